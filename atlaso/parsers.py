@@ -1,0 +1,111 @@
+"""Values as people type them. Each parser raises ValueError with words that follow the value's name."""
+
+import re
+from collections.abc import Callable
+
+from atlaso.models import EMBEDDED, MAX_NAME
+
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+
+
+def encoding_of(head: bytes) -> str:
+    """The encoding of a file that starts with these bytes. Windows tools save UTF-16, with a byte order mark."""
+    return "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
+
+
+def decode(content: bytes) -> str:
+    return content.decode(encoding_of(content)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def text(raw: object) -> str:
+    if isinstance(raw, list | dict):
+        raise ValueError("must be text")
+    return str(raw).strip()
+
+
+def name(raw: object) -> str:
+    if len(value := text(raw)) > MAX_NAME // 2:
+        raise ValueError(f"must be at most {MAX_NAME // 2} characters")
+    return value
+
+
+def switch(raw: object) -> bool:
+    if (word := text(raw).lower()) not in (*_ON, *_OFF):
+        raise ValueError("must be true or false")
+    return word in _ON
+
+
+def keyring_mode(raw: object) -> str:
+    if (word := text(raw).lower()) not in ("auto", *_ON, *_OFF):
+        raise ValueError("must be auto, 1 or 0")
+    return word if word == "auto" else str(int(word in _ON))
+
+
+def choice(*words: str) -> Callable[[object], str]:
+    def parse(raw: object) -> str:
+        if (word := text(raw).lower()) not in words:
+            raise ValueError(f"must be one of {', '.join(words)}")
+        return word
+
+    return parse
+
+
+def number(least: int, most: int) -> Callable[[object], int]:
+    def parse(raw: object) -> int:
+        digits = text(raw).removesuffix(".0")
+        if not digits.isdecimal() or not least <= int(digits) <= most:
+            raise ValueError(f"must be a whole number from {least} to {most}")
+        return int(digits)
+
+    return parse
+
+
+def tags(raw: object) -> tuple[str, ...]:
+    found = tuple(filter(None, map(name, raw if isinstance(raw, list) else text(raw).split(","))))
+    if len(found) > 16 or any(tag.startswith(("scope:", "project:")) for tag in found):
+        raise ValueError("must be at most 16 tags, none starting with scope: or project:")
+    return found
+
+
+def patterns(raw: object) -> tuple[str, ...]:
+    found = tuple(filter(None, map(text, raw if isinstance(raw, list) else text(raw).splitlines())))
+    for place, pattern in enumerate(found, 1):
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"must be regular expressions, and number {place} is not: {error}") from None
+    return found
+
+
+def bank(raw: object) -> str:
+    value = name(raw)
+    rest = value.replace("{tool}", "").replace("{project}", "").replace("{session}", "")
+    if "{" in rest or "}" in rest or value == "*":
+        raise ValueError("must be a name, with no braces except {tool}, {project} and {session}")
+    return value
+
+
+def url(raw: object) -> str:
+    """An address that a token may be sent to, in one normal form."""
+    from urllib.parse import urlsplit
+
+    parts = urlsplit(text(raw))
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query or parts.fragment:
+        raise ValueError("must be a URL such as https://brain.example.com")
+    if parts.scheme == "http" and not is_loopback(parts.hostname):
+        raise ValueError("must use https; plain http is allowed only on loopback")
+    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+    port = "" if parts.port in (None, 443 if parts.scheme == "https" else 80) else f":{parts.port}"
+    return f"{parts.scheme}://{host}{port}{parts.path.rstrip('/')}"
+
+
+def optional_url(raw: object) -> str:
+    return text(raw) and url(raw)
+
+
+def server(raw: object) -> str:
+    return EMBEDDED if text(raw).lower() in ("embedded", EMBEDDED) else optional_url(raw)
+
+
+def is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or re.fullmatch(r"127(\.\d{1,3}){3}", host) is not None

@@ -1,0 +1,130 @@
+"""Every setting, as one table from which `atlaso config`, the `ATLASO_*` variables and the docs derive.
+
+The environment beats a tool's section of config.toml, then the rest of that file, then the default.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Self, TypeVar, overload
+
+from atlaso import parsers
+from atlaso.models import TOOLS
+
+CONFIG_VERSION = 1
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+T = TypeVar("T")
+
+
+class Setting(Generic[T]):
+    def __init__(self, default: T, parse: Callable[[object], T], meaning: str, *, secret: bool = False) -> None:
+        self.default, self.parse, self.meaning, self.secret = default, parse, meaning, secret
+
+    def __set_name__(self, _: type, key: str) -> None:
+        self.key, self.variable = key, f"ATLASO_{key.upper()}"
+
+    @overload
+    def __get__(self, settings: None, _: type) -> Self: ...
+    @overload
+    def __get__(self, settings: "Settings", _: type) -> T: ...
+    def __get__(self, settings: "Settings | None", _: type) -> Any:
+        return self if settings is None else settings.values.get(self.key, self.default)
+
+
+class Settings:
+    server = Setting("", parsers.server, "The brain's URL; the embedded brain if none was ever given.")
+    token = Setting("", parsers.text, "A shared token from `atlaso admin`, for an unattended machine.", secret=True)
+    no_connect = Setting(False, parsers.switch, "Never start a sign-in from a hook. `CI` has the same effect.")
+    no_browser = Setting(False, parsers.switch, "Never open a browser.")
+    keyring = Setting("auto", parsers.keyring_mode, "Use the OS keyring: `auto`, `1` (required) or `0` (files).")
+    debug = Setting(False, parsers.switch, "Log each hook's event and timing under `logs/` in the data folder.")
+    disabled = Setting(False, parsers.switch, "Hooks do nothing.")
+    auto_recall = Setting(True, parsers.switch, "Put notes before the model.")
+    auto_capture = Setting(True, parsers.switch, "Store what matters from each turn.")
+    capture = Setting("notes", parsers.choice("notes", "full"), "`notes`, or `full` to keep every turn ungated.")
+    observations = Setting(True, parsers.switch, "Record the agent's commands, edits and MCP calls.")
+    observation_days = Setting(90, parsers.number(0, 36_500), "Days to keep observations; 0 keeps them for good.")
+    scrub_patterns = Setting((), parsers.patterns, "More regular expressions to scrub: a list, or one a line.")
+    recall_limit = Setting(5, parsers.number(1, 50), "The most notes given with one prompt.")
+    recall_max_tokens = Setting(1000, parsers.number(50, 2_200), "The size of a block of notes, at 4 bytes a token.")
+    recall_budget = Setting("mid", parsers.choice("low", "mid", "high"), "Recall effort: `low`, `mid` or `high`.")
+    recall_timeout_ms = Setting(450, parsers.number(10, 600), "How long a hook waits for the brain.")
+    lock_timeout_ms = Setting(2000, parsers.number(0, 60_000), "How long minting waits for a tool's lock.")
+    project = Setting("", parsers.name, "The project key, in place of the one found from the workspace.")
+    bank = Setting("", parsers.bank, "A separate memory. It may hold `{tool}`, `{project}` and `{session}`.")
+    tags = Setting((), parsers.tags, "Tags for every capture, separated by commas.")
+    cursor_rules_file = Setting(False, parsers.switch, "Write the briefing to `.cursor/rules` at each session start.")
+    embedding_model = Setting(DEFAULT_MODEL, parsers.text, "An ONNX model on Hugging Face, a folder, or `none`.")
+    llm_url = Setting("", parsers.optional_url, "An OpenAI-compatible base URL, for summaries and `reflect`.")
+    llm_model = Setting("", parsers.text, "The model to ask at `llm_url`.")
+    llm_key = Setting("", parsers.text, "The key for `llm_url`.", secret=True)
+    idle_seconds = Setting(1800, parsers.number(1, 604_800), "The daemon exits after this long with nothing to do.")
+
+    def __init__(self, env: Mapping[str, str], tool: str | None = None, folder: str | None = None) -> None:
+        self.env = env
+        self.folder = folder or data_folder(env)
+        self.values: dict[str, object] = {}
+        self.sources: dict[str, str] = {}
+        self.warnings: list[str] = []
+        for source, entries in self._file_layers(tool):
+            for key, raw in entries.items():
+                self._take(key, raw, source, f"{key} in {source}")
+        for row in TABLE.values():
+            if env.get(row.variable, "").strip():
+                self._take(row.key, env[row.variable], "environment", row.variable)
+
+    @property
+    def may_start_sign_in(self) -> bool:
+        return not self.no_connect and self.env.get("CI", "").lower() in ("", "0", "false")
+
+    def bank_for(self, tool: str | None, project: str | None, session: str | None) -> str | None:
+        return self.bank.format(tool=tool or "none", project=project or "none", session=session or "none") or None
+
+    def _take(self, key: str, raw: object, source: str, where: str) -> None:
+        if key not in TABLE:
+            self.warnings.append(f"{where} is not a setting and is ignored; `atlaso config get` lists them")
+            return
+        try:
+            self.values[key], self.sources[key] = TABLE[key].parse(raw), source
+        except ValueError as error:
+            self.values.pop(key, None)
+            self.sources.pop(key, None)
+            self.warnings.append(f"{where} {error}; the default is used")
+
+    def _file_layers(self, tool: str | None) -> list[tuple[str, dict[str, object]]]:
+        path = os.path.join(self.folder, "config.toml")
+        try:
+            general = _read_config(path)
+        except FileNotFoundError:
+            return []
+        except (OSError, ValueError) as error:
+            self.warnings.append(f"{path} is ignored: {error}")
+            return []
+        if general.pop("version", CONFIG_VERSION) != CONFIG_VERSION:
+            self.warnings.append(f"{path} is from a newer atlaso, so some of it may be ignored; upgrade atlaso")
+        sections = {name: general.pop(config_key(name), None) for name in TOOLS}
+        own = sections.get(tool or "")
+        own_entries = {config_key(key): raw for key, raw in own.items()} if isinstance(own, dict) else {}
+        return [("config.toml", general), (f"config.toml [{tool}]", own_entries)]
+
+
+TABLE: dict[str, Setting[Any]] = {key: row for key, row in vars(Settings).items() if isinstance(row, Setting)}
+
+
+def data_folder(env: Mapping[str, str]) -> str:
+    chosen = env.get("ATLASO_GLOBAL_PATH") or env.get("ATLASO_PATH") or "~/.atlaso"
+    if chosen.startswith("~/") and env.get("HOME"):
+        chosen = env["HOME"] + chosen[1:]
+    return os.path.abspath(os.path.expanduser(chosen))
+
+
+def config_key(typed: str) -> str:
+    """`Recall-Limit` and `ATLASO_RECALL_LIMIT` both name `recall_limit`."""
+    return typed.strip().lower().replace("-", "_").removeprefix("atlaso_")
+
+
+def _read_config(path: str) -> dict[str, object]:
+    with open(path, "rb") as file:
+        text = parsers.decode(file.read())
+    import tomllib  # only now: most people have no such file, and hooks would pay for the import
+
+    return {config_key(key): raw for key, raw in tomllib.loads(text).items()}
