@@ -43,7 +43,9 @@ class Settings:
     capture = Setting("notes", parsers.choice("notes", "full"), "`notes`, or `full` to keep every turn ungated.")
     observations = Setting(True, parsers.switch, "Record the agent's commands, edits and MCP calls.")
     observation_days = Setting(90, parsers.number(0, 36_500), "Days to keep observations; 0 keeps them for good.")
-    scrub_patterns = Setting((), parsers.patterns, "More regular expressions to scrub: a list, or one a line.")
+    scrub_patterns = Setting[tuple[str, ...]](
+        (), parsers.patterns, "More regular expressions to scrub: a list, or one a line."
+    )
     recall_limit = Setting(5, parsers.number(1, 50), "The most notes given with one prompt.")
     recall_max_tokens = Setting(1000, parsers.number(50, 2_200), "The size of a block of notes, at 4 bytes a token.")
     recall_budget = Setting("mid", parsers.choice("low", "mid", "high"), "Recall effort: `low`, `mid` or `high`.")
@@ -51,7 +53,7 @@ class Settings:
     lock_timeout_ms = Setting(2000, parsers.number(0, 60_000), "How long minting waits for a tool's lock.")
     project = Setting("", parsers.name, "The project key, in place of the one found from the workspace.")
     bank = Setting("", parsers.bank, "A separate memory. It may hold `{tool}`, `{project}` and `{session}`.")
-    tags = Setting((), parsers.tags, "Tags for every capture, separated by commas.")
+    tags = Setting[tuple[str, ...]]((), parsers.tags, "Tags for every capture, separated by commas.")
     cursor_rules_file = Setting(False, parsers.switch, "Write the briefing to `.cursor/rules` at each session start.")
     embedding_model = Setting(DEFAULT_MODEL, parsers.text, "An ONNX model on Hugging Face, a folder, or `none`.")
     llm_url = Setting("", parsers.optional_url, "An OpenAI-compatible base URL, for summaries and `reflect`.")

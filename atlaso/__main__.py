@@ -1,0 +1,3 @@
+from atlaso.cli import main
+
+main()

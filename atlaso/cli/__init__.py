@@ -1,0 +1,95 @@
+"""The `atlaso` command. A command's module is imported only when that command runs."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from atlaso import __version__
+from atlaso.cli.common import say, warn
+from atlaso.errors import AtlasoError
+
+# Help panel -> command -> "module:attribute". The attribute is a function, or a Typer for a group.
+COMMANDS = {
+    "Set up": {
+        "setup": "setup:setup",
+        "uninstall": "setup:uninstall",
+        "status": "status:status",
+        "doctor": "doctor:doctor",
+        "config": "config:app",
+    },
+    "Use the memory": {
+        "remember": "memories:remember",
+        "recall": "memories:recall",
+        "recent": "memories:recent",
+        "edit": "memories:edit",
+        "forget": "memories:forget",
+        "why": "why:why",
+        "rules": "rules:app",
+        "ui": "daemon:ui",
+        "pause": "pause:pause",
+        "resume": "pause:resume",
+    },
+    "Own your data": {
+        "sync": "daemon:sync",
+        "export": "transfer:export",
+        "import": "transfer:import_",
+        "stats": "housekeeping:stats",
+        "projects": "housekeeping:projects",
+        "cleanup": "housekeeping:cleanup",
+        "scrub": "scrub:scrub",
+    },
+    "A remote brain": {
+        "connect": "account:connect",
+        "disconnect": "account:disconnect",
+        "revoke": "account:revoke",
+        "serve": "serve:serve",
+        "admin": "admin:app",
+    },
+    "Background": {"start": "daemon:start", "stop": "daemon:stop", "restart": "daemon:restart", "mcp": "mcp:mcp"},
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"atlaso {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Show the version."),
+) -> None:
+    """One long-term memory for every coding agent you use. Begin with `atlaso setup`."""
+
+
+def build(only: str | None = None) -> typer.Typer:
+    """The whole program, or as much of it as the command `only` needs."""
+    app = typer.Typer(callback=_options, no_args_is_help=True, pretty_exceptions_enable=False)
+    known = only == "--version" or any(only in commands for commands in COMMANDS.values())
+    for panel, commands in COMMANDS.items():
+        for name, place in commands.items():
+            if known and name != only:
+                continue
+            module, attribute = place.split(":")
+            command = getattr(import_module(f"atlaso.cli.{module}"), attribute)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel, no_args_is_help=True)
+            else:
+                app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def main() -> None:
+    try:
+        build(sys.argv[1] if sys.argv[1:] else None)(prog_name="atlaso")
+    except BrokenPipeError:  # as in `atlaso export | head`; the flush at exit would fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except AtlasoError as error:
+        warn(str(error))
+        sys.exit(1)
+    except OSError as error:
+        warn(
+            f"{error.filename}: {error.strerror}; check the path and its permissions" if error.filename else str(error)
+        )
+        sys.exit(1)
