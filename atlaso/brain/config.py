@@ -1,0 +1,16 @@
+"""What differs between one running brain and another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+DEFAULT_RATE_LIMIT = 3_000
+
+
+@dataclass(frozen=True)
+class Config:
+    public_url: str | None = None  # with no slash at its end
+    embedded: bool = False
+    injections: Callable[[], list[dict[str, Any]]] | None = None
+    rate_limit: int = DEFAULT_RATE_LIMIT  # requests a minute for each user; 0 for no limit
+    metrics_token: str | None = None

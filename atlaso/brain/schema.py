@@ -1,0 +1,122 @@
+"""The tables that hold memories, and the metadata that every table of the brain joins."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    func,
+    text,
+    type_coerce,
+)
+
+metadata = MetaData()
+
+DEFAULT_BANK = ""  # not NULL, so that it compares and indexes like any other bank
+RowKey = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER makes a column SQLite's rowid
+
+
+class Lines(TypeDecorator[list[str]]):
+    """A list stored with a newline on both sides of each entry, so that either database can match one exactly."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: list[str] | None, dialect: Dialect) -> str:
+        return "\n".join(["", *(value or []), ""])
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> list[str]:
+        return str(value).split("\n")[1:-1]
+
+
+def _owner(primary_key: bool = True) -> Column[str]:
+    return Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), primary_key=primary_key, nullable=False)
+
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("pk", RowKey, primary_key=True),  # never reused
+    _owner(primary_key=False),
+    Column("id", Text, nullable=False),
+    Column("client_id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("project", Text),
+    Column("bank", Text, nullable=False),
+    Column("tool", Text),
+    Column("session", Text),
+    Column("stated_at", Text, nullable=False),
+    Column("created_at", Text, nullable=False),
+    Column("replaced_by", Text),  # the successor's `id`
+    Column("revision", BigInteger, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("edited", Boolean, nullable=False),  # by its user, so no later revision may overwrite it
+    Column("restored", Boolean, nullable=False),  # from an export, so it replaces nothing
+    Column("tags", Lines, nullable=False),
+    Column("text", Text, nullable=False),  # last, so that a filter need not read past it
+    Index("memories_by_id", "user_id", "id", unique=True),
+    Index("memories_by_seq", "user_id", "seq"),
+    Index("memories_by_time", "user_id", "stated_at"),
+    Index("memories_by_place", "user_id", "bank", "project", "kind", "stated_at"),
+    Index("memories_by_session", "user_id", "session", "stated_at"),
+    Index(
+        "memories_by_successor",
+        "user_id",
+        "replaced_by",
+        sqlite_where=text("replaced_by IS NOT NULL"),
+        postgresql_where=text("replaced_by IS NOT NULL"),
+    ),
+    sqlite_autoincrement=True,
+)
+
+# What was forgotten: an id is a hash of its client_id, so this refuses a resend while holding nothing of the record.
+tombstones = Table(
+    "tombstones",
+    metadata,
+    _owner(),
+    Column("id", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+    Index("tombstones_by_seq", "user_id", "seq"),
+)
+
+# Items that only repeated a record, and were answered with that record's id.
+repeats = Table(
+    "repeats",
+    metadata,
+    _owner(),
+    Column("id", Text, primary_key=True),
+    Column("survivor", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Index("repeats_by_survivor", "user_id", "survivor"),
+)
+
+# Each user's last sequence number. Its row is also the lock that orders that user's writes.
+feeds = Table("feeds", metadata, _owner(), Column("seq", BigInteger, nullable=False))
+
+# What each user has spent of the rate limit, as the time at which all of it will have been paid back.
+allowances = Table("allowances", metadata, _owner(), Column("clear_at_ms", BigInteger, nullable=False))
+
+# One row, which the readiness check rewrites to prove that writes work.
+heartbeat = Table(
+    "heartbeat",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("at", Text, nullable=False),
+)
+
+
+def has_tag(tag: str) -> ColumnElement[bool]:
+    """Exact, in letter case too, which SQLite's LIKE is not."""
+    stored = type_coerce(memories.c.tags, Text)
+    return func.replace(stored, f"\n{tag}\n", "") != stored
