@@ -1,0 +1,90 @@
+"""From a bearer token to who is asking. This is on every prompt's path: one read, and never a wait for a write."""
+
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from fastapi import Request
+from sqlalchemy import bindparam, func, select
+from sqlalchemy.exc import SQLAlchemyError
+
+from atlaso.brain.accounts import devices
+from atlaso.brain.accounts import tables as t
+from atlaso.brain.accounts.tokens import hashed
+from atlaso.brain.http import Refusal
+from atlaso.errors import AtlasoError
+from atlaso.models import timestamp
+
+USE_PRECISION = 60  # seconds
+
+_token, _acting = t.connections.alias("token"), t.connections.alias("acting")
+_acts_as = (_acting.c.device_id == _token.c.device_id) & (
+    _acting.c.tool == func.coalesce(func.nullif(_token.c.tool, t.SHARED), bindparam("named"))
+)
+_LOOKUP = (
+    select(t.devices.c.user_id, _token.c.device_id, _token.c.tool, _acting.c.revoked_at, _acting.c.last_used_at)
+    .select_from(_token.join(t.devices).outerjoin(_acting, _acts_as))
+    .where(_token.c.token_hash == bindparam("token_hash"))
+)
+
+_recorder = ThreadPoolExecutor(1, thread_name_prefix="last-use")
+_queued: set[tuple["Caller", str]] = set()
+
+
+class Caller(NamedTuple):
+    user_id: str
+    device_id: str
+    tool: str | None
+
+
+def authenticate(request: Request) -> Caller:
+    """Raises the verdict if there is one. The shared token acts as the tool that `X-Atlaso-Tool` names."""
+    return _identify(request)[0]
+
+
+def authenticate_shared(request: Request) -> Caller:
+    caller, shared = _identify(request)
+    if not shared:
+        raise Refusal(403, "forbidden", "a tool's token cannot manage devices or mint; use the shared token")
+    return caller
+
+
+def bearer(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def note_capture(request: Request, caller: Caller) -> None:
+    _record_later(request, caller, "last_capture_at")
+
+
+def _identify(request: Request) -> tuple[Caller, bool]:
+    header = request.headers.get("x-atlaso-tool", "").strip()
+    named = devices.tool_name(header) if header else t.SHARED
+    with request.app.state.database.read() as conn:
+        row = conn.execute(_LOOKUP, {"token_hash": hashed(bearer(request)), "named": named}).first()
+    if row is None:
+        raise devices.invalid_token()
+    if row.revoked_at:
+        raise devices.tool_revoked(row.tool or named)
+    caller = Caller(row.user_id, row.device_id, row.tool or named or None)
+    if (row.last_used_at or "") < timestamp(time.time() - USE_PRECISION):
+        _record_later(request, caller, "last_used_at")
+    return caller, row.tool == t.SHARED
+
+
+def _record_later(request: Request, caller: Caller, column: str) -> None:
+    database, tool = request.app.state.database, caller.tool or t.SHARED
+
+    def record() -> None:
+        try:
+            devices.record_use(database, caller.user_id, caller.device_id, tool, column, timestamp(time.time()))
+        except (SQLAlchemyError, AtlasoError, Refusal) as error:
+            logging.getLogger(__name__).debug("%s was not recorded: %s", column, type(error).__name__)
+        finally:
+            _queued.discard((caller, column))
+
+    if (caller, column) not in _queued:
+        _queued.add((caller, column))
+        _recorder.submit(record)

@@ -1,0 +1,183 @@
+"""Devices, and the tokens and revocations of the tools on each.
+
+Every change locks the device's row first, so a mint cannot land after the sign-out or revocation that it raced.
+"""
+
+import re
+import time
+from typing import TypedDict
+
+from sqlalchemy import ColumnElement, Connection, insert, select, update
+
+from atlaso.brain.accounts.tables import SHARED, connections, devices
+from atlaso.brain.accounts.tokens import hashed, new_id, new_token
+from atlaso.brain.database import Database
+from atlaso.brain.http import Refusal
+from atlaso.models import timestamp
+from atlaso.render import one_line
+
+MAX_LABEL = 100
+MAX_TOOLS = 64
+
+_TOOL = re.compile(r"[a-z0-9][a-z0-9._-]{0,39}")
+_ID = re.compile(r"[0-9a-f]{16}")
+
+
+class Tool(TypedDict):
+    tool: str
+    revoked: bool
+    own_token: bool
+    last_used_at: str | None
+    last_capture_at: str | None
+
+
+class Device(TypedDict):
+    id: str
+    label: str
+    created_at: str
+    signed_in: bool
+    last_used_at: str | None
+    tools: list[Tool]
+
+
+def tool_name(typed: str) -> str:
+    """Any well-formed name will do, since other clients serve tools that ours does not."""
+    if not _TOOL.fullmatch(name := typed.strip().lower()):
+        raise Refusal(400, "invalid_request", "that is no tool name; give up to 40 letters, digits and . _ -")
+    return name
+
+
+def clean_label(typed: str) -> str:
+    return "".join(filter(str.isprintable, one_line(typed[: MAX_LABEL * 4])))[:MAX_LABEL] or "Unnamed device"
+
+
+def is_id(typed: str) -> bool:
+    return _ID.fullmatch(typed) is not None
+
+
+def invalid_token() -> Refusal:
+    return Refusal(401, "invalid_token", "the token is unknown, replaced or revoked; run `atlaso connect`")
+
+
+def tool_revoked(tool: str) -> Refusal:
+    return Refusal(403, "tool_revoked", f"{tool} is revoked on this device; run `atlaso connect --tool {tool}`")
+
+
+def sign_in(
+    conn: Connection, user_id: str, token: str, label: str, device_id: str | None, restore_tool: str | None
+) -> str:
+    """Make `token` the shared token of that device if it is this user's, else of a new one. Gives the device's id."""
+    if device_id and _lock(conn, user_id, device_id):
+        conn.execute(update(devices).where(devices.c.id == device_id).values(label=label))
+    else:
+        device_id, now = new_id(), timestamp(time.time())
+        conn.execute(insert(devices).values(id=device_id, user_id=user_id, label=label, created_at=now))
+    _set(conn, device_id, SHARED, token_hash=hashed(token))
+    if restore_tool:
+        conn.execute(update(connections).where(_is(device_id, restore_tool)).values(revoked_at=None))
+    return device_id
+
+
+def issue_token(database: Database, user_id: str, label: str) -> str:
+    """The shared token of a new device, with no device flow."""
+    token = new_token()
+    with database.write() as conn:
+        sign_in(conn, user_id, token, clean_label(label), None, None)
+    return token
+
+
+def mint(database: Database, user_id: str, device_id: str, shared_token: str, tool: str) -> str:
+    token = new_token()
+    with database.write() as conn:
+        _lock(conn, user_id, device_id)
+        if conn.scalar(select(connections.c.token_hash).where(_is(device_id, SHARED))) != hashed(shared_token):
+            raise invalid_token()
+        if conn.scalar(select(connections.c.revoked_at).where(_is(device_id, tool))):
+            raise tool_revoked(tool)
+        _set(conn, device_id, tool, token_hash=hashed(token))
+    return token
+
+
+def revoke_tool(database: Database, user_id: str, device_id: str, tool: str) -> None:
+    with database.write() as conn:
+        _require(conn, user_id, device_id)
+        _set(conn, device_id, tool, token_hash=None, revoked_at=timestamp(time.time()))
+
+
+def sign_out(database: Database, user_id: str, device_id: str) -> None:
+    """End every token of the device. Its revocations stay."""
+    with database.write() as conn:
+        _require(conn, user_id, device_id)
+        conn.execute(update(connections).where(connections.c.device_id == device_id).values(token_hash=None))
+
+
+def end_token(database: Database, token: str) -> None:
+    """A shared token takes its tools' tokens with it. A tool's token ends alone, and the tool may mint again."""
+    held = select(connections.c.device_id, connections.c.tool).where(connections.c.token_hash == hashed(token))
+    with database.write() as conn:
+        owner = devices.c.id.in_(held.with_only_columns(connections.c.device_id))
+        conn.execute(select(devices.c.id).where(owner).with_for_update())
+        if row := conn.execute(held).first():
+            ended = connections.c.device_id == row.device_id if row.tool == SHARED else _is(*row)
+            conn.execute(update(connections).where(ended).values(token_hash=None))
+
+
+def record_use(database: Database, user_id: str, device_id: str, tool: str, column: str, when: str) -> None:
+    with database.write() as conn:
+        if _lock(conn, user_id, device_id):
+            _set(conn, device_id, tool, **{column: when})
+
+
+def listing(database: Database, user_id: str) -> list[Device]:
+    """Signed-in devices first, then by last use."""
+    query = select(devices, connections).join(connections).where(devices.c.user_id == user_id)
+    with database.read() as conn:
+        rows = conn.execute(query.order_by(connections.c.tool)).all()
+    found = {
+        row.id: Device(
+            id=row.id,
+            label=row.label,
+            created_at=row.created_at,
+            signed_in=row.token_hash is not None,
+            last_used_at=None,
+            tools=[],
+        )
+        for row in rows
+        if row.tool == SHARED
+    }
+    for row in rows:
+        device = found[row.id]
+        device["last_used_at"] = max(filter(None, (device["last_used_at"], row.last_used_at)), default=None)
+        if row.tool != SHARED:
+            tool = Tool(
+                tool=row.tool,
+                revoked=row.revoked_at is not None,
+                own_token=row.token_hash is not None,
+                last_used_at=row.last_used_at,
+                last_capture_at=row.last_capture_at,
+            )
+            device["tools"].append(tool)
+    return sorted(found.values(), key=lambda d: (d["signed_in"], d["last_used_at"] or d["created_at"]), reverse=True)
+
+
+def _is(device_id: str, tool: str) -> ColumnElement[bool]:
+    return (connections.c.device_id == device_id) & (connections.c.tool == tool)
+
+
+def _lock(conn: Connection, user_id: str, device_id: str) -> bool:
+    """Whether the user has this device."""
+    owned = select(devices.c.id).where(devices.c.id == device_id, devices.c.user_id == user_id)
+    return is_id(device_id) and conn.scalar(owned.with_for_update()) is not None
+
+
+def _require(conn: Connection, user_id: str, device_id: str) -> None:
+    if not _lock(conn, user_id, device_id):
+        raise Refusal(404, "not_found", "there is no such device; list your devices for their ids")
+
+
+def _set(conn: Connection, device_id: str, tool: str, **values: str | None) -> None:
+    if conn.execute(update(connections).where(_is(device_id, tool)).values(values)).rowcount:
+        return
+    if len(conn.execute(select(connections.c.tool).where(connections.c.device_id == device_id)).all()) > MAX_TOOLS:
+        raise Refusal(400, "invalid_request", f"this device has {MAX_TOOLS} tools already; use one of their names")
+    conn.execute(insert(connections).values(device_id=device_id, tool=tool, **values))

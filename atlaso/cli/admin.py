@@ -1,0 +1,113 @@
+"""`atlaso admin`: users and sign-ins, straight on the brain's database."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from atlaso import parsers
+from atlaso.cli.common import at_terminal, count, emit_json, say, warn
+from atlaso.errors import BadInput
+
+if TYPE_CHECKING:
+    from atlaso.brain.database import Database
+
+app = typer.Typer(help="Manage a served brain, on its own machine.")
+
+Name = Annotated[str, typer.Argument(help="The user's name.")]
+ForUser = Annotated[str, typer.Option("--user", help="The user's name.")]
+Url = Annotated[str | None, typer.Option("--database", help="The database that `atlaso serve` uses.")]
+FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
+
+
+@app.command()
+def add_user(name: Name, password_stdin: FromStdin = False, url: Url = None) -> None:
+    """Add a user who can log in and approve devices."""
+    from atlaso.brain.accounts import users
+
+    password = _password(password_stdin)
+    with _opened(url, create=True) as database:
+        say(f"Added {users.add(database, name, password).name} to {database.name}.")
+
+
+@app.command()
+def list_users(url: Url = None, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """List the users, with their signed-in devices and last use."""
+    from atlaso.brain.accounts import users
+
+    with _opened(url) as database:
+        found = users.listing(database)
+    if as_json:
+        emit_json(found)
+        return
+    width = max((len(user["name"]) for user in found), default=0)
+    for user in found:
+        used = f"last used {user['last_used_at'][:10]}" if user["last_used_at"] else "never used"
+        say(f"{user['name']:{width}}  {count(user['devices'], 'device'):11}  {used}")
+    if not found:
+        say("No users yet. Add one with `atlaso admin add-user NAME`.")
+
+
+@app.command()
+def set_password(name: Name, password_stdin: FromStdin = False, url: Url = None) -> None:
+    """Change a user's password and end their web logins. Their devices stay signed in."""
+    from atlaso.brain.accounts import users
+
+    with _opened(url) as database:
+        user = users.named(database, name)
+        users.set_password(database, user, _password(password_stdin))
+    say(f"Changed the password of {user.name}.")
+
+
+@app.command()
+def approve(
+    code: Annotated[str, typer.Argument(help="The code that `atlaso connect` printed.")], user: ForUser, url: Url = None
+) -> None:
+    """Approve a sign-in without a browser."""
+    from atlaso.brain.accounts import codes, users
+
+    with _opened(url) as database:
+        owner = users.named(database, user)
+        asker = codes.decide(database, code, owner.id, approved=True)
+    say(f"Approved {asker.label} (from {asker.address}) for {owner.name}.")
+    if asker.restore_tool:
+        say(f"If {asker.restore_tool} was revoked on that device, this lets it back in.")
+
+
+@app.command()
+def issue_token(
+    user: ForUser,
+    label: Annotated[str, typer.Option(help="The machine's name in the list of devices.")] = "Unattended machine",
+    url: Url = None,
+) -> None:
+    """Print a token for ATLASO_TOKEN. Each one is a new device."""
+    from atlaso.brain.accounts import devices, users
+
+    with _opened(url) as database:
+        say(devices.issue_token(database, users.named(database, user).id, label))
+    if at_terminal():
+        warn("this token is shown only once; set it as ATLASO_TOKEN on that one machine")
+
+
+@contextmanager
+def _opened(url: str | None, create: bool = False) -> Iterator["Database"]:
+    from atlaso.brain.database import open_database
+
+    with closing(open_database(url)) as database:
+        yield database
+
+
+def _password(from_stdin: bool) -> str:
+    if not from_stdin:
+        if not at_terminal():
+            raise BadInput("there is no terminal to ask for a password; pipe it in with --password-stdin")
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    try:
+        lines = [line for line in parsers.decode(sys.stdin.buffer.read(65_536)).split("\n") if line.strip()]
+    except UnicodeError:
+        raise BadInput("the password is not UTF-8 or UTF-16 text; save it as UTF-8") from None
+    if len(lines) != 1:
+        raise BadInput(f"standard input holds {count(len(lines), 'line')}; give the password as one line")
+    return lines[0]
