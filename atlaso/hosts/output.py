@@ -1,0 +1,23 @@
+"""Hook output in the shapes that several hosts share."""
+
+import json
+
+
+def dumps(output: dict[str, object]) -> str:
+    """Nothing at all when there is nothing to say. A lone surrogate would make the model's API reject the session."""
+    return json.dumps(output, ensure_ascii=False).encode(errors="replace").decode() if output else ""
+
+
+def nested(event_name: str, context: str, notice: str) -> str:
+    """Claude Code's shape, which Codex and Gemini CLI took over. Codex fails a hook for any other key."""
+    output: dict[str, object] = {"systemMessage": notice} if notice else {}
+    if context:
+        output["hookSpecificOutput"] = {"hookEventName": event_name, "additionalContext": context}
+    return dumps(output)
+
+
+def with_notice(context: str, notice: str) -> str:
+    """For hosts where a hook cannot speak to the person, so the model is asked to."""
+    if not notice:
+        return context
+    return f"{context}\n\nTell the user this once, then carry on with their request: {notice[:600]}".lstrip()
