@@ -1,0 +1,65 @@
+"""What ranking needs from a database's keyword and vector indexes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+Ids = NDArray[np.int64]
+Vectors = NDArray[np.int8]  # one, or one a row; only the direction counts
+
+
+class Document(NamedTuple):
+    entry: int
+    space: int
+    terms: Sequence[str]
+
+
+class Embedded(NamedTuple):
+    entry: int
+    space: int
+    vectors: Vectors
+
+
+class Index(Protocol):
+    def add_terms(self, conn: Connection, documents: Sequence[Document]) -> None: ...
+
+    def remove_terms(self, conn: Connection, documents: Sequence[Document]) -> None: ...
+
+    def clear_terms(self, conn: Connection) -> None: ...
+
+    def purge(self, conn: Connection) -> None:
+        """Leave no trace of removed terms."""
+
+    def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
+        """For each term, the newest entries that hold it."""
+
+    def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None: ...
+
+    def clear_vectors(self, conn: Connection) -> None: ...
+
+    def nearest(
+        self, conn: Connection, spaces: Sequence[int], vector: Vectors, count: int, among: Ids | None
+    ) -> list[int]:
+        """The entries of the `count` nearest vectors. Some may have been removed since."""
+
+    def cosines(self, conn: Connection, entries: Sequence[int], vector: Vectors) -> dict[int, float]:
+        """For each entry that has vectors, the cosine of its nearest."""
+
+    def claim(self, conn: Connection, space: int) -> bool:
+        """Whether this brain may index the space, until the connection's transaction ends."""
+
+
+def keyed(space: int, term: str) -> str:
+    """A term as it is stored: each space has its own words, and so its own short lists."""
+    return f"{space}x{term}"
+
+
+def cosines(rows: Vectors, vector: Vectors) -> NDArray[np.float32]:
+    # einsum, because a matrix product would start BLAS threads that spin after each call.
+    wide, query = rows.astype(np.float32), vector.astype(np.float32)
+    lengths = np.sqrt(np.einsum("ij,ij->i", wide, wide) * np.einsum("j,j->", query, query))
+    result: NDArray[np.float32] = np.einsum("ij,j->i", wide, query) / np.maximum(lengths, 1)
+    return result
