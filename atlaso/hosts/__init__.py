@@ -35,7 +35,7 @@ class Host(Protocol):
     def find_transcripts(self, env: Mapping[str, str]) -> Iterator[str]: ...
 
     def traces(self, site: "Site") -> list[str]:
-        """Glob patterns for what the tool leaves in a home folder."""
+        """Paths that the tool leaves in a home folder. They may hold a `*`."""
 
     def config(self, site: "Site") -> list["Piece"]:
         """Everything that `setup` adds."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from atlaso.hosts import Payload, actions, output, transcripts
 from atlaso.hosts.events import Action, Event, PastTurn
 from atlaso.hosts.fields import at, decoded, folder, items, joined, spoken, text
-from atlaso.models import digest
 
 if TYPE_CHECKING:
     from atlaso.hosts.site import Piece, Site
@@ -34,8 +33,7 @@ def parse(event_name: str, payload: Payload) -> Event | None:
         case "PostToolUse" | "afterTool":
             # The extension drops the context of a start and a prompt in some releases, but never this one.
             carries = event_name == "PostToolUse" and not cli_session and not subagent
-            done = _actions(payload)
-            call = text(payload, "tool_result", "id") or digest(payload.get("timestamp"), done)
+            done, call = _actions(payload), text(payload, "tool_result", "id") or None
             return event._replace(kind="action", actions=done, action_id=call, delivery="sure" if carries else "none")
         case _ if subagent:
             return None

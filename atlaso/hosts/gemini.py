@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from atlaso.hosts import Payload, actions, output, transcripts
 from atlaso.hosts.events import Event, PastTurn
 from atlaso.hosts.fields import at, folder, items, joined, spoken, text
-from atlaso.models import digest
 
 if TYPE_CHECKING:
     from atlaso.hosts.site import Piece, Site
@@ -40,10 +39,7 @@ def parse(event_name: str, payload: Payload) -> Event | None:
         case "BeforeAgent":
             return event._replace(kind="prompt", prompt=_typed(payload.get("prompt")), delivery="sure")
         case "AfterTool":
-            done = _actions(payload)
-            # There is no call id. This tells a call from its twin when the user's and a project's hooks both fire.
-            call = digest(moment, done) if (moment := text(payload, "timestamp")) else None
-            return event._replace(kind="action", actions=done, action_id=call)
+            return event._replace(kind="action", actions=_actions(payload))
         case "AfterAgent":
             reply = spoken(payload.get("prompt_response")).removeprefix("[no response text]")
             return event._replace(kind="reply", prompt=_typed(payload.get("prompt")), reply=reply)

@@ -1,0 +1,172 @@
+"""`atlaso setup` and `atlaso uninstall`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from atlaso import hosts
+from atlaso.cli.common import at_terminal, confirm, emit_json, say, settings, warn
+from atlaso.errors import BadInput
+from atlaso.hosts import cursor_rules
+from atlaso.install import tools
+from atlaso.install.apply import apply
+from atlaso.install.manifest import Install
+from atlaso.install.plan import Plan
+from atlaso.models import TOOLS
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
+Json = Annotated[bool, typer.Option("--json", help="With --dry-run or --verify, print JSON.")]
+
+
+def setup(
+    tool: Annotated[
+        list[str] | None, typer.Option(help=f"One of {', '.join(TOOLS)}. Repeat it for more. Default: those found.")
+    ] = None,
+    server: Annotated[str | None, typer.Option(metavar="URL", help="Use a remote brain.")] = None,
+    project: Annotated[Path | None, typer.Option(metavar="DIR", help="Install in this project only.")] = None,
+    cursor_plugin: Annotated[
+        bool | None, typer.Option(help="Give Cursor a plugin bundle, not entries in hooks.json. Default: as before.")
+    ] = None,
+    verify: Annotated[bool, typer.Option("--verify", help="Report each file as ok, drift or missing.")] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Connect your coding agents to one memory."""
+    if sys.platform == "win32":
+        raise BadInput("native Windows is not supported yet; install atlaso and your agent inside WSL")
+    named, folder = tools.named(tool or []), _project_folder(project)
+    if verify:
+        return _verify(named, folder, as_json)
+    wanted = _wanted(named, folder, cursor_plugin)
+    plan = new_plan().set_up(wanted)
+    plan.check_writable()
+    if not _agreed(plan, dry_run, yes, as_json):
+        return None
+    from atlaso.cli.onboarding import offer_history, onboard
+
+    names = [install.tool for install in wanted]
+    onboard(server, names, yes)
+    apply(settings().folder, lambda: new_plan().set_up(wanted))
+    offer_history(names, yes)
+    say("\nSet up. Next:")
+    for install in wanted:
+        host = hosts.load(install.tool)
+        say(f"  {host.TITLE}: {host.AFTER_SETUP}")
+    if folder:
+        say("The project's files now name paths on this machine, so keep those changes out of shared commits.")
+    say("`atlaso doctor` shows whether each tool's hooks fire.")
+    return None
+
+
+def uninstall(
+    tool: Annotated[list[str] | None, typer.Option(help="Only this tool. Repeat it for more. Default: all.")] = None,
+    project: Annotated[Path | None, typer.Option(metavar="DIR", help="Only this project's files.")] = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: Annotated[bool, typer.Option("--json", help="With --dry-run, print JSON.")] = False,
+) -> None:
+    """Take atlaso out of your agents' config. Your memories are kept."""
+    named, folder = tools.named(tool or []) or list(TOOLS), _project_folder(project)
+    present = tools.installed(new_plan())
+    if folder:
+        unwanted = [Install(name, folder) for name in named]
+    else:
+        unwanted = [install for install in present if install.tool in named]
+    last = {install.key for install in present} <= {install.key for install in unwanted}
+
+    def make_plan() -> Plan:
+        plan = new_plan().take_down(unwanted)
+        if last:
+            plan.remove_launchers()
+        return plan
+
+    plan = make_plan()
+    plan.check_writable()
+    if not _agreed(plan, dry_run, yes, as_json) or (not os.path.isdir(settings().folder) and not plan.pending):
+        return
+    apply(settings().folder, make_plan)
+    if any(install.tool == "cursor" for install in unwanted):
+        cursor_rules.remove_all(settings().folder)
+    if last:
+        from atlaso.cli.daemon import stop
+
+        stop()
+    if any(change.tool == "codex" and change.after and change.file.endswith(".json") for change in plan.pending):
+        say("Codex trusts a hook by its place in hooks.json, so it may ask you to review your own again.")
+    say(f"Your memories are kept in {shown(settings().folder)}. Restart any agent that is running.")
+
+
+def new_plan() -> Plan:
+    return Plan(os.environ, settings().folder)
+
+
+def shown(path: str) -> str:
+    home = os.path.join(os.path.expanduser("~"), "")
+    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
+
+
+def _project_folder(project: Path | None) -> str | None:
+    if project is None:
+        return None
+    folder = os.path.realpath(project.expanduser())
+    if not os.path.isdir(folder):
+        raise BadInput(f"{project} is not a folder; give --project the root of a project")
+    if folder == os.path.realpath(Path.home()):
+        raise BadInput("the home folder is not a project; leave out --project to install for all projects")
+    return folder
+
+
+def _wanted(named: list[str], project: str | None, plugin: bool | None) -> list[Install]:
+    plan = new_plan()
+    present = {install.tool: install for install in tools.installed(plan) if install.project == project}
+    names = named or list(dict.fromkeys([*tools.detected(plan), *present]))
+    if not names:
+        raise BadInput(f"no coding agent was found on this machine; name one with --tool: {', '.join(TOOLS)}")
+    if plugin and (project or "cursor" not in names):
+        raise BadInput("--cursor-plugin installs Cursor for all projects; use it with --tool cursor and no --project")
+    if plugin is None:
+        plugin = "cursor" in present and present["cursor"].plugin
+    return [Install(name, project, plugin and name == "cursor") for name in names]
+
+
+def _agreed(plan: Plan, dry_run: bool, yes: bool, as_json: bool) -> bool:
+    """Shows the plan. With no terminal there is nobody to ask, and running the command is the consent."""
+    if as_json and not dry_run:
+        raise BadInput("--json only reports; use it with --dry-run or --verify")
+    if as_json:
+        listed = [change for change in plan.changes if change.action or change.blocked]
+        emit_json([{"tool": c.tool, "file": c.file, "action": c.action, "problem": c.blocked or None} for c in listed])
+        return False
+    say("Plan:" if plan.pending else "No file needs to change.")
+    for change in plan.pending:
+        say(f"  {change.action:6}  {shown(change.file)}  ({change.what})")
+    for change in plan.changes:
+        if change.blocked:
+            warn(change.blocked)
+    if dry_run:
+        say("Dry run: nothing was changed.")
+        return False
+    if plan.pending and at_terminal() and not confirm("Go ahead?", yes):
+        raise typer.Abort
+    return True
+
+
+def _verify(named: list[str], project: str | None, as_json: bool) -> None:
+    present = [install for install in tools.installed(new_plan()) if project in (None, install.project)]
+    chosen = [install for install in present if not named or install.tool in named]
+    chosen += [Install(name, project) for name in named if all(install.tool != name for install in chosen)]
+    if not chosen:
+        raise BadInput("no tool is set up; run `atlaso setup`")
+    changes = new_plan().set_up(chosen).changes
+    if as_json:
+        emit_json([{"tool": c.tool, "file": c.file, "state": c.state, "problem": c.blocked or None} for c in changes])
+    for change in () if as_json else changes:
+        say(f"{change.state:7}  {change.tool or 'all':11}  {shown(change.file)}")
+    if faulty := [change for change in changes if change.state != "ok"]:
+        first = faulty[0]
+        raise BadInput(first.blocked or f"{shown(first.file)} is not as setup left it; run `atlaso setup` to mend it")

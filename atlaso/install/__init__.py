@@ -1,0 +1,1 @@
+"""Plans, applies, verifies and undoes our edits to the hosts' config."""

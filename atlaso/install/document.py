@@ -1,0 +1,169 @@
+"""A config file that we share with its owner: finding, adding and taking out our entries, and no others."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from atlaso.errors import AtlasoError, BadInput
+from atlaso.hosts.actions import MCP_SERVER
+from atlaso.hosts.fields import at, items, text
+from atlaso.hosts.site import Default, Hook, McpServer, Piece
+from atlaso.install import disk, jsonc, launchers, toml
+from atlaso.models import TOOLS
+
+Path = tuple[str | int, ...]
+
+
+def read_values(file: str) -> dict[str, Any]:
+    """For a look at a host's settings, where a file that cannot be read says nothing."""
+    try:
+        return Document(file, disk.read(file), "").values
+    except AtlasoError:
+        return {}
+
+
+class Document:
+    text: str
+    values: dict[str, Any]
+
+    def __init__(self, file: str, content: bytes | None, data_folder: str) -> None:
+        self.file, self.data_folder = file, data_folder
+        self.syntax = toml if file.endswith(".toml") else jsonc
+        self.encoding = disk.Encoding.of(content or b"")
+        try:
+            self._set(self.encoding.decode(content or b""))
+        except ValueError as error:
+            raise BadInput(f"{file} cannot be parsed ({error}), so nothing was changed; mend that file") from None
+        if not isinstance(self.values, dict):
+            raise self._misshapen("the top level", "an object")
+
+    @property
+    def content(self) -> bytes:
+        return self.encoding.encode(self.text)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether nothing is left but what a file needs in order to be valid."""
+        return self.values.keys() <= {"version"} and not self.syntax.has_comments(self.text)
+
+    def our_entries(self) -> list[Path]:
+        servers: list[Path] = [(key, MCP_SERVER) for key in self.values if self._is_our_server(key)]
+        return [*self._our_hooks(), *servers]
+
+    def has_foreign_server(self, piece: McpServer) -> bool:
+        return at(self.values, piece.section, MCP_SERVER) is not None and not self._is_our_server(piece.section)
+
+    def add(self, pieces: Sequence[Piece]) -> None:
+        """Afterwards each piece is there once. One already there stays in its place, which Codex's trust depends on."""
+        hooks = {piece.event: piece for piece in pieces if isinstance(piece, Hook)}
+        while stale := self._stale_hooks(hooks):
+            self._remove(stale[-1], keep=self.values)
+        for piece in pieces:
+            match piece:
+                case Default() if piece.key not in self.values:
+                    self._put((piece.key,), piece.value)
+                case McpServer() if not self.has_foreign_server(piece):
+                    self._add_server(piece)
+                case Hook():
+                    self._add_hook(piece)
+
+    def strip(self, original: dict[str, Any]) -> None:
+        """Takes out our entries, and the lists and objects left empty unless `original` had them."""
+        while ours := self.our_entries():
+            self._remove(ours[-1], keep=original)
+
+    def _add_server(self, piece: McpServer) -> None:
+        self._expect((piece.section,), dict)
+        path: Path = (piece.section, MCP_SERVER)
+        self._update((*path, "transport") if at(self.values, *path, "transport") else path, piece.entry)
+
+    def _add_hook(self, piece: Hook) -> None:
+        self._expect(("hooks",), dict)
+        self._expect(("hooks", piece.event), list)
+        if present := [path for path in self._our_hooks() if path[1] == piece.event]:
+            self._update(present[0], piece.handler)
+        else:
+            entry = piece.handler if piece.group is None else {**piece.group, "hooks": [piece.handler]}
+            self._put(("hooks", piece.event, len(items(self.values, "hooks", piece.event))), entry)
+
+    def _update(self, path: Path, wanted: dict[str, Any]) -> None:
+        if at(self.values, *path) is None:
+            self._put(path, wanted)
+        for key, value in wanted.items():
+            if at(self.values, *path, key) != value:
+                self._put((*path, key), value)
+
+    def _stale_hooks(self, wanted: dict[str, Hook]) -> list[Path]:
+        """Ours that are doubled, under an event that is no longer used, or in a group that would not fire them."""
+        stale, unseen = [], dict(wanted)
+        for path in self._our_hooks():
+            hook, grouped = unseen.get(str(path[1])), "hooks" in path[2:]
+            matcher = text(self.values, *path[:3], "matcher")
+            if hook and grouped == (hook.group is not None) and matcher == text(hook.group, "matcher"):
+                del unseen[hook.event]
+            else:
+                stale.append(path)
+        return stale
+
+    def _our_hooks(self) -> Iterator[Path]:
+        events = self.values.get("hooks")
+        for event in events if isinstance(events, dict) and self.syntax is jsonc else ():
+            for place, entry in enumerate(items(events, event)):
+                if self._is_our_hook(entry):
+                    yield "hooks", event, place
+                for index, handler in enumerate(items(entry, "hooks")):
+                    if self._is_our_hook(handler):
+                        yield "hooks", event, place, "hooks", index
+
+    def _is_our_hook(self, handler: object) -> bool:
+        """A command of the user's own that merely includes ours is theirs."""
+        try:
+            program, tool, _, *rest = shlex.split(text(handler, "command"))
+        except ValueError:
+            return False
+        return tool in TOOLS and rest in ([], ["||", "true"]) and launchers.is_ours(program, self.data_folder)
+
+    def _is_our_server(self, section: str) -> bool:
+        entry = at(self.values, section, MCP_SERVER)
+        command = at(entry, "command") or at(entry, "transport", "command")  # Cline moves it there when it saves
+        return launchers.is_ours(at(command, 0) or command, self.data_folder)
+
+    def _remove(self, path: Path, keep: dict[str, Any]) -> None:
+        if "hooks" in path[2:] and len(at(self.values, *path[:-1])) == 1:
+            path = path[:3]  # the group holds nothing else
+        self._edit(path, self.syntax.remove(self.text, path))
+        while (path := path[:-1]) and at(self.values, *path) in ({}, []) and at(keep, *path) is None:
+            self._edit(path, self.syntax.remove(self.text, path))
+
+    def _put(self, path: Path, value: object) -> None:
+        self._edit(path, self.syntax.put(self.text, path, value))
+
+    def _edit(self, path: Path, edited: str) -> None:
+        """The last line of defence: an edit must parse, take effect, and leave the rest of the file as it was."""
+        before = self.values
+        try:
+            self._set(edited)
+        except ValueError:
+            self.values = before
+        if self.values == before or _without(self.values, path[:2]) != _without(before, path[:2]):
+            name = ".".join(map(str, path))
+            raise BadInput(f"{self.file} is laid out in a way that atlaso cannot edit safely; simplify its {name}")
+
+    def _set(self, edited: str) -> None:
+        self.text = edited
+        self.values = self.syntax.loads(edited)
+
+    def _expect(self, path: Path, kind: type) -> None:
+        parent = at(self.values, *path[:-1]) or {}
+        if path[-1] in parent and not isinstance(parent[path[-1]], kind):
+            raise self._misshapen(".".join(map(str, path)), "a list" if kind is list else "an object")
+
+    def _misshapen(self, what: str, shape: str) -> BadInput:
+        return BadInput(f"in {self.file}, {what} is not {shape}, so nothing was changed; mend that file")
+
+
+def _without(values: dict[Any, Any], path: Path) -> dict[Any, Any]:
+    rest = {key: value for key, value in values.items() if key != path[0]}
+    if path[1:] and (inner := _without(values.get(path[0], {}), path[1:])):
+        rest[path[0]] = inner
+    return rest

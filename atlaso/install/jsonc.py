@@ -1,0 +1,193 @@
+"""Edits JSON that may have comments and trailing commas, changing no character outside the edit.
+
+A path is a sequence of keys and indexes. Of two equal keys the last counts, as it does for the hosts.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+Path = Sequence[str | int]
+
+_GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
+_SPACE = " \t\r\n"
+_CLOSERS = {"{": "}", "[": "]"}
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_no_constant)
+
+
+@dataclass(frozen=True)
+class _Item:
+    key: str | int
+    value: Any
+    start: int  # of the key, if there is one
+    value_start: int
+    end: int
+    comma: int | None
+
+
+@dataclass(frozen=True)
+class _Container:
+    start: int
+    close: int
+    items: list[_Item]
+
+    def find(self, key: str | int) -> _Item | None:
+        return next((item for item in reversed(self.items) if item.key == key), None)
+
+
+def loads(text: str) -> Any:
+    """The value, or an empty object if there is only space and comments. Raises ValueError, with the line."""
+    if (start := _skip(text, 0)) == len(text):
+        return {}
+    try:
+        value, end = _value(text, start)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if (end := _skip(text, end)) < len(text):
+        raise json.JSONDecodeError("Expecting the end of the file", text, end)
+    return value
+
+
+def put(text: str, path: Path, value: object) -> str:
+    """Replaces the value at `path`, or adds it and any missing parents. An index past the end appends."""
+    if _skip(text, 0) == len(text):
+        newline = _newline(text)
+        text += f"{newline if text and not text.endswith(newline[-1]) else ''}{{}}{newline}"
+    container = _container(text, _skip(text, 0))
+    for depth, key in enumerate(path, 1):
+        if not (item := container.find(key)):
+            for parent in reversed(path[depth:]):
+                value = [value] if isinstance(parent, int) else {parent: value}
+            return _append(text, container, key, value)
+        if depth == len(path):
+            indent = _indent_at(text, item.start) if _starts_line(text, item.start) else None
+            return text[: item.value_start] + _dumps(text, value, indent) + text[item.end :]
+        container = _container(text, item.value_start)
+    raise KeyError(path)
+
+
+def remove(text: str, path: Path) -> str:
+    """Takes out one member or element with its comma. Comments round it stay."""
+    container = _container(text, _skip(text, 0))
+    for key in path[:-1]:
+        container = _container(text, _existing(container, key).value_start)
+    item = _existing(container, path[-1])
+    earlier = container.items[: container.items.index(item)]
+    lead = len(text[: item.start].rstrip(_SPACE))
+    before = text[:lead]
+    after = text[item.end :] if item.comma is None else text[item.end : item.comma] + text[item.comma + 1 :]
+    if item.comma is None and earlier and (comma := earlier[-1].comma) is not None:
+        before = before[:comma] + before[comma + 1 :]
+    if lead == container.start + 1 and after.lstrip(_SPACE).startswith(("}", "]")):
+        return before + after.lstrip(_SPACE)
+    # What shared the item's line stays on a line of its own, or a comment on the line above would swallow it.
+    if _starts_line(text, item.start) and not after.lstrip(" \t").startswith(("\r", "\n")):
+        return before + text[lead : item.start] + after.lstrip(" \t")
+    return before + after
+
+
+def has_comments(text: str) -> bool:
+    return "/" in re.sub(r'"(?:[^"\\]|\\.)*+"', "", text)
+
+
+def _existing(container: _Container, key: str | int) -> _Item:
+    if not (item := container.find(key)):
+        raise KeyError(key)
+    return item
+
+
+def _append(text: str, container: _Container, key: str | int, value: object) -> str:
+    label = f"{json.dumps(key)}: " if isinstance(key, str) else ""
+    last = container.items[-1] if container.items else None
+    if last and not any(_starts_line(text, item.start) for item in container.items):
+        return f"{text[: last.end]}, {label}{_dumps(text, value, None)}{text[last.end :]}"
+    newline, outer = _newline(text), _indent_at(text, container.start)
+    indent = _indent_at(text, last.start) if last else outer + _unit(text)
+    place = len(text[: container.close].rstrip(_SPACE))  # after any comments, which belong to what was there
+    added, rest = newline + indent + label + _dumps(text, value, indent), text[place:]
+    if not last:
+        return text[:place] + added + (rest if _starts_line(text, container.close) else newline + outer + rest.lstrip())
+    if last.comma is not None:
+        return f"{text[:place]}{added},{rest}"
+    return f"{text[: last.end]},{text[last.end : place]}{added}{rest}"
+
+
+def _dumps(text: str, value: object, indent: str | None) -> str:
+    # A file with bytes that are not UTF-8 is in some other encoding, and only ASCII is safe to add to it.
+    escaped = re.search("[\udc80-\udcff]", text) is not None
+    if indent is None:
+        return json.dumps(value, ensure_ascii=escaped)
+    return json.dumps(value, ensure_ascii=escaped, indent=_unit(text)).replace("\n", _newline(text) + indent)
+
+
+def _newline(text: str) -> str:
+    return found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\n"
+
+
+def _unit(text: str) -> str:
+    return found[1] if (found := re.search(r'[\r\n]([ \t]+)"', text)) else "  "
+
+
+def _line_before(text: str, position: int) -> str:
+    return text[max(text.rfind("\n", 0, position), text.rfind("\r", 0, position)) + 1 : position]
+
+
+def _starts_line(text: str, position: int) -> bool:
+    while position and text[position - 1] in " \t":
+        position -= 1
+    return text.endswith(("\r", "\n"), 0, position)
+
+
+def _indent_at(text: str, position: int) -> str:
+    line = _line_before(text, position)
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _skip(text: str, position: int) -> int:
+    return gap.end() if (gap := _GAP.match(text, position)) else position
+
+
+def _value(text: str, start: int) -> tuple[Any, int]:
+    try:  # plain JSON, which is nearly all of a large file, goes at the speed of the C decoder
+        return _DECODER.raw_decode(text, start)
+    except ValueError:
+        if text[start : start + 1] not in _CLOSERS:
+            raise
+    container = _container(text, start)
+    if text[start] == "[":
+        return [item.value for item in container.items], container.close + 1
+    return {item.key: item.value for item in container.items}, container.close + 1
+
+
+def _container(text: str, start: int) -> _Container:
+    closer = _CLOSERS[text[start]]
+    items: list[_Item] = []
+    position = _skip(text, start + 1)
+    while not text.startswith(closer, position):
+        if items and items[-1].comma is None:
+            raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, position)
+        key, value_start = _key(text, position) if closer == "}" else (len(items), position)
+        value, end = _value(text, value_start)
+        following = _skip(text, end)
+        comma = following if text.startswith(",", following) else None
+        items.append(_Item(key, value, position, value_start, end, comma))
+        position = following if comma is None else _skip(text, comma + 1)
+    return _Container(start, position, items)
+
+
+def _key(text: str, start: int) -> tuple[str, int]:
+    """A member's key, and where its value starts."""
+    if not text.startswith('"', start):
+        raise json.JSONDecodeError("Expecting a key in double quotes", text, start)
+    key, end = _DECODER.raw_decode(text, start)
+    if not text.startswith(":", colon := _skip(text, end)):
+        raise json.JSONDecodeError("Expecting ':'", text, colon)
+    return key, _skip(text, colon + 1)

@@ -1,0 +1,211 @@
+"""Works out every change before any is made, so that one broken file stops the whole run with nothing written."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from atlaso import hosts
+from atlaso.errors import BadInput, StorageError
+from atlaso.hosts.site import MARK, Hook, McpServer, OwnFile, Piece, Site
+from atlaso.install import disk, launchers
+from atlaso.install.document import Document, read_values
+from atlaso.install.manifest import Install, Manifest, fingerprint
+
+
+@dataclass
+class Change:
+    tool: str | None  # None for a launcher, which all tools share
+    file: str
+    what: str
+    before: bytes | None
+    after: bytes | None
+    state: Literal["ok", "drift", "missing"]  # of our part of the file, as it was found
+    mode: int = 0o600
+    blocked: str = ""  # why something of the user's is in the way, and the remedy
+
+    @property
+    def action(self) -> Literal["create", "update", "remove"] | None:
+        if self.before == self.after:
+            return "update" if self.state == "drift" and not self.blocked else None  # drift: it lost its mode
+        return "create" if self.before is None else "remove" if self.after is None else "update"
+
+
+class Plan:
+    """Nothing here writes. The manifest is brought up to date in memory only."""
+
+    def __init__(self, env: Mapping[str, str], data_folder: str) -> None:
+        self.env, self.data_folder = env, data_folder
+        self.manifest = Manifest(data_folder)
+        self.changes: list[Change] = []
+
+    @property
+    def pending(self) -> list[Change]:
+        return [change for change in self.changes if change.action]
+
+    def site(self, install: Install) -> Site:
+        return Site(install.tool, self.env, self.data_folder, read_values, install.project, install.plugin)
+
+    def set_up(self, wanted: Sequence[Install]) -> "Plan":
+        for file, script in launchers.scripts(self.data_folder).items():
+            before, after = disk.read(file), os.fsencode(script)
+            self._add(Change(None, file, "launcher", before, after, _state(file, before, after, True), 0o700))
+        for install in wanted:
+            former = self._all_files(install)
+            pieces = self._describe(install)
+            self.manifest.drop(install)
+            self.manifest.installs.append(install)
+            for file in former.documents:  # first, so that hooks.json and a plugin bundle are never both in force
+                if file not in install.documents:
+                    self._strip(install, file)
+            for file in former.own_files:
+                if file not in install.own_files:
+                    self._delete(install, file)
+            for file in install.documents:
+                self._merge(install, file, [piece for piece in pieces if piece.file == file])
+            for piece in pieces:
+                if isinstance(piece, OwnFile):
+                    self._place(install, piece)
+        return self
+
+    def take_down(self, unwanted: Sequence[Install]) -> "Plan":
+        formers = [self._all_files(install) for install in unwanted]
+        for install in formers:
+            self.manifest.drop(install)
+        for install in formers:
+            for file in install.documents:
+                self._strip(install, file)
+            for file in install.own_files:
+                self._delete(install, file)
+        return self
+
+    def remove_launchers(self) -> None:
+        for file in launchers.scripts(self.data_folder):
+            self._add(Change(None, file, "launcher", disk.read(file), None, "ok", 0o700))
+
+    def _describe(self, install: Install) -> list[Piece]:
+        """The host's pieces. `install` gets the names of their files."""
+        pieces = hosts.load(install.tool).config(self.site(install))
+        install.own_files = [piece.file for piece in pieces if isinstance(piece, OwnFile)]
+        install.documents = list(dict.fromkeys(piece.file for piece in pieces if not isinstance(piece, OwnFile)))
+        return pieces
+
+    def _all_files(self, install: Install) -> Install:
+        """Wherever this install may have left something, with or without a manifest to say so."""
+        forms = [Install(install.tool, install.project, plugin) for plugin in (False, True)]
+        for form in forms:
+            self._describe(form)
+        forms += filter(None, [self.manifest.find(*install.key)])
+        documents = list(dict.fromkeys(file for form in forms for file in form.documents))
+        own_files = list(dict.fromkeys(file for form in forms for file in form.own_files))
+        return Install(install.tool, install.project, install.plugin, documents, own_files)
+
+    def _merge(self, install: Install, file: str, pieces: list[Piece]) -> None:
+        before = disk.read(file)
+        document = Document(file, before, self.data_folder)
+        had_ours = bool(document.our_entries())
+        kinds = {"hooks": Hook, "MCP server": McpServer}
+        what = " and ".join(name for name, kind in kinds.items() if any(isinstance(piece, kind) for piece in pieces))
+        change = Change(install.tool, file, what, before, before, "missing", 0o666 if install.project else 0o600)
+        if other := self._sharer(install, file):
+            change.blocked = f"{file} is the same file as one of {other}'s, and each tool needs its own; unlink them"
+            install.documents = [name for name in install.documents if name != file]
+            return self._add(change, install)
+        if any(isinstance(piece, McpServer) and document.has_foreign_server(piece) for piece in pieces):
+            change.blocked = f"{file} has another MCP server named atlaso; rename or remove it, then run `atlaso setup`"
+        document.add(pieces)
+        change.after = document.content
+        if had_ours:
+            change.state = "drift" if change.after != before or change.blocked else "ok"
+        if change.action or file not in self.manifest.originals:
+            original = self._undone(file, before)
+            document.strip(Document(file, original, self.data_folder).values)
+            self.manifest.remember(file, original, document.content)
+        return self._add(change, install)
+
+    def _place(self, install: Install, piece: OwnFile) -> None:
+        before, after = disk.read(piece.file), os.fsencode(piece.text)
+        mode = (0o777 if piece.event else 0o666) & (0o777 if install.project else 0o700)
+        state = _state(piece.file, before, after, bool(piece.event))
+        change = Change(install.tool, piece.file, _purpose(piece.file), before, after, state, mode)
+        if before is not None and MARK.encode() not in before:  # the user's own, or their version of ours
+            change.after, change.state = before, "ok"
+            launcher = self.site(install).launcher
+            calls_us = any(os.fsencode(name) in before for name in (launcher, shlex.quote(launcher)))
+            if piece.event and not calls_us:
+                change.state, change.blocked = "missing", _taken_event(piece, self.site(install))
+            elif piece.file.endswith(".js") and b"/bin/hook" not in before:
+                change.state, change.blocked = "missing", f"{piece.file} is not ours; rename it and run `atlaso setup`"
+        self._add(change, install)
+
+    def _strip(self, install: Install, file: str) -> None:
+        if self._sharer(install, file) or not os.path.isfile(file) or (before := disk.read(file)) is None:
+            return
+        try:
+            after = self._undone(file, before)
+        except BadInput:
+            if b"/bin/hook" in before.replace(b"\0", b"") or b"/bin/atlaso" in before.replace(b"\0", b""):
+                raise
+            return  # broken, but with nothing of ours in it
+        if after != before:
+            self._add(Change(install.tool, file, "our entries", before, after, "drift"), install)
+
+    def _delete(self, install: Install, file: str) -> None:
+        before = disk.read(file) if os.path.isfile(file) else None
+        if before and MARK.encode() in before and not self._sharer(install, file):
+            mode = os.stat(file).st_mode & 0o777
+            self._add(Change(install.tool, file, _purpose(file), before, None, "drift", mode), install)
+
+    def _undone(self, file: str, content: bytes | None) -> bytes | None:
+        """The file without our entries: its backup, byte for byte, if nothing else in it has changed since."""
+        if content is None:
+            return None
+        original, backup = self.manifest.originals.get(file), self.manifest.backup_of(file)
+        document = Document(file, content, self.data_folder)
+        document.strip(Document(file, backup, self.data_folder).values)
+        if backup is not None and original and fingerprint(document.content) == original.stripped:
+            return backup
+        made_by_us = not original.backup if original else document.content != content and not os.path.islink(file)
+        return None if made_by_us and document.is_bare else document.content
+
+    def _sharer(self, install: Install, file: str) -> str | None:
+        """Another tool that uses this same file, through a link."""
+        for other in self.manifest.installs:
+            if other.key != install.key and os.path.realpath(file) in map(
+                os.path.realpath, other.documents + other.own_files
+            ):
+                return other.tool
+        return None
+
+    def _add(self, change: Change, install: Install | None = None) -> None:
+        if change.action:
+            if any(os.path.realpath(other.file) == os.path.realpath(change.file) for other in self.pending):
+                return  # a skills folder that two tools share
+            if install and install.project and not disk.is_inside(change.file, install.project):
+                raise BadInput(f"{change.file} is behind a link that leaves the project; remove the link")
+        self.changes.append(change)
+
+    def check_writable(self) -> None:
+        for change in self.pending:
+            if reason := disk.why_unwritable(change.file):
+                raise StorageError(f"cannot {change.action} {change.file}, so nothing was changed: {reason}")
+
+
+def _state(file: str, before: bytes | None, after: bytes, executable: bool) -> Literal["ok", "drift", "missing"]:
+    if before is None:
+        return "missing"
+    return "ok" if before == after and (not executable or os.access(file, os.X_OK)) else "drift"
+
+
+def _purpose(file: str) -> str:
+    return {".md": "skill", ".mdc": "rule", ".js": "plugin", ".json": "plugin"}.get(os.path.splitext(file)[1], "hook")
+
+
+def _taken_event(piece: OwnFile, site: Site) -> str:
+    elsewhere = "without --project" if site.project else "with --project DIR"
+    return (
+        f"{piece.file} is your own hook, and the tool takes only one file an event in a folder, so ours is left out; "
+        f"run `atlaso setup --tool {site.tool}` {elsewhere}, or have yours pipe its input to: "
+        f"{site.command(piece.event or '')}"
+    )

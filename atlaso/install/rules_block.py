@@ -1,0 +1,119 @@
+"""The managed block of standing rules in a project's instruction files. All else in those files stays as it is."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from atlaso.errors import BadInput, StorageError
+from atlaso.install import disk
+from atlaso.render import one_line
+
+TARGETS = (".cursor/rules/atlaso.mdc", "AGENTS.md", "CLAUDE.md", ".clinerules")
+
+_BEGIN = "<!-- atlaso:begin. `atlaso rules sync` rewrites everything from here to atlaso:end. -->"
+_END = "<!-- atlaso:end -->"
+_MARKER = re.compile(r"(?i)[ \t]*<!--\s*atlaso:(begin|end)\b.*-->\s*")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})([^`]*)")
+_CURSOR_HEADER = "---\ndescription: Standing rules from atlaso\nalwaysApply: true\n---\n"
+_ALIASES = {
+    "cursor": TARGETS[0],
+    "atlaso.mdc": TARGETS[0],
+    **dict.fromkeys(("agents", "codex", "opencode"), "AGENTS.md"),
+    **dict.fromkeys(("claude", "claude-code"), "CLAUDE.md"),
+    **dict.fromkeys(("gemini", "gemini.md"), "GEMINI.md"),
+    "cline": ".clinerules",
+    **{target.lower(): target for target in TARGETS},
+}
+
+
+class Synced(NamedTuple):
+    path: Path
+    action: Literal["create", "update", "remove", "unchanged"]
+
+
+def sync_rules(root: Path, rules: list[str], targets: list[str] | None, dry_run: bool) -> list[Synced]:
+    """With no rules the block is taken out. With no targets: those that the project uses, or else AGENTS.md.
+
+    A target is one of `TARGETS` or a tool's name. If one file cannot be changed, none is.
+    """
+    planned: dict[str, tuple[Synced, bytes | None]] = {}
+    for target in map(_target, targets) if targets else _in_use(root):
+        path = (
+            root / target / "atlaso.md" if target == ".clinerules" and not (root / target).is_file() else root / target
+        )
+        if not disk.is_inside(str(path), str(root)):
+            raise BadInput(f"{path} is behind a link that leaves the project; remove the link or choose another target")
+        before = disk.read(str(path))
+        after = _rewritten(path, before, rules)
+        if after != before and (reason := disk.why_unwritable(str(path))):
+            raise StorageError(f"cannot write {path}, so nothing was changed: {reason}")
+        planned.setdefault(os.path.realpath(path), (_outcome(path, before, after), after))  # CLAUDE.md is often a link
+    for synced, content in () if dry_run else planned.values():
+        if synced.action != "unchanged":
+            disk.write(str(synced.path), content)
+    return [synced for synced, _ in planned.values()]
+
+
+def _target(typed: str) -> str:
+    if not (target := _ALIASES.get(typed.strip().lower().removeprefix("./").rstrip("/"))):
+        raise BadInput(f"{typed!r} is not a rules file that atlaso knows; choose from {', '.join(TARGETS)}, GEMINI.md")
+    return target
+
+
+def _in_use(root: Path) -> list[str]:
+    return [target for target in (*TARGETS, "GEMINI.md") if (root / target.partition("/")[0]).exists()] or ["AGENTS.md"]
+
+
+def _outcome(path: Path, before: bytes | None, after: bytes | None) -> Synced:
+    if before == after:
+        return Synced(path, "unchanged")
+    return Synced(path, "create" if before is None else "remove" if after is None else "update")
+
+
+def _rewritten(path: Path, before: bytes | None, rules: list[str]) -> bytes | None:
+    encoding, header = disk.Encoding.of(before or b""), _CURSOR_HEADER if path.suffix == ".mdc" else ""
+    try:
+        text = encoding.decode(before) if before else header
+    except ValueError as error:
+        raise BadInput(f"{path} cannot be read as text ({error}); save it as UTF-8") from None
+    newline = found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\n"
+    span, block = _find_block(path, text), newline.join([_BEGIN, "## Standing rules", "", *map(_bullet, rules), _END])
+    if not span and not rules:
+        return before
+    if not span:  # a file with no final line end gets none, so that taking the block out restores it
+        ends_line = text.endswith(("\n", "\r"))
+        return encoding.encode(
+            text + (newline + block + newline if ends_line else newline * 2 + block if text else block + newline)
+        )
+    head, tail = text[: span[0]], text[span[1] :]
+    if rules:
+        return encoding.encode(head + block + tail)
+    rest = head.removesuffix(newline * 2) + tail if head.endswith(newline * 2) else head + tail.removeprefix(newline)
+    return encoding.encode(rest) if rest.replace(newline, "\n") != header or path.is_symlink() else None
+
+
+def _bullet(rule: str) -> str:
+    """One line that can neither end the block nor comment out what follows."""
+    return "- " + one_line(rule).replace("<!--", "&lt;!--")
+
+
+def _find_block(path: Path, text: str) -> tuple[int, int] | None:
+    """From the opening marker to the end of the closing one. Markers quoted in a code block do not count."""
+    found: list[tuple[str, int, int]] = []
+    quoted: list[tuple[str, int, int]] = []
+    position, fence = 0, ""
+    for line in text.splitlines(keepends=True):
+        if marker := _MARKER.fullmatch(line):
+            (quoted if fence else found).append((marker[1].lower(), position, position + len(line.rstrip())))
+        elif (ticks := _FENCE.fullmatch(line)) and not fence:
+            fence = ticks[1]
+        elif ticks and ticks[1].startswith(fence) and not ticks[2].strip():
+            fence, quoted = "", []
+        position += len(line)
+    found += quoted  # after a fence that never closes
+    if not found:
+        return None
+    if [kind for kind, _, _ in found] != ["begin", "end"]:
+        raise BadInput(f"{path} must have one atlaso:begin line and then one atlaso:end line; mend or remove them")
+    return found[0][1], found[1][2]
