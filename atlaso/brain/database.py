@@ -34,8 +34,8 @@ _LIBPQ_DEFAULTS = {
 class Database:
     def __init__(self, url: str) -> None:
         address = _parse(url)
-        self.is_postgres = address.get_backend_name() == "postgresql"
-        self.path = None if self.is_postgres else Path(address.database or "").expanduser().absolute()
+        self.path = sqlite_file(url)
+        self.is_postgres = self.path is None
         # Safe to print: a password may also sit in the query string.
         self.name = str(self.path or address.set(drivername="postgresql", query={}))
         self.engine = _sqlite_engine(self.path) if self.path else _postgres_engine(address)
@@ -64,13 +64,14 @@ class Database:
     def migrate(self) -> None:
         """Bring the schema up to date, all or nothing. A database from a newer release is refused untouched."""
         with self.read() as conn:
-            if migrations.is_current(conn, self.name):
-                return
-            if not self.is_postgres:
+            current = migrations.is_current(conn, self.name)
+            if not self.is_postgres and not current:
                 conn.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
+            if not self.is_postgres:
                 conn.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with self.write() as conn:
-            migrations.upgrade(conn, self.name)
+        if not current:
+            with self.write() as conn:
+                migrations.upgrade(conn, self.name)
 
     def erase_traces(self) -> bool:
         """Empty SQLite's write-ahead log, which still holds deleted text. False if a reader was in the way."""
@@ -116,8 +117,14 @@ class Database:
 
 
 def database_url(url: str | None) -> str:
-    """The URL that was given, else the default for `atlaso serve`: SQLite in the data folder."""
-    return url or os.path.join(data_folder(os.environ), "server", "brain.db")
+    """The URL that was given, else ATLASO_DATABASE, else the default for `atlaso serve`: SQLite in the data folder."""
+    return url or os.environ.get("ATLASO_DATABASE") or os.path.join(data_folder(os.environ), "server", "brain.db")
+
+
+def sqlite_file(url: str) -> Path | None:
+    """None if the URL is PostgreSQL's."""
+    address = _parse(url)
+    return Path(address.database or "").expanduser().absolute() if address.drivername == "sqlite" else None
 
 
 def open_database(url: str | None) -> Database:

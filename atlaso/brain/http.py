@@ -1,8 +1,12 @@
-"""How the brain says no."""
+"""How the brain listens, and how it says no."""
 
 import math
+import os
+import socket
 
 from starlette.responses import JSONResponse
+
+from atlaso.errors import BadInput
 
 
 class Refusal(Exception):
@@ -20,3 +24,14 @@ class Refusal(Exception):
             headers["WWW-Authenticate"] = f'Bearer error="{self.cause}"'
         message = self.message.encode(errors="replace").decode()  # it may quote half a surrogate pair
         return JSONResponse({"error": self.cause, "message": message}, self.status, headers)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise BadInput(f"cannot listen on {host} port {port} ({cause}); choose another --host or --port") from None
+    # Connections inherit it. Without it, a reply's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

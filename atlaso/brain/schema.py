@@ -107,12 +107,12 @@ feeds = Table("feeds", metadata, _owner(), Column("seq", BigInteger, nullable=Fa
 # What each user has spent of the rate limit, as the time at which all of it will have been paid back.
 allowances = Table("allowances", metadata, _owner(), Column("clear_at_ms", BigInteger, nullable=False))
 
-# One row, which the readiness check rewrites to prove that writes work.
-heartbeat = Table(
-    "heartbeat",
+# One row, about the database itself.
+instance = Table(
+    "instance",
     metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("at", Text, nullable=False),
+    Column("epoch", Text, primary_key=True),  # random; a new one tells clients that their cursors are void
+    Column("checked_at", Text),  # the readiness check writes it, to prove that writes work
 )
 
 

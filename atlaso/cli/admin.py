@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from atlaso import parsers
-from atlaso.cli.common import at_terminal, count, emit_json, say, warn
-from atlaso.errors import BadInput
+from atlaso.cli import admin_data
+from atlaso.cli.common import at_terminal, confirm, count, emit_json, say, warn
+from atlaso.errors import BadInput, NotFound
 
 if TYPE_CHECKING:
     from atlaso.brain.database import Database
@@ -18,7 +19,7 @@ app = typer.Typer(help="Manage a served brain, on its own machine.")
 
 Name = Annotated[str, typer.Argument(help="The user's name.")]
 ForUser = Annotated[str, typer.Option("--user", help="The user's name.")]
-Url = Annotated[str | None, typer.Option("--database", help="The database that `atlaso serve` uses.")]
+Url = Annotated[str | None, typer.Option("--database", envvar="ATLASO_DATABASE", help="The database that `atlaso serve` uses.")]
 FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
 
 
@@ -48,6 +49,29 @@ def list_users(url: Url = None, as_json: Annotated[bool, typer.Option("--json", 
         say(f"{user['name']:{width}}  {count(user['devices'], 'device'):11}  {used}")
     if not found:
         say("No users yet. Add one with `atlaso admin add-user NAME`.")
+
+
+@app.command()
+def remove_user(
+    name: Name,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    url: Url = None,
+) -> None:
+    """Remove a user with their devices and all their memories, for good."""
+    from atlaso.brain.accounts import devices, users
+    from atlaso.brain.memories import Memories
+    from atlaso.brain.retrieval import Retrieval
+
+    with _opened(url) as database, closing(Retrieval(database, "", "none")) as retrieval:
+        user, memories = users.named(database, name), Memories(database, retrieval)
+        held = count(memories.count(user.id), "memory", "memories")
+        if not confirm(f"Remove {user.name} and their {held} for good?", yes, default=False):
+            raise BadInput(f"{user.name} was not removed; add --yes to remove them and their {held}")
+        # Devices first, so that nothing new arrives; the user last, so that a run cut short can be repeated.
+        devices.remove_all(database, user.id)
+        memories.erase(user.id)
+        users.remove(database, user)
+    say(f"Removed {user.name} and their {held}.")
 
 
 @app.command()
@@ -89,6 +113,10 @@ def issue_token(
         say(devices.issue_token(database, users.named(database, user).id, label))
     if at_terminal():
         warn("this token is shown only once; set it as ATLASO_TOKEN on that one machine")
+
+
+for _command in (admin_data.backup, admin_data.restore, admin_data.move):
+    app.command()(_command)
 
 
 @contextmanager

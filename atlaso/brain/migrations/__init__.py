@@ -23,9 +23,13 @@ def revision_of(conn: Connection) -> str | None:
 def is_current(conn: Connection, name: str) -> bool:
     """Answers without Alembic, whose import would slow every start."""
     found = revision_of(conn)
-    if found is not None and found not in REVISIONS:
-        raise StorageError(f"{name} is from a newer atlaso (schema {found}) and was left as it is; upgrade atlaso")
+    require_known(found, name)
     return found == REVISIONS[-1]
+
+
+def require_known(revision: str | None, name: str) -> None:
+    if revision is not None and revision not in REVISIONS:
+        raise StorageError(f"{name} is from a newer atlaso (schema {revision}) and was left as it is; upgrade atlaso")
 
 
 def upgrade(conn: Connection, name: str, revision: str = "head") -> None:

@@ -1,5 +1,7 @@
 """Memories, their sync feed, and what the brain needs to limit requests and to check itself."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -69,8 +71,7 @@ def upgrade() -> None:
 
     op.create_table("feeds", _owner(), sa.Column("seq", sa.BigInteger, nullable=False))
     op.create_table("allowances", _owner(), sa.Column("clear_at_ms", sa.BigInteger, nullable=False))
-    op.create_table(
-        "heartbeat",
-        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
-        sa.Column("at", sa.Text, nullable=False),
+    instance = op.create_table(
+        "instance", sa.Column("epoch", sa.Text, primary_key=True), sa.Column("checked_at", sa.Text)
     )
+    op.bulk_insert(instance, [{"epoch": secrets.token_hex(8)}])

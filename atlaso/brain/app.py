@@ -1,0 +1,34 @@
+"""Puts the brain together."""
+
+import threading
+
+from fastapi import FastAPI
+
+from atlaso import __version__
+from atlaso.brain import accounts, envelope, routes, web
+from atlaso.brain.config import Config
+from atlaso.brain.database import Database
+from atlaso.brain.memories import Memories
+from atlaso.brain.rate_limit import RateLimit
+from atlaso.brain.readiness import Readiness
+from atlaso.brain.retrieval import Retrieval
+
+
+def create_app(database: Database, retrieval: Retrieval, config: Config) -> FastAPI:
+    """The caller starts and closes `retrieval` and `database`."""
+    app = FastAPI(title="atlaso", version=__version__, openapi_url=None, redirect_slashes=False)
+    app.state.config = config
+    app.state.database = database
+    app.state.retrieval = retrieval
+    app.state.memories = Memories(database, retrieval)
+    app.state.stopping = threading.Event()
+    app.state.readiness = Readiness(database, app.state.stopping)
+    app.state.rate_limit = RateLimit(database, 0 if config.embedded else config.rate_limit)
+
+    app.router.routes.extend(routes.ROUTES)
+    app.include_router(accounts.router)
+    web.mount(app)
+    for error in envelope.EXPECTED:
+        app.add_exception_handler(error, envelope.refuse)
+    app.add_middleware(envelope.Envelope)
+    return app

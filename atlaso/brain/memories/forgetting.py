@@ -1,0 +1,86 @@
+"""Removing records for good. Each function runs in a transaction that already holds the user's feed lock."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, text, update
+
+from atlaso.brain import feed
+from atlaso.brain.memories import rows
+from atlaso.brain.memories.requests import Forget
+from atlaso.brain.memories.rows import Condition, Row
+from atlaso.brain.retrieval import Retrieval
+from atlaso.brain.schema import memories, repeats, tombstones
+from atlaso.models import ALL_BANKS, digest
+
+CHUNK = 500  # records a transaction, so that a large forget lets other writers in
+
+# Sequence number 0 keeps it out of the feed.
+_BAN = text("INSERT INTO tombstones (user_id, id, seq) VALUES (:user_id, :id, 0) ON CONFLICT DO NOTHING")
+_REPOINT = (
+    update(memories)
+    .where(memories.c.pk == bindparam("key"))
+    .values(replaced_by=bindparam("successor"), seq=bindparam("number"))
+)
+
+
+def summary_ban(session: str) -> str:
+    """The id of the tombstone that refuses any summary of a session, even one that is still on its way."""
+    return digest("summary", session)
+
+
+def targets(conn: Connection, user_id: str, request: Forget) -> list[Condition]:
+    if request.ids is not None:
+        folded_into = select(repeats.c.survivor).where(repeats.c.user_id == user_id, repeats.c.id.in_(request.ids))
+        return [*rows.owned(user_id, ALL_BANKS), memories.c.id.in_([*request.ids, *conn.scalars(folded_into)])]
+    place = memories.c.session == request.session if request.session else memories.c.project == request.project
+    in_time = [memories.c.stated_at <= request.until] if request.until else []
+    return [*rows.owned(user_id, request.bank), place, *in_time]
+
+
+def matching(conn: Connection, where: Sequence[Condition]) -> Sequence[Row]:
+    return conn.execute(select(memories).where(*where).limit(CHUNK)).mappings().all()
+
+
+def summaries_of(conn: Connection, user_id: str, sessions: Collection[str]) -> Sequence[Row]:
+    where = (memories.c.user_id == user_id, memories.c.session.in_(sessions), memories.c.kind == "summary")
+    return conn.execute(select(memories).where(*where)).mappings().all()
+
+
+def remove_summaries(conn: Connection, retrieval: Retrieval, user_id: str, sessions: Collection[str]) -> Sequence[Row]:
+    """A summary may quote anything from its session, and its next revision would quote it again."""
+    if not sessions:
+        return []
+    conn.execute(_BAN, [{"user_id": user_id, "id": summary_ban(session)} for session in sessions])
+    summaries = summaries_of(conn, user_id, sessions)
+    remove(conn, retrieval, user_id, summaries)
+    return summaries
+
+
+def remove(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequence[Row]) -> None:
+    if not doomed:
+        return
+    successors = {row["id"]: row["replaced_by"] for row in doomed}
+    pks = [row["pk"] for row in doomed]
+    retrieval.removed(conn, user_id, pks)
+    conn.execute(delete(memories).where(memories.c.pk.in_(pks)))
+    folded = delete(repeats).where(repeats.c.user_id == user_id, repeats.c.survivor.in_(successors))
+    ids = [*successors, *conn.scalars(folded.returning(repeats.c.id))]
+    numbered = enumerate(ids, feed.next_seq(conn, user_id, len(ids)))
+    conn.execute(insert(tombstones), [{"user_id": user_id, "id": gone, "seq": seq} for seq, gone in numbered])
+    _mend_chains(conn, user_id, successors)
+
+
+def _mend_chains(conn: Connection, user_id: str, successors: dict[str, str | None]) -> None:
+    """What a removed record had replaced passes to that record's own successor, or is current again."""
+    where = (memories.c.user_id == user_id, memories.c.replaced_by.in_(successors))
+    orphans = conn.execute(select(memories.c.pk, memories.c.id, memories.c.replaced_by).where(*where)).all()
+    if not orphans:
+        return
+    changes = []
+    for seq, (pk, own_id, successor) in enumerate(orphans, feed.next_seq(conn, user_id, len(orphans))):
+        passed = {own_id}  # an imported file can hold a loop
+        while successor in successors and successor not in passed:
+            passed.add(successor)
+            successor = successors[successor]
+        changes.append({"key": pk, "successor": None if successor in passed else successor, "number": seq})
+    conn.execute(_REPOINT, changes)

@@ -1,0 +1,117 @@
+"""The reads that need no ranking."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, func, or_, select, tuple_
+
+from atlaso.brain import feed
+from atlaso.brain.memories import rows
+from atlaso.brain.memories.requests import Changes, Search, Timeline
+from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Condition
+from atlaso.brain.schema import has_tag, instance, memories, tombstones
+from atlaso.models import Record
+
+m = memories.c
+
+
+class Page(NamedTuple):
+    results: list[Record]
+    has_more: bool
+
+
+class FeedPage(NamedTuple):
+    deposits: list[Record]
+    tombstones: list[dict[str, Any]]
+    next_cursor: int
+    has_more: bool
+    epoch: str
+
+
+def filters(request: Search) -> list[Condition]:
+    """Everything that a search asks of a record, but for its owner, its bank and its words."""
+    where = [has_tag(tag) for tag in request.tags]
+    if not request.all_projects:
+        where.append(or_(m.scope == "personal", m.project == request.project))
+    if request.kinds:
+        where.append(m.kind.in_(request.kinds))
+    if request.since:
+        where.append(m.stated_at >= request.since)
+    if request.until:
+        where.append(m.stated_at <= request.until)
+    exact = ((m.scope, request.scope), (m.tool, request.tool), (m.session, request.session))
+    return where + [column == value for column, value in exact if value]
+
+
+def by_date(conn: Connection, user_id: str, request: Search) -> Page:
+    order = OLDEST_FIRST if request.order == "oldest" else NEWEST_FIRST
+    query = select(memories).where(*rows.owned(user_id, request.bank), *filters(request)).order_by(*order)
+    found = rows.records(conn, query.limit(request.limit + 1).offset(request.offset))
+    return Page(found[: request.limit], len(found) > request.limit)
+
+
+def timeline(conn: Connection, user_id: str, record_id: str, request: Timeline) -> list[Record]:
+    anchor = rows.one(conn, user_id, record_id, request.bank)
+    if anchor["session"]:
+        near = [m.session == anchor["session"]]
+    else:
+        near = [m.scope == anchor["scope"], m.project == anchor["project"]]
+    around = select(memories).where(*rows.owned(user_id, anchor["bank"]), *near)
+    place, here = tuple_(m.stated_at, m.pk), (anchor["stated_at"], anchor["pk"])
+    earlier = rows.records(conn, around.where(place < here).order_by(*NEWEST_FIRST).limit(request.before))
+    later = rows.records(conn, around.where(place > here).order_by(*OLDEST_FIRST).limit(request.after))
+    return [*reversed(earlier), rows.to_record(anchor), *later]
+
+
+def changes(conn: Connection, user_id: str, request: Changes) -> FeedPage:
+    # The head is read first and bounds both queries, so a write that lands between them waits for the next page.
+    head = feed.head(conn, user_id)
+    t, size = tombstones.c, request.limit + 1
+    living = select(memories).where(*rows.owned(user_id, request.bank), m.seq > request.since, m.seq <= head)
+    gone = select(t.id, t.seq).where(t.user_id == user_id, t.seq > request.since, t.seq <= head)
+    entries = [
+        *conn.execute(living.order_by(m.seq).limit(size)).mappings(),
+        *conn.execute(gone.order_by(t.seq).limit(size)).mappings(),
+    ]
+    entries.sort(key=lambda entry: entry["seq"])
+    page, has_more = entries[: request.limit], len(entries) > request.limit
+    return FeedPage(
+        deposits=[{**rows.to_record(entry), "seq": entry["seq"]} for entry in page if "text" in entry],
+        tombstones=[dict(entry) for entry in page if "text" not in entry],
+        next_cursor=page[-1]["seq"] if has_more else head,
+        has_more=has_more,
+        epoch=conn.execute(select(instance.c.epoch)).scalar_one(),
+    )
+
+
+def count(conn: Connection, where: list[Condition]) -> int:
+    return conn.execute(select(func.count()).select_from(memories).where(*where)).scalar_one()
+
+
+def stats(conn: Connection, user_id: str, bank: str) -> dict[str, Any]:
+    facets = {"kinds": m.kind, "scopes": m.scope, "tools": m.tool, "banks": m.bank}
+    figures = (
+        func.count().label("total"),
+        func.count(m.replaced_by).label("replaced"),
+        func.min(m.stated_at).label("oldest"),
+        func.max(m.stated_at).label("newest"),
+    )
+    query = select(*facets.values(), *figures).where(*rows.owned(user_id, bank)).group_by(*facets.values())
+    groups = conn.execute(query).mappings().all()
+    tallies: dict[str, Counter[str]] = {name: Counter() for name in facets}
+    for group in groups:
+        for name, column in facets.items():
+            tallies[name][group[column] or ("default" if name == "banks" else "none")] += group["total"]
+    return {
+        "total": sum(group["total"] for group in groups),
+        **{name: dict(tally.most_common()) for name, tally in tallies.items()},
+        "replaced": sum(group["replaced"] for group in groups),
+        "oldest": min((group["oldest"] for group in groups), default=None),
+        "newest": max((group["newest"] for group in groups), default=None),
+    }
+
+
+def projects(conn: Connection, user_id: str, bank: str) -> list[dict[str, Any]]:
+    last = func.max(m.stated_at).label("last_stated_at")
+    query = select(m.project, func.count().label("count"), last).where(*rows.owned(user_id, bank), m.project != "")
+    return [dict(row) for row in conn.execute(query.group_by(m.project).order_by(last.desc(), m.project)).mappings()]

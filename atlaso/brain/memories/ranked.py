@@ -1,0 +1,103 @@
+"""The reads that go through ranking: recall, search by words, and reflect."""
+
+from typing import NamedTuple
+
+from atlaso import render
+from atlaso.brain.database import Database
+from atlaso.brain.memories import rows
+from atlaso.brain.memories.listing import Page
+from atlaso.brain.memories.requests import Recall, Reflect, Search
+from atlaso.brain.retrieval import Query, Retrieval
+from atlaso.brain.retrieval.query import Hit
+from atlaso.models import HeldBack, Record
+
+SEARCH_DEPTH = 200  # matches that a search pages through; the same for every page, so that no two pages overlap
+
+
+class Recalled(NamedTuple):
+    results: list[Record]
+    additional_context: str
+    held_back: list[HeldBack]
+
+
+class Reflection(NamedTuple):
+    digest: str
+    results: list[Record]
+
+
+def recall(database: Database, retrieval: Retrieval, user_id: str, request: Recall) -> Recalled:
+    query = Query(
+        request.q,
+        mode=request.mode,
+        limit=request.limit,
+        budget=request.budget,
+        bank=request.bank or None,
+        project=request.project or None,
+        exclude=request.exclude,
+        tags=request.tags,
+    )
+    ranked = retrieval.search(user_id, query)
+    found = _load(database, user_id, ranked.hits)
+    block = render.block(found, request.max_tokens)
+    held_back = list(ranked.held_back)
+    if request.mode == "inject":
+        too_long = [record for record in found if record["id"] not in block.ids]
+        held_back += [{"id": r["id"], "score": r["score"], "reason": "no room in the block"} for r in too_long]
+        found = [record for record in found if record["id"] in block.ids]
+    return Recalled(found, block.text, held_back)
+
+
+def search(database: Database, retrieval: Retrieval, user_id: str, request: Search) -> Page:
+    end = request.offset + request.limit
+    query = Query(
+        request.q,
+        limit=SEARCH_DEPTH,
+        budget="high",
+        bank=request.bank or None,
+        project=request.project or None,
+        all_projects=request.all_projects,
+        scope=request.scope,
+        kinds=request.kinds,
+        tool=request.tool or None,
+        session=request.session or None,
+        tags=request.tags,
+        since=request.since,
+        until=request.until,
+        matches_only=True,
+    )
+    hits = retrieval.search(user_id, query).hits
+    if request.order == "relevance":
+        return Page(_load(database, user_id, hits[request.offset : end]), len(hits) > end)
+    found = sorted(_load(database, user_id, hits), key=_when, reverse=request.order == "newest")
+    return Page(found[request.offset : end], len(found) > end)
+
+
+def reflect(database: Database, retrieval: Retrieval, user_id: str, request: Reflect) -> Reflection:
+    query = Query(
+        request.q,
+        limit=request.limit,
+        budget="high",
+        bank=request.bank or None,
+        project=request.project or None,
+        matches_only=True,
+    )
+    found = sorted(_load(database, user_id, retrieval.search(user_id, query).hits), key=_when)
+    return Reflection("".join(map(_cited, found)).rstrip(), found)
+
+
+def _cited(record: Record) -> str:
+    successor = f", replaced by {record['replaced_by']}" if record["replaced_by"] else ""
+    return f"{render.line(record).rstrip()} [{record['id']}{successor}]\n"
+
+
+def _when(record: Record) -> tuple[str, str]:
+    return record["stated_at"], record["created_at"]
+
+
+def _load(database: Database, user_id: str, hits: list[Hit]) -> list[Record]:
+    """A hit that was forgotten since it was ranked is left out."""
+    if not hits:
+        return []
+    with database.read() as conn:
+        stored = rows.by_pks(conn, user_id, [hit.pk for hit in hits])
+    return [{**rows.to_record(stored[pk]), "score": round(float(score), 4)} for pk, score in hits if pk in stored]

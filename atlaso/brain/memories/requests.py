@@ -1,0 +1,217 @@
+"""What callers may ask for, with every limit. Unknown fields are ignored, and null is the same as absent."""
+
+import re
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from atlaso import models
+from atlaso.errors import BadInput
+from atlaso.models import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
+
+MAX_RESULTS = 100  # of a ranked answer
+MAX_PAGE = 1_000  # of a list or of the feed
+MAX_IDS = 1_000
+MAX_EXCLUDED = 10_000
+MAX_OFFSET = 1_000_000
+MAX_INTEGER = 2**63 - 1
+
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+
+
+def _storable(value: object) -> object:
+    """JSON can carry NUL and half a surrogate pair; a database cannot."""
+    if not isinstance(value, str):
+        return value
+    if not value.isascii():
+        value = value.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return value.replace("\0", "")
+
+
+def _one_line(value: object) -> object:
+    value = _storable(value)
+    return _CONTROL.sub(" ", value).strip() if isinstance(value, str) else value
+
+
+def _word(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _head_and_tail(query: str) -> str:
+    """A long prompt has its question at one end or the other, around whatever was pasted."""
+    half = MAX_QUERY // 2
+    return query if len(query) <= MAX_QUERY else f"{query[: half - 1]} {query[-half:]}"
+
+
+def _moment(value: str, time_of_day: time) -> str:
+    value = value.strip().upper()
+    try:
+        is_date = len(value) <= len("2026-01-31")
+        moment = datetime.combine(date.fromisoformat(value), time_of_day) if is_date else datetime.fromisoformat(value)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("must be an ISO 8601 date or time, such as 2026-01-31 or 2026-01-31T09:30:00Z") from None
+    # Not models.timestamp, which would round the last instant of the year 9999 into a fifth digit.
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _at_most(most: int) -> AfterValidator:
+    return AfterValidator(lambda number: min(number, most))
+
+
+Text = Annotated[str, BeforeValidator(_storable)]
+Name = Annotated[str, Field(max_length=MAX_NAME), BeforeValidator(_one_line)]
+Id = Annotated[Name, BeforeValidator(_word)]
+Tags = Annotated[list[Name], Field(max_length=MAX_TAGS)]
+Question = Annotated[Text, AfterValidator(_head_and_tail)]
+Start = Annotated[str, AfterValidator(lambda value: _moment(value, time.min))]
+End = Annotated[str, AfterValidator(lambda value: _moment(value, time.max))]
+Kind = Annotated[models.Kind, BeforeValidator(_word)]
+Scope = Annotated[models.Scope, BeforeValidator(_word)]
+Results = Annotated[int, Field(ge=1), _at_most(MAX_RESULTS)]
+PageSize = Annotated[int, Field(ge=1), _at_most(MAX_PAGE)]
+Count = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
+Neighbours = Annotated[int, Field(ge=0), _at_most(MAX_RESULTS)]
+
+
+class Request(BaseModel, defer_build=True):
+    nullable: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def parse(cls, fields: object) -> Self:
+        """From JSON, a query string or a form. The error names each bad field and never quotes its value."""
+        if not isinstance(fields, dict):
+            raise BadInput("a JSON object is expected here")
+        given = {name: value for name, value in fields.items() if value is not None or name in cls.nullable}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise BadInput("; ".join(map(_describe, error.errors()[:3]))) from None
+
+
+def _describe(problem: Any) -> str:
+    message = problem["msg"].removeprefix("Value error, ")
+    place = ".".join(map(str, problem["loc"]))
+    return f"{place}: {message[0].lower()}{message[1:]}" if place else str(message)
+
+
+class Batch(Request):
+    items: Annotated[list[Any], Field(max_length=MAX_BATCH)]
+
+
+class NewItem(Request):
+    client_id: Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern="^[^\x00]*$")]
+    text: Text
+    tags: Tags = []
+    revision: Count = 0
+    kind: Kind = "note"
+    bank: Name = ""
+    tool: Name = ""
+    session: Name = ""
+    captured_at: Start | None = None
+    restored: bool = False
+    replaced_by: Id = ""
+
+
+class InBank(Request):
+    bank: Name = ""
+
+
+class Health(Request):
+    bank: Name = models.ALL_BANKS
+
+
+class Recent(InBank):
+    limit: PageSize = 20
+
+
+class Changes(InBank):
+    since: Count = 0
+    limit: PageSize = 500
+
+
+class Recall(InBank):
+    q: Question
+    limit: Results = 5
+    project: Name = ""
+    session: Name = ""
+    mode: Annotated[Literal["inject", "search"], BeforeValidator(_word)] = "search"
+    exclude: Annotated[list[Id], Field(max_length=MAX_EXCLUDED)] = []
+    budget: Annotated[Literal["low", "mid", "high"], BeforeValidator(_word)] = "mid"
+    max_tokens: Count | None = None
+    tags: Tags = []
+    explain: bool = False
+
+
+class Briefing(InBank):
+    project: Name = ""
+    session: Name = ""
+    max_tokens: Count = 1_000
+
+
+class Search(InBank):
+    q: Question = ""
+    project: Name = ""
+    all_projects: bool = False
+    scope: Scope | None = None
+    kinds: Annotated[list[Kind], Field(max_length=MAX_TAGS)] = []
+    tool: Name = ""
+    session: Name = ""
+    tags: Tags = []
+    since: Start | None = None
+    until: End | None = None
+    order: Annotated[Literal["relevance", "newest", "oldest"], BeforeValidator(_word)] = "relevance"
+    limit: PageSize = 20
+    offset: Annotated[int, Field(ge=0, le=MAX_OFFSET)] = 0
+
+
+class Get(Request):
+    ids: Annotated[list[Id], Field(max_length=MAX_IDS)]
+    bank: Name = models.ALL_BANKS
+
+
+class Timeline(Request):
+    before: Neighbours = 5
+    after: Neighbours = 5
+    bank: Name = models.ALL_BANKS
+
+
+class Reflect(InBank):
+    q: Question
+    project: Name = ""
+    limit: Results = 12
+
+
+class Edit(Request):
+    nullable = ("replaced_by",)
+
+    text: Text | None = None
+    kind: Kind | None = None
+    scope: Scope | None = None
+    project: Name = ""
+    replaced_by: None = None  # given as null, it makes a replaced record current again
+
+    @model_validator(mode="after")
+    def _asks_for_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("nothing to change; give text, kind, scope, project, or replaced_by as null")
+        return self
+
+
+class Forget(InBank):
+    ids: Annotated[list[Id], Field(max_length=MAX_IDS)] | None = None
+    session: Name = ""
+    project: Name = ""
+    until: End | None = None
+
+    @model_validator(mode="after")
+    def _names_one_target(self) -> Self:
+        if (self.ids is not None) + bool(self.session) + bool(self.project) != 1:
+            raise ValueError("say what to forget with exactly one of ids, session and project")
+        return self
+
+
+class Cleanup(Request):
+    observations_before: Start
+    dry_run: bool = False

@@ -1,0 +1,68 @@
+"""From rows to records, and the conditions that decide which rows a caller sees."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
+
+from atlaso.brain.schema import memories
+from atlaso.capture import scrub
+from atlaso.errors import NotFound
+from atlaso.models import ALL_BANKS, Record
+
+Row = Mapping[Any, Any]
+Condition = ColumnElement[bool]
+
+NEWEST_FIRST = (memories.c.stated_at.desc(), memories.c.pk.desc())
+OLDEST_FIRST = (memories.c.stated_at, memories.c.pk)
+
+_OWNED = select(memories).where(memories.c.user_id == bindparam("user_id"))
+_BY_IDS = _OWNED.where(memories.c.id.in_(bindparam("ids", expanding=True)))
+_BY_PKS = select(memories).where(memories.c.pk.in_(bindparam("pks", expanding=True)))
+
+
+def to_record(row: Row) -> Record:
+    return {
+        "id": row["id"],
+        "client_id": row["client_id"],
+        "text": scrub(row["text"]),  # again: it may have been stored before the scrubber knew that kind of secret
+        "kind": row["kind"],
+        "scope": row["scope"],
+        "project": row["project"],
+        "bank": row["bank"] or None,
+        "tool": row["tool"],
+        "session": row["session"],
+        "tags": row["tags"],
+        "stated_at": row["stated_at"],
+        "created_at": row["created_at"],
+        "replaced_by": row["replaced_by"],
+    }
+
+
+def records(conn: Connection, query: Select[Any]) -> list[Record]:
+    return [to_record(row) for row in conn.execute(query).mappings().all()]
+
+
+def owned(user_id: str, bank: str) -> list[Condition]:
+    return [memories.c.user_id == user_id, *([] if bank == ALL_BANKS else [memories.c.bank == bank])]
+
+
+def by_ids(conn: Connection, user_id: str, ids: Iterable[str]) -> dict[str, Row]:
+    return {row["id"]: row for row in conn.execute(_BY_IDS, {"user_id": user_id, "ids": list(ids)}).mappings()}
+
+
+def by_pks(conn: Connection, user_id: str, pks: Sequence[int]) -> dict[int, Row]:
+    found = conn.execute(_BY_PKS, {"pks": list(pks)}).mappings() if pks else ()
+    return {row["pk"]: row for row in found if row["user_id"] == user_id}
+
+
+def one(conn: Connection, user_id: str, record_id: str, bank: str = ALL_BANKS) -> Row:
+    wanted = record_id.strip().lower()
+    row = by_ids(conn, user_id, [wanted]).get(wanted) if wanted.isalnum() else None
+    if row is None or bank not in (ALL_BANKS, row["bank"]):
+        raise no_such_memory()
+    return row
+
+
+def no_such_memory() -> NotFound:
+    return NotFound("there is no memory with that id; it may have been forgotten")

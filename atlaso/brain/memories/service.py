@@ -1,0 +1,165 @@
+"""Opens the transactions, and sees to what must follow a commit."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import delete, func, select
+
+from atlaso.brain import feed
+from atlaso.brain.database import Database
+from atlaso.brain.memories import briefing, editing, forgetting, listing, ranked, rows, storing
+from atlaso.brain.memories.listing import FeedPage, Page
+from atlaso.brain.memories.requests import Briefing, Changes, Cleanup, Edit, Forget, Recall, Reflect, Search, Timeline
+from atlaso.brain.memories.rows import Condition
+from atlaso.brain.memories.storing import Draft, Outcome
+from atlaso.brain.retrieval import Retrieval
+from atlaso.brain.schema import memories, tombstones
+from atlaso.errors import BadInput
+from atlaso.models import ALL_BANKS, Record, timestamp
+
+log = logging.getLogger(__name__)
+
+
+class Forgotten(NamedTuple):
+    forgotten: list[str]
+    derived: list[str]
+
+
+class Cleaned(NamedTuple):
+    removed: int
+    freed_bytes: int
+
+
+class Memories:
+    def __init__(self, database: Database, retrieval: Retrieval) -> None:
+        self._database, self._retrieval = database, retrieval
+
+    def store(
+        self,
+        user_id: str,
+        items: Sequence[object],
+        tool: str | None = None,
+        decode: Callable[[Any], Any] = lambda item: item,
+    ) -> list[Outcome]:
+        """One outcome for each item, in order. They are given only once the batch is on disk."""
+        now = timestamp(time.time())
+        outcomes: dict[int, Outcome] = {}
+        drafts: dict[int, Draft] = {}
+        for place, item in enumerate(items):
+            try:
+                drafts[place] = storing.draft(user_id, decode(item), tool, now)
+            except BadInput as error:
+                outcomes[place] = storing.invalid(item, error)
+        if drafts:
+            with self._database.write() as conn:
+                intake = storing.Intake(conn, self._retrieval, user_id, list(drafts.values()))
+                outcomes |= {place: intake.take(new) for place, new in drafts.items()}
+                intake.flush()
+            self._retrieval.wake()
+        return [outcomes[place] for place in range(len(items))]
+
+    def edit(self, user_id: str, record_id: str, request: Edit) -> Record:
+        with self._database.write() as conn:
+            feed.lock(conn, user_id)
+            before = rows.one(conn, user_id, record_id)
+            after = editing.apply(conn, self._retrieval, before, request)
+        self._retrieval.wake()
+        if after["text"] != before["text"]:
+            self._purge()
+        return rows.to_record(after)
+
+    def forget(self, user_id: str, request: Forget) -> Forgotten:
+        with self._database.read() as conn:
+            where = forgetting.targets(conn, user_id, request)
+        return self._remove(user_id, where, with_summaries=True)
+
+    def cleanup(self, user_id: str, request: Cleanup) -> Cleaned:
+        """Drop old observations from every bank. A dry run counts their text, which is the least it would free."""
+        old = (memories.c.kind == "observation", memories.c.stated_at < request.observations_before)
+        where = [*rows.owned(user_id, ALL_BANKS), *old]
+        with self._database.read() as conn:
+            count, size = conn.execute(select(func.count(), func.sum(func.length(memories.c.text))).where(*where)).one()
+        if request.dry_run or not count:
+            return Cleaned(count, size or 0)
+        removed = self._remove(user_id, where, with_summaries=False).forgotten
+        return Cleaned(len(removed), self._database.shrink())
+
+    def erase(self, user_id: str) -> None:
+        """Everything of a user who is about to be deleted."""
+        self._remove(user_id, rows.owned(user_id, ALL_BANKS), with_summaries=False)
+        with self._database.write() as conn:
+            conn.execute(delete(tombstones).where(tombstones.c.user_id == user_id))
+
+    def recall(self, user_id: str, request: Recall) -> ranked.Recalled:
+        return ranked.recall(self._database, self._retrieval, user_id, request)
+
+    def reflect(self, user_id: str, request: Reflect) -> ranked.Reflection:
+        return ranked.reflect(self._database, self._retrieval, user_id, request)
+
+    def search(self, user_id: str, request: Search) -> Page:
+        if request.q.strip():
+            return ranked.search(self._database, self._retrieval, user_id, request)
+        with self._database.read() as conn:
+            return listing.by_date(conn, user_id, request)
+
+    def briefing(self, user_id: str, request: Briefing) -> list[Record]:
+        with self._database.read() as conn:
+            return briefing.gather(conn, user_id, request)
+
+    def get(self, user_id: str, ids: Sequence[str], bank: str = ALL_BANKS) -> list[Record]:
+        """In the order asked for. Unknown ids are left out."""
+        with self._database.read() as conn:
+            stored = rows.by_ids(conn, user_id, ids)
+        found = (stored[wanted] for wanted in dict.fromkeys(ids) if wanted in stored)
+        return [rows.to_record(row) for row in found if bank in (ALL_BANKS, row["bank"])]
+
+    def timeline(self, user_id: str, record_id: str, request: Timeline) -> list[Record]:
+        with self._database.read() as conn:
+            return listing.timeline(conn, user_id, record_id, request)
+
+    def changes(self, user_id: str, request: Changes) -> FeedPage:
+        with self._database.read() as conn:
+            return listing.changes(conn, user_id, request)
+
+    def head(self, user_id: str) -> int:
+        with self._database.read() as conn:
+            return feed.head(conn, user_id)
+
+    def count(self, user_id: str, bank: str = ALL_BANKS) -> int:
+        with self._database.read() as conn:
+            return listing.count(conn, rows.owned(user_id, bank))
+
+    def stats(self, user_id: str, bank: str = ALL_BANKS) -> dict[str, Any]:
+        with self._database.read() as conn:
+            return listing.stats(conn, user_id, bank)
+
+    def projects(self, user_id: str, bank: str = ALL_BANKS) -> list[dict[str, Any]]:
+        with self._database.read() as conn:
+            return listing.projects(conn, user_id, bank)
+
+    def _remove(self, user_id: str, where: list[Condition], with_summaries: bool) -> Forgotten:
+        removed: list[str] = []
+        more = True
+        derived: list[str] = []
+        while more:
+            with self._database.write() as conn:
+                feed.lock(conn, user_id)
+                doomed = forgetting.matching(conn, where)
+                forgetting.remove(conn, self._retrieval, user_id, doomed)
+                if with_summaries:
+                    sessions = {row["session"] for row in doomed if row["session"]}
+                    derived += [
+                        row["id"] for row in forgetting.remove_summaries(conn, self._retrieval, user_id, sessions)
+                    ]
+            removed += [row["id"] for row in doomed]
+            more = len(doomed) == forgetting.CHUNK
+        # Even if nothing matched: this may be the retry of a forget that was cut off before its purge.
+        self._purge()
+        return Forgotten(removed, derived)
+
+    def _purge(self) -> None:
+        self._retrieval.purge()
+        if not self._database.erase_traces():
+            log.warning("a long read kept deleted text in the write-ahead log; it goes at the next forget or stop")

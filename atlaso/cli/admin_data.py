@@ -1,0 +1,52 @@
+"""`atlaso admin backup`, `restore` and `move`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from atlaso.cli.common import confirm, count, say
+from atlaso.errors import BadInput
+
+Url = Annotated[
+    str | None,
+    typer.Option("--database", envvar="ATLASO_DATABASE", help="The SQLite file that `atlaso serve` uses."),
+]
+
+
+def backup(file: Annotated[Path, typer.Argument(help="The new file to write.")], url: Url = None) -> None:
+    """Copy an SQLite brain to one file. The brain may be running."""
+    from atlaso.brain import backups
+
+    memories = backups.back_up(backups.sqlite_path(url), file.expanduser())
+    say(f"Backed up {count(memories, 'memory', 'memories')} to {file}.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file from `atlaso admin backup`.")],
+    url: Url = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Replace an existing database without asking.")] = False,
+) -> None:
+    """Put a backup in the place of an SQLite brain, which must be stopped."""
+    from atlaso.brain import backups
+
+    target = backups.sqlite_path(url)
+    if target.exists() and not confirm(f"Replace {target}?", yes, default=False):
+        raise BadInput(f"{target} exists and was left as it is; add --yes to replace it")
+    restored = backups.restore(file.expanduser(), target)
+    say(f"Restored {count(restored.memories, 'memory', 'memories')} to {target}.")
+    if restored.set_aside:
+        say(f"The database that was there is now {restored.set_aside}. Delete it once you are satisfied.")
+    say("What was forgotten or revoked after the backup was made is back: forget or revoke it again.")
+
+
+def move(
+    to: Annotated[str, typer.Argument(help="The postgresql:// URL of an empty database.")], url: Url = None
+) -> None:
+    """Copy a stopped SQLite brain into PostgreSQL. Devices stay signed in."""
+    from atlaso.brain import backups, moving
+
+    source = backups.sqlite_path(url)
+    copied = moving.move(source, to)
+    say(f"Copied {count(copied['users'], 'user')} and {count(copied['memories'], 'memory', 'memories')}.")
+    say(f"Now give that URL to `atlaso serve --database`. {source} is still there; delete it once you are satisfied.")

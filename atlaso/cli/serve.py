@@ -1,0 +1,78 @@
+"""`atlaso serve`."""
+
+import ipaddress
+import os
+from contextlib import closing
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from typer import Option
+
+from atlaso import parsers
+from atlaso.brain.config import DEFAULT_RATE_LIMIT, Config
+from atlaso.cli.common import settings, warn
+from atlaso.errors import BadInput
+
+DEFAULT_PORT = 8420
+LOOPBACK = ("127.0.0.1", "::1")
+
+
+def serve(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port; 0 takes a free one.")] = DEFAULT_PORT,
+    database: Annotated[
+        str | None,
+        Option(envvar="ATLASO_DATABASE", help="A postgresql:// URL or an SQLite file; else a file in the data folder."),
+    ] = None,
+    public_url: Annotated[
+        str | None, Option(envvar="ATLASO_PUBLIC_URL", help="The https address at which people reach this brain.")
+    ] = None,
+    trusted_proxy: Annotated[
+        list[str] | None,
+        Option(
+            envvar="ATLASO_TRUSTED_PROXIES",
+            help="An address or network whose X-Forwarded-For is believed; else loopback. May be repeated.",
+        ),
+    ] = None,
+    rate_limit: Annotated[
+        int,
+        Option(
+            envvar="ATLASO_RATE_LIMIT", min=0, max=1_000_000, help="Requests a minute for each user; 0 for no limit."
+        ),
+    ] = DEFAULT_RATE_LIMIT,
+) -> None:
+    """Run a brain that other machines can connect to."""
+    config = Config(
+        public_url=_origin(public_url) if public_url else None,
+        rate_limit=rate_limit,
+        metrics_token=os.environ.get("ATLASO_METRICS_TOKEN", "").strip() or None,
+    )
+    proxies = [_network(part) for given in trusted_proxy or LOOPBACK for part in given.split(",") if part.strip()]
+    if not parsers.is_loopback(host) and not config.public_url:
+        warn("other machines sign in only over https; put a TLS proxy in front, and give its address as --public-url")
+
+    from atlaso.brain import server
+    from atlaso.brain.database import open_database
+    from atlaso.brain.http import listen
+
+    server.log_to_stderr()
+    models_folder = os.path.join(settings().folder, "models")
+    with listen(host, port) as listener, closing(open_database(database)) as opened:
+        server.run(listener, opened, config, models_folder, settings().embedding_model, proxies)
+
+
+def _origin(typed: str) -> str:
+    try:
+        url = parsers.url(typed)
+    except ValueError as error:
+        raise BadInput(f"--public-url {error}") from None
+    if urlsplit(url).path:
+        raise BadInput("--public-url must have no path; give the brain a host name or a port of its own")
+    return url
+
+
+def _network(typed: str) -> str:
+    try:
+        return str(ipaddress.ip_network(typed.strip(), strict=False))
+    except ValueError:
+        raise BadInput(f"--trusted-proxy {typed!r} is no address or network; give one such as 10.0.0.0/8") from None
