@@ -19,7 +19,9 @@ app = typer.Typer(help="Manage a served brain, on its own machine.")
 
 Name = Annotated[str, typer.Argument(help="The user's name.")]
 ForUser = Annotated[str, typer.Option("--user", help="The user's name.")]
-Url = Annotated[str | None, typer.Option("--database", envvar="ATLASO_DATABASE", help="The database that `atlaso serve` uses.")]
+Url = Annotated[
+    str | None, typer.Option("--database", envvar="ATLASO_DATABASE", help="The database that `atlaso serve` uses.")
+]
 FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
 
 
@@ -121,8 +123,10 @@ for _command in (admin_data.backup, admin_data.restore, admin_data.move):
 
 @contextmanager
 def _opened(url: str | None, create: bool = False) -> Iterator["Database"]:
-    from atlaso.brain.database import open_database
+    from atlaso.brain.database import database_url, open_database, sqlite_file
 
+    if not create and (file := sqlite_file(database_url(url))) and not file.exists():
+        raise NotFound(f"there is no brain at {file}; give the --database that `atlaso serve` uses")
     with closing(open_database(url)) as database:
         yield database
 

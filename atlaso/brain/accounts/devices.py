@@ -7,7 +7,7 @@ import re
 import time
 from typing import TypedDict
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from atlaso.brain.accounts.tables import SHARED, connections, devices
 from atlaso.brain.accounts.tokens import hashed, new_id, new_token
@@ -109,6 +109,11 @@ def sign_out(database: Database, user_id: str, device_id: str) -> None:
     with database.write() as conn:
         _require(conn, user_id, device_id)
         conn.execute(update(connections).where(connections.c.device_id == device_id).values(token_hash=None))
+
+
+def remove_all(database: Database, user_id: str) -> None:
+    with database.write() as conn:
+        conn.execute(delete(devices).where(devices.c.user_id == user_id))
 
 
 def end_token(database: Database, token: str) -> None:

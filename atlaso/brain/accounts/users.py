@@ -85,6 +85,13 @@ def set_password(database: Database, user: User, password: str) -> None:
         conn.execute(delete(logins).where(logins.c.user_id == user.id))
 
 
+def remove(database: Database, user: User) -> None:
+    """Every row that names the user goes too, by cascade."""
+    with database.write() as conn:
+        conn.execute(delete(users).where(users.c.id == user.id))
+    database.erase_traces()
+
+
 def verify(database: Database, name: str, password: str) -> User | None:
     from argon2.exceptions import VerificationError
 

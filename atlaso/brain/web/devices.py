@@ -1,0 +1,61 @@
+"""Approving a device, and revoking it or one of its tools."""
+
+from starlette.responses import Response
+
+from atlaso.brain.accounts import codes, devices, limits
+from atlaso.brain.accounts.address import public_base
+from atlaso.brain.http import Refusal
+from atlaso.brain.web.visit import Pages, Visit, refused
+from atlaso.errors import NotFound
+
+pages = Pages()
+
+
+@pages.on("GET", "/device")
+def show_request(visit: Visit) -> Response:
+    if not visit.field("user_code"):
+        return visit.render("enter_code.html", problem=None)
+    try:
+        asker = _look_up(visit)
+    except (NotFound, Refusal) as error:
+        return refused(visit, error, "enter_code.html")
+    known = next((one for one in devices.listing(visit.database, visit.user_id) if one["id"] == asker.device_id), None)
+    revoked = [tool["tool"] for tool in known["tools"] if tool["revoked"]] if known else []
+    code = codes.normal_code(visit.field("user_code"))
+    return visit.render("approve.html", code=code, asker=asker, known=known, revoked=revoked)
+
+
+@pages.on("POST", "/device")
+def decide(visit: Visit) -> Response:
+    approved = visit.field("decision") == "approve"
+    try:
+        _look_up(visit)
+        asker = codes.decide(visit.database, visit.field("user_code"), visit.user_id, approved)
+    except (NotFound, Refusal) as error:
+        return refused(visit, error, "enter_code.html")
+    return visit.render("decided.html", asker=asker, approved=approved)
+
+
+@pages.on("GET", "/devices")
+def list_devices(visit: Visit) -> Response:
+    found = devices.listing(visit.database, visit.user_id)
+    return visit.render("devices.html", devices=found, server=public_base(visit.request))
+
+
+@pages.on("POST", "/devices/{id}/revoke")
+def revoke_tool(visit: Visit) -> Response:
+    devices.revoke_tool(visit.database, visit.user_id, visit.field("id"), devices.tool_name(visit.field("tool")))
+    return visit.go_back("revoked")
+
+
+@pages.on("POST", "/devices/{id}/sign-out")
+def sign_out(visit: Visit) -> Response:
+    devices.sign_out(visit.database, visit.user_id, visit.field("id"))
+    return visit.go_back("signed-out")
+
+
+def _look_up(visit: Visit) -> codes.Asker:
+    limits.spend(visit.database, limits.CODE_GUESSES, visit.user_id)
+    asker = codes.waiting(visit.database, visit.field("user_code"))
+    limits.refund(visit.database, limits.CODE_GUESSES, visit.user_id)
+    return asker

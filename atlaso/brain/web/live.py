@@ -1,0 +1,40 @@
+"""Server-sent events that say only "something changed"; the page then fetches itself.
+
+They follow the user's feed in the database, so a write through any brain shows on every other.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response, StreamingResponse
+
+from atlaso.brain.web.visit import Pages, Visit
+from atlaso.errors import AtlasoError
+
+POLL_SECONDS = 0.5
+STREAM_SECONDS = 25  # then the browser asks anew, which checks its login again and outlasts no proxy's patience
+
+pages = Pages()
+
+
+@pages.on("GET", "/events")
+def events(visit: Visit) -> Response:
+    return StreamingResponse(_changes(visit), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+
+async def _changes(visit: Visit) -> AsyncIterator[str]:
+    stopping, deadline, told = visit.request.app.state.stopping, time.monotonic() + STREAM_SECONDS, None
+    yield "retry: 2000\n\n"
+    while not stopping.is_set():
+        try:
+            head = await run_in_threadpool(visit.memories.head, visit.user_id)
+        except AtlasoError:
+            return  # the page shows "Offline", and the browser tries again
+        if head != told:
+            yield f"data: {(told := head)}\n\n"
+        if time.monotonic() > deadline:
+            yield "event: renew\ndata:\n\n"
+            return
+        await asyncio.sleep(POLL_SECONDS)

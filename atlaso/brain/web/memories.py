@@ -1,0 +1,135 @@
+"""The list of memories, one memory with its history, the rules, and every way to mend them."""
+
+from starlette.responses import Response
+
+from atlaso.brain.accounts import devices
+from atlaso.brain.accounts.tokens import new_id
+from atlaso.brain.memories.listing import Page
+from atlaso.brain.memories.requests import Edit, Forget, Search
+from atlaso.brain.memories.rows import no_such_memory
+from atlaso.brain.web import queries
+from atlaso.brain.web.rendering import TOOL_NAMES, project_names
+from atlaso.brain.web.visit import Pages, Visit
+from atlaso.errors import BadInput
+from atlaso.models import ALL_BANKS, MAX_TEXT, Record, Scope, digest, scope_tags
+
+PAGE_SIZE = 30
+FILTERS = ("project", "scope", "tool", "kind", "since", "until")
+
+pages = Pages()
+
+
+@pages.on("GET", "/")
+def list_memories(visit: Visit) -> Response:
+    head = visit.memories.head(visit.user_id)
+    chosen = {name: visit.field(name) for name in FILTERS if visit.field(name)}
+    kind = chosen.get("kind")
+    found, has_more = _search(
+        visit,
+        {"scope": "project" if "project" in chosen else None, **chosen},
+        q=visit.field("q"),
+        all_projects="project" not in chosen,
+        kinds=[] if kind == "all" else [kind] if kind else ["note", "rule"],
+    )
+    connected = (tool["tool"] for device in devices.listing(visit.database, visit.user_id) for tool in device["tools"])
+    return visit.render(
+        "memories.html",
+        found=found,
+        has_more=has_more,
+        filtered=bool(chosen),
+        projects=project_names(_projects(visit)),
+        tools={tool: tool for tool in connected} | TOOL_NAMES,
+        head=head,
+        live=not visit.field("q") and visit.page_number == 1,
+    )
+
+
+@pages.on("GET", "/memories/{id}")
+def show_memory(visit: Visit) -> Response:
+    record = _record(visit)
+    with visit.database.read() as conn:
+        history = queries.history(conn, visit.user_id, record)
+    return visit.render("memory.html", record=record, history=history, projects=_projects(visit))
+
+
+@pages.on("POST", "/memories/{id}/edit")
+def edit(visit: Visit) -> Response:
+    scope, project = _place(visit)
+    return _change(visit, "saved", text=_text(visit), scope=scope, project=project)
+
+
+@pages.on("POST", "/memories/{id}/pin")
+def pin(visit: Visit) -> Response:
+    return _change(visit, "pinned", kind="rule")
+
+
+@pages.on("POST", "/memories/{id}/unpin")
+def unpin(visit: Visit) -> Response:
+    return _change(visit, "unpinned", kind="note")
+
+
+@pages.on("POST", "/memories/{id}/restore")
+def restore(visit: Visit) -> Response:
+    return _change(visit, "restored", replaced_by=None)
+
+
+@pages.on("POST", "/memories/{id}/forget")
+def forget(visit: Visit) -> Response:
+    if not visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]})).forgotten:
+        raise no_such_memory()
+    return visit.go_back("forgotten")
+
+
+@pages.on("GET", "/rules")
+def list_rules(visit: Visit) -> Response:
+    found, has_more = _search(visit, {}, all_projects=True, kinds=["rule"])
+    return visit.render("rules.html", found=found, has_more=has_more, projects=_projects(visit), form_id=new_id())
+
+
+@pages.on("POST", "/rules")
+def add_rule(visit: Visit) -> Response:
+    # The id comes with the form, so that a double click adds one rule.
+    text, place = _text(visit), _place(visit)
+    client_id = f"viewer:{digest(visit.field('form_id') or new_id(), text, place)}"
+    item = {"client_id": client_id, "text": text, "kind": "rule", "tags": ["manual", *scope_tags(*place)]}
+    (outcome,) = visit.memories.store(visit.user_id, [item])
+    if outcome["status"] not in ("added", "duplicate"):
+        raise BadInput(outcome.get("reason") or "this form was used already; reload the page and add the rule again")
+    return visit.go_back("added")
+
+
+def _search(visit: Visit, filters: dict[str, str | None], **asked: object) -> Page:
+    window = {"bank": ALL_BANKS, "limit": PAGE_SIZE, "offset": (visit.page_number - 1) * PAGE_SIZE}
+    return visit.memories.search(visit.user_id, Search.parse({**filters, **asked, **window}))
+
+
+def _projects(visit: Visit) -> list[str]:
+    with visit.database.read() as conn:
+        return queries.projects(queries.tallies(conn, visit.user_id))
+
+
+def _record(visit: Visit) -> Record:
+    if found := visit.memories.get(visit.user_id, [visit.field("id").lower()]):
+        return found[0]
+    raise no_such_memory()
+
+
+def _change(visit: Visit, done: str, **changes: object) -> Response:
+    visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes))
+    return visit.go_back(done)
+
+
+def _text(visit: Visit) -> str:
+    if not (text := visit.field("text")):
+        raise BadInput("the text is empty; write something, or forget the memory instead")
+    if len(text) > MAX_TEXT:
+        raise BadInput(f"the text has {len(text):,} characters; shorten it to {MAX_TEXT:,}")
+    return text
+
+
+def _place(visit: Visit) -> tuple[Scope, str | None]:
+    if visit.field("scope") == "personal":
+        return "personal", None
+    if not visit.field("project"):
+        raise BadInput("no project is named; name one, or choose every project")
+    return "project", visit.field("project")

@@ -1,0 +1,103 @@
+"""Templates and their filters. No filter returns markup, so autoescaping covers every stored character."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+from zlib import crc32
+
+from atlaso import models
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+HERE = Path(__file__).parent
+TOOL_NAMES = {
+    "cursor": "Cursor",
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "cline": "Cline",
+    "gemini": "Gemini CLI",
+    "opencode": "OpenCode",
+}
+
+
+def render(template: str, values: Mapping[str, Any]) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def static_files() -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted((HERE / "static").iterdir())}
+
+
+def link(path: str, /, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return path + (f"?{given}" if given else "")
+
+
+def ago(when: str) -> str:
+    moment, now = datetime.fromisoformat(when), datetime.now(UTC)
+    minutes = (now - moment).total_seconds() / 60
+    if not -5 < minutes < 7 * 24 * 60:
+        return f"{moment.day} {moment:%b}" + ("" if moment.year == now.year else f" {moment.year}")
+    if minutes < 60:
+        return f"{int(minutes)} min ago" if minutes >= 1 else "just now"
+    return f"{counted(int(minutes / 60), 'hour') if minutes < 1440 else counted(int(minutes / 1440), 'day')} ago"
+
+
+def counted(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def sentences(message: str) -> str:
+    """An error's `cause; remedy` as a page should put it."""
+    return " ".join(f"{part[:1].upper()}{part[1:]}." for part in message.split("; "))
+
+
+def short_project(key: str) -> str:
+    """Without the host, which most of a person's projects share."""
+    host, _, rest = key.partition("/")
+    return rest if rest and "." in host else key
+
+
+def project_names(keys: list[str]) -> dict[str, str]:
+    """Short names, but the whole key where two would read alike."""
+    taken = Counter(map(short_project, keys))
+    return {key: short_project(key) if taken[short_project(key)] == 1 else key for key in keys}
+
+
+def matches(text: str, query: str) -> list[str]:
+    """The text in pieces, of which every second is a word of the query."""
+    words = sorted({word for word in re.findall(r"\w+", query)[:16] if len(word) > 2 or not word.isascii()}, key=len)
+    either = "|".join(rf"\b{word}" if word.isascii() else word for word in reversed(words))
+    return re.split(f"({either})", text, flags=re.IGNORECASE) if words else [text]
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # most daemons never show a page
+
+    environment = Environment(
+        loader=FileSystemLoader(HERE / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        ago=ago,
+        counted=counted,
+        matches=matches,
+        sentences=sentences,
+        short_project=short_project,
+        thousands="{:,}".format,
+        tool_name=lambda tool: TOOL_NAMES.get(tool, tool),
+    )
+    environment.globals.update(link=link, MAX_TEXT=models.MAX_TEXT, assets=crc32(b"".join(static_files().values())))
+    return environment
