@@ -1,0 +1,211 @@
+"""A value given to a secret's name, in code, configuration, a query, a header or a command line."""
+
+from collections.abc import Iterator
+
+from atlaso.capture.detectors import Span, regex, words
+from atlaso.capture.detectors.mentions import MAYBE, PASSWORD, SECRET, Mention
+from atlaso.capture.detectors.values import is_identifier, is_password, is_random, is_stand_in, is_words
+
+_QUOTE = r"""\\{0,3}["'`]"""
+_CLOSE = r"""(?:\\{0,3}["'`]\]?|\]|\*\*|&quot;)?"""
+_TYPE = r"(?::[ ]?[\w&][\w&'<>\[\].|? ]{0,30}?|[ ](?:As[ ])?(?:[Ss]tring|text|\[\]byte)|\[\d*\])"
+_ASSIGNS = (
+    rf"{_CLOSE}(?:{_TYPE}(?=[ ]?=[ ]|=[\"']))?[ \t]{{0,40}}(?::-|[:?]=|=>|={{1,3}}|<-|:(?!:)|[：＝]|%3[Dd])(?:\*\* )?"
+)
+# The name and the value are two fields of one entry: Kubernetes, ECS, .NET, Terraform, property lists.
+_PAIRS = (
+    rf"{_CLOSE}(?:,?\s{{1,40}}|,)(?:{_QUOTE})?(?:Parameter)?[Vv]alue(?:{_QUOTE})?[ ]?[:=]"
+    r"|\"[ ]\{[^{}]{0,200}?\bdefault[ ]*+=|</key>\s{0,40}<string>|</name>\s{0,40}<value>"
+)
+# A value often stands here, but so do other things: arguments, fallbacks, cells.
+_SUGGESTS = (
+    rf"{_CLOSE}(?:[ ]?,(?=[ ]?(?:default=)?\\?[\"'])(?:[ ]?default=)?|\((?=\\?[\"'])"
+    r"|\)?[ ](?:\|\||\?\?|or|\?:|!==?)(?=[ ][\"'])|[ ]{1,40}\||[ ](?:->|→))"
+)
+_WRAPPER = r"(?:[bruf@NL]|br|(?:new )?(?:\[\])?[A-Za-z][\w.:]{0,30}\([b@]?|\[ ?)(?=\\?[\"'])"
+_STRING = (
+    r"(?s)\"\"\"(.{1,4000}?)\"\"\"|'''(.{1,4000}?)'''"
+    r"|\"((?:[^\"\\\n]|\\.){0,4000}+)\"|'((?:[^'\\\n]|\\.|''){0,4000}+)'|`([^`\n]{0,4000}+)`"
+    r"|\\++[\"']([^\"'\\\n]{0,4000}+)\\|[“‘「«]([^”’」»\n]{1,200}+)[”’」»]|&quot;([^&\n]{1,200}+)&quot;"
+)
+# Up to a space, a quote, an escaped line break, a closing tag, or the next parameter.
+_BARE = r"(?:(?![&;,][A-Za-z_][\w. -]{0,30}=|\\[nr\"]|</|&amp;|%26)[!#-&(-_a-~¡-ɏЀ-ӿ])++"
+_DIRECTIVES = words("requirepass masterauth rootpw bindpw authtoken add-authtoken auth_pass")
+_PROSE_WORDS = words(
+    """
+    a an the is are was be been must should can cannot will not no and or of to in on for with from at by if as it its
+    you your my our this that please see use ask enter set same than only do does has have per via de la le der die das
+    """
+)
+_KEYWORD = r"(?i)passw|pwd|secret|token|key|credential|contrase|senha|kennwort|mot de passe|auth"
+
+
+def find(text: str, mentions: list[Mention]) -> Iterator[Span]:
+    done = 0
+    for start, end, strength in mentions:
+        if end > done and (span := _value_of(text, start, end, strength)):
+            done = span[1]
+            yield span
+
+
+def _value_of(text: str, start: int, end: int, strength: int) -> Span | None:
+    name, following = text[start:end], text[end : end + 12]
+    if following.startswith(" ") and following[1:2].isalnum() and "=" not in text[end : end + 20]:
+        return _after_space(text, start, end, strength)
+    if following[:2] in ("", ".", ". ", ".\n", ",", "?", "? ", "!") or (following[:2] == ", " and '"' not in following):
+        return None
+    if link := regex(_ASSIGNS).match(text, end) or regex(_PAIRS).match(text, end):
+        if text.endswith("/", 0, start) and link[0] == ":" and not text.startswith(" ", link.end()):
+            return None  # a user name in a URL, or an image and its tag
+        return _block(text, start, link.end(), strength) or _value(text, start, end, link.end(), strength, True)
+    if link := regex(r"(?: [\w:]{1,20}=\"[^\"]{0,80}\"){0,4}\"?>\s{0,40}(?:<!\[CDATA\[)?").match(text, end):
+        content = regex(r"([^<\n]{1,4000}?)(?:\]\]>)?\s{0,40}</").match(text, link.end())
+        return content.span(1) if content and _is_literal_secret(content[1], name, strength) else None
+    if link := regex(_SUGGESTS).match(text, end):
+        return _value(text, start, end, link.end(), strength, False)
+    return _after_space(text, start, end, strength) if following.startswith((" ", "\t")) else None
+
+
+def _after_space(text: str, start: int, end: int, strength: int) -> Span | None:
+    """Flags and directives: `--password x`, `ENV API_KEY x`, `requirepass x`, `PASSWORD 'x'`."""
+    name = text[start:end]
+    is_flag = name.startswith("-") and not name.startswith("--no-")
+    is_variable = name.isupper() and text.endswith(("ENV ", "setx ", "setenv ", "SetEnv ", "-x ", "-gx "), 0, start)
+    quoted = text[end : end + 40].lstrip(" \t").startswith(("'", '"'))
+    if is_flag or is_variable or name in _DIRECTIVES or (quoted and name.isupper()):
+        return _value(text, start, end, end, strength, assigned=quoted or is_variable)
+    return None
+
+
+def _block(text: str, start: int, position: int, strength: int) -> Span | None:
+    """YAML's value on the lines below."""
+    opening = regex(r"[ ]{0,8}([|>][+-]?)?\r?\n( {1,40})(?:- )?(?=\S)").match(text, position)
+    if not opening:
+        return None
+    before = text[max(0, start - 40) : start].rpartition("\n")[2]
+    if len(opening[2]) <= len(before) - len(before.lstrip(" ")):
+        return None
+    lines = regex(rf"[^\r\n]++(?:\r?\n{opening[2]}[^\r\n]++)*+" if opening[1] else r"\S++(?![^\r\n])")
+    if not (body := lines.match(text, opening.end())):
+        return None
+    first = body[0].split()[0]
+    if opening[1] and strength > MAYBE:
+        return None if is_stand_in(first) else body.span()
+    return body.span() if not first.endswith(":") and _is_odd(first.strip("\"'"), strength) else None
+
+
+def _value(text: str, start: int, end: int, position: int, strength: int, assigned: bool) -> Span | None:
+    """`assigned` says that what stands at `position` is surely the name's value, and not just likely to be."""
+    name = text[start:end]
+    gap = regex(r"[ \t]{0,80}(?:\(?\r?\n\s{0,40}(?=[\"'][^\n:]*+(?:\n|$)))?").match(text, position)
+    spaced = bool(gap and gap[0])
+    position = gap.end() if gap else position
+    if wrapper := regex(_WRAPPER).match(text, position):
+        position, assigned = wrapper.end(), assigned and len(wrapper[0]) < 3 and "[" not in wrapper[0]
+    if string := regex(_STRING).match(text, position):
+        group = string.lastindex or 0
+        value = string[group]
+        if string[0][0] == text[start - 1 : start] != text[end : end + 1] and value[:1] in " ,)+":
+            return None  # the quote closes the string that the name is in: print("password: " + value)
+        found = _is_literal_secret(value, name, strength) if assigned else _is_odd(value, strength)
+        return string.span(group) if found and not _is_row_id(name, value) else None
+    position += text.startswith(('"', "'"), position)  # a string that was cut short
+    if not (bare := regex(_BARE).match(text, position, position + 4000)):
+        return None
+    value = _trimmed(bare[0])
+    if spaced and text[position - 2 : position] == "= " and text[end] == "=" and "=" in value[:-2]:
+        return None  # an empty value, then the next variable
+    span = position, position + len(value) if len(bare[0]) < 4000 else _end_of_run(text, position)
+    if _is_odd(value, strength):
+        return None if _is_row_id(name, value) else span
+    if not assigned or strength == MAYBE or is_stand_in(value):
+        return None
+    return _plain_value(text, start, end, span, strength)
+
+
+def _end_of_run(text: str, position: int) -> int:
+    run = regex(r"[!#-&(-~]*+").match(text, position)
+    return run.end() if run else position
+
+
+def _trimmed(value: str) -> str:
+    """Without the punctuation of the code or sentence around it."""
+    value = value.rstrip(".,;:\\")
+    for opening, closing in ("()", "[]", "{}", "()", "<>"):
+        if value.endswith(closing) and value.count(closing) > value.count(opening):
+            value = value.rstrip(closing).rstrip(",;")
+    return value
+
+
+def _is_row_id(name: str, value: str) -> bool:
+    """Lists and tables have keys too, and agents have sessions."""
+    is_general = name.lower() in ("key", "keys", "session", "session_id", "sessionid", "session-id", "sid", "login")
+    return (
+        is_general and regex(r"(?:[\w-]+[:/_-])?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").match(value) is not None
+    )
+
+
+def _is_odd(value: str, strength: int) -> bool:
+    if strength == MAYBE:
+        return is_random(value) or (regex(r"[!@#%^*]\w*\d|\d\w*[!@#%^*]").search(value) is not None and _fits(value))
+    return is_random(value) or _fits(value)
+
+
+def _fits(value: str) -> bool:
+    return " " not in value and is_password(value)
+
+
+def _is_literal_secret(value: str, name: str, strength: int) -> bool:
+    """A string is the secret itself, unless it is a label, a message or the name of something else."""
+    if strength == MAYBE:
+        return _is_odd(value, strength) or (_is_service_token(name) and _fits(value))
+    if is_stand_in(value.strip()) or regex(r"\$\{|\{\{|\$\(|^(?:Bearer|Basic|Token) ").search(value):
+        return False
+    if not is_words(value.rstrip(":!?*").replace(",", "").replace("'", "")):
+        is_message = value.count(" ") > 2 and not _PROSE_WORDS.isdisjoint(value.lower().split())
+        return not is_message and not (regex("[A-Z0-9]+(?:_[A-Z0-9]+)+").fullmatch(value) and is_identifier(value))
+    if not value.isascii() or regex("[A-Z]+(?:_[A-Z]+)+").fullmatch(value):
+        return False
+    if regex(_KEYWORD).search(value):
+        return name.isupper() and value.islower() and " " not in value and name.lower() != value.replace("-", "_")
+    if " " in value:
+        return not (value[0].isupper() and not _PROSE_WORDS.isdisjoint(value.lower().split()))
+    return not _names_a_resource(name, value)
+
+
+def _is_service_token(name: str) -> bool:
+    return name.isupper() and name.endswith("_TOKEN")
+
+
+def _names_a_resource(name: str, value: str) -> bool:
+    """`secret: ingress-tls` and `existingSecret: shop-db` point at a secret that is kept elsewhere."""
+    name = name.lower().lstrip("-")
+    return "-" in value and (name in ("secret", "credentials") or "existing" in name or "pull" in name or "tls" in name)
+
+
+def _plain_value(text: str, start: int, end: int, span: Span, strength: int) -> Span | None:
+    """Unquoted words are a secret in a configuration file, but a variable in code, and a sentence in prose."""
+    name, link, value = text[start:end], text[end : span[0]], text[span[0] : span[1]]
+    before = text[max(0, start - 40) : start].rpartition("\n")[2]
+    after = text[span[1] : span[1] + 120].partition("\n")[0].partition(" #")[0].rstrip()
+    if value.isdigit():
+        is_count = name.lower() in ("pass", "pin") and len(value) < 4
+        return span if len(value) >= 4 and not is_count and (link == "=" or not after[1:2].isalpha()) else None
+    if not regex(r"[^\W\d][\w-]*|[^\x00-\x7f]+").fullmatch(value) or value.lower() in _PROSE_WORDS:
+        return None
+    if link == "=" and not after.startswith((",", ")")) and (name.isupper() or before.endswith((";", "?", "&", " "))):
+        is_variable = value.lower() in name.lower() or (value.isupper() and "_" in value)
+        return None if is_variable or _names_a_resource(name, value) else _with_words(span, after, before)
+    is_code = "_" in value or value.isupper() or not value[1:].islower() or regex(_KEYWORD).search(value)
+    if is_code or before.strip(" \t-") or _names_a_resource(name, value) or name.lower() in ("pass", "pin", "clave"):
+        return None
+    if not after:
+        return span if strength >= SECRET and (value.islower() or strength == PASSWORD) else None
+    longer = _with_words(span, after, before)
+    return longer if longer != span and strength == PASSWORD and value.islower() else None
+
+
+def _with_words(span: Span, after: str, before: str) -> Span:
+    """A passphrase with spaces, if it is all that is on its line."""
+    is_phrase = regex("(?: [a-z0-9]{3,12}){3,7}").fullmatch(after) and _PROSE_WORDS.isdisjoint(after.split())
+    return (span[0], span[1] + len(after)) if is_phrase and not before.strip(" \t-") else span

@@ -1,0 +1,162 @@
+"""Places that hold a secret though no name says so: URLs, headers, the arguments of well-known commands and calls."""
+
+from collections.abc import Callable, Iterator
+
+from atlaso.capture.detectors import Span, regex
+from atlaso.capture.detectors.values import is_password, is_random, is_stand_in, is_strong_password, is_words
+
+_ARGUMENT = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([!#-&(-_a-~]++))"""
+_STRING = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})")"""
+_ANY_STRING = r"""(?:'[^'\n]{0,200}'|"[^"\n]{0,200}"|[\w$.]{1,40})"""
+_OPTIONS = r"\b(?:[^\n|;&]|\\\r?\n){0,300}?[ \t]"
+_CREDENTIAL = r"([\w+/=.~:|%!*-]{6,}+)"
+
+
+def _is_given(value: str) -> bool:
+    return not is_stand_in(value) and not (value.isupper() and is_words(value))
+
+
+def _is_argument(value: str) -> bool:
+    """A command in a sentence may be followed by the sentence's next word."""
+    is_port = regex(r"[\d.]+(?::\d+)+|\d{1,5}").fullmatch(value)
+    return _is_given(value) and not is_port and not value.startswith("-") and (len(value) > 6 or not is_words(value))
+
+
+def _is_opaque(value: str) -> bool:
+    return is_random(value, 8) or is_password(value)
+
+
+# Name: (literals in lower case, one of which must be in the text; a pattern whose last group is the value; its test)
+_PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
+    "password in a URL": (
+        ("://",),
+        r"""://[^\s:/?#"']{0,128}+:(?!\d{1,5}[/?#"',)])([^\s@"`]{1,400}+(?:@[^\s@/?,"']{0,64}+(?=@)){0,3})@""",
+        _is_given,
+    ),
+    "token as a URL's user": (("://",), r"://([\w.~%-]{16,400}+)(?::[\w-]{0,20})?@", is_random),
+    "Go data source": (("@tcp(", "@unix("), r"\w:([^\s:]{1,100}?)@(?:tcp|unix)\(", _is_given),
+    "user and password before a host": (("@",), r"(?<![\w/:.-])[\w.-]{1,40}+:([^\s:/@]{6,100}+)@\w", is_password),
+    "Oracle login": (
+        ("sqlplus", "thin:", "expdp", "impdp"),
+        r"(?:(?:sqlplus|expdp|impdp)(?: -\w+)? |thin:)\w{1,40}/([^\s@]{1,100}+)",
+        _is_given,
+    ),
+    "webhook": (
+        ("hook", "ifttt.com"),
+        r"(?:hooks\.slack\.com/\w+/(?:\w{1,20}/){1,3}|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/\d+/"
+        r"|/IncomingWebhook/|hooks\.zapier\.com/hooks/catch/|/bot/v2/hook/|/with/key/|/hooks/|make\.com/)"
+        r"([\w/-]{12,}+)",
+        lambda value: is_random(value, 12),
+    ),
+    "key in a node's URL": (
+        ("infura.io", "alchemy", "quiknode"),
+        r"(?:infura\.io/(?:ws/)?v3|alchemy(?:api)?\.(?:com|io)/v2|quiknode\.pro)/([\w-]{20,}+)",
+        is_random,
+    ),
+    "Azure function key or OAuth code": (("code=",), r"[?&]code=([\w%/+=.-]{20,}+)", is_random),
+    "Authorization header": (
+        ("authorization",),
+        rf"(?i)authorization[\\\"'\]]{{0,4}} ?(?:[:=,]|=>)? ?[\\\"'`]{{0,4}}[a-z][\w-]{{1,20}} {_CREDENTIAL}",
+        _is_opaque,
+    ),
+    "bearer token": (("bearer",), rf"(?i)bearer(?: |%20){_CREDENTIAL}", lambda value: is_random(value, 12)),
+    "basic credentials": (("basic ",), r"Basic ([A-Za-z0-9+/]{12,}+=*)", lambda value: is_random(value, 12)),
+    "user:password option": (
+        (" -u", "--user", "-auth", "--proxy-user", " -a "),
+        rf"\b(?:curl|https?|xh|wget|ab|hey|lftp){_OPTIONS}"
+        r"(?:-[a-zA-Z]{0,4}[uU]|-a|--(?:proxy-)?user|--auth)[ =]?"
+        r"""(?:'[^\s:']{0,80}:([^'\n]{1,200})|"[^\s:"]{0,80}:([^"\n]{1,200})|[^\s:]{0,80}:([!#-&(-_a-~]++))""",
+        _is_given,
+    ),
+    "key as curl's user": ((" -u",), r" -u [\"']?([\w-]{16,200}+):", is_random),
+    "MySQL's -p": (
+        ("mysql", "mariadb", "7z", "rar "),
+        rf"\b(?:mysql\w*|mariadb|7za?|(?:un)?rar){_OPTIONS}-p{_ARGUMENT}",
+        _is_given,
+    ),
+    "-p": (
+        (" -p",),
+        rf"\b(?:login|mongo\w{{0,8}}|cqlsh|cypher-shell|\w{{6}}-keychain){_OPTIONS}-p[ =]{_ARGUMENT}",
+        _is_argument,
+    ),
+    "sshpass": (("sshpass",), rf"sshpass -p ?{_ARGUMENT}", _is_given),
+    "-P": (
+        (" -p",),
+        rf"\b(?:sqlcmd|bcp|[iot]sql|mosquitto_[ps]ub|ipmitool|(?:un)?zip|security import){_OPTIONS}-P ?{_ARGUMENT}",
+        _is_argument,
+    ),
+    "Redis's -a": (("-cli",), rf"\b(?:redis|valkey|keydb)-cli{_OPTIONS}(?:-a|AUTH|auth) {_ARGUMENT}", _is_argument),
+    "-w": (("ldap", "-password"), rf"\b(?:ldap[a-z]+|add-\w+-password){_OPTIONS}-w ?{_ARGUMENT}", _is_argument),
+    "OpenSSL": (("openssl",), rf"\bopenssl{_OPTIONS}(?:-k |pass:){_ARGUMENT}", _is_argument),
+    "ssh-keygen": (("ssh-keygen",), rf"ssh-keygen{_OPTIONS}-[NP] {_ARGUMENT}", _is_argument),
+    "Samba": (("smb", "rpcclient"), rf"-U ?[\w\\/.-]{{1,60}}%{_ARGUMENT}", _is_given),
+    "password after a user": (
+        ("htpasswd", "rabbitmqctl", "net user", "wpa_passphrase", "/user:"),
+        r"(?:htpasswd -\w*n\w*|htpasswd -\w+ \S{1,200}|rabbitmqctl (?:add_user|change_password)|net user"
+        rf"|wpa_passphrase) \S{{1,60}} {_ARGUMENT}|/user:\S{{1,60}} {_ARGUMENT}",
+        _is_argument,
+    ),
+    "piped to a login": (
+        ("-stdin", "sudo -s", "passwd", "--with-token", "secret "),
+        rf"(?:echo|printf) (?:-n |-e |['\"]%s['\"] )?{_ARGUMENT} ?\|[^\n|]{{0,200}}?"
+        r"(?:-stdin|sudo -S|passwd|--with-token|secret (?:create|set|put))",
+        _is_given,
+    ),
+    "stored by a command": (
+        ("secret", "vault login"),
+        rf"\bsecrets?{_OPTIONS}(?:--body|-b|--value|--secret-string)[ =]{_ARGUMENT}|vault login {_ARGUMENT}",
+        _is_opaque,
+    ),
+    "PowerShell": (
+        ("securestring",),
+        rf"(?i)ConvertTo-SecureString (?:-String |-AsPlainText |-Force ){{0,3}}{_STRING}",
+        _is_given,
+    ),
+    "SQL": (
+        ("identified ",),
+        rf"(?i)identified (?:with \w{{1,40}} )?by (?:password )?"
+        rf"(?:{_STRING}|(?=\w*\d)([\w#$!%*^]++)(?=;| ?$| [A-Z]{{4}}))",
+        lambda value: not is_stand_in(value),
+    ),
+    "netrc": (
+        ("machine ", "default login"),
+        r"(?:machine \S{1,200}|default)\s{1,20}(?:login \S{1,200}\s{1,20})?password[ \t]{1,20}(\S++)",
+        _is_given,
+    ),
+    "user and password in a call": (
+        ("auth", "login(", "credential", "connect"),
+        rf"(?:(?i:auth(?:entication|enticate)?|login|credentials?)(?: ?[=:] ?[(\[]|\()"
+        rf"|getConnection\({_ANY_STRING}, ?|mysqli?_connect\({_ANY_STRING}, ?){_ANY_STRING}, ?{_STRING}",
+        lambda value: _is_given(value) and (not is_words(value) or value.isalpha()),
+    ),
+    "signing secret in a call": (
+        ("jwt.", "hmac", "fernet("),
+        rf"(?:jwt\.(?:sign|verify|encode|decode)\((?:\{{[^{{}}]{{0,200}}\}}|\w{{1,40}}), ?|hmac\.new\(b|Fernet\(b?"
+        rf"|createHmac\({_ANY_STRING}, ?){_STRING}",
+        _is_given,
+    ),
+    "user and password in a sentence": (
+        ("log in", "sign in", "login", "creds", "credentials"),
+        r"(?i)(?:log ?in|sign in|creds|credentials)\b[^\n]{0,60}?[\w.@-]{2}(?: ?/ ?|:)([!#-&(-+\--.0-_a-~]{8,}+)",
+        is_strong_password,
+    ),
+    "shadow or htpasswd entry": ((":$",), r"\w:(\$(?:[156y7]|2[abxy]|apr1)\$[\w./$=]{20,}+)", bool),
+    "JSON Web Key": (('"kty"',), r'"(?:d|p|q|dp|dq|qi|k)": ?"([\w-]{16,}+)"', bool),
+    "recovery phrase": (
+        ("mnemonic", "seed", "recovery phrase"),
+        r"(?i:mnemonic|seed(?:[ _]phrase| words)?|recovery phrase)(?: is:?|[\"']? ?[:=])\s{0,4}[\"'`]?"
+        r"((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b",
+        lambda value: {"the", "and", "for", "with"}.isdisjoint(value.split()),
+    ),
+}
+
+
+def find(text: str, lowered: str) -> Iterator[Span]:
+    for literals, pattern, is_secret in _PLACES.values():
+        for literal in literals:
+            if literal in lowered:
+                for found in regex(pattern).finditer(text):
+                    group = found.lastindex or 0
+                    if is_secret(found[group]):
+                        yield found.span(group)
+                break
