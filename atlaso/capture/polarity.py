@@ -1,12 +1,16 @@
 """Whether a note says what holds, warns of something, or leaves a matter open."""
 
-import re
 from typing import Literal
+
+from atlaso.capture.cues import read
+from atlaso.capture.sentences import split
 
 Polarity = Literal["positive", "cautionary", "open"]
 
 
 def polarity(text: str) -> Polarity:
-    if re.search(r"(?i)\b(todo|undecided|not sure|open question)\b", text):
+    sentences = split(text)
+    kinds = {kind for sentence in sentences for kind in read(sentence.text).kinds}
+    if "open" in kinds or (sentences and sentences[-1].asks):
         return "open"
-    return "cautionary" if re.search(r"(?i)\b(never|don't|do not|avoid|fails|breaks)\b", text) else "positive"
+    return "positive" if kinds.isdisjoint(("never", "forbid", "trap", "trouble", "cause")) else "cautionary"

@@ -1,0 +1,150 @@
+"""Reads a sentence as kinds of wording ("always", "decided", "once"), whatever its language."""
+
+import os
+import re
+import unicodedata
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from atlaso.errors import AtlasoError
+
+DATA = os.path.join(os.path.dirname(__file__), "data")
+HEADER = "version 1"
+MAX_WORDS = 240
+LONGEST_PHRASE = 9  # in words; a Chinese, Japanese or Korean character counts as one
+STEM_LENGTHS = range(3, 12)
+
+# Words are left out of these: they are quoted, or are names and not language.
+_TOKEN = r"""(?x)
+    (?P<code> `[^`]{1,200}` )
+  | (?P<quote> "[^"]{1,400}" | “[^“”]{1,400}” | «[^«»]{1,400}» | 「[^「」]{1,200}」 )
+  | (?P<literal> (?<![A-Za-z0-9_]) (?: --?[A-Za-z][-A-Za-z0-9_=]* | [A-Za-z0-9]* (?:[_/@=]|[.:](?=[A-Za-z_]))
+                                      [A-Za-z0-9_/] (?:[-A-Za-z0-9_/@=.:]*[A-Za-z0-9_/])? ) )
+  | (?P<number> \d+ (?:[.,:]\d+)* )
+  | (?P<word> [^\W\d_] (?:(?![^\0-\u2fff])[^\W_] | [\u0900-\u0963])* )
+  | (?P<pause> [,;:，；：、—–(] | \ -\  )
+"""
+_UNSPACED = "\u3000"  # scripts from here on put no spaces between words
+
+
+class Reading(NamedTuple):
+    words: tuple[str, ...]  # in lower case; what is no word stands as "<code>", "<number>" and so on
+    tags: tuple[str, ...]  # for each phrase its kinds, joined by "+"; for any other word its shape
+    kinds: frozenset[str]
+
+    def has(self, *kinds: str) -> bool:
+        return not self.kinds.isdisjoint(kinds)
+
+    def opens_with(self, *kinds: str) -> bool:
+        """Whether the first phrase, past any "ok, and", is of one of these kinds."""
+        for tag in self.tags:
+            found = tag.split("+")
+            if any(kind in found for kind in kinds):
+                return True
+            if not ({"filler", "again", "<pause>"}.intersection(found) or tag in ("and", "also", "but")):
+                break
+        return False
+
+
+def data_rows(name: str) -> list[str]:
+    with open(os.path.join(DATA, name), encoding="utf-8") as file:
+        rows = [row for row in file.read().splitlines() if row and not row.startswith("#")]
+    if rows[:1] != [HEADER]:
+        raise AtlasoError(f"{name} is not of this version of atlaso; install atlaso again")
+    return rows[1:]
+
+
+@lru_cache(maxsize=512)
+def read(text: str) -> Reading:
+    words, shapes = _words(text)
+    found = [_phrases_at(words, start) for start in range(len(words))]
+    languages = _languages(found)
+    tags: list[str] = []
+    kinds: set[str] = set()
+    covered = 0
+    for start, matches in enumerate(found):
+        if start < covered:
+            continue
+        own = [(length, kind) for length, language, kind in matches if language in languages]
+        longest = max((length for length, _ in own), default=0)
+        here = sorted({kind for length, kind in own if length == longest})
+        covered = start + longest
+        kinds.update(here)
+        tag = words[start] if here == ["link"] else "+".join(here) or shapes[start]
+        if not (tag == "<unspaced>" and tags[-1:] == [tag]):
+            tags.append(tag)
+    return Reading(tuple(words), tuple(tags), frozenset(kinds - {"link"}))
+
+
+def _fold(text: str) -> str:
+    """People leave out accents and apostrophes, so neither side of a look-up has them."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text)))
+    return text.replace("'", "").replace("’", "")
+
+
+def _words(text: str) -> tuple[list[str], list[str]]:
+    words: list[str] = []
+    shapes: list[str] = []
+    for match in re.finditer(_TOKEN, _fold(text[: MAX_WORDS * 8])):
+        token = match[0]
+        if match.lastgroup != "word":
+            words.append(f"<{match.lastgroup}>")
+            shapes.append(words[-1])
+        elif token[0] >= _UNSPACED and len(token) > 1:  # a Latin name that follows with no space
+            words += [token[0], token[1:].lower()]
+            shapes += ["<unspaced>", "<name>"]
+        else:
+            shapes.append(_shape(token, first=not words))
+            words.append(token.lower())
+    return words[:MAX_WORDS], shapes[:MAX_WORDS]
+
+
+def _shape(word: str, first: bool) -> str:
+    if word >= _UNSPACED:
+        return "<unspaced>"
+    if not (word[1:] if first else word).islower() and word.lower() != word:
+        return "<name>"
+    return next((f"<-{end}>" for end in ("ed", "ing", "ly", "ss", "s") if word.endswith(end)), "<word>")
+
+
+def _phrases_at(words: list[str], start: int) -> list[tuple[int, str, str]]:
+    """Each cue that starts at this word: its length in words, its language and its kind."""
+    table = _table()
+    matches = []
+    before = ""
+    for length, word in enumerate(words[start : start + LONGEST_PHRASE], 1):
+        keys = [before + word]
+        if length <= 2:
+            keys += [f"{before}{word[:size]}*" for size in STEM_LENGTHS if size <= len(word)]
+        matches += [(length, *meaning) for key in keys for meaning in table.get(key, ())]
+        before += word if word >= _UNSPACED else word + " "
+    return matches
+
+
+def _languages(found: list[list[tuple[int, str, str]]]) -> set[str]:
+    """The language that explains most words, so that German "was" and English "was" stay apart."""
+    explained: dict[str, set[int]] = {}
+    for start, matches in enumerate(found):
+        for length, language, _ in matches:
+            explained.setdefault(language, set()).update(range(start, start + length))
+    most = max(map(len, explained.values()), default=0)
+    best = {language for language, places in explained.items() if len(places) == most}
+    return {"en"} if "en" in best else best
+
+
+@cache
+def _table() -> dict[str, tuple[tuple[str, str], ...]]:
+    table: dict[str, tuple[tuple[str, str], ...]] = {}
+    language = ""
+    for row in data_rows("cues.txt"):
+        if row.startswith("["):
+            language = row.strip("[]")
+            continue
+        kind, _, phrases = _fold(row).lower().partition(": ")
+        if phrases >= _UNSPACED:
+            phrases = phrases.replace(" ", "").replace(",", ", ")
+        meaning = ((language, kind),)
+        for phrase in phrases.split(", "):
+            table[phrase] = table.get(phrase, ()) + meaning
+    return table

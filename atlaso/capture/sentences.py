@@ -1,0 +1,142 @@
+"""Finds the sentences of a message among its Markdown, code and pasted logs."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+LONGEST = 360  # a run-on sentence is cut into clauses of at most this many characters
+SHORT_CODE = 120
+
+_MARKER = r"(?:[-*+•]|\d{1,2}[.)])\s+(?:\[[ xX]\]\s+)?"
+_LOG = r"""(?x)
+    \[?\d{4}-\d\d-\d\d[T\ ]\d | \[?\d\d:\d\d:\d\d | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|FAILED|FAIL|PASS)\b
+  | Traceback\ \( | File\ " | at\ \S+\ ?\( | at\ \S+:\d | npm\ (?:ERR|WARN|error|warn) | \$\ | @@\ | diff\ --git
+  | (?:error|fatal|panic|hint)(?:\[\w+\]|\ [A-Z]+\d+)?: | [\w.:]{0,80}(?:Error|Exception|Warning): | \S{1,200}:\d+:
+  | E\ {3} | Caused\ by:\ \S+\. | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
+"""
+# Code and quotations come first, so that a full stop inside them ends nothing.
+_END = r"""(?x)
+    `[^`]{1,200}` | "[^"]{1,400}" | “[^“”]{1,400}” | \b(?:e\.g|i\.e|vs|etc|approx|z\.B|Dr|Mr|Ms)\.
+  | (?P<end> (?<![\s.])[.!?।؟][)*]{0,2}(?=\s) | [。！？]
+           | ,(?=\ (?:so\ |and\ )?(?:can|could|would)\ you\ ) | ,(?=\ (?:and\ )?(?:btw|by\ the\ way)\ ) )
+"""
+
+
+class Sentence(NamedTuple):
+    text: str
+    paragraph: int
+    lead: str  # the heading above it, or the line that opens its list
+    quoted: bool  # in a block quote
+
+    @property
+    def asks(self) -> bool:
+        return self.text.rstrip("!！ ").endswith(("?", "？", "؟"))
+
+
+def split(message: str) -> list[Sentence]:
+    sentences: list[Sentence] = []
+    paragraph, heading, opener = 0, "", ""
+    for line in _prose_lines(message):
+        if not line:
+            paragraph += 1
+            continue
+        if title := re.fullmatch(r"#{1,6} +(.*)|\*\*([^*.]{1,40})\*\*:?", line):
+            heading = title[1] or title[2] or ""
+            continue
+        quoted = line.startswith(">")
+        line = re.sub(r"(?<![\w/*])\*\*([^*/]{1,300})\*\*", r"\1", line.lstrip("> "))
+        item = re.match(_MARKER, line)
+        if not item:
+            opener = ""
+        for text in _sentences_of(line[item.end() :] if item else line):
+            sentences.append(Sentence(text, paragraph, heading or opener, quoted))
+            heading = ""
+        if not item and sentences and line.endswith((":", "：")):
+            opener = sentences[-1].text
+    return sentences
+
+
+def error_line(message: str) -> str:
+    """The line of a pasted log that names the error, or ""."""
+    pattern = r"[a-z](?:Error|Exception)\b|\b(?:[Ee]rror|ERROR|ERR|[Ff]atal|FATAL|panic|FAILED)\b[^:]{0,12}:"
+    lines = [line.strip() for line in message.splitlines() if re.search(pattern, line[:300])]
+    if not lines:
+        return ""
+    return lines[-1] if "Traceback (" in message else lines[0]  # Python names the error last, others first
+
+
+def shorten(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    head = text[: max(limit - 1, 0)]
+    whole_words = head.rpartition(" ")[0]
+    return ((whole_words if len(whole_words) > limit // 2 else head).rstrip(" ,;:") + "…")[:limit]
+
+
+def join(texts: list[str]) -> str:
+    """One line, in which list items stay apart."""
+    closed = (text if text[-1] in ".!?:;,…。！？：।" else text + ";" for text in texts[:-1])
+    return " ".join([*closed, *texts[-1:]])
+
+
+def _prose_lines(message: str) -> list[str]:
+    """The lines that a person or an agent wrote as language, unwrapped; "" parts paragraphs."""
+    lines: list[str] = []
+    block: list[str] | None = None
+    wrapped = False
+    for raw in message.replace("\ufeff", "").splitlines():
+        line = " ".join(raw.split())
+        if line.startswith(("```", "~~~")) and line.count("```") < 2:
+            if block is not None:
+                _attach(block, lines)
+            block = [] if block is None else None
+        elif block is not None:
+            block.append(line)
+        elif not line or _is_machine_line(line):
+            if lines and lines[-1]:
+                lines.append("")
+        elif wrapped and lines[-1] and line[0].islower():
+            lines[-1] += " " + line
+        else:
+            lines.append(line)
+        wrapped = bool(lines) and 60 <= len(line) <= 100 and line[-1] not in ".!?:"
+    return lines
+
+
+def _attach(block: list[str], lines: list[str]) -> None:
+    """A short command completes the sentence that announces it ("run the tests with:")."""
+    code = "; ".join(filter(None, block)).removeprefix("$ ")
+    last = len(lines) - (1 if lines and lines[-1] else 2)
+    if last >= 0 and lines[last].endswith((":", "：")) and 0 < len(code) <= SHORT_CODE and not error_line(code):
+        lines[last] += f" `{code}`"
+
+
+def _is_machine_line(line: str) -> bool:
+    if re.match(_LOG, line[:300]) or not any(map(str.isalpha, line)):
+        return True
+    bare = re.sub(r"`[^`]{1,200}`", "", line[:400])
+    symbols = sum(map(bare.count, "{}[]()=;<>\\"))
+    return (bare.endswith(("{", "}", ");")) and symbols > bare.count(" ") / 2) or symbols > 3 + bare.count(" ")
+
+
+def _sentences_of(line: str) -> Iterator[str]:
+    start = 0
+    for end in [*(match.end() for match in re.finditer(_END, line) if match["end"]), len(line)]:
+        while end - start > LONGEST:
+            cut = _clause_end(line, start)
+            yield from _worded(line[start:cut])
+            start = cut
+        yield from _worded(line[start:end])
+        start = end
+
+
+def _clause_end(line: str, start: int) -> int:
+    for mark in ("; ", ", ", "，", "、", " but ", " and ", " "):
+        if (place := line.rfind(mark, start + LONGEST // 3, start + LONGEST)) >= 0:
+            return place + 1
+    return start + LONGEST
+
+
+def _worded(text: str) -> Iterator[str]:
+    if any(map(str.isalpha, text)):
+        yield text.strip()
