@@ -79,7 +79,8 @@ def write(path: str, content: bytes | None, new_mode: int = 0o666) -> None:
     try:
         if content is None:
             return os.remove(target)
-        os.makedirs(os.path.dirname(target), exist_ok=True)
+        for folder in missing_folders(target):
+            os.makedirs(folder, 0o777 if new_mode & 0o077 else 0o700, exist_ok=True)
         old = os.stat(target) if os.path.exists(target) else None
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else new_mode), "wb") as file:
             file.write(content)

@@ -57,7 +57,7 @@ class Document:
         """Afterwards each piece is there once. One already there stays in its place, which Codex's trust depends on."""
         hooks = {piece.event: piece for piece in pieces if isinstance(piece, Hook)}
         while stale := self._stale_hooks(hooks):
-            self._remove(stale[-1], keep=self.values)
+            self._remove(stale[-1], keep={"hooks": {}})
         for piece in pieces:
             match piece:
                 case Default() if piece.key not in self.values:

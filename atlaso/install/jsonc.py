@@ -88,8 +88,10 @@ def remove(text: str, path: Path) -> str:
         before = before[:comma] + before[comma + 1 :]
     if lead == container.start + 1 and after.lstrip(_SPACE).startswith(("}", "]")):
         return before + after.lstrip(_SPACE)
-    # What shared the item's line stays on a line of its own, or a comment on the line above would swallow it.
-    if _starts_line(text, item.start) and not after.lstrip(" \t").startswith(("\r", "\n")):
+    # A comment on the line above must not swallow what shared the item's line.
+    gap = text[((earlier and earlier[-1].comma) or container.start) + 1 : lead]
+    below_comment = _skip(f"{gap}?", 0) > len(gap)
+    if below_comment and not after.lstrip(" \t").startswith(("\r", "\n")):
         return before + text[lead : item.start] + after.lstrip(" \t")
     return before + after
 
@@ -108,7 +110,10 @@ def _append(text: str, container: _Container, key: str | int, value: object) -> 
     label = f"{json.dumps(key)}: " if isinstance(key, str) else ""
     last = container.items[-1] if container.items else None
     if last and not any(_starts_line(text, item.start) for item in container.items):
-        return f"{text[: last.end]}, {label}{_dumps(text, value, None)}{text[last.end :]}"
+        inline = label + _dumps(text, value, None)
+        if last.comma is None:
+            return f"{text[: last.end]}, {inline}{text[last.end :]}"
+        return f"{text[: last.comma]}, {inline}{text[last.comma :]}"
     newline, outer = _newline(text), _indent_at(text, container.start)
     indent = _indent_at(text, last.start) if last else outer + _unit(text)
     place = len(text[: container.close].rstrip(_SPACE))  # after any comments, which belong to what was there

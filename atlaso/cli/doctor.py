@@ -1,0 +1,107 @@
+"""`atlaso doctor`: whether each tool is installed, and whether its hooks work and have been seen to fire."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any
+
+import typer
+
+from atlaso import hosts
+from atlaso.cli.common import count, emit_json, say
+from atlaso.cli.setup import new_plan, shown
+from atlaso.cli.status import gather
+from atlaso.errors import AtlasoError
+from atlaso.install import tools
+from atlaso.install.manifest import Install
+from atlaso.install.probe import probe
+from atlaso.models import TOOLS
+
+
+@dataclass
+class Checkup:
+    installed: bool
+    last_seen: str | None = None
+    last_capture: str | None = None
+    last_upload: str | None = None
+    backlog: int = 0
+    credential: str = "none"
+    hook_ms: int | None = None  # None if the sample prompt got no answer
+    problems: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)  # nothing is broken, so these do not change the exit code
+
+
+def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Check each tool's hooks, and say how to mend what is wrong."""
+    try:
+        status = gather()
+    except AtlasoError as error:
+        status = {"tools": {}, "problems": [str(error)]}
+    plan = new_plan()
+    installs, detected = tools.installed(plan), tools.detected(plan)
+    checkups = {
+        tool: _check(
+            tool, [one for one in installs if one.tool == tool], tool in detected, status["tools"].get(tool, {})
+        )
+        for tool in TOOLS
+    }
+    general = [*status["problems"], *([] if installs else ["no tool is set up; run `atlaso setup`"])]
+    problems = len(general) + sum(len(checkup.problems) for checkup in checkups.values())
+    if as_json:
+        emit_json({"ok": not problems, "problems": general, "tools": {t: asdict(c) for t, c in checkups.items()}})
+    else:
+        for tool, checkup in checkups.items():
+            _print(tool, checkup)
+        for problem in general:
+            say(f"problem: {problem}")
+    if problems:
+        raise AtlasoError(f"{count(problems, 'problem')} found; each is listed with its remedy")
+    if not as_json:
+        say("No problem found.")
+
+
+def _check(tool: str, installs: list[Install], detected: bool, status: dict[str, Any]) -> Checkup:
+    facts = ("last_seen", "last_capture", "last_upload", "backlog", "credential")
+    checkup = Checkup(bool(installs), **{fact: status[fact] for fact in facts if fact in status})
+    if not installs:
+        checkup.hints += [f"it is on this machine; run `atlaso setup --tool {tool}`"] if detected else []
+        return checkup
+    for install in installs:
+        checkup.problems += _check_files(install)
+        site = new_plan().site(install)
+        checkup.problems += hosts.load(tool).obstacles(site)
+        milliseconds, problem = probe(site)
+        checkup.hook_ms = None if problem else milliseconds
+        checkup.problems += filter(None, [problem])
+    if checkup.credential == "revoked":
+        checkup.problems.append(f"it is revoked, so it has no memory; `atlaso connect --tool {tool}` restores it")
+    if not checkup.last_seen:
+        checkup.hints.append(f"no hook has fired yet. {hosts.load(tool).AFTER_SETUP} Then send a prompt.")
+    checkup.problems = list(dict.fromkeys(checkup.problems))
+    return checkup
+
+
+def _check_files(install: Install) -> list[str]:
+    remedy = f"run `atlaso setup --tool {install.tool}{f' --project {install.project}' if install.project else ''}`"
+    try:
+        changes = new_plan().set_up([install]).changes
+    except AtlasoError as error:
+        return [str(error)]
+    verdicts = {"drift": "is not as setup writes it", "missing": "is missing"}
+    return [
+        change.blocked or f"our part of {shown(change.file)} {verdicts[change.state]}; {remedy}"
+        for change in changes
+        if change.state != "ok"
+    ]
+
+
+def _print(tool: str, checkup: Checkup) -> None:
+    say(f"{hosts.load(tool).TITLE}: {'installed' if checkup.installed else 'not installed'}")
+    if checkup.installed:
+        seen = f"{checkup.last_seen[:19].replace('T', ' ')} UTC" if checkup.last_seen else "never"
+        say(f"  last seen firing  {seen}")
+        say(f"  sample prompt     {'no answer' if checkup.hook_ms is None else f'answered in {checkup.hook_ms} ms'}")
+        say(f"  credential        {checkup.credential}")
+        say(f"  backlog           {checkup.backlog:,}")
+    for problem in checkup.problems:
+        say(f"  problem: {problem}")
+    for hint in checkup.hints:
+        say(f"  note: {hint}")
