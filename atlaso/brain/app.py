@@ -4,7 +4,6 @@ import threading
 
 from fastapi import FastAPI
 
-from atlaso import __version__
 from atlaso.brain import accounts, envelope, routes, web
 from atlaso.brain.config import Config
 from atlaso.brain.database import Database
@@ -16,11 +15,17 @@ from atlaso.brain.retrieval import Retrieval
 
 def create_app(database: Database, retrieval: Retrieval, config: Config) -> FastAPI:
     """The caller starts and closes `retrieval` and `database`."""
-    app = FastAPI(title="atlaso", version=__version__, openapi_url=None, redirect_slashes=False)
+    # FastAPI's own telemetry would hand query strings and exceptions to any OpenTelemetry exporter that it finds.
+    app = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.config = config
     app.state.database = database
     app.state.retrieval = retrieval
     app.state.memories = Memories(database, retrieval)
+    app.state.memories.purge()  # one that a crash cut short
     app.state.stopping = threading.Event()
     app.state.readiness = Readiness(database, app.state.stopping)
     app.state.rate_limit = RateLimit(database, 0 if config.embedded else config.rate_limit)

@@ -7,12 +7,13 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from anyio import to_thread
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from atlaso.brain.accounts import Caller, authenticate
+from atlaso.brain.http import IN_PROCESS
 from atlaso.brain.memories import Memories, requests
 from atlaso.errors import BadInput
 
@@ -52,6 +53,9 @@ def route(method: str, path: str, handler: Callable[[Call], dict[str, Any]]) -> 
         return Response(reply, media_type="application/json", headers={"Cache-Control": "no-store"})
 
     async def endpoint(request: Request) -> Response:
-        return await to_thread.run_sync(answer, request, await request.body())
+        content = await request.body()
+        if request.scope.get(IN_PROCESS):  # it is on a worker thread already
+            return answer(request, content)
+        return await run_in_threadpool(answer, request, content)
 
     return Route(path, endpoint, methods=[method], name=handler.__name__)

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -65,32 +65,25 @@ class Database:
         """Bring the schema up to date, all or nothing. A database from a newer release is refused untouched."""
         with self.read() as conn:
             current = migrations.is_current(conn, self.name)
-            if not self.is_postgres and not current:
-                conn.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
             if not self.is_postgres:
                 conn.exec_driver_sql("PRAGMA journal_mode = WAL")
         if not current:
             with self.write() as conn:
                 migrations.upgrade(conn, self.name)
 
-    def erase_traces(self) -> bool:
-        """Empty SQLite's write-ahead log, which still holds deleted text. False if a reader was in the way."""
-        if self.is_postgres:
-            return True
-        with self._one_writer, self.read() as conn:
-            return not conn.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+    def other_writers_waiting(self) -> AbstractContextManager[object]:
+        """Keeps this process's other SQLite writers out across several transactions."""
+        return self._one_writer
 
-    def shrink(self) -> int:
-        """Give SQLite's free pages back to the disk, and count the bytes. PostgreSQL's autovacuum reuses its own."""
-        if self.is_postgres:
-            return 0
+    def compact(self) -> int:
+        """Rewrite an SQLite file with only its living rows, and empty its log. Gives the bytes saved. Reads go on."""
+        size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         with self._one_writer, self.read() as conn:
-            driver: Any = conn.connection.driver_connection
-            (free,) = driver.execute("SELECT * FROM pragma_freelist_count").fetchone()
-            (page_size,) = driver.execute("PRAGMA page_size").fetchone()
-            driver.executescript("PRAGMA incremental_vacuum")  # `execute` would stop after one page
-        self.erase_traces()
-        return int(free * page_size)
+            before = conn.exec_driver_sql(size).scalar_one()
+            conn.exec_driver_sql("VACUUM")
+            if conn.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; try again later")
+            return max(0, int(before - conn.exec_driver_sql(size).scalar_one()))
 
     def close(self) -> None:
         self.engine.dispose()

@@ -15,8 +15,6 @@ from atlaso.brain.retrieval import Retrieval
 if TYPE_CHECKING:
     from atlaso.brain.viewer_port import ViewerPort
 
-GRACE_SECONDS = 5
-
 
 class EmbeddedBrain:
     def __init__(self, folder: str, model: str, injections: Callable[[], list[dict[str, Any]]]) -> None:
@@ -40,18 +38,15 @@ class EmbeddedBrain:
         from atlaso.brain.viewer_port import ViewerPort  # only now: uvicorn is slow to import
 
         with self._viewer_lock:
-            if self._viewer is None:
-                viewer = ViewerPort(self._app)
-                self.transport.run(viewer.open())
-                self._viewer = viewer
-        return self._viewer.url + web.one_time_link_path(self._app)
+            self._viewer = self._viewer or ViewerPort(self._app)
+            return self._viewer.url + web.one_time_link_path(self._app)
 
     def close(self) -> None:
         self._app.state.stopping.set()
         with self._viewer_lock:
             if self._viewer is not None:
-                self.transport.run(self._viewer.close())
+                self._viewer.close()
                 self._viewer = None
-        self.transport.stop(GRACE_SECONDS)
+        self.transport.stop()
         self._retrieval.close()
         self._database.close()

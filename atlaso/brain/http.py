@@ -8,6 +8,8 @@ from starlette.responses import JSONResponse
 
 from atlaso.errors import BadInput
 
+IN_PROCESS = "atlaso.in_process"  # a key of the ASGI scope, which nothing that arrives over TCP can set
+
 
 class Refusal(Exception):
     """Raise it anywhere in a request. The cause is for programs; the message is for people."""

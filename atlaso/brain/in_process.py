@@ -2,56 +2,48 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import CancelledError
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 from starlette.types import ASGIApp, Message
 
-T = TypeVar("T")
-IN_PROCESS = "atlaso.in_process"  # a key of the ASGI scope, which nothing that arrives over TCP can set
+from atlaso.brain.http import IN_PROCESS
+
+WORKERS = 32
 
 
 class InProcessTransport(httpx.BaseTransport):
-    """Any number of threads and clients may share it. It lives until `stop`, not until a client closes."""
+    """Any number of threads and clients may share it. It lives until `stop`, not until a client closes.
+
+    Each request has a worker thread and that thread's event loop to itself, so a route may block on it.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="brain", daemon=True)
-        self._thread.start()
-        self._lock = threading.Lock()
-        self._stopped = False
+        self._workers = ThreadPoolExecutor(WORKERS, thread_name_prefix="brain")
+        self._loops: dict[int, asyncio.AbstractEventLoop] = {}
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        timeout = request.extensions.get("timeout", {}).get("read")
         try:
-            return self.run(self._exchange(request, request.read()), timeout)
-        except TimeoutError:  # the work goes on, as it would behind a socket
-            raise httpx.ReadTimeout("the embedded brain did not answer in time", request=request) from None
-        except CancelledError:
+            answer = self._workers.submit(self._answer, request, request.read())
+        except RuntimeError:
             raise httpx.ConnectError("the embedded brain has stopped", request=request) from None
+        try:
+            return answer.result(request.extensions.get("timeout", {}).get("read"))
+        except TimeoutError:
+            answer.cancel()  # work that has begun goes on, as it would behind a socket
+            raise httpx.ReadTimeout("the embedded brain did not answer in time", request=request) from None
 
-    def run(self, work: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
-        """Run a coroutine on the application's event loop, and wait for it."""
-        with self._lock:
-            if self._stopped:
-                work.close()
-                raise CancelledError
-            future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        return future.result(timeout)
+    def stop(self) -> None:
+        """Refuse new requests, and wait for those under way."""
+        self._workers.shutdown()
+        for loop in self._loops.values():
+            loop.close()
 
-    def stop(self, grace: float) -> None:
-        """Refuse new requests, and give those under way `grace` seconds."""
-        with self._lock:
-            if self._stopped:
-                return
-            self._stopped = True
-        asyncio.run_coroutine_threadsafe(_finish_other_tasks(grace), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+    def _answer(self, request: httpx.Request, content: bytes) -> httpx.Response:
+        if (thread := threading.get_ident()) not in self._loops:
+            self._loops[thread] = asyncio.new_event_loop()
+        return self._loops[thread].run_until_complete(self._exchange(request, content))
 
     async def _exchange(self, request: httpx.Request, content: bytes) -> httpx.Response:
         scope = {
@@ -82,11 +74,3 @@ class InProcessTransport(httpx.BaseTransport):
         start, *parts = sent
         body = httpx.ByteStream(b"".join(part.get("body", b"") for part in parts))
         return httpx.Response(start["status"], headers=start["headers"], stream=body)
-
-
-async def _finish_other_tasks(grace: float) -> None:
-    if others := asyncio.all_tasks() - {asyncio.current_task()}:
-        _, late = await asyncio.wait(others, timeout=grace)
-        for task in late:
-            task.cancel()
-        await asyncio.gather(*late, return_exceptions=True)

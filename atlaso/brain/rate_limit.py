@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from sqlalchemy import text
@@ -17,6 +18,7 @@ from atlaso.brain.http import Refusal
 from atlaso.errors import StorageError, Unavailable
 
 MINUTE_MS = 60_000
+BOOKING_WAIT_SECONDS = 0.1
 
 _BOOK = text(
     "INSERT INTO allowances (user_id, clear_at_ms) VALUES (:user_id, CAST(:now AS BIGINT) + :cost) "
@@ -30,6 +32,7 @@ class RateLimit:
         self._database, self._per_minute, self._clock = database, per_minute, clock
         self._lot = max(1, per_minute // 100)
         self._lock = threading.Lock()
+        self._booker = ThreadPoolExecutor(1, thread_name_prefix="rate-limit")
         self._counted: Counter[str] = Counter()
         self._closed_until: dict[str, int] = {}
 
@@ -44,6 +47,10 @@ class RateLimit:
             self._counted[user_id] += 1
             if self._counted[user_id] % self._lot:
                 return
+        with suppress(TimeoutError):  # behind a long write, the booking lands later and the request goes on
+            self._booker.submit(self._book, user_id, now).result(BOOKING_WAIT_SECONDS)
+
+    def _book(self, user_id: str, now: int) -> None:
         cost = self._lot * MINUTE_MS // self._per_minute
         # A database that takes no writes can still answer a recall.
         with suppress(StorageError, Unavailable), self._database.write() as conn:

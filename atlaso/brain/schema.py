@@ -67,8 +67,8 @@ memories = Table(
     Column("text", Text, nullable=False),  # last, so that a filter need not read past it
     Index("memories_by_id", "user_id", "id", unique=True),
     Index("memories_by_seq", "user_id", "seq"),
-    Index("memories_by_time", "user_id", "stated_at"),
-    Index("memories_by_place", "user_id", "bank", "project", "kind", "stated_at"),
+    Index("memories_by_time", "user_id", "stated_at", "pk", "bank"),
+    Index("memories_by_place", "user_id", "project", "kind", "stated_at", "pk", "bank"),
     Index("memories_by_session", "user_id", "session", "stated_at"),
     Index(
         "memories_by_successor",
@@ -113,6 +113,7 @@ instance = Table(
     metadata,
     Column("epoch", Text, primary_key=True),  # random; a new one tells clients that their cursors are void
     Column("checked_at", Text),  # the readiness check writes it, to prove that writes work
+    Column("purges_owed", Integer, nullable=False),  # removals of text since SQLite's file was last rewritten
 )
 
 

@@ -1,6 +1,9 @@
 """The embedded brain's loopback port, for a browser."""
 
+import asyncio
+import threading
 import time
+from concurrent.futures import Future
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -10,9 +13,18 @@ from atlaso.brain.http import listen
 IN_USE_SECONDS = 600  # after the last request
 
 
-class ViewerPort:
-    """Runs on the brain's own event loop, and without uvicorn's main loop, which wakes ten times a second."""
+class _QuietServer(uvicorn.Server):
+    """Sleeps until it is closed, where uvicorn's own main loop wakes ten times a second."""
 
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.closing = Future[None]()
+
+    async def main_loop(self) -> None:
+        await asyncio.wrap_future(self.closing)
+
+
+class ViewerPort:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self._last_request = time.monotonic()
@@ -28,19 +40,17 @@ class ViewerPort:
             proxy_headers=False,
             timeout_graceful_shutdown=2,
         )
-        config.load()
-        self._server = uvicorn.Server(config)
-        self._server.lifespan = config.lifespan_class(config)
+        self._server = _QuietServer(config)
+        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="viewer", daemon=True)
+        self._thread.start()
 
     @property
     def in_use(self) -> bool:
         return bool(self._server.server_state.tasks) or time.monotonic() - self._last_request < IN_USE_SECONDS
 
-    async def open(self) -> None:
-        await self._server.startup([self._socket])
-
-    async def close(self) -> None:
-        await self._server.shutdown([self._socket])
+    def close(self) -> None:
+        self._server.closing.set_result(None)
+        self._thread.join()
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._last_request = time.monotonic()

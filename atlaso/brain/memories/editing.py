@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from atlaso.brain.memories import forgetting, storing
+from atlaso.brain.memories import forgetting, purging, storing
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
@@ -27,6 +27,8 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit) -> Ro
     }
     if all(row[name] == value for name, value in changes.items()):
         return row
+    if changes["text"] != row["text"]:
+        purging.owe(conn)
     if _summary_repeats_old_text(conn, row, changes["text"]):
         forgetting.remove_summaries(conn, retrieval, row["user_id"], [row["session"]])
     return storing.rewrite(conn, retrieval, row, {**changes, "edited": True})

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection, bindparam, delete, insert, select, text, update
 
 from atlaso.brain import feed
-from atlaso.brain.memories import rows
+from atlaso.brain.memories import purging, rows
 from atlaso.brain.memories.requests import Forget
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
@@ -68,6 +68,7 @@ def remove(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequenc
     numbered = enumerate(ids, feed.next_seq(conn, user_id, len(ids)))
     conn.execute(insert(tombstones), [{"user_id": user_id, "id": gone, "seq": seq} for seq, gone in numbered])
     _mend_chains(conn, user_id, successors)
+    purging.owe(conn)
 
 
 def _mend_chains(conn: Connection, user_id: str, successors: dict[str, str | None]) -> None:

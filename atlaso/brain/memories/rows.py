@@ -1,6 +1,7 @@
 """From rows to records, and the conditions that decide which rows a caller sees."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
@@ -20,12 +21,14 @@ _OWNED = select(memories).where(memories.c.user_id == bindparam("user_id"))
 _BY_IDS = _OWNED.where(memories.c.id.in_(bindparam("ids", expanding=True)))
 _BY_PKS = select(memories).where(memories.c.pk.in_(bindparam("pks", expanding=True)))
 
+_scrubbed = lru_cache(maxsize=512)(scrub)  # the same few notes answer most prompts
+
 
 def to_record(row: Row) -> Record:
     return {
         "id": row["id"],
         "client_id": row["client_id"],
-        "text": scrub(row["text"]),  # again: it may have been stored before the scrubber knew that kind of secret
+        "text": _scrubbed(row["text"]),  # it may have been stored before the scrubber knew that kind of secret
         "kind": row["kind"],
         "scope": row["scope"],
         "project": row["project"],

@@ -1,6 +1,5 @@
 """Opens the transactions, and sees to what must follow a commit."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from sqlalchemy import delete, func, select
 
 from atlaso.brain import feed
 from atlaso.brain.database import Database
-from atlaso.brain.memories import briefing, editing, forgetting, listing, ranked, rows, storing
+from atlaso.brain.memories import briefing, editing, forgetting, listing, purging, ranked, rows, storing
 from atlaso.brain.memories.listing import FeedPage, Page
 from atlaso.brain.memories.requests import Briefing, Changes, Cleanup, Edit, Forget, Recall, Reflect, Search, Timeline
 from atlaso.brain.memories.rows import Condition
@@ -18,8 +17,6 @@ from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.schema import memories, tombstones
 from atlaso.errors import BadInput
 from atlaso.models import ALL_BANKS, Record, timestamp
-
-log = logging.getLogger(__name__)
 
 
 class Forgotten(NamedTuple):
@@ -63,17 +60,17 @@ class Memories:
     def edit(self, user_id: str, record_id: str, request: Edit) -> Record:
         with self._database.write() as conn:
             feed.lock(conn, user_id)
-            before = rows.one(conn, user_id, record_id)
-            after = editing.apply(conn, self._retrieval, before, request)
+            edited = editing.apply(conn, self._retrieval, rows.one(conn, user_id, record_id), request)
         self._retrieval.wake()
-        if after["text"] != before["text"]:
-            self._purge()
-        return rows.to_record(after)
+        self.purge()
+        return rows.to_record(edited)
 
     def forget(self, user_id: str, request: Forget) -> Forgotten:
         with self._database.read() as conn:
             where = forgetting.targets(conn, user_id, request)
-        return self._remove(user_id, where, with_summaries=True)
+        gone = self._remove(user_id, where, with_summaries=True)
+        self.purge()
+        return gone
 
     def cleanup(self, user_id: str, request: Cleanup) -> Cleaned:
         """Drop old observations from every bank. A dry run counts their text, which is the least it would free."""
@@ -84,13 +81,18 @@ class Memories:
         if request.dry_run or not count:
             return Cleaned(count, size or 0)
         removed = self._remove(user_id, where, with_summaries=False).forgotten
-        return Cleaned(len(removed), self._database.shrink())
+        return Cleaned(len(removed), self.purge())
 
     def erase(self, user_id: str) -> None:
         """Everything of a user who is about to be deleted."""
         self._remove(user_id, rows.owned(user_id, ALL_BANKS), with_summaries=False)
         with self._database.write() as conn:
             conn.execute(delete(tombstones).where(tombstones.c.user_id == user_id))
+        self.purge()
+
+    def purge(self) -> int:
+        """Clear the disk of what was removed, if that is still to do. Gives the bytes freed."""
+        return purging.settle(self._database, self._retrieval)
 
     def recall(self, user_id: str, request: Recall) -> ranked.Recalled:
         return ranked.recall(self._database, self._retrieval, user_id, request)
@@ -141,8 +143,8 @@ class Memories:
 
     def _remove(self, user_id: str, where: list[Condition], with_summaries: bool) -> Forgotten:
         removed: list[str] = []
-        more = True
         derived: list[str] = []
+        more = True
         while more:
             with self._database.write() as conn:
                 feed.lock(conn, user_id)
@@ -155,11 +157,4 @@ class Memories:
                     ]
             removed += [row["id"] for row in doomed]
             more = len(doomed) == forgetting.CHUNK
-        # Even if nothing matched: this may be the retry of a forget that was cut off before its purge.
-        self._purge()
         return Forgotten(removed, derived)
-
-    def _purge(self) -> None:
-        self._retrieval.purge()
-        if not self._database.erase_traces():
-            log.warning("a long read kept deleted text in the write-ahead log; it goes at the next forget or stop")

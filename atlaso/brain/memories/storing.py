@@ -12,6 +12,7 @@ from atlaso.brain.memories.forgetting import summary_ban
 from atlaso.brain.memories.requests import NewItem
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
+from atlaso.brain.retrieval.repeats import gist
 from atlaso.brain.schema import memories, repeats, tombstones
 from atlaso.capture.scrubber import scrub, scrub_to
 from atlaso.errors import BadInput
@@ -120,6 +121,7 @@ class Intake:
         self._folded = {row.id: (row.survivor, row.revision) for row in folded}
         self._stored = rows.by_ids(conn, user_id, [*ids, *(survivor for survivor, _ in self._folded.values())])
         self._waiting: dict[str, Draft] = {}
+        self._gists: set[int] = set()
 
     def take(self, new: Draft) -> Outcome:
         if new["id"] in self._waiting:
@@ -163,7 +165,9 @@ class Intake:
             self._conn.execute(delete(repeats).where(repeats.c.user_id == self._user_id, repeats.c.id == new["id"]))
         if new["restored"] or "manual" in new["tags"] or new["kind"] not in ("note", "rule"):
             return None
-        self.flush()  # it may repeat an earlier item of this batch
+        if (said := gist(new["text"])) in self._gists:  # the index must see the earlier item first
+            self.flush()
+        self._gists.add(said)
         if (pk := self._retrieval.find_repeat(self._conn, self._user_id, new)) is None:
             return None
         survivor = rows.by_pks(self._conn, self._user_id, [pk])[pk]

@@ -40,8 +40,8 @@ def upgrade() -> None:
     )
     op.create_index("memories_by_id", "memories", ["user_id", "id"], unique=True)
     op.create_index("memories_by_seq", "memories", ["user_id", "seq"])
-    op.create_index("memories_by_time", "memories", ["user_id", "stated_at"])
-    op.create_index("memories_by_place", "memories", ["user_id", "bank", "project", "kind", "stated_at"])
+    op.create_index("memories_by_time", "memories", ["user_id", "stated_at", "pk", "bank"])
+    op.create_index("memories_by_place", "memories", ["user_id", "project", "kind", "stated_at", "pk", "bank"])
     op.create_index("memories_by_session", "memories", ["user_id", "session", "stated_at"])
     replaced = sa.text("replaced_by IS NOT NULL")
     op.create_index(
@@ -72,6 +72,9 @@ def upgrade() -> None:
     op.create_table("feeds", _owner(), sa.Column("seq", sa.BigInteger, nullable=False))
     op.create_table("allowances", _owner(), sa.Column("clear_at_ms", sa.BigInteger, nullable=False))
     instance = op.create_table(
-        "instance", sa.Column("epoch", sa.Text, primary_key=True), sa.Column("checked_at", sa.Text)
+        "instance",
+        sa.Column("epoch", sa.Text, primary_key=True),
+        sa.Column("checked_at", sa.Text),
+        sa.Column("purges_owed", sa.Integer, nullable=False),
     )
-    op.bulk_insert(instance, [{"epoch": secrets.token_hex(8)}])
+    op.bulk_insert(instance, [{"epoch": secrets.token_hex(8), "purges_owed": 0}])

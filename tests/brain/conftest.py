@@ -1,0 +1,3 @@
+from tests.support.brain import ada, brain, database, database_url, serve
+
+__all__ = ["ada", "brain", "database", "database_url", "serve"]

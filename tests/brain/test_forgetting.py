@@ -1,0 +1,183 @@
+import random
+import re
+import string
+from contextlib import closing
+
+import pytest
+
+from atlaso.brain.memories import forgetting
+from atlaso.models import record_id
+from tests.support.brain import LocalBrain, item
+
+
+def texts(api):
+    return sorted(record["text"] for record in api.everything())
+
+
+def successors(api):
+    return {record["text"]: record["replaced_by"] for record in api.everything()}
+
+
+@pytest.fixture
+def on_disk(tmp_path):
+    with closing(LocalBrain(str(tmp_path / "brain.db"))) as brain:
+        yield brain
+
+
+def stored_bytes(brain):
+    return b"".join(file.read_bytes() for file in brain.database.path.parent.iterdir())
+
+
+def test_what_is_forgotten_stays_forgotten(ada):
+    sent, repeat = item("The canary is zebrafinch.", tags=[]), item("The canary is zebrafinch.", tags=[])
+    own_id = ada.store(sent, repeat, item("Another note."))[0]["id"]
+    assert ada.delete(f"/v1/memories/{own_id}").json() == {"deleted": True}
+    assert ada.delete(f"/v1/memories/{own_id}").json()["error"] == "not_found"
+    replayed = ada.store(sent, repeat, {**sent, "revision": 5}, {**sent, "restored": True})
+    assert [result["status"] for result in replayed] == ["rejected"] * 4
+    assert texts(ada) == ["Another note."] and not ada.recall("canary")
+    assert own_id in [tombstone["id"] for tombstone in ada.read("/v1/memories/sync")["tombstones"]]
+
+
+def test_the_id_of_a_folded_repeat_forgets_the_note_that_holds_its_text(ada):
+    sent, repeat = item("The canary is zebrafinch.", tags=[]), item("The canary is zebrafinch.", tags=[])
+    own_id = ada.store(sent, repeat)[0]["id"]
+    assert ada.ask("/v1/memories/forget", ids=[record_id(repeat["client_id"]), "unknown"])["forgotten"] == [own_id]
+
+
+def test_forgetting_a_place_touches_nothing_outside_it(ada, monkeypatch):
+    monkeypatch.setattr(forgetting, "CHUNK", 2)
+    inside = ada.store(*(item(f"old {n}", "shop", captured_at="2026-01-01") for n in range(5)))
+    ada.store(
+        item("later", "shop", captured_at="2026-02-01", session="s"),
+        item("other bank", "shop", captured_at="2026-01-01", bank="b", session="s"),
+        item("other project", "blog", captured_at="2026-01-01"),
+        item("personal", captured_at="2026-01-01", session="t"),
+    )
+    gone = ada.ask("/v1/memories/forget", project="shop", until="2026-01-15")["forgotten"]
+    assert sorted(gone) == sorted(result["id"] for result in inside)
+    assert texts(ada) == ["later", "other bank", "other project", "personal"]
+    ada.ask("/v1/memories/forget", session="s", bank="*")
+    assert texts(ada) == ["other project", "personal"]
+
+
+def test_a_forget_must_name_exactly_one_target(ada):
+    ada.add("Kept.", project="shop", session="s")
+    for body in ({}, {"project": " "}, {"bank": "*"}, {"ids": None}, {"session": "s", "project": "shop"}):
+        assert ada.post("/v1/memories/forget", json=body).status_code == 400
+    assert ada.ask("/v1/memories/forget", ids=[]) == {"forgotten": [], "derived": []}
+    assert texts(ada) == ["Kept."]
+
+
+def test_a_note_takes_its_sessions_summary_along_even_one_that_is_still_to_come(ada):
+    summary = item("Goal: name the canary zebrafinch.", kind="summary", session="s")
+    note, summary_id = ada.add("The canary is zebrafinch.", session="s"), ada.store(summary)[0]["id"]
+    early = ada.add("The mascot is a quokka.", session="t")
+    ada.add("Ran pytest.", kind="observation", session="s")
+    assert ada.ask("/v1/memories/forget", ids=[note]) == {"forgotten": [note], "derived": [summary_id]}
+    ada.delete(f"/v1/memories/{early}")
+    late = ada.store({**summary, "revision": 1}, item("Goal: a quokka.", kind="summary", session="t"))
+    assert [result["status"] for result in late] == ["rejected", "rejected"]
+    assert texts(ada) == ["Ran pytest."]
+
+
+def test_forgetting_a_successor_mends_the_chain(ada):
+    third = ada.add("third")
+    second = ada.add("second", replaced_by=third)
+    ada.add("first", replaced_by=second)
+    cursor = ada.read("/v1/memories/sync")["next_cursor"]
+    ada.delete(f"/v1/memories/{second}")
+    assert successors(ada) == {"first": third, "third": None}
+    assert [record["text"] for record in ada.read("/v1/memories/sync", since=cursor)["deposits"]] == ["first"]
+    ada.delete(f"/v1/memories/{third}")
+    ada.add("imported late", replaced_by=third)
+    assert successors(ada) == {"first": None, "imported late": None}
+
+
+def test_an_imported_loop_of_successors_is_broken(ada):
+    ada.store(*(item(name, client_id=name, replaced_by=record_id(to)) for name, to in ("ab", "bc", "cb")))
+    ada.ask("/v1/memories/forget", ids=[record_id("b"), record_id("c")])
+    assert successors(ada) == {"a": None}
+
+
+def test_an_edit_changes_text_kind_and_place(ada):
+    path = f"/v1/memories/{ada.add('We lint with flake8.', project='shop', replaced_by='somewhere')}"
+    record = ada.patch(path, json={"text": "We lint with ruff.", "kind": "rule", "scope": "personal"}).json()
+    assert (record["kind"], record["project"], record["tags"]) == ("rule", None, ["manual", "scope:personal"])
+    assert record["retracted"] and ada.recall("ruff") and not ada.recall("flake8", project="shop")
+    for refused in ({}, {"text": " "}, {"scope": "project"}, {"replaced_by": "other"}):
+        assert ada.patch(path, json=refused).status_code == 400
+    record = ada.patch(path, json={"project": "blog", "replaced_by": None}).json()
+    assert (record["scope"], record["project"], record["replaced_by"]) == ("project", "blog", None)
+    assert ada.recall("ruff", project="blog") and not ada.recall("ruff")
+
+
+def test_an_edit_costs_the_summary_only_if_that_holds_the_words_taken_out(ada):
+    path = f"/v1/memories/{ada.add('The canry is zebrafinch.', session='s')}"
+    ada.add("Goal: name the canary zebrafinch.", kind="summary", session="s")
+    ada.patch(path, json={"text": "The canary is zebrafinch."})
+    assert len(texts(ada)) == 2
+    ada.patch(path, json={"text": "The canary is a secret."})
+    assert texts(ada) == ["The canary is a secret."]
+
+
+def test_cleanup_drops_only_old_observations(ada):
+    old = ada.add("Ran make.", kind="observation", session="s", captured_at="2026-01-01", bank="b")
+    ada.add("Ran pytest.", kind="observation", captured_at="2026-03-01")
+    ada.add("Goal: build.", kind="summary", session="s", captured_at="2026-01-01")
+    assert ada.ask("/v1/cleanup", observations_before="2026-02-01", dry_run=True)["removed"] == 1
+    assert len(texts(ada)) == 3
+    assert ada.ask("/v1/cleanup", observations_before="2026-02-01")["removed"] == 1
+    assert texts(ada) == ["Goal: build.", "Ran pytest."]
+    assert [tombstone["id"] for tombstone in ada.read("/v1/memories/sync")["tombstones"]] == [old]
+
+
+def test_cleanup_gives_disk_back(on_disk):
+    ada = on_disk.user("ada")
+    ada.store(*(item(f"Ran {n} {'make all ' * 500}", kind="observation", captured_at="2026-01-01") for n in range(100)))
+    on_disk.database.compact()
+    before = len(stored_bytes(on_disk))
+    freed = ada.ask("/v1/cleanup", observations_before="2026-02-01")["freed_bytes"]
+    assert freed > 400_000 and before - len(stored_bytes(on_disk)) > 400_000
+
+
+def test_no_file_keeps_a_word_of_what_was_forgotten_or_edited_away(on_disk):
+    """Rows that grow and shrink make SQLite move their neighbours between pages, where copies could stay behind."""
+    ada, draw = on_disk.user("ada"), random.Random(3)
+    words = [f"zq{''.join(draw.choices(string.digits, k=10))}" for _ in range(900)]
+
+    def note(word, revision):
+        return item(
+            f"{word} {'and so on ' * draw.randrange(60)}{word}", client_id=str(words.index(word)), revision=revision
+        )
+
+    for revision in range(3):
+        for first in range(0, len(words), 100):
+            ada.store(*(note(word, revision) for word in words[first : first + 100]))
+    living = dict(enumerate(words))
+    for _ in range(6):
+        edited, *forgotten = draw.sample(sorted(living), 120)
+        ada.ask("/v1/memories/forget", ids=[record_id(str(number)) for number in forgotten])
+        ada.patch(f"/v1/memories/{record_id(str(edited))}", json={"text": "Something else."})
+        for number in (edited, *forgotten):
+            del living[number]
+        on_file = {word.decode() for word in re.findall(rb"zq\d{10}", stored_bytes(on_disk))}
+        assert on_file & set(words) == set(living.values())
+
+
+def test_a_purge_that_a_crash_cut_short_is_finished_at_the_next_start(on_disk, monkeypatch):
+    ada = on_disk.user("ada")
+    monkeypatch.setattr(on_disk.app.state.memories, "purge", lambda: 0)
+    ada.delete(f"/v1/memories/{ada.add('The canary is zebrafinch.')}")
+    assert b"zebrafinch" in stored_bytes(on_disk)
+    with closing(LocalBrain(str(on_disk.database.path))) as restarted:
+        assert b"zebrafinch" not in stored_bytes(restarted)
+
+
+def test_a_removed_user_leaves_nothing_behind(on_disk):
+    ada, bo = on_disk.user("ada"), on_disk.user("bo")
+    ada.add("The canary is zebrafinch.", project="quokkashop")
+    bo.add("The canary is a wren.")
+    on_disk.app.state.memories.erase(ada.user_id)
+    assert not re.search(b"zebrafinch|quokkashop", stored_bytes(on_disk))
+    assert texts(bo) == ["The canary is a wren."]
