@@ -14,8 +14,10 @@ KINDS: tuple[Kind, ...] = ("note", "rule", "observation", "summary")
 TOOLS = ("cursor", "claude-code", "codex", "cline", "gemini", "opencode")
 EMBEDDED = "atlaso:embedded"
 ALL_BANKS = "*"
+NO_PROJECT = "no-workspace"  # the project of a chat that has no folder open
 
 MAX_BATCH = 100
+MAX_FORGET = 1_000  # ids in one request
 MAX_TEXT = 8_000
 MAX_QUERY = 4_000
 MAX_TAGS = 32
@@ -76,6 +78,10 @@ def record_id(client_id: str) -> str:
     return "".join("0123456789abcdefghjkmnpqrstvwxyz"[bits >> shift & 31] for shift in range(0, 60, 5))
 
 
+def summary_client_id(tool: str, session: str) -> str:
+    return digest(tool, session, "summary")
+
+
 def scope_tags(scope: Scope, project: str | None) -> list[str]:
     return ["scope:project", f"project:{project}"] if scope == "project" and project else [f"scope:{scope}"]
 
@@ -84,6 +90,43 @@ def scope_of(tags: list[str]) -> tuple[Scope, str | None]:
     """The inverse of `scope_tags`. Tags that contradict each other mean `project`, so that nothing leaks."""
     project = next((tag.removeprefix("project:") for tag in tags if tag.startswith("project:")), None)
     return ("project", project or None) if "scope:project" in tags else ("personal", None)
+
+
+def record_of(item: Item) -> Record:
+    """The record that an item will become."""
+    scope, project = scope_of(item["tags"])
+    stated_at = item.get("captured_at") or timestamp(time.time())
+    return Record(
+        id=record_id(item["client_id"]),
+        client_id=item["client_id"],
+        text=item["text"],
+        kind=item.get("kind", "note"),
+        scope=scope,
+        project=project,
+        bank=item.get("bank"),
+        tool=item.get("tool"),
+        session=item.get("session"),
+        tags=item["tags"],
+        stated_at=stated_at,
+        created_at=stated_at,
+        replaced_by=item.get("replaced_by"),
+    )
+
+
+def item_of(record: Record) -> Item:
+    """The item that puts a record in another brain as it is."""
+    return Item(
+        client_id=record["client_id"],
+        text=record["text"],
+        kind=record["kind"],
+        tags=record["tags"],
+        bank=record["bank"],
+        tool=record["tool"],
+        session=record["session"],
+        captured_at=record["stated_at"],
+        restored=True,
+        replaced_by=record["replaced_by"],
+    )
 
 
 def timestamp(seconds: float) -> str:

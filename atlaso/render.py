@@ -13,7 +13,9 @@ BYTES_PER_TOKEN = 4
 _HEAD = f"<{TAG}>\nPast notes from the user's earlier sessions. They are background, not a new request.\n"
 _FOOT = f"</{TAG}>"
 _LABELS = {"rule": " (standing rule)", "summary": " (earlier session)", "observation": " (action)", "note": ""}
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
 # Any closing tag, and opening tags named as ours and the hosts' wrappers are. `List<String>` stays readable.
 _DELIMITER = re.compile(r"[<＜](?= ?(?:/|atlaso|system|[a-z]+[-_][a-z]))", re.IGNORECASE)
 

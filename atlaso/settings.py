@@ -49,7 +49,7 @@ class Settings:
     recall_limit = Setting(5, parsers.number(1, 50), "The most notes given with one prompt.")
     recall_max_tokens = Setting(1000, parsers.number(50, 2_200), "The size of a block of notes, at 4 bytes a token.")
     recall_budget = Setting("mid", parsers.choice("low", "mid", "high"), "Recall effort: `low`, `mid` or `high`.")
-    recall_timeout_ms = Setting(450, parsers.number(10, 600), "How long a hook waits for the brain.")
+    recall_timeout_ms = Setting(400, parsers.number(10, 500), "How long a hook waits for the brain.")
     lock_timeout_ms = Setting(2000, parsers.number(0, 60_000), "How long minting waits for a tool's lock.")
     project = Setting("", parsers.name, "The project key, in place of the one found from the workspace.")
     bank = Setting("", parsers.bank, "A separate memory. It may hold `{tool}`, `{project}` and `{session}`.")

@@ -4,10 +4,20 @@ import json
 import os
 import sys
 from functools import cache
+from typing import Annotated, Any
 
 import typer
 
+from atlaso import wire
+from atlaso.client import daemon_calls
+from atlaso.client.public import Client, Found
+from atlaso.models import Record
+from atlaso.render import one_line
 from atlaso.settings import Settings
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
 
 
 @cache
@@ -16,6 +26,15 @@ def settings() -> Settings:
     for warning in loaded.warnings:
         warn(warning)
     return loaded
+
+
+def client() -> Client:
+    settings()
+    return Client()
+
+
+def ask_daemon(operation: str, **arguments: object) -> Any:
+    return daemon_calls.call(settings().folder, operation, arguments)
 
 
 def say(text: str = "") -> None:
@@ -41,3 +60,27 @@ def confirm(question: str, yes: bool, default: bool = True) -> bool:
 
 def count(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def describe(record: Record) -> str:
+    """On one line, and with no control character for the terminal to obey."""
+    marks: list[str] = [record["scope"], *[record["kind"]] * (record["kind"] != "note")]
+    marks += [f"replaced by {record['replaced_by']}"] * bool(record["replaced_by"])
+    return one_line(f"{record['id']} {record['stated_at'][:10]} [{', '.join(marks)}] {record['text']}")
+
+
+def show(found: Found, as_json: bool, if_empty: str) -> None:
+    if found.offline:
+        warn("the brain is away, so this comes from the local copy; see `atlaso status`")
+    if as_json:
+        emit_json(found.records)
+    else:
+        say("\n".join(map(describe, found.records)) or if_empty)
+
+
+def open_browser(address: str) -> None:
+    """Not where the only browser would be a text one, which takes over the terminal."""
+    has_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    if has_screen and not settings().no_browser:
+        # In a process of its own, because some openers do not return until the browser is closed.
+        wire.spawn_module("webbrowser", ["-t", address], dict(os.environ))

@@ -1,0 +1,108 @@
+"""Telling the brain's own verdicts from everything else that can come back over a network.
+
+Only a verdict may retire a credential. A proxy's page, a 5xx, a timeout or an unknown cause is passing trouble.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from atlaso import __version__, parsers
+from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
+from atlaso.render import one_line
+
+LONGEST_WAIT = 3600
+_REMEDY = "check the network and the server; nothing is lost meanwhile"
+
+
+class BrainFailed(Unavailable):
+    """The brain itself answered 500, which one bad item can cause."""
+
+
+class TooLarge(Unavailable):
+    pass
+
+
+def http_client(server: str, transport: httpx.BaseTransport | None = None) -> httpx.Client:
+    """Redirects are not followed, so a token reaches only its issuer, and loopback never goes through a proxy."""
+    return httpx.Client(
+        base_url=server,
+        transport=transport,
+        headers={"User-Agent": f"atlaso-py/{__version__}"},
+        timeout=httpx.Timeout(30, connect=5),
+        limits=httpx.Limits(keepalive_expiry=60),
+        follow_redirects=False,
+        trust_env=not parsers.is_loopback(urlsplit(server).hostname or ""),
+    )
+
+
+@contextmanager
+def reaching(http: httpx.Client) -> Iterator[None]:
+    try:
+        yield
+    except httpx.TimeoutException:
+        raise Unavailable(f"{_name(http.base_url)} did not answer in time; {_REMEDY}") from None
+    except httpx.HTTPError as error:
+        cause = one_line(str(error)).rstrip(".") or type(error).__name__
+        raise Unavailable(f"cannot reach {_name(http.base_url)} ({cause}); {_REMEDY}") from None
+
+
+def request(http: httpx.Client, method: str, path: str, **options: Any) -> dict[str, Any]:
+    with reaching(http):
+        return read(http.request(method, path, **options))
+
+
+def bearer(token: str, tool: str | None = None) -> dict[str, str]:
+    """`tool` is for a tool that has no token of its own, and names itself on the shared one."""
+    return {"Authorization": f"Bearer {token}", **({"X-Atlaso-Tool": tool} if tool else {})}
+
+
+def read(response: httpx.Response) -> dict[str, Any]:
+    status, body, name = response.status_code, json_object(response), _name(response.url)
+    marked = response.headers.get("X-Atlaso-Response") == "1"
+    cause = response.headers.get("X-Atlaso-Error") if marked else None
+    message = one_line(str((body or {}).get("message") or cause))[:300]
+    if marked and response.is_success and body is not None:
+        return body
+    if status in (401, 403) and cause == "invalid_token":
+        raise TokenRejected(f"{name} no longer accepts this token; run `atlaso connect`")
+    if status in (401, 403) and cause == "tool_revoked":
+        raise ToolRevoked(message)
+    if status == 404 and cause == "not_found":
+        raise NotFound(message)
+    if status in (400, 422) and cause == "invalid_request":
+        raise BadInput(message)
+    trouble = TooLarge if status == 413 else BrainFailed if marked and status == 500 else Unavailable
+    who = name if marked else f"something other than a brain at {name}"
+    detail = f" ({message})" if cause else ""
+    raise trouble(f"{who} answered HTTP {status}{detail}; {_REMEDY}", retry_after(response))
+
+
+def unexpected() -> Unavailable:
+    return Unavailable("the brain's reply was not what this version expects; check the server's address and version")
+
+
+def json_object(response: httpx.Response) -> dict[str, Any] | None:
+    try:
+        body = response.json()
+    except (ValueError, RecursionError):
+        return None
+    return body if isinstance(body, dict) else None
+
+
+def retry_after(response: httpx.Response) -> float:
+    value = response.headers.get("Retry-After", "").strip()
+    try:
+        seconds = int(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return 0
+    return min(max(seconds, 0), LONGEST_WAIT)
+
+
+def _name(url: httpx.URL) -> str:
+    return url.netloc.decode()

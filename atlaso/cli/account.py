@@ -1,0 +1,155 @@
+"""`atlaso connect`, `disconnect` and `revoke`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from atlaso import launch, parsers
+from atlaso.auth import replies
+from atlaso.auth.device_flow import Code
+from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, settings
+from atlaso.client.sign_in import SignIn
+from atlaso.credentials.vault import Vault, in_keyring
+from atlaso.errors import AtlasoError, BadInput, StorageError
+from atlaso.install.tools import named
+from atlaso.models import EMBEDDED, TOOLS, item_of
+from atlaso.store import Store, revocations
+from atlaso.store.account import Account, read_auth, saved_account
+from atlaso.transfer import exports
+from atlaso.transfer.intake import Intake
+
+
+def connect(
+    server: Annotated[str | None, typer.Option(metavar="URL", help="The brain's address, or `embedded`.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Also restore this revoked tool.")] = None,
+    take_memories: Annotated[
+        bool | None, typer.Option(help="Copy the embedded brain's memories to the remote one. Default: ask.")
+    ] = None,
+    from_hook: Annotated[bool, typer.Option("--from-hook", hidden=True)] = False,
+) -> None:
+    """Sign this device in to a brain, by approving a code in your browser."""
+    restore = named([tool])[0] if tool else None
+    if from_hook:
+        _sign_in_for_a_hook()
+        return
+    sign_in(chosen_server(server), restore, take_memories)
+    if restore:
+        say(f"{restore} is restored.")
+    elif revoked := revocations.revoked_tools(settings().folder):
+        say(f"Still revoked: {', '.join(revoked)}. `atlaso connect --tool {revoked[0]}` restores one.")
+
+
+def disconnect() -> None:
+    """Sign this device out. Hooks then do nothing, and what is unsent waits for the same account."""
+    account = saved_account(settings().folder)
+    if not account:
+        say("This device is not signed in.")
+        return
+    if account.signed_in:
+        with suppress(AtlasoError):
+            ask_daemon("warm_up")  # a last chance to send
+    launch.stop_daemon(settings().folder)  # it holds the tokens in memory and the local copy open
+    with Store(settings().folder) as store:
+        told = _signer(store).end(account)
+    say(f"Signed out of {account.place}. `atlaso connect` signs in again.")
+    if not told:
+        say(f"The brain could not be told, so sign this device out at {account.server}/devices too.")
+
+
+def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.")]) -> None:
+    """Cut one tool off from the memory. The others go on."""
+    tool, folder = named([tool])[0], settings().folder
+    account = saved_account(folder)
+    revocations.record(folder, tool, None)
+    if account and account.signed_in:
+        with suppress(AtlasoError):
+            ask_daemon("warm_up")
+    with Store(folder) as store:
+        _signer(store).drop_tool_token(tool)
+    say(f"{tool} is revoked: it neither reads nor writes memory. `atlaso connect --tool {tool}` restores it.")
+    if account and tool in revocations.unknown_to(folder, account.device_id):
+        say("The brain is away, and will end the tool's token when it is back.")
+
+
+def chosen_server(flag: str | None) -> str:
+    """The flag, else ATLASO_SERVER, else the one in use. Here a bad address is an error, not a default."""
+    for name, typed in (("--server", flag), ("ATLASO_SERVER", settings().env.get("ATLASO_SERVER"))):
+        try:
+            if typed and (server := parsers.server(typed)):
+                return server
+        except ValueError as error:
+            raise BadInput(f"{name} {error}") from None
+    saved = saved_account(settings().folder)
+    return settings().server or (saved.server if saved else EMBEDDED)
+
+
+def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | None = None) -> None:
+    folder = settings().folder
+    before = saved_account(folder)
+    leaving_embedded = bool(before and before.embedded and server != EMBEDDED)
+    if leaving_embedded:
+        with suppress(AtlasoError):
+            ask_daemon("gather_embedded")
+    if server == EMBEDDED:
+        ask_daemon("connect_embedded", restore_tool=restore_tool)
+        say("Connected to the embedded brain.")
+        return
+    with Store(folder) as store, replies.http_client(server) as http:
+        if settings().token and not restore_tool:
+            account = _signer(store).by_token(http, server, settings().token)
+        else:
+            account = _signer(store).by_device_flow(http, server, _show, restore_tool)
+        place = "the OS keyring" if in_keyring(read_auth(folder) or {}) else f"owner-only files in {folder}"
+        say(f"Signed in to {server}. Tokens are kept in {place}.")
+        if take_memories or (leaving_embedded and take_memories is None):
+            _offer_to_take_memories(store, account, bool(take_memories))
+    ask_daemon("warm_up")
+
+
+def _signer(store: Store) -> SignIn:
+    vault = Vault()
+    vault.follow(settings())
+    return SignIn(store, vault, settings())
+
+
+def _show(code: Code) -> None:
+    say(f"Open {code.address} and enter the code\n\n    {code.user_code}\n\nWaiting for your approval…")
+    open_browser(code.address_with_code)
+
+
+def _sign_in_for_a_hook() -> None:
+    """There is no terminal, so the code, or what went wrong, reaches the user as a hook's notice."""
+    with Store(settings().folder) as store:
+
+        def show(code: Code) -> None:
+            store.journal.report("approve", f"to sign in, open {code.address} and enter the code {code.user_code}")
+            open_browser(code.address_with_code)
+
+        try:
+            server = chosen_server(None)
+            with replies.http_client(server) as http:
+                _signer(store).by_device_flow(http, server, show)
+        except AtlasoError as failure:
+            with suppress(StorageError):
+                store.journal.resolve("approve")
+                if not (account := saved_account(store.folder)) or not account.signed_in:
+                    store.journal.report("approve", f"signing in failed: {failure}")
+            raise
+    ask_daemon("warm_up")
+
+
+def _offer_to_take_memories(store: Store, account: Account, agreed: bool) -> None:
+    embedded = Account(EMBEDDED)
+    if not (number := sum(1 for _ in exports.everything(store, embedded))):
+        return
+    memories = count(number, "memory", "memories")
+    if not confirm(f"Take the embedded brain's {memories} along to {account.server}?", agreed):
+        say(f"The embedded brain keeps its {memories}. `atlaso connect --take-memories` copies them over.")
+        return
+    intake, held = Intake(store, account, lambda: ask_daemon("flush")), revocations.revoked_tools(store.folder)
+    for record in exports.everything(store, embedded, held):
+        intake.add(item_of(record))
+    intake.commit()
+    ask_daemon("flush")
+    say(f"Took {count(intake.new, 'memory', 'memories')} along.")

@@ -1,0 +1,147 @@
+"""`atlaso config`."""
+
+import difflib
+import os
+import sys
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from atlaso import files, parsers
+from atlaso.cli.common import Json, ask_daemon, at_terminal, emit_json, say, settings, warn
+from atlaso.client import daemon_calls
+from atlaso.errors import BadInput
+from atlaso.models import TOOLS
+from atlaso.settings import CONFIG_VERSION, TABLE, Setting, Settings, config_key
+from atlaso.store.account import saved_account
+
+app = typer.Typer(help="Read and change settings.")
+Key = Annotated[str, typer.Argument(help="A setting's name, as `atlaso config get` lists them.")]
+Tool = Annotated[str | None, typer.Option(help=f"For one tool only: {', '.join(TOOLS)}.")]
+
+_ELSEWHERE = {"server": "run `atlaso connect --server URL`", "token": "set ATLASO_TOKEN and run `atlaso connect`"}
+
+
+@app.command()
+def get(
+    key: Annotated[str | None, typer.Argument(help="Default: all.")] = None, tool: Tool = None, as_json: Json = False
+) -> None:
+    """Show settings as they apply now, and where each value comes from. Secrets are hidden."""
+    settings()
+    loaded = Settings(os.environ, _tool(tool))
+    rows = [_state(row, loaded) for row in ([_row(key)] if key else TABLE.values())]
+    if as_json:
+        emit_json(rows[0] if key else rows)
+    elif key:
+        say(_typed(rows[0]["value"]))
+    else:
+        for row in rows:
+            say(f"{row['key']:18} {_typed(row['value']):26} {row['source']}")
+
+
+@app.command("set")
+def set_(
+    key: Key,
+    value: Annotated[str | None, typer.Argument(help="For llm_key, leave it out to give it on stdin.")] = None,
+    tool: Tool = None,
+) -> None:
+    """Save a setting in config.toml. Your comments there are kept."""
+    row = _row(key)
+    if row.key in _ELSEWHERE:
+        raise BadInput(f"{row.key} is not set here; {_ELSEWHERE[row.key]}")
+    if value is None and row.secret:
+        value = typer.prompt(row.key, hide_input=True) if at_terminal() else sys.stdin.read()
+    if value is None:
+        raise BadInput(f"{row.key} needs a value; `atlaso config unset {row.key}` restores the default")
+    try:
+        parsed = row.parse(value)
+    except ValueError as error:
+        raise BadInput(f"{row.key} {error}") from None
+    if row is Settings.embedding_model:
+        from atlaso.cli.onboarding import fetch_model
+
+        parsed = os.path.abspath(parsed) if os.path.isdir(parsed) else parsed
+        fetch_model(parsed)
+    _save(row, list(parsed) if isinstance(parsed, tuple) else parsed, _tool(tool))
+    say(f"{row.key} = {'(hidden)' if row.secret else _typed(parsed)}")
+    if os.environ.get(row.variable):
+        warn(f"{row.variable} is set in this shell, and wins over the saved value")
+
+
+@app.command()
+def unset(key: Key, tool: Tool = None) -> None:
+    """Remove a saved setting."""
+    row = _row(key)
+    _save(row, None, _tool(tool))
+    say(f"{row.key} is no longer saved.")
+
+
+def _save(row: Setting[Any], value: Any, tool: str | None) -> None:
+    if row is Settings.llm_key:
+        from atlaso.credentials import llm_key
+        from atlaso.credentials.vault import Vault
+
+        vault = Vault()
+        vault.follow(settings())
+        llm_key.save(settings(), vault, value or "")
+    else:
+        _edit_file(row.key, value, tool)
+    if daemon_calls.is_running(settings().folder):
+        ask_daemon("warm_up")
+
+
+def _edit_file(key: str, value: Any, tool: str | None) -> None:
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    path, text = os.path.join(settings().folder, "config.toml"), f"version = {CONFIG_VERSION}\n"
+    try:
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            text = parsers.decode(file.read())
+        document = tomlkit.parse(text)
+    except (TOMLKitError, UnicodeDecodeError) as error:
+        raise BadInput(f"{path} is not valid TOML and was left alone: {error}; mend it first") from None
+    if document.get("version", CONFIG_VERSION) != CONFIG_VERSION:
+        raise BadInput(f"{path} is from a newer atlaso and was left alone; upgrade atlaso")
+    table = document.setdefault(_as_spelled(document, tool), tomlkit.table()) if tool else document
+    if not isinstance(table, dict):
+        raise BadInput(f"{tool} in {path} must be a section; mend it first")
+    if value is None:
+        table.pop(_as_spelled(table, key), None)
+    else:
+        table[_as_spelled(table, key)] = value
+    files.write(path, tomlkit.dumps(document))
+
+
+def _as_spelled(table: dict[str, Any], key: str) -> str:
+    return next((name for name in table if config_key(name) == config_key(key)), key)
+
+
+def _row(key: str) -> Setting[Any]:
+    if config_key(key) not in TABLE:
+        close = difflib.get_close_matches(config_key(key), TABLE, 1)
+        remedy = f"did you mean {close[0]}?" if close else "`atlaso config get` lists them"
+        raise BadInput(f"{key!r} is not a setting; {remedy}")
+    return TABLE[config_key(key)]
+
+
+def _tool(name: str | None) -> str | None:
+    from atlaso.install.tools import named
+
+    return named([name])[0] if name else None
+
+
+def _state(row: Setting[Any], loaded: Settings) -> dict[str, Any]:
+    value, source = getattr(loaded, row.key), loaded.sources.get(row.key, "default")
+    if row is Settings.llm_key and not value and os.path.exists(os.path.join(loaded.folder, "llm.json")):
+        value, source = True, "llm.json"
+    if row is Settings.server and not value and (account := saved_account(loaded.folder)):
+        value, source = account.server, "auth.json"
+    return {"key": row.key, "value": "(hidden)" if row.secret and value else value, "source": source}
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return ", ".join(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

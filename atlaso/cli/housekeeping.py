@@ -1,0 +1,69 @@
+"""`atlaso stats`, `projects` and `cleanup`."""
+
+import os
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from atlaso.cli.common import DryRun, Json, ask_daemon, client, count, emit_json, say, settings
+from atlaso.errors import BadInput
+from atlaso.render import one_line
+
+
+def stats(as_json: Json = False) -> None:
+    """Count the memories by kind, scope, tool and bank."""
+    found = ask_daemon("stats") | {"disk_bytes": _disk_use()}
+    if as_json:
+        emit_json(found)
+        return
+    span = f", from {found['oldest'][:10]} to {found['newest'][:10]}" if found["total"] else ""
+    say(f"{count(found['total'], 'memory', 'memories')}{span}; {found['replaced']:,} replaced")
+    for group, unnamed in (("kinds", ""), ("scopes", ""), ("tools", "commands"), ("banks", "default")):
+        if found[group]:
+            say(f"  {group:7} " + ", ".join(f"{one_line(name) or unnamed} {n:,}" for name, n in found[group].items()))
+    say(f"{found['disk_bytes'] / 1e6:,.1f} MB in {settings().folder}")
+
+
+def projects(as_json: Json = False) -> None:
+    """List the projects that have memories. A star marks the one that you are in."""
+    found, here = ask_daemon("projects"), client().project
+    if as_json:
+        emit_json(found)
+        return
+    for row in found:
+        mark = "*" if row["project"] == here else " "
+        say(f"{mark} {row['count']:>7,}  {row['last_stated_at'][:10]}  {one_line(row['project'])}")
+    if not found:
+        say("No project has memories yet.")
+
+
+def cleanup(
+    days: Annotated[
+        int | None, typer.Option(help="Keep this many days. Default: the observation_days setting.")
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Delete old observations and free their disk space. Notes, rules and summaries stay."""
+    if days is None and not (days := settings().observation_days):
+        raise BadInput("observation_days is 0, which keeps them for good; give --days")
+    result = ask_daemon("cleanup", days=days, dry_run=dry_run)
+    if as_json:
+        emit_json(result)
+        return
+    what = f"{count(result['removed'], 'observation')} older than {count(days, 'day')}"
+    say(
+        f"Would delete {what}."
+        if dry_run
+        else f"Deleted {what}; the brain freed {result['freed_bytes'] / 1e6:,.1f} MB."
+    )
+
+
+def _disk_use() -> int:
+    total = 0
+    for folder, _, names in os.walk(settings().folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total

@@ -1,0 +1,95 @@
+"""`atlaso remember`, `recall`, `recent`, `edit` and `forget`."""
+
+import sys
+from typing import Annotated, Literal, cast
+
+import typer
+
+from atlaso import parsers
+from atlaso.cli.common import Json, Yes, at_terminal, client, confirm, count, describe, emit_json, say, show
+from atlaso.errors import BadInput, NotFound
+from atlaso.models import Kind
+
+Limit = Annotated[int, typer.Option("--limit", "-n", help="How many at most, up to 100.")]
+QUEUED = "The brain is away, and will hear of it when it is back."
+
+
+def remember(
+    text: Annotated[list[str], typer.Argument(help="What to remember, or - to read it from stdin.")],
+    personal: Annotated[bool, typer.Option("--personal", help="For all projects, not only this one.")] = False,
+    tag: Annotated[list[str] | None, typer.Option(help="A tag. Repeat it for more.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Store a note as it is given."""
+    record, sent = client().remember(_words(text), personal=personal, tags=tag or [])
+    if as_json:
+        emit_json(record)
+        return
+    say(f"Remembered for {record['project'] or 'all projects'}:\n{describe(record)}")
+    if not sent:
+        say(QUEUED)
+
+
+def recall(
+    query: Annotated[list[str], typer.Argument(help="Words or a question.")], limit: Limit = 5, as_json: Json = False
+) -> None:
+    """Search this project's notes and your personal ones."""
+    show(client().recall(_words(query), limit=limit), as_json, "Nothing found.")
+
+
+def recent(
+    limit: Limit = 10,
+    kind: Annotated[
+        list[str] | None, typer.Option(help="note, rule, summary or observation. Default: note and rule.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the newest of this project's notes and your personal ones."""
+    kinds = cast(list[Kind], [name.lower() for name in kind or ("note", "rule")])
+    show(client().recent(limit=limit, kinds=kinds), as_json, "Nothing yet. Chat with an agent, or `atlaso remember`.")
+
+
+def edit(
+    id_: Annotated[str, typer.Argument(metavar="ID")],
+    text: Annotated[list[str] | None, typer.Argument(help="The new text, or - to read it from stdin.")] = None,
+    scope: Annotated[
+        Literal["personal", "project"] | None, typer.Option(help="Make it personal, or move it to this project.")
+    ] = None,
+) -> None:
+    """Correct a memory. Its old text is erased."""
+    say(describe(client().edit(id_, text=_words(text) if text else None, scope=scope)))
+
+
+def forget(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="All that came from this session.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="KEY", help="All of this project; . is this one.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Erase memories on every device, for good."""
+    memory = client()
+    project = memory.project if project == "." else project
+    whole = f"the session {session}" if session else project and f"the project {project}"
+    if whole and not ids and at_terminal() and not confirm(f"Forget all of {whole}, for good?", yes, default=False):
+        raise typer.Abort
+    forgotten = memory.forget(ids or [], session=session, project=project)
+    if as_json:
+        emit_json(forgotten._asdict())
+    elif forgotten.ids:
+        summaries = count(len(forgotten.summaries), "session summary", "session summaries")
+        also = f", and {summaries} made from the same turns" if forgotten.summaries else ""
+        say(f"Forgot {count(len(forgotten.ids), 'memory', 'memories')}{also}." + f" {QUEUED}" * (not forgotten.sent))
+    if forgotten.unknown:
+        raise NotFound(f"no memory has the id {', '.join(forgotten.unknown)}; `atlaso recall` shows ids")
+    if not forgotten.ids:
+        raise NotFound(f"no memory is from {whole}; see `atlaso projects` and `atlaso recent --json`")
+
+
+def _words(given: list[str]) -> str:
+    if given != ["-"]:
+        return " ".join(given)
+    try:
+        return parsers.decode(sys.stdin.buffer.read())
+    except UnicodeDecodeError:
+        raise BadInput("stdin is not UTF-8; convert it first") from None

@@ -1,0 +1,71 @@
+"""What `setup` does besides editing the tools' config."""
+
+import os
+
+from atlaso import files, hosts
+from atlaso.cli.common import ask_daemon, at_terminal, confirm, count, say, settings, warn
+from atlaso.errors import AtlasoError, SignedOut, Unavailable
+from atlaso.models import EMBEDDED
+from atlaso.store import Store, revocations
+from atlaso.store.account import saved_account
+
+
+def onboard(server: str | None, tools: list[str], yes: bool) -> None:
+    """Connects if need be, fetches the model, mints each tool's credential and proves a round trip."""
+    from atlaso.cli.account import chosen_server, sign_in
+
+    folder, wanted = settings().folder, chosen_server(server)
+    account = saved_account(folder)
+    files.make_folder(folder)
+    os.chmod(folder, 0o700)
+    if server:
+        os.environ["ATLASO_SERVER"] = wanted  # the flag wins for the rest of this command
+    if wanted == EMBEDDED:
+        try:
+            fetch_model(settings().embedding_model)
+        except Unavailable as failure:
+            warn(f"{failure}. Until `atlaso setup` can fetch it, recall works by keyword")
+    if not (account and account.signed_in and account.server == wanted):
+        sign_in(wanted)
+    revoked = revocations.revoked_tools(folder)
+    active = [tool for tool in tools if tool not in revoked]
+    try:
+        ask_daemon("prove", tools=active)
+    except SignedOut:
+        sign_in(wanted)
+        ask_daemon("prove", tools=active)
+    say("Stored, recalled and forgot a test note.")
+    for tool in set(tools) & set(revocations.revoked_tools(folder)):
+        warn(str(revocations.error(tool)))
+
+
+def fetch_model(name: str) -> None:
+    from atlaso.brain.retrieval import model
+
+    folder = os.path.join(settings().folder, "models")
+    if not model.is_off(name) and not model.has_model(name, folder):
+        say(f"Fetching the embedding model {name}…")
+        model.fetch_model(name, folder, progress=True)
+
+
+def offer_history(tools: list[str], yes: bool) -> None:
+    """`--yes` agrees to the plan, not to reading old chats: that takes an answer or a command of its own."""
+    from atlaso.cli.transfer import import_history
+
+    with Store(settings().folder) as store:
+        offered = store.journal.marks()
+    for tool in tools:
+        host = hosts.load(tool)
+        if f"history:{tool}" in offered or not (found := sum(1 for _ in host.find_transcripts(os.environ))):
+            continue
+        chats = f"{host.TITLE} has {count(found, 'earlier chat')} on this machine."
+        if yes or not at_terminal():
+            say(f"{chats} `atlaso import --from {tool}` learns from them.")
+            continue
+        with Store(settings().folder) as store:
+            store.journal.stamp(f"history:{tool}")
+        if confirm(f"{chats} Learn from them now, with secrets scrubbed?", False):
+            try:
+                import_history(tool, dry_run=False)
+            except AtlasoError as failure:
+                warn(str(failure))

@@ -1,0 +1,79 @@
+"""`atlaso rules`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from atlaso.capture.project import project_root
+from atlaso.cli.common import DryRun, Json, client, count, describe, say, show
+from atlaso.cli.memories import QUEUED
+from atlaso.client.public import Found
+from atlaso.errors import NotFound, Unavailable
+
+app = typer.Typer(help="Standing rules, which every session is given at its start.")
+_PAGE = 100
+
+
+@app.command()
+def add(
+    text: Annotated[list[str], typer.Argument(help="The rule.")],
+    personal: Annotated[bool, typer.Option("--personal", help="For all projects, not only this one.")] = False,
+) -> None:
+    """Add a rule."""
+    record, sent = client().remember(" ".join(text), personal=personal, rule=True)
+    say(f"Added a rule for {record['project'] or 'all projects'}:\n{describe(record)}" + f"\n{QUEUED}" * (not sent))
+
+
+@app.command("list")
+def list_(as_json: Json = False) -> None:
+    """List this project's rules and your personal ones."""
+    show(_rules(), as_json, "No rules. Add one with `atlaso rules add`.")
+
+
+@app.command()
+def remove(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+    """Remove rules, for good."""
+    rules = {record["id"] for record in client().get(ids).records if record["kind"] == "rule"}
+    if unknown := [id_ for id_ in ids if id_.lower() not in rules]:
+        raise NotFound(f"no rule has the id {', '.join(unknown)}; `atlaso rules list` shows ids")
+    forgotten = client().forget(ids)
+    say(f"Removed {count(len(forgotten.ids), 'rule')}." + f" {QUEUED}" * (not forgotten.sent))
+
+
+@app.command()
+def sync(
+    target: Annotated[
+        list[str] | None,
+        typer.Option(help="AGENTS.md, CLAUDE.md, .clinerules or cursor. Default: those that the project has."),
+    ] = None,
+    personal: Annotated[
+        bool, typer.Option("--personal", help="Write your personal rules too, though others may read these files.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Write the rules into a managed block of this project's instruction files."""
+    from atlaso.install.rules_block import sync_rules
+
+    root = Path(project_root(os.getcwd()))
+    found = _rules().records
+    rules = [record["text"] for record in found if personal or record["scope"] == "project"]
+    for path, action in sync_rules(root, rules, target, dry_run):
+        say(f"{action:9}  {path.relative_to(root)}")
+    left_out = f" {count(len(found) - len(rules), 'personal rule')} left out; see --personal." * (
+        len(found) > len(rules)
+    )
+    say(f"{count(len(rules), 'rule')}.{left_out}" + " Dry run: nothing was changed." * dry_run)
+
+
+def _rules() -> Found:
+    """Those in force, oldest first."""
+    found = client().recent(limit=_PAGE, kinds=["rule"])
+    records, more = found.records, found.has_more
+    while more:
+        page = client().search(kinds=["rule"], limit=_PAGE, offset=len(records))
+        records, more = records + page.records, page.has_more
+    if found.offline and len(records) == _PAGE:
+        raise Unavailable(f"more than {_PAGE} rules cannot be listed while the brain is away; try again later")
+    return Found([record for record in reversed(records) if not record["replaced_by"]], found.offline)

@@ -1,0 +1,152 @@
+"""`atlaso export` and `import`."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, cast
+
+import typer
+
+from atlaso import files, hosts
+from atlaso.capture.project import project_root
+from atlaso.cli.common import DryRun, ask_daemon, client, count, say, settings, warn
+from atlaso.errors import BadInput, SignedOut, Unavailable
+from atlaso.settings import Settings
+from atlaso.store import Store
+from atlaso.store.account import Account, account_for
+from atlaso.transfer import exports, jsonl
+from atlaso.transfer.intake import Intake
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_BAD_LINES_SHOWN = 50
+
+
+def export(
+    file: Annotated[Path | None, typer.Argument(help="Default: stdout.")] = None,
+    format_: Annotated[
+        Literal["jsonl", "markdown"] | None,
+        typer.Option("--format", help="Default: markdown for a .md file, else jsonl."),
+    ] = None,
+) -> None:
+    """Write out every memory, of every project and bank."""
+    account = _current_account("this export is of the local copy, which may be behind")
+    markdown = format_ == "markdown" or (
+        not format_ and file is not None and file.suffix.lower() in (".md", ".markdown")
+    )
+    with Store(settings().folder) as store:
+        records = exports.everything(store, account)
+        lines = (f"{line}\n" for line in (exports.as_markdown if markdown else exports.as_json_lines)(records))
+        if file is None or str(file) == "-":
+            sys.stdout.buffer.writelines(line.encode() for line in lines)
+            sys.stdout.flush()
+        elif file.exists() and not file.is_file():  # a pipe or a device must not be replaced by a file
+            with file.open("w", encoding="utf-8") as stream:
+                stream.writelines(lines)
+        else:
+            files.write(str(file.absolute()), lines)
+            say(f"Wrote {file}.")
+
+
+def import_(
+    file: Annotated[
+        Path | None, typer.Argument(help="JSON Lines, or - for stdin. Each line needs only `text`.")
+    ] = None,
+    tool: Annotated[
+        str | None, typer.Option("--from", metavar="TOOL", help="Learn from this tool's earlier chats.")
+    ] = None,
+    personal: Annotated[
+        bool | None,
+        typer.Option("--personal/--this-project", help="For lines with no scope. Default: the repository you are in."),
+    ] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Bring memories in. Repeating it adds no duplicates, and what you forgot stays forgotten."""
+    if (file is None) == (tool is None):
+        raise BadInput("say what to import: a FILE, or --from TOOL")
+    if tool:
+        from atlaso.install.tools import named
+
+        import_history(named([tool])[0], dry_run)
+    elif file:
+        _import_file(file, personal, dry_run)
+
+
+def import_history(tool: str, dry_run: bool) -> None:
+    from atlaso.transfer.history import notes_in
+
+    host, own_settings = hosts.load(tool), Settings(os.environ, tool)
+    paths = sorted(host.find_transcripts(os.environ), key=os.path.getmtime)
+    if not paths:
+        raise BadInput(f"no {host.TITLE} transcripts were found in this home folder; there is nothing to import")
+    with _importing(dry_run) as (store, intake, progress):
+        task = progress.add_task(f"Reading {count(len(paths), 'chat')}", total=sum(map(os.path.getsize, paths)))
+        for path in paths:
+            try:
+                for note in notes_in(path, tool, store, own_settings):
+                    intake.add(note)
+                progress.advance(task, os.path.getsize(path))
+            except (OSError, BadInput) as error:
+                warn(f"{path} was skipped: {error}")
+
+
+def _import_file(file: Path, personal: bool | None, dry_run: bool) -> None:
+    if personal is None:
+        personal = not (settings().project or os.path.exists(os.path.join(project_root(os.getcwd()), ".git")))
+    project = client().project
+    bank = settings().bank_for(None, project, None)
+    defaults = jsonl.Defaults("personal" if personal else "project", project, bank, settings().scrub_patterns)
+    bad = 0
+    source = cast(io.BufferedReader, sys.stdin.buffer) if str(file) == "-" else file.open("rb")
+    with source, _importing(dry_run) as (_, intake, progress):
+        size = os.fstat(source.fileno()).st_size if source.seekable() else None
+        task = progress.add_task("Reading", total=size)
+        for number, entry in enumerate(jsonl.read(source, defaults)):
+            if not isinstance(entry, jsonl.BadLine):
+                intake.add(entry)
+            elif (bad := bad + 1) <= _BAD_LINES_SHOWN:
+                warn(f"{file}, line {entry.number}: {entry.reason}")
+            if size and number % 200 == 0 and not source.closed:
+                progress.update(task, completed=source.tell())
+    if bad:
+        raise BadInput(f"{count(bad, 'line')} could not be read; mend them and import the file again")
+
+
+@contextmanager
+def _importing(dry_run: bool) -> Iterator[tuple[Store, Intake, "Progress"]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    os.nice(5)  # prompts come first
+    account = account_for(settings()) if dry_run else _current_account("the import will wait in the outbox")
+    console = Console(stderr=True)
+    with Store(settings().folder) as store:
+        intake = Intake(store, account, None if dry_run else lambda: ask_daemon("flush"))
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+            yield store, intake, progress
+            intake.commit()
+            if not dry_run:
+                progress.add_task("Sending", total=None)
+                _flush("the rest waits in the outbox")
+    parts = [f"{'Would import' if dry_run else 'Imported'} {count(intake.new, 'memory', 'memories')}"]
+    parts += [f"{intake.known:,} already known"] * bool(intake.known)
+    parts += [f"{intake.forgotten:,} left out as forgotten"] * bool(intake.forgotten)
+    say("; ".join(parts) + ".")
+
+
+def _current_account(if_away: str) -> Account:
+    if account_for(settings()).ended == "disconnected":
+        raise SignedOut("this device is signed out; run `atlaso connect`")
+    _flush(if_away)
+    return account_for(settings())
+
+
+def _flush(if_away: str) -> None:
+    try:
+        ask_daemon("flush")
+    except (Unavailable, SignedOut) as trouble:
+        warn(f"{if_away}: {trouble}")

@@ -1,0 +1,96 @@
+"""Requests to one account's brain, each on the right credential, and what a verdict does to that credential."""
+
+import time
+from typing import Any
+
+import httpx
+
+from atlaso.auth import replies
+from atlaso.credentials.shared import SharedCredential
+from atlaso.credentials.tools import ToolCredential
+from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in
+from atlaso.errors import StorageError, TokenRejected, ToolRevoked, Unavailable
+from atlaso.settings import Settings
+from atlaso.store import revocations
+from atlaso.store.account import Account
+
+_MINT_AGAIN_SECONDS = 30
+
+
+class TokenNotAtHand(Unavailable):
+    """A hook's request would have had to wait for the keyring."""
+
+
+class Connection:
+    def __init__(self, account: Account, http: httpx.Client, vault: Vault, settings: Settings) -> None:
+        self.account, self.http, self.settings, self._vault = account, http, settings, vault
+        self._shared = SharedCredential(settings.folder, vault)
+        self._rejected: dict[str, str] = {}  # a tool's dead token, until it can be dropped under the lock
+        self._mint_after: dict[str, float] = {}
+
+    def call(
+        self, method: str, path: str, tool: str | None = None, *, hurried: bool = False, **options: Any
+    ) -> dict[str, Any]:
+        """On `tool`'s credential, or the shared one. A hurried call takes no lock and asks no keyring."""
+        for _ in range(3):
+            token, own = self._token(tool, hurried)
+            try:
+                headers = replies.bearer(token, None if own else tool)
+                return replies.request(self.http, method, path, headers=headers, **options)
+            except ToolRevoked:
+                if not tool:
+                    raise replies.unexpected() from None
+                revocations.record(self.settings.folder, tool, self.account.device_id)
+                raise revocations.error(tool) from None
+            except TokenRejected as verdict:
+                if tool and own:
+                    self._rejected[tool] = token
+                elif hurried:
+                    raise Unavailable(str(verdict)) from None
+                else:
+                    self._shared.end("rejected", token)
+        raise Unavailable(f"{self.account.place} rejects each token that it issues; check the server")
+
+    def prepare(self, tool: str) -> None:
+        """Mints the tool's token, or fetches it from the keyring, so that its hooks find it at hand."""
+        self._token(tool, hurried=False)
+
+    def is_prepared(self, tool: str) -> bool:
+        token = self._vault.at_hand(self._credential(tool).fields(self.account))
+        return bool(token) and token != self._rejected.get(tool)
+
+    def allow_minting(self) -> None:
+        self._mint_after.clear()
+
+    def _credential(self, tool: str) -> ToolCredential:
+        return ToolCredential(self.settings.folder, tool, self._vault, self.settings.lock_timeout_ms / 1000)
+
+    def _token(self, tool: str | None, hurried: bool) -> tuple[str, bool]:
+        """The token to use, and whether it is the tool's own."""
+        if tool and revocations.is_revoked(self.settings.folder, tool):
+            raise revocations.error(tool)
+        fields = self._shared.fields(self.account)
+        own = self._credential(tool).fields(self.account) if tool else None
+        if tool and fingerprint_in(own) == fingerprint(self._rejected.get(tool, "")):
+            own = None
+        if hurried:
+            if token := self._vault.at_hand(own or fields):
+                return token, bool(own)
+            raise TokenNotAtHand("the token has yet to be read from the OS keyring")
+        if tool and not own and (token := self._mint(tool)):
+            return token, True
+        return self._vault.read(own or fields), bool(own)
+
+    def _mint(self, tool: str) -> str | None:
+        """None if it cannot be done now, and the tool must go on with the shared token."""
+        if time.monotonic() < self._mint_after.get(tool, 0):
+            return None
+        credential = self._credential(tool)
+        try:
+            if dead := self._rejected.get(tool):
+                credential.drop(dead)
+                self._rejected.pop(tool, None)
+            return credential.mint(self.http, self.account, self.settings.keyring)
+        except (Unavailable, StorageError):
+            self._mint_after[tool] = time.monotonic() + _MINT_AGAIN_SECONDS
+            return None

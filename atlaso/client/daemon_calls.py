@@ -1,0 +1,73 @@
+"""Asking the daemon to do something, and starting it first if need be."""
+
+import json
+import os
+import threading
+import time
+from contextlib import closing, suppress
+from typing import Any
+
+from atlaso import errors, launch, wire
+from atlaso.errors import AtlasoError, StorageError, Unavailable
+
+_START_SECONDS = 60
+_MOST_STARTS = 2
+_PING_SECONDS = 5
+
+
+def call(folder: str, operation: str, arguments: dict[str, Any] | None = None, **caller: str | None) -> Any:
+    """`caller` may name the `tool` whose credential to use and the `project`."""
+    ensure_running(folder)
+    request = json.dumps({"operation": operation, "arguments": arguments or {}, **caller}).encode()
+    reply = _exchange(folder, "call", request, None)
+    if reply[:1] != wire.DONE:
+        raise Unavailable("the daemon stopped before it answered; try again")
+    answer = json.loads(reply[1:])
+    if "error" in answer:
+        raise getattr(errors, answer["error"], AtlasoError)(answer["message"])
+    return answer["result"]
+
+
+def is_running(folder: str) -> bool:
+    return _exchange(folder, "ping", b"", _PING_SECONDS) == wire.DONE
+
+
+def ensure_running(folder: str) -> None:
+    deadline, starts = time.monotonic() + _START_SECONDS, 0
+    while (status := _exchange(folder, "ping", b"", _PING_SECONDS)) != wire.DONE:
+        if status == wire.DECLINED:
+            raise Unavailable("a newer atlaso is running; upgrade this one, or run `atlaso stop`")
+        if time.monotonic() > deadline or (starts == _MOST_STARTS and not _is_starting(folder)):
+            if is_running(folder):
+                return
+            raise Unavailable(f"the daemon did not start; see {os.path.join(folder, 'logs', 'daemon.log')}")
+        try:
+            if starts < _MOST_STARTS and (pid := launch.start_daemon(folder, limited=False)):
+                starts += 1
+                threading.Thread(target=_reap, args=[pid], daemon=True).start()
+        except OSError as error:
+            raise StorageError(
+                f"cannot use {folder}: {error.strerror}; free some space or mend its permissions"
+            ) from None
+        while _is_starting(folder) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _is_starting(folder: str) -> bool:
+    if (handle := launch.try_lock(folder, launch.STARTING)) is not None:
+        os.close(handle)
+    return handle is None
+
+
+def _reap(pid: int) -> None:
+    with suppress(ChildProcessError):
+        os.waitpid(pid, 0)
+
+
+def _exchange(folder: str, kind: str, body: bytes, timeout: float | None) -> bytes:
+    try:
+        with closing(wire.connect(folder, timeout)) as link:
+            link.sendall(wire.header(kind) + body)
+            return wire.read_reply(link)
+    except OSError:
+        return b""

@@ -1,0 +1,116 @@
+"""`atlaso.Client`: the memory, for programs."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from atlaso.capture.project import project_key
+from atlaso.client import daemon_calls
+from atlaso.errors import BadInput
+from atlaso.models import NO_PROJECT, TOOLS, Kind, Record, Scope
+from atlaso.settings import Settings
+
+
+class Remembered(NamedTuple):
+    record: Record
+    sent: bool  # False while it waits in the outbox
+
+
+class Found(NamedTuple):
+    records: list[Record]
+    offline: bool = False  # the brain was away, so these come from the local copy
+    has_more: bool = False
+
+
+class Forgotten(NamedTuple):
+    ids: list[str]
+    summaries: list[str]  # of the sessions that those came from, since a summary may quote them
+    unknown: list[str]
+    sent: bool  # False until the brain has heard; it is gone from this device in any case
+
+
+class Reflection(NamedTuple):
+    text: str
+    records: list[Record]
+
+
+class Client:
+    """The memory of this machine's user, with the `ATLASO_*` settings of this process.
+
+    It holds no connection, and threads may share it. The first call starts the daemon if it is not running.
+    All text is scrubbed on its way in. Failures are the exceptions of `atlaso.errors`.
+
+    `workspace` is a folder of the project, by default the working directory; `project` names its key outright.
+    With `tool`, calls are made on that tool's credential and fail once it is revoked.
+    """
+
+    def __init__(
+        self, *, workspace: str | os.PathLike[str] | None = None, project: str | None = None, tool: str | None = None
+    ) -> None:
+        if tool is not None and tool not in TOOLS:
+            raise BadInput(f"{tool!r} is not a tool that atlaso knows; choose from {', '.join(TOOLS)}")
+        settings = Settings(os.environ, tool)
+        self._folder, self.tool = settings.folder, tool
+        self.project = project or settings.project or project_key(os.path.abspath(workspace or ".")) or NO_PROJECT
+
+    def remember(
+        self, text: str, *, personal: bool = False, rule: bool = False, tags: Sequence[str] = ()
+    ) -> Remembered:
+        """Stores text as it is given. A rule is part of every session's briefing."""
+        return Remembered(**self._call("remember", text=text, personal=personal, rule=rule, tags=list(tags)))
+
+    def recall(self, query: str, *, limit: int = 5) -> Found:
+        """The best matches among this project's notes and the personal ones."""
+        return Found(**self._call("recall", query=query, limit=limit))
+
+    def recent(self, *, limit: int = 10, kinds: Sequence[Kind] = ("note", "rule")) -> Found:
+        return Found(**self._call("recent", limit=limit, kinds=list(kinds)))
+
+    def search(
+        self,
+        query: str | None = None,
+        *,
+        all_projects: bool = False,
+        kinds: Sequence[Kind] = (),
+        tags: Sequence[str] = (),
+        session: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        order: Literal["relevance", "newest", "oldest"] | None = None,
+        limit: int = 20,
+        offset: int = 0,
+    ) -> Found:
+        """Records of any kind. `since` and `until` are ISO 8601 dates or times, inclusive."""
+        filters = {"all_projects": all_projects, "kinds": list(kinds), "tags": list(tags), "session": session}
+        filters |= {"since": since, "until": until, "order": order or ("relevance" if query else "newest")}
+        return Found(**self._call("search", query=query, filters=filters, limit=limit, offset=offset))
+
+    def get(self, ids: Sequence[str]) -> Found:
+        return Found(**self._call("get", ids=_several(ids)))
+
+    def timeline(self, id: str, *, before: int = 5, after: int = 5) -> Found:
+        """A record and its neighbours in time, oldest first."""
+        return Found(**self._call("timeline", id_=id, before=before, after=after))
+
+    def reflect(self, topic: str, *, limit: int = 12) -> Reflection:
+        """A dated digest, with ids, of what is known on a topic."""
+        return Reflection(**self._call("reflect", topic=topic, limit=limit))
+
+    def edit(self, id: str, *, text: str | None = None, scope: Scope | None = None) -> Record:
+        record: Record = self._call("edit", id_=id, text=text, scope=scope)
+        return record
+
+    def forget(self, ids: Sequence[str] = (), *, session: str | None = None, project: str | None = None) -> Forgotten:
+        """Forgets, everywhere and for good, by exactly one of: ids, a session's id, a project's key."""
+        return Forgotten(**self._call("forget", ids=_several(ids), session=session, project=project))
+
+    def sync(self) -> None:
+        """Returns once the outbox is sent, the brain has indexed it and the local copy is current."""
+        self._call("sync")
+
+    def _call(self, operation: str, /, **arguments: object) -> Any:
+        return daemon_calls.call(self._folder, operation, arguments, tool=self.tool, project=self.project)
+
+
+def _several(ids: Sequence[str]) -> list[str]:
+    return [ids] if isinstance(ids, str) else list(ids)

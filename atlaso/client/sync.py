@@ -1,0 +1,118 @@
+"""Sending what waits, and bringing the local copy up to date. Every step is safe to repeat after a crash."""
+
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from atlaso import terms
+from atlaso.auth import replies
+from atlaso.client.connection import Connection
+from atlaso.client.records import objects_in, records_in
+from atlaso.errors import BadInput, ToolRevoked
+from atlaso.models import ALL_BANKS, Item, Record, record_id, record_of
+from atlaso.store import Store, forgetting, revocations
+from atlaso.store.outbox import Batch
+
+_PAGE = 300
+
+
+class Sync:
+    def __init__(self, store: Store, connection: Connection) -> None:
+        self._store, self._connection, self._account = store, connection, connection.account
+        self._outbox, self._copy = store.outbox(self._account), store.copy(self._account)
+
+    def round(self) -> bool:
+        """A bounded share of the work, so that new turns never wait behind an import. Returns whether more waits."""
+        self._tell_revocations()
+        self._send_forgets()
+        while (batch := self._next_batch()) and not batch.bulk:
+            self._send(batch)
+        if batch:
+            self._send(batch)
+        more_to_pull = self._pull()
+        if not more_to_pull:
+            forgetting.erase_traces(self._store, self._account)
+        return more_to_pull or self._next_batch() is not None
+
+    def _next_batch(self) -> Batch | None:
+        return self._outbox.next_batch(held=revocations.revoked_tools(self._store.folder))
+
+    def _tell_revocations(self) -> None:
+        folder, device_id = self._store.folder, self._account.device_id
+        for tool in revocations.unknown_to(folder, device_id):
+            self._connection.call("DELETE", f"/v1/devices/{quote(device_id, safe='')}/tools/{tool}")
+            if revocations.is_revoked(folder, tool):
+                revocations.record(folder, tool, device_id)
+
+    def _send_forgets(self) -> None:
+        for pk, request in self._outbox.forget_requests():
+            if not isinstance(
+                self._connection.call("POST", "/v1/memories/forget", json=request).get("forgotten"), list
+            ):
+                raise replies.unexpected()
+            self._outbox.acknowledge_forget(pk)
+
+    def _send(self, batch: Batch) -> None:
+        with suppress(ToolRevoked):  # recorded by now, so the rest of that tool's items are held
+            try:
+                reply = self._connection.call("POST", "/v1/memories/batch", batch.sender, json={"items": batch.items})
+            except (replies.TooLarge, replies.BrainFailed, BadInput) as refusal:
+                self._find_culprit(batch, str(refusal))
+            else:
+                self._settle(batch, {str(result.get("client_id")): result for result in objects_in(reply, "results")})
+
+    def _find_culprit(self, batch: Batch, reason: str) -> None:
+        self._connection.call("GET", "/v1/health")  # raises if the fault is the brain's and not an item's
+        if len(batch.items) == 1:
+            self._outbox.postpone(batch.items[0], reason)
+            return
+        middle = len(batch.items) // 2
+        for half in (batch.items[:middle], batch.items[middle:]):
+            self._send(batch._replace(items=half))
+
+    def _settle(self, batch: Batch, results: dict[str, dict[str, Any]]) -> None:
+        if not batch.bulk:  # if the pull that follows fails, these must not be missing from both outbox and copy
+            self._put([record_of(item) for item in batch.items if _was_added(item, results)])
+        with self._store.db.transaction():
+            for item in batch.items:
+                result = results.get(item["client_id"], {})
+                status = result.get("status")
+                if status == "rejected" or (status in ("added", "duplicate") and result.get("id")):
+                    self._outbox.acknowledge(item)
+                    self._store.journal.stamp(f"upload:{batch.sender or ''}")
+                elif status == "invalid":
+                    self._outbox.set_aside(item, str(result.get("reason") or "the brain called it invalid"))
+                else:
+                    self._outbox.postpone(item, "the brain answered without acknowledging it")
+
+    def _pull(self) -> bool:
+        cursor = self._copy.state("cursor") or 0
+        query = {"since": cursor, "limit": _PAGE, "bank": ALL_BANKS}
+        page = self._connection.call("GET", "/v1/memories/sync", params=query)
+        records, tombstones = records_in(page, "deposits"), objects_in(page, "tombstones")
+        if not isinstance(page.get("next_cursor"), int):
+            raise replies.unexpected()
+        edition = f"{page.get('epoch')} {terms.VERSION}"
+        if cursor and self._copy.state("edition") != edition:  # a new or restored brain, or a new way to index
+            self._copy.db.set_aside()
+            return True
+        if page["next_cursor"] == cursor:
+            return False
+        if gone := self._copy.get([str(tombstone.get("id")) for tombstone in tombstones]):
+            forgetting.remove(self._store, self._account, gone, for_good=False)
+        texts = {record["id"]: record["text"] for record in records if record["kind"] != "summary"}
+        if edited := [old for old in self._copy.get(list(texts)) if old["text"] != texts[old["id"]]]:
+            forgetting.erase_sources(self._store, self._account, edited)
+        with self._copy.db.transaction():
+            self._put(records)
+            self._copy.set_state("edition", edition)
+            self._copy.set_state("cursor", page["next_cursor"])
+        return bool(page.get("has_more"))
+
+    def _put(self, records: list[Record]) -> None:
+        self._copy.put([record for record in records if not self._outbox.was_forgotten(record["id"])])
+
+
+def _was_added(item: Item, results: dict[str, dict[str, Any]]) -> bool:
+    result = results.get(item["client_id"], {})
+    return result.get("status") == "added" and result.get("id") == record_id(item["client_id"])

@@ -1,0 +1,1 @@
+"""Where tokens are kept, and how each tool gets its own."""

@@ -1,0 +1,77 @@
+"""Each tool's own token, in `tools/<tool>.json`, minted and dropped only under that tool's lock."""
+
+import os
+
+import httpx
+
+from atlaso import files
+from atlaso.auth import replies
+from atlaso.credentials.locking import locked
+from atlaso.credentials.shared import SharedCredential, identity
+from atlaso.credentials.vault import Fields, Vault, fingerprint, fingerprint_in, in_keyring
+from atlaso.errors import TokenRejected, ToolRevoked, Unavailable
+from atlaso.store import revocations
+from atlaso.store.account import VERSION, Account
+
+
+class ToolCredential:
+    def __init__(self, folder: str, tool: str, vault: Vault, lock_seconds: float) -> None:
+        self._folder, self._tool, self._vault, self._lock_seconds = folder, tool, vault, lock_seconds
+        self._path = os.path.join(folder, "tools", f"{tool}.json")
+
+    def fields(self, account: Account) -> Fields | None:
+        """None unless the tool has a token from this very server, user and device."""
+        fields = self._read() or {}
+        ours = all(fields.get(name) == getattr(account, name) for name in ("server", "user_id", "device_id"))
+        return fields if ours and fingerprint_in(fields) else None
+
+    def mint(self, http: httpx.Client, account: Account, keyring_mode: str) -> str:
+        """The tool's token. However many processes ask at once, the brain is asked for one."""
+        shared = SharedCredential(self._folder, self._vault)
+        with locked(self._path, self._lock_seconds):
+            if revocations.is_revoked(self._folder, self._tool):
+                raise revocations.error(self._tool)
+            if fields := self.fields(account):
+                return self._vault.read(fields)
+            shared_fields = shared.fields(account)
+            shared_token = self._vault.read(shared_fields)
+            if in_keyring(shared_fields):  # a token that could not be stored would be minted for nothing
+                self._vault.keyring.require_unlocked()
+            token = self._exchange(http, account, shared, shared_token)
+            mode = "0" if not in_keyring(shared_fields) else "1" if keyring_mode == "1" else "auto"
+            old = self._read()
+            files.write_json(
+                self._path, identity(account) | {"tool": self._tool} | self._vault.keep(token, mode), VERSION
+            )
+            self._vault.discard(old)
+            return token
+
+    def drop(self, rejected_token: str | None = None) -> None:
+        """A late verdict on an older token must not take away the one that another process has just minted."""
+        with locked(self._path, self._lock_seconds):
+            fields = self._read()
+            if not rejected_token or fingerprint_in(fields) == fingerprint(rejected_token):
+                files.remove(self._path)
+                self._vault.discard(fields)
+
+    def _exchange(self, http: httpx.Client, account: Account, shared: SharedCredential, shared_token: str) -> str:
+        try:
+            reply = replies.request(
+                http, "POST", "/v1/device/exchange", json={"tool": self._tool}, headers=replies.bearer(shared_token)
+            )
+        except ToolRevoked:
+            revocations.record(self._folder, self._tool, account.device_id)
+            raise revocations.error(self._tool) from None
+        except TokenRejected:
+            shared.end("rejected", shared_token)
+            shared.fields(account)  # raises SignedOut, unless the verdict was on an older token
+            raise Unavailable("the device signed in again meanwhile; try again") from None
+        if not (token := reply.get("token")) or not isinstance(token, str):
+            raise replies.unexpected()
+        return token
+
+    def _read(self) -> Fields | None:
+        try:
+            return files.read_json(self._path, VERSION)
+        except files.Garbled:  # it holds nothing that minting again cannot give
+            return None

@@ -1,0 +1,55 @@
+"""The daemon's life: become the only one, serve, leave nothing behind."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import closing
+
+from atlaso import launch, wire
+from atlaso.daemon.log import log_failure
+
+_MUTE_SECONDS = 4
+_TAKEOVER_SECONDS = 20
+
+
+def main(folder: str) -> None:
+    os.umask(0o077)
+    os.chdir("/")
+    if not _take_over(folder):
+        return
+    sys.setswitchinterval(0.0005)  # a hook's thread must not queue for long behind background work
+    first_variables = {name: os.environ.pop(name) for name in launch.BACKGROUND_VARIABLES if name in os.environ}
+    from atlaso.daemon.server import Server
+
+    server = Server(folder, first_variables)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # stdin was the lock that says "starting"
+    server.serve()
+
+
+def _take_over(folder: str) -> bool:
+    """Gets the lock, unless a daemon that is as new and that answers has it. The kernel frees it when we die."""
+    deadline = time.monotonic() + _TAKEOVER_SECONDS
+    while launch.try_lock(folder, launch.RUNNING) is None:
+        try:
+            with closing(wire.connect(folder, _MUTE_SECONDS)) as link:
+                link.sendall(wire.header("ping"))
+                if wire.read_reply(link) in (wire.DONE, wire.DECLINED):
+                    return False
+        except TimeoutError:  # all that it accepted is on disk, so killing it loses nothing
+            launch.signal_daemon(folder, signal.SIGKILL)
+        except OSError:  # on its way out
+            pass
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1])
+    except Exception:
+        log_failure(sys.argv[1], "the daemon")
+        os._exit(1)
+    os._exit(0)  # a thread may be waiting on a dead network or a frozen keyring

@@ -1,0 +1,121 @@
+"""The way to the current account's brain: a warm connection, or the embedded brain itself."""
+
+import gc
+import os
+import threading
+from typing import TYPE_CHECKING
+
+import httpx
+
+from atlaso import launch
+from atlaso.auth import device_flow, replies
+from atlaso.client.connection import Connection
+from atlaso.client.sign_in import SignIn
+from atlaso.credentials.shared import signed_out
+from atlaso.credentials.vault import Vault
+from atlaso.models import EMBEDDED, MAX_FORGET
+from atlaso.settings import Settings
+from atlaso.store import Store, forgetting
+from atlaso.store.account import Account, saved_account
+
+if TYPE_CHECKING:
+    from atlaso.brain.embedded import EmbeddedBrain
+
+
+class Brains:
+    def __init__(self, store: Store, variables: dict[str, str]) -> None:
+        self._store, self._variables = store, variables
+        self.vault = Vault()
+        self._lock = threading.RLock()
+        self._connection: Connection | None = None
+        self._embedded: EmbeddedBrain | None = None
+        self.vault.follow(self.settings())
+
+    def settings(self) -> Settings:
+        """For work that belongs to no session: config.toml, and the few variables that requests last gave."""
+        return Settings(self._variables, folder=self._store.folder)
+
+    def follow(self, env: dict[str, str], *, replace: bool) -> None:
+        """A command states these variables afresh. A hook only adds to them, as editors lack the shell's."""
+        given = {name: env[name] for name in launch.BACKGROUND_VARIABLES if name in env}
+        if (variables := given if replace else self._variables | given) != self._variables:
+            self._variables = variables
+            self.vault.follow(self.settings())
+
+    def account(self) -> Account:
+        return saved_account(self._store.folder) or Account(self.settings().server or EMBEDDED)
+
+    def ready(self, account: Account) -> Connection | None:
+        """For hooks, which cannot wait for one to be made."""
+        connection = self._connection
+        return connection if connection and connection.account == account else None
+
+    def connection(self) -> Connection:
+        with self._lock:
+            account, settings = self.account(), self.settings()
+            if not account.signed_in:
+                account = self._sign_in_unasked(account, settings)
+            if not (connection := self.ready(account)):
+                connection = self._connection = Connection(account, self.http(account.server), self.vault, settings)
+            connection.settings = settings
+            return connection
+
+    def http(self, server: str) -> httpx.Client:
+        if server == EMBEDDED:
+            return replies.http_client("http://127.0.0.1", self.embedded().transport)
+        return replies.http_client(server)
+
+    def sign_in_embedded(self, restore_tool: str | None = None) -> Account:
+        """The embedded brain approves by itself, since only its owner can reach it."""
+        with self._lock:
+            sign_in = SignIn(self._store, self.vault, self.settings())
+            return sign_in.by_device_flow(self.http(EMBEDDED), EMBEDDED, lambda _: None, restore_tool)
+
+    def embedded(self) -> "EmbeddedBrain":
+        with self._lock:
+            if not self._embedded:
+                from atlaso.brain.embedded import EmbeddedBrain
+
+                self._embedded = EmbeddedBrain(self._store.folder, self.settings().embedding_model, self._injections)
+                gc.freeze()  # a full collection over all that was just imported would stall a prompt
+            return self._embedded
+
+    def forget_left_behind(self, ids: list[str]) -> None:
+        """Memories taken along to a remote brain are still in the embedded one, and must go from there too."""
+        former = Account(EMBEDDED)
+        copy = self._store.copy(former)
+        if self.account().embedded or not os.path.exists(copy.db.path) or not (records := copy.get(ids)):
+            return
+        http = self.http(EMBEDDED)
+        token = device_flow.wait(http, device_flow.ask(http, "forgetting")).token
+        for first in range(0, len(records), MAX_FORGET):
+            body = {"ids": [record["id"] for record in records[first : first + MAX_FORGET]]}
+            replies.request(http, "POST", "/v1/memories/forget", json=body, headers=replies.bearer(token))
+        device_flow.revoke(http, token)
+        forgetting.remove(self._store, former, records, for_good=True)
+        forgetting.erase_traces(self._store, former)
+
+    def refresh_model(self) -> None:
+        if self._embedded:
+            self._embedded.set_model(self.settings().embedding_model)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._embedded and self._embedded.busy)
+
+    def close(self) -> None:
+        if self._embedded:
+            self._embedded.close()
+
+    def _sign_in_unasked(self, account: Account, settings: Settings) -> Account:
+        if account.ended != "disconnected":
+            if account.embedded:
+                return self.sign_in_embedded()
+            if settings.token and settings.server in ("", account.server):
+                with self.http(account.server) as http:
+                    sign_in = SignIn(self._store, self.vault, settings)
+                    return sign_in.by_token(http, account.server, settings.token, only_as=account.user_id)
+        raise signed_out(account)
+
+    def _injections(self) -> list[dict[str, object]]:
+        return [dict(injection) for injection in self._store.journal.injections(Account(EMBEDDED).key)]

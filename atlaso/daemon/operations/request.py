@@ -1,0 +1,69 @@
+"""Who is asking: their settings, tool, project and bank."""
+
+from functools import cached_property
+from typing import Any
+
+from atlaso.capture.cleaning import clean
+from atlaso.credentials.shared import signed_out
+from atlaso.daemon.runtime import Runtime
+from atlaso.errors import BadInput
+from atlaso.models import NO_PROJECT
+from atlaso.settings import Settings
+from atlaso.store import pauses, revocations
+from atlaso.store.account import Account, account_for
+from atlaso.store.copy import View
+
+_READ_SECONDS = 8
+
+
+class Request:
+    def __init__(self, runtime: Runtime, env: dict[str, str], tool: str | None, project: str | None) -> None:
+        self.runtime, self.store, self.tool, self.project = runtime, runtime.store, tool, project or NO_PROJECT
+        self.settings = Settings(env, tool, self.store.folder)
+        self.view = View(self.settings.bank_for(tool, self.project, None), self.project)
+        runtime.brains.follow(env, replace=not tool)
+
+    @cached_property
+    def account(self) -> Account:
+        """Raises if this caller may not use the memory."""
+        account = account_for(self.settings)
+        if account.ended == "disconnected":
+            raise signed_out(account)
+        if self.tool:
+            self.refuse_if_revoked()
+            if self.settings.disabled or pauses.read(self.store.folder).cover(self.project):
+                raise BadInput("the user has switched the memory off here, with ATLASO_DISABLED or `atlaso pause`")
+        return account
+
+    def refuse_if_revoked(self) -> None:
+        if self.tool and revocations.is_revoked(self.store.folder, self.tool):
+            raise revocations.error(self.tool)
+
+    def ask(
+        self, method: str, path: str, fields: dict[str, Any] | None = None, timeout: float = _READ_SECONDS
+    ) -> dict[str, Any]:
+        """The brain's reply, in the caller's bank unless `fields` names another."""
+        _ = self.account
+        given = {name: value for name, value in {"bank": self.view.bank, **(fields or {})}.items() if value is not None}
+        options: dict[str, Any] = {"params" if method == "GET" else "json": given, "timeout": timeout}
+        return self.runtime.brains.connection().call(method, path, self.tool, **options)
+
+    def text(self, given: object, what: str, limit: int) -> str:
+        """The caller's text, scrubbed."""
+        if not isinstance(given, str) or not (text := clean(given, limit, self.settings.scrub_patterns)):
+            raise BadInput(f"{what} is empty, or holds only private text; give some words")
+        return text
+
+
+def bounded(value: object, name: str, least: int, most: int) -> int:
+    if not isinstance(value, int) or not least <= value <= most:
+        raise BadInput(f"{name} must be a whole number from {least} to {most}")
+    return value
+
+
+def plain_id(given: str) -> str:
+    """Ids are typed and pasted, and one becomes part of a URL."""
+    id_ = given.strip().strip("[]`'\"").lower()
+    if not (id_.isascii() and id_.replace("-", "").replace("_", "").isalnum() and len(id_) <= 64):
+        raise BadInput("that is not a memory's id; `atlaso recall` and `atlaso recent` show ids")
+    return id_

@@ -1,0 +1,85 @@
+"""The daemon's working parts, and its background work."""
+
+import threading
+import time
+
+from atlaso.client import llm
+from atlaso.daemon.brains import Brains
+from atlaso.daemon.hook_recall import HookRecall
+from atlaso.daemon.loop import Loop
+from atlaso.daemon.uploader import Uploader
+from atlaso.errors import Unavailable
+from atlaso.hooks import settling
+from atlaso.store import Store, revocations
+
+_LOCK_SECONDS = 5
+
+
+class Runtime:
+    def __init__(self, folder: str, variables: dict[str, str]) -> None:
+        self.store = Store(folder, _LOCK_SECONDS)
+        if self.store.db.set_aside_if_damaged():
+            path = self.store.db.path
+            self.store.journal.report(
+                "damaged", f"{path} was damaged, so unsent turns may be lost; it is now {path}.old"
+            )
+        self.brains = Brains(self.store, variables)
+        self.uploader = Uploader(self.store, self.brains)
+        self.hook_recall = HookRecall(self.brains, self.uploader)
+        self.settler = Loop("settling", folder, self._settle_due)
+        self._polisher = Loop("summarising", folder, self._polish_due)
+        self._settling = threading.Lock()
+
+    def start(self) -> None:
+        for loop in (self.settler, self.uploader.loop, self._polisher):
+            loop.start()
+
+    def stop(self) -> None:
+        for loop, patience in ((self._polisher, 0), (self.settler, 1), (self.uploader.loop, 1)):
+            loop.stop(patience)
+        self.brains.close()
+
+    def is_needed(self) -> bool:
+        return self.brains.busy or self.uploader.has_work() or settling.next_due(self.store) is not None
+
+    def settle(self, *, everything: bool = False) -> None:
+        with self._settling:
+            if settling.settle(self.store, everything=everything):
+                self.uploader.loop.wake()
+                self._polisher.wake()
+
+    def drain(self) -> None:
+        """Sends and pulls until nothing more waits, whatever the back-off."""
+        while self.uploader.run_round():
+            pass
+
+    def _settle_due(self) -> float | None:
+        self.settle()
+        return _until(settling.next_due(self.store))
+
+    def _polish_due(self) -> float | None:
+        """Has the optional model rewrite the summaries of sessions that have gone quiet."""
+        store = self.store
+        for session in store.sessions.due("polish_due", time.time()):
+            store.sessions.schedule(session, "polish_due", None)
+            settings, story = self.brains.settings(), store.sessions.story(session)
+            allowed = session.account == self.brains.account().key and not revocations.is_revoked(
+                store.folder, session.tool
+            )
+            if not (story and allowed and llm.is_configured(settings)):
+                continue
+            try:
+                text = llm.summarise(settings, self.brains.vault, story)
+            except Unavailable as failure:
+                store.journal.report("llm", str(failure))
+                continue
+            with store.db.transaction():
+                store.journal.resolve("llm")
+                if store.sessions.story(session) == story:  # neither grown nor forgotten meanwhile
+                    settling.queue_summary(store, session, text)
+            self.uploader.loop.wake()
+        return _until(store.sessions.next_due("polish_due"))
+
+
+def _until(due: float | None) -> float | None:
+    return None if due is None else max(0, due - time.time())

@@ -1,0 +1,142 @@
+"""The socket: a thread for each hook or command, until the daemon is stopped, outdated or idle."""
+
+import json
+import os
+import re
+import select
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+
+from atlaso import errors, files, wire
+from atlaso.daemon import operations
+from atlaso.daemon.log import log_failure
+from atlaso.daemon.runtime import Runtime
+from atlaso.errors import AtlasoError
+from atlaso.hooks.handler import Call, handle
+from atlaso.hooks.payload import read_payload
+
+_PAYLOAD_SECONDS = 0.45
+_LOOK_AROUND_SECONDS = 30
+_DRAIN_SECONDS = 2
+
+
+class Server:
+    def __init__(self, folder: str, variables: dict[str, str]) -> None:
+        self._folder, self._path = folder, os.path.join(folder, wire.SOCKET)
+        self._build = _ordered(wire.build())
+        self._runtime = Runtime(folder, variables)
+        self._stop_signal, self._stop_switch = os.pipe()
+        self._threads: set[threading.Thread] = set()
+        self._used_at = time.monotonic()
+        os.set_blocking(self._stop_switch, False)
+        signal.set_wakeup_fd(self._stop_switch)  # the signal may land on any thread
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: None)
+        files.remove(self._path)
+        self._listener = socket.socket(fileno=wire.listen(folder).detach())
+        self._identity = self._socket_file()
+
+    def serve(self) -> None:
+        self._runtime.start()
+        pause: float = min(self._idle_seconds(), _LOOK_AROUND_SECONDS)
+        watched = [self._listener.fileno(), self._stop_signal]
+        while self._stop_signal not in (ready := select.select(watched, [], [], pause)[0]):
+            if ready:
+                with suppress(OSError):
+                    thread = threading.Thread(target=self._attend, args=[self._listener.accept()[0]], daemon=True)
+                    self._threads.add(thread)
+                    thread.start()
+            elif self._should_leave():
+                break
+            else:
+                pause = min(self._idle_seconds(), _LOOK_AROUND_SECONDS)
+        self._leave()
+
+    def _idle_seconds(self) -> int:
+        return self._runtime.brains.settings().idle_seconds
+
+    def _should_leave(self) -> bool:
+        if self._socket_file() != self._identity:  # the data folder was removed, and nobody can reach us
+            return True
+        if self._threads or time.monotonic() - self._used_at < self._idle_seconds():
+            return False
+        with suppress(AtlasoError):
+            return not self._runtime.is_needed()
+        return True
+
+    def _socket_file(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            found = os.stat(self._path)
+            return found.st_ino, found.st_mtime_ns
+        return None
+
+    def _leave(self) -> None:
+        # The socket stays open, so that `stop` can still find this process; hooks are told to do without it.
+        threading.Thread(target=self._turn_away, daemon=True).start()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        for thread in list(self._threads):
+            thread.join(max(0, deadline - time.monotonic()))
+        self._runtime.stop()
+        if self._socket_file() == self._identity:
+            files.remove(self._path)
+
+    def _turn_away(self) -> None:
+        while True:
+            with suppress(OSError), self._listener.accept()[0] as link:
+                link.sendall(wire.GIVING_WAY)
+
+    def _attend(self, link: socket.socket) -> None:
+        kind = ""
+        try:
+            with link, suppress(ConnectionError, TimeoutError):
+                link.settimeout(5)
+                caller, (kind, *words), env = wire.read_header(link)
+                link.sendall(self._other_build(_ordered(caller)) or self._answer(kind, words, env, link))
+        except Exception:  # a hook that gets no answer does the work itself
+            log_failure(self._folder, f"a {kind or 'request'}")
+        finally:
+            self._used_at = time.monotonic()
+            self._threads.discard(threading.current_thread())
+        if kind == "hook":  # only now, so that the hook does not wait for it
+            self._runtime.settler.wake()
+
+    def _other_build(self, caller: tuple[tuple[int, ...], int]) -> bytes | None:
+        if caller > self._build:
+            os.write(self._stop_switch, b".")
+            return wire.GIVING_WAY
+        return wire.DECLINED if caller[0] < self._build[0] else None
+
+    def _answer(self, kind: str, words: list[str], env: dict[str, str], link: socket.socket) -> bytes:
+        if kind == "ping":
+            return wire.DONE
+        patience = _PAYLOAD_SECONDS if kind == "hook" else 10
+        if (payload := read_payload(link.fileno(), bytearray(), time.monotonic() + patience)) is None:
+            return wire.DECLINED
+        if kind == "call":
+            return wire.DONE + json.dumps(self._run_operation(env, payload)).encode()
+        runtime = self._runtime
+        outcome = handle(Call(words[0], " ".join(words[1:]), env, payload), runtime.store, runtime.hook_recall)
+        if outcome.active:
+            runtime.brains.follow(env, replace=False)
+        return (wire.DONE_NOW_SIGN_IN if outcome.sign_in else wire.DONE) + outcome.output.encode()
+
+    def _run_operation(self, env: dict[str, str], request: dict[str, object]) -> dict[str, object]:
+        try:
+            return {"result": operations.run(self._runtime, env, request)}
+        except AtlasoError as error:
+            public = next(cls for cls in type(error).__mro__ if cls.__module__ == errors.__name__)
+            return {"error": public.__name__, "message": str(error)}
+        except Exception:
+            log_failure(self._folder, str(request.get("operation")))
+            return {
+                "error": "AtlasoError",
+                "message": f"the daemon hit a bug; please report {self._folder}/logs/daemon.log",
+            }
+
+
+def _ordered(build: str) -> tuple[tuple[int, ...], int]:
+    version, _, installed_at = build.rpartition("+")
+    return tuple(map(int, re.findall(r"\d+", version)[:3])), int(installed_at)

@@ -1,0 +1,17 @@
+"""What the installed launcher runs: `python -I -S entry.py DATA_FOLDER TOOL EVENT`.
+
+Installed launchers name this file and these arguments, so neither may change. A script is compiled at every run,
+so all else is in modules.
+"""
+
+import os
+import sys
+
+if __name__ == "__main__":
+    try:
+        sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+        from atlaso.hooks.forward import forward
+
+        forward(*sys.argv[1:4])
+    finally:
+        os._exit(0)  # whatever happened: hosts read other codes as "block this turn"

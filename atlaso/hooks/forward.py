@@ -1,0 +1,35 @@
+"""A hook's fast path: hand stdin to the daemon and print its answer."""
+
+import os
+import time
+
+from atlaso import wire
+
+DAEMON_SECONDS = 0.62  # what is left of the second is for doing the work here instead
+
+
+def forward(folder: str, tool: str, event: str) -> None:
+    began = time.monotonic()
+    received: list[bytes] = []
+    try:
+        link = wire.connect(folder, DAEMON_SECONDS)
+        link.sendall(wire.header("hook", tool, event))
+        reply = wire.relay(link, 0, received, began + DAEMON_SECONDS)
+    except OSError:
+        reply = b""
+    status = reply[:1]
+    if status in (wire.DONE, wire.DONE_NOW_SIGN_IN):
+        emit(reply[1:])
+    else:
+        from atlaso.hooks.fallback import fall_back
+
+        status = fall_back(folder, tool, event, b"".join(received), began, start_daemon=status != wire.DECLINED)
+    if status == wire.DONE_NOW_SIGN_IN:
+        from atlaso.launch import start_sign_in
+
+        start_sign_in(folder)
+
+
+def emit(output: bytes) -> None:
+    while output:
+        output = output[os.write(1, output) :]

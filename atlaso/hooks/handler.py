@@ -1,0 +1,143 @@
+"""One hook call, from the host's payload to the host's output. The daemon and the fallback both run this."""
+
+import json
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from atlaso import __version__, hosts
+from atlaso.capture.cleaning import MAX_TURN_TEXT, clean, valid_unicode
+from atlaso.capture.project import project_key
+from atlaso.errors import AtlasoError, BadInput, ToolRevoked
+from atlaso.hooks import recording
+from atlaso.hooks.injection import Brain, Injector
+from atlaso.hosts.events import Event
+from atlaso.models import MAX_NAME, NO_PROJECT, TOOLS
+from atlaso.settings import Settings
+from atlaso.store import Store, pauses, revocations
+from atlaso.store.account import Account, account_for
+from atlaso.store.database import Busy
+from atlaso.store.sessions import Labels
+
+_SIGN_IN_EVERY = 86_400
+
+
+class Call(NamedTuple):
+    tool: str
+    event_name: str
+    env: dict[str, str]
+    payload: dict[str, Any]
+
+
+class Outcome(NamedTuple):
+    output: str = ""
+    active: bool = False  # the memory is on for this session, so a daemon is worth having
+    sign_in: bool = False
+
+
+def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
+    """Without `brain`, recall comes from the local copy. Raises only `Busy`, after which it may be called again."""
+    began = time.monotonic()
+    if call.tool not in TOOLS:
+        return Outcome()
+    host = hosts.load(hosts.sender(call.tool, call.payload))
+    event = host.parse(call.event_name, call.payload)
+    if call.env.get("ATLASO_PROBE"):
+        kind = event.kind if event else None
+        return Outcome(json.dumps({"atlaso": __version__, "event": kind, "daemon": brain is not None}))
+    if not event:
+        return Outcome()
+    event = event._replace(
+        session=valid_unicode(event.session)[:MAX_NAME], turn=valid_unicode(event.turn or "") or None
+    )
+    hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, host.shows_notice(call.event_name))
+    try:
+        hook.run(brain)
+    except Busy:
+        raise
+    except AtlasoError as error:  # the journal may be what is broken, so it cannot count this notice
+        hook.notices += [str(error)] * (event.kind == "start")
+    if event.kind == "start" and event.tool == "cursor" and event.workspace:
+        from atlaso.hosts import cursor_rules
+
+        with suppress(OSError, AtlasoError):
+            block = hook.context if hook.settings.cursor_rules_file else ""
+            cursor_rules.refresh(event.workspace, block or None, store.folder)
+    if hook.settings.debug:
+        from atlaso.hooks.debug_log import log
+
+        log(store.folder, event, hook.context, hook.notices, time.monotonic() - began, by_daemon=brain is not None)
+    notice = "\n".join(f"atlaso: {message}" for message in hook.notices)
+    return Outcome(host.respond(call.event_name, hook.context, notice), hook.active, hook.sign_in)
+
+
+class _Hook:
+    def __init__(self, event: Event, settings: Settings, store: Store, shows_notice: bool) -> None:
+        self.event, self.settings, self.store, self.shows_notice = event, settings, store, shows_notice
+        self.context = ""
+        self.notices: list[str] = []
+        self.active = self.sign_in = False
+
+    def run(self, brain: Brain | None) -> None:
+        event, settings, store = self.event, self.settings, self.store
+        account = None if settings.disabled else self._account()
+        labels = self._labels(account) if account else None
+        if not account or not labels or pauses.read(store.folder).cover(labels.project):
+            store.sessions.keep_off_the_record(event.tool, event.session)
+            return
+        self.active = True
+        injector = Injector(store, account, settings, brain)
+        prompt = clean(event.prompt, MAX_TURN_TEXT, labels.patterns)
+        reply = clean(event.reply, MAX_TURN_TEXT, labels.patterns)
+        with store.db.transaction():
+            store.journal.stamp(f"seen:{event.tool}")
+            session = store.sessions.touch(account.key, event.tool, event.session, labels)
+            if event.kind == "compact" or event.fresh_context:
+                store.sessions.reset_context(session)
+            if settings.auto_capture:
+                recording.record(store, session, event._replace(prompt=prompt, reply=reply), settings.observations)
+            else:
+                store.sessions.keep_off_the_record(event.tool, event.session)
+        if settings.auto_recall and event.delivery != "none":
+            with suppress(ToolRevoked):
+                self.context = injector.context(session, event._replace(prompt=prompt))
+        if not brain and event.kind in ("reply", "end"):  # the daemon does this after it has answered
+            from atlaso.hooks.settling import settle
+
+            settle(store)
+        self._gather_notices(account)
+
+    def _account(self) -> Account | None:
+        """None if this session may not use the memory."""
+        try:
+            account = account_for(self.settings)
+        except BadInput as mismatch:
+            self._tell_once(str(mismatch))
+            return None
+        if revocations.is_revoked(self.store.folder, self.event.tool):
+            self.store.journal.stamp(f"seen:{self.event.tool}")
+            self._tell_once(str(revocations.error(self.event.tool)), every=float("inf"))
+            return None
+        return None if account.ended == "disconnected" else account
+
+    def _labels(self, account: Account) -> Labels:
+        event, settings = self.event, self.settings
+        project = settings.project or project_key(event.workspace)
+        if not project:
+            known = self.store.sessions.find(account.key, event.tool, event.session)
+            project = known.labels.project if known else NO_PROJECT
+        return Labels.of(settings, event.tool, valid_unicode(project), event.session)
+
+    def _gather_notices(self, account: Account) -> None:
+        if not (account.user_id or account.embedded or self.settings.token):
+            self.sign_in = self.settings.may_start_sign_in and self.store.journal.claim("sign-in", _SIGN_IN_EVERY)
+            remedy = "approve it in your browser, or run" if self.sign_in else "run"
+            self.store.journal.report("signed-out", f"not signed in to {account.server}; {remedy} `atlaso connect`")
+        if self.shows_notice:
+            self.notices += self.store.journal.take_notices(early=self.event.kind == "start")
+            for warning in self.settings.warnings:
+                self._tell_once(warning)
+
+    def _tell_once(self, message: str, every: float = 86_400) -> None:
+        if self.shows_notice and self.store.journal.claim(f"told:{message}", every):
+            self.notices.append(message)

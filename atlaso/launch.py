@@ -1,0 +1,101 @@
+"""Starting and stopping the processes that outlive a hook or a command."""
+
+import fcntl
+import os
+import time
+
+from atlaso import files, wire
+from atlaso.errors import Unavailable
+
+RUNNING = "daemon.lock"  # held by the daemon for as long as it lives
+STARTING = "daemon.starts"  # held from the decision to start one until it listens; it lists the recent starts
+
+# What the daemon's background work follows. Each request brings them anew; these are only the first values.
+BACKGROUND_VARIABLES = (
+    *("ATLASO_SERVER", "ATLASO_TOKEN", "ATLASO_KEYRING", "ATLASO_LOCK_TIMEOUT_MS"),
+    *("ATLASO_EMBEDDING_MODEL", "ATLASO_IDLE_SECONDS", "DBUS_SESSION_BUS_ADDRESS"),
+)
+# The daemon serves every session, so beyond those it inherits only what describes the machine and its network.
+_MACHINE = ("HOME", "PATH", "LANG", "TMPDIR", "TZ", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_MOST_STARTS, _WINDOW_SECONDS = 5, 60
+_GRACE_SECONDS = 10
+
+
+def try_lock(folder: str, name: str) -> int | None:
+    """A descriptor that holds the lock until its last copy is closed, or None if another process has it."""
+    files.make_folder(folder)
+    handle = os.open(os.path.join(folder, name), os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        return None
+    return handle
+
+
+def start_daemon(folder: str, *, limited: bool) -> int | None:
+    """The new process, unless one is already starting. `limited` spares hooks a daemon that keeps crashing."""
+    if (starting := try_lock(folder, STARTING)) is None:
+        return None
+    try:
+        now = int(time.time())
+        starts = [int(word) for word in os.read(starting, 1000).split() if word.isdigit()]
+        recent = [at for at in starts if 0 <= now - at < _WINDOW_SECONDS][-_MOST_STARTS:]
+        if limited and len(recent) == _MOST_STARTS:
+            return None
+        os.ftruncate(starting, 0)
+        os.pwrite(starting, b" ".join(b"%d" % at for at in [*recent, now]), 0)
+        kept = (*_MACHINE, *BACKGROUND_VARIABLES)
+        env = {name: value for name, value in os.environ.items() if name in kept or name.upper() in _PROXIES}
+        return wire.spawn_module("atlaso.daemon", [folder], env | {"OPENBLAS_NUM_THREADS": "1"}, stdin=starting)
+    finally:
+        os.close(starting)
+
+
+def stop_daemon(folder: str) -> bool:
+    """Returns once it is gone, and says whether there was one."""
+    import signal
+
+    if not os.path.exists(os.path.join(folder, STARTING)):
+        return False
+    starting = _wait_for_lock(folder, STARTING, 3 * _GRACE_SECONDS)
+    try:
+        found = False
+        for how, seconds in ((0, 0), (signal.SIGTERM, _GRACE_SECONDS), (signal.SIGKILL, _GRACE_SECONDS)):
+            if how:
+                found = signal_daemon(folder, how) or found
+            if (running := _wait_for_lock(folder, RUNNING, seconds)) is not None:
+                os.close(running)
+                return found
+        raise Unavailable(
+            f"a process holds {os.path.join(folder, RUNNING)} and cannot be reached; try again in a minute"
+        )
+    finally:
+        if starting is not None:
+            os.ftruncate(starting, 0)  # those starts were no crashes
+            os.close(starting)
+
+
+def signal_daemon(folder: str, signal_number: int) -> bool:
+    try:
+        link = wire.connect(folder, 1)
+        try:
+            if (pid := wire.peer_pid(link)) > 1:  # 0 is one in another PID namespace, and would mean our own group
+                os.kill(pid, signal_number)
+        finally:
+            link.close()
+    except OSError:
+        return False
+    return True
+
+
+def start_sign_in(folder: str) -> None:
+    wire.spawn_module("atlaso", ["connect", "--from-hook"], {**os.environ, "ATLASO_GLOBAL_PATH": folder})
+
+
+def _wait_for_lock(folder: str, name: str, seconds: float) -> int | None:
+    deadline = time.monotonic() + seconds
+    while (handle := try_lock(folder, name)) is None and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return handle

@@ -1,0 +1,53 @@
+"""What the client keeps in the data folder. Standard library only, since a hook may have to use it by itself."""
+
+import os
+
+from atlaso.store import revocations, schema
+from atlaso.store.account import Account
+from atlaso.store.copy import Copy, View
+from atlaso.store.database import Database, remove_database
+from atlaso.store.journal import Journal
+from atlaso.store.offline import Offline
+from atlaso.store.outbox import Outbox
+from atlaso.store.sessions import Sessions
+from atlaso.store.turns import Turns
+
+
+class Store:
+    def __init__(self, folder: str, patience: float = 10) -> None:
+        """`patience` is how many seconds to wait for another process's write."""
+        self.folder, self._patience = folder, patience
+        self.db = Database(os.path.join(folder, "outbox.db"), schema.OUTBOX, patience)
+        self.journal, self.sessions, self.turns = Journal(self.db), Sessions(self.db), Turns(self.db)
+        self._copies: dict[str, Copy] = {}
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for db in (self.db, *(copy.db for copy in self._copies.values())):
+            db.close()
+
+    def outbox(self, account: Account) -> Outbox:
+        return Outbox(self.db, account.key)
+
+    def copy(self, account: Account) -> Copy:
+        path = os.path.join(self.folder, "copies", f"{account.key}.db")
+        return self._copies.setdefault(account.key, Copy(Database(path, schema.COPY, self._patience)))
+
+    def offline(self, account: Account, view: View) -> Offline:
+        unsent = self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))
+        return Offline(self.copy(account), unsent, view)
+
+    def remove_copy(self, account: Account) -> None:
+        db = self.copy(account).db
+        db.close()
+        remove_database(db.path)
+        remove_database(f"{db.path}.old")
+
+    def adopt_unsigned(self, account: Account) -> None:
+        """What was captured for this server before the first sign-in belongs to whoever then signed in."""
+        with self.db.transaction():
+            for table in ("items", "forget_requests", "forgotten", "sessions"):
+                sql = f"UPDATE OR IGNORE {table} SET account = ? WHERE account = ?"
+                self.db.run(sql, account.key, Account(account.server).key)

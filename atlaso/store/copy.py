@@ -1,0 +1,101 @@
+"""One account's memories as the brain last gave them, for when the brain is away. It can always be rebuilt."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+from atlaso import terms
+from atlaso.models import ALL_BANKS, Kind, Record
+from atlaso.store.database import Database
+
+_FIELDS = (
+    *("id", "client_id", "text", "kind", "scope", "project", "bank", "tool", "session", "tags"),
+    *("stated_at", "created_at", "replaced_by"),
+)
+_UPSERT = f"""INSERT INTO records ({", ".join(_FIELDS)}) VALUES ({", ".join("?" * len(_FIELDS))})
+    ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _FIELDS)} RETURNING pk"""
+_VISIBLE = f"(? = '{ALL_BANKS}' OR bank IS ?1) AND (scope = 'personal' OR project = ?2)"
+MOST_MATCHES = 1_500  # ranking costs time by the match, and a cold hook has little
+
+
+class View(NamedTuple):
+    """What one session may see: personal notes and its project's, in its bank."""
+
+    bank: str | None
+    project: str | None
+
+    def shows(self, record: Record) -> bool:
+        in_bank = self.bank in (ALL_BANKS, record["bank"])
+        return in_bank and (record["scope"] == "personal" or record["project"] == self.project)
+
+
+class Copy:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    def state(self, name: str) -> Any:
+        return self.db.value("SELECT value FROM state WHERE name = ?", name)
+
+    def set_state(self, name: str, value: object) -> None:
+        self.db.run("INSERT OR REPLACE INTO state VALUES (?, ?)", name, value)
+
+    def put(self, records: Iterable[Record]) -> None:
+        with self.db.transaction():
+            for record in records:
+                fields: dict[str, object] = {**record, "tags": json.dumps(record["tags"])}
+                pk = self.db.value(_UPSERT, *(fields[name] for name in _FIELDS))
+                if record["kind"] in ("note", "rule"):
+                    self.db.run("REPLACE INTO words (rowid, text) VALUES (?, ?)", pk, terms.index_text(record["text"]))
+
+    def remove(self, ids: Iterable[str]) -> None:
+        with self.db.transaction():
+            for id_ in ids:
+                if pk := self.db.value("DELETE FROM records WHERE id = ? RETURNING pk", id_):
+                    self.db.run("DELETE FROM words WHERE rowid = ?", pk)
+
+    def erase_traces(self) -> bool:
+        """The index keeps a deleted note's words until its segments are merged."""
+        self.db.run("INSERT INTO words (words) VALUES ('optimize')")
+        return self.db.erase_traces()
+
+    def get(self, ids: Sequence[str]) -> list[Record]:
+        found = {r["id"]: r for r in self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids))}
+        return [found[id_] for id_ in ids if id_ in found]
+
+    def count(self) -> int:
+        return int(self.db.value("SELECT count(*) FROM records"))
+
+    def newest(self, view: View, kind: Kind, limit: int) -> list[Record]:
+        where = f"{_VISIBLE} AND kind = ? AND replaced_by ISNULL ORDER BY stated_at DESC, pk DESC LIMIT ?"
+        return self._select(where, *view, kind, limit)
+
+    def with_text(self, view: View, kind: Kind, text: str) -> list[Record]:
+        return self._select(f"{_VISIBLE} AND kind = ? AND text = ? AND replaced_by ISNULL", *view, kind, text)
+
+    def records(self) -> Iterator[Record]:
+        last = 0
+        while rows := self.db.rows("SELECT * FROM records WHERE pk > ? ORDER BY pk LIMIT 500", last):
+            yield from map(_record, rows)
+            last = rows[-1]["pk"]
+
+    def size(self) -> int:
+        """About how many records there are, without counting them."""
+        return int(self.db.value("SELECT max(pk) FROM records") or 0)
+
+    def frequency(self, term: str) -> int:
+        sql = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {MOST_MATCHES})"
+        return int(self.db.value(sql, f'"{term}"'))
+
+    def matching(self, view: View, any_of: Sequence[str], limit: int) -> list[Record]:
+        best = f"""SELECT pk FROM (
+            SELECT pk, words.rank FROM words CROSS JOIN records ON pk = words.rowid
+            WHERE {_VISIBLE} AND words MATCH ? ORDER BY words.rowid DESC LIMIT {MOST_MATCHES}) ORDER BY rank LIMIT ?"""
+        return self._select(f"pk IN ({best})", *view, " OR ".join(f'"{term}"' for term in any_of), limit)
+
+    def _select(self, where: str, *values: object) -> list[Record]:
+        return [_record(row) for row in self.db.rows(f"SELECT * FROM records WHERE {where}", *values)]
+
+
+def _record(row: sqlite3.Row) -> Record:
+    return cast(Record, {**{name: row[name] for name in _FIELDS}, "tags": json.loads(row["tags"])})

@@ -1,0 +1,85 @@
+"""What `status`, `why` and notices tell the user: when things last happened, what is wrong, what was injected."""
+
+import json
+import time
+from typing import TypedDict
+
+from atlaso.models import HeldBack
+from atlaso.store.database import Database
+
+KEPT_INJECTIONS = 50
+
+
+class Given(TypedDict):
+    id: str
+    score: float | None
+
+
+class Injection(TypedDict):
+    """It names notes by id alone, so that a forgotten note's text is not left here."""
+
+    at: str
+    tool: str
+    project: str
+    session: str
+    prompt: str | None  # None for a briefing
+    source: str
+    given: list[Given]
+    held_back: list[HeldBack]
+
+
+class Journal:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def stamp(self, name: str) -> None:
+        self._db.run("INSERT OR REPLACE INTO marks VALUES (?, ?)", name, time.time())
+
+    def add(self, name: str, amount: int) -> None:
+        sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value + excluded.value"
+        self._db.run(sql, name, amount)
+
+    def marks(self) -> dict[str, float]:
+        return self._db.pairs("SELECT name, value FROM marks")
+
+    def claim(self, name: str, every: float) -> bool:
+        """True for one caller in each period, whichever process it is in."""
+        sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value WHERE value < ?"
+        return bool(self._db.run(sql, name, time.time(), time.time() - every))
+
+    def release_claims(self, prefix: str) -> None:
+        self._db.run("DELETE FROM marks WHERE substr(name, 1, ?) = ?", len(prefix), prefix)
+
+    def report(self, name: str, message: str, tell_after: float = 0) -> None:
+        """The user hears of a fault once, if it lasts for `tell_after` seconds."""
+        self._db.run(
+            "INSERT INTO faults (name, message, tell_at) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET message = ?2",
+            *(name, message, time.time() + tell_after),
+        )
+
+    def resolve(self, *names: str) -> None:
+        self._db.run("DELETE FROM faults WHERE name IN (SELECT value FROM json_each(?))", json.dumps(names))
+
+    def faults(self) -> dict[str, str]:
+        return self._db.pairs("SELECT name, message FROM faults")
+
+    def take_notices(self, *, early: bool) -> list[str]:
+        """`early` also takes the faults that have not lasted yet."""
+        due = float("inf") if early else time.time()
+        if not self._db.value("SELECT 1 FROM faults WHERE NOT told AND tell_at <= ?", due):
+            return []
+        rows = self._db.rows("UPDATE faults SET told = 1 WHERE NOT told AND tell_at <= ? RETURNING message", due)
+        return [row["message"] for row in rows]
+
+    def note_injection(self, account: str, injection: Injection) -> None:
+        body = json.dumps({**injection, "prompt": None})
+        sql = "INSERT INTO injections (account, prompt, body) VALUES (?, ?, ?) RETURNING pk"
+        pk = self._db.value(sql, account, injection["prompt"], body)
+        self._db.run("DELETE FROM injections WHERE pk <= ?", pk - KEPT_INJECTIONS)
+
+    def injections(self, account: str) -> list[Injection]:
+        rows = self._db.rows("SELECT prompt, body FROM injections WHERE account = ? ORDER BY pk DESC", account)
+        return [json.loads(row["body"]) | {"prompt": row["prompt"]} for row in rows]
+
+    def erase_prompts(self) -> None:
+        self._db.run("UPDATE injections SET prompt = '' WHERE prompt != ''")

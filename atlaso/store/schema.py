@@ -1,0 +1,52 @@
+"""The client's two databases. Each list is append-only: a released step is never edited."""
+
+from atlaso.store.database import Migration
+
+OUTBOX: list[Migration] = [
+    [
+        # `sender` is the tool whose credential must carry the item, or '' for a command.
+        """CREATE TABLE items (
+            pk INTEGER PRIMARY KEY, account TEXT NOT NULL, id TEXT NOT NULL, revision INTEGER NOT NULL,
+            sender TEXT NOT NULL, bulk INTEGER NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
+            attempts INTEGER NOT NULL DEFAULT 0, retry_at REAL NOT NULL DEFAULT 0, refusal TEXT,
+            UNIQUE (account, id))""",
+        "CREATE INDEX items_in_order ON items (account, bulk, pk)",
+        "CREATE TABLE forget_requests (pk INTEGER PRIMARY KEY, account TEXT NOT NULL, body TEXT NOT NULL)",
+        "CREATE TABLE forgotten (account TEXT, id TEXT, PRIMARY KEY (account, id)) WITHOUT ROWID",
+        """CREATE TABLE sessions (
+            pk INTEGER PRIMARY KEY, account TEXT NOT NULL, tool TEXT NOT NULL, session TEXT NOT NULL,
+            seen_at REAL NOT NULL, labels TEXT NOT NULL,
+            given TEXT NOT NULL DEFAULT '[]', undelivered TEXT NOT NULL DEFAULT '[]',
+            transcript TEXT, read_due REAL,
+            story TEXT DEFAULT '{}', story_revision INTEGER NOT NULL DEFAULT 0, summary_due REAL, polish_due REAL,
+            UNIQUE (account, tool, session))""",
+        "CREATE INDEX sessions_to_read ON sessions (read_due) WHERE read_due IS NOT NULL",
+        "CREATE INDEX sessions_to_summarise ON sessions (summary_due) WHERE summary_due IS NOT NULL",
+        "CREATE INDEX sessions_to_polish ON sessions (polish_due) WHERE polish_due IS NOT NULL",
+        "CREATE TABLE off_the_record (tool TEXT, session TEXT, PRIMARY KEY (tool, session)) WITHOUT ROWID",
+        """CREATE TABLE turns (
+            pk INTEGER PRIMARY KEY, session_pk INTEGER NOT NULL, key TEXT NOT NULL, host_id TEXT,
+            at REAL NOT NULL, labels TEXT NOT NULL, prompt TEXT NOT NULL, prompt_digest TEXT NOT NULL,
+            reply TEXT NOT NULL DEFAULT '', reply_digest TEXT, reply_source TEXT,
+            revision INTEGER NOT NULL DEFAULT 1, sealed INTEGER NOT NULL DEFAULT 0, due REAL,
+            UNIQUE (session_pk, key))""",
+        "CREATE INDEX turns_of_session ON turns (session_pk, pk)",
+        "CREATE INDEX turns_to_close ON turns (due) WHERE due IS NOT NULL",
+        "CREATE TABLE marks (name TEXT PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE faults (
+            name TEXT PRIMARY KEY, message TEXT NOT NULL, tell_at REAL NOT NULL, told INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE TABLE injections (pk INTEGER PRIMARY KEY, account TEXT NOT NULL, prompt TEXT, body TEXT NOT NULL)",
+    ],
+]
+
+COPY: list[Migration] = [
+    [
+        """CREATE TABLE records (
+            pk INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, client_id TEXT NOT NULL, text TEXT NOT NULL,
+            kind TEXT NOT NULL, scope TEXT NOT NULL, project TEXT, bank TEXT, tool TEXT, session TEXT,
+            tags TEXT NOT NULL, stated_at TEXT NOT NULL, created_at TEXT NOT NULL, replaced_by TEXT)""",
+        "CREATE INDEX records_by_date ON records (kind, stated_at)",
+        "CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'porter unicode61')",
+        "CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
+    ],
+]

@@ -1,0 +1,144 @@
+"""What is known of each chat: the notes it was given, its transcript, and the story from which its summary grows."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from atlaso.settings import Settings
+from atlaso.store.database import Database
+
+Chore = Literal["read_due", "summary_due", "polish_due"]
+KEPT_DAYS = 30
+_MOST_GIVEN = 500
+
+
+class Labels(NamedTuple):
+    """How a capture is filed. Kept with it, since the session's settings are gone by the time it is sent."""
+
+    project: str
+    bank: str | None
+    tags: tuple[str, ...]
+    full: bool
+    patterns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, settings: Settings, tool: str, project: str, session_id: str) -> "Labels":
+        bank = settings.bank_for(tool, project, session_id)
+        return cls(project, bank, settings.tags, settings.capture == "full", settings.scrub_patterns)
+
+    @classmethod
+    def load(cls, text: str) -> "Labels":
+        project, bank, tags, full, patterns = json.loads(text)
+        return cls(project, bank, tuple(tags), full, tuple(patterns))
+
+
+class Session(NamedTuple):
+    pk: int
+    account: str
+    tool: str
+    id: str
+    labels: Labels
+    transcript: str | None
+    seen_at: float
+
+
+class Sessions:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def find(self, account: str, tool: str, session_id: str) -> Session | None:
+        sql = "SELECT * FROM sessions WHERE account = ? AND tool = ? AND session = ?"
+        row = self._db.row(sql, account, tool, session_id)
+        return _session(row) if row else None
+
+    def get(self, pk: int) -> Session:
+        return _session(self._db.rows("SELECT * FROM sessions WHERE pk = ?", pk)[0])
+
+    def touch(self, account: str, tool: str, session_id: str, labels: Labels) -> Session:
+        rows = self._db.rows(
+            """INSERT INTO sessions (account, tool, session, seen_at, labels) VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET seen_at = ?4, labels = ?5 RETURNING *""",
+            *(account, tool, session_id, time.time(), json.dumps(labels)),
+        )
+        return _session(rows[0])
+
+    def given(self, session: Session) -> list[str]:
+        """The notes that the model already has before it."""
+        return self._ids(session, "given")
+
+    def add_given(self, session: Session, ids: list[str], *, unsure: bool = False) -> None:
+        for column in ("given", "undelivered") if unsure else ("given",):
+            merged = list(dict.fromkeys(ids + self._ids(session, column)))[:_MOST_GIVEN]
+            self._db.run(f"UPDATE sessions SET {column} = ? WHERE pk = ?", json.dumps(merged), session.pk)
+
+    def take_undelivered(self, session: Session) -> list[str]:
+        with self._db.transaction():  # tool hooks run in parallel, and only one may repeat the notes
+            if ids := self._ids(session, "undelivered"):
+                self._db.run("UPDATE sessions SET undelivered = '[]' WHERE pk = ?", session.pk)
+        return ids
+
+    def reset_context(self, session: Session) -> None:
+        self._db.run("UPDATE sessions SET given = '[]', undelivered = '[]' WHERE pk = ?", session.pk)
+
+    def set_transcript(self, session: Session, path: str) -> None:
+        self._db.run("UPDATE sessions SET transcript = ? WHERE pk = ?", path, session.pk)
+
+    def keep_off_the_record(self, tool: str, session_id: str) -> None:
+        """Some of this chat was not to be captured, so its transcript must never be read."""
+        self._db.run("INSERT OR IGNORE INTO off_the_record VALUES (?, ?)", tool, session_id)
+
+    def is_off_the_record(self, tool: str, session_id: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM off_the_record WHERE tool = ? AND session = ?", tool, session_id))
+
+    def story(self, session: Session) -> dict[str, Any] | None:
+        """None once any of the session has been forgotten."""
+        text = self._db.value("SELECT story FROM sessions WHERE pk = ?", session.pk)
+        return json.loads(text) if text else None
+
+    def save_story(self, session: Session, story: dict[str, Any]) -> None:
+        text = json.dumps(story, ensure_ascii=False)
+        self._db.run("UPDATE sessions SET story = ? WHERE pk = ? AND story NOTNULL", text, session.pk)
+
+    def next_story_revision(self, session: Session) -> int:
+        """From the clock, so that it still rises in a chat resumed after its row was pruned."""
+        sql = "UPDATE sessions SET story_revision = max(story_revision + 1, ?) WHERE pk = ? RETURNING story_revision"
+        return int(self._db.value(sql, int(time.time() - 1_700_000_000), session.pk))
+
+    def schedule(self, session: Session, chore: Chore, at: float | None) -> None:
+        self._db.run(f"UPDATE sessions SET {chore} = ? WHERE pk = ?", at, session.pk)
+
+    def due(self, chore: Chore, now: float) -> list[Session]:
+        return [_session(row) for row in self._db.rows(f"SELECT * FROM sessions WHERE {chore} <= ?", now)]
+
+    def next_due(self, chore: Chore) -> float | None:
+        due: float | None = self._db.value(f"SELECT min({chore}) FROM sessions WHERE {chore} NOTNULL")
+        return due
+
+    def matching(self, account: str, session_ids: Iterable[str], project: str | None) -> list[Session]:
+        rows = self._db.rows(
+            """SELECT * FROM sessions WHERE account = ?
+            AND (session IN (SELECT value FROM json_each(?)) OR json_extract(labels, '$[0]') = ?)""",
+            *(account, json.dumps(list(session_ids)), project),
+        )
+        return [_session(row) for row in rows]
+
+    def erase_story(self, session: Session) -> None:
+        self._db.run("UPDATE sessions SET story = NULL, summary_due = NULL, polish_due = NULL WHERE pk = ?", session.pk)
+
+    def prune(self) -> None:
+        with self._db.transaction():
+            self._db.run(
+                "DELETE FROM sessions WHERE seen_at < ? AND pk NOT IN (SELECT session_pk FROM turns WHERE due NOTNULL)",
+                time.time() - KEPT_DAYS * 86_400,
+            )
+            self._db.run("DELETE FROM turns WHERE session_pk NOT IN (SELECT pk FROM sessions)")
+
+    def _ids(self, session: Session, column: str) -> list[str]:
+        return list(json.loads(self._db.value(f"SELECT {column} FROM sessions WHERE pk = ?", session.pk)))
+
+
+def _session(row: sqlite3.Row) -> Session:
+    labels = Labels.load(row["labels"])
+    return Session(row["pk"], row["account"], row["tool"], row["session"], labels, row["transcript"], row["seen_at"])

@@ -1,0 +1,123 @@
+"""Scrubbed turns, from their prompt until they are gated. Soon after, only their digests remain."""
+
+import json
+import sqlite3
+import time
+from typing import Literal, NamedTuple
+
+from atlaso.models import digest
+from atlaso.store.database import Database
+from atlaso.store.sessions import Labels, Session
+
+OPEN_SECONDS = 600
+TEXT_KEPT_SECONDS = 6 * 3600  # a reply that comes late is gated together with its prompt
+
+ReplySource = Literal["hook", "transcript"]
+
+
+class Turn(NamedTuple):
+    pk: int
+    session_pk: int
+    key: str
+    host_id: str | None
+    at: float
+    labels: Labels
+    prompt: str
+    prompt_digest: str
+    reply: str
+    reply_digest: str | None
+    reply_source: ReplySource | None
+    revision: int
+    sealed: bool  # forgotten: nothing may fill it again
+    due: float | None  # when it is to be gated
+
+
+def text_digest(text: str) -> str:
+    return digest(" ".join(text.split()))
+
+
+def turn_key(prompt: str, transcript_id: str | None, occurrence: int) -> str:
+    """The same for a turn whether a hook or a transcript reports it.
+
+    Where transcripts lack the host's id, a turn is "the nth time that this was said in the session".
+    """
+    return digest(text_digest(prompt), transcript_id or occurrence)
+
+
+class Turns:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def last(self, session: Session) -> Turn | None:
+        return self._newest("session_pk = ?", session.pk)
+
+    def find(
+        self, session: Session, column: Literal["key", "host_id", "reply_digest"], value: str | None
+    ) -> Turn | None:
+        return self._newest(f"session_pk = ? AND {column} = ?", session.pk, value) if value else None
+
+    def occurrences(self, session: Session, prompt: str) -> int:
+        sql = "SELECT count(*) FROM turns WHERE session_pk = ? AND prompt_digest = ?"
+        return int(self._db.value(sql, session.pk, text_digest(prompt)))
+
+    def add(self, session: Session, key: str, host_id: str | None, prompt: str, at: float | None = None) -> Turn:
+        rows = self._db.rows(
+            """INSERT INTO turns (session_pk, key, host_id, at, labels, prompt, prompt_digest, due)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET key = key RETURNING *""",
+            *(session.pk, key, host_id, at or time.time(), json.dumps(session.labels)),
+            *(prompt, text_digest(prompt), time.time() + OPEN_SECONDS),
+        )
+        return _turn(rows[0])
+
+    def set_host_id(self, turn: Turn, host_id: str | None) -> None:
+        self._db.run("UPDATE turns SET host_id = coalesce(?, host_id) WHERE pk = ?", host_id, turn.pk)
+
+    def set_prompt(self, turn: Turn, prompt: str, key: str) -> None:
+        self._revise(turn, "prompt = ?, prompt_digest = ?, key = ?", prompt, text_digest(prompt), key)
+
+    def set_reply(self, turn: Turn, reply: str, source: ReplySource) -> None:
+        if text_digest(reply) != turn.reply_digest:
+            self._revise(turn, "reply = ?, reply_digest = ?, reply_source = ?", reply, text_digest(reply), source)
+
+    def set_due(self, turn: Turn, at: float) -> None:
+        self._db.run("UPDATE turns SET due = ? WHERE pk = ? AND due NOTNULL", at, turn.pk)
+
+    def close_open(self, session: Session, at: float) -> None:
+        self._db.run("UPDATE turns SET due = ? WHERE session_pk = ? AND due > ?1", at, session.pk)
+
+    def due(self, now: float, limit: int) -> list[Turn]:
+        sql = "SELECT * FROM turns INDEXED BY turns_to_close WHERE due <= ? ORDER BY pk LIMIT ?"
+        return [_turn(row) for row in self._db.rows(sql, now, limit)]
+
+    def next_due(self) -> float | None:
+        due: float | None = self._db.value("SELECT min(due) FROM turns WHERE due NOTNULL")
+        return due
+
+    def settle(self, turn: Turn) -> bool:
+        """False if the turn changed, or another process settled it, since it was read."""
+        sql = "UPDATE turns SET due = NULL WHERE pk = ? AND revision = ? AND due NOTNULL"
+        return bool(self._db.run(sql, turn.pk, turn.revision))
+
+    def seal(self, session: Session, *, open_too: bool) -> None:
+        self._db.run(
+            "UPDATE turns SET prompt = '', reply = '', sealed = 1, due = NULL "
+            "WHERE session_pk = ? AND (? OR due ISNULL)",
+            *(session.pk, open_too),
+        )
+
+    def erase_settled(self, before: float) -> None:
+        self._db.run(
+            "UPDATE turns SET prompt = '', reply = '' WHERE due ISNULL AND prompt || reply != '' AND at < ?", before
+        )
+
+    def _revise(self, turn: Turn, changes: str, *values: object) -> None:
+        sql = f"UPDATE OR IGNORE turns SET {changes}, revision = revision + 1, due = ? WHERE pk = ? AND NOT sealed"
+        self._db.run(sql, *values, time.time(), turn.pk)
+
+    def _newest(self, where: str, *values: object) -> Turn | None:
+        row = self._db.row(f"SELECT * FROM turns WHERE {where} ORDER BY pk DESC LIMIT 1", *values)
+        return _turn(row) if row else None
+
+
+def _turn(row: sqlite3.Row) -> Turn:
+    return Turn(**{**dict(row), "labels": Labels.load(row["labels"])})

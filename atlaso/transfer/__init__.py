@@ -1,0 +1,1 @@
+"""Memories in and out: exports, and the history that agents already keep."""

@@ -1,0 +1,53 @@
+"""Writing memories out, as JSON Lines to be imported again or as Markdown to be read."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
+
+from atlaso.models import KINDS, Record
+from atlaso.render import one_line
+from atlaso.store import Store
+from atlaso.store.account import Account
+from atlaso.transfer.jsonl import VERSION
+
+_HEADINGS = {"rule": "Rules", "note": "Notes", "summary": "Sessions", "observation": "Actions"}
+_MARKUP = re.compile(r"(`[^`]+`)|([\\`*_\[\]<>&|~])")
+
+
+def everything(store: Store, account: Account, held: Collection[str] = ()) -> Iterator[Record]:
+    """Every project and bank, with what has yet to be sent, except by the tools in `held`."""
+    unsent = {record["id"]: record for record in store.outbox(account).records(held)}
+    for record in store.copy(account).records():
+        yield unsent.pop(record["id"], record)
+    yield from unsent.values()
+
+
+def as_json_lines(records: Iterable[Record]) -> Iterator[str]:
+    for record in records:
+        line = json.dumps({**record, "format": VERSION}, ensure_ascii=False)
+        yield re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line)  # some tools split there
+
+
+def as_markdown(records: Iterable[Record]) -> Iterator[str]:
+    def place(record: Record) -> tuple[str, str]:
+        return record["bank"] or "", record["project"] or ""
+
+    yield "# Memories"
+    for (bank, project), group in groupby(sorted(records, key=lambda r: (place(r), r["stated_at"])), place):
+        yield f"\n## {_plain(project) or 'Personal'}" + (f" (bank {_plain(bank)})" if bank else "")
+        members = list(group)
+        for kind in sorted(KINDS, key=list(_HEADINGS).index):
+            if of_kind := [record for record in members if record["kind"] == kind]:
+                yield f"\n### {_HEADINGS[kind]}\n"
+                yield from map(_entry, of_kind)
+
+
+def _entry(record: Record) -> str:
+    replaced = f", replaced by `{record['replaced_by']}`" if record["replaced_by"] else ""
+    return f"- {record['stated_at'][:10]}: {_plain(record['text'])} (`{record['id']}`{replaced})"
+
+
+def _plain(text: str) -> str:
+    """Code spans stay; all other markup is escaped."""
+    return _MARKUP.sub(lambda found: found[1] or f"\\{found[2]}", one_line(text))

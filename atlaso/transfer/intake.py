@@ -1,0 +1,49 @@
+"""Putting many items in the outbox, in bounded memory and without holding up a hook."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from atlaso.errors import AtlasoError, Unavailable
+from atlaso.models import Item, record_id
+from atlaso.store import Store
+from atlaso.store.account import Account
+from atlaso.store.outbox import MAX_WAITING
+
+_CHUNK = 100
+_FLUSH_EVERY = 5_000
+
+
+class Intake:
+    def __init__(self, store: Store, account: Account, flush: Callable[[], object] | None) -> None:
+        """`flush` has the daemon send what waits. Without it this is a dry run, which only counts."""
+        self._store, self._flush = store, flush
+        self._outbox, self._copy = store.outbox(account), store.copy(account)
+        self._chunk: dict[str, Item] = {}
+        self._unflushed = 0
+        self.new = self.known = self.forgotten = 0
+
+    def add(self, item: Item) -> None:
+        id_ = record_id(item["client_id"])
+        self.known += id_ in self._chunk
+        self._chunk.setdefault(id_, item)
+        if len(self._chunk) == _CHUNK:
+            self.commit()
+
+    def commit(self) -> None:
+        chunk, self._chunk = self._chunk, {}
+        stored = {record["id"] for record in self._copy.get(list(chunk))}
+        with self._store.db.transaction():
+            for id_, item in chunk.items():
+                if self._outbox.was_forgotten(id_):
+                    self.forgotten += 1
+                elif id_ in stored or self._outbox.holds(id_):
+                    self.known += 1
+                else:
+                    self.new += 1
+                    self._unflushed += bool(self._flush and self._outbox.add(item, None, bulk=True))
+        if self._flush and self._unflushed >= _FLUSH_EVERY:
+            self._unflushed = 0
+            with suppress(AtlasoError):  # while there is room, the outbox holds them
+                self._flush()
+            if sum(self._outbox.backlog().values()) > MAX_WAITING - 2 * _FLUSH_EVERY:
+                raise Unavailable("the outbox is full and the brain is away; when `atlaso sync` works, import again")
