@@ -2,18 +2,19 @@
 
 import re
 
+from atlaso.capture.detectors import words
 from atlaso.render import TAG
 
 # Named one by one, so that the user's own HTML, XML and JSX stay.
-_HARNESS_TAGS = frozenset(
+_HARNESS_TAGS = words(
     """
     system-reminder system_reminder system_notification task-notification teammate-message user-prompt-submit-hook
     session-start-hook command-name command-message command-args command-contents local-command-stdout
     local-command-stderr local-command-caveat bash-input bash-stdout bash-stderr persisted-output ide_opened_file
     ide_selection ide_diagnostics environment_context environment_details user_instructions user_shell_command
     turn_aborted subagent_notification collaboration_mode hook_context session_context loaded_context state_snapshot
-    attached_files additional_data user_info open_and_recently_viewed_files agent_transcripts explicit_instructions
-    """.split()  # noqa: SIM905
+    attached_files open_and_recently_viewed_files agent_transcripts explicit_instructions skills_instructions
+    """
 )
 _PROMPT_WRAPPERS = ("user_query", "user_input", "user_message")
 # A whole message that a host wrote in the user's name.
@@ -37,7 +38,7 @@ _HARNESS_MESSAGES = (
     "[Request interrupted by user]",
     "[Request interrupted by user for tool use]",
 )
-_TAG = r"(<|&lt;)(/?)([A-Za-z][\w-]{4,40}+)(?:[ \t][^<>\n&]{0,300}+)?(?:>|&gt;)"
+_TAG = r"(<|&lt;)(/?)([A-Za-z][\w-]{4,40}+)(?:[ \t](?:(?!&gt;)[^<>\n]){0,300}+)?(?:>|&gt;)"
 
 
 def strip_machine_text(text: str) -> str:
@@ -52,10 +53,15 @@ def _without_blocks(text: str) -> str:
     tags = [tag for tag in re.finditer(_TAG, text) if (name := tag[3].lower()) == TAG or name in _HARNESS_TAGS]
     ends = _block_ends(tags)
     kept = []
-    position = 0
+    position = counted = fences = 0
+    last_fence = text.rfind("```")
     for tag in tags:
         if tag.start() < position or tag[2] or _is_quoted(text, tag):
             continue
+        fences += text.count("```", max(position, counted), tag.start())
+        counted = tag.start()
+        if fences % 2 and tag.start() < last_fence and tag[3].lower() != TAG:
+            continue  # an example in a code block
         if end := ends.get(tag.start()) or _end_of_unclosed(text, tag):
             kept.append(text[position : tag.start()])
             position = end

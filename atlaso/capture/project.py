@@ -42,7 +42,7 @@ def project_root(folder: str) -> str:
     shared = (os.path.realpath(os.path.expanduser("~")), os.path.realpath("/tmp"), "/")
     candidates = []
     above = folder
-    while above not in shared:
+    while above not in shared and above not in candidates:
         if _holds(above, _REPOSITORY_MARKS):
             return above
         candidates.append(above)
@@ -131,7 +131,7 @@ def _normal_remote(url: str) -> str | None:
     scheme, is_url, rest = url.lower().partition("://")
     if is_url and scheme != "file":
         # A password may hold an unescaped slash, so all before the last @ goes.
-        host, _, path = (rest.rpartition("@")[2] if _has_credentials(rest) else rest).partition("/")
+        host, _, path = rest.rpartition("@")[2].partition("/")
         host = host[: host.index("]") + 1] if "]" in host else host.partition(":")[0]
     elif not is_url and ":" in url.partition("/")[0]:
         host, _, path = url.lower().rpartition("@")[2].partition(":")
@@ -142,11 +142,6 @@ def _normal_remote(url: str) -> str | None:
     if host == "dev.azure.com":
         parts = [part for place, part in enumerate(parts) if part != "_git" and (place, part) != (0, "v3")]
     return _printable("/".join([host, *parts]).removesuffix(".git").rstrip("/"))
-
-
-def _has_credentials(address: str) -> bool:
-    authority = address.partition("/")[0]
-    return "@" in authority or (":" in authority and not authority.rpartition(":")[2].isdigit())
 
 
 def _local_key(root: str) -> str:

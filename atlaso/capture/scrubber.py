@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from atlaso.capture.detectors import (
     MARK,
     Span,
-    assignments,
     key_blocks,
     layouts,
     mentions,
     places,
-    prose,
     regex,
     tokens,
 )
@@ -19,7 +17,7 @@ from atlaso.errors import BadInput
 
 _CUT = "\n[…]\n"
 _CONTEXT = 4_500  # read past a cut, so that a secret which lies across it is still seen whole
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 12  # real text settles in two or three; one built to unfold for ever is dropped whole
 _PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+(?<!/))?>"
 
 
@@ -85,8 +83,11 @@ def _secrets(text: str, extra: Sequence[str]) -> Iterator[Span]:
     yield from tokens.find(text)
     yield from key_blocks.find(text)
     yield from places.find(text, lowered)
-    yield from assignments.find(text, named)
-    yield from prose.find(text, lowered, named)
+    if named:
+        from atlaso.capture.detectors import assignments, prose  # most prompts need neither
+
+        yield from assignments.find(text, named)
+        yield from prose.find(text, lowered, named)
     yield from layouts.find(text, lowered, named)
     for pattern in extra:
         yield from _matches(pattern, text)

@@ -6,6 +6,8 @@ from atlaso.capture.detectors import Span, regex
 from atlaso.capture.detectors.mentions import SECRET, Mention, strength_of
 from atlaso.capture.detectors.values import is_password, is_random, is_stand_in
 
+_SQL_PIECE = r"'[^']{0,4000}+'|\([^()]{0,200}+\)|[^'(),]"
+
 
 def find(text: str, lowered: str, mentions: list[Mention]) -> Iterator[Span]:
     if "cookie" in lowered or " -b " in text:
@@ -14,6 +16,8 @@ def find(text: str, lowered: str, mentions: list[Mention]) -> Iterator[Span]:
         yield from _kubernetes_secrets(text)
     if text.count(":") >= 4:
         yield from _pgpass(text)
+    if mentions and "insert into" in lowered:
+        yield from _inserted_rows(text)
     if "\n" in text:
         yield from _columns(text, mentions)
 
@@ -54,12 +58,24 @@ def _pgpass(text: str) -> Iterator[Span]:
             yield found.span(1)
 
 
+def _inserted_rows(text: str) -> Iterator[Span]:
+    for insert in regex(r"(?i)insert into [^\s(]{1,80} ?\(([^()]{1,1000}+)\)\s*+values").finditer(text):
+        is_secret = [strength_of(name.strip()) >= SECRET for name in insert[1].split(",")]
+        position = insert.end()
+        while row := regex(rf"[\s,]*+\(((?:{_SQL_PIECE}|,)*+)\)").match(text, position):
+            cells = regex(rf"(?:{_SQL_PIECE})++").finditer(text, *row.span(1))
+            for cell, secret in zip(cells, is_secret, strict=False):
+                string = regex(r"\s*+'(.+)'").match(text, *cell.span()) if secret else None
+                if string and not is_stand_in(string[1]):
+                    yield string.span(1)
+            position = row.end()
+
+
 def _columns(text: str, mentions: list[Mention]) -> Iterator[Span]:
     """The cells below a heading such as `password`, in CSV, Markdown or a database client's output."""
     position = 0
     for start, end, strength in mentions:
-        after = text[end : end + 40].lstrip(' "')[:1]
-        if strength < SECRET or start < position or after not in ("|", ",", "\t", "\r", "\n"):
+        if strength < SECRET or start < position or not text[end : end + 40].lstrip(' "').startswith(tuple("|,\t\r\n")):
             continue
         line_start = text.rfind("\n", 0, start) + 1
         position = text.find("\n", end) + 1 or len(text)

@@ -42,7 +42,7 @@ _PUBLIC_KINDS = words(
     public pub publishable site cache idempotency partition sort foreign object row routing shard dedup dedupe hash
     lookup map storage s file page next continuation sync pagination cursor host gpg pgp kms issue project translation
     i render first second compiler shader cancellation max num min total count has is use show require reset forgot
-    commit method function type lock query version contract
+    recv fastcgi uwsgi grpc commit method function type lock query version contract
     """
 )
 # After the keyword: words that leave it the secret itself, and words that make it something about the secret.
@@ -99,7 +99,7 @@ def find(text: str, lowered: str) -> list[Mention]:
 
 
 def _names(lowered: str) -> Iterator[tuple[int, int]]:
-    for stem in _STEMS:
+    for stem in [stem for stem in _STEMS if stem in lowered]:
         at = lowered.find(stem)
         while at >= 0:
             before, after = lowered[max(0, at - _LONGEST_NAME) : at], lowered[at : at + _LONGEST_NAME]
@@ -114,7 +114,9 @@ def _names(lowered: str) -> Iterator[tuple[int, int]]:
 def _with_word_before(before: str) -> int:
     """`API key` and `public key` are read as `api_key` and `public_key` are."""
     word = before.split()[-1] if before.endswith(" ") and before.strip() else ""
-    return SECRET if word in _SECRET_KINDS else 0 if word in _PUBLIC_KINDS else MAYBE
+    if word in _PUBLIC_KINDS or word in ("primary", "unique"):
+        return 0
+    return SECRET if word in _SECRET_KINDS else MAYBE
 
 
 @lru_cache(maxsize=512)
@@ -144,7 +146,7 @@ def _of_ending(word: str, before: str) -> int:
         return SECRET
     if before in _PUBLIC_KINDS:
         return 0
-    if word in _PASSWORD_WORDS:
+    if word in _PASSWORD_WORDS or word.startswith(("parola", "sifre")):  # these two take endings
         return PASSWORD
     if word in ("key", "token") and before in _SECRET_KINDS:
         return SECRET

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from atlaso.capture.detectors import Span, regex
-from atlaso.capture.detectors.values import is_password, is_random, is_stand_in, is_strong_password, is_words
+from atlaso.capture.detectors.values import is_password, is_random, is_stand_in, is_words
 
 _ARGUMENT = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([!#-&(-_a-~]++))"""
 _STRING = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})")"""
 _ANY_STRING = r"""(?:'[^'\n]{0,200}'|"[^"\n]{0,200}"|[\w$.]{1,40})"""
-_OPTIONS = r"\b(?:[^\n|;&]|\\\r?\n){0,300}?[ \t]"
+_OPTIONS = r"(?:(?:[ \t]|\\\r?\n)++(?!&&)[^\s|]{1,500}+){0,16}?(?:[ \t]|\\\r?\n)++"
 _CREDENTIAL = r"([\w+/=.~:|%!*-]{6,}+)"
 
 
@@ -27,33 +27,39 @@ def _is_opaque(value: str) -> bool:
 
 
 # Name: (literals in lower case, one of which must be in the text; a pattern whose last group is the value; its test)
+# A literal of the form "a…b" needs both of its parts.
 _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
     "password in a URL": (
-        ("://",),
-        r"""://[^\s:/?#"']{0,128}+:(?!\d{1,5}[/?#"',)])([^\s@"`]{1,400}+(?:@[^\s@/?,"']{0,64}+(?=@)){0,3})@""",
+        ("://…@",),
+        r"""://[^\s:/?#"']{0,128}+:(?!\d{1,5}[/?#"',)])(@?[^\s@"`]{1,400}+(?:@[^\s@/?,"']{0,64}+(?=@)){0,3})@""",
         _is_given,
     ),
-    "token as a URL's user": (("://",), r"://([\w.~%-]{16,400}+)(?::[\w-]{0,20})?@", is_random),
+    "token as a URL's user": (("://…@",), r"://([\w.~%-]{16,400}+)(?::[\w-]{0,20})?@", is_random),
     "Go data source": (("@tcp(", "@unix("), r"\w:([^\s:]{1,100}?)@(?:tcp|unix)\(", _is_given),
-    "user and password before a host": (("@",), r"(?<![\w/:.-])[\w.-]{1,40}+:([^\s:/@]{6,100}+)@\w", is_password),
+    "user and password before a host": (
+        ("@…:",),
+        r"(?<![\w/:.-])(?!mailto|sips?:|acct:)[\w.-]{1,40}+:([^\s:/@]{6,100}+)@(?:[a-z]|\d+(?:\.\d+){3})",
+        is_password,
+    ),
     "Oracle login": (
         ("sqlplus", "thin:", "expdp", "impdp"),
         r"(?:(?:sqlplus|expdp|impdp)(?: -\w+)? |thin:)\w{1,40}/([^\s@]{1,100}+)",
         _is_given,
     ),
     "webhook": (
-        ("hook", "ifttt.com"),
+        ("hook…://", "hooks.", "ifttt.com"),
         r"(?:hooks\.slack\.com/\w+/(?:\w{1,20}/){1,3}|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/\d+/"
         r"|/IncomingWebhook/|hooks\.zapier\.com/hooks/catch/|/bot/v2/hook/|/with/key/|/hooks/|make\.com/)"
         r"([\w/-]{12,}+)",
         lambda value: is_random(value, 12),
     ),
     "key in a node's URL": (
-        ("infura.io", "alchemy", "quiknode"),
+        ("infura.io", "alchemy.com", "alchemyapi", "quiknode"),
         r"(?:infura\.io/(?:ws/)?v3|alchemy(?:api)?\.(?:com|io)/v2|quiknode\.pro)/([\w-]{20,}+)",
         is_random,
     ),
-    "Azure function key or OAuth code": (("code=",), r"[?&]code=([\w%/+=.-]{20,}+)", is_random),
+    "NuGet's -k": (("nuget… -k",), rf"nuget{_OPTIONS}-k {_ARGUMENT}", _is_opaque),
+    "key under a plain name in a query": (("code=", "appid="), r"[?&](?:code|appid)=([\w%/+=.-]{20,}+)", is_random),
     "Authorization header": (
         ("authorization",),
         rf"(?i)authorization[\\\"'\]]{{0,4}} ?(?:[:=,]|=>)? ?[\\\"'`]{{0,4}}[a-z][\w-]{{1,20}} {_CREDENTIAL}",
@@ -62,23 +68,24 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
     "bearer token": (("bearer",), rf"(?i)bearer(?: |%20){_CREDENTIAL}", lambda value: is_random(value, 12)),
     "basic credentials": (("basic ",), r"Basic ([A-Za-z0-9+/]{12,}+=*)", lambda value: is_random(value, 12)),
     "user:password option": (
-        (" -u", "--user", "-auth", "--proxy-user", " -a "),
-        rf"\b(?:curl|https?|xh|wget|ab|hey|lftp){_OPTIONS}"
+        ("curl… -", "http… -a", "http…-auth", "xh … -", "wget… -", "lftp… -"),
+        rf"\b(?:curl|https?|xh|wget|lftp){_OPTIONS}"
         r"(?:-[a-zA-Z]{0,4}[uU]|-a|--(?:proxy-)?user|--auth)[ =]?"
         r"""(?:'[^\s:']{0,80}:([^'\n]{1,200})|"[^\s:"]{0,80}:([^"\n]{1,200})|[^\s:]{0,80}:([!#-&(-_a-~]++))""",
         _is_given,
     ),
     "key as curl's user": ((" -u",), r" -u [\"']?([\w-]{16,200}+):", is_random),
     "MySQL's -p": (
-        ("mysql", "mariadb", "7z", "rar "),
+        ("mysql… -p", "mariadb… -p", "7z… -p", "rar … -p"),
         rf"\b(?:mysql\w*|mariadb|7za?|(?:un)?rar){_OPTIONS}-p{_ARGUMENT}",
         _is_given,
     ),
     "-p": (
-        (" -p",),
-        rf"\b(?:login|mongo\w{{0,8}}|cqlsh|cypher-shell|\w{{6}}-keychain){_OPTIONS}-p[ =]{_ARGUMENT}",
+        ("login… -p", "twine… -p", "useradd", "mongo… -p", "cqlsh", "cypher-shell", "-keychain"),
+        rf"\b(?:login|twine|useradd|mongo\w{{0,8}}|cqlsh|cypher-shell|\w{{6}}-keychain){_OPTIONS}-p[ =]{_ARGUMENT}",
         _is_argument,
     ),
+    "signtool": (("signtool",), rf"signtool(?:\.exe)?{_OPTIONS}/p {_ARGUMENT}", _is_given),
     "sshpass": (("sshpass",), rf"sshpass -p ?{_ARGUMENT}", _is_given),
     "-P": (
         (" -p",),
@@ -97,13 +104,13 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         _is_argument,
     ),
     "piped to a login": (
-        ("-stdin", "sudo -s", "passwd", "--with-token", "secret "),
+        ("|…echo", "|…printf"),
         rf"(?:echo|printf) (?:-n |-e |['\"]%s['\"] )?{_ARGUMENT} ?\|[^\n|]{{0,200}}?"
         r"(?:-stdin|sudo -S|passwd|--with-token|secret (?:create|set|put))",
         _is_given,
     ),
     "stored by a command": (
-        ("secret", "vault login"),
+        ("secret… -", "vault login"),
         rf"\bsecrets?{_OPTIONS}(?:--body|-b|--value|--secret-string)[ =]{_ARGUMENT}|vault login {_ARGUMENT}",
         _is_opaque,
     ),
@@ -118,14 +125,20 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         rf"(?:{_STRING}|(?=\w*\d)([\w#$!%*^]++)(?=;| ?$| [A-Z]{{4}}))",
         lambda value: not is_stand_in(value),
     ),
+    "network equipment": (
+        ("snmp", "enable secret", "privilege ", "nmcli"),
+        r"(?:snmp-server community|(?:enable|privilege \d+) secret(?: \d)?"
+        rf"|snmp(?:walk|get){_OPTIONS}-c|nmcli{_OPTIONS}password) {_ARGUMENT}",
+        _is_argument,
+    ),
     "netrc": (
-        ("machine ", "default login"),
+        ("machine …password", "default login"),
         r"(?:machine \S{1,200}|default)\s{1,20}(?:login \S{1,200}\s{1,20})?password[ \t]{1,20}(\S++)",
         _is_given,
     ),
     "user and password in a call": (
-        ("auth", "login(", "credential", "connect"),
-        rf"(?:(?i:auth(?:entication|enticate)?|login|credentials?)(?: ?[=:] ?[(\[]|\()"
+        ("auth…(", "auth…[", "login(", "credential…(", "connect…("),
+        rf"(?:(?i:auth(?:entication|enticate)?|login|(?<!get_)credentials?)(?: ?[=:] ?[(\[]|\()"
         rf"|getConnection\({_ANY_STRING}, ?|mysqli?_connect\({_ANY_STRING}, ?){_ANY_STRING}, ?{_STRING}",
         lambda value: _is_given(value) and (not is_words(value) or value.isalpha()),
     ),
@@ -137,8 +150,9 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
     ),
     "user and password in a sentence": (
         ("log in", "sign in", "login", "creds", "credentials"),
-        r"(?i)(?:log ?in|sign in|creds|credentials)\b[^\n]{0,60}?[\w.@-]{2}(?: ?/ ?|:)([!#-&(-+\--.0-_a-~]{8,}+)",
-        is_strong_password,
+        r"(?i)(?:log ?in|sign in|creds|credentials)\b[^\n]{0,60}? [\w.@-]{2,40}+(?: ?/ ?|:)"
+        r"([!#-&(-+\--.0-_a-~]{8,}+)(?!/)",
+        lambda value: is_password(value) and not value.islower(),
     ),
     "shadow or htpasswd entry": ((":$",), r"\w:(\$(?:[156y7]|2[abxy]|apr1)\$[\w./$=]{20,}+)", bool),
     "JSON Web Key": (('"kty"',), r'"(?:d|p|q|dp|dq|qi|k)": ?"([\w-]{16,}+)"', bool),
@@ -149,14 +163,13 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         lambda value: {"the", "and", "for", "with"}.isdisjoint(value.split()),
     ),
 }
+_LITERALS = [(*literal.partition("…")[::2], name) for name, place in _PLACES.items() for literal in place[0]]
 
 
 def find(text: str, lowered: str) -> Iterator[Span]:
-    for literals, pattern, is_secret in _PLACES.values():
-        for literal in literals:
-            if literal in lowered:
-                for found in regex(pattern).finditer(text):
-                    group = found.lastindex or 0
-                    if is_secret(found[group]):
-                        yield found.span(group)
-                break
+    for name in {name for first, second, name in _LITERALS if first in lowered and second in lowered}:
+        _, pattern, is_secret = _PLACES[name]
+        for found in regex(pattern).finditer(text):
+            group = found.lastindex or 0
+            if is_secret(found[group]):
+                yield found.span(group)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from atlaso.capture.detectors import Span, regex, words
-from atlaso.capture.detectors.shapes import PREFIXED, UNPREFIXED
 from atlaso.capture.detectors.values import is_random, naturalness
 
 _SHORTEST = 16
+_DIGITS = frozenset("0123456789")
 # A token may follow an escaped line break, a percent escape or a colour code with nothing between.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))[A-Za-z0-9][!-~]"
 _SECRET_PREFIXES = words(
@@ -31,7 +31,7 @@ _PUBLIC_WORDS = words(
 
 
 def find(text: str) -> Iterator[Span]:
-    if max(map(len, text.split()), default=0) < _SHORTEST:
+    if all(len(word) < _SHORTEST or _is_plain(word) for word in text.split()):
         return
     for run in regex(rf"[!-~]{{{_SHORTEST},}}").finditer(text):
         if not _is_plain(run[0]):
@@ -41,11 +41,13 @@ def find(text: str) -> Iterator[Span]:
 
 def _is_plain(run: str) -> bool:
     """Most long runs are paths and names, which need no closer look."""
-    return len(run) < 100 and not any(map(str.isdigit, run)) and naturalness(run) > 0.8
+    return len(run) < 100 and run.isascii() and _DIGITS.isdisjoint(run) and naturalness(run) > 0.8
 
 
 @cache
 def _shapes_by_start() -> dict[str, list[tuple[str, str]]]:
+    from atlaso.capture.detectors.shapes import PREFIXED
+
     shapes: dict[str, list[tuple[str, str]]] = {}
     for prefixes, rest in PREFIXED.values():
         for prefix in prefixes.split():
@@ -54,6 +56,8 @@ def _shapes_by_start() -> dict[str, list[tuple[str, str]]]:
 
 
 def _of_known_vendors(text: str, start: int, end: int) -> Iterator[Span]:
+    from atlaso.capture.detectors.shapes import UNPREFIXED
+
     shapes = _shapes_by_start()
     retry_from: dict[str, int] = {}
     for word in regex(f"(?={_WORD_START}).").finditer(text, start, end):
@@ -85,7 +89,7 @@ def _of_unknown_vendors(text: str, start: int, end: int) -> Iterator[Span]:
     """A long random string, unless what comes before it says that it is an id, a digest or a part of an address."""
     for found in regex(r"[\w+/-]{24,}+={0,2}").finditer(text, start, end):
         token = found[0]
-        if len(token) > 300:
+        if len(token) > 300 or token.startswith(("_Z", "__Z", "_R")):  # data, or a mangled symbol
             continue
         prefix = regex(r"(?:(?:[a-z][a-z0-9]{1,11}|[A-Z][A-Z0-9]{1,11})[_-]){1,4}").match(token)
         labels = regex("[a-z]+").findall(prefix[0].lower()) if prefix else []
@@ -106,7 +110,11 @@ def _is_body_of_labelled(body: str) -> bool:
 
 
 def _is_unmistakable(body: str, has_prefix: bool) -> bool:
-    if body.islower() or body.isupper() or regex("(?:0x)?[0-9a-fA-F-]+|Qm.{44}|eyJ.*").fullmatch(body):
+    if (
+        body.islower()
+        or body.isupper()
+        or regex("(?:0x|[A-Z]{2})?[0-9a-fA-F-]+|Qm.{44}|eyJ.*|.*abcdefg.*").fullmatch(body)
+    ):
         return False
     if has_prefix:
         return "/" not in body and _is_noise(body, 30)
@@ -120,6 +128,6 @@ def _is_noise(body: str, shortest: int) -> bool:
 
 
 def _is_public(before: str) -> bool:
-    if before.endswith((".", "/", "$", ",", "#")) or regex(r"[?&][\w-]+=$").search(before):
+    if before.endswith((".", "/", "$", "#")) or regex(r"[?&][\w-]+=\Z|(?:[\w+/]{30}|-----)\r?\n\Z").search(before):
         return True
     return not _PUBLIC_WORDS.isdisjoint(map(str.lower, regex("[A-Z]?[a-z]+|[A-Z]+").findall(before)[-4:]))

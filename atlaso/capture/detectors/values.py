@@ -23,25 +23,30 @@ _STAND_IN_WORD = (
 )
 _REFERENCE = r"""(?x)
     \\?\$(?:[{(]|env:|\d$|(?:[A-Z_][A-Z0-9_]*|[a-z_]+\d?|[a-z]+(?:[A-Z][a-z]+)+)(?:$|[-/.\[:@"']))
-  | \{\{ | \{% | \#\{ | %[({] | %\w+%$ | %[a-z]$ | <% | <[\w .:/|-]+(?:>|$) | \{[\w.\[\]'"()]*\}$ | \[[A-Za-z _-]+\]$
+  | \{\{ | \{% | \#\{ | %[({] | %\w+%$ | %[a-z]$ | <% | <[\w .:/|-]+(?:>|$) | \{[\w.\[\]'"()]*(?<!\d\d)\}$
+  | \[[A-Za-z _-]+\]$
   | @[A-Za-z_.]+@?$ | :[a-z_]+$ | [*&!][A-Za-z_-]+$ | __\w+__$ | @Microsoft\.KeyVault | ENC[\[(]
+  | (?:sha\d+|SHA\d+|md5|h1): | ![a-z_]+\.[A-Za-z_]
   | (?:arn|vault|ssm|env|file|secret|secrets|keyring|keychain|secretref|classpath):[\w/]
 """
 _LOCATION = r"""(?x)
     [a-z][a-z0-9+]*:// | (?:~|\.\.?)/ | [A-Za-z]:[\\/] | [\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}$
+  | \w+@\d+(?:\.\d+){3}
   | [\w./-]*\.(?:pem|key|crt|p12|pfx|jks|pub|gpg|json|ya?ml|toml|ini|conf|env|txt|md|html|xml|py|[jt]sx?|go|rs|rb|java
     |kt|cs|php|sh|sql|tf|com|org|net|io|dev|local|internal)(?::\d+)*$
 """
 # Names with digits in them that turn up beside the word "password" or "key".
 _TECHNICAL = r"""(?xi)
     (?:hmac-?|scram-?|x?)(?:sha|md|aes|rsa|ecdsa|ed|curve|secp|argon|pbkdf|blake|chacha|salsa|base|utf|iso|rfc|cve|pkcs
-      |fips|nist|tls|ssl|oauth|fido|wpa|http|ipv|u?int|float|varchar|char|bytes|uuid|python|py|node|java|php|win|log
-      |auth|route|sqlite|psycopg|boto|ubuntu|postgres|mysql|gpt|[hrep]s|[vxp])[-_v#(]?\d{1,5}(?:[a-z]{1,2}\d?)?\)?
+      |fips|nist|tls|ssl|oauth|fido|wpa|http|ipv|u?int|float|varchar|char|bytes|uuid|py|[hrep]s|[vxp])
+      [-_v#(]?\d{1,5}(?:[a-z]{1,2}\d?)?\)?
       (?:[-_/.+][a-z0-9.+_-]*|with\w+|poly1305)?$
+  | (?:python|node|java|php|win|log|auth|route|sqlite|psycopg|boto|ubuntu|postgres|mysql|gpt)-?\d\d?(?:j|[-.][\w.-]*)?$
   | \d[\d.,x+-]*(?:-?(?:bit|byte|char|character|digit|hour|minute|min|day|second|sec|week|month|year|factor)s?
       |ms|[smhdk]|[kmg]i?b|px|th|st|nd|rd|fa|password)(?:[-/][a-z-]+)?$
   | \d{4}-\d\d-\d\d(?:t[\d:.+z-]*)?$ | \d+(?:[.:/]\d+)+$ | [a-z]\d{1,2}[a-z]$ | \#\d+$ | [a-z-]+-(?:[a-z]+)-\d[a-z]?$
 """
+_NUMBERS_IN_NAMES = r"[Vv]\d|[Aa]uth[02]|S3|EC2|E2E|2FA|16|32|64|128|256|509|512|[Uu]tf8|\d\."
 _NOT_A_VALUE = words(
     """
     true false yes no on off null none nil undefined empty blank unset nan str string bytes int integer number bool
@@ -69,7 +74,7 @@ def is_random(value: str, shortest: int = 16) -> bool:
         return False
     if regex(r"(?:0x)?[0-9a-fA-F-]+").fullmatch(value):
         return not value.replace("-", "").isdigit()
-    if regex(r"[\d.:/TZ+_-]+$|(?:sha\d+|SHA\d+|md5|h1)[:-]").match(value):
+    if regex(r"[\d.:/TZ+_-]+$|sha\d+-").match(value):
         return False
     pieces = regex(r"[-_./:]+").split(value)
     if len(pieces) > 2 and max(map(len, pieces)) <= 12 and value in (value.lower(), value.upper()):
@@ -88,10 +93,18 @@ def is_stand_in(value: str) -> bool:
         return True
     if (not value[0].isalnum() or ":" in value or value.startswith("ENC")) and regex(_REFERENCE).match(value):
         return True
-    return is_location(value)
+    return _is_location(value) or _is_member(value)
 
 
-def is_location(value: str) -> bool:
+def _is_member(value: str) -> bool:
+    """`settings.oauth2.KEY`, `Ed25519PrivateKey`"""
+    if "." not in value and not value.endswith(("Key", "Token")):
+        return False
+    member = regex(r"[a-z_]{3,}(?:\.[A-Za-z_]\w*+)+(?<!\d\d)|[A-Z]\w*[a-z](?:Key|Token)").fullmatch(value)
+    return member is not None and naturalness(value) > 0.55
+
+
+def _is_location(value: str) -> bool:
     if ("." in value or ":" in value) and regex(_LOCATION).match(value):
         return True
     # Base64 has slashes too.
@@ -111,28 +124,48 @@ def is_words(value: str) -> bool:
 
 def is_identifier(value: str) -> bool:
     """A name in a program, which may have a number in it: `s3_client.key`, `oauth2Token`, `PROJ-123`."""
-    if not regex(r"[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->|-)[\w$]++)*+").fullmatch(value):
+    if not regex(r"[A-Za-z_$]\w*+(?:(?:[?!]?\.|::|->|-)\w++)*+!?").fullmatch(value):
         return False
-    if regex(r"[A-Z]{2,8}-\d{1,5}").fullmatch(value):
+    if regex(r"[A-Z]{2,8}-\d{1,5}$|[A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)+$").match(value):
+        return naturalness(value) > 0.3 or "-" in value or len(value) < 20
+    if regex(r"\d\d!?$|\d!$|\d{3}[A-Za-z]|[a-z]\d+[a-z]+\d|[a-z][01345][a-z]|[A-Z][03][a-z]{2}").search(value):
+        return False
+    if value[0].isupper() and regex(r"\d").search(regex(_NUMBERS_IN_NAMES).sub("", value)):
+        return False
+    return len(regex(r"[A-Za-z][a-z]+|[A-Z]+").findall(value)) > 1 and _reads(value, 0.72) and not _is_jumbled(value)
+
+
+def _reads(value: str, least: float) -> bool:
+    lettered, numbers = regex(r"\d+").subn("_", value)
+    return numbers < 3 and naturalness(lettered) >= least
+
+
+def is_expression(value: str) -> bool:
+    """The start of a call, an index, a list, a generic type or a format string."""
+    if regex(r"(?:%[sdr]|\{\w*\}|[:/@ .-])+").fullmatch(value):
         return True
-    parts = regex(r"[A-Za-z][a-z]+|[A-Z]+").findall(value)
-    ends_in_number = regex(r"\d\d$").search(value) is not None
-    return len(parts) > 1 and not ends_in_number and not regex(r"[a-z]\d+[a-z]+\d").search(value) and _reads(value)
-
-
-def _reads(value: str) -> bool:
-    return naturalness(regex(r"\d+").sub("_", value)) >= 0.72 and len(regex(r"\d+").findall(value)) < 3
+    opening = regex(r"[*&!]?(?:[(\[]+[A-Za-z_.]|\{[a-z_.]|/\^|[A-Za-z_$][\w.:>?$-]*+!?[(\[<{)])").match(value)
+    return opening is not None and not regex(r"[#%^~@]").search(value[2:]) and (_reads(value, 0.55) or value.islower())
 
 
 def is_password(value: str) -> bool:
     """Odd enough to be a password where one is expected, though nothing says that it is one: `hunter2`, `p@ssword`."""
-    if not 6 <= len(value) <= 64 or not value.isascii() or is_stand_in(value) or regex(_TECHNICAL).match(value):
+    if not 6 <= len(value) <= _LONGEST_JUDGED or (not value.isascii() and not value[-1].isdigit()):
         return False
-    if regex(r"[A-Za-z_][\w.:>-]*[(\[<](?:[\w.,'\"$()\[\]<>=-]*[)\]>,'\"(])?").fullmatch(value):
-        return False  # a call, an index or a generic type
+    if value.isalpha() and value[1:].islower():
+        return len(value) >= 10 and naturalness(value) < 0.5
+    if is_stand_in(value) or is_expression(value) or value.startswith("--"):
+        return False
     if regex(r"[A-Za-z_.:,/'*+=-]+").fullmatch(value):
-        return len(value) >= 8 and not value.islower() and not value.isupper() and naturalness(value) < 0.55
-    return any(map(str.isalpha, value)) and not is_identifier(value) and not value.startswith("--")
+        return len(value) >= 8 and not value.islower() and not value.isupper() and _is_jumbled(value)
+    return any(map(str.isalpha, value)) and not regex(_TECHNICAL).match(value) and not is_identifier(value)
+
+
+def _is_jumbled(value: str) -> bool:
+    """Odd pairs of letters, or a change of case at every other one."""
+    pieces = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])").findall(value)
+    score = naturalness(value)
+    return score < 0.55 or (score < 0.75 and not value.islower() and sum(map(len, pieces)) < 3.1 * len(pieces))
 
 
 def is_strong_password(value: str) -> bool:
