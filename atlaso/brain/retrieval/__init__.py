@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from atlaso.brain.database import Database
-from atlaso.brain.retrieval import catalog, searching
+from atlaso.brain.retrieval import catalog, evidence, replacement, searching
 from atlaso.brain.retrieval.index import Index
 from atlaso.brain.retrieval.indexer import Indexer
 from atlaso.brain.retrieval.model import Folder
 from atlaso.brain.retrieval.postgres_index import PostgresIndex
 from atlaso.brain.retrieval.query import Hit, Query, Ranked
-from atlaso.brain.retrieval.repeats import gist
 from atlaso.brain.retrieval.sqlite_index import SqliteIndex
-from atlaso.brain.retrieval.tables import entries
 
 __all__ = ["Hit", "Query", "Ranked", "Retrieval"]
 
@@ -50,9 +48,12 @@ class Retrieval:
         """How many of the user's records wait for the model; 0 if there is none to wait for."""
         return self._indexer.pending(user_id)
 
-    def added(self, conn: Connection, rows: Sequence[catalog.Row], restored: bool = False) -> None:
+    def added(self, conn: Connection, rows: Sequence[catalog.Row]) -> None:
         """Index rows of `memories`, in the transaction that wrote them and holds their user's lock."""
-        catalog.add(conn, self._index, rows)
+        for (user_id, space), keys in catalog.add(conn, self._index, rows).items():
+            if self._indexer.state in ("missing", "off"):  # no model will come to judge them, so their words must do
+                judge = replacement.Judge(conn, self._index, None, user_id, space)
+                replacement.apply(conn, user_id, judge.links(evidence.load(conn, keys)))
 
     def removed(self, conn: Connection, user_id: str, pks: Sequence[int]) -> None:
         """Take rows out of the index, before they are changed or deleted."""
@@ -68,8 +69,8 @@ class Retrieval:
         space = catalog.find_space(conn, catalog.Place.of({**item, "user_id": user_id}))
         if space is None or item.get("restored") or "manual" in item["tags"]:
             return None
-        same = select(entries.c.pk).where(entries.c.gist == gist(item["text"]) ^ space, entries.c.space == space)
-        return conn.execute(same).scalar()
+        same = replacement.Judge(conn, self._index, None, user_id, space).repeated(item["text"], item["kind"])
+        return same.pk if same else None
 
     def search(self, user_id: str, query: Query) -> Ranked:
         with self._indexer.giving_way(), self._database.read() as conn:

@@ -42,12 +42,12 @@ def find_space(conn: Connection, place: Place) -> int | None:
     return conn.execute(_SPACE, place._asdict()).scalar()
 
 
-def add(conn: Connection, index: Index, rows: Sequence[Row]) -> list[int]:
-    """Gives the new entries. The caller holds the user's lock."""
+def add(conn: Connection, index: Index, rows: Sequence[Row]) -> dict[tuple[str, int], list[int]]:
+    """Gives the new entries, by user and space. The caller holds the user's lock."""
     by_place = defaultdict(list)
     for row in rows:
         by_place[Place.of(row)].append(row)
-    added: list[int] = []
+    added = {}
     for place, members in by_place.items():
         create = insert(spaces).returning(spaces.c.id)
         space = find_space(conn, place) or conn.execute(create, {**place._asdict(), "size": 0}).scalar_one()
@@ -55,7 +55,12 @@ def add(conn: Connection, index: Index, rows: Sequence[Row]) -> list[int]:
         values = _entry_values(conn, space, members)
         ids = {pk: entry for pk, entry in conn.execute(_INSERT, values)}  # noqa: C416
         index.add_terms(conn, [Document(ids[value["pk"]], space, value["terms"].split()) for value in values])
-        added += ids.values()
+        added[place.user_id, space] = list(ids.values())
+    # A link that came with an import can be undone like one of ours, and must then stay undone.
+    if linked := [row["pk"] for row in rows if row["replaced_by"]]:
+        unlisted = ~exists().where(once_replaced.c.pk == memories.c.pk)
+        fresh = select(memories.c.pk).where(memories.c.pk.in_(linked), unlisted)
+        conn.execute(insert(once_replaced).from_select(["pk"], fresh))
     return added
 
 
@@ -69,14 +74,6 @@ def remove(conn: Connection, index: Index, pks: Sequence[int]) -> None:
         sizes = Counter(row.space for row in rows)
         conn.execute(_RESIZE, [{"space": space, "by": -size} for space, size in sizes.items()])
         conn.execute(delete(spaces).where(spaces.c.id.in_(list(sizes)), spaces.c.size <= 0))  # it names a project
-
-
-def remember_replaced(conn: Connection, pks: Sequence[int]) -> None:
-    if pks:
-        known = exists().where(once_replaced.c.pk == memories.c.pk)
-        conn.execute(
-            insert(once_replaced).from_select(["pk"], select(memories.c.pk).where(memories.c.pk.in_(pks), ~known))
-        )
 
 
 def catch_up(database: Database, index: Index) -> None:
@@ -116,7 +113,7 @@ def _entry_values(conn: Connection, space: int, rows: Sequence[Row]) -> list[dic
                 "pk": row["pk"],
                 "space": space,
                 "generation": UNEMBEDDED,
-                "gist": gist(row["text"]) ^ space,
+                "gist": gist(row["text"]),
                 "thread": thread,
                 "place": None if thread is None else next(places[thread]),
                 "terms": " ".join(stems.stems(row["text"])),

@@ -8,14 +8,22 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from atlaso.brain.retrieval.index import Vectors
+from atlaso.brain.retrieval.index import Vectors, cosines
 from atlaso.brain.retrieval.model import ModelFiles
+from atlaso.brain.retrieval.topics import lines
 
 VERSION = 1  # raise it whenever the same model would give other vectors, so that they are made again
 NOTE_TOKENS = 160
 PASSAGE_CHARS = 500
 MOST_PASSAGES = 8
 
+COMMON_PART = 0.15  # the length that is left of what all vectors share, so that cosines mean the same for any model
+
+_TRANSLATIONS = {
+    "数据库的端口": "the database port",
+    "テストを実行する": "run the tests",
+    "пароль пользователя": "a user's password",
+}
 _NOT_LATIN = re.compile("[\u0370-\u1cff\u1f00-\u1fff\u2e80-\U0010ffff]+")
 _SENTENCE_END = re.compile(r"(?<=[.!?;。！？])\s+|\n+")
 
@@ -36,22 +44,46 @@ class Encoder:
         self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
         pooling = json.loads(files.pooling.read_text("utf-8-sig")) if files.pooling.exists() else {}
         self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
+        prompts = lines("background.txt")
+        background = np.array([self._embed(prompt, NOTE_TOKENS) for prompt in prompts])
+        mean = background.mean(axis=0)
+        self._centre = mean * max(1 - COMMON_PART / _length(mean), 0)
+        self._background = np.array([_quantized(vector - self._centre) for vector in background])
+        self._multilingual = all(self._translates(*pair) for pair in _TRANSLATIONS.items())
         with files.weights.open("rb") as weights:
-            digest = hashlib.file_digest(weights, "sha256").hexdigest()
-        self.fingerprint = f"{digest[:24]}-{VERSION}-{self._first_token_only:d}"
+            digest = hashlib.file_digest(weights, "sha256")
+        digest.update(repr((VERSION, self._first_token_only, prompts)).encode())
+        self.fingerprint = digest.hexdigest()[:32]
 
     def query(self, text: str, tokens: int) -> Vectors | None:
         """None if there is nothing in it that the model can read."""
-        text = self._readable(text)
-        return _quantized(self._embed(text, tokens)) if any(map(str.isalpha, text)) else None
+        text = text.encode(errors="replace").decode()
+        if not self._multilingual:
+            text = _NOT_LATIN.sub(" ", text)  # to an English model, any two Chinese sentences look alike
+        return _quantized(self._embed(text, tokens) - self._centre) if any(map(str.isalpha, text)) else None
+
+    def readable_share(self, text: str) -> float:
+        if self._multilingual or text.isascii():
+            return 1
+        # Two characters of Chinese or Japanese say about as much as six Latin letters.
+        foreign = sum(
+            3 if char >= "\u2e80" else 1 for run in _NOT_LATIN.findall(text) for char in run if char.isalpha()
+        )
+        latin = sum(map(str.isalpha, _NOT_LATIN.sub("", text)))
+        return latin / (latin + foreign or 1)
+
+    def likeness_to_background(self, vector: Vectors) -> float:
+        """How like the prompts that need no memory it is."""
+        return float(np.sort(cosines(self._background, vector))[-2:].mean())
 
     def note(self, text: str) -> Vectors:
         """One vector for each passage."""
         vectors = [self.query(passage, NOTE_TOKENS) for passage in _passages(text)]
         return np.array([vector for vector in vectors if vector is not None], np.int8)
 
-    def _readable(self, text: str) -> str:
-        return _NOT_LATIN.sub(" ", text.encode(errors="replace").decode())
+    def _translates(self, foreign: str, english: str) -> bool:
+        one, other = (_quantized(self._embed(text, NOTE_TOKENS) - self._centre) for text in (foreign, english))
+        return bool(cosines(one[None], other)[0] > 0.5)
 
     def _embed(self, text: str, tokens: int) -> NDArray[np.float32]:
         # One text a call: a quantised model's output depends on what else is in the batch.
@@ -62,8 +94,12 @@ class Encoder:
         feed = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
         output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
         vector = output if output.ndim == 1 else output[0] if self._first_token_only else output.mean(axis=0)
-        unit: NDArray[np.float32] = vector / np.sqrt(np.square(vector).sum())
+        unit: NDArray[np.float32] = vector / _length(vector)
         return unit
+
+
+def _length(vector: NDArray[np.float32]) -> float:
+    return float(np.sqrt(np.square(vector).sum()))
 
 
 def _quantized(vector: NDArray[np.float32]) -> Vectors:

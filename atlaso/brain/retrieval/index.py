@@ -45,8 +45,8 @@ class Index(Protocol):
     ) -> list[int]:
         """The entries of the `count` nearest vectors. Some may have been removed since."""
 
-    def cosines(self, conn: Connection, entries: Sequence[int], vector: Vectors) -> dict[int, float]:
-        """For each entry that has vectors, the cosine of its nearest."""
+    def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
+        """For each entry that has vectors, the highest cosine between one of its own and one of these."""
 
     def claim(self, conn: Connection, space: int) -> bool:
         """Whether this brain may index the space, until the connection's transaction ends."""

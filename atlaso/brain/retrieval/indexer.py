@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, func, select, update
 
 from atlaso.brain import feed
 from atlaso.brain.database import Database
-from atlaso.brain.retrieval import evidence
+from atlaso.brain.retrieval import evidence, replacement
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index import Embedded, Index
 from atlaso.brain.retrieval.model import Folder, find_model, has_model, is_off
@@ -33,6 +33,9 @@ _SPACES_BEHIND = select(spaces.c.id, spaces.c.user_id).where(spaces.c.id.in_(sel
 _BATCH = select(entries.c.id).where(entries.c.space == bindparam("space"))
 _OLDEST = _BATCH.where(_BEHIND).order_by(entries.c.generation, entries.c.id).limit(OLDEST)
 _NEWEST = _BATCH.where(entries.c.generation == UNEMBEDDED).order_by(entries.c.id.desc()).limit(NEWEST)
+_AMONG = entries.c.id.in_(bindparam("keys", expanding=True))
+_FRESH = select(entries.c.id).where(_AMONG, entries.c.generation == UNEMBEDDED)
+_FINISH = update(entries).where(_AMONG, _BEHIND).values(generation=bindparam("current")).returning(entries.c.id)
 
 
 class Indexer:
@@ -165,28 +168,24 @@ class Indexer:
                 return False
             asked = {"space": space, "current": generation}
             keys = {key for statement in (_OLDEST, _NEWEST) for key in claimed.execute(statement, asked).scalars()}
-            embedded = []
-            for note in evidence.load(claimed, keys):
+            notes, embedded = evidence.load(claimed, keys), []
+            for note in notes:
                 with self._changed:
                     self._changed.wait_for(lambda: not self._queries, GIVE_WAY_SECONDS)
                 if self._closed or encoder is not self.encoder:
                     return False
                 embedded.append(Embedded(note.entry, space, encoder.note(note.text)))
-            return bool(embedded) and self._save(encoder, generation, user_id, embedded)
-
-    def _save(self, encoder: Encoder, generation: int, user_id: str, embedded: list[Embedded]) -> bool:
-        with self._database.write() as conn:
-            feed.lock(conn, user_id)
-            if _generation(conn, encoder, hold=True) != generation:
-                return False
-            # An entry that was edited or forgotten meanwhile is gone, and its vectors are dropped here.
-            unfinished = update(entries).where(entries.c.id.in_([item.entry for item in embedded]), _BEHIND)
-            saved = set(
-                conn.execute(
-                    unfinished.values(generation=generation).returning(entries.c.id), {"current": generation}
-                ).scalars()
-            )
-            self._index.add_vectors(conn, [item for item in embedded if item.entry in saved])
+            fresh = set(claimed.execute(_FRESH, {"keys": list(keys)}).scalars())  # the rest only change their model
+            judge = replacement.Judge(claimed, self._index, encoder, user_id, space)
+            links = judge.links([note for note in notes if note.entry in fresh])
+            with self._database.write() as conn:
+                feed.lock(conn, user_id)
+                if not notes or _generation(conn, encoder, hold=True) != generation:
+                    return False
+                # An entry that was edited or forgotten meanwhile is gone, and its vectors are dropped here.
+                saved = set(conn.execute(_FINISH, {"keys": list(keys), "current": generation}).scalars())
+                self._index.add_vectors(conn, [item for item in embedded if item.entry in saved])
+                replacement.apply(conn, user_id, links)
         return True
 
 

@@ -20,7 +20,6 @@ _POSTINGS = (
 )
 # Rows of another width are left from a model that is being changed at this moment.
 _COMPARABLE = "vector_dims(vector) = %(width)s"
-_DISTANCE = "vector <=> (SELECT %(vector)s::halfvec)"
 
 
 class PostgresIndex:
@@ -62,16 +61,17 @@ class PostgresIndex:
         column, keys = ("space", list(spaces)) if among is None else ("entry", among.tolist())
         rows = conn.exec_driver_sql(
             f"SELECT entry FROM index_vectors WHERE {column} = ANY(%(keys)s::bigint[]) AND {_COMPARABLE} "
-            f"ORDER BY {_DISTANCE} LIMIT %(count)s",
+            "ORDER BY vector <=> (SELECT %(vector)s::halfvec) LIMIT %(count)s",
             {"keys": keys, "width": len(vector), "vector": _literal(vector), "count": count},
         )
         return list(rows.scalars())
 
-    def cosines(self, conn: Connection, entries: Sequence[int], vector: Vectors) -> dict[int, float]:
+    def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
         rows = conn.exec_driver_sql(
-            f"SELECT entry, 1 - min({_DISTANCE}) FROM index_vectors "
+            "SELECT entry, 1 - min(vector <=> asked) FROM index_vectors, "
+            "unnest(%(vectors)s::text[]::halfvec[]) AS asked "
             f"WHERE entry = ANY(%(keys)s::bigint[]) AND {_COMPARABLE} GROUP BY entry",
-            {"keys": list(entries), "width": len(vector), "vector": _literal(vector)},
+            {"keys": list(entries), "width": len(vectors[0]), "vectors": list(map(_literal, vectors))},
         )
         return {entry: cosine for entry, cosine in rows}  # noqa: C416 (a result has `keys`, so `dict` misreads it)
 

@@ -1,5 +1,6 @@
 """What a search asks for, and what it gives back."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
@@ -39,16 +40,21 @@ class Ranked(NamedTuple):
     held_back: list[HeldBack]
 
 
+def shown_score(score: float) -> float:
+    return round(math.tanh(max(score, 0)), 4)
+
+
 class Effort(NamedTuple):
     terms: int  # the most words of a query that are looked up
     postings: int  # the most index rows read for all of them together
     candidates: int  # taken from each of the keyword and the vector index
     tokens: int  # of the query, for the model
+    parts: int  # sentences of a long query that are embedded on their own too
     context: int  # how many of the best candidates bring in their neighbours from the same session
 
 
 EFFORTS: dict[Budget, Effort] = {
-    "low": Effort(terms=12, postings=6_000, candidates=15, tokens=48, context=0),
-    "mid": Effort(terms=32, postings=24_000, candidates=40, tokens=128, context=15),
-    "high": Effort(terms=96, postings=400_000, candidates=200, tokens=256, context=60),
+    "low": Effort(terms=12, postings=6_000, candidates=15, tokens=48, parts=0, context=0),
+    "mid": Effort(terms=32, postings=24_000, candidates=40, tokens=128, parts=2, context=15),
+    "high": Effort(terms=96, postings=400_000, candidates=200, tokens=256, parts=6, context=60),
 }

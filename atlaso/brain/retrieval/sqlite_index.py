@@ -72,13 +72,14 @@ class SqliteIndex:
                     )
         return [entry for _, entry in sorted(found, reverse=True)[:count]]
 
-    def cosines(self, conn: Connection, entries: Sequence[int], vector: Vectors) -> dict[int, float]:
+    def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
         rows = conn.exec_driver_sql(
             "SELECT entry, vector FROM index_vectors "
             "WHERE entry IN (SELECT value FROM json_each(?)) AND length(vector) = ?",
-            (json.dumps(list(entries)), len(vector)),
+            (json.dumps(list(entries)), len(vectors[0])),
         ).all()
-        values = cosines(_stack(rows, len(vector)), vector).tolist()
+        stored = _stack(rows, len(vectors[0]))
+        values = np.max([cosines(stored, vector) for vector in vectors], axis=0).tolist()
         return dict(sorted(zip((row[0] for row in rows), values, strict=True)))  # an entry's highest comes last
 
     def claim(self, conn: Connection, space: int) -> bool:

@@ -52,7 +52,7 @@ entries = Table(
     Index("index_entries_by_memory", "pk", unique=True),
     Index("index_entries_by_space", "space", "generation", "id"),
     Index("index_entries_by_generation", "generation", "space"),
-    Index("index_entries_by_gist", "gist"),
+    Index("index_entries_by_gist", "space", "gist"),
     Index("index_entries_by_thread", "thread", "place"),
     sqlite_autoincrement=True,
 )

@@ -54,7 +54,7 @@ def upgrade() -> None:
     op.create_index("index_entries_by_memory", "index_entries", ["pk"], unique=True)
     op.create_index("index_entries_by_space", "index_entries", ["space", "generation", "id"])
     op.create_index("index_entries_by_generation", "index_entries", ["generation", "space"])
-    op.create_index("index_entries_by_gist", "index_entries", ["gist"])
+    op.create_index("index_entries_by_gist", "index_entries", ["space", "gist"])
     op.create_index("index_entries_by_thread", "index_entries", ["thread", "place"])
 
     op.create_table("once_replaced", _link("pk", "memories.pk", primary_key=True))

@@ -1,0 +1,52 @@
+"""A text, prepared for looking things up by."""
+
+import re
+from typing import NamedTuple
+
+from atlaso.brain.retrieval import topics
+from atlaso.brain.retrieval.encoder import Encoder
+from atlaso.brain.retrieval.index import Vectors
+from atlaso.brain.retrieval.query import Effort
+from atlaso.brain.retrieval.stems import stems
+
+LONG_PROMPT = 280  # characters; past that, one vector blurs what is asked with what is pasted
+PART = 200
+
+_IDENTIFIER = re.compile(r"\b\w*(?:[A-Za-z][_.]+[A-Za-z]|[a-z][A-Z]|[A-Za-z]\d\d)[\w.]*", re.ASCII)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+
+
+class Probe(NamedTuple):
+    weights: dict[str, float]  # of its terms
+    identifiers: frozenset[str]  # the terms that are a whole file name, symbol or error code
+    topics: topics.Topics
+    vectors: list[Vectors]  # of the whole, then of any parts
+    readable: float  # the share of it that the vectors stand for
+
+
+def prepare(text: str, encoder: Encoder | None, effort: Effort) -> Probe:
+    terms = stems(text)
+    names = (name for token in set(text.split()) for name in _IDENTIFIER.findall(token[:200]))
+    identifiers = {_whole(name) for name in names} & set(terms)
+    # A long text keeps its identifiers and telling words, and then those nearest to either end.
+    distance = {term: min(place, len(terms) - place) for place, term in enumerate(terms)}
+    best = sorted(distance, key=lambda term: (term not in identifiers, -topics.weight(term), distance[term]))
+    weights = {term: topics.weight(term) for term in best[: effort.terms]}
+    embedded = (encoder.query(part, effort.tokens) for part in [text, *_ends(text, effort.parts)]) if encoder else ()
+    vectors = [vector for vector in embedded if vector is not None]
+    readable = encoder.readable_share(text) if encoder and vectors else 0
+    return Probe(weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable)
+
+
+def _whole(name: str) -> str:
+    found = stems(name)
+    return "" if not found else found[0] if name.isalnum() else found[-1]
+
+
+def _ends(text: str, count: int) -> list[str]:
+    """The last sentence, the first, the last but one, and so on."""
+    if len(text) <= LONG_PROMPT:
+        return []
+    sentences = [sentence[:PART] for sentence in _SENTENCE_END.split(text) if len(sentence.split()) > 3]
+    from_the_ends = (sentence for pair in zip(reversed(sentences), sentences, strict=True) for sentence in pair)
+    return list(dict.fromkeys(from_the_ends))[:count]

@@ -1,0 +1,118 @@
+"""Months of turns go through the gate into a brain. What does each next prompt get?
+
+Usage: python -m benchmarks.recall [--model NAME] [--database URL] [--budget B] [--failures] [SET...]
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+from statistics import mean
+
+from atlaso import render
+from atlaso.brain.memories.rows import to_record
+from atlaso.capture.gate import distill
+from atlaso.models import scope_tags, timestamp
+from atlaso.settings import DEFAULT_MODEL
+from benchmarks.retrieval_rig import Rig, open_rig
+
+DATA = Path(__file__).parent / "data"
+SETS = {"coding": DATA / "coding", **{name: DATA / "recall" / name for name in ("second", "third", "fourth")}}
+
+
+def read_rows(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def notes_from(history: list[dict]) -> list[dict]:
+    began = time.time() - 3600 * len(history)
+    return [
+        {
+            "text": statement.text,
+            "tags": [*scope_tags(statement.scope, turn["project"]), f"source:{statement.source}"],
+            "session": turn["session"],
+            "captured_at": timestamp(began + 3600 * place),
+        }
+        for place, turn in enumerate(history)
+        for statement in distill(turn["user"], turn["assistant"])
+    ]
+
+
+def answers(rig: Rig, name: str, budget: str = "mid") -> list[dict]:
+    """The set's questions and the stray prompts, each with the block that it got."""
+    user, questions = rig.new_user(), read_rows(SETS[name] / "questions.jsonl")
+    rig.store(user, notes_from(read_rows(SETS[name] / "history.jsonl")))
+    rows, projects = rig.rows(user), sorted({question["project"] for question in questions})
+    for place, prompt in enumerate((DATA / "recall/unrelated.txt").read_text(encoding="utf-8").splitlines()):
+        nothing = {"expect": [], "stale": [], "foreign": []}
+        questions.append({"kind": "stray", "project": projects[place % len(projects)], "prompt": prompt, **nothing})
+    stored = " ".join(row["text"] for row in rows.values()).lower()
+    for question in questions:
+        pks = rig.search(user, question["prompt"], mode="inject", project=question["project"], budget=budget)
+        question["got"], question["notes"] = render.block(to_record(rows[pk]) for pk in pks).text, len(pks)
+        question["kept"] = all(literal.lower() in stored for literal in question["expect"])
+    return questions
+
+
+def holds(question: dict, field: str) -> list[bool]:
+    return [literal.lower() in question["got"].lower() for literal in question[field]]
+
+
+def is_right(question: dict) -> bool:
+    if question["kind"] in ("unrelated", "stray"):
+        return not question["got"]
+    return all(holds(question, "expect")) and not any(holds(question, "stale") + holds(question, "foreign"))
+
+
+def figures(questions: list[dict]) -> dict[str, float]:
+    answerable = [question for question in questions if question["expect"]]
+    return {
+        "kept by the gate": mean(question["kept"] for question in answerable),
+        "hit": mean(all(holds(question, "expect")) for question in answerable),
+        "silent": mean(is_right(question) for question in questions if question["kind"] == "unrelated"),
+        "silent on strays": mean(is_right(question) for question in questions if question["kind"] == "stray"),
+        "current alone": mean(is_right(question) for question in questions if question["kind"] == "changed"),
+        "leaks": sum(any(holds(question, "foreign")) for question in questions),
+        "notes": mean(question["notes"] for question in answerable),
+        "characters": round(mean(len(question["got"]) for question in answerable)),
+    }
+
+
+def replacements(rig: Rig) -> list[tuple[str, str, str, bool]]:
+    """Each labelled pair of notes, and whether the brain let the second replace the first."""
+    lines = (DATA / "recall/pairs.txt").read_text(encoding="utf-8").splitlines()
+    pairs, user = [line.split(" | ") for line in lines if not line.startswith("#")], rig.new_user()
+    places = [scope_tags("project", str(place)) for place in range(len(pairs))]
+    for turn in (1, 2):
+        rig.store(user, [{"text": pair[turn], "tags": tags} for pair, tags in zip(pairs, places, strict=True)])
+    replaced = {int(row["project"]) for row in rig.rows(user).values() if row["replaced_by"]}
+    return [(label, older, newer, place in replaced) for place, (label, older, newer) in enumerate(pairs)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=list(SETS), help=", ".join(SETS))
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="`none` for keywords alone")
+    parser.add_argument("--database", help="a PostgreSQL URL; a temporary SQLite file by default")
+    parser.add_argument("--budget", default="mid", choices=["low", "mid", "high"])
+    parser.add_argument("--failures", action="store_true")
+    options = parser.parse_args()
+    with open_rig(options.model, options.database) as rig:
+        for name in options.sets:
+            questions = answers(rig, name, options.budget)
+            print(f"{name}:", ", ".join(f"{label} {round(value, 2):g}" for label, value in figures(questions).items()))
+            for question in questions:
+                if options.failures and not is_right(question):
+                    print(f"  {question['kind']}: {question['prompt']!r} wants {question['expect']}")
+                    print("".join(f"    {line[:150]}\n" for line in question["got"].splitlines()[2:-1]), end="")
+        pairs = replacements(rig)
+        for label in ("replaces", "keeps"):
+            outcomes = [replaced for own, _, _, replaced in pairs if own == label]
+            print(f"pairs labelled {label}: {sum(outcomes)} of {len(outcomes)} replaced")
+        for label, older, newer, replaced in pairs:
+            if options.failures and replaced != (label == "replaces"):
+                print(f"  {label}: {older} | {newer}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""A brain's memory service in this process, with the default model or none, for measuring retrieval."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import count
+
+from atlaso.brain.accounts import users
+from atlaso.brain.database import open_database
+from atlaso.brain.memories.service import Memories
+from atlaso.brain.retrieval import Query, Retrieval
+from atlaso.brain.retrieval.model import fetch_model
+from atlaso.brain.schema import memories
+from atlaso.models import MAX_BATCH
+from atlaso.settings import DEFAULT_MODEL
+
+_numbers = count()
+
+
+class Rig:
+    def __init__(self, database, retrieval) -> None:
+        self.database, self.retrieval = database, retrieval
+        self._memories = Memories(database, retrieval)
+
+    def new_user(self) -> str:
+        return users.add(self.database, f"reader-{time.time_ns()}", None).id
+
+    def store(self, user: str, items: list[dict], wait: bool = True) -> None:
+        for start in range(0, len(items), MAX_BATCH):
+            batch = [{"client_id": f"item-{next(_numbers)}", **item} for item in items[start : start + MAX_BATCH]]
+            if invalid := [result for result in self._memories.store(user, batch) if result["status"] == "invalid"]:
+                raise ValueError(invalid[0]["reason"])
+        while wait and self.retrieval.pending(user):
+            time.sleep(0.02)
+
+    def rows(self, user: str) -> dict[int, dict]:
+        with self.database.read() as conn:
+            return {row.pk: row._asdict() for row in conn.execute(memories.select().where(memories.c.user_id == user))}
+
+    def search(self, user: str, text: str, **options) -> list[int]:
+        return [hit.pk for hit in self.retrieval.search(user, Query(text, **options)).hits]
+
+
+@contextmanager
+def open_rig(model: str = DEFAULT_MODEL, url: str | None = None) -> Iterator[Rig]:
+    with tempfile.TemporaryDirectory() as folder, closing(open_database(url or f"{folder}/brain.db")) as database:
+        fetch_model(model, folder)
+        with closing(Retrieval(database, folder, model)) as retrieval:
+            retrieval.start()
+            while retrieval.state()["state"] == "loading":
+                time.sleep(0.02)
+            yield Rig(database, retrieval)
