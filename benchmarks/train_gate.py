@@ -15,13 +15,14 @@ import numpy as np
 
 from atlaso.capture import classifier, cues
 from atlaso.capture.classifier import Features, Model
-from atlaso.capture.gate import judged_sentences, prompt_traits
+from atlaso.capture.excerpt import judged_sentences
+from atlaso.capture.gate import prompt_traits
 
 EXAMPLES = Path(__file__).parent / "data/gate"
 LABELS = ("project", "personal", "findings", "chatter")
 PENALTY = 0.25
 STEPS = 250
-SMALLEST_WEIGHT = 4  # hundredths; dropping the rest makes the files quick to load
+SMALLEST_WEIGHT = 8  # hundredths; dropping the rest makes the files quick to load
 MIXED_WEIGHT = 0.3
 GLUE = (". ", ". ", ", ", " and ", ". also ", ", oh and ", "\n", "\n\n")
 

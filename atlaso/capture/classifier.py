@@ -11,7 +11,7 @@ Model = Literal["lasting", "finding", "personal"]
 Features = dict[str, float]
 
 # A feature with a small value needs much evidence to matter, so kinds of wording count for more than single words.
-KIND, PAIR, PATTERN, WORD, CONTEXT = 1.0, 0.35, 0.35, 0.4, 0.3
+KIND, PAIR, PATTERN, WORD, CONTEXT = 0.7, 0.3, 0.45, 0.3, 0.3
 USUAL_WORDS = 14
 
 
@@ -37,6 +37,8 @@ def message_features(sentences: list[Sentence], prompt_traits: frozenset[str] = 
         for side, other in (("before", place - 1), ("after", place + 1)):
             if 0 <= other < len(sentences) and sentences[other].paragraph == sentence.paragraph:
                 found |= {f"{side}:{kind}": CONTEXT for kind in readings[other].kinds}
+        if place and readings[place - 1].opens_with("task", "please", "wish"):  # "Write a parser. It must be fast."
+            found |= {f"details:{tag}": KIND for tag in ("", *reading.tags[:1])}
         found |= {f"kind:{kind}": KIND for kind in read(sentence.lead).kinds & {"cause", "rule", "decided", "trap"}}
         found |= {f"prompt:{trait}": KIND for trait in prompt_traits}
         rows.append(found)

@@ -14,7 +14,7 @@ MAX_WORDS = 240
 LONGEST_PHRASE = 9  # in words; a Chinese, Japanese or Korean character counts as one
 STEM_LENGTHS = range(3, 12)
 
-# Words are left out of these: they are quoted, or are names and not language.
+# Code, quotations and paths count as one token each, so the words inside them are no cues.
 _TOKEN = r"""(?x)
     (?P<code> `[^`]{1,200}` )
   | (?P<quote> "[^"]{1,400}" | “[^“”]{1,400}” | «[^«»]{1,400}» | 「[^「」]{1,200}」 )
@@ -79,7 +79,9 @@ def read(text: str) -> Reading:
 def _fold(text: str) -> str:
     """People leave out accents and apostrophes, so neither side of a look-up has them."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text)))
+        text = unicodedata.normalize(
+            "NFC", re.sub("[\u0300-\u036f\u064b-\u0652]", "", unicodedata.normalize("NFD", text))
+        )
     return text.replace("'", "").replace("’", "")
 
 

@@ -1,46 +1,62 @@
 """Whether a statement is about the user, and so follows them into every project."""
 
 from atlaso.capture.classifier import features, score
-from atlaso.capture.cues import read
+from atlaso.capture.cues import Reading, read
 from atlaso.capture.sentences import Sentence
 
 PERSONAL = 0.3  # log-odds; a personal note is shown in every project, so doubt means no
 ALONGSIDE = -1.0  # the same, for a sentence next to one that is personal
+EVERYWHERE = -3.0  # and for one that says "in all my projects"
 LONG_MESSAGE = 4  # paragraphs
 
 
 def is_personal(sentence: Sentence, alongside: bool = False) -> bool:
     reading, lead = read(sentence.text), read(sentence.lead)
-    kinds = reading.kinds | lead.kinds
-    if "everywhere" not in kinds and not kinds.isdisjoint(("here", "we")):
+    odds = score("personal", features(reading, sentence.asks))
+    if reading.has("everywhere"):
+        # "Every repo in our org" is not about the user, so the model has a say.
+        return odds > (PERSONAL if names_project(reading) else EVERYWHERE)
+    if names_project(reading) or names_project(lead):
         return False
     if lead.has("everywhere", "prefer"):
         return True
-    if not alongside and kinds.isdisjoint(("everywhere", "prefer", "self", "wish", "i", "you", "manner")):
-        return False
-    return score("personal", features(reading, sentence.asks)) > (ALONGSIDE if alongside else PERSONAL)
+    return odds > ALONGSIDE if alongside else odds > PERSONAL and _speaks_of_user(reading)
+
+
+def names_project(reading: Reading) -> bool:
+    return reading.has("here", "we")
 
 
 def own_words(sentences: list[Sentence]) -> list[bool]:
-    """Which sentences are surely the user's own: not quoted, not reported, and not deep inside a paste."""
+    """Which sentences are surely the user's own: not reported, not announced as a paste, not deep inside a long one."""
     paragraphs = sorted({sentence.paragraph for sentence in sentences})
     inner = set(paragraphs[1:-1]) if len(paragraphs) > LONG_MESSAGE else set()
     own, pasted = [], False
     for sentence in sentences:
-        reported = _reports(sentence.text)
-        pasted = pasted or (reported and ":" in sentence.text.replace("：", ":"))
-        own.append(not (pasted or reported or sentence.quoted or sentence.paragraph in inner))
-        pasted = pasted or _announces_paste(sentence.text)
+        introduction, colon, _ = sentence.text.replace("：", ": ").partition(": ")
+        if colon or sentence.text.endswith(":"):
+            pasted = pasted or _announces_paste(read(introduction), inline=bool(colon))
+        own.append(not (pasted or read(sentence.text).has("said") or sentence.paragraph in inner))
+        pasted = pasted or read(sentence.text).has("paste")
     return own
 
 
-def _reports(text: str) -> bool:
-    return read(text).has("said")
-
-
-def _announces_paste(text: str) -> bool:
-    """As in "summarise this:" or "here is the README", but not "my preferences:"."""
-    reading = read(text)
-    if reading.has("prefer", "everywhere", "remember", "onward"):
+def _announces_paste(introduction: Reading, inline: bool) -> bool:
+    """As in "Dana wrote:" or "summarise this:", but not "my preferences:"."""
+    if introduction.has("said", "paste"):
+        return True
+    if introduction.has("prefer", "everywhere", "remember", "onward", "self", "always", "never", "when"):
         return False
-    return reading.opens_with("offer") or (text.endswith((":", "：")) and not reading.has("i"))
+    return introduction.opens_with("task", "please", "offer") if inline else not introduction.has("i", "mine")
+
+
+def _speaks_of_user(reading: Reading) -> bool:
+    """A "me" or a "you" alone is in most requests; it takes a habit, a taste or a trait."""
+    if reading.has("choice", "once"):
+        return False
+    habit = reading.has("always", "never", "onward", "anywhere", "forbid", "when")
+    return (
+        reading.has("prefer", "self", "manner")
+        or (reading.has("iam", "mine") and reading.has("role", "desk"))
+        or (reading.has("i", "mine", "iam", "wish", "show", "you") and habit)
+    )

@@ -1,4 +1,4 @@
-"""Finds the sentences of a message among its Markdown, code and pasted logs."""
+"""Finds the sentences of a message among its Markdown, code, block quotes and pasted logs."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _LOG = r"""(?x)
     \[?\d{4}-\d\d-\d\d[T\ ]\d | \[?\d\d:\d\d:\d\d | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|FAILED|FAIL|PASS)\b
   | Traceback\ \( | File\ " | at\ \S+\ ?\( | at\ \S+:\d | npm\ (?:ERR|WARN|error|warn) | \$\ | @@\ | diff\ --git
   | (?:error|fatal|panic|hint)(?:\[\w+\]|\ [A-Z]+\d+)?: | [\w.:]{0,80}(?:Error|Exception|Warning): | \S{1,200}:\d+:
-  | E\ {3} | Caused\ by:\ \S+\. | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
+  | E\ {3} | Caused\ by:\ \S+\. | > | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
 """
 # Code and quotations come first, so that a full stop inside them ends nothing.
 _END = r"""(?x)
@@ -20,17 +20,23 @@ _END = r"""(?x)
   | (?P<end> (?<![\s.])[.!?।؟][)*]{0,2}(?=\s) | [。！？]
            | ,(?=\ (?:so\ |and\ )?(?:can|could|would)\ you\ ) | ,(?=\ (?:and\ )?(?:btw|by\ the\ way)\ ) )
 """
+# People often leave out the question mark; the order of words still gives a question away.
+_BARE_QUESTION = r"""(?ix) (?:(?:ok|so|and|but|hey|wait|btw),?\ )? (?:
+    (?:what|which|where|who|how|why)(?:['’]?s\ |\ (?:(?!(?:we|i|you|it|this|that|the)\ )\w+\ ){0,3}
+                                          (?:is|are|was|were|do|does|did|can|should|would|will|has|have)\ )
+  | (?:is|are|does|did|should)\ (?:we|i|you|it|this|that|the|there)\ | (?:when\ )?do\ (?:we|i|you)\ | ¿
+) [^,.;:]* $
+"""
 
 
 class Sentence(NamedTuple):
     text: str
     paragraph: int
     lead: str  # the heading above it, or the line that opens its list
-    quoted: bool  # in a block quote
 
     @property
     def asks(self) -> bool:
-        return self.text.rstrip("!！ ").endswith(("?", "？", "؟"))
+        return self.text.rstrip("!！ ").endswith(("?", "？", "؟")) or bool(re.match(_BARE_QUESTION, self.text))
 
 
 def split(message: str) -> list[Sentence]:
@@ -43,13 +49,12 @@ def split(message: str) -> list[Sentence]:
         if title := re.fullmatch(r"#{1,6} +(.*)|\*\*([^*.]{1,40})\*\*:?", line):
             heading = title[1] or title[2] or ""
             continue
-        quoted = line.startswith(">")
-        line = re.sub(r"(?<![\w/*])\*\*([^*/]{1,300})\*\*", r"\1", line.lstrip("> "))
+        line = re.sub(r"(?<![\w/*])\*\*([^*/]{1,300})\*\*", r"\1", line)
         item = re.match(_MARKER, line)
         if not item:
             opener = ""
         for text in _sentences_of(line[item.end() :] if item else line):
-            sentences.append(Sentence(text, paragraph, heading or opener, quoted))
+            sentences.append(Sentence(text, paragraph, heading or opener))
             heading = ""
         if not item and sentences and line.endswith((":", "：")):
             opener = sentences[-1].text
