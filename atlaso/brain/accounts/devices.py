@@ -162,7 +162,7 @@ def listing(database: Database, user_id: str) -> list[Device]:
                 last_capture_at=row.last_capture_at,
             )
             device["tools"].append(tool)
-    return sorted(found.values(), key=lambda d: (d["signed_in"], d["last_used_at"] or d["created_at"]), reverse=True)
+    return sorted(found.values(), key=lambda d: (d["signed_in"], d["last_used_at"] or ""), reverse=True)
 
 
 def _is(device_id: str, tool: str) -> ColumnElement[bool]:

@@ -89,7 +89,8 @@ def remove(database: Database, user: User) -> None:
     """Every row that names the user goes too, by cascade."""
     with database.write() as conn:
         conn.execute(delete(users).where(users.c.id == user.id))
-    database.erase_traces()
+    if not database.is_postgres:
+        database.compact()
 
 
 def verify(database: Database, name: str, password: str) -> User | None:

@@ -105,7 +105,7 @@ def _search(visit: Visit, filters: dict[str, str | None], **asked: object) -> Pa
 
 def _projects(visit: Visit) -> list[str]:
     with visit.database.read() as conn:
-        return queries.projects(queries.tallies(conn, visit.user_id))
+        return queries.projects(conn, visit.user_id)
 
 
 def _record(visit: Visit) -> Record:

@@ -1,6 +1,5 @@
 """Activity, counts and connections at a glance."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 
@@ -19,12 +18,8 @@ pages = Pages()
 @pages.on("GET", "/overview")
 def overview(visit: Visit) -> Response:
     with visit.database.read() as conn:
-        tallies, days = queries.tallies(conn, visit.user_id), queries.activity(conn, visit.user_id, DAYS)
-    kinds: Counter[str] = Counter()
-    places: Counter[str | None] = Counter()
-    for tally in tallies:
-        kinds[tally.kind] += tally.records
-        places[tally.project] += tally.records
+        places, kinds = queries.counts(conn, visit.user_id)
+        days = queries.activity(conn, visit.user_id, DAYS)
     return visit.render(
         "overview.html",
         kinds=kinds,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from atlaso.brain.memories import rows
-from atlaso.brain.memories.rows import OLDEST_FIRST
-from atlaso.brain.schema import memories
+from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST
+from atlaso.brain.schema import DEFAULT_BANK, memories
 from atlaso.models import Record
 from atlaso.render import one_line
 
@@ -38,24 +38,33 @@ class Day(NamedTuple):
     actions: int
 
 
-class Tally(NamedTuple):
-    bank: str
-    project: str | None
-    kind: str
-    records: int
-    last_at: str
+def projects(conn: Connection, user_id: str) -> list[str]:
+    """Hops through the index from each project to the next, where DISTINCT would read every record."""
+    least = select(func.min(m.project).label("project")).where(m.user_id == user_id)
+    hops = least.cte(recursive=True)
+    following = least.where(m.project > hops.c.project).correlate(hops).scalar_subquery()
+    hops = hops.union_all(select(following).where(hops.c.project.is_not(None)))
+    return [project for project in conn.scalars(select(hops.c.project)) if project]
 
 
-def tallies(conn: Connection, user_id: str) -> list[Tally]:
-    place = (m.bank, m.project, m.kind)
-    query = select(*place, func.count(), func.max(m.stated_at)).where(m.user_id == user_id).group_by(*place)
-    return [Tally._make(row) for row in conn.execute(query)]
+def latest_project(conn: Connection, user_id: str) -> str | None:
+    recent = select(m.project).where(m.user_id == user_id).order_by(*NEWEST_FIRST).limit(100)
+    return next(filter(None, conn.scalars(recent).all()), None)
 
 
-def projects(counted: list[Tally]) -> list[str]:
-    """The one used last comes first."""
-    latest_first = sorted(counted, key=lambda tally: tally.last_at, reverse=True)
-    return list(dict.fromkeys(tally.project for tally in latest_first if tally.project))
+def banks(conn: Connection, user_id: str) -> list[str]:
+    return sorted(conn.scalars(select(m.bank).where(m.user_id == user_id, m.bank != DEFAULT_BANK).distinct()))
+
+
+def counts(conn: Connection, user_id: str) -> tuple[Counter[str | None], Counter[str]]:
+    """By project, and by kind."""
+    by_project: Counter[str | None] = Counter()
+    by_kind: Counter[str] = Counter()
+    groups = select(m.project, m.kind, func.count()).where(m.user_id == user_id).group_by(m.project, m.kind)
+    for project, kind, number in conn.execute(groups):
+        by_project[project] += number
+        by_kind[kind] += number
+    return by_project, by_kind
 
 
 def activity(conn: Connection, user_id: str, days: int) -> list[Day]:
@@ -63,10 +72,10 @@ def activity(conn: Connection, user_id: str, days: int) -> list[Day]:
     dates = [datetime.now(UTC).date() - timedelta(back) for back in reversed(range(days))]
     recent = select(func.substr(m.stated_at, 1, 10).label("day"), m.kind).where(m.user_id == user_id)
     stored = recent.where(m.stated_at >= dates[0].isoformat()).subquery()
-    counts: Counter[tuple[str, bool]] = Counter()
+    seen: Counter[tuple[str, bool]] = Counter()
     for day, kind, number in conn.execute(select(stored, func.count()).group_by(*stored.c)):
-        counts[day, kind == "observation"] += number
-    return [Day(f"{d.day} {d:%b}", counts[d.isoformat(), False], counts[d.isoformat(), True]) for d in dates]
+        seen[day, kind == "observation"] += number
+    return [Day(f"{d.day} {d:%b}", seen[d.isoformat(), False], seen[d.isoformat(), True]) for d in dates]
 
 
 def session_ids(conn: Connection, user_id: str, limit: int, offset: int) -> list[str]:

@@ -39,13 +39,13 @@ def try_prompt(visit: Visit) -> Response:
 
 def _render(visit: Visit, **values: Any) -> Response:
     with visit.database.read() as conn:
-        tallies = queries.tallies(conn, visit.user_id)
-    projects, real = queries.projects(tallies), visit.config.injections
-    values.setdefault("project", projects[0] if projects else "")
+        projects, banks = queries.projects(conn, visit.user_id), queries.banks(conn, visit.user_id)
+        values.setdefault("project", queries.latest_project(conn, visit.user_id))
+    real = visit.config.injections
     return visit.render(
         "recall.html",
         projects=project_names(projects),
-        banks=sorted({tally.bank for tally in tallies if tally.bank}),
+        banks=banks,
         injections=[_with_records(visit, one) for one in real()[:INJECTIONS_SHOWN]] if real else None,
         **values,
     )

@@ -40,6 +40,10 @@ function followChanges(region, light) {
     if (fresh && !inUse()) {
       const focused = region.contains(document.activeElement) && document.activeElement.id;
       showLocalTimes(fresh);
+      for (const draft of region.querySelectorAll("textarea")) {
+        const sheet = draft.closest(".sheet");
+        if (draft.value !== draft.defaultValue) fresh.querySelector(`#${sheet.id}`)?.replaceWith(sheet);
+      }
       region.replaceChildren(...fresh.childNodes);
       region.dataset.head = fresh.dataset.head;
       if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
@@ -82,6 +86,25 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// A form leads back to the page that it is on; the person should find their place in it again.
+document.addEventListener("submit", ({ target, submitter }) => {
+  const sheet = target.closest(".sheet");
+  const focused = sheet ? `open-${sheet.id}` : submitter?.id;
+  if (target.elements.back) sessionStorage.place = JSON.stringify({ page: location.href, top: scrollY, focused });
+});
+
+function returnToPlace() {
+  const { page, top, focused } = JSON.parse(sessionStorage.place ?? "{}");
+  delete sessionStorage.place;
+  if (page !== location.href) return;
+  scrollTo({ top });
+  document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("[popovertargetaction=hide]")) target.form.reset();
+});
+
 document.addEventListener("input", ({ target }) => {
   if (target.matches(".where > input") && target.value) target.form.elements.scope.value = "project";
 });
@@ -96,5 +119,6 @@ document.addEventListener("change", ({ target }) => {
 
 if (matchMedia("(max-width: 50rem)").matches) document.querySelector(".refine:not([data-used])")?.removeAttribute("open");
 showLocalTimes(document);
+returnToPlace();
 const region = document.querySelector("[data-head]");
 if (region) followChanges(region, document.querySelector(".live"));
