@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import time
 
 from atlaso import files, wire
@@ -9,6 +10,7 @@ from atlaso.errors import Unavailable
 
 RUNNING = "daemon.lock"  # held by the daemon for as long as it lives
 STARTING = "daemon.starts"  # held from the decision to start one until it listens; it lists the recent starts
+_LATE = "late.lock"  # shared by the hooks that ran out of time and are finishing in the background
 
 # What the daemon's background work follows. Each request brings them anew; these are only the first values.
 BACKGROUND_VARIABLES = (
@@ -55,8 +57,7 @@ def start_daemon(folder: str, *, limited: bool) -> int | None:
 
 def stop_daemon(folder: str) -> bool:
     """Returns once it is gone, and says whether there was one."""
-    import signal
-
+    wait_for_late_hooks(folder)
     if not os.path.exists(os.path.join(folder, STARTING)):
         return False
     starting = _wait_for_lock(folder, STARTING, 3 * _GRACE_SECONDS)
@@ -88,6 +89,17 @@ def signal_daemon(folder: str, signal_number: int) -> bool:
     except OSError:
         return False
     return True
+
+
+def mark_late(folder: str) -> None:
+    """Until this process and its forks have ended."""
+    files.make_folder(folder)
+    fcntl.flock(os.open(os.path.join(folder, _LATE), os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_SH)
+
+
+def wait_for_late_hooks(folder: str) -> None:
+    if os.path.exists(os.path.join(folder, _LATE)) and (handle := _wait_for_lock(folder, _LATE, 60)) is not None:
+        os.close(handle)
 
 
 def start_sign_in(folder: str) -> None:

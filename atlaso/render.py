@@ -32,8 +32,12 @@ def one_line(text: str) -> str:
 
 def line(record: Record) -> str:
     replaced = " (replaced since)" if record["replaced_by"] else ""
-    entry = one_line(f"- {record['stated_at'][:10]}{_LABELS.get(record['kind'], '')}{replaced}: {record['text']}")
-    return _DELIMITER.sub("&lt;", entry) + "\n"
+    return _inert(f"- {record['stated_at'][:10]}{_LABELS.get(record['kind'], '')}{replaced}: {record['text']}")
+
+
+def fenced(lines: Iterable[str]) -> str:
+    """Any stored text, in the block that marks it as data and keeps it from being captured again."""
+    return "".join([_HEAD, *map(_inert, lines), _FOOT])
 
 
 def block(records: Iterable[Record], max_tokens: int | None = None) -> Block:
@@ -56,6 +60,10 @@ def briefing(
     room -= sum(map(_size, chosen_notes))
     chosen_rules += _fitting((rule for rule in rules if rule not in chosen_rules), room)
     return [*chosen_rules, *chosen_notes, *chosen_summaries]
+
+
+def _inert(text: str) -> str:
+    return _DELIMITER.sub("&lt;", one_line(text)) + "\n"
 
 
 def _room(max_tokens: int | None) -> int:

@@ -1,20 +1,21 @@
 """A hook's work done in its own process, when the daemon is absent, mute or of another version."""
 
-import _signal  # type: ignore[import-not-found]  # `signal` would import `enum` before the alarm is set
 import os
+import signal
 import sys
 import time
+from typing import TYPE_CHECKING, Any
 
-from atlaso import wire
+from atlaso import launch, wire
 from atlaso.hooks.forward import emit
+from atlaso.hooks.payload import read_payload
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from atlaso.hooks.handler import Outcome
 
-DEADLINE_SECONDS = 0.88
+_STDIN_SECONDS, DEADLINE_SECONDS = 0.75, 0.88
 _LOCK_SECONDS = 0.08  # SQLite's wait cannot be interrupted, so it is short and repeated
-_LATE_SECONDS = 30
+_LATE_SECONDS = 60
 
 
 class _OutOfTime(BaseException):
@@ -23,32 +24,31 @@ class _OutOfTime(BaseException):
 
 def fall_back(folder: str, tool: str, event: str, received: bytes, began: float, *, start_daemon: bool) -> bytes:
     """Returns the status that the daemon would have."""
-    deadline = began + DEADLINE_SECONDS
     content = bytearray(received)
-    _signal.signal(_signal.SIGALRM, _raise_out_of_time)
+    if not (payload := read_payload(0, content, began + _STDIN_SECONDS)) and "ATLASO_PROBE" not in os.environ:
+        return wire.DONE
+    signal.signal(signal.SIGALRM, _raise_out_of_time)
     try:
-        _signal.setitimer(_signal.ITIMER_REAL, max(0.01, deadline - time.monotonic()))
-        outcome = _work(folder, tool, event, content, deadline, _LOCK_SECONDS)
-        _signal.setitimer(_signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, max(0.01, began + DEADLINE_SECONDS - time.monotonic()))
+        outcome = _work(folder, tool, event, payload or {}, _LOCK_SECONDS)
+        signal.setitimer(signal.ITIMER_REAL, 0)
     except _OutOfTime:
-        _hand_over(folder, tool, event, bytes(content))
+        _hand_over(folder, tool, event, content)
         return wire.DONE
     emit(outcome.output.encode())
     if start_daemon and outcome.active:
-        from atlaso import launch
-
         launch.start_daemon(folder, limited=True)
     return wire.DONE_NOW_SIGN_IN if outcome.sign_in else wire.DONE
 
 
-def _work(folder: str, tool: str, event: str, content: bytearray, deadline: float, patience: float) -> "Outcome":
+def _work(
+    folder: str, tool: str, event: str, payload: dict[str, Any], patience: float, unheard: bool = False
+) -> "Outcome":
     from atlaso.hooks.handler import Call, handle
-    from atlaso.hooks.payload import read_payload
     from atlaso.store import Store
     from atlaso.store.database import Busy
 
-    call = Call(tool, event, dict(os.environ), read_payload(0, content, deadline - 0.05) or {})
-    store = Store(folder, patience)
+    call, store = Call(tool, event, dict(os.environ), payload, unheard), Store(folder, patience)
     while True:
         try:
             return handle(call, store, None)
@@ -60,9 +60,10 @@ def _raise_out_of_time(*_: object) -> None:
     raise _OutOfTime
 
 
-def _hand_over(folder: str, tool: str, event: str, content: bytes) -> None:
+def _hand_over(folder: str, tool: str, event: str, content: bytearray) -> None:
     """On a machine this busy the host must not wait, nor the turn be lost: a detached process finishes the job."""
-    if not content or os.fork():
+    launch.mark_late(folder)
+    if os.fork():
         return
     os.setsid()
     null = os.open(os.devnull, os.O_RDWR)
@@ -70,20 +71,20 @@ def _hand_over(folder: str, tool: str, event: str, content: bytes) -> None:
         os.dup2(null, stream)
     # SQLite's connections do not survive a fork, so this process only feeds a new one.
     source, sink = os.pipe()
-    wire.spawn_module(__name__, [folder, tool, event], dict(os.environ), stdin=source)
+    late = wire.spawn_module(__name__, [folder, tool, event], dict(os.environ), stdin=source)
     os.close(source)
     with open(sink, "wb") as pipe:
         pipe.write(content)
+    os.waitpid(late, 0)
 
 
 def _finish_late(folder: str, tool: str, event: str) -> None:
-    from atlaso import launch
-
-    _signal.alarm(_LATE_SECONDS)
-    os.environ["ATLASO_AUTO_RECALL"] = "0"  # nobody is listening, and the notes would count as given
-    if _work(folder, tool, event, bytearray(), time.monotonic() + _LATE_SECONDS, 5).active:
+    signal.alarm(_LATE_SECONDS)
+    payload = read_payload(0, bytearray(), time.monotonic() + _LATE_SECONDS) or {}
+    if _work(folder, tool, event, payload, 5, unheard=True).active:
         launch.start_daemon(folder, limited=True)
 
 
 if __name__ == "__main__":
-    _finish_late(*sys.argv[1:])
+    folder, tool, event = sys.argv[1:]
+    _finish_late(folder, tool, event)

@@ -27,6 +27,7 @@ class Call(NamedTuple):
     event_name: str
     env: dict[str, str]
     payload: dict[str, Any]
+    unheard: bool = False  # the host has stopped listening, so no note or notice may count as given
 
 
 class Outcome(NamedTuple):
@@ -50,7 +51,10 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
     event = event._replace(
         session=valid_unicode(event.session)[:MAX_NAME], turn=valid_unicode(event.turn or "") or None
     )
-    hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, host.shows_notice(call.event_name))
+    if call.unheard:
+        event = event._replace(delivery="none")
+    shows_notice = host.shows_notice(call.event_name) and not call.unheard
+    hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, shows_notice)
     try:
         hook.run(brain)
     except Busy:
@@ -129,14 +133,15 @@ class _Hook:
         return Labels.of(settings, event.tool, valid_unicode(project), event.session)
 
     def _gather_notices(self, account: Account) -> None:
+        if not self.shows_notice:
+            return
         if not (account.user_id or account.embedded or self.settings.token):
             self.sign_in = self.settings.may_start_sign_in and self.store.journal.claim("sign-in", _SIGN_IN_EVERY)
             remedy = "approve it in your browser, or run" if self.sign_in else "run"
             self.store.journal.report("signed-out", f"not signed in to {account.server}; {remedy} `atlaso connect`")
-        if self.shows_notice:
-            self.notices += self.store.journal.take_notices(early=self.event.kind == "start")
-            for warning in self.settings.warnings:
-                self._tell_once(warning)
+        self.notices += self.store.journal.take_notices(early=self.event.kind == "start")
+        for warning in self.settings.warnings:
+            self._tell_once(warning)
 
     def _tell_once(self, message: str, every: float = 86_400) -> None:
         if self.shows_notice and self.store.journal.claim(f"told:{message}", every):

@@ -24,10 +24,11 @@ def read_payload(source: int, content: bytearray, deadline: float) -> dict[str, 
             tried = len(content)
             if (payload := _parse(content)) is not None:
                 return payload
-        if (left := deadline - time.monotonic()) <= 0:
-            return None
+        left = max(0, deadline - time.monotonic())  # what has arrived is read even after it: we were the slow one
         try:
-            quiet = not select.select([source], [], [], left if tried == len(content) else _PAUSE_SECONDS)[0]
+            quiet = not select.select([source], [], [], left if tried == len(content) else min(left, _PAUSE_SECONDS))[0]
+            if quiet and tried == len(content):
+                return None
             if quiet:
                 continue
             chunk = os.read(source, 1 << 20)

@@ -54,13 +54,19 @@ def _begin(store: Store, session: Session, event: Event) -> Turn:
     same_id, last = turns.find(session, "host_id", event.turn), turns.last(session)
     if same_id and same_id.prompt_digest == said:
         return same_id
+    if same_id and same_id.prompt_digest == text_digest(""):  # its reply overtook it
+        turns.set_prompt(same_id, event.prompt, _key(store, session, event))
+        return same_id
     if last and last.prompt_digest == said and not last.reply_source:
         turns.set_host_id(last, event.turn)
         return last
     turns.close_open(session, time.time())
+    return turns.add(session, _key(store, session, event), event.turn, event.prompt)
+
+
+def _key(store: Store, session: Session, event: Event) -> str:
     transcript_id = event.turn if load(event.tool).TURN_IDS_IN_TRANSCRIPT else None
-    key = turn_key(event.prompt, transcript_id, turns.occurrences(session, event.prompt))
-    return turns.add(session, key, event.turn, event.prompt)
+    return turn_key(event.prompt, transcript_id, store.turns.occurrences(session, event.prompt))
 
 
 def _answer(store: Store, session: Session, event: Event) -> None:

@@ -53,6 +53,11 @@ class Sessions:
         row = self._db.row(sql, account, tool, session_id)
         return _session(row) if row else None
 
+    def recent_projects(self, tool: str) -> list[str]:
+        """Where the tool's hooks have fired, the latest first."""
+        sql = "SELECT json_extract(labels, '$[0]') FROM sessions WHERE tool = ? GROUP BY 1 ORDER BY max(seen_at) DESC"
+        return [row[0] for row in self._db.rows(sql, tool)]
+
     def get(self, pk: int) -> Session:
         return _session(self._db.rows("SELECT * FROM sessions WHERE pk = ?", pk)[0])
 

@@ -1,0 +1,15 @@
+"""`atlaso mcp`."""
+
+from typing import Annotated
+
+import typer
+
+from atlaso.install.tools import named
+from atlaso.models import TOOLS
+
+
+def mcp(tool: Annotated[str, typer.Option(help=f"Whose credential to use: {', '.join(TOOLS)}.")]) -> None:
+    """Serve MCP on stdin and stdout. `atlaso setup` registers this with each tool."""
+    from atlaso.mcp.server import build
+
+    build(named([tool])[0]).run()
