@@ -43,7 +43,15 @@ PROMPTS = {
 }
 HOSTILE_UNITS = (
     *("a", "a=", "A1b2", "token ", "password: ", "password=a1 ", "pw='", 'key":"', "key.", "password is x1 ", "密码是"),
-    *("pw insert into t (pw) values ((", "kind: Secret\ndata:\n", "MIIabcIBAAK", "hooks.slack.com/a/", "secret -"),
+    *(
+        "pw insert into t (pw) values ((",
+        "kind: Secret\ndata:\n",
+        "MIIabcIBAAK",
+        "hooks.slack.com/a/",
+        "secret -",
+        "_AUTH=ad",
+        "pw>",
+    ),
     *("x://a:", "a:b@", "eyJ.", "eyJ-", "sk-", "00-", "curl -u ", "mysql ", "login -p ", "echo a|", "cookie: a="),
     *("-----BEGIN ", "BEGIN PRIVATE KEY ", "END PRIVATE KEY ", "<private>", "<private ", "pw,a\n", "pw: |\n ", " "),
 )

@@ -161,7 +161,8 @@ def test_a_huge_text_keeps_both_ends():
 def test_what_began_in_the_part_that_was_cut_stays_hidden():
     filler = "word " * 10_000
     block, lines = key_block(300, closed=False)
-    assert not any(line[:20] in scrub_to(filler + block, 1000) for line in lines)
+    cut = scrub_to(filler + block, 1000)
+    assert not any(line[:20] in cut for line in lines)
     assert "hidden" not in scrub_to(f"{filler}<private>{filler}hidden", 1000)
     long_token = "sk-" + drawn("safe9000")
     assert long_token[-20:] not in scrub_to(f"{filler}{long_token} end", 1000)

@@ -37,6 +37,7 @@ _STRING = (
 )
 # Up to a space, a quote, an escaped line break, a closing tag, or the next parameter.
 _BARE = r"(?:(?![&;,][A-Za-z_][\w. -]{0,30}=|\\[nr\"]|</|&amp;|%26)[!#-&(-_a-~¡-ɏЀ-ӿ])++"
+_LONGEST_BARE = 200  # a value this long with no break in it is data, and is not read again from each name inside
 _DIRECTIVES = words("requirepass masterauth rootpw bindpw authtoken add-authtoken auth_pass")
 _PROSE_WORDS = words(
     """
@@ -73,7 +74,7 @@ def _value_of(text: str, start: int, end: int, strength: int) -> Span | None:
             return None  # a user name in a URL, an image and its tag, a field of an ARN
         return _block(text, start, name, link.end(), strength) or _value(text, start, end, link.end(), strength, True)
     if link := regex(r"(?: [\w:]{1,20}=\"[^\"]{0,80}\"){0,4}\"?>\s{0,40}(?:<!\[CDATA\[)?").match(text, end):
-        content = regex(r"([^<\n]{1,4000}?)(?:\]\]>)?\s{0,40}</").match(text, link.end())
+        content = regex(r"([^<>\n]{1,4000})(?:(?<!\]\])\s{0,40}+|\]\]>)</").match(text, link.end())
         return content.span(1) if content and _is_literal_secret(content[1], name, strength) else None
     if link := regex(_SUGGESTS).match(text, end):
         if "," in link[0] and not regex(r"[({] ?\\?[\"'][^,\"']{0,20}\Z").search(text, max(0, start - 24), start):
@@ -137,12 +138,14 @@ def _value(text: str, start: int, end: int, position: int, strength: int, assign
         found = _is_literal_secret(value, name, strength) if assigned else _is_odd(value, name, strength)
         return string.span(group) if found and not _is_row_id(name, value) else None
     position += text.startswith(('"', "'"), position)  # a string that was cut short
-    if not (bare := regex(_BARE).match(text, position, position + 4000)):
+    if not (bare := regex(_BARE).match(text, position, position + _LONGEST_BARE)):
         return None
     value = _trimmed(bare[0])
     if spaced and text[position - 2 : position] == "= " and text[end] == "=" and "=" in value[:-2]:
         return None  # an empty value, then the next variable
-    span = position, position + len(value) if len(bare[0]) < 4000 else _end_of_run(text, position)
+    if len(bare[0]) == _LONGEST_BARE and not is_stand_in(value[:80]):
+        return position, _end_of_run(text, position)
+    span = position, position + len(value)
     if _is_odd(value, name, strength):
         return None if _is_row_id(name, value) else span
     if not assigned or strength == MAYBE or is_stand_in(value):
@@ -151,7 +154,7 @@ def _value(text: str, start: int, end: int, position: int, strength: int, assign
 
 
 def _end_of_run(text: str, position: int) -> int:
-    run = regex(r"[!#-&(-~]*+").match(text, position)
+    run = regex(_BARE).match(text, position)
     return run.end() if run else position
 
 
