@@ -44,7 +44,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A connection on which each statement sees whatever was committed before it began."""
+        """A connection outside any transaction: each statement sees whatever was committed before it began."""
         try:
             with self.engine.connect() as conn:
                 yield conn
@@ -57,8 +57,7 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """One transaction: committed when the block ends, rolled back if it raises."""
         with self._one_writer, self.read() as conn, conn.begin():
-            if not self.is_postgres:
-                conn.exec_driver_sql("BEGIN IMMEDIATE")
+            conn.exec_driver_sql("BEGIN" if self.is_postgres else "BEGIN IMMEDIATE")
             yield conn
 
     def migrate(self) -> None:
@@ -175,8 +174,10 @@ def _sqlite_engine(path: Path) -> Engine:
 
 def _postgres_engine(address: URL) -> Engine:
     options = {name: value for name, value in _LIBPQ_DEFAULTS.items() if name not in address.query}
+    # A read is spared two round trips. Nothing is prepared, since one plan does not suit both large and small users.
+    driver = {"autocommit": True, "prepare_threshold": None}
     try:
-        engine = create_engine(address, connect_args=options, pool_pre_ping=True, **_pool_options())
+        engine = create_engine(address, connect_args={**options, **driver}, pool_pre_ping=True, **_pool_options())
     except ImportError:
         raise BadInput("PostgreSQL's driver is not installed; install atlaso as `atlaso[postgres]`") from None
 
@@ -184,7 +185,6 @@ def _postgres_engine(address: URL) -> Engine:
     def configure(connection: Any, _: object) -> None:
         # A brain that freezes inside a transaction must not keep a user's feed locked against the other brains.
         connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '60s'")
-        connection.commit()
 
     return engine
 

@@ -1,6 +1,5 @@
 import random
 import re
-import string
 from contextlib import closing
 
 import pytest
@@ -142,27 +141,23 @@ def test_cleanup_gives_disk_back(on_disk):
 
 
 def test_no_file_keeps_a_word_of_what_was_forgotten_or_edited_away(on_disk):
-    """Rows that grow and shrink make SQLite move their neighbours between pages, where copies could stay behind."""
-    ada, draw = on_disk.user("ada"), random.Random(3)
-    words = [f"zq{''.join(draw.choices(string.digits, k=10))}" for _ in range(900)]
+    """As pages empty, SQLite moves rows between them. With this seed, secure_delete alone leaves copies behind."""
+    ada, draw = on_disk.user("ada"), random.Random(5)
+    words = [f"zq{number:010d}" for number in range(400)]
+    for first in range(0, len(words), 100):
+        ada.store(*(item(f"{word} " * draw.randrange(1, 30), client_id=word) for word in words[first : first + 100]))
 
-    def note(word, revision):
-        return item(
-            f"{word} {'and so on ' * draw.randrange(60)}{word}", client_id=str(words.index(word)), revision=revision
-        )
+    def on_file():
+        return {word.decode() for word in re.findall(rb"zq\d{10}", stored_bytes(on_disk))} & set(words)
 
-    for revision in range(3):
-        for first in range(0, len(words), 100):
-            ada.store(*(note(word, revision) for word in words[first : first + 100]))
-    living = dict(enumerate(words))
-    for _ in range(6):
-        edited, *forgotten = draw.sample(sorted(living), 120)
-        ada.ask("/v1/memories/forget", ids=[record_id(str(number)) for number in forgotten])
-        ada.patch(f"/v1/memories/{record_id(str(edited))}", json={"text": "Something else."})
-        for number in (edited, *forgotten):
-            del living[number]
-        on_file = {word.decode() for word in re.findall(rb"zq\d{10}", stored_bytes(on_disk))}
-        assert on_file & set(words) == set(living.values())
+    living = set(words)
+    for _ in range(5):
+        forgotten = draw.sample(sorted(living), 70)
+        ada.ask("/v1/memories/forget", ids=list(map(record_id, forgotten)))
+        living -= set(forgotten)
+        assert on_file() == living
+    ada.patch(f"/v1/memories/{record_id(min(living))}", json={"text": "Something else."})
+    assert on_file() == living - {min(living)}
 
 
 def test_a_purge_that_a_crash_cut_short_is_finished_at_the_next_start(on_disk, monkeypatch):

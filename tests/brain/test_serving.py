@@ -117,7 +117,6 @@ def test_a_database_that_takes_no_writes_is_unhealthy_but_still_recalls(brain, a
 
     def freeze(connection, *_):
         connection.execute(read_only)
-        connection.commit()
 
     event.listen(brain.database.engine, "checkout", freeze)
     assert ada.get("/v1/health").status_code == 503

@@ -77,7 +77,7 @@ class Postgres:
     def empty(self, template="template1"):
         """The URL of a new database."""
         name = next(self._names)
-        self._execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def migrated(self):
@@ -87,13 +87,13 @@ class Postgres:
         return self.empty(_name(self._template))
 
     def drop(self, url):
-        self._execute(f"DROP DATABASE {_name(url)} WITH (FORCE)")
+        self.execute(f"DROP DATABASE {_name(url)} WITH (FORCE)")
 
-    def _execute(self, statement):
+    def execute(self, statements, url=None):
         import psycopg
 
-        with psycopg.connect(self.url("postgres"), autocommit=True) as conn:
-            conn.execute(statement)
+        with psycopg.connect(url or self.url("postgres"), autocommit=True) as conn:
+            conn.execute(statements)
 
     def _run(self, program, *arguments):
         done = subprocess.run(

@@ -42,6 +42,10 @@ def upgrade(conn: Connection, name: str, revision: str = "head") -> None:
         conn.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
     if is_current(conn, name):
         return
+    if revision_of(conn) is None and (tables := inspect(conn).get_table_names()):
+        raise StorageError(
+            f"{name} holds another program's tables, such as {tables[0]}; give the brain its own database"
+        )
     config = Config(attributes={"connection": conn})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
     with _alembic_in_use:
