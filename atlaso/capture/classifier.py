@@ -4,7 +4,7 @@ from functools import cache
 from itertools import combinations, pairwise
 from typing import Literal
 
-from atlaso.capture.cues import Reading, data_rows, read
+from atlaso.capture.cues import Reading, read, read_data
 from atlaso.capture.sentences import Sentence
 
 Model = Literal["lasting", "finding", "personal"]
@@ -24,7 +24,7 @@ def score(model: Model, found: Features) -> float:
 @cache
 def weights(model: Model) -> dict[str, str]:
     """In hundredths, and left as text: few of them are ever looked up."""
-    cells = "\t".join(data_rows(f"{model}.tsv")).split("\t")
+    cells = read_data(f"{model}.tsv").rstrip().replace("\n", "\t").split("\t")
     return dict(zip(cells[::2], cells[1::2], strict=True))
 
 

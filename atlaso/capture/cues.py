@@ -24,7 +24,10 @@ _TOKEN = r"""(?x)
   | (?P<word> [^\W\d_] (?:(?![^\0-\u2fff])[^\W_] | [\u0900-\u0963])* )
   | (?P<pause> [,;:，；：、—–(] | \ -\  )
 """
+_NOT_LATIN = "\u0370"
 _UNSPACED = "\u3000"  # scripts from here on put no spaces between words
+
+Table = dict[str, tuple[tuple[str, str], ...]]  # a phrase's meanings, each a language and a kind
 
 
 class Reading(NamedTuple):
@@ -46,27 +49,29 @@ class Reading(NamedTuple):
         return False
 
 
-def data_rows(name: str) -> list[str]:
+def read_data(name: str) -> str:
+    """A data file from its version line on; only comments come before that."""
     with open(os.path.join(DATA, name), encoding="utf-8") as file:
-        rows = [row for row in file.read().splitlines() if row and not row.startswith("#")]
-    if rows[:1] != [HEADER]:
+        _, header, body = file.read().partition(f"\n{HEADER}\n")
+    if not header:
         raise AtlasoError(f"{name} is not of this version of atlaso; install atlaso again")
-    return rows[1:]
+    return body
 
 
 @lru_cache(maxsize=512)
 def read(text: str) -> Reading:
     words, shapes = _words(text)
-    found = [_phrases_at(words, start) for start in range(len(words))]
+    table = _table(latin_only=all(word < _NOT_LATIN for word in words))
+    found = [_phrases_at(table, words, start) for start in range(len(words))]
     languages = _languages(found)
     tags: list[str] = []
     kinds: set[str] = set()
     covered = 0
     for start, matches in enumerate(found):
-        if start < covered:
-            continue
         own = [(length, kind) for length, language, kind in matches if language in languages]
         longest = max((length for length, _ in own), default=0)
+        if start + max(longest, 1) <= covered:  # phrases may overlap, but one inside another does not count
+            continue
         here = sorted({kind for length, kind in own if length == longest})
         covered = start + longest
         kinds.update(here)
@@ -110,9 +115,8 @@ def _shape(word: str, first: bool) -> str:
     return next((f"<-{end}>" for end in ("ed", "ing", "ly", "ss", "s") if word.endswith(end)), "<word>")
 
 
-def _phrases_at(words: list[str], start: int) -> list[tuple[int, str, str]]:
+def _phrases_at(table: Table, words: list[str], start: int) -> list[tuple[int, str, str]]:
     """Each cue that starts at this word: its length in words, its language and its kind."""
-    table = _table()
     matches = []
     before = ""
     for length, word in enumerate(words[start : start + LONGEST_PHRASE], 1):
@@ -136,14 +140,18 @@ def _languages(found: list[list[tuple[int, str, str]]]) -> set[str]:
 
 
 @cache
-def _table() -> dict[str, tuple[tuple[str, str], ...]]:
-    table: dict[str, tuple[tuple[str, str], ...]] = {}
+def _table(latin_only: bool) -> Table:
+    """Most text is in Latin letters, and a hook saves time by leaving the other scripts unread."""
+    table: Table = {}
     language = ""
-    for row in data_rows("cues.txt"):
+    for row in filter(None, read_data("cues.txt").splitlines()):
         if row.startswith("["):
             language = row.strip("[]")
             continue
-        kind, _, phrases = _fold(row).lower().partition(": ")
+        kind, _, phrases = row.partition(": ")
+        if latin_only and phrases >= _NOT_LATIN:
+            continue
+        phrases = _fold(phrases).lower()
         if phrases >= _UNSPACED:
             phrases = phrases.replace(" ", "").replace(",", ", ")
         meaning = ((language, kind),)

@@ -47,7 +47,8 @@ class Message:
     def support(self, place: int) -> list[int]:
         """The sentences that give this one its subject, its reason or its list."""
         own = self.sentences[place]
-        listed = [other for other, item in enumerate(self.sentences) if item.lead == own.text or item.text == own.lead]
+        opener = own.lead if own.lead.endswith((":", "：")) else own.text
+        listed = [other for other, item in enumerate(self.sentences) if opener in (item.lead, item.text)]
         subject = [place - 1] if self.leans_back(place) and not is_filler(self.sentences[place - 1].text) else []
         return subject + listed + [other for other in self.neighbours(place) if self._adds_fact(other)]
 
@@ -72,8 +73,11 @@ class Message:
         around = [other for other in self.neighbours(best, reach=3) if other in places or self._adds_fact(other)]
         # What must be done, and by which name, is what a later reader needs most.
         around.sort(key=lambda at: (not self._is_specific(at), abs(at - best)))
-        elsewhere = [place for place in places if self.readings[place].has("cause", "must", "trap", "decided")]
-        return self.text([best, *around, *self.support(best), *elsewhere], limit)
+        elsewhere = [place for place in places if self.readings[place].has("must", "trap", "decided")]
+        causes = [
+            place for place, reading in enumerate(self.readings) if reading.has("cause") and self._adds_fact(place)
+        ]
+        return self.text([best, *around, *causes, *elsewhere, *self.support(best)], limit)
 
     def text(self, wanted: list[int], limit: int) -> str:
         """As many of the wanted sentences as fit, the most wanted first, in their own order."""
@@ -93,7 +97,7 @@ class Message:
 
     def _adds_fact(self, place: int) -> bool:
         reading = self.readings[place]
-        if self.is_aside(place) or reading.has("once", "passed", "fine"):
+        if self.is_aside(place) or (reading.has("once", "passed", "fine") and not reading.has("must", "cause")):
             return False
         if self._is_specific(place) or reading.has("because", "changed", "versus", "onward", "forbid", "never"):
             return True

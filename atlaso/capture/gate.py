@@ -7,7 +7,7 @@ from atlaso.capture.cues import Reading, read
 from atlaso.capture.excerpt import Message, is_filler, judged_sentences
 from atlaso.capture.polarity import Polarity, polarity
 from atlaso.capture.scope import is_personal, names_project, own_words
-from atlaso.capture.sentences import error_line, join, shorten
+from atlaso.capture.sentences import Sentence, error_line, join, shorten
 from atlaso.models import Scope
 
 __all__ = ["Statement", "conclusion", "distill", "is_filler", "prompt_traits"]
@@ -41,6 +41,8 @@ def distill(prompt: str, reply: str) -> list[Statement]:
     asked = Message(prompt, "lasting")
     statements = _user_statements(asked)
     said = " ".join(statement.text for statement in statements)
+    if not reply:
+        return statements
     traits = prompt_traits(prompt)
     threshold = UNLIKELY_FINDING if said or "lesson" in traits else FINDING
     finding = Message(reply, "finding", traits).finding(threshold, MAX_FINDING)
@@ -51,7 +53,10 @@ def distill(prompt: str, reply: str) -> list[Statement]:
     else:
         lead = _lead(prompt, said)
     text = f"{lead} → {finding}" if lead else finding
-    return [*statements, Statement(text, "project", polarity(f"{lead.rstrip('?')}\n{finding}"), "agent")]
+    tone = polarity(finding)
+    if tone == "positive" and "trouble" in traits:  # the cure for a fault is a warning about that fault
+        tone = "cautionary"
+    return [*statements, Statement(text, "project", tone, "agent")]
 
 
 def conclusion(reply: str, limit: int) -> str:
@@ -79,12 +84,7 @@ def prompt_traits(prompt: str) -> frozenset[str]:
 def _user_statements(asked: Message) -> list[Statement]:
     own = own_words(asked.sentences)
     for place, sentence in enumerate(asked.sentences):
-        if not own[place]:
-            asked.scores[place] += PASTED
-        if sentence.asks and asked.readings[place].opens_with("ask", "why", "teach"):
-            asked.scores[place] = -SURE
-        elif not sentence.asks and _is_standing(asked.readings[place]):
-            asked.scores[place] = max(asked.scores[place], SURE if own[place] else 0.0)
+        asked.scores[place] = _overrule(asked.scores[place], sentence, own[place])
     lasting = asked.above(LASTING)
     personal = [place for place in asked.above(LASTING_PERSONAL) if own[place] and is_personal(asked.sentences[place])]
     personal += [
@@ -100,20 +100,35 @@ def _user_statements(asked: Message) -> list[Statement]:
     return [Statement(text, scope, polarity(text), "user") for text, scope in texts]
 
 
+def _overrule(odds: float, sentence: Sentence, own: bool) -> float:
+    """The model's verdict, except where the wording leaves no doubt."""
+    reading = read(sentence.text)
+    if sentence.asks and reading.opens_with("ask", "why", "teach"):
+        return -SURE
+    if not own and reading.has("prefer", "self", "everywhere", "manner"):  # someone else's taste
+        return -SURE
+    if (not sentence.asks or reading.opens_with("please")) and _is_standing(reading):
+        odds = max(odds, SURE)
+    return odds if own else odds + PASTED
+
+
 def _is_standing(reading: Reading) -> bool:
-    """Wording that leaves no doubt, which no model should overrule."""
-    if reading.has("once", "hedge", "choice", "why", "teach") or len(reading.tags) < 4:
+    if len(reading.words) < 3 or reading.has("hedge", "choice", "why", "teach"):
         return False
+    if reading.has("once"):
+        return reading.has("open") and reading.has("we")  # "we haven't decided yet"
     return (
         reading.has("onward", "intent")
         or (reading.has("everywhere") and not reading.opens_with("task", "please"))
-        or (reading.has("decided") and reading.has("we") and not reading.has("ask"))
+        or (reading.has("decided", "changed", "open") and reading.has("we") and not reading.has("ask", "spot"))
         or (reading.has("here") and reading.has("always", "never", "rule") and not reading.has("ask", "show"))
     )
 
 
 def _shares_scope(asked: Message, place: int, other: int) -> bool:
     """Whether a neighbour is part of the same preference, as in "Use guard clauses. That goes for all my code"."""
+    if read(asked.sentences[other].lead).has("prefer", "everywhere"):  # an item of "My preferences:"
+        return not names_project(asked.readings[other])
     if other == place - 1 and asked.leans_back(place) and not is_filler(asked.sentences[other].text):
         return not asked.readings[other].has("here")
     if names_project(asked.readings[other]) or asked.is_aside(other):
@@ -129,7 +144,8 @@ def _reports_trouble(reading: Reading) -> bool:
 def _may_be_symptom(statement: Statement, asked: Message) -> bool:
     if statement.scope == "personal" or len(statement.text) > MAX_LEAD or max(asked.scores) >= SURE:
         return False
-    return not read(statement.text).has("must", "decided", "changed", "rule", "forbid", "remember", "use")
+    reading = read(statement.text)
+    return reading.has("why") or not reading.has("must", "decided", "changed", "rule", "forbid", "remember", "use")
 
 
 def _lead(prompt: str, said: str) -> str:

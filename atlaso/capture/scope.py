@@ -45,6 +45,8 @@ def _announces_paste(introduction: Reading, inline: bool) -> bool:
     """As in "Dana wrote:" or "summarise this:", but not "my preferences:"."""
     if introduction.has("said", "paste"):
         return True
+    if names_project(introduction) or introduction.has("rule", "decided"):
+        return False
     if introduction.has("prefer", "everywhere", "remember", "onward", "self", "always", "never", "when"):
         return False
     return introduction.opens_with("task", "please", "offer") if inline else not introduction.has("i", "mine")

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-LONGEST = 360  # a run-on sentence is cut into clauses of at most this many characters
+RUN_ON = 200  # characters without a comma; such a sentence is judged clause by clause
+LONGEST = 360  # any sentence is cut into pieces of at most this length
 SHORT_CODE = 120
 
 _MARKER = r"(?:[-*+•]|\d{1,2}[.)])\s+(?:\[[ xX]\]\s+)?"
@@ -12,13 +13,14 @@ _LOG = r"""(?x)
     \[?\d{4}-\d\d-\d\d[T\ ]\d | \[?\d\d:\d\d:\d\d | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|FAILED|FAIL|PASS)\b
   | Traceback\ \( | File\ " | at\ \S+\ ?\( | at\ \S+:\d | npm\ (?:ERR|WARN|error|warn) | \$\ | @@\ | diff\ --git
   | (?:error|fatal|panic|hint)(?:\[\w+\]|\ [A-Z]+\d+)?: | [\w.:]{0,80}(?:Error|Exception|Warning): | \S{1,200}:\d+:
-  | E\ {3} | Caused\ by:\ \S+\. | > | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
+  | (?:CONTEXT|DETAIL|HINT): | Caused\ by:\ \S+\. | > | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
 """
 # Code and quotations come first, so that a full stop inside them ends nothing.
 _END = r"""(?x)
     `[^`]{1,200}` | "[^"]{1,400}" | “[^“”]{1,400}” | \b(?:e\.g|i\.e|vs|etc|approx|z\.B|Dr|Mr|Ms)\.
   | (?P<end> (?<![\s.])[.!?।؟][)*]{0,2}(?=\s) | [。！？]
-           | ,(?=\ (?:so\ |and\ )?(?:can|could|would)\ you\ ) | ,(?=\ (?:and\ )?(?:btw|by\ the\ way)\ ) )
+           | ,(?=\ (?:so\ |and\ )?(?:can|could|would)\ you\ ) | ,(?=\ (?:and\ )?(?:btw|by\ the\ way)\ )
+           | ,(?=\ (?:so\ )?(?:why|what|how)\ [^.?]{1,120}\?) )
 """
 # People often leave out the question mark; the order of words still gives a question away.
 _BARE_QUESTION = r"""(?ix) (?:(?:ok|so|and|but|hey|wait|btw),?\ )? (?:
@@ -63,7 +65,7 @@ def split(message: str) -> list[Sentence]:
 
 def error_line(message: str) -> str:
     """The line of a pasted log that names the error, or ""."""
-    pattern = r"[a-z](?:Error|Exception)\b|\b(?:[Ee]rror|ERROR|ERR|[Ff]atal|FATAL|panic|FAILED)\b[^:]{0,12}:"
+    pattern = r"[\w:](?:Error|Exception)\b|\b(?:[Ee]rror|ERROR|ERR|[Ff]atal|FATAL|panic|FAILED)\b[^:]{0,12}:"
     lines = [line.strip() for line in message.splitlines() if re.search(pattern, line[:300])]
     if not lines:
         return ""
@@ -80,15 +82,19 @@ def shorten(text: str, limit: int) -> str:
 
 def join(texts: list[str]) -> str:
     """One line, in which list items stay apart."""
-    closed = (text if text[-1] in ".!?:;,…。！？：।" else text + ";" for text in texts[:-1])
-    return " ".join([*closed, *texts[-1:]])
+    line = ""
+    for text in texts:
+        if line and line[-1] not in "。！？：，、":
+            line += " " if line[-1] in ".!?:;,…।" else "; "
+        line += text
+    return line.rstrip(",;，、")
 
 
 def _prose_lines(message: str) -> list[str]:
     """The lines that a person or an agent wrote as language, unwrapped; "" parts paragraphs."""
     lines: list[str] = []
     block: list[str] | None = None
-    wrapped = False
+    wrapped = in_log = False
     for raw in message.replace("\ufeff", "").splitlines():
         line = " ".join(raw.split())
         if line.startswith(("```", "~~~")) and line.count("```") < 2:
@@ -97,14 +103,14 @@ def _prose_lines(message: str) -> list[str]:
             block = [] if block is None else None
         elif block is not None:
             block.append(line)
-        elif not line or _is_machine_line(line):
+        elif not line or (in_log := (in_log and raw[0].isspace()) or _is_machine_line(line)):
             if lines and lines[-1]:
                 lines.append("")
         elif wrapped and lines[-1] and line[0].islower():
             lines[-1] += " " + line
         else:
             lines.append(line)
-        wrapped = bool(lines) and 60 <= len(line) <= 100 and line[-1] not in ".!?:"
+        wrapped = bool(lines) and 60 <= len(line) <= 120 and line[-1] not in ".!?:"
     return lines
 
 
@@ -127,6 +133,11 @@ def _is_machine_line(line: str) -> bool:
 def _sentences_of(line: str) -> Iterator[str]:
     start = 0
     for end in [*(match.end() for match in re.finditer(_END, line) if match["end"]), len(line)]:
+        if end - start > RUN_ON and "," not in line[start:end]:
+            for turn in re.compile(r" (?=(?:so|but|and also|and if|oh and) )").finditer(line, start, end):
+                if RUN_ON // 4 < turn.end() - start <= LONGEST:
+                    yield from _worded(line[start : turn.end()])
+                    start = turn.end()
         while end - start > LONGEST:
             cut = _clause_end(line, start)
             yield from _worded(line[start:cut])
