@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from atlaso.capture.detectors import Span, regex, words
+from atlaso.capture.detectors import MARK, Span, regex, words
 from atlaso.capture.detectors.mentions import ABOUT_SECRETS, MAYBE, PASSWORD, SECRET, Mention
 from atlaso.capture.detectors.values import is_password, is_random, is_stand_in, is_strong_password, is_words
 
@@ -74,7 +74,7 @@ def _candidates(text: str, mentions: list[Mention]) -> Iterator[Span]:
         start = run.end() - len(word)
         word = word.rstrip(".,;:?)\\").removesuffix("**")
         is_plain = word.isalpha() and (word[1:].islower() or word.isupper()) and len(word) < 16
-        if len(word) < 4 or "://" in word or (is_plain and not _may_be_told(text, start, word)):
+        if len(word) < 4 or "://" in word or MARK in word or (is_plain and not _may_be_told(text, start, word)):
             continue
         while mentions[nearest][1] + _REACH < start:
             nearest += 1
