@@ -99,7 +99,7 @@ class Tools:
 
         def digest(memory: Client) -> str:
             text, records = memory.reflect(topic)
-            lines = [line for line in text.splitlines() if line.strip() and line.strip("</>") != render.TAG]
+            lines = [line for line in text.splitlines() if line.strip()]
             return render.fenced(lines) if records else "Nothing found."
 
         return await self._run(call, project, digest)

@@ -16,7 +16,9 @@ from atlaso.models import TOOLS
 
 THEIR_GROUP = {"hooks": [{"type": "command", "command": "/usr/local/bin/hook claude-code Stop"}]}
 THEIRS = {
-    ".cursor/hooks.json": '{\n    "version": 1,\n    // their comment\n    "hooks": {"stop": [{"command": "theirs"}]}\n}\n',
+    ".cursor/hooks.json": (
+        '{\n    "version": 1,\n    // their comment\n    "hooks": {"stop": [{"command": "theirs"}]}\n}\n'
+    ),
     ".cursor/mcp.json": '{"mcpServers": {"theirs": {"url": "https://example.test//mcp"}}}',
     ".claude/settings.json": json.dumps({"theme": "dark", "hooks": {"Stop": [THEIR_GROUP]}}, indent="\t"),
     ".claude.json": '{\n  "projects": {},\n  "mcpServers": {\n  }\n}',
