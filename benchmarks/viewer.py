@@ -5,7 +5,6 @@ Usage: python -m benchmarks.viewer [--memories N] [--postgres]
 
 import argparse
 import random
-import re
 import statistics
 import tempfile
 import time
@@ -15,8 +14,9 @@ from atlaso.brain.accounts import logins
 from atlaso.models import TOOLS, timestamp
 from tests.support.brain import LocalBrain, item
 from tests.support.postgres import Postgres
+from tests.support.signin import form_token
 
-SMALL, ROUNDS = 1_000, 9
+SMALL, ROUNDS = 1_000, 7
 SESSION_LENGTH, PROJECTS, DAYS = 20, 40, 365
 PAGES = {
     "newest memories": "/",
@@ -30,6 +30,8 @@ PAGES = {
     "rules": "/rules",
     "overview": "/overview",
 }
+FORMS = {"try a prompt": "/recall", "pin as a rule": "/memories/{id}/pin", "forget": "/memories/{id}/forget"}
+FIELDS = {"prompt": "what about word7 and word300?", "project": "example.com/team/app3"}
 
 
 def invent(count):
@@ -48,30 +50,29 @@ def invent(count):
         )
 
 
-def logged_in(brain, count):
-    """A client whose user has that many memories, and the id of one of them."""
-    api, items = brain.user("ada"), list(invent(count))
-    for first in range(0, count, 100):
-        stored = api.store(*items[first : first + 100])
-    if brain.database.is_postgres:
-        with brain.database.read() as conn:  # as autovacuum would have by now
-            conn.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM ANALYZE")
-    browser = brain.client()
-    browser.get("/open", params={"key": logins.new_link(brain.database, api.user_id)}).raise_for_status()
-    return browser, stored[0]["id"]
+class Viewer:
+    """The pages of a user who has that many memories."""
 
+    def __init__(self, brain, count):
+        api, items = brain.user("ada"), list(invent(count))
+        for first in range(0, count, 100):
+            self.ids = [outcome["id"] for outcome in api.store(*items[first : first + 100])]
+        if brain.database.is_postgres:
+            with brain.database.read() as conn:  # as autovacuum would have by now
+                conn.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM ANALYZE")
+        self.client = brain.client()
+        self.client.get("/open", params={"key": logins.new_link(brain.database, api.user_id)})
+        self.form = {"token": form_token(self.client, "/recall"), **FIELDS}
 
-def requests(browser, record_id):
-    made = {name: browser.build_request("GET", path.format(id=record_id)) for name, path in PAGES.items()}
-    token = re.search(r'name="token" value="(\w+)"', browser.get("/recall").text)[1]
-    form = {"token": token, "prompt": "what about word7 and word300?", "project": "example.com/team/app3"}
-    return made | {"try a prompt": browser.build_request("POST", "/recall", data=form)}
-
-
-def milliseconds(browser, request):
-    began = time.perf_counter()
-    browser.send(request).raise_for_status()
-    return (time.perf_counter() - began) * 1000
+    def time(self, name, turn):
+        """Milliseconds on the clock, and of this process's CPU."""
+        path = (PAGES | FORMS)[name].format(id=self.ids[-1 - turn])
+        clock, cpu = time.perf_counter(), time.process_time()
+        reply = self.client.get(path) if name in PAGES else self.client.post(path, data=self.form)
+        spent = (time.perf_counter() - clock) * 1000, (time.process_time() - cpu) * 1000
+        if reply.status_code != (303 if "{id}" in FORMS.get(name, "") else 200):
+            raise SystemExit(f"{path} answered {reply.status_code}")
+        return spent
 
 
 def main():
@@ -82,16 +83,20 @@ def main():
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         postgres = stack.enter_context(Postgres()) if options.postgres else None
-        sides = []
+        viewers = []
         for place, count in enumerate((SMALL, options.memories)):
             brain = stack.enter_context(closing(LocalBrain(postgres.empty() if postgres else f"{folder}/{place}.db")))
-            browser, record_id = logged_in(brain, count)
-            sides.append((browser, requests(browser, record_id)))
-        print(f"{'median ms':28}{SMALL:>9,}{options.memories:>9,}    ratio   slowest")
-        for name in sides[0][1]:
-            rounds = [[milliseconds(browser, made[name]) for browser, made in sides] for _ in range(ROUNDS)]
-            small, large = map(statistics.median, zip(*rounds, strict=True))
-            print(f"{name:28}{small:9.1f}{large:9.1f}{large / small:9.1f}{max(pair[1] for pair in rounds):10.1f}")
+            viewers.append(Viewer(brain, count))
+        print(f"{'median ms':26}{'clock':>27}{'CPU of the brain':>27}")
+        print(" " * 26 + f"{SMALL:9,}{options.memories:9,}    ratio" * 2)
+        for name in PAGES | FORMS:
+            small, large = zip(
+                *([viewer.time(name, turn) for viewer in viewers] for turn in range(ROUNDS)), strict=True
+            )
+            medians = (
+                [statistics.median(spent[which] for spent in side) for side in (small, large)] for which in (0, 1)
+            )
+            print(f"{name:26}" + "".join(f"{few:9.1f}{many:9.1f}{many / few:9.1f}" for few, many in medians))
 
 
 if __name__ == "__main__":

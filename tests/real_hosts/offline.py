@@ -1,0 +1,34 @@
+"""Runs one host against the scripted model, in a network namespace that has only loopback.
+
+Usage: unshare -n python -m tests.real_hosts.offline JOB, where JOB is JSON: {argv, env, cwd, steps, log}.
+"""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+from tests.real_hosts import scripted_model
+
+PORT = 18080  # fixed, since each run has a namespace of its own
+URL = f"http://127.0.0.1:{PORT}"
+SECONDS = 120
+
+
+def main(argv, env, cwd, steps, log):
+    if others := {name for _, name in socket.if_nameindex()} - {"lo", "sit0", "tunl0", "ip6tnl0"}:
+        sys.exit(f"refusing to run a host that can reach a network: {others}")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True, env={"PATH": "/usr/sbin:/sbin:/usr/bin:/bin"})
+    scripted_model.serve(steps, log, PORT)
+    host = subprocess.Popen(argv, cwd=cwd, env=env, start_new_session=True)
+    try:
+        sys.exit(host.wait(SECONDS))
+    except subprocess.TimeoutExpired:
+        os.killpg(host.pid, signal.SIGKILL)
+        sys.exit(f"the host was still running after {SECONDS} s")
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))

@@ -1,0 +1,24 @@
+"""The event stream of a served brain."""
+
+import httpx
+
+from atlaso.brain.accounts import logins
+from atlaso.brain.web import live
+
+
+def test_a_write_through_another_brain_is_announced_and_a_stop_ends_the_stream(brain, ada, database_url, serve):
+    served = serve(database_url=database_url)
+    with httpx.Client(base_url=served.url, trust_env=False, timeout=20) as client:
+        client.get("/open", params={"key": logins.new_link(brain.database, ada.user_id)})
+        with client.stream("GET", "/events") as stream:
+            events = (line for line in stream.iter_lines() if line.startswith(("data:", "event:")))
+            assert next(events) == "data: 0"
+            ada.add("Written elsewhere.")
+            assert next(events) == "data: 1"
+            assert served.stop() == 0
+            assert list(events) == []  # a stream that was cut off would raise, and one that ran out would renew
+
+
+def test_a_stream_ends_by_itself_so_that_the_login_is_checked_again(logged_in, monkeypatch):
+    monkeypatch.setattr(live, "STREAM_SECONDS", 0)
+    assert logged_in.get("/events").text.endswith("data: 0\n\nevent: renew\ndata:\n\n")
