@@ -10,8 +10,8 @@ from atlaso.brain.retrieval.query import Hit, Query, Ranked, shown_score
 from atlaso.brain.retrieval.relevance import Relevance
 from atlaso.models import HeldBack
 
-OPENS = 0.27  # the best note must reach this, or nothing is given
-JOINS = 0.17  # and the others this,
+OPENS = 0.17  # the best note must reach this, or nothing is given
+JOINS = 0.06  # and the others this,
 WINDOW = 0.45  # unless they are so far behind it
 GENERIC = 0.4  # of the prompt's cosine with prompts that need no memory, taken off every score
 TYPICAL_GENERIC = 0.25  # stands in for that cosine without a model
