@@ -90,6 +90,8 @@ class Codex(Driver):
         model_provider = "scripted"
         check_for_update_on_startup = false
         analytics.enabled = false
+        # Codex asks the model without a server that is still starting, and ours calls it in its first answer.
+        mcp_optional_startup_grace_ms = 60000
         model_providers.scripted = {{ name = "scripted", base_url = "{URL}/v1", env_key = "MODEL_KEY" }}
     """
 
