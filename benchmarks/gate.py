@@ -1,6 +1,6 @@
 """How well the gate keeps what lasts, skips chatter and finds the scope, and what it costs.
 
-Usage: python -m benchmarks.gate [--failures]
+Usage: python -m benchmarks.gate [--failures] [--quick]
 """
 
 import json
@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from atlaso.capture import classifier
 from atlaso.capture.gate import Statement, distill
-from benchmarks.train_gate import Example, load_examples, train
+from benchmarks.train_gate import EXAMPLES, Example, load_examples, train
 
 CODING = Path(__file__).parent / "data/coding"
 FOLDS = 5
@@ -28,6 +28,14 @@ def read_rows(name: str) -> list[dict]:
 
 def coding_turns() -> list[Outcome]:
     turns = [Example(row["scope"] or "chatter", row["user"], row["assistant"]) for row in read_rows("turns.jsonl")]
+    return [(turn, distill(turn.prompt, turn.reply)) for turn in turns]
+
+
+def labelled_turns(path: Path) -> list[Outcome]:
+    turns = []
+    for line in path.read_text(encoding="utf-8").splitlines()[1:]:
+        label, _, turn = line.replace("\\n", "\n").partition(": ")
+        turns.append(Example(label, *turn.split(" => ")))
     return [(turn, distill(turn.prompt, turn.reply)) for turn in turns]
 
 
@@ -77,7 +85,11 @@ def growth() -> float:
 
 
 def main() -> None:
-    for name, outcomes in (("cross-validated", list(cross_validated())), ("coding/turns", coding_turns())):
+    sets = {"coding/turns": coding_turns()}
+    sets |= {path.stem: labelled_turns(path) for path in sorted(EXAMPLES.glob("fresh*.txt"))}
+    if "--quick" not in sys.argv:
+        sets["cross-validated"] = list(cross_validated())
+    for name, outcomes in sets.items():
         print(f"{name} ({len(outcomes)}):", ", ".join(f"{key} {value:.3f}" for key, value in figures(outcomes).items()))
         for example, statements in outcomes:
             if "--failures" in sys.argv and not all(verdicts(example, statements).values()):
