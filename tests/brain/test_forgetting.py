@@ -144,8 +144,11 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_or_edited_away(on_disk):
     """As pages empty, SQLite moves rows between them. With this seed, secure_delete alone leaves copies behind."""
     ada, draw = on_disk.user("ada"), random.Random(5)
     words = [f"zq{number:010d}" for number in range(400)]
+    ids = {}  # no word may serve as a client_id, which an edited record keeps
     for first in range(0, len(words), 100):
-        ada.store(*(item(f"{word} " * draw.randrange(1, 30), client_id=word) for word in words[first : first + 100]))
+        batch = words[first : first + 100]
+        stored = ada.store(*(item(f"{word} " * draw.randrange(1, 30), client_id=word[2:]) for word in batch))
+        ids |= {word: result["id"] for word, result in zip(batch, stored, strict=True)}
 
     def on_file():
         return {word.decode() for word in re.findall(rb"zq\d{10}", stored_bytes(on_disk))} & set(words)
@@ -153,10 +156,10 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_or_edited_away(on_disk):
     living = set(words)
     for _ in range(5):
         forgotten = draw.sample(sorted(living), 70)
-        ada.ask("/v1/memories/forget", ids=list(map(record_id, forgotten)))
+        ada.ask("/v1/memories/forget", ids=[ids[word] for word in forgotten])
         living -= set(forgotten)
         assert on_file() == living
-    ada.patch(f"/v1/memories/{record_id(min(living))}", json={"text": "Something else."})
+    ada.patch(f"/v1/memories/{ids[min(living)]}", json={"text": "Something else."})
     assert on_file() == living - {min(living)}
 
 
