@@ -17,7 +17,11 @@ from atlaso.settings import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 
 DATA = Path(__file__).parent / "data"
-SETS = {"coding": DATA / "coding", **{name: DATA / "recall" / name for name in ("second", "third", "fourth")}}
+SETS = {
+    "coding": DATA / "coding",
+    **{name: DATA / "recall" / name for name in ("second", "third", "fourth", "fifth", "held-out")},
+}
+PAIRS = {"tuned on": DATA / "recall/pairs.txt", "held-out": DATA / "recall/held-out/pairs.txt"}
 
 
 def read_rows(path: Path) -> list[dict]:
@@ -78,9 +82,9 @@ def figures(questions: list[dict]) -> dict[str, float]:
     }
 
 
-def replacements(rig: Rig) -> list[tuple[str, str, str, bool]]:
+def replacements(rig: Rig, path: Path = PAIRS["tuned on"]) -> list[tuple[str, str, str, bool]]:
     """Each labelled pair of notes, and whether the brain let the second replace the first."""
-    lines = (DATA / "recall/pairs.txt").read_text(encoding="utf-8").splitlines()
+    lines = path.read_text(encoding="utf-8").splitlines()
     pairs, user = [line.split(" | ") for line in lines if not line.startswith("#")], rig.new_user()
     places = [scope_tags("project", str(place)) for place in range(len(pairs))]
     for turn in (1, 2):
@@ -95,23 +99,24 @@ def main() -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL, help="`none` for keywords alone")
     parser.add_argument("--database", help="a PostgreSQL URL; a temporary SQLite file by default")
     parser.add_argument("--budget", default="mid", choices=["low", "mid", "high"])
-    parser.add_argument("--failures", action="store_true")
+    parser.add_argument("--failures", action="store_true", help="list them, but never those of the held-out set")
     options = parser.parse_args()
     with open_rig(options.model, options.database) as rig:
         for name in options.sets:
             questions = answers(rig, name, options.budget)
             print(f"{name}:", ", ".join(f"{label} {round(value, 2):g}" for label, value in figures(questions).items()))
             for question in questions:
-                if options.failures and not is_right(question):
+                if options.failures and name != "held-out" and not is_right(question):
                     print(f"  {question['kind']}: {question['prompt']!r} wants {question['expect']}")
                     print("".join(f"    {line[:150]}\n" for line in question["got"].splitlines()[2:-1]), end="")
-        pairs = replacements(rig)
-        for label in ("replaces", "keeps"):
-            outcomes = [replaced for own, _, _, replaced in pairs if own == label]
-            print(f"pairs labelled {label}: {sum(outcomes)} of {len(outcomes)} replaced")
-        for label, older, newer, replaced in pairs:
-            if options.failures and replaced != (label == "replaces"):
-                print(f"  {label}: {older} | {newer}")
+        for name, path in PAIRS.items():
+            pairs = replacements(rig, path)
+            for label in ("replaces", "keeps"):
+                outcomes = [replaced for own, _, _, replaced in pairs if own == label]
+                print(f"{name} pairs labelled {label}: {sum(outcomes)} of {len(outcomes)} replaced")
+            for label, older, newer, replaced in pairs:
+                if options.failures and name != "held-out" and replaced != (label == "replaces"):
+                    print(f"  {label}: {older} | {newer}")
 
 
 if __name__ == "__main__":
