@@ -35,7 +35,7 @@ def why(
 
 def _account_of(injection: dict[str, Any]) -> str:
     prompt = injection["prompt"]
-    asked = "session start" if prompt is None else f"prompt: {one_line(prompt) or '(erased)'}"
+    asked = "session start" if prompt is None else f"prompt: {one_line(prompt) or '(not kept)'}"
     when = injection["at"][:19].replace("T", " ")
     lines = [f"{when} UTC, {injection['tool']} in {one_line(injection['project'])}, from the {injection['source']}"]
     lines += [f"  {asked}", *(_entry("given", entry) for entry in injection["given"])]

@@ -61,7 +61,7 @@ class Injector:
             tool=session.tool,
             project=session.labels.project,
             session=session.id,
-            prompt=prompt and prompt[:300],
+            prompt=prompt and (prompt[:300] if self._settings.auto_capture else ""),
             source="brain" if from_brain else "local copy",
             given=[Given(id=r["id"], score=r.get("score")) for r in records if r["id"] in block.ids],
             held_back=[*too_long, *held_back][:10],

@@ -26,9 +26,9 @@ def find_project(tool: str, named: str | None, root_uris: Sequence[str]) -> str 
         if os.path.isdir(folder := os.environ.get(name, "").split(",")[0]):
             return project_key(folder)
     here, root, hooked = project_key(os.getcwd()), project_root(os.getcwd()), []
-    # A home folder can be a repository of dotfiles.
-    if os.path.exists(os.path.join(root, ".git")) and root != os.path.realpath(os.path.expanduser("~")):
+    at_home = root == os.path.realpath(os.path.expanduser("~"))  # which can be a repository of dotfiles
+    if os.path.exists(os.path.join(root, ".git")) and not at_home:
         return here
     with suppress(StorageError), Store(settings.folder) as store:
         hooked = store.sessions.recent_projects(tool)
-    return hooked[0] if hooked else here
+    return hooked[0] if hooked and (at_home or here not in hooked) else here

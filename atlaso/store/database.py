@@ -63,8 +63,8 @@ class Database:
                 yield
 
     def erase_traces(self) -> bool:
-        """Deleted rows are zeroed in the database, but their old pages stay in the log until it is emptied."""
-        self.rows("PRAGMA incremental_vacuum")
+        """Zeroing a deleted row is not enough: moving it between pages left copies, and the log holds old pages."""
+        self.run("VACUUM")
         return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def set_aside_if_damaged(self) -> bool:
@@ -128,7 +128,6 @@ class Database:
         deadline = time.monotonic() + self._patience
         while True:
             try:
-                link.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 link.execute("PRAGMA journal_mode = WAL")
                 break
             except sqlite3.OperationalError as error:  # SQLite does not wait for this lock by itself

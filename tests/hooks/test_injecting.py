@@ -1,0 +1,95 @@
+"""What the model is given when there is no brain to ask."""
+
+import pytest
+
+from atlaso import render
+from atlaso.models import EMBEDDED, Item, record_of
+from atlaso.store.account import Account
+from tests.support.invented import github_token
+
+PNPM = "We decided that this repo always uses pnpm for installs."
+SHOP = ["scope:project", "project:git.example.test/acme/shop"]
+
+
+def known(bench, *texts, tags=SHOP, **fields):
+    records = [record_of(Item(client_id=text, text=text, tags=tags, **fields)) for text in texts]
+    bench.store.copy(Account(EMBEDDED)).put(records)
+
+
+def test_an_unsent_note_is_given_to_another_tool_and_not_back_to_its_own_chat(bench):
+    chat = bench.chat("cursor")
+    chat.turn(PNPM)
+    assert chat.ask("pnpm installs?") == ""
+    assert PNPM in bench.chat("claude-code").ask("pnpm installs?")
+
+
+def test_a_note_is_given_once_in_a_context_and_again_after_compaction(bench):
+    known(bench, PNPM)
+    chat = bench.chat()
+    assert PNPM in chat.start()
+    assert chat.turn("pnpm installs?") == ""
+    assert chat.send("SessionStart.resume") == ""
+    assert PNPM in chat.send("SessionStart.compact")
+
+
+def test_cursor_which_may_drop_context_gets_it_again_on_the_first_tool_call_only(bench):
+    known(bench, PNPM)
+    chat = bench.chat("cursor")
+    block = chat.ask("pnpm installs?")
+    assert PNPM in block
+    assert [chat.send("postToolUse.shell") for _ in range(3)] == [block, "", ""]
+
+
+def test_only_this_projects_and_banks_notes_and_personal_ones_are_given(bench):
+    known(bench, "Invoices are rendered by Typst.")
+    known(bench, "I like invoices in euros.", tags=["scope:personal"])
+    known(bench, "Invoices are rendered by LaTeX.", tags=["scope:project", "project:git.example.test/other/shop"])
+    known(bench, "Invoices are rendered by Word.", bank="work")
+    briefing = bench.chat().start()
+    assert [word in briefing for word in ("Typst", "euros", "LaTeX", "Word")] == [True, True, False, False]
+    assert bench.chat(ATLASO_BANK="work").start().count("Invoices") == 1
+
+
+@pytest.mark.parametrize(
+    ("note", "prompt"),
+    [
+        ("The retry limit is MAX_SEND_TRIES in mailer.py.", "where is max_send_tries set?"),
+        ("订单服务的数据库使用读写分离。", "订单服务的数据库怎么配置"),
+        ("The e-mail worker reads /etc/shop/mail.conf.", 'which "e-mail" (worker) reads /etc/shop/* AND NOT -x?'),
+    ],
+)
+def test_keywords_find_their_note_and_an_unrelated_prompt_finds_none(bench, note, prompt):
+    known(bench, note, PNPM)
+    block = bench.chat().ask(prompt)
+    assert note in block and PNPM not in block
+    assert bench.chat().ask("Write a limerick about a walrus") == ""
+
+
+def test_an_old_record_that_holds_a_secret_is_scrubbed_on_its_way_out(bench):
+    token = github_token()
+    known(bench, f"Releases are published with {token}.")
+    block = bench.chat().start()
+    assert "Releases are published" in block and token not in block
+
+
+def test_the_block_fits_the_hosts_cap_in_whole_notes(bench):
+    known(bench, *(f"Rule {number}: {'注文' * 150} end." for number in range(40)), kind="rule")
+    block = bench.chat(ATLASO_RECALL_MAX_TOKENS="2200").start()
+    assert render.MAX_BYTES - 1500 < len(block.encode()) < 9_000
+    assert block.count("Rule ") == block.count(" end.")
+
+
+def test_recall_can_be_switched_off_while_capture_goes_on(bench):
+    known(bench, "Invoices are rendered by Typst.")
+    chat = bench.chat(ATLASO_AUTO_RECALL="0")
+    assert chat.start() == "" and chat.turn(f"Invoices rendered? {PNPM}") == ""
+    assert bench.texts() == [PNPM]
+
+
+def test_a_bad_setting_is_named_once_and_the_default_is_used(bench):
+    known(bench, PNPM)
+    chat = bench.chat(ATLASO_RECALL_LIMIT="many")
+    assert PNPM in chat.ask("pnpm installs?")
+    assert "ATLASO_RECALL_LIMIT must be a whole number" in chat.output["systemMessage"]
+    chat.ask("and then?")
+    assert "systemMessage" not in chat.output
