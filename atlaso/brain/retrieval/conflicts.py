@@ -1,5 +1,6 @@
 """Whether two notes give different answers to one question, and whether the newer settles it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from atlaso.brain.retrieval import cues, topics
@@ -7,6 +8,7 @@ from atlaso.brain.retrieval.claims import MAX_READ, Claim, Word, announces_chang
 from atlaso.brain.retrieval.stems import stem, stems
 
 DISPUTED = 0.6  # both are shown, newest first
+BRIEF = 8  # terms; in a note this short, a tool is what the note is about
 SETTLED = 0.82  # the older is replaced, if the newer announces a change
 
 # What each kind of clash adds to the likeness of the two subjects.
@@ -41,6 +43,14 @@ def compare(older_text: str, newer_text: str, cosine: float | None = None) -> Co
         strength -= _STRAY_WORD * min(len(strays), 2)
     whole = max(len(older_text), len(newer_text)) <= MAX_READ and _is_mostly_about(older, newer)
     return Conflict(strength, strength >= SETTLED and whole and announces_change(newer_text), bool(dropped))
+
+
+def may_clash(older: Sequence[str], newer: Sequence[str]) -> bool:
+    """A glance at two notes' terms, for where there is no time to read every pair."""
+    one, other = set(older), set(newer)
+    if len(one & other) >= 0.3 * min(len(one), len(other)):
+        return True
+    return min(len(one), len(other)) <= BRIEF and bool(_jobs(one) & _jobs(other))
 
 
 def agree(one_text: str, other_text: str) -> bool:

@@ -46,6 +46,7 @@ class Encoder:
         self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
         prompts = lines("background.txt")
         background = np.array([self._embed(prompt, NOTE_TOKENS) for prompt in prompts])
+        self.width: int = background.shape[1]
         mean = background.mean(axis=0)
         self._centre = mean * max(1 - COMMON_PART / _length(mean), 0)
         self._background = np.array([_quantized(vector - self._centre) for vector in background])

@@ -99,7 +99,7 @@ class Evidence:
         own = {term: (1 + weight) / 2 for term, weight in self.probe.weights.items()}
         if not (weights := dict.fromkeys(kin, TOPIC_WORD) | own):
             return
-        most = effort.postings // len(weights) if self.shelf.among is None else self.shelf.size + 1
+        most = effort.postings if self.shelf.among is None else self.shelf.size + 1
         lists = self._index.postings(self._conn, self.shelf.spaces, list(weights), most)
         for term, holders in zip(weights, lists, strict=True):
             # A list that was cut short belongs to a common word, and its exact count hardly matters.

@@ -45,6 +45,9 @@ class Index(Protocol):
     ) -> list[int]:
         """The entries of the `count` nearest vectors. Some may have been removed since."""
 
+    def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
+        """Do now whatever would slow the next search of this space, or of any."""
+
     def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
         """For each entry that has vectors, the highest cosine between one of its own and one of these."""
 

@@ -152,6 +152,8 @@ class Indexer:
             change = update(state).where(state.c.model != encoder.fingerprint)
             if conn.execute(change.values(model=encoder.fingerprint, generation=state.c.generation + 1)).rowcount:
                 self._index.clear_vectors(conn)
+        with self._database.read() as conn:
+            self._index.warm(conn, encoder.width)
 
     def _round(self) -> bool:
         """One batch from each space that is behind, so that a large import starves nobody. True if any was done."""
@@ -170,13 +172,12 @@ class Indexer:
             keys = {key for statement in (_OLDEST, _NEWEST) for key in claimed.execute(statement, asked).scalars()}
             notes, embedded = evidence.load(claimed, keys), []
             for note in notes:
-                with self._changed:
-                    self._changed.wait_for(lambda: not self._queries, GIVE_WAY_SECONDS)
+                self._give_way()
                 if self._closed or encoder is not self.encoder:
                     return False
                 embedded.append(Embedded(note.entry, space, encoder.note(note.text)))
             fresh = set(claimed.execute(_FRESH, {"keys": list(keys)}).scalars())  # the rest only change their model
-            judge = replacement.Judge(claimed, self._index, encoder, user_id, space)
+            judge = replacement.Judge(claimed, self._index, encoder, user_id, space, self._give_way)
             links = judge.links([note for note in notes if note.entry in fresh])
             with self._database.write() as conn:
                 feed.lock(conn, user_id)
@@ -186,7 +187,12 @@ class Indexer:
                 saved = set(conn.execute(_FINISH, {"keys": list(keys), "current": generation}).scalars())
                 self._index.add_vectors(conn, [item for item in embedded if item.entry in saved])
                 replacement.apply(conn, user_id, links)
+            self._index.warm(claimed, encoder.width, space)
         return True
+
+    def _give_way(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._queries, GIVE_WAY_SECONDS)
 
 
 def _generation(conn: Connection, encoder: Encoder, hold: bool = False) -> int:

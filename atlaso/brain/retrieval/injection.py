@@ -98,4 +98,6 @@ def _newest_of_each_dispute_first(
 
 
 def _disputes(older: Candidate, newer: Candidate) -> bool:
-    return newer.when() > older.when() and conflicts.compare(older.text, newer.text).strength >= conflicts.DISPUTED
+    if newer.when() <= older.when() or not conflicts.may_clash(older.terms, newer.terms):
+        return False
+    return conflicts.compare(older.text, newer.text).strength >= conflicts.DISPUTED

@@ -66,6 +66,9 @@ class PostgresIndex:
         )
         return list(rows.scalars())
 
+    def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
+        """A brain holds nothing of this index."""
+
     def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
         rows = conn.exec_driver_sql(
             "SELECT entry, 1 - min(vector <=> asked) FROM index_vectors, "

@@ -46,7 +46,7 @@ def shown_score(score: float) -> float:
 
 class Effort(NamedTuple):
     terms: int  # the most words of a query that are looked up
-    postings: int  # the most index rows read for all of them together
+    postings: int  # the most index rows read for each of them, newest first
     candidates: int  # taken from each of the keyword and the vector index
     tokens: int  # of the query, for the model
     parts: int  # sentences of a long query that are embedded on their own too
@@ -54,7 +54,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS: dict[Budget, Effort] = {
-    "low": Effort(terms=12, postings=6_000, candidates=15, tokens=48, parts=0, context=0),
-    "mid": Effort(terms=32, postings=24_000, candidates=40, tokens=128, parts=2, context=15),
-    "high": Effort(terms=96, postings=400_000, candidates=200, tokens=256, parts=6, context=60),
+    "low": Effort(terms=12, postings=200, candidates=15, tokens=48, parts=0, context=0),
+    "mid": Effort(terms=32, postings=700, candidates=40, tokens=128, parts=2, context=15),
+    "high": Effort(terms=96, postings=20_000, candidates=200, tokens=256, parts=6, context=60),
 }

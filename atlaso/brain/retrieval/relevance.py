@@ -27,9 +27,10 @@ class Relevance:
         self._topics: dict[int, topics.Topics] = {}
         self._topic_rarity: dict[topics.Topic, float] = {}
         if probe.topics.touched:
-            self._topics = {entry: topics.topics_of(found.terms) for entry, found in evidence.candidates.items()}
+            find = topics.finder(probe.topics.touched)
+            self._topics = {entry: own for entry, found in evidence.candidates.items() if (own := find(found.terms))}
             counts = Counter(topic for found in self._topics.values() for topic in found.touched & probe.topics.touched)
-            self._topic_rarity = {topic: rarity(count, len(self._topics)) for topic, count in counts.items()}
+            self._topic_rarity = {topic: rarity(count, len(evidence.candidates)) for topic, count in counts.items()}
 
     def __call__(self, candidate: Candidate) -> float:
         shared = self.weights.keys() & candidate.terms

@@ -1,6 +1,6 @@
 """Links a note to the later one that makes it untrue. Hiding a true note is the worse mistake, so doubt means no."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, insert, select, update
@@ -34,7 +34,16 @@ class Link(NamedTuple):
 class Judge:
     """Compares notes with their neighbours in one space."""
 
-    def __init__(self, conn: Connection, index: Index, encoder: Encoder | None, user_id: str, space: int) -> None:
+    def __init__(
+        self,
+        conn: Connection,
+        index: Index,
+        encoder: Encoder | None,
+        user_id: str,
+        space: int,
+        give_way: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._give_way = give_way
         self._conn, self._index, self._encoder = conn, index, encoder
         self._shelf = Shelf(user_id, [space], conn.execute(_SIZE, {"space": space}).scalar() or 0)
 
@@ -82,6 +91,7 @@ class Judge:
                 yield note
 
     def _neighbours(self, note: Candidate) -> list[Candidate]:
+        self._give_way()
         probe = prepare(note.text[: claims.MAX_READ], self._encoder, _EFFORT)
         evidence = Evidence(self._conn, self._index, self._encoder, self._shelf, probe)
         evidence.look_up_words(_EFFORT, probe.topics.touched)

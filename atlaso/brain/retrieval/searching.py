@@ -68,7 +68,7 @@ def _topics_to_look_up(probe: Probe, query: Query) -> set[topics.Topic]:
 
 
 def _inject(evidence: Evidence, encoder: Encoder | None, query: Query) -> Ranked:
-    evidence.add_best(max(EFFORTS[query.budget].candidates, query.limit), evidence.shelf.among)
+    evidence.add_best(max(EFFORTS[query.budget].candidates // 2, 2 * query.limit), evidence.shelf.among)
     evidence.add_successors()
     vectors = evidence.probe.vectors
     return injection.choose(

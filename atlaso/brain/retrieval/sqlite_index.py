@@ -16,12 +16,18 @@ EXACT_UP_TO = 1_000  # vectors in a space; past that a scan of their signs picks
 SHORTLIST_FACTOR = 16
 _SPACES_A_MATCH = 100
 _POSTINGS = (
-    "SELECT group_concat(rowid) FROM "
-    "(SELECT rowid FROM index_terms WHERE index_terms MATCH ? ORDER BY rowid DESC LIMIT ?)"
+    "SELECT (SELECT group_concat(rowid) FROM "
+    "(SELECT rowid FROM index_terms WHERE index_terms MATCH asked.value ORDER BY rowid DESC LIMIT ?)) "
+    "FROM json_each(?) AS asked"
 )
 _HEADS = (
     "SELECT id, size, (SELECT max(id) FROM index_vectors WHERE space = index_spaces.id), "
     "(SELECT generation FROM index_state) FROM index_spaces WHERE id IN (SELECT value FROM json_each(?))"
+)
+# The largest spaces that prompts search, as many as the cache holds.
+_LARGE = (
+    "SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY size DESC, id) AS total FROM index_spaces "
+    "WHERE size > ? AND NOT history) WHERE total <= ?"
 )
 
 
@@ -46,12 +52,10 @@ class SqliteIndex:
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
         groups = [spaces[at : at + _SPACES_A_MATCH] for at in range(0, len(spaces), _SPACES_A_MATCH)]
-        found = []
-        for term in terms:
-            matches = (" OR ".join(f'"{keyed(space, term)}"' for space in group) for group in groups)
-            lists = (conn.exec_driver_sql(_POSTINGS, (match, most)).scalar() for match in matches)
-            found.append(np.sort(np.fromstring(",".join(filter(None, lists)), dtype=np.int64, sep=","))[-most:])
-        return found
+        matches = [" OR ".join(f'"{keyed(space, term)}"' for space in group) for term in terms for group in groups]
+        lists = conn.exec_driver_sql(_POSTINGS, (most, json.dumps(matches, ensure_ascii=False))).scalars().all()
+        joined = (",".join(filter(None, lists[at : at + len(groups)])) for at in range(0, len(lists), len(groups)))
+        return [np.sort(np.fromstring(entries, dtype=np.int64, sep=","))[-most:] for entries in joined]
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
         if rows := [(entry, space, vector.tobytes()) for entry, space, vectors in embedded for vector in vectors]:
@@ -63,14 +67,15 @@ class SqliteIndex:
     def nearest(
         self, conn: Connection, spaces: Sequence[int], vector: Vectors, count: int, among: Ids | None
     ) -> list[int]:
-        found: list[tuple[float, int]] = []
         with self._cache_lock:
-            for space, size, last, generation in conn.exec_driver_sql(_HEADS, (json.dumps(list(spaces)),)).all():
-                if last:
-                    found += self._current(conn, space, size, last, generation, len(vector)).nearest(
-                        vector, count, among
-                    )
+            matrices = self._matrices(conn, spaces, len(vector))
+            found = [near for matrix in matrices for near in matrix.nearest(vector, count, among)]
         return [entry for _, entry in sorted(found, reverse=True)[:count]]
+
+    def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
+        large = conn.exec_driver_sql(_LARGE, (EXACT_UP_TO, CACHED_VECTORS)).scalars()
+        with self._cache_lock:
+            self._matrices(conn, [found for found in large if space in (None, found)], width)
 
     def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
         rows = conn.exec_driver_sql(
@@ -84,6 +89,10 @@ class SqliteIndex:
 
     def claim(self, conn: Connection, space: int) -> bool:
         return True  # one process has the file; a second would only repeat work, which is checked when saved
+
+    def _matrices(self, conn: Connection, spaces: Sequence[int], width: int) -> list["_Matrix"]:
+        heads = conn.exec_driver_sql(_HEADS, (json.dumps(list(spaces)),)).all()
+        return [self._current(conn, space, size, last, made, width) for space, size, last, made in heads if last]
 
     def _current(self, conn: Connection, space: int, size: int, last: int, generation: int, width: int) -> "_Matrix":
         matrix = self._cache.pop(space, None)
@@ -130,7 +139,7 @@ class _Matrix:
             distances = np.zeros(self.count, np.uint16)
             for column, bits in enumerate(_signs(vector[None])[0]):
                 distances += np.bitwise_count(self._signs[: self.count, column] ^ bits)
-            rows = rows[np.argpartition(distances[rows], shortlist)[:shortlist]]
+            rows = rows[np.argpartition(distances if among is None else distances[rows], shortlist)[:shortlist]]
         values = cosines(self._vectors[rows], vector)
         best = np.argsort(values)[-count:]
         return list(zip(values[best].tolist(), self._entries[rows[best]].tolist(), strict=True))
