@@ -31,6 +31,7 @@ PAGES = {
     "overview": "/overview",
 }
 FORMS = {"try a prompt": "/recall", "pin as a rule": "/memories/{id}/pin", "forget": "/memories/{id}/forget"}
+CALLS = {"forget, and clear the disk": "/v1/memories/{id}"}
 FIELDS = {"prompt": "what about word7 and word300?", "project": "example.com/team/app3"}
 
 
@@ -54,24 +55,29 @@ class Viewer:
     """The pages of a user who has that many memories."""
 
     def __init__(self, brain, count):
-        api, items = brain.user("ada"), list(invent(count))
+        self.api = api = brain.user("ada")
+        items = list(invent(count))
         for first in range(0, count, 100):
             self.ids = [outcome["id"] for outcome in api.store(*items[first : first + 100])]
         if brain.database.is_postgres:
             with brain.database.read() as conn:  # as autovacuum would have by now
                 conn.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM ANALYZE")
-        self.client = brain.client()
+        self.client, self.memories = brain.client(), brain.app.state.memories
         self.client.get("/open", params={"key": logins.new_link(brain.database, api.user_id)})
         self.form = {"token": form_token(self.client, "/recall"), **FIELDS}
 
     def time(self, name, turn):
         """Milliseconds on the clock, and of this process's CPU."""
-        path = (PAGES | FORMS)[name].format(id=self.ids[-1 - turn])
+        path = (PAGES | FORMS | CALLS)[name].format(id=self.ids[-1 - turn - ROUNDS * (name in CALLS)])
         clock, cpu = time.perf_counter(), time.process_time()
-        reply = self.client.get(path) if name in PAGES else self.client.post(path, data=self.form)
+        if name in CALLS:
+            reply = self.api.delete(path)
+        else:
+            reply = self.client.get(path) if name in PAGES else self.client.post(path, data=self.form)
         spent = (time.perf_counter() - clock) * 1000, (time.process_time() - cpu) * 1000
         if reply.status_code != (303 if "{id}" in FORMS.get(name, "") else 200):
             raise SystemExit(f"{path} answered {reply.status_code}")
+        self.memories.purge()  # the rewrite that a page's forget leaves running is not billed to the next request
         return spent
 
 
@@ -89,7 +95,7 @@ def main():
             viewers.append(Viewer(brain, count))
         print(f"{'median ms':26}{'clock':>27}{'CPU of the brain':>27}")
         print(" " * 26 + f"{SMALL:9,}{options.memories:9,}    ratio" * 2)
-        for name in PAGES | FORMS:
+        for name in PAGES | FORMS | CALLS:
             small, large = zip(
                 *([viewer.time(name, turn) for viewer in viewers] for turn in range(ROUNDS)), strict=True
             )

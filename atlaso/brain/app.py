@@ -24,9 +24,9 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Fast
     app.state.config = config
     app.state.database = database
     app.state.retrieval = retrieval
-    app.state.memories = Memories(database, retrieval)
-    app.state.memories.purge()  # one that a crash cut short
     app.state.stopping = threading.Event()
+    app.state.memories = Memories(database, retrieval, app.state.stopping)
+    app.state.memories.purge()  # one that a crash cut short
     app.state.readiness = Readiness(database, app.state.stopping)
     app.state.rate_limit = RateLimit(database, 0 if config.embedded else config.rate_limit)
 

@@ -15,6 +15,7 @@ from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
 from atlaso.settings import data_folder
 
 WAIT_SECONDS = 15  # for a lock, or for a free connection
+READERS_WAIT_SECONDS = 3  # before the log is emptied; writers wait meanwhile
 CONNECTIONS = 10  # for each brain; twice as many in a burst
 
 _URL_FORMS = "give a file's path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
@@ -80,9 +81,19 @@ class Database:
         with self._one_writer, self.read() as conn:
             before = conn.exec_driver_sql(size).scalar_one()
             conn.exec_driver_sql("VACUUM")
-            if conn.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; try again later")
+            self.empty_log()
             return max(0, int(before - conn.exec_driver_sql(size).scalar_one()))
+
+    def empty_log(self) -> None:
+        """Cut SQLite's write-ahead log to nothing, once every read that began before the last write has ended."""
+        with self._one_writer, self.read() as conn:
+            conn.exec_driver_sql(f"PRAGMA busy_timeout = {int(READERS_WAIT_SECONDS * 1000)}")
+            try:
+                held = conn.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                conn.exec_driver_sql(f"PRAGMA busy_timeout = {int(WAIT_SECONDS * 1000)}")
+        if held:
+            raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; end that read")
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,12 +1,16 @@
 import random
 import re
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from atlaso.brain.memories import forgetting
+from atlaso.brain.memories import forgetting, purging
 from atlaso.models import record_id
 from tests.support.brain import LocalBrain, item
+from tests.support.sandbox import eventually
 
 
 def texts(api):
@@ -163,9 +167,46 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_or_edited_away(on_disk):
     assert on_file() == living - {min(living)}
 
 
+def test_recalls_and_stores_under_way_keep_no_forgotten_word_on_file(on_disk, monkeypatch):
+    monkeypatch.setattr("atlaso.brain.database.READERS_WAIT_SECONDS", 60)
+    ada, done = on_disk.user("ada"), threading.Event()
+
+    def keep_busy():
+        while not done.is_set():
+            ada.add("The canary sings.")
+            assert ada.recall("canary")
+
+    with ThreadPoolExecutor(2) as pool:
+        others = [pool.submit(keep_busy) for _ in range(2)]
+        try:
+            for number in range(8):
+                ada.delete(f"/v1/memories/{ada.add(f'The canary is zebrafinch{number}.')}")
+                assert b"zebrafinch" not in stored_bytes(on_disk)
+        finally:
+            done.set()
+    for other in others:
+        other.result()
+
+
+def test_a_purge_that_another_programs_read_holds_up_is_finished_when_that_ends(on_disk, monkeypatch, caplog):
+    monkeypatch.setattr("atlaso.brain.database.READERS_WAIT_SECONDS", 0)
+    monkeypatch.setattr(purging, "RETRY_SECONDS", 0.01)
+    ada, log = on_disk.user("ada"), on_disk.database.path.with_name("brain.db-wal")
+    canary, mascot = ada.add("The canary is zebrafinch."), ada.add("The mascot is a quokka.")
+    on_disk.database.compact()
+    with closing(sqlite3.connect(on_disk.database.path)) as backup:
+        backup.execute("BEGIN").execute("SELECT * FROM memories").fetchall()
+        assert ada.delete(f"/v1/memories/{canary}").json() == {"deleted": True}
+        assert b"zebrafinch" in stored_bytes(on_disk) and "a long read" in caplog.text
+        rewritten = log.stat().st_size
+        ada.delete(f"/v1/memories/{mascot}")
+        assert log.stat().st_size - rewritten < on_disk.database.path.stat().st_size / 2
+    eventually(lambda: not re.search(b"zebrafinch|quokka", stored_bytes(on_disk)))
+
+
 def test_a_purge_that_a_crash_cut_short_is_finished_at_the_next_start(on_disk, monkeypatch):
     ada = on_disk.user("ada")
-    monkeypatch.setattr(on_disk.app.state.memories, "purge", lambda: 0)
+    monkeypatch.setattr(on_disk.app.state.memories, "purge", lambda wait: 0)
     ada.delete(f"/v1/memories/{ada.add('The canary is zebrafinch.')}")
     assert b"zebrafinch" in stored_bytes(on_disk)
     with closing(LocalBrain(str(on_disk.database.path))) as restarted:

@@ -88,6 +88,7 @@ class LocalBrain:
         return httpx.Client(transport=self.transport, base_url="http://127.0.0.1", headers=headers, timeout=60)
 
     def close(self):
+        self.app.state.stopping.set()
         self.transport.stop()
         self.retrieval.close()
         self.database.close()

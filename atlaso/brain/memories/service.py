@@ -1,5 +1,6 @@
 """Opens the transactions, and sees to what must follow a commit."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -30,8 +31,9 @@ class Cleaned(NamedTuple):
 
 
 class Memories:
-    def __init__(self, database: Database, retrieval: Retrieval) -> None:
+    def __init__(self, database: Database, retrieval: Retrieval, stopping: threading.Event | None = None) -> None:
         self._database, self._retrieval = database, retrieval
+        self._purger = purging.Purger(database, retrieval, stopping or threading.Event())
 
     def store(
         self,
@@ -57,19 +59,19 @@ class Memories:
             self._retrieval.wake()
         return [outcomes[place] for place in range(len(items))]
 
-    def edit(self, user_id: str, record_id: str, request: Edit) -> Record:
+    def edit(self, user_id: str, record_id: str, request: Edit, wait: bool = True) -> Record:
         with self._database.write() as conn:
             feed.lock(conn, user_id)
             edited = editing.apply(conn, self._retrieval, rows.one(conn, user_id, record_id), request)
         self._retrieval.wake()
-        self.purge()
+        self.purge(wait)
         return rows.to_record(edited)
 
-    def forget(self, user_id: str, request: Forget) -> Forgotten:
+    def forget(self, user_id: str, request: Forget, wait: bool = True) -> Forgotten:
         with self._database.read() as conn:
             where = forgetting.targets(conn, user_id, request)
         gone = self._remove(user_id, where, with_summaries=True)
-        self.purge()
+        self.purge(wait)
         return gone
 
     def cleanup(self, user_id: str, request: Cleanup) -> Cleaned:
@@ -90,9 +92,12 @@ class Memories:
             conn.execute(delete(tombstones).where(tombstones.c.user_id == user_id))
         self.purge()
 
-    def purge(self) -> int:
-        """Clear the disk of what was removed, if that is still to do. Gives the bytes freed."""
-        return purging.settle(self._database, self._retrieval)
+    def purge(self, wait: bool = True) -> int:
+        """Clear the disk of what was removed, if that is still to do. Gives the bytes freed, if it waits for them."""
+        if wait:
+            return self._purger.settle()
+        self._purger.settle_soon()
+        return 0
 
     def recall(self, user_id: str, request: Recall) -> ranked.Recalled:
         return ranked.recall(self._database, self._retrieval, user_id, request)

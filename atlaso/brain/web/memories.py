@@ -49,7 +49,8 @@ def show_memory(visit: Visit) -> Response:
     record = _record(visit)
     with visit.database.read() as conn:
         history = queries.history(conn, visit.user_id, record)
-    return visit.render("memory.html", record=record, history=history, projects=_projects(visit))
+    tags = [tag for tag in record["tags"] if tag not in scope_tags(record["scope"], record["project"])]
+    return visit.render("memory.html", record=record, tags=tags, history=history, projects=_projects(visit))
 
 
 @pages.on("POST", "/memories/{id}/edit")
@@ -75,7 +76,7 @@ def restore(visit: Visit) -> Response:
 
 @pages.on("POST", "/memories/{id}/forget")
 def forget(visit: Visit) -> Response:
-    if not visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]})).forgotten:
+    if not visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]}), wait=False).forgotten:
         raise no_such_memory()
     return visit.go_back("forgotten")
 
@@ -115,7 +116,7 @@ def _record(visit: Visit) -> Record:
 
 
 def _change(visit: Visit, done: str, **changes: object) -> Response:
-    visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes))
+    visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes), wait=False)
     return visit.go_back(done)
 
 
