@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def box(box):
+    return box.setup("cursor", "claude-code")

@@ -1,0 +1,20 @@
+"""Finding a sandbox's daemon, and what else runs on its data folder."""
+
+import os
+import subprocess
+from contextlib import closing
+
+from atlaso import wire
+
+
+def daemon_pid(box):
+    try:
+        with closing(wire.connect(str(box.data), 5)) as link:
+            return wire.peer_pid(link)
+    except OSError:
+        return None
+
+
+def processes(box):
+    listing = subprocess.run(["ps", "-ww", "-eo", "pid=,args="], capture_output=True, env={"LC_ALL": "C.UTF-8"}).stdout
+    return [int(line.split()[0]) for line in listing.splitlines() if os.fsencode(box.root) in line]
