@@ -1,19 +1,21 @@
 """`atlaso doctor`: whether each tool is installed, and whether its hooks work and have been seen to fire."""
 
+import os
 from dataclasses import asdict, dataclass, field
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from atlaso import hosts
-from atlaso.cli.common import count, emit_json, say
-from atlaso.cli.setup import new_plan, shown
+from atlaso.cli.common import Json, count, emit_json, say, settings
+from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
 from atlaso.errors import AtlasoError
 from atlaso.install import tools
+from atlaso.install.faults import faults
 from atlaso.install.manifest import Install
 from atlaso.install.probe import probe
 from atlaso.models import TOOLS
+
+_CREDENTIALS = {"own": "its own", "shared": "the device's shared token"}
 
 
 @dataclass
@@ -29,13 +31,9 @@ class Checkup:
     hints: list[str] = field(default_factory=list)  # nothing is broken, so these do not change the exit code
 
 
-def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def doctor(as_json: Json = False) -> None:
     """Check each tool's hooks, and say how to mend what is wrong."""
-    try:
-        status = gather()
-    except AtlasoError as error:
-        status = {"tools": {}, "problems": [str(error)]}
-    plan = new_plan()
+    status, plan = _status(), new_plan()
     installs, detected = tools.installed(plan), tools.detected(plan)
     checkups = {
         tool: _check(
@@ -58,6 +56,15 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
         say("No problem found.")
 
 
+def _status() -> dict[str, Any]:
+    if not os.path.isdir(settings().folder):  # asking would make it
+        return {"tools": {}, "problems": []}
+    try:
+        return gather()
+    except AtlasoError as error:
+        return {"tools": {}, "problems": [str(error)]}
+
+
 def _check(tool: str, installs: list[Install], detected: bool, status: dict[str, Any]) -> Checkup:
     facts = ("last_seen", "last_capture", "last_upload", "backlog", "credential")
     checkup = Checkup(bool(installs), **{fact: status[fact] for fact in facts if fact in status})
@@ -65,7 +72,7 @@ def _check(tool: str, installs: list[Install], detected: bool, status: dict[str,
         checkup.hints += [f"it is on this machine; run `atlaso setup --tool {tool}`"] if detected else []
         return checkup
     for install in installs:
-        checkup.problems += _check_files(install)
+        checkup.problems += faults(install, new_plan().survey([install]))
         site = new_plan().site(install)
         checkup.problems += hosts.load(tool).obstacles(site)
         milliseconds, problem = probe(site)
@@ -73,24 +80,10 @@ def _check(tool: str, installs: list[Install], detected: bool, status: dict[str,
         checkup.problems += filter(None, [problem])
     if checkup.credential == "revoked":
         checkup.problems.append(f"it is revoked, so it has no memory; `atlaso connect --tool {tool}` restores it")
-    if not checkup.last_seen:
-        checkup.hints.append(f"no hook has fired yet. {hosts.load(tool).AFTER_SETUP} Then send a prompt.")
+    if not checkup.last_seen and not checkup.problems:
+        checkup.hints.append(f"no hook has fired yet; one should with the next prompt. {hosts.load(tool).AFTER_SETUP}")
     checkup.problems = list(dict.fromkeys(checkup.problems))
     return checkup
-
-
-def _check_files(install: Install) -> list[str]:
-    remedy = f"run `atlaso setup --tool {install.tool}{f' --project {install.project}' if install.project else ''}`"
-    try:
-        changes = new_plan().set_up([install]).changes
-    except AtlasoError as error:
-        return [str(error)]
-    verdicts = {"drift": "is not as setup writes it", "missing": "is missing"}
-    return [
-        change.blocked or f"our part of {shown(change.file)} {verdicts[change.state]}; {remedy}"
-        for change in changes
-        if change.state != "ok"
-    ]
 
 
 def _print(tool: str, checkup: Checkup) -> None:
@@ -99,7 +92,7 @@ def _print(tool: str, checkup: Checkup) -> None:
         seen = f"{checkup.last_seen[:19].replace('T', ' ')} UTC" if checkup.last_seen else "never"
         say(f"  last seen firing  {seen}")
         say(f"  sample prompt     {'no answer' if checkup.hook_ms is None else f'answered in {checkup.hook_ms} ms'}")
-        say(f"  credential        {checkup.credential}")
+        say(f"  credential        {_CREDENTIALS.get(checkup.credential, checkup.credential)}")
         say(f"  backlog           {checkup.backlog:,}")
     for problem in checkup.problems:
         say(f"  problem: {problem}")

@@ -2,29 +2,28 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from atlaso import hosts
-from atlaso.cli.common import at_terminal, confirm, emit_json, say, settings, warn
+from atlaso import hosts, launch
+from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
 from atlaso.errors import BadInput
 from atlaso.hosts import cursor_rules
 from atlaso.install import tools
 from atlaso.install.apply import apply
+from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
 from atlaso.models import TOOLS
 
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
-Json = Annotated[bool, typer.Option("--json", help="With --dry-run or --verify, print JSON.")]
-
 
 def setup(
     tool: Annotated[
-        list[str] | None, typer.Option(help=f"One of {', '.join(TOOLS)}. Repeat it for more. Default: those found.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"One of {', '.join(TOOLS)}. Repeat it for more. Default: those found."),
     ] = None,
     server: Annotated[str | None, typer.Option(metavar="URL", help="Use a remote brain.")] = None,
     project: Annotated[Path | None, typer.Option(metavar="DIR", help="Install in this project only.")] = None,
@@ -51,12 +50,14 @@ def setup(
 
     names = [install.tool for install in wanted]
     onboard(server, names, yes)
-    apply(settings().folder, lambda: new_plan().set_up(wanted))
+    done = apply(settings().folder, lambda: new_plan().set_up(wanted))
     offer_history(names, yes)
-    say("\nSet up. Next:")
+    left_out = [shown(change.file) for change in done.changes if change.blocked]
+    say(f"\nSet up, except in {', '.join(left_out)} (see above). Next:" if left_out else "\nSet up. Next:")
     for install in wanted:
         host = hosts.load(install.tool)
-        say(f"  {host.TITLE}: {host.AFTER_SETUP}")
+        for step in list(host.obstacles(done.site(install))) or [host.AFTER_SETUP]:
+            say(f"  {host.TITLE}: {step}")
     if folder:
         say("The project's files now name paths on this machine, so keep those changes out of shared commits.")
     say("`atlaso doctor` shows whether each tool's hooks fire.")
@@ -64,15 +65,17 @@ def setup(
 
 
 def uninstall(
-    tool: Annotated[list[str] | None, typer.Option(help="Only this tool. Repeat it for more. Default: all.")] = None,
+    tool: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this tool. Repeat it for more. Default: all.")
+    ] = None,
     project: Annotated[Path | None, typer.Option(metavar="DIR", help="Only this project's files.")] = None,
     dry_run: DryRun = False,
     yes: Yes = False,
-    as_json: Annotated[bool, typer.Option("--json", help="With --dry-run, print JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Take atlaso out of your agents' config. Your memories are kept."""
-    named, folder = tools.named(tool or []) or list(TOOLS), _project_folder(project)
-    present = tools.installed(new_plan())
+    named, present = tools.named(tool or []) or list(TOOLS), tools.installed(new_plan())
+    folder = _project_folder(project, known=[install.project for install in present])
     if folder:
         unwanted = [Install(name, folder) for name in named]
     else:
@@ -93,28 +96,23 @@ def uninstall(
     if any(install.tool == "cursor" for install in unwanted):
         cursor_rules.remove_all(settings().folder)
     if last:
-        from atlaso.cli.daemon import stop
-
-        stop()
+        launch.stop_daemon(settings().folder)
     if any(change.tool == "codex" and change.after and change.file.endswith(".json") for change in plan.pending):
         say("Codex trusts a hook by its place in hooks.json, so it may ask you to review your own again.")
-    say(f"Your memories are kept in {shown(settings().folder)}. Restart any agent that is running.")
+    if plan.pending:
+        say(f"Removed. Your memories are kept in {shown(settings().folder)}. Restart any agent that is running.")
 
 
 def new_plan() -> Plan:
     return Plan(os.environ, settings().folder)
 
 
-def shown(path: str) -> str:
-    home = os.path.join(os.path.expanduser("~"), "")
-    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
-
-
-def _project_folder(project: Path | None) -> str | None:
+def _project_folder(project: Path | None, known: Sequence[str | None] = ()) -> str | None:
+    """A `known` project may have been deleted since."""
     if project is None:
         return None
     folder = os.path.realpath(project.expanduser())
-    if not os.path.isdir(folder):
+    if not os.path.isdir(folder) and folder not in known:
         raise BadInput(f"{project} is not a folder; give --project the root of a project")
     if folder == os.path.realpath(Path.home()):
         raise BadInput("the home folder is not a project; leave out --project to install for all projects")
@@ -123,7 +121,8 @@ def _project_folder(project: Path | None) -> str | None:
 
 def _wanted(named: list[str], project: str | None, plugin: bool | None) -> list[Install]:
     plan = new_plan()
-    present = {install.tool: install for install in tools.installed(plan) if install.project == project}
+    installed = tools.installed(plan)
+    present = {install.tool: install for install in installed if install.project == project}
     names = named or list(dict.fromkeys([*tools.detected(plan), *present]))
     if not names:
         raise BadInput(f"no coding agent was found on this machine; name one with --tool: {', '.join(TOOLS)}")
@@ -131,6 +130,11 @@ def _wanted(named: list[str], project: str | None, plugin: bool | None) -> list[
         raise BadInput("--cursor-plugin installs Cursor for all projects; use it with --tool cursor and no --project")
     if plugin is None:
         plugin = "cursor" in present and present["cursor"].plugin
+    for other in installed if "cursor" in names else ():
+        if project and other.plugin:
+            raise BadInput("Cursor's plugin bundle already covers this project; name only the other tools with --tool")
+        if plugin and other.tool == "cursor" and other.project:
+            raise BadInput(f"Cursor would run the plugin and a project's hooks; run `{other.command('uninstall')}`")
     return [Install(name, project, plugin and name == "cursor") for name in names]
 
 
@@ -162,11 +166,11 @@ def _verify(named: list[str], project: str | None, as_json: bool) -> None:
     chosen += [Install(name, project) for name in named if all(install.tool != name for install in chosen)]
     if not chosen:
         raise BadInput("no tool is set up; run `atlaso setup`")
-    changes = new_plan().set_up(chosen).changes
+    surveys = [(install, new_plan().survey([install])) for install in chosen]
+    changes = {change.file: change for _, survey in surveys for change in survey}.values()  # the launchers once
     if as_json:
         emit_json([{"tool": c.tool, "file": c.file, "state": c.state, "problem": c.blocked or None} for c in changes])
     for change in () if as_json else changes:
         say(f"{change.state:7}  {change.tool or 'all':11}  {shown(change.file)}")
-    if faulty := [change for change in changes if change.state != "ok"]:
-        first = faulty[0]
-        raise BadInput(first.blocked or f"{shown(first.file)} is not as setup left it; run `atlaso setup` to mend it")
+    if found := [fault for install, survey in surveys for fault in faults(install, survey)]:
+        raise BadInput(found[0] + " (`atlaso doctor` lists the other faults)" * (len(found) > 1))

@@ -121,6 +121,8 @@ def obstacles(site: "Site") -> Iterator[str]:
     files = [f"{_folder(site.env)}/settings.json"]
     if site.project:
         files += [f"{site.project}/.claude/settings.json", f"{site.project}/.claude/settings.local.json"]
+    hooks_file = f"{site.project}/.claude/settings.json" if site.project else files[0]
+    yield from site.unreadable(hooks_file, TITLE, ("a byte order mark", "UTF-16 text", "bytes that are not UTF-8"))
     for file in files:
         if at(site.read(file), "disableAllHooks") is True:
             yield f"{file} sets disableAllHooks, so no hook runs; remove that setting"

@@ -143,6 +143,7 @@ def config(site: "Site") -> list["Piece"]:
 def obstacles(site: "Site") -> Iterator[str]:
     file, settings = f"{_root(site)}/hooks.json", f"{_folder(site.env)}/config.toml"
     document, states = site.read(file), at(site.read(settings), "hooks", "state")
+    yield from site.unreadable(file, TITLE)
     for key in sorted(document.keys() - {"hooks", "description"}):
         yield f"{file} has the key {key!r}, so Codex ignores the whole file; remove that key"
     untrusted = []
@@ -156,4 +157,5 @@ def obstacles(site: "Site") -> Iterator[str]:
                 if at(handler, "command") == site.command(event) and not trusted:
                     untrusted.append(event)
     if untrusted:
-        yield f"Codex has not been told to trust {', '.join(untrusted)}; start `codex` and trust them under /hooks"
+        which = "" if len(untrusted) == len(_TIMEOUTS) else f" for {', '.join(untrusted)}"
+        yield f"Codex skips the atlaso hooks{which} until you trust them; start `codex` and trust them under /hooks"

@@ -130,6 +130,7 @@ def config(site: "Site") -> list["Piece"]:
 
 
 def obstacles(site: "Site") -> Iterator[str]:
+    yield from site.unreadable(f"{_root(site)}/settings.json", TITLE, ("comments", "bytes that are not UTF-8"))
     for root in dict.fromkeys((_folder(site.env), _root(site))):
         if at(site.read(f"{root}/settings.json"), "hooksConfig", "enabled") is False:
             yield f"{root}/settings.json sets hooksConfig.enabled to false, so no hook runs; remove that setting"

@@ -7,13 +7,16 @@ import subprocess
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
 from atlaso import __version__
 from atlaso.hosts import transcripts
 
 # A whole file is ours for as long as it holds these words.
 MARK = "Written by `atlaso setup`"
+
+# What the installer reads in a JSON file, though JSON does not allow it.
+Liberty = Literal["comments", "trailing commas", "a byte order mark", "UTF-16 text", "bytes that are not UTF-8"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Site:
     env: Mapping[str, str]
     data_folder: str
     read: Callable[[str], dict[str, Any]]  # a config file's values; none if it is absent or broken
+    liberties: Callable[[str], list[Liberty]]  # those that a JSON file takes
     project: str | None = None
     plugin: bool = False  # as a plugin bundle, where the host has those
 
@@ -83,6 +87,12 @@ class Site:
 
     def command(self, event: str) -> str:
         return shlex.join([self.launcher, self.tool, event])
+
+    def unreadable(self, file: str, title: str, allowed: tuple[Liberty, ...] = ()) -> list[str]:
+        """An obstacle if the host is stricter than the installer about this file."""
+        if refused := [liberty for liberty in self.liberties(file) if liberty not in allowed]:
+            return [f"{title} cannot read {file}, which has {' and '.join(refused)}; save it as plain JSON in UTF-8"]
+        return []
 
     def documents(self) -> str:
         """The user's documents folder, as the desktop names it."""

@@ -1,5 +1,6 @@
 """A config file that we share with its owner: finding, adding and taking out our entries, and no others."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.hosts.actions import MCP_SERVER
 from atlaso.hosts.fields import at, items, text
-from atlaso.hosts.site import Default, Hook, McpServer, Piece
+from atlaso.hosts.site import Default, Hook, Liberty, McpServer, Piece
 from atlaso.install import disk, jsonc, launchers, toml
 from atlaso.models import TOOLS
 
@@ -20,6 +21,23 @@ def read_values(file: str) -> dict[str, Any]:
         return Document(file, disk.read(file), "").values
     except AtlasoError:
         return {}
+
+
+def liberties(file: str) -> list[Liberty]:
+    """Where a JSON file that we can read departs from JSON."""
+    try:
+        document = Document(file, disk.read(file), "")
+    except AtlasoError:
+        return []
+    is_utf8 = document.encoding.name == "utf-8"
+    taken: dict[Liberty, object] = {
+        "comments": jsonc.has_comments(document.text),
+        "trailing commas": jsonc.has_trailing_commas(document.text),
+        "a byte order mark": is_utf8 and document.encoding.marks,
+        "UTF-16 text": not is_utf8,
+        "bytes that are not UTF-8": re.search("[\udc80-\udcff]", document.text),
+    }
+    return [liberty for liberty, found in taken.items() if found]
 
 
 class Document:

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 Path = Sequence[str | int]
 
 _GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
+_STRING = r'"(?:[^"\\]|\\.)*+"'
 _SPACE = " \t\r\n"
 _CLOSERS = {"{": "}", "[": "]"}
 
@@ -97,7 +98,12 @@ def remove(text: str, path: Path) -> str:
 
 
 def has_comments(text: str) -> bool:
-    return "/" in re.sub(r'"(?:[^"\\]|\\.)*+"', "", text)
+    return "/" in re.sub(_STRING, "", text)
+
+
+def has_trailing_commas(text: str) -> bool:
+    bare = re.sub(rf"{_STRING}|//[^\r\n]*|/\*.*?\*/", lambda found: "0" * (found[0][0] == '"'), text, flags=re.DOTALL)
+    return re.search(r",\s*[\]}]", bare) is not None
 
 
 def _existing(container: _Container, key: str | int) -> _Item:

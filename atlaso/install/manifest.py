@@ -1,6 +1,7 @@
 """What `setup` has done on this machine, with a backup of each file as it was without our entries."""
 
 import os
+import shlex
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
@@ -25,6 +26,10 @@ class Install:
     @property
     def key(self) -> tuple[str, str | None]:
         return self.tool, self.project
+
+    def command(self, verb: str) -> str:
+        """The `atlaso setup` or `atlaso uninstall` that is about this install alone."""
+        return shlex.join(["atlaso", verb, "--tool", self.tool, *(["--project", self.project] if self.project else [])])
 
 
 @dataclass

@@ -2,15 +2,16 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 from atlaso import hosts
-from atlaso.errors import BadInput, StorageError
+from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.hosts.site import MARK, Hook, McpServer, OwnFile, Piece, Site
 from atlaso.install import disk, launchers
-from atlaso.install.document import Document, read_values
+from atlaso.install.document import Document, liberties, read_values
 from atlaso.install.manifest import Install, Manifest, fingerprint
 
 
@@ -39,13 +40,14 @@ class Plan:
         self.env, self.data_folder = env, data_folder
         self.manifest = Manifest(data_folder)
         self.changes: list[Change] = []
+        self._only_looking = False
 
     @property
     def pending(self) -> list[Change]:
         return [change for change in self.changes if change.action]
 
     def site(self, install: Install) -> Site:
-        return Site(install.tool, self.env, self.data_folder, read_values, install.project, install.plugin)
+        return Site(install.tool, self.env, self.data_folder, read_values, liberties, install.project, install.plugin)
 
     def set_up(self, wanted: Sequence[Install]) -> "Plan":
         for file, script in launchers.scripts(self.data_folder).items():
@@ -58,16 +60,33 @@ class Plan:
             self.manifest.installs.append(install)
             for file in former.documents:  # first, so that hooks.json and a plugin bundle are never both in force
                 if file not in install.documents:
-                    self._strip(install, file)
+                    with self._about(install, file):
+                        self._strip(install, file)
             for file in former.own_files:
                 if file not in install.own_files:
                     self._delete(install, file)
             for file in install.documents:
-                self._merge(install, file, [piece for piece in pieces if piece.file == file])
+                with self._about(install, file):
+                    self._merge(install, file, [piece for piece in pieces if piece.file == file])
             for piece in pieces:
                 if isinstance(piece, OwnFile):
-                    self._place(install, piece)
+                    with self._about(install, piece.file):
+                        self._place(install, piece)
         return self
+
+    def survey(self, installs: Sequence[Install]) -> list[Change]:
+        """The state of each file. One that would stop `setup` is reported as drift, and hides no other."""
+        self._only_looking = True
+        return self.set_up(installs).changes
+
+    @contextmanager
+    def _about(self, install: Install, file: str) -> Iterator[None]:
+        try:
+            yield
+        except AtlasoError as error:
+            if not self._only_looking:
+                raise
+            self.changes.append(Change(install.tool, file, "", None, None, "drift", blocked=str(error)))
 
     def take_down(self, unwanted: Sequence[Install]) -> "Plan":
         formers = [self._all_files(install) for install in unwanted]

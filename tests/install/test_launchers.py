@@ -97,3 +97,23 @@ def test_a_host_setting_that_keeps_hooks_from_firing_is_found(machine, tool, nam
     machine.write(name, json.dumps(settings))
     machine.setup(tool)
     assert finding in " ".join(hosts.load(tool).obstacles(site_of(machine, tool)))
+
+
+# What each real host did with its hooks' file saved so.
+READ_BY = {
+    "comments": (lambda text: f"// mine, ]\n{text}".encode(), {"gemini"}),
+    "trailing commas": (lambda text: text.replace("}\n}", "},\n}").encode(), set()),
+    "a byte order mark": (lambda text: text.encode("utf-8-sig"), {"claude-code"}),
+    "UTF-16 text": (lambda text: text.encode("utf-16"), {"claude-code"}),
+    "bytes that are not UTF-8": (lambda text: text.encode("latin-1"), {"claude-code", "gemini"}),
+}
+
+
+@pytest.mark.parametrize("liberty", READ_BY)
+def test_a_file_that_the_installer_reads_and_the_host_does_not_is_found(machine, liberty):
+    save, readers = READ_BY[liberty]
+    files = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
+    for tool, name in files.items():
+        machine.write(name, save('{\n"description": "é, } //",\n"hooks": {}\n}'))
+        found = [line for line in hosts.load(tool).obstacles(site_of(machine, tool)) if "cannot read" in line]
+        assert [f"which has {liberty};" in line for line in found] == [True] * (tool not in readers), tool

@@ -1,0 +1,3 @@
+from tests.hooks.conftest import bench
+
+__all__ = ["bench"]
