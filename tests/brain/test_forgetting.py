@@ -7,10 +7,12 @@ from contextlib import closing
 
 import pytest
 
+from atlaso.brain.accounts import logins
 from atlaso.brain.memories import forgetting, purging
 from atlaso.models import record_id
 from tests.support.brain import LocalBrain, item
 from tests.support.sandbox import eventually
+from tests.support.signin import submit
 
 
 def texts(api):
@@ -165,6 +167,17 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_or_edited_away(on_disk):
         assert on_file() == living
     ada.patch(f"/v1/memories/{ids[min(living)]}", json={"text": "Something else."})
     assert on_file() == living - {min(living)}
+
+
+def test_the_viewers_edit_and_forget_clear_the_disk_too(on_disk):
+    ada, browser = on_disk.user("ada"), on_disk.client()
+    browser.get("/open", params={"key": logins.new_link(on_disk.database, ada.user_id)})
+    path = f"/memories/{ada.add('The canary is zebrafinch.')}"
+    submit(browser, f"{path}/edit", text="The canary is a quokka.", scope="personal")
+    eventually(lambda: b"zebrafinch" not in stored_bytes(on_disk))
+    assert texts(ada) == ["The canary is a quokka."]
+    submit(browser, f"{path}/forget")
+    eventually(lambda: b"quokka" not in stored_bytes(on_disk))
 
 
 def test_recalls_and_stores_under_way_keep_no_forgotten_word_on_file(on_disk, monkeypatch):

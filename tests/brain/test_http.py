@@ -1,11 +1,13 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlaso.brain import rate_limit
+from atlaso.brain import accounts, rate_limit
 from atlaso.brain.config import Config
 from atlaso.brain.envelope import MAX_BODY
 from atlaso.brain.http import Refusal
@@ -30,6 +32,13 @@ def test_every_memory_route_wants_a_token_before_it_reads_the_request(brain):
         for client in (brain.client(), brain.client("unknown")):
             reply = client.request(method_of(route), route.path.format(id="x"), content=b"{not json")
             assert refusal(reply) == (401, "invalid_token"), route.path
+
+
+def test_the_docs_name_every_route_and_no_other():
+    page = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
+    served = {(method_of(route), re.sub(r"\w+_id}", "id}", route.path)) for route in [*ROUTES, *accounts.router.routes]}
+    probes = {("GET", path) for path in ("/livez", "/readyz", "/metrics")}
+    assert set(re.findall(r"`([A-Z]+) (/[^` ]*)`", page)) == served | probes
 
 
 def test_every_refusal_is_marked_and_names_its_cause(ada):
