@@ -49,8 +49,8 @@ def ask(http: httpx.Client, label: str, device_id: str | None = None, restore_to
             address_with_code=_web_address(reply.get("verification_uri_complete", address)),
             device_code=reply["device_code"],
             token_endpoint=endpoints["token"],
-            interval=max(0.0, float(reply.get("interval", 5))),
-            expires_in=float(reply["expires_in"]),
+            interval=_seconds(reply.get("interval", 5)),
+            expires_in=_seconds(reply["expires_in"]),
         )
     except (KeyError, TypeError, ValueError):
         raise replies.unexpected() from None
@@ -101,7 +101,7 @@ def _redeem(http: httpx.Client, code: Code) -> Grant:
             device_code=code.device_code,
         )
     fields = [token.get(name) for name in ("access_token", "user_id", "device_id")]
-    if not all(field and isinstance(field, str) for field in fields):
+    if not all(map(replies.is_token, fields)):
         raise replies.unexpected()
     return Grant(*fields)
 
@@ -128,6 +128,12 @@ def _endpoints(http: httpx.Client) -> dict[str, str]:
     if not issuer or not all(address.startswith(f"{issuer}/") for address in found.values()):
         raise replies.unexpected()
     return {name: "/" + address.removeprefix(issuer).lstrip("/") for name, address in found.items()}
+
+
+def _seconds(given: Any) -> float:
+    if not 0 <= (seconds := float(given)) <= 86_400:
+        raise ValueError(given)
+    return seconds
 
 
 def _web_address(address: Any) -> str:

@@ -3,6 +3,7 @@
 Only a verdict may retire a credential. A proxy's page, a 5xx, a timeout or an unknown cause is passing trouble.
 """
 
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,28 +18,36 @@ from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavai
 from atlaso.render import one_line
 
 LONGEST_WAIT = 3600
+_FILTERED = (400, 403, 406, 413)
 _REMEDY = "check the network and the server; nothing is lost meanwhile"
 
 
-class BrainFailed(Unavailable):
-    """The brain itself answered 500, which one bad item can cause."""
-
-
-class TooLarge(Unavailable):
-    pass
+class Refused(Unavailable):
+    """An answer that what was sent can cause: the brain's own 500, or a proxy's limit on size or filter on content."""
 
 
 def http_client(server: str, transport: httpx.BaseTransport | None = None) -> httpx.Client:
     """Redirects are not followed, so a token reaches only its issuer, and loopback never goes through a proxy."""
-    return httpx.Client(
-        base_url=server,
-        transport=transport,
-        headers={"User-Agent": f"atlaso-py/{__version__}"},
-        timeout=httpx.Timeout(30, connect=5),
-        limits=httpx.Limits(keepalive_expiry=60),
-        follow_redirects=False,
-        trust_env=not parsers.is_loopback(urlsplit(server).hostname or ""),
-    )
+    address, limits = urlsplit(server), httpx.Limits(keepalive_expiry=60)
+    try:
+        if not transport and parsers.is_loopback(address.hostname or ""):  # given a transport, httpx reads no proxy
+            no_certificates = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading them takes 20 ms
+            transport = httpx.HTTPTransport(verify=address.scheme == "https" or no_certificates, limits=limits)
+        return httpx.Client(
+            base_url=server,
+            transport=transport,
+            headers={"User-Agent": f"atlaso-py/{__version__}"},
+            timeout=httpx.Timeout(30, connect=5),
+            limits=limits,
+            follow_redirects=False,
+        )
+    except OSError:
+        raise Unavailable("cannot load the trusted certificates; check SSL_CERT_FILE and SSL_CERT_DIR") from None
+    except (ImportError, ValueError, httpx.InvalidURL):  # the message may quote the proxy's password
+        raise Unavailable(
+            f"cannot set up a connection to {address.netloc}; check that address, "
+            "and that HTTPS_PROXY and ALL_PROXY name only http or https proxies"
+        ) from None
 
 
 @contextmanager
@@ -57,8 +66,14 @@ def request(http: httpx.Client, method: str, path: str, **options: Any) -> dict[
         return read(http.request(method, path, **options))
 
 
+def is_token(value: object) -> bool:
+    return isinstance(value, str) and value.isascii() and value.isprintable() and value.strip() == value != ""
+
+
 def bearer(token: str, tool: str | None = None) -> dict[str, str]:
     """`tool` is for a tool that has no token of its own, and names itself on the shared one."""
+    if not is_token(token):  # httpx would quote it in its error
+        raise Unavailable("a stored token is garbled; run `atlaso connect`")
     return {"Authorization": f"Bearer {token}", **({"X-Atlaso-Tool": tool} if tool else {})}
 
 
@@ -66,7 +81,7 @@ def read(response: httpx.Response) -> dict[str, Any]:
     status, body, name = response.status_code, json_object(response), _name(response.url)
     marked = response.headers.get("X-Atlaso-Response") == "1"
     cause = response.headers.get("X-Atlaso-Error") if marked else None
-    message = one_line(str((body or {}).get("message") or cause))[:300]
+    message = one_line(str((body or {}).get("message") or (body or {}).get("error_description") or cause))[:300]
     if marked and response.is_success and body is not None:
         return body
     if status in (401, 403) and cause == "invalid_token":
@@ -77,7 +92,7 @@ def read(response: httpx.Response) -> dict[str, Any]:
         raise NotFound(message)
     if status in (400, 422) and cause == "invalid_request":
         raise BadInput(message)
-    trouble = TooLarge if status == 413 else BrainFailed if marked and status == 500 else Unavailable
+    trouble = Refused if status in ((413, 500) if marked else _FILTERED) else Unavailable
     who = name if marked else f"something other than a brain at {name}"
     detail = f" ({message})" if cause else ""
     raise trouble(f"{who} answered HTTP {status}{detail}; {_REMEDY}", retry_after(response))
@@ -99,7 +114,7 @@ def retry_after(response: httpx.Response) -> float:
     value = response.headers.get("Retry-After", "").strip()
     try:
         seconds = int(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
+    except (ValueError, OverflowError):
         return 0
     return min(max(seconds, 0), LONGEST_WAIT)
 

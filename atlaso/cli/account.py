@@ -1,16 +1,18 @@
 """`atlaso connect`, `disconnect` and `revoke`."""
 
+import os
+import time
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from atlaso import launch, parsers
+from atlaso import files, launch, parsers
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
-from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, settings
+from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, settings, warn
 from atlaso.client.sign_in import SignIn
-from atlaso.credentials.vault import Vault, in_keyring
+from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in, in_keyring
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install.tools import named
 from atlaso.models import EMBEDDED, TOOLS, item_of
@@ -52,9 +54,13 @@ def disconnect() -> None:
     launch.stop_daemon(settings().folder)  # it holds the tokens in memory and the local copy open
     with Store(settings().folder) as store:
         told = _signer(store).end(account)
+        kept = not account.embedded and os.path.exists(copy := store.copy(account).db.path)
+    launch.stop_daemon(settings().folder)  # a hook may have started another meanwhile
     say(f"Signed out of {account.place}. `atlaso connect` signs in again.")
     if not told:
         say(f"The brain could not be told, so sign this device out at {account.server}/devices too.")
+    if kept:
+        say(f"The brain did not confirm that it still has your memories, so their local copy stays: {copy}")
 
 
 def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.")]) -> None:
@@ -68,7 +74,7 @@ def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.
     with Store(folder) as store:
         _signer(store).drop_tool_token(tool)
     say(f"{tool} is revoked: it neither reads nor writes memory. `atlaso connect --tool {tool}` restores it.")
-    if account and tool in revocations.unknown_to(folder, account.device_id):
+    if account and account.signed_in and tool in revocations.unknown_to(folder, account.device_id):
         say("The brain is away, and will end the tool's token when it is back.")
 
 
@@ -93,18 +99,59 @@ def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | 
             ask_daemon("gather_embedded")
     if server == EMBEDDED:
         ask_daemon("connect_embedded", restore_tool=restore_tool)
+        account = Account(EMBEDDED)
         say("Connected to the embedded brain.")
-        return
-    with Store(folder) as store, replies.http_client(server) as http:
-        if settings().token and not restore_tool:
-            account = _signer(store).by_token(http, server, settings().token)
-        else:
-            account = _signer(store).by_device_flow(http, server, _show, restore_tool)
-        place = "the OS keyring" if in_keyring(read_auth(folder) or {}) else f"owner-only files in {folder}"
-        say(f"Signed in to {server}. Tokens are kept in {place}.")
-        if take_memories or (leaving_embedded and take_memories is None):
+    else:
+        account = _sign_in_remote(server, restore_tool)
+    if before and before.user_id and before.key != account.key:
+        launch.stop_daemon(folder)  # it has the former account's tokens in memory, and its local copy open
+        _save_last_copy(before)
+    if settings().server not in ("", server):
+        source = "ATLASO_SERVER" if settings().sources["server"] == "environment" else "server in config.toml"
+        warn(f"{source} still names {settings().server}; remove it, since memory is off wherever it applies")
+    if not account.embedded and (take_memories or (leaving_embedded and take_memories is None)):
+        with Store(folder) as store:
             _offer_to_take_memories(store, account, bool(take_memories))
     ask_daemon("warm_up")
+
+
+def _sign_in_remote(server: str, restore_tool: str | None) -> Account:
+    folder = settings().folder
+    with Store(folder) as store, replies.http_client(server) as http:
+        if not restore_tool and (token := _token_for(server)):
+            account = _signer(store).by_token(http, server, token)
+        else:
+            account = _signer(store).by_device_flow(http, server, _show, restore_tool)
+    place = "the OS keyring" if in_keyring(read_auth(folder) or {}) else f"owner-only files in {folder}"
+    say(f"Signed in to {server}. Tokens are kept in {place}.")
+    return account
+
+
+def _token_for(server: str) -> str | None:
+    """ATLASO_TOKEN, unless it is known to go with another server."""
+    token, auth = settings().token, read_auth(settings().folder) or {}
+    issuer = auth.get("server") if token and fingerprint_in(auth) == fingerprint(token) else settings().server
+    return token if issuer in ("", server) else None
+
+
+def _save_last_copy(former: Account) -> None:
+    """Its brain is gone or no longer knows this device, so these may be the only memories left."""
+    with Store(settings().folder) as store:
+        if former.embedded or not os.path.exists(store.copy(former).db.path):
+            return
+        held = revocations.revoked_tools(store.folder)
+        path = os.path.join(store.folder, f"former-account-{time.strftime('%Y%m%d-%H%M%S')}.jsonl")
+        try:
+            if next(exports.everything(store, former, held), None):
+                files.write(
+                    path, (f"{line}\n" for line in exports.as_json_lines(exports.everything(store, former, held)))
+                )
+                say(f"{former.server} did not confirm that it still has the former account's memories.")
+                say(f"They are saved in {path}: `atlaso import` it to take them along, or delete it.")
+        except StorageError as failure:
+            warn(f"the former account's local copy was left as it is: {failure}")
+        else:
+            store.remove_copy(former)
 
 
 def _signer(store: Store) -> SignIn:
@@ -126,10 +173,15 @@ def _sign_in_for_a_hook() -> None:
             store.journal.report("approve", f"to sign in, open {code.address} and enter the code {code.user_code}")
             open_browser(code.address_with_code)
 
+        def sleep(seconds: float) -> None:
+            time.sleep(seconds)
+            if saved_account(store.folder) != Account(server):  # the user has run `connect` or `disconnect` instead
+                raise typer.Exit
+
         try:
             server = chosen_server(None)
             with replies.http_client(server) as http:
-                _signer(store).by_device_flow(http, server, show)
+                _signer(store).by_device_flow(http, server, show, sleep=sleep)
         except AtlasoError as failure:
             with suppress(StorageError):
                 store.journal.resolve("approve")

@@ -1,6 +1,7 @@
 """Requests to one account's brain, each on the right credential, and what a verdict does to that credential."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -9,7 +10,7 @@ from atlaso.auth import replies
 from atlaso.credentials.shared import SharedCredential
 from atlaso.credentials.tools import ToolCredential
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in
-from atlaso.errors import StorageError, TokenRejected, ToolRevoked, Unavailable
+from atlaso.errors import BadInput, NotFound, StorageError, TokenRejected, ToolRevoked, Unavailable
 from atlaso.settings import Settings
 from atlaso.store import revocations
 from atlaso.store.account import Account
@@ -74,12 +75,17 @@ class Connection:
         if tool and fingerprint_in(own) == fingerprint(self._rejected.get(tool, "")):
             own = None
         if hurried:
-            if token := self._vault.at_hand(own or fields):
-                return token, bool(own)
+            if token := self._vault.at_hand(own):
+                return token, True
+            if token := self._vault.at_hand(fields):
+                return token, False
             raise TokenNotAtHand("the token has yet to be read from the OS keyring")
-        if tool and not own and (token := self._mint(tool)):
+        if own:
+            with suppress(Unavailable):  # a token that cannot be read starts no mint
+                return self._vault.read(own), True
+        elif tool and (token := self._mint(tool)):
             return token, True
-        return self._vault.read(own or fields), bool(own)
+        return self._vault.read(fields), False
 
     def _mint(self, tool: str) -> str | None:
         """None if it cannot be done now, and the tool must go on with the shared token."""
@@ -91,6 +97,6 @@ class Connection:
                 credential.drop(dead)
                 self._rejected.pop(tool, None)
             return credential.mint(self.http, self.account, self.settings.keyring)
-        except (Unavailable, StorageError):
+        except (Unavailable, StorageError, BadInput, NotFound):
             self._mint_after[tool] = time.monotonic() + _MINT_AGAIN_SECONDS
             return None

@@ -1,6 +1,7 @@
 """Signing this device in and out, and what a change of account means for the files."""
 
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,14 +9,16 @@ import httpx
 
 from atlaso.auth import device_flow, replies
 from atlaso.auth.device_flow import Code, Grant
-from atlaso.credentials.shared import SharedCredential, identity
+from atlaso.credentials.shared import SharedCredential
 from atlaso.credentials.tools import ToolCredential
-from atlaso.credentials.vault import Vault
-from atlaso.errors import AtlasoError, BadInput, SignedOut, TokenRejected, Unavailable
+from atlaso.credentials.vault import Vault, in_keyring
+from atlaso.errors import AtlasoError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
 from atlaso.models import EMBEDDED, TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
-from atlaso.store.account import Account, saved_account
+from atlaso.store.account import Account, read_auth, saved_account
+
+_FAULTS = ("signed-out", "approve", "brain", "untaken")
 
 
 class SignIn:
@@ -24,7 +27,12 @@ class SignIn:
         self._shared = SharedCredential(store.folder, vault)
 
     def by_device_flow(
-        self, http: httpx.Client, server: str, show: Callable[[Code], None], restore_tool: str | None = None
+        self,
+        http: httpx.Client,
+        server: str,
+        show: Callable[[Code], None],
+        restore_tool: str | None = None,
+        sleep: Callable[[float], None] = time.sleep,
     ) -> Account:
         if server != EMBEDDED:
             self._vault.wants_keyring(self._settings.keyring)  # a locked keyring is found before the user approves
@@ -33,7 +41,7 @@ class SignIn:
         code = device_flow.ask(http, socket.gethostname(), device_id, restore_tool)
         self._shared.save_server(server)
         show(code)
-        account = self._keep(server, device_flow.wait(http, code))
+        account = self._keep(server, device_flow.wait(http, code, sleep))
         if restore_tool:
             self.drop_tool_token(restore_tool)
             revocations.lift(self._store.folder, restore_tool)
@@ -41,13 +49,13 @@ class SignIn:
 
     def by_token(self, http: httpx.Client, server: str, token: str, only_as: str | None = None) -> Account:
         """`only_as` is the user whose token it must be."""
-        if not token.isascii() or not token.isprintable():
+        if not replies.is_token(token):
             raise BadInput("ATLASO_TOKEN is not a token; get one with `atlaso admin issue-token`")
         try:
             me = replies.request(http, "GET", "/v1/me", headers=replies.bearer(token))
         except TokenRejected:
             raise SignedOut(f"{server} does not accept ATLASO_TOKEN; get one with `atlaso admin issue-token`") from None
-        if not all(isinstance(me.get(name), str) for name in ("user_id", "device_id")):
+        if not all(replies.is_token(me.get(name)) for name in ("user_id", "device_id")):
             raise replies.unexpected()
         if only_as and me["user_id"] != only_as:
             raise SignedOut("ATLASO_TOKEN belongs to another account; run `atlaso connect` to change account")
@@ -55,23 +63,23 @@ class SignIn:
 
     def end(self, account: Account) -> bool:
         """Signs out here in any case. Returns whether the brain has ended the tokens too."""
-        told = account.embedded or not account.signed_in or self._revoke_on_brain(account, self._token_of(account))
+        token = self._token_of(account)
         self._shared.end("disconnected")
-        self._clear_out(account, keep_copy=account.embedded)
-        self._store.journal.resolve("signed-out", "brain")
-        return told
+        for tool in TOOLS:
+            self.drop_tool_token(tool)
+        self._store.journal.resolve(*_FAULTS)
+        return self._leave(account, token) or account.embedded or not account.signed_in
 
     def _keep(self, server: str, grant: Grant) -> Account:
         old, account = saved_account(self._store.folder), Account(server, grant.user_id, grant.device_id)
-        leaving = old if old and old.user_id and identity(old) != identity(account) else None
-        changes_user = leaving and not leaving.embedded and leaving.key != account.key
-        old_token = self._token_of(leaving) if leaving and changes_user else None
+        leaving = old if old and old.user_id and old.key != account.key else None
+        old_token = self._token_of(leaving) if leaving else None
         self._shared.save(account, grant.token, self._settings.keyring)
         self._store.adopt_unsigned(account)
+        self._drop_unusable_tool_tokens(account)
         if leaving:
-            self._clear_out(leaving, keep_copy=not changes_user)
-            self._revoke_on_brain(leaving, old_token)
-        self._store.journal.resolve("signed-out", "approve", "brain")
+            self._leave(leaving, old_token)
+        self._store.journal.resolve(*_FAULTS)
         self._store.journal.release_claims("told:")
         return account
 
@@ -80,21 +88,33 @@ class SignIn:
             return self._shared.token(account)
         return None
 
-    def _revoke_on_brain(self, account: Account, token: str | None) -> bool:
-        with suppress(AtlasoError):
-            if token:
-                with replies.http_client(account.server) as http:
-                    http.timeout = httpx.Timeout(5)
-                    device_flow.revoke(http, token)
-                return True
-        return False
+    def _leave(self, account: Account, token: str | None) -> bool:
+        """Ends its tokens on the brain. Unless that brain still knows the account, the local copy may be the last."""
+        if account.embedded or not token:
+            return False
+        try:
+            with replies.http_client(account.server) as http:
+                http.timeout = httpx.Timeout(5)
+                replies.request(http, "GET", "/v1/me", headers=replies.bearer(token))
+                device_flow.revoke(http, token)
+        except AtlasoError as failure:
+            return isinstance(failure, TokenRejected)
+        self._store.remove_copy(account)
+        self._store.turns.erase_settled(before=time.time())
+        self._store.journal.erase_prompts()
+        self._store.db.erase_traces()
+        return True
 
-    def _clear_out(self, account: Account, *, keep_copy: bool) -> None:
+    def _drop_unusable_tool_tokens(self, account: Account) -> None:
+        """Nothing else replaces a token that the keyring has lost, or moves one into the keyring or out of it."""
+        keyring = in_keyring(read_auth(self._store.folder) or {})
         for tool in TOOLS:
-            self.drop_tool_token(tool)
-        if not keep_copy:
-            self._store.remove_copy(account)
+            if not self._credential(tool).is_usable(account, keyring=keyring):
+                self.drop_tool_token(tool)
 
     def drop_tool_token(self, tool: str) -> None:
-        with suppress(Unavailable):  # left behind, it is ignored or rejected, and then replaced
-            ToolCredential(self._store.folder, tool, self._vault, self._settings.lock_timeout_ms / 1000).drop()
+        with suppress(Unavailable, StorageError):  # left behind, it is ignored or rejected, and then replaced
+            self._credential(tool).drop()
+
+    def _credential(self, tool: str) -> ToolCredential:
+        return ToolCredential(self._store.folder, tool, self._vault, self._settings.lock_timeout_ms / 1000)

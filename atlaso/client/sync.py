@@ -1,6 +1,8 @@
 """Sending what waits, and bringing the local copy up to date. Every step is safe to repeat after a crash."""
 
-from contextlib import suppress
+import os
+from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -8,16 +10,20 @@ from atlaso import terms
 from atlaso.auth import replies
 from atlaso.client.connection import Connection
 from atlaso.client.records import objects_in, records_in
-from atlaso.errors import BadInput, ToolRevoked
+from atlaso.errors import BadInput, StorageError, ToolRevoked
 from atlaso.models import ALL_BANKS, Item, Record, record_id, record_of
-from atlaso.store import Store, forgetting, revocations
+from atlaso.store import Store, forgetting, revocations, schema
+from atlaso.store.copy import Copy
+from atlaso.store.database import Database
 from atlaso.store.outbox import Batch
 
 _PAGE = 300
 
 
 class Sync:
-    def __init__(self, store: Store, connection: Connection) -> None:
+    def __init__(self, store: Store, connection: Connection, on_forgotten: Callable[[list[str]], None]) -> None:
+        """`on_forgotten` hears the ids of memories that were forgotten elsewhere, before they leave the copy."""
+        self._on_forgotten = on_forgotten
         self._store, self._connection, self._account = store, connection, connection.account
         self._outbox, self._copy = store.outbox(self._account), store.copy(self._account)
 
@@ -32,7 +38,7 @@ class Sync:
         more_to_pull = self._pull()
         if not more_to_pull:
             forgetting.erase_traces(self._store, self._account)
-        return more_to_pull or self._next_batch() is not None
+        return more_to_pull or self._next_batch() is not None or bool(self._outbox.forget_requests())
 
     def _next_batch(self) -> Batch | None:
         return self._outbox.next_batch(held=revocations.revoked_tools(self._store.folder))
@@ -46,23 +52,29 @@ class Sync:
 
     def _send_forgets(self) -> None:
         for pk, request in self._outbox.forget_requests():
-            if not isinstance(
-                self._connection.call("POST", "/v1/memories/forget", json=request).get("forgotten"), list
-            ):
-                raise replies.unexpected()
+            try:
+                reply = self._connection.call("POST", "/v1/memories/forget", json=request)
+            except BadInput as refusal:  # it will never be taken, and would hold up all that comes after it
+                self._store.journal.report("forget", f"the brain refused to forget ({refusal}); run it again by id")
+            else:
+                if not isinstance(reply.get("forgotten"), list):
+                    raise replies.unexpected()
+                self._store.journal.resolve("forget")
             self._outbox.acknowledge_forget(pk)
 
     def _send(self, batch: Batch) -> None:
         with suppress(ToolRevoked):  # recorded by now, so the rest of that tool's items are held
             try:
                 reply = self._connection.call("POST", "/v1/memories/batch", batch.sender, json={"items": batch.items})
-            except (replies.TooLarge, replies.BrainFailed, BadInput) as refusal:
+            except (replies.Refused, BadInput) as refusal:
                 self._find_culprit(batch, str(refusal))
             else:
                 self._settle(batch, {str(result.get("client_id")): result for result in objects_in(reply, "results")})
 
     def _find_culprit(self, batch: Batch, reason: str) -> None:
-        self._connection.call("GET", "/v1/health")  # raises if the fault is the brain's and not an item's
+        # One of these raises if the fault is the brain's or a proxy's, and not an item's.
+        self._connection.call("GET", "/v1/health")
+        self._connection.call("POST", "/v1/memories/batch", batch.sender, json={"items": []})
         if len(batch.items) == 1:
             self._outbox.postpone(batch.items[0], reason)
             return
@@ -73,6 +85,8 @@ class Sync:
     def _settle(self, batch: Batch, results: dict[str, dict[str, Any]]) -> None:
         if not batch.bulk:  # if the pull that follows fails, these must not be missing from both outbox and copy
             self._put([record_of(item) for item in batch.items if _was_added(item, results)])
+        if forgotten := [record_of(item) for item in batch.items if _was_forgotten(item, results)]:
+            forgetting.erase_sources(self._store, self._account, forgotten)
         with self._store.db.transaction():
             for item in batch.items:
                 result = results.get(item["client_id"], {})
@@ -93,13 +107,15 @@ class Sync:
         if not isinstance(page.get("next_cursor"), int):
             raise replies.unexpected()
         edition = f"{page.get('epoch')} {terms.VERSION}"
-        if cursor and self._copy.state("edition") != edition:  # a new or restored brain, or a new way to index
+        # A new or restored brain, or a new way to index.
+        if cursor and (self._copy.state("edition") != edition or page["next_cursor"] < cursor):
             self._copy.db.set_aside()
             return True
         if page["next_cursor"] == cursor:
             return False
-        if gone := self._copy.get([str(tombstone.get("id")) for tombstone in tombstones]):
-            forgetting.remove(self._store, self._account, gone, for_good=False)
+        self._bury([str(tombstone.get("id")) for tombstone in tombstones])
+        if back := [record["id"] for record in records if self._outbox.was_forgotten(record["id"])]:
+            self._outbox.request_forget({"ids": back})  # a backup from before the forget was restored
         texts = {record["id"]: record["text"] for record in records if record["kind"] != "summary"}
         if edited := [old for old in self._copy.get(list(texts)) if old["text"] != texts[old["id"]]]:
             forgetting.erase_sources(self._store, self._account, edited)
@@ -109,8 +125,25 @@ class Sync:
             self._copy.set_state("cursor", page["next_cursor"])
         return bool(page.get("has_more"))
 
+    def _bury(self, ids: list[str]) -> None:
+        gone = self._copy.get(ids)
+        if gone or self._former_copy_may_hold(ids):
+            self._on_forgotten([record["id"] for record in gone if record["kind"] != "observation"])
+            forgetting.remove(self._store, self._account, gone, for_good=False)
+
+    def _former_copy_may_hold(self, ids: list[str]) -> bool:
+        if not ids or not os.path.exists(path := f"{self._copy.db.path}.old"):
+            return False
+        with suppress(StorageError), closing(Database(path, schema.COPY, patience=1)) as former:
+            return bool(Copy(former).get(ids))
+        return True
+
     def _put(self, records: list[Record]) -> None:
         self._copy.put([record for record in records if not self._outbox.was_forgotten(record["id"])])
+
+
+def _was_forgotten(item: Item, results: dict[str, dict[str, Any]]) -> bool:
+    return results.get(item["client_id"], {}).get("status") == "rejected"
 
 
 def _was_added(item: Item, results: dict[str, dict[str, Any]]) -> bool:

@@ -9,7 +9,7 @@ from atlaso.auth import replies
 from atlaso.credentials.locking import locked
 from atlaso.credentials.shared import SharedCredential, identity
 from atlaso.credentials.vault import Fields, Vault, fingerprint, fingerprint_in, in_keyring
-from atlaso.errors import TokenRejected, ToolRevoked, Unavailable
+from atlaso.errors import StorageError, TokenRejected, ToolRevoked, Unavailable
 from atlaso.store import revocations
 from atlaso.store.account import VERSION, Account
 
@@ -21,7 +21,10 @@ class ToolCredential:
 
     def fields(self, account: Account) -> Fields | None:
         """None unless the tool has a token from this very server, user and device."""
-        fields = self._read() or {}
+        try:
+            fields = self._read() or {}
+        except StorageError:  # one tool's file must not stop the others; `mint` leaves it alone
+            return None
         ours = all(fields.get(name) == getattr(account, name) for name in ("server", "user_id", "device_id"))
         return fields if ours and fingerprint_in(fields) else None
 
@@ -33,13 +36,12 @@ class ToolCredential:
                 raise revocations.error(self._tool)
             if fields := self.fields(account):
                 return self._vault.read(fields)
-            shared_fields = shared.fields(account)
+            old, shared_fields = self._read(), shared.fields(account)
             shared_token = self._vault.read(shared_fields)
             if in_keyring(shared_fields):  # a token that could not be stored would be minted for nothing
                 self._vault.keyring.require_unlocked()
             token = self._exchange(http, account, shared, shared_token)
             mode = "0" if not in_keyring(shared_fields) else "1" if keyring_mode == "1" else "auto"
-            old = self._read()
             files.write_json(
                 self._path, identity(account) | {"tool": self._tool} | self._vault.keep(token, mode), VERSION
             )
@@ -48,11 +50,21 @@ class ToolCredential:
 
     def drop(self, rejected_token: str | None = None) -> None:
         """A late verdict on an older token must not take away the one that another process has just minted."""
+        if not os.path.exists(self._path):
+            return
         with locked(self._path, self._lock_seconds):
             fields = self._read()
             if not rejected_token or fingerprint_in(fields) == fingerprint(rejected_token):
                 files.remove(self._path)
                 self._vault.discard(fields)
+
+    def is_usable(self, account: Account, *, keyring: bool) -> bool:
+        """Whether its token can be read, and is kept where the shared one is."""
+        try:
+            fields = self.fields(account)
+            return bool(fields and in_keyring(fields) == keyring and replies.is_token(self._vault.read(fields)))
+        except Unavailable:
+            return False
 
     def _exchange(self, http: httpx.Client, account: Account, shared: SharedCredential, shared_token: str) -> str:
         try:
@@ -66,9 +78,9 @@ class ToolCredential:
             shared.end("rejected", shared_token)
             shared.fields(account)  # raises SignedOut, unless the verdict was on an older token
             raise Unavailable("the device signed in again meanwhile; try again") from None
-        if not (token := reply.get("token")) or not isinstance(token, str):
+        if not replies.is_token(reply.get("token")):
             raise replies.unexpected()
-        return token
+        return str(reply["token"])
 
     def _read(self) -> Fields | None:
         try:

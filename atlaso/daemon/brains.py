@@ -38,7 +38,10 @@ class Brains:
     def follow(self, env: dict[str, str], *, replace: bool) -> None:
         """A command states these variables afresh. A hook only adds to them, as editors lack the shell's."""
         given = {name: env[name] for name in launch.BACKGROUND_VARIABLES if name in env}
-        if (variables := given if replace else self._variables | given) != self._variables:
+        variables = given if replace else self._variables | given
+        if "ATLASO_TOKEN" not in given and variables.get("ATLASO_SERVER") != self._variables.get("ATLASO_SERVER"):
+            variables.pop("ATLASO_TOKEN", None)  # it came with another server
+        if variables != self._variables:
             self._variables = variables
             self.vault.follow(self.settings())
 
@@ -84,7 +87,7 @@ class Brains:
         """Memories taken along to a remote brain are still in the embedded one, and must go from there too."""
         former = Account(EMBEDDED)
         copy = self._store.copy(former)
-        if self.account().embedded or not os.path.exists(copy.db.path) or not (records := copy.get(ids)):
+        if not ids or self.account().embedded or not os.path.exists(copy.db.path) or not (records := copy.get(ids)):
             return
         http = self.http(EMBEDDED)
         token = device_flow.wait(http, device_flow.ask(http, "forgetting")).token

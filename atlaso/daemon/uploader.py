@@ -13,6 +13,7 @@ from atlaso.daemon.loop import Loop
 from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Unavailable
 from atlaso.models import timestamp
 from atlaso.store import Store, revocations
+from atlaso.store.account import Account
 from atlaso.store.database import Damaged
 
 LONGEST_PAUSE = 120
@@ -24,11 +25,12 @@ _WHILE_BRAIN_IS_BUSY = 1.5
 class Uploader:
     def __init__(self, store: Store, brains: Brains) -> None:
         self._store, self._brains = store, brains
-        self.loop = Loop("sync", store.folder, self._step)
+        self.loop = Loop("sync", store.folder, self.step)
         self.away = False  # hooks skip the brain until a round succeeds
         self._failures = 0
         self._retry_at = self._synced_at = 0.0
         self._tools: set[str] = set()
+        self._checked: set[str] = set()  # the accounts whose local copy has been read through
         self._waiters: queue.SimpleQueue[Future[bool]] = queue.SimpleQueue()
 
     def run_round(self, timeout: float | None = None) -> bool:
@@ -62,9 +64,11 @@ class Uploader:
     def has_work(self) -> bool:
         account = self._brains.account()
         held = revocations.revoked_tools(self._store.folder)
-        return account.signed_in and self._store.outbox(account).next_due(held) is not None
+        untold = revocations.unknown_to(self._store.folder, account.device_id)
+        return account.signed_in and (bool(untold) or self._store.outbox(account).next_due(held) is not None)
 
-    def _step(self) -> float | None:
+    def step(self) -> float | None:
+        """One round, unless it is backing off. Returns the seconds until the next, or None to wait to be woken."""
         waiters = [self._waiters.get() for _ in range(self._waiters.qsize())]
         if not waiters and (pause := self._retry_at - time.monotonic()) > 0:
             return pause
@@ -83,24 +87,52 @@ class Uploader:
 
     def _round(self) -> bool:
         connection = self._brains.connection()
-        copy = self._store.copy(connection.account)
+        with suppress(SignedOut):
+            return self._sync(connection)
+        return self._sync(self._brains.connection())  # the embedded brain and ATLASO_TOKEN sign in again unasked
+
+    def _sync(self, connection: Connection) -> bool:
+        account = connection.account
+        copy = self._store.copy(account)
+        if not account.embedded and self._store.outbox(Account(account.server)).next_due(held=()) is not None:
+            self._store.adopt_unsigned(account)  # a hook ran, or a crash came, while the first sign-in was saved
         try:
-            more = Sync(self._store, connection).round()
+            more = Sync(self._store, connection, self._forget_left_behind).round()
+            self._check_copy(account)
         except Damaged as damage:
             if damage.path != copy.db.path:
                 raise
             copy.db.set_aside()
             return True
-        except SignedOut:
-            self._brains.connection()  # the embedded brain and ATLASO_TOKEN need no user to sign in again
-            return True
         while self._tools:
             with suppress(ToolRevoked):
                 connection.prepare(self._tools.pop())
-        if faults := {"brain", "signed-out"} & self._store.journal.faults().keys():
-            self._store.journal.resolve(*faults)
+        self._update_faults(account)
         self._expire_observations(connection)
         return more
+
+    def _forget_left_behind(self, ids: list[str]) -> None:
+        try:
+            self._brains.forget_left_behind(ids)
+        except AtlasoError as failure:  # a brain that is no longer in use must not stop the one that is
+            self._store.journal.report("forget", f"the embedded brain still holds forgotten memories: {failure}")
+
+    def _check_copy(self, account: Account) -> None:
+        """Syncing touches few of its pages. This has a connection of its own, so that hooks do not wait for it."""
+        if account.key not in self._checked:
+            self._checked.add(account.key)
+            with Store(self._store.folder) as store:
+                if (db := store.copy(account).db).value("PRAGMA quick_check(1)") != "ok":
+                    raise Damaged(db.path)
+
+    def _update_faults(self, account: Account) -> None:
+        journal, over = self._store.journal, {"brain", "signed-out", "untaken"}
+        if self._store.outbox(account).postponed():
+            over.remove("untaken")
+            message = f"{account.place} answers, but has not taken some memories; they are kept, so check its log"
+            journal.report("untaken", message, tell_after=_LASTING_SECONDS)
+        if faults := over & journal.faults().keys():
+            journal.resolve(*faults)
 
     def _expire_observations(self, connection: Connection) -> None:
         days = connection.settings.observation_days

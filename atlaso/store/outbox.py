@@ -58,9 +58,10 @@ class Outbox:
                 f"SELECT body FROM items WHERE {due} AND sender = ? AND bulk = ? AND NOT attempts ORDER BY pk LIMIT ?",
                 *(self._account, time.time(), first["sender"], first["bulk"], MAX_BATCH),
             )
-        items, size = [], 0
+        items: list[Item] = []
+        size = 0
         for row in rows:
-            if (size := size + len(row["body"].encode())) <= BATCH_BYTES:
+            if (size := size + len(row["body"].encode())) <= BATCH_BYTES or not items:
                 items.append(json.loads(row["body"]))
         return Batch(first["sender"] or None, items, bool(first["bulk"]))
 
@@ -69,7 +70,7 @@ class Outbox:
         self._db.run(f"DELETE FROM items WHERE {_SAME}", *self._identity(item))
 
     def set_aside(self, item: Item, reason: str) -> None:
-        self._db.run(f"UPDATE items SET refusal = ? WHERE {_SAME}", reason[:300], *self._identity(item))
+        self._db.run(f"UPDATE items SET refusal = ?, attempts = 0 WHERE {_SAME}", reason[:300], *self._identity(item))
         self._trim()
 
     def postpone(self, item: Item, reason: str) -> None:
@@ -157,8 +158,10 @@ class Outbox:
     def _trim(self) -> None:
         """Past a cap, the least valuable go: observations, then summaries, then the oldest notes."""
         dropped = 0
-        for state, cap in (("ISNULL", MAX_WAITING), ("NOTNULL", MAX_SET_ASIDE)):
-            rows = f"FROM items WHERE account = ? AND refusal {state}"
+        # What only ran out of attempts may be sound, and the brain at fault, so it is kept as long as what waits.
+        invalid = f"(refusal NOTNULL AND attempts < {MAX_ATTEMPTS})"
+        for state, cap in ((f"NOT {invalid}", MAX_WAITING), (invalid, MAX_SET_ASIDE)):
+            rows = f"FROM items WHERE account = ? AND {state}"
             if (excess := self._db.value(f"SELECT count(*) {rows}", self._account) - cap) > 0:
                 order = "ORDER BY kind != 'observation', kind != 'summary', pk"
                 dropped += self._db.run(

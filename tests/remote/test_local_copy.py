@@ -1,0 +1,189 @@
+"""The local copy follows the brain, answers when the brain cannot, and lets go of what is forgotten."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from atlaso.brain import backups
+from atlaso.errors import Unavailable
+from tests.remote.rig import BATCH, MARKED, OFFLINE, PORT_NOTE, PORT_QUESTION, PROJECT, answer, only, texts
+from tests.support.brain import LocalBrain, item
+
+
+def copied(device):
+    return sorted(record["text"] for record in device.copy.records())
+
+
+def test_offline_recall_finds_copied_and_unsent_notes_of_this_project_only(device, network, ada):
+    ada.add(PORT_NOTE, project=PROJECT)
+    ada.add("The staging database listens on port 7000.", project="another/project")
+    device.sync()
+    network.fault = OFFLINE
+    note = {"text": "The staging database is backed up nightly.", "personal": False, "rule": False, "tags": []}
+    assert not device.ask("remember", **note)["sent"]
+    found = device.ask("recall", query="staging database", limit=5)
+    assert found["offline"] and {record["text"] for record in found["records"]} == {PORT_NOTE, note["text"]}
+    context = device.chat().ask(PORT_QUESTION)
+    assert "6543" in context and "7000" not in context
+    assert not device.chat().ask("write a haiku about autumn")
+
+
+def test_a_pull_cut_short_goes_on_where_it_stopped(device, network, ada, monkeypatch):
+    monkeypatch.setattr("atlaso.client.sync._PAGE", 4)
+    ada.store(*(item(f"Note {number}") for number in range(10)))
+    network.fault = lambda asked, forward: forward(asked) if asked.url.params["since"] == "0" else OFFLINE(asked, None)
+    with pytest.raises(Unavailable):
+        device.sync()
+    assert len(copied(device)) == 4
+    network.fault = None
+    network.seen.clear()
+    device.sync()
+    assert copied(device) == texts(ada) and [request.url.params["since"] for request in network.seen] == ["4", "8"]
+
+
+def test_an_edit_elsewhere_replaces_the_text_here(device, ada):
+    id_ = ada.add("The door code is kumquat")
+    device.sync()
+    ada.patch(f"/v1/memories/{id_}", json={"text": "The door has no code"}).raise_for_status()
+    device.sync()
+    assert copied(device) == ["The door has no code"] and not device.files_holding("kumquat")
+
+
+def test_forgetting_offline_works_at_once_and_then_reaches_the_other_device(device, new_device, network, ada, bo):
+    said, other = "We decided that the release is always called kumquat.", new_device().connect(ada)
+    other.chat().turn(said)
+    other.sync()
+    kept, theirs = ada.add("Stays"), bo.add(said)
+    device.sync()
+    (id_,) = [record["id"] for record in ada.everything() if record["kind"] == "note" and record["id"] != kept]
+    network.fault = OFFLINE
+    result = device.forget(id_, "nosuchmemory")
+    assert (result["ids"], result["unknown"], result["sent"]) == ([id_], ["nosuchmemory"], False)
+    assert not device.files_holding("kumquat") and other.files_holding("kumquat")
+    device.restart()
+    network.fault = None
+    device.sync()
+    other.sync()
+    assert [record["id"] for record in ada.everything()] == [kept]
+    assert not device.files_holding("kumquat") and not other.files_holding("kumquat")
+    assert copied(device) == copied(other) == ["Stays"] and bo.everything()[0]["id"] == theirs
+
+
+def test_a_note_forgotten_before_it_was_sent_never_leaves(device, network):
+    network.fault = OFFLINE
+    device.forget(device.queue("The word is kumquat"))
+    device.restart()
+    network.fault = None
+    network.seen.clear()
+    device.sync()
+    assert not network.to(BATCH) and not device.files_holding("kumquat")
+
+
+def test_a_replayed_queue_does_not_bring_a_forgotten_note_back(device, new_device, ada):
+    note, other = item("The word is kumquat"), new_device().connect(ada)
+    for each in (device, other):
+        each.outbox.add(note, "cursor")
+    device.sync()
+    device.forget(ada.everything()[0]["id"])
+    other.sync()
+    assert not ada.everything() and not other.outbox.backlog() and not other.files_holding("kumquat")
+
+
+def test_forgetting_a_project_offline_takes_what_this_device_never_saw_and_nothing_else(device, network, ada):
+    network.fault = OFFLINE
+    ada.add("Never pulled", project=PROJECT)
+    ada.add("Of another project", project="another/project")
+    device.ask("forget", ids=[], session=None, project=PROJECT)
+    ada.add("Said afterwards", project=PROJECT)
+    network.fault = None
+    device.ask("sync")
+    assert texts(ada) == copied(device) == ["Of another project", "Said afterwards"]
+
+
+def test_a_forget_that_the_brain_calls_invalid_is_reported_and_holds_nothing_up(device, ada):
+    device.outbox.request_forget({"session": "x" * 5000})
+    device.queue("Goes all the same")
+    device.sync()
+    assert texts(ada) and "refused to forget" in device.notice()
+
+
+def test_a_forget_stays_queued_until_the_brain_says_that_it_is_done(device, network, ada):
+    id_ = ada.add("The word is kumquat")
+    network.fault = only("/v1/memories/forget", answer(200, MARKED, json={}))
+    device.sync()
+    assert not device.forget(id_)["sent"]
+    assert not device.ask("recall", query="kumquat", limit=5)["records"]
+    network.fault = None
+    device.ask("sync")
+    assert not ada.everything()
+
+
+@pytest.mark.parametrize("restore", [backups.restore, shutil.copy], ids=["by admin restore", "by copying the file"])
+def test_a_restored_brain_is_followed_and_what_was_forgotten_goes_again(new_device, network, tmp_path, restore):
+    path, backup = tmp_path / "brain.db", tmp_path / "backup.db"
+    with closing(LocalBrain(str(path))) as network.brain:
+        ada = network.brain.user("ada")
+        secret, _ = ada.add("The word is kumquat"), ada.add("In the backup")
+        device = new_device().connect(ada)
+        backups.back_up(path, backup)
+        ada.store(*(item(f"After the backup {number}") for number in range(3)))
+        device.forget(secret)
+        device.restart()
+    restore(backup, path)
+    with closing(LocalBrain(str(path))) as network.brain:
+        device.queue("Unsent meanwhile")
+        device.sync()
+        held = network.brain.client(ada.token).get("/v1/memories").json()["deposits"]
+    assert sorted(record["text"] for record in held) == copied(device) == ["In the backup", "Unsent meanwhile"]
+    assert not device.files_holding("kumquat")
+
+
+def damage_whole(path):
+    path.write_bytes(b"kumquat " * 1000)
+
+
+def damage_index(path):
+    """A page that no pull reads."""
+    with closing(sqlite3.connect(path)) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'records_by_date'").fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 100)
+
+
+@pytest.mark.parametrize("damage", [damage_whole, damage_index])
+def test_a_damaged_copy_is_set_aside_and_rebuilt_and_the_outbox_is_kept(device, network, ada, damage):
+    ada.add(PORT_NOTE)
+    secret = ada.add("The word is kumquat")
+    device.sync()
+    path = Path(device.copy.db.path)
+    device.restart()
+    damage(path)
+    if damage is damage_whole:
+        device.chat().turn("We decided that emails always go through Postmark.")
+        device.runtime.settle(everything=True)
+    while device.uploader.step() == 0:
+        pass
+    assert path.with_suffix(".db.old").exists() and texts(ada) == [r for r in copied(device) if r in texts(ada)]
+    assert ("Postmark" in str(texts(ada))) == (damage is damage_whole)
+    network.fault = OFFLINE
+    assert "6543" in device.chat().ask(PORT_QUESTION)
+    network.fault = None
+    ada.delete(f"/v1/memories/{secret}")
+    device.sync()
+    assert not device.files_holding("kumquat")
+
+
+def test_what_was_forgotten_elsewhere_while_the_copy_was_damaged_leaves_the_damaged_file_too(device, ada):
+    secret = ada.add("The word is kumquat")
+    device.sync()
+    path = Path(device.copy.db.path)
+    device.restart()
+    damage_whole(path)
+    ada.delete(f"/v1/memories/{secret}")
+    while device.uploader.step() == 0:
+        pass
+    assert not device.files_holding("kumquat")
