@@ -42,6 +42,15 @@ class Runtime:
     def is_needed(self) -> bool:
         return self.brains.busy or self.uploader.has_work() or settling.next_due(self.store) is not None
 
+    def look_for_work(self) -> None:
+        """A hook that did its work by itself has left it on disk, and told no one."""
+        if settling.next_due(self.store) is not None:
+            self.settler.wake()
+        if self.uploader.has_work():
+            self.uploader.loop.wake()
+        if self.store.sessions.next_due("polish_due") is not None:
+            self._polisher.wake()
+
     def settle(self, *, everything: bool = False) -> None:
         with self._settling:
             if settling.settle(self.store, everything=everything):

@@ -52,6 +52,8 @@ class Server:
             elif self._should_leave():
                 break
             else:
+                with suppress(AtlasoError):
+                    self._runtime.look_for_work()
                 pause = min(self._idle_seconds(), _LOOK_AROUND_SECONDS)
         self._leave()
 

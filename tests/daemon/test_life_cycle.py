@@ -14,6 +14,10 @@ from pathlib import Path
 
 import atlaso
 from atlaso import launch
+from atlaso.hooks.handler import Call, handle
+from atlaso.models import EMBEDDED
+from atlaso.store import Store
+from atlaso.store.account import Account
 from tests.support.daemon import daemon_pid, processes
 from tests.support.sandbox import eventually, notes
 
@@ -110,6 +114,17 @@ def test_settings_come_with_each_hook_and_not_from_the_session_that_started_the_
         (PNPM, None, "git.example.test/acme/shop"),
         (TYPST, "second", "git.example.test/acme/shop"),
     }
+
+
+def test_what_a_hook_stored_by_itself_is_sent_by_a_daemon_that_never_heard_of_it(box):
+    box.run("config", "set", "idle_seconds", "2")
+    box.run("restart")
+    box.chat().ask("Keep the daemon here with an open turn")
+    chat = box.chat()
+    with Store(str(box.data)) as store:
+        for event, fields in (("UserPromptSubmit", {"prompt": PNPM}), ("Stop", {})):
+            handle(Call("claude-code", event, box.env, json.loads(chat.payload(event, **fields))), store, None)
+        eventually(lambda: store.copy(Account(EMBEDDED)).frequency("pnpm"))
 
 
 def test_it_leaves_when_idle_or_when_its_folder_is_gone(box):

@@ -1,0 +1,76 @@
+import random
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from atlaso.errors import StorageError
+from atlaso.models import EMBEDDED, Item, record_of
+from atlaso.store import Store, forgetting
+from atlaso.store.account import Account
+from atlaso.store.database import Database
+
+STEPS = [
+    ["CREATE TABLE notes (text TEXT)"],
+    ["ALTER TABLE notes ADD COLUMN kind TEXT DEFAULT 'note'"],
+    ["CREATE INDEX by_kind ON notes (kind)", "CREATE TABLE tags (name TEXT)"],
+]
+
+
+def opened(path, steps):
+    return closing(Database(str(path), steps, 1))
+
+
+def dump(path):
+    with closing(sqlite3.connect(path)) as link:
+        return [*link.iterdump(), link.execute("PRAGMA user_version").fetchone()]
+
+
+@pytest.fixture
+def old(tmp_path):
+    with opened(tmp_path / "old.db", STEPS[:1]) as database:
+        database.run("INSERT INTO notes VALUES ('kept')")
+    return tmp_path / "old.db"
+
+
+def test_a_file_several_versions_old_is_migrated_before_its_first_query_and_matches_a_new_one(old, tmp_path):
+    with opened(old, STEPS) as database, opened(tmp_path / "new.db", STEPS) as new:
+        assert database.value("SELECT kind FROM notes") == "note"
+        new.run("INSERT INTO notes (text) VALUES ('kept')")
+    assert dump(old) == dump(tmp_path / "new.db")
+
+
+def test_a_migration_that_is_cut_short_changes_nothing_and_can_run_again(old):
+    before = dump(old)
+    with opened(old, [*STEPS, ["INSERT INTO nowhere VALUES (1)"]]) as database, pytest.raises(StorageError):
+        database.value("SELECT 1")
+    assert dump(old) == before
+    with opened(old, STEPS) as database:
+        assert database.value("SELECT text FROM notes") == "kept"
+
+
+def test_a_file_from_a_newer_release_is_refused_unchanged(tmp_path):
+    path = tmp_path / "newer.db"
+    with opened(path, STEPS) as database:
+        database.run("INSERT INTO tags VALUES ('kept')")
+    before = path.read_bytes()
+    with opened(path, STEPS[:2]) as database, pytest.raises(StorageError, match="from a newer atlaso"):
+        database.set_aside_if_damaged()
+    assert path.read_bytes() == before
+
+
+def test_no_file_keeps_a_word_of_what_was_forgotten_however_its_row_had_moved(tmp_path):
+    draw, account = random.Random(5), Account(EMBEDDED)
+    words = [f"zq{number:010d}" for number in range(400)]
+    items = {word: Item(client_id=word[::-1], text=f"{word} " * draw.randrange(1, 30), tags=[]) for word in words}
+    with Store(str(tmp_path)) as store:
+        for item in items.values():
+            store.outbox(account).add(item, None)
+            store.copy(account).put([record_of(item)])
+        for _ in range(5):
+            doomed = [record_of(items.pop(word)) for word in draw.sample(sorted(items), 70)]
+            forgetting.remove(store, account, doomed, for_good=True)
+            forgetting.erase_traces(store, account)
+            stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*.db*"))
+            assert {word.decode() for word in re.findall(rb"zq\d{10}", stored)} & set(words) == set(items)
