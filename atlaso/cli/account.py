@@ -14,6 +14,7 @@ from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, set
 from atlaso.client.sign_in import SignIn
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in, in_keyring
 from atlaso.errors import AtlasoError, BadInput, StorageError
+from atlaso.hosts import cursor_rules
 from atlaso.install.tools import named
 from atlaso.models import EMBEDDED, TOOLS, item_of
 from atlaso.store import Store, revocations
@@ -68,6 +69,8 @@ def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.
     tool, folder = named([tool])[0], settings().folder
     account = saved_account(folder)
     revocations.record(folder, tool, None)
+    if tool == "cursor":
+        cursor_rules.remove_all(folder)
     if account and account.signed_in:
         with suppress(AtlasoError):
             ask_daemon("warm_up")

@@ -13,6 +13,7 @@ from atlaso.credentials.shared import SharedCredential
 from atlaso.credentials.tools import ToolCredential
 from atlaso.credentials.vault import Vault, in_keyring
 from atlaso.errors import AtlasoError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
+from atlaso.hosts import cursor_rules
 from atlaso.models import EMBEDDED, TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
@@ -90,6 +91,7 @@ class SignIn:
 
     def _leave(self, account: Account, token: str | None) -> bool:
         """Ends its tokens on the brain. Unless that brain still knows the account, the local copy may be the last."""
+        cursor_rules.remove_all(self._store.folder)
         if account.embedded or not token:
             return False
         try:

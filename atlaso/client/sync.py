@@ -109,6 +109,8 @@ class Sync:
         edition = f"{page.get('epoch')} {terms.VERSION}"
         # A new or restored brain, or a new way to index.
         if cursor and (self._copy.state("edition") != edition or page["next_cursor"] < cursor):
+            for tool in revocations.revoked_tools(self._store.folder):  # the backup may be from before
+                revocations.record(self._store.folder, tool, None)
             self._copy.db.set_aside()
             return True
         if page["next_cursor"] == cursor:
@@ -127,8 +129,9 @@ class Sync:
 
     def _bury(self, ids: list[str]) -> None:
         gone = self._copy.get(ids)
+        if notes := [record["id"] for record in gone if record["kind"] != "observation"]:  # those expire daily
+            self._on_forgotten(notes)
         if gone or self._former_copy_may_hold(ids):
-            self._on_forgotten([record["id"] for record in gone if record["kind"] != "observation"])
             forgetting.remove(self._store, self._account, gone, for_good=False)
 
     def _former_copy_may_hold(self, ids: list[str]) -> bool:

@@ -87,7 +87,7 @@ class Brains:
         """Memories taken along to a remote brain are still in the embedded one, and must go from there too."""
         former = Account(EMBEDDED)
         copy = self._store.copy(former)
-        if not ids or self.account().embedded or not os.path.exists(copy.db.path) or not (records := copy.get(ids)):
+        if self.account().embedded or not os.path.exists(copy.db.path) or not (records := copy.get(ids)):
             return
         http = self.http(EMBEDDED)
         token = device_flow.wait(http, device_flow.ask(http, "forgetting")).token

@@ -11,6 +11,7 @@ from atlaso.client.sync import Sync
 from atlaso.daemon.brains import Brains
 from atlaso.daemon.loop import Loop
 from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Unavailable
+from atlaso.hosts import cursor_rules
 from atlaso.models import timestamp
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
@@ -107,11 +108,14 @@ class Uploader:
         while self._tools:
             with suppress(ToolRevoked):
                 connection.prepare(self._tools.pop())
+        if revocations.is_revoked(self._store.folder, "cursor"):
+            cursor_rules.remove_all(self._store.folder)
         self._update_faults(account)
         self._expire_observations(connection)
         return more
 
     def _forget_left_behind(self, ids: list[str]) -> None:
+        cursor_rules.remove_all(self._store.folder)
         try:
             self._brains.forget_left_behind(ids)
         except AtlasoError as failure:  # a brain that is no longer in use must not stop the one that is

@@ -9,6 +9,7 @@ import pytest
 
 from atlaso.brain import backups
 from atlaso.errors import Unavailable
+from atlaso.store import revocations
 from tests.remote.rig import BATCH, MARKED, OFFLINE, PORT_NOTE, PORT_QUESTION, PROJECT, answer, only, texts
 from tests.support.brain import LocalBrain, item
 
@@ -122,7 +123,9 @@ def test_a_forget_stays_queued_until_the_brain_says_that_it_is_done(device, netw
 
 
 @pytest.mark.parametrize("restore", [backups.restore, shutil.copy], ids=["by admin restore", "by copying the file"])
-def test_a_restored_brain_is_followed_and_what_was_forgotten_goes_again(new_device, network, tmp_path, restore):
+def test_a_restored_brain_is_followed_and_told_again_what_was_forgotten_or_revoked(
+    new_device, network, tmp_path, restore
+):
     path, backup = tmp_path / "brain.db", tmp_path / "backup.db"
     with closing(LocalBrain(str(path))) as network.brain:
         ada = network.brain.user("ada")
@@ -130,6 +133,7 @@ def test_a_restored_brain_is_followed_and_what_was_forgotten_goes_again(new_devi
         device = new_device().connect(ada)
         backups.back_up(path, backup)
         ada.store(*(item(f"After the backup {number}") for number in range(3)))
+        revocations.record(str(device.folder), "codex", None)
         device.forget(secret)
         device.restart()
     restore(backup, path)
@@ -137,6 +141,8 @@ def test_a_restored_brain_is_followed_and_what_was_forgotten_goes_again(new_devi
         device.queue("Unsent meanwhile")
         device.sync()
         held = network.brain.client(ada.token).get("/v1/memories").json()["deposits"]
+        as_codex = network.brain.client(device.token()).get("/v1/health", headers={"X-Atlaso-Tool": "codex"})
+    assert as_codex.status_code == 403
     assert sorted(record["text"] for record in held) == copied(device) == ["In the backup", "Unsent meanwhile"]
     assert not device.files_holding("kumquat")
 

@@ -3,6 +3,7 @@
 import pytest
 
 from atlaso.errors import ToolRevoked, Unavailable
+from atlaso.hosts.cursor_rules import RULES_FILE
 from atlaso.store import revocations
 from tests.remote.rig import (
     BATCH,
@@ -99,6 +100,24 @@ def test_cursors_payload_in_claude_codes_hook_is_still_cursors(device):
     revoke(device, "cursor")
     payload = device.chat("cursor").payload("beforeSubmitPrompt", prompt=PORT_QUESTION)
     assert "6543" not in str(device.fire("claude-code", "UserPromptSubmit", payload))
+
+
+@pytest.mark.parametrize("ending", ["revoked on the brain", "forgotten elsewhere", "disconnect", "another account"])
+def test_the_notes_leave_cursors_rules_file(device, ada, bo, ending):
+    device.chat("cursor", ATLASO_CURSOR_RULES_FILE="1").start()
+    rules = device.folder.parent / RULES_FILE
+    assert "6543" in rules.read_text()
+    if ending == "revoked on the brain":
+        revoke_on_brain(ada, device, "cursor")
+        device.queue("Finds out")
+    elif ending == "forgotten elsewhere":
+        ada.ask("/v1/memories/forget", ids=[record["id"] for record in ada.everything()])
+    elif ending == "disconnect":
+        device.signer().end(device.account)
+    else:
+        device.connect(bo)
+    device.uploader.step()
+    assert not rules.exists()
 
 
 def test_the_user_is_told_once(device):
