@@ -3,14 +3,16 @@
 import json
 
 from atlaso.hosts.cursor_rules import HEADER, RULES_FILE
+from atlaso.models import EMBEDDED, Item, record_of
+from atlaso.store.account import Account
 from tests.support.payloads import recorded
 
 DECISION = "We decided that this repo always uses Typst for invoice rendering."
 
 
 def tell(bench):
-    bench.chat("claude-code").turn(DECISION)
-    assert bench.texts() == [DECISION]
+    note = Item(client_id="1", text=DECISION, tags=["scope:project", "project:git.example.test/acme/shop"])
+    bench.store.copy(Account(EMBEDDED)).put([record_of(note)])
 
 
 def cline(bench, name, **fields):
