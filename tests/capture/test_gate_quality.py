@@ -3,14 +3,19 @@
 from statistics import mean
 
 from atlaso.capture import classifier
-from benchmarks.gate import coding_turns, figures, literals_kept
-from benchmarks.train_gate import SMALLEST_WEIGHT, load_examples, train
+from benchmarks.gate import coding_turns, figures, labelled_turns, literals_kept
+from benchmarks.train_gate import EXAMPLES, SMALLEST_WEIGHT, load_examples, train
 
 FLOORS = {"durable kept": 0.95, "chatter skipped": 0.90, "personal found": 0.85, "project contained": 0.98}
 
 
 def test_turns_that_the_models_never_saw_are_judged_well():
     assert {name: value for name, value in figures(coding_turns()).items() if value < FLOORS[name]} == {}
+
+
+def test_so_are_the_fresh_batches_in_more_languages():
+    turns = [turn for path in EXAMPLES.glob("fresh*.txt") for turn in labelled_turns(path)]
+    assert {name: value for name, value in figures(turns).items() if value < FLOORS[name]} == {}
 
 
 def test_the_literals_that_later_questions_need_survive():

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from atlaso.brain.accounts.tokens import new_token
 from atlaso.capture import scrub
 from atlaso.capture.detectors import MARK
 from atlaso.capture.detectors.shapes import PREFIXED, UNPREFIXED
@@ -36,6 +37,12 @@ def test_quality_floor():
     caught, kept = benchmark.quality()
     assert caught >= 0.995
     assert kept >= 0.98
+
+
+@pytest.mark.parametrize("around", ["{}", "it printed {}, then stopped", "http://127.0.0.1:8000/enter/{}", "用{}登录"])
+def test_the_brains_own_tokens_are_caught(around, monkeypatch):
+    monkeypatch.setattr("secrets.token_bytes", random.Random(0).randbytes)
+    assert {scrub(around.format(new_token())) for _ in range(300)} == {around.format(MARK)}
 
 
 def test_every_shape_is_a_valid_pattern():
