@@ -7,6 +7,7 @@ from atlaso.capture.detectors.mentions import MAYBE, PASSWORD, SECRET, Mention
 from atlaso.capture.detectors.values import (
     is_expression,
     is_identifier,
+    is_likely_password,
     is_password,
     is_random,
     is_stand_in,
@@ -137,6 +138,9 @@ def _value(text: str, start: int, end: int, position: int, strength: int, assign
             return None  # the quote closes the string that the name is in: print("password: " + value)
         found = _is_literal_secret(value, name, strength) if assigned else _is_odd(value, name, strength)
         return string.span(group) if found and not _is_row_id(name, value) else None
+    braced = regex(r"q{0,2}\{([^\s{}.:]{6,100}+)\}").match(text, position)  # ODBC's and Perl's quotes
+    if braced and strength == PASSWORD and is_likely_password(braced[1]):
+        return braced.span(1)
     position += text.startswith(('"', "'"), position)  # a string that was cut short
     if not (bare := regex(_BARE).match(text, position, position + _LONGEST_BARE)):
         return None

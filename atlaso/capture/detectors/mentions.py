@@ -13,9 +13,11 @@ Mention = tuple[int, int, int]  # start, end, one of the three above
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_-."
 _LONGEST_NAME = 80
 
+_IN_OTHER_LANGUAGES = ("contrasenya", "lozinka", "lozinku", "geslo", "parool", "nenosiri", "wagwoord", "pasahitza")
 _PASSWORD_ENDINGS = (
     *("password", "passwd", "passphrase", "passcode", "pwd", "passwort", "kennwort", "wachtwoord", "salasana"),
     *("storepass", "keypass", "requirepass", "sshpass", "dbpass", "userpass", "rootpw", "bindpw", "masterauth"),
+    *_IN_OTHER_LANGUAGES,
 )
 _PASSWORD_WORDS = words(
     "pass pw psw pswd psk pin mdp senha contrasena clave haslo heslo parola sifre losenord passord adgangskode jelszo"
@@ -26,7 +28,7 @@ _MAYBE_ENDINGS = ("key", "token", "sessionid", "sessid")
 _MAYBE_WORDS = words(
     """
     keys tokens secrets passwords auth oauth bearer jwt pat salt pepper sig signature hmac session sid cookie login otp
-    totp jeton chave chiave schluessel sleutel klucz
+    totp jeton chave chiave schluessel sleutel klucz unseal
     """
 )
 # What makes a key or token a secret one.
@@ -63,15 +65,22 @@ _STEMS = (
     *("pass", "pw", "psw", "psk", "pin", "mdp", "secret", "token", "key", "auth", "cred", "bearer", "jwt", "pat"),
     *("salt", "pepper", "sig", "hmac", "sess", "sid", "cookie", "login", "otp", "kennwort", "wachtwoord", "salasana"),
     *("senha", "contrasena", "clave", "haslo", "heslo", "parola", "sifre", "losenord", "adgangskode", "jelszo"),
-    *("segredo", "geheimnis", "jeton", "chave", "chiave", "schluessel", "sleutel", "klucz"),
+    *("segredo", "geheimnis", "jeton", "chave", "chiave", "schluessel", "sleutel", "klucz", "unseal"),
+    *_IN_OTHER_LANGUAGES,
 )
-_PHRASES = {"mot de passe": PASSWORD, "kata sandi": PASSWORD, "palavra-passe": PASSWORD, "zugangsdaten": SECRET}
+_PHRASES = {
+    **dict.fromkeys(("mot de passe", "kata sandi", "kata laluan", "palavra-passe", "mat khau"), PASSWORD),
+    "zugangsdaten": SECRET,
+    **dict.fromkeys(("2fa", "mfa"), MAYBE),
+}
 _NON_ASCII = {
     **dict.fromkeys(
         words(
             """
             密码 密碼 口令 パスワード パスフレーズ 暗証番号 비밀번호 비번 암호 패스워드 пароль пароля паролем парола
             лозинка contraseña hasło şifre lösenord jelszó parolă κωδικός סיסמ مرور السر رمز पासवर्ड รหัสผ่าน khẩu
+            slaptažod lykilorð κωδικό گذرواژه پسورد ورڈ পাসওয়ার্ড ਪਾਸਵਰਡ પાસવર્ડ கடவுச்சொல் పాస్‌వర్డ్ ಪಾಸ್‌ವರ್ಡ್ പാസ്‌വേഡ്
+            პაროლი գաղտնաբառ
             """
         ),
         PASSWORD,

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 
 from atlaso.capture.detectors import Span, regex
-from atlaso.capture.detectors.values import is_password, is_random, is_stand_in, is_words
+from atlaso.capture.detectors.values import is_likely_password, is_password, is_random, is_stand_in, is_words
 
 _ARGUMENT = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([!#-&(-_a-~]++))"""
 _STRING = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})")"""
 _ANY_STRING = r"""(?:'[^'\n]{0,200}'|"[^"\n]{0,200}"|[\w$.]{1,40})"""
 _OPTIONS = r"(?:(?:[ \t]|\\\r?\n)++(?!&&)[^\s|]{1,500}+){0,16}?(?:[ \t]|\\\r?\n)++"
+_CODE = r"(?=[A-Za-z-]{0,20}\d)[A-Za-z\d-]{8,24}+"
 _CREDENTIAL = r"([\w+/=.~:|%!*-]{6,}+)"
 
 
@@ -65,6 +66,12 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         rf"(?i)authorization[\\\"'\]]{{0,4}} ?(?:[:=,]|=>)? ?[\\\"'`]{{0,4}}[a-z][\w-]{{1,20}} {_CREDENTIAL}",
         _is_opaque,
     ),
+    "a vendor's own header": (
+        ("x-",),
+        r"(?i)(?<![\w-])x-(?![\w-]{0,60}(?:id|hash|sum|md5|sha|digest|tag|trace|nonce|cursor|page|cache|request|idempot))"
+        r"[\w-]{2,60}+[\"']?: ?[\"']?([\w+/=-]{20,100}+)",
+        lambda value: is_random(value) and not value.islower() and not value.isupper(),
+    ),
     "bearer token": (("bearer",), rf"(?i)bearer(?: |%20){_CREDENTIAL}", lambda value: is_random(value, 12)),
     "basic credentials": (("basic ",), r"Basic ([A-Za-z0-9+/]{12,}+=*)", lambda value: is_random(value, 12)),
     "user:password option": (
@@ -98,9 +105,9 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
     "ssh-keygen": (("ssh-keygen",), rf"ssh-keygen{_OPTIONS}-[NP] {_ARGUMENT}", _is_argument),
     "Samba": (("smb", "rpcclient"), rf"-U ?[\w\\/.-]{{1,60}}%{_ARGUMENT}", _is_given),
     "password after a user": (
-        ("htpasswd", "rabbitmqctl", "net user", "wpa_passphrase", "/user:"),
+        ("htpasswd", "rabbitmqctl", "net user", "wpa_passphrase", "/user:", "mc alias"),
         r"(?:htpasswd -\w*n\w*|htpasswd -\w+ \S{1,200}|rabbitmqctl (?:add_user|change_password)|net user"
-        rf"|wpa_passphrase) \S{{1,60}} {_ARGUMENT}|/user:\S{{1,60}} {_ARGUMENT}",
+        rf"|mc alias set \S{{1,60}} \S{{1,200}}|wpa_passphrase) \S{{1,60}} {_ARGUMENT}|/user:\S{{1,60}} {_ARGUMENT}",
         _is_argument,
     ),
     "piped to a login": (
@@ -113,6 +120,11 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         ("secret… -", "vault login"),
         rf"\bsecrets?{_OPTIONS}(?:--body|-b|--value|--secret-string)[ =]{_ARGUMENT}|vault login {_ARGUMENT}",
         _is_opaque,
+    ),
+    "key given to a login command": (
+        (" login ", " auth "),
+        r"(?m)(?:^|[$`!&;] ?|run )[a-z][\w-]{1,30} (?:login|auth) ([\w+/=.-]{24,}+)",
+        is_random,
     ),
     "PowerShell": (
         ("securestring",),
@@ -142,6 +154,34 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         rf"|getConnection\({_ANY_STRING}, ?|mysqli?_connect\({_ANY_STRING}, ?){_ANY_STRING}, ?{_STRING}",
         lambda value: _is_given(value) and (not is_words(value) or value.isalpha()),
     ),
+    "last argument of a call that connects": (
+        ("connect…(", "begin(", "bind_s(", "sign…(", "client(", "ftp…(", "addap(", "user(", "pdo("),
+        rf"(?i:connect\w{{0,12}}|begin|bind_s|sign_?in\w{{0,24}}|client|ftp|addap|pdo"
+        r"|(?:create|add)_?(?:super)?user)\("
+        rf"(?:{_ANY_STRING}, ?){{1,5}}{_STRING}\)",
+        is_likely_password,
+    ),
+    "password being hashed": (
+        ("crypt…(", "argon…(", "hashpw(", "password_hash("),
+        rf"(?i:(?:[bs]crypt|argon2)\w{{0,20}}\.\w{{1,24}}|hashpw|password_hash)\((?:b|\[\]byte\()?{_STRING}",
+        is_likely_password,
+    ),
+    "typed into a password field": (
+        ("passw…).",),
+        rf"(?i:passw)[^\n()]{{1,60}}\)\.\w{{1,24}}\({_STRING}",
+        is_likely_password,
+    ),
+    "password after a user's name": (
+        ("user…pass ", "auth ", " /p:"),
+        r"(?:\b[Uu]ser(?:name)?:? \S{1,60}(?: and| /)? pass |\bAUTH (?:[\w-]{1,40} )?| /p:)([!#-&(-+\--_a-~]{7,}+)",
+        is_likely_password,
+    ),
+    "recovery codes": (
+        ("backup code", "recovery code"),
+        r"(?i:(?:backup|recovery) codes?)(?: is| are)?:?\s{1,8}"
+        rf"({_CODE}(?:[\s,]{{1,8}}{_CODE}){{0,20}})",
+        bool,
+    ),
     "signing secret in a call": (
         ("jwt.", "hmac", "fernet("),
         rf"(?:jwt\.(?:sign|verify|encode|decode)\((?:\{{[^{{}}]{{0,200}}\}}|\w{{1,40}}), ?|hmac\.new\(b|Fernet\(b?"
@@ -153,6 +193,11 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         r"(?i)(?:log ?in|sign in|creds|credentials)\b[^\n]{0,60}? [\w.@-]{2,40}+(?: ?/ ?|:)"
         r"([!#-&(-+\--.0-_a-~]{8,}+)(?!/)",
         lambda value: is_password(value) and not value.islower(),
+    ),
+    "what to sign in with": (
+        ("log… as ", "sign… as ", "connect… as ", "ssh… as "),
+        r"(?i)\bas [\w.@-]{2,60}+,? (?:with|using) [\"'`]?([!#-&(-+\--.0-_a-~]{8,}+)(?!/)",
+        is_likely_password,
     ),
     "shadow or htpasswd entry": ((":$",), r"\w:(\$(?:[156y7]|2[abxy]|apr1)\$[\w./$=]{20,}+)", bool),
     "JSON Web Key": (('"kty"',), r'"(?:d|p|q|dp|dq|qi|k)": ?"([\w-]{16,}+)"', bool),

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from atlaso.capture.detectors import MARK, Span, regex, words
 from atlaso.capture.detectors.mentions import ABOUT_SECRETS, MAYBE, PASSWORD, SECRET, Mention
-from atlaso.capture.detectors.values import is_password, is_random, is_stand_in, is_strong_password, is_words
+from atlaso.capture.detectors.values import (
+    is_likely_password,
+    is_password,
+    is_random,
+    is_stand_in,
+    is_strong_password,
+    is_words,
+)
 
 _REACH = 70
 _CODE_AFTER_NAME = (*"\"'(/=[", " =")
@@ -17,6 +24,11 @@ _LINKS = words(
     """
 )
 _LINKS_OUTSIDE_ENGLISH = words("a e er on op je na")
+_ENGLISH = "pass(?!e|ord|wort)|pw|ps[wk]|pin|auth"
+# What follows one of these is whose password it is, or where it is kept.
+_FOR = words(
+    "für von in pour de du dans para del do da en em per di voor van för til dla w pro pentru untuk для от в у"
+)
 _LINKING_ENDINGS = tuple(":=：是为為成了用はをがにへ는은을를가로")
 _SENTENCE_END = r"[.!?;]\s|[。！？；]|(?<![:：\n`])\n"
 _NOT_SECRETS = ABOUT_SECRETS - words("user username email host store manager mode at prompt message error env var")
@@ -73,6 +85,8 @@ def _candidates(text: str, mentions: list[Mention]) -> Iterator[Span]:
         word = run[0].removeprefix("**").lstrip("(:,")
         start = run.end() - len(word)
         word = word.rstrip(".,;:?)\\").removesuffix("**")
+        if not text[run.end() : run.end() + 1].isascii():
+            word = word.removesuffix("(")  # it opens an ending or a remark in another script
         is_plain = word.isalpha() and (word[1:].islower() or word.isupper()) and len(word) < 16
         if len(word) < 4 or "://" in word or MARK in word or (is_plain and not _may_be_told(text, start, word)):
             continue
@@ -115,12 +129,17 @@ def _is_told(text: str, lowered: str, mention: Mention, word: Span) -> bool:
     between = gap.strip(_SKIPPED).split()
     if not _NOT_SECRETS.isdisjoint(part.strip(":,") for part in between) or regex(r"[\w.-]{3,}=[^=]").match(value):
         return False
-    linked = 0 < len(between) < 9 and (between[-1] in _LINKS or between[-1].endswith(_LINKING_ENDINGS))
+    linked = 0 < len(between) < 12 and (between[-1] in _LINKS or between[-1].endswith(_LINKING_ENDINGS))
     if gap == ":":
         return False  # a field of an ARN or a cache key
     if between and between[-1] in _LINKS_OUTSIDE_ENGLISH:
         linked = not any(stem in lowered[mention[0] : mention_end] for stem in ("pass", "key", "token", "secret"))
+    # Word order and links differ too much between languages to list, so outside English nearness has to do.
+    is_near = len(between) <= 4 and (not between or between[-1] not in _FOR)
+    is_foreign = not regex(_ENGLISH).search(lowered[mention[0] : mention_end])
     if is_random(value):
+        if is_near and not gap.isascii() and regex("[0-9a-f]{32}").fullmatch(value):  # too short for a commit
+            return True
         if lowered[mention[0] : mention_end].startswith(("session", "login", "sid")) and _may_be_an_id(value):
             return False
         return linked or not between or not _may_be_an_id(value)
@@ -128,14 +147,16 @@ def _is_told(text: str, lowered: str, mention: Mention, word: Span) -> bool:
         return lowered[mention[0] : mention_end] == "login" and is_strong_password(value)
     if is_strong_password(value):
         return True
-    is_verb = lowered[mention[0] : mention_end] in _ALSO_VERBS
+    if strength == PASSWORD and is_foreign and is_near and is_likely_password(value) and not _is_commit(value, gap):
+        return True
+    is_verb = lowered[mention[0] : mention_end] in _ALSO_VERBS and text[mention[0] : mention_end] != "PIN"
     if (not linked and (between or is_verb or ("_" in value and value.islower()))) or (
         is_verb and between not in (["is"], ["ist"])
     ):
         return False
     if " " not in value and is_password(value):
         return (strength == PASSWORD or len(value) >= 10) and (linked or len(value) >= 7) and not _is_commit(value, gap)
-    return strength == PASSWORD and linked and len(between) <= 4 and _is_weak_password(text, word, between)
+    return strength == PASSWORD and linked and len(between) <= 5 and _is_weak_password(text, word, between)
 
 
 def _may_be_an_id(value: str) -> bool:

@@ -35,7 +35,9 @@ def find(text: str) -> Iterator[Span]:
         return
     for run in regex(rf"[!-~]{{{_SHORTEST},}}").finditer(text):
         if not _is_plain(run[0]):
-            yield from _of_known_vendors(text, *run.span())
+            for span in _of_known_vendors(text, *run.span()):
+                yield span
+                yield from _partner(text, span[1])
             yield from _of_unknown_vendors(text, *run.span())
 
 
@@ -76,6 +78,13 @@ def _of_known_vendors(text: str, start: int, end: int) -> Iterator[Span]:
         for literal, pattern in UNPREFIXED.values():
             if literal in run:
                 yield from (found.span() for found in regex(pattern).finditer(text, start, end) if _is_drawn(found[0]))
+
+
+def _partner(text: str, position: int) -> Iterator[Span]:
+    """Vendors hand out a key's id and its secret as a pair, and only the id has a shape."""
+    found = regex(r"(?:[,:;|\t ] ?| / )([\w+/=-]{20,100}+)").match(text, position)
+    if found and not found[1].islower() and not found[1].isupper() and "=" not in found[1].rstrip("="):
+        yield from [found.span(1)] * _is_noise(found[1], 20)
 
 
 def _is_drawn(body: str) -> bool:

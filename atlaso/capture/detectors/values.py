@@ -37,11 +37,12 @@ _LOCATION = r"""(?x)
 """
 # Names with digits in them that turn up beside the word "password" or "key".
 _TECHNICAL = r"""(?xi)
-    (?:hmac-?|scram-?|x?)(?:sha|md|aes|rsa|ecdsa|ed|curve|secp|argon|pbkdf|blake|chacha|salsa|base|utf|iso|rfc|cve|pkcs
+    (?:hmac-?|scram-?|x?)(?:sha|md|aes|rsa|ecdsa|ed|curve|secp|argon|pbkdf|[bs]crypt|blake|chacha|salsa|base|utf|iso|rfc|cve|pkcs
       |fips|nist|tls|ssl|oauth|fido|wpa|http|ipv|u?int|float|varchar|char|bytes|uuid|py|[hrep]s|[vxp])
       [-_v#(]?\d{1,5}(?:[a-z]{1,2}\d?)?\)?
       (?:[-_/.+][a-z0-9.+_-]*|with\w+|poly1305)?$
-  | (?:python|node|java|php|win|log|auth|route|sqlite|psycopg|boto|ubuntu|postgres|mysql|gpt)-?\d\d?(?:j|[-.][\w.-]*)?$
+  | (?:python|node|java|php|win|log|auth|route|sqlite|psycopg|boto|ubuntu|postgres|mysql|gpt|ios|iphone
+      |ipad|macos|android|windows|chrome|firefox|safari|debian)-?\d\d?(?:j|[-.][\w.-]*)?$
   | \d[\d.,x+-]*(?:-?(?:bit|byte|char|character|digit|hour|minute|min|day|second|sec|week|month|year|factor)s?
       |ms|[smhdk]|[kmg]i?b|px|th|st|nd|rd|fa|password)(?:[-/][a-z-]+)?$
   | \d{4}-\d\d-\d\d(?:t[\d:.+z-]*)?$ | \d+(?:[.:/]\d+)+$ | [a-z]\d{1,2}[a-z]$ | \#\d+$ | [a-z-]+-(?:[a-z]+)-\d[a-z]?$
@@ -159,6 +160,12 @@ def is_password(value: str) -> bool:
     if regex(r"[A-Za-z_.:,/'*+=-]+").fullmatch(value):
         return len(value) >= 8 and not value.islower() and not value.isupper() and _is_jumbled(value)
     return any(map(str.isalpha, value)) and not regex(_TECHNICAL).match(value) and not is_identifier(value)
+
+
+def is_likely_password(value: str) -> bool:
+    """For a place that only hints at one. Not a quantity (`90jours`) or a product and its version (`pgAdmin4`)."""
+    is_name = regex(r"\d{1,4}[a-z]+|[A-Za-z]+\d|[a-z]+[A-Z][a-z]+\d\d").fullmatch(value)
+    return len(value) >= 7 and " " not in value and not is_name and is_password(value)
 
 
 def _is_jumbled(value: str) -> bool:
