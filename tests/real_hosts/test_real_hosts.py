@@ -9,6 +9,7 @@ import pytest
 from tests.real_hosts.drivers import DRIVERS
 
 DECISION = "We decided that this repo always uses Typst for invoice rendering."
+NEWEST = "Release builds are signed on the machine in the basement, by the night job."
 
 
 @pytest.mark.parametrize("tool", DRIVERS)
@@ -17,7 +18,7 @@ def test_one_session_is_recorded_and_the_next_model_is_told(tool, desk):
     if tool == "codex":
         doctor_asks_for_trust_and_the_user_gives_it(desk)
     a_session_leaves_one_note_and_its_actions(desk)
-    the_next_model_gets_the_note_the_skill_and_mcp(desk)
+    the_next_model_gets_the_briefing_the_note_the_skill_and_mcp(desk)
     importing_the_hosts_history_adds_no_copy(desk)
     doctor_has_seen_the_hooks_fire(desk)
 
@@ -54,13 +55,21 @@ def a_session_leaves_one_note_and_its_actions(desk):
     assert sorted(path.name for path in desk.project.iterdir()) == [".git", "a.txt"]
 
 
-def the_next_model_gets_the_note_the_skill_and_mcp(desk):
+def the_next_model_gets_the_briefing_the_note_the_skill_and_mcp(desk):
     host = desk.host
-    # A note too long for the briefing can reach the model only through MCP.
+    # A block has room for one note, so the newest comes only in the briefing, the decision only with the prompt,
+    # and the long one only through MCP.
     desk.atlaso("remember", "The canary host is called zebrafinch. " + "It is slow. " * 30)
-    host.env["ATLASO_RECALL_MAX_TOKENS"] = "80"
-    first, *_, last = with_tools(host.say("Which tool renders invoices?", host.mcp("recall", query="canary host")))
-    assert first.count(DECISION) == 1
+    desk.atlaso("remember", NEWEST)
+    desk.atlaso("sync")
+    host.env["ATLASO_RECALL_MAX_TOKENS"] = "60"
+    for _ in range(3):  # on a busy machine a hook gives up after its second, as it should
+        turn = host.say("What do we use for invoice rendering?", host.mcp("recall", query="canary host"))
+        first, *_, last = with_tools(turn)
+        if NEWEST in first and DECISION in first:
+            break
+    blocks = re.findall("atlaso-memory(?:>|&gt;)(.*?)/atlaso-memory", first)
+    assert [(NEWEST in block, DECISION in block) for block in blocks] == [(True, False), (False, True)]
     assert re.search("atlaso-memory(?!>|&gt;)", first), "the skill is listed"
     assert "zebrafinch" not in first
     assert "zebrafinch" in last
