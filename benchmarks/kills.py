@@ -179,7 +179,8 @@ def run(root: Path, kills: int, seed: int, embedded: bool = False) -> Result:
     if sorted(stored) != sorted((record["id"], record["kind"], record["text"]) for record in copied):
         damage.append("the local copy differs from the brain")
     lost = [mark for mark in storm.acknowledged if not times[mark]]
-    return Result(storm.kills, len(storm.acknowledged), lost, [mark for mark in times if times[mark] > 1], damage)
+    doubled = [text for _, kind, text in stored if kind == "note" and any(times[m] > 1 for m in MARK.findall(text))]
+    return Result(storm.kills, len(storm.acknowledged), lost, doubled, damage)
 
 
 def main() -> int:

@@ -1,5 +1,6 @@
 """When to sync: soon after there is something to send, and ever less often while the brain is away."""
 
+import os
 import queue
 import random
 import time
@@ -133,7 +134,8 @@ class Uploader:
         journal, over = self._store.journal, {"brain", "signed-out", "untaken"}
         if self._store.outbox(account).postponed():
             over.remove("untaken")
-            message = f"{account.place} answers, but has not taken some memories; they are kept, so check its log"
+            log = os.path.join(self._store.folder, "logs", "daemon.log") if account.embedded else "its log"
+            message = f"{account.place} answers, but has not taken some memories; they are kept, so check {log}"
             journal.report("untaken", message, tell_after=_LASTING_SECONDS)
         if faults := over & journal.faults().keys():
             journal.resolve(*faults)
