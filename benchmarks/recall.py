@@ -17,11 +17,12 @@ from atlaso.settings import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 
 DATA = Path(__file__).parent / "data"
+HELD_OUT = "held-out"
 SETS = {
     "coding": DATA / "coding",
-    **{name: DATA / "recall" / name for name in ("second", "third", "fourth", "fifth", "held-out")},
+    **{name: DATA / "recall" / name for name in ("second", "third", "fourth", "fifth", HELD_OUT)},
 }
-PAIRS = {"tuned on": DATA / "recall/pairs.txt", "held-out": DATA / "recall/held-out/pairs.txt"}
+PAIRS = {"tuned on": DATA / "recall/pairs.txt", HELD_OUT: DATA / "recall/held-out/pairs.txt"}
 
 
 def read_rows(path: Path) -> list[dict]:
@@ -82,10 +83,13 @@ def figures(questions: list[dict]) -> dict[str, float]:
     }
 
 
-def replacements(rig: Rig, path: Path = PAIRS["tuned on"]) -> list[tuple[str, str, str, bool]]:
+def read_pairs(path: Path) -> list[list[str]]:
+    return [line.split(" | ") for line in path.read_text(encoding="utf-8").splitlines() if not line.startswith("#")]
+
+
+def replacements(rig: Rig, path: Path) -> list[tuple[str, str, str, bool]]:
     """Each labelled pair of notes, and whether the brain let the second replace the first."""
-    lines = path.read_text(encoding="utf-8").splitlines()
-    pairs, user = [line.split(" | ") for line in lines if not line.startswith("#")], rig.new_user()
+    pairs, user = read_pairs(path), rig.new_user()
     places = [scope_tags("project", str(place)) for place in range(len(pairs))]
     for turn in (1, 2):
         rig.store(user, [{"text": pair[turn], "tags": tags} for pair, tags in zip(pairs, places, strict=True)])
@@ -106,7 +110,7 @@ def main() -> None:
             questions = answers(rig, name, options.budget)
             print(f"{name}:", ", ".join(f"{label} {round(value, 2):g}" for label, value in figures(questions).items()))
             for question in questions:
-                if options.failures and name != "held-out" and not is_right(question):
+                if options.failures and name != HELD_OUT and not is_right(question):
                     print(f"  {question['kind']}: {question['prompt']!r} wants {question['expect']}")
                     print("".join(f"    {line[:150]}\n" for line in question["got"].splitlines()[2:-1]), end="")
         for name, path in PAIRS.items():
@@ -115,7 +119,7 @@ def main() -> None:
                 outcomes = [replaced for own, _, _, replaced in pairs if own == label]
                 print(f"{name} pairs labelled {label}: {sum(outcomes)} of {len(outcomes)} replaced")
             for label, older, newer, replaced in pairs:
-                if options.failures and name != "held-out" and replaced != (label == "replaces"):
+                if options.failures and name != HELD_OUT and replaced != (label == "replaces"):
                     print(f"  {label}: {older} | {newer}")
 
 

@@ -7,18 +7,22 @@ from typing import NamedTuple
 
 from atlaso.brain.retrieval import cues, topics
 from atlaso.brain.retrieval.stems import stem, stems
+from atlaso.brain.retrieval.topics import Topic
 from atlaso.terms import is_unspaced
 
 MAX_READ = 600  # characters; a longer note says too many things to be taken as one claim
 
-_CLAUSE = re.compile(r"(?<=[.!?;,:])\s+|[。；，、！？\n]|\s[-–—]\s|\s(?=(?:because|so|but|since|which) )")
+_CLAUSE = re.compile(
+    r"(?<=[.!?;,:])\s+|[。；，、！？\n]|\s[-–—]\s|\s(?=(?:because|so|but|since|which|now that|after the) )"
+)
 _TOKEN = re.compile(r"[$€£¥%]|[\u2e80-\ud7ff]+|[#@/.-]*[^\W\u2e80-\ud7ff]+(?:['./:@-]+[^\W\u2e80-\ud7ff]+)*")
 _QUANTITY = re.compile(r"v?(\d+(?:[.,:]\d+)*)([a-z]{0,3})")
 _CODE = re.compile(r"[_./#@:]|\d|[a-z][A-Z]|^-|\w-\w")
-_LINKS = frozenset("is are was were be been get gets now always only has have will must should".split())  # noqa: SIM905
+_BEFORE_A_VALUE = re.compile(r"\b(?:as|by|with|via|through|is|are|uses?|to) $")
 _ARTICLES = frozenset(["the", "a", "an", "our", "all", "every", "each", "this", "any"])
 _TAKES_UP = frozenset(["to", "on", "use", "using", "with", "for", "is", "via", "through", "by"])
 _VERBS_OF_AMOUNT = frozenset(stems("use get need become make allow keep"))
+_NO_UNITS = frozenset(["instead", "today", "go", "start", "rather"])  # as in "6 going forward"
 _UNITS = {stem(unit): measure for measure, units in cues.UNITS.items() for unit in units.split()}
 _QUALIFIERS = {word: line for line in cues.QUALIFIERS.splitlines() for word in line.split()}
 
@@ -32,27 +36,41 @@ class Word(NamedTuple):
 
 
 class Claim(NamedTuple):
+    text: str
     ended: bool
+    present: bool
     denies: bool
     clauses: list[list[Word]]
     terms: frozenset[str]  # all of them
+    topics: set[Topic]
     subject: frozenset[str]  # those that are no value and no cue
     names: frozenset[str]  # of the tools, files and so on that it stands by
     quantities: frozenset[tuple[str, str]]  # that it stands by: (what is measured, how much)
     given_up: frozenset[str]
     qualifiers: frozenset[str]
-    limited_to: frozenset[str]  # the X of "for X"
 
 
 def announces_change(text: str) -> bool:
     lowered = text.lower().replace("’", "'")
-    hedged = cues.HEDGED.search(lowered) or lowered.rstrip().endswith(("?", "？"))
-    return not hedged and bool(cues.ENDED.search(lowered) or cues.PRESENT.search(lowered))
+    return not _is_hedged(lowered) and bool(cues.ENDED.search(lowered) or cues.PRESENT.search(lowered))
+
+
+def may_be_a_change(text: str) -> bool:
+    """A thing has one size, so "poll every 20 seconds" needs no "instead". It can have two tools."""
+    if announces_change(text):
+        return True
+    return not _is_hedged(text.lower().replace("’", "'")) and bool(read(text).quantities or read(text).given_up)
+
+
+def _is_hedged(lowered: str) -> bool:
+    return bool(cues.HEDGED.search(lowered)) or lowered.rstrip().endswith(("?", "？"))
 
 
 @lru_cache(maxsize=512)
 def read(text: str) -> Claim:
     text = text[:MAX_READ].replace("’", "'")
+    if not text.isascii():  # or a cue in Chinese would run into the words around it
+        text = cues.ENDED.sub(lambda cue: f" {cue[0]} " if is_unspaced(cue[0][0]) else cue[0], text)
     lowered = text.lower()
     clauses, given_up, cue_words = [], set[str](), set[str]()
     for clause in filter(None, _CLAUSE.split(text)):
@@ -68,32 +86,22 @@ def read(text: str) -> Claim:
     ended = bool(cues.ENDED.search(lowered))
     if ended or cues.PRESENT.search(lowered):
         given_up.update(_outgoing(set(tools) - given_up, every))
+    cue_words.update(stems(" ".join(cues.WHEN.findall(lowered))))
     plain = {term for word in every if word.key and not (word.is_name or word.is_number) for term in stems(word.raw)}
     return Claim(
+        text=text,
         ended=ended,
+        present=bool(cues.PRESENT.search(lowered)),
         denies=bool(cues.DENIES.search(lowered)),
         clauses=clauses,
         terms=frozenset(terms),
+        topics=topics.topics_of(terms).touched,
         subject=frozenset(plain - cue_words - _UNITS.keys()),
         names=frozenset({*tools, *(word.key for word in every if word.is_name)} - given_up),
         quantities=frozenset(found for words in clauses for found in _quantities(words, given_up)),
         given_up=frozenset(given_up),
         qualifiers=_qualifiers(lowered),
-        limited_to=frozenset(key for words in clauses for key in _limits(words)),
     )
-
-
-def word_before(words: list[Word], place: int) -> Word | None:
-    """What this word is said of, or what kind of it is meant: "search" in "search service" and in "search is slow"."""
-    earlier = [word for word in words[:place] if word.raw not in _LINKS and not word.is_number]
-    is_verb = len(earlier) > 1 and earlier[-2].raw in ("we", "i", "you", "to", "we've", "we're")
-    return earlier[-1] if earlier and not is_verb else None
-
-
-def subject_of(words: list[Word]) -> list[str]:
-    """The words before "is", "has" or "now"; none if the clause has no such word near its start."""
-    end = next((place for place, word in enumerate(words[:5]) if word.raw in ("is", "are", "has", "have", "now")), 0)
-    return [word.key for word in words[:end] if word.key and not word.is_number]
 
 
 def slots(claim: Claim) -> Iterator[tuple[tuple[str, str], Word]]:
@@ -119,7 +127,10 @@ def _words(clause: str) -> Iterator[Word]:
             yield Word(raw, str(cues.NUMBER_WORDS.get(raw, keys[-1] if keys else raw)), match.start(), False, True)
         else:
             key = "" if not keys else keys[0] if token.isalnum() else keys[-1]
-            capital = token[0].isupper() and match.start() > 0 and not token.isupper()
+            key = key or (raw if token == "US" else "")
+            # "API" and "CI" are mostly subjects, but "served as AVIF" gives a value.
+            placed = not token.isupper() or not keys or bool(_BEFORE_A_VALUE.search(clause[: match.start()]))
+            capital = token[0].isupper() and match.start() > 0 and placed
             is_name = bool(key and (capital or _CODE.search(token) or topics.jobs_of(key)))
             yield Word(raw, key, match.start(), is_name, False)
 
@@ -163,6 +174,7 @@ def _quantities(words: list[Word], given_up: set[str]) -> Iterator[tuple[str, st
                 later.key or later.raw for later in words[place + 1 : place + 2] if later.key or later.raw in _UNITS
             ]
             unit = (written and written[2]) or (before.raw if before and before.raw in "$€£¥" else "".join(after))
+            unit = "" if unit in _NO_UNITS else unit
             measure = "clock" if ":" in word.raw else _UNITS.get(stem(unit) if unit else "", unit)
             if not unit and before and before.key and before.key not in _VERBS_OF_AMOUNT:
                 measure = before.key  # port 80, JDK 17
@@ -174,7 +186,8 @@ def _qualifiers(text: str) -> frozenset[str]:
     return frozenset(_QUALIFIERS[word] for word in found & _QUALIFIERS.keys())
 
 
-def _limits(words: list[Word]) -> Iterator[str]:
+def limits(words: list[Word]) -> Iterator[str]:
+    """The X of "for X"."""
     for place, word in enumerate(words):
         if word.raw in ("for", "für", "pour", "para", "для") or (place == 0 and word.raw in ("in", "on")):
             for later in [later for later in words[place + 1 :] if later.raw not in _ARTICLES][:2]:

@@ -18,7 +18,10 @@ ENDED = _any_of(
     sunset\w*, ripp?(?:ed|ing)? out, got rid, gave up on, stop(?:ped)? \w+ing,
     we(?:'ve| have)? (?:left|cancell?ed|killed|removed|scrapped|abandoned), we'?re (?:off|done with),
     (?:is|are|'s) (?:gone|dead|out|history|banned|obsolete)\b(?! of), changed, change of plans?, correction,
-    scratch that, forget (?:about|what), (?<!n't )(?<!nt )(?<!never )forget, redefined, revised, reverted,
+    scra(?:p|tch) (?:that|the|what), leaving, (?:picked|chose) \S+ over, handed over, cut over, shut down,
+    (?:is|are|was|were|been) (?:\w+ly )?(?:removed|cancell?ed|deleted|uninstalled), (?:wrote|built) .* again, rewrote,
+    (?:n'?t|not) enough, (?:got|came) off, pulled \S+ out, forget (?:about|what), (?<!n't )(?<!nt )(?<!never )forget,
+    redefined, revised, reverted,
     tak(?:en|es) over, took over, (?:went|go|going|gone|we'?re) back to, raised, lowered, bump(?:ed|ing),
     increased, decreased, reduced, doubled, halved, (?:ported|converted|transitioned|rewritten)(?=.* (?:to|in) ),
     outgr[eo]wn?, standardi[sz](?:ed|ing), lifted, extended, shortened, tightened, relaxed, upgraded, downgraded,
@@ -36,10 +39,20 @@ DENIES = re.compile(
 # Says only that this is how things are at present, which may be news about anything.
 PRESENT = _any_of(
     r"""(?<!right )now, nowadays, these days, from (?:here|today|this|next), going forward, henceforth, as of,
-    effective, since (?:yesterday|last|today|this|\w+day), starting (?:today|tomorrow|this|next|with|\w+day),
+    effective, since (?:yesterday|last|today|this|the \w+$|\w+day), starting (?:today|tomorrow|this|next|with|\w+day),
     actually, update[d:], new, after all, make (?:it|that), becomes?, jetzt, ab sofort, künftig, ahora,
     désormais, dorénavant, maintenant, agora, adesso, d'ora in, voortaan, vanaf nu, теперь, отныне""",
     r"""现在, 以后, 今后, 今後, これから, 今は, 이제, 앞으로""",
+)
+# Those of them that set a rule, where a bare "now" may only report.
+FROM_NOW_ON = _any_of(
+    r"""from (?:now|here|today|this|next), going forward, henceforth, as of, effective, these days, nowadays, actually,
+    (?:since|starting) \w+, ab sofort, désormais, dorénavant, отныне""",
+    r"""以后, 今后, 今後, これから, 앞으로""",
+)
+# When it changed, which says nothing of what did.
+WHEN = _any_of(
+    r"(?:last|this|next) (?:week(?:end)?|month|night|sprint|release|quarter), yesterday, today, tomorrow", "昨天"
 )
 # An addition, an exception, a plan or a change that was called off: what held before may well hold still.
 HEDGED = _any_of(
@@ -56,9 +69,11 @@ GIVES_UP_NEXT = _any_of(
     r"""instead of, rather than, in place of, no longer(?: \w+(?:ed|ing) (?:by|with|in|on)| us\w+| on)?, no more,
     (?:not|n't|dont|never|stop|stopped) (?:use|using), not, no, never, avoid, drop(?:ped|ping)?, ditch\w*,
     retir(?:ed|ing), remov(?:ed|ing), rip\w* out, replac(?:ed|ing|es|e)(?! (?:by|with)),
-    swap\w*(?: out)?(?! (?:to|for|over)), off(?: of)?, away from, left, (?<=re )done with, rid of, gave up on,
+    swap\w*(?: out)?(?! (?:to|for|over)), off(?: of)?, away from, left,
+    (?:(?<=we're )|(?<=were )|(?<=we are ))done with, rid of, gave up on,
     cancell?ed, killed, scrapped, abandoned, deprecated, forget(?: about)?, stopped, used to \w+, previously,
-    mind about, over from, from(?=(?: \S+){1,4} to\b), von(?=(?: \S+){1,3} (?:auf|zu)\b), (?:an)?statt,
+    mind about, scrap, leaving, shut down, (?:picked|chose) \S+ over, over from, from(?=(?: \S+){1,4} to\b),
+    von(?=(?: \S+){1,3} (?:auf|zu)\b), (?:an)?statt,
     en (?:vez|lugar) de, au lieu de, em vez de, invece di, вместо""",
     r"""不再使用, 不再用, 弃用""",
 )
@@ -66,7 +81,7 @@ GIVES_UP_NEXT = _any_of(
 GIVES_UP_LAST = _any_of(
     r"""(?:is|are|was|were|been|got) (?:being |now )?(?:gone|dead|out(?! of)|history|banned|obsolete|too \w+),
     (?:is|are|was|were|been|got) (?:being |now )?(?:deprecated|retired|removed|replaced|dropped|phased|shut down),
-    (?:is|are|was|were|been|got) (?:being |now )?decommissioned""",
+    (?:is|are|was|were|been|got) (?:being |now )?(?:decommissioned|cancell?ed|uninstalled|deleted|swapped)""",
     r"->, →(?= ?\S+$), ではなく, をやめ, 대신",
 )
 
@@ -122,3 +137,10 @@ SHAPES = re.compile(
 # Words for a value, rather than for what has it.
 MEASURES = """limit cap threshold floor ceiling minimum maximum min max default target budget quota length duration
     lifetime interval window period retention policy rule standard provider vendor tool framework stack engine"""
+# Verbs that join any subject to any value.
+CARRIERS = """use run go come live sit get have make do handle manage keep store hold serve host send write build
+    rebuild put happen take provide power back name set stay need want thing"""
+# Words with which someone sets a value.
+SETTERS = (
+    "make set allow give let keep raise lower drop cut bump lift scale relax increase reduce extend change require"
+)

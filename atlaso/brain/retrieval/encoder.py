@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,6 +83,16 @@ class Encoder:
         """One vector for each passage."""
         vectors = [self.query(passage, NOTE_TOKENS) for passage in _passages(text)]
         return np.array([vector for vector in vectors if vector is not None], np.int8)
+
+    def comparer(self) -> Callable[[str, str], float]:
+        """Gives the cosine of two texts. It embeds each text once, and holds them all for as long as it is kept."""
+        vector_of = cache(lambda text: self.query(text, NOTE_TOKENS))
+
+        def likeness(one: str, other: str) -> float:
+            first, second = vector_of(one), vector_of(other)
+            return 0 if first is None or second is None else float(cosines(first[None], second)[0])
+
+        return likeness
 
     def _translates(self, foreign: str, english: str) -> bool:
         one, other = (_quantized(self._embed(text, NOTE_TOKENS) - self._centre) for text in (foreign, english))

@@ -52,7 +52,7 @@ class Index(Protocol):
         """For each entry that has vectors, the highest cosine between one of its own and one of these."""
 
     def claim(self, conn: Connection, space: int) -> bool:
-        """Whether this brain may index the space, until the connection's transaction ends."""
+        """Whether this brain may index the space, until the connection is given back."""
 
 
 def keyed(space: int, term: str) -> str:

@@ -100,4 +100,4 @@ def _newest_of_each_dispute_first(
 def _disputes(older: Candidate, newer: Candidate) -> bool:
     if newer.when() <= older.when() or not conflicts.may_clash(older.terms, newer.terms):
         return False
-    return conflicts.compare(older.text, newer.text).strength >= conflicts.DISPUTED
+    return conflicts.disputes(older.text, newer.text)

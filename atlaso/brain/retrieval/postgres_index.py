@@ -79,7 +79,8 @@ class PostgresIndex:
         return {entry: cosine for entry, cosine in rows}  # noqa: C416 (a result has `keys`, so `dict` misreads it)
 
     def claim(self, conn: Connection, space: int) -> bool:
-        # The server drops the lock when a brain dies, and another takes the work over.
+        # The server drops the lock when a brain dies or freezes, and another takes the work over.
+        conn.exec_driver_sql("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min'")
         claim = "SELECT pg_try_advisory_xact_lock(%s::int, %s::int)"
         return bool(conn.exec_driver_sql(claim, (_CLAIMS, space % 2**31)).scalar())
 

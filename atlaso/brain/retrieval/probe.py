@@ -11,8 +11,19 @@ from atlaso.brain.retrieval.stems import stems
 
 LONG_PROMPT = 280  # characters; past that, one vector blurs what is asked with what is pasted
 PART = 200
+FRAMES = 2  # kept from each end of a stack trace
 
 _IDENTIFIER = re.compile(r"\b\w*(?:[A-Za-z][_.]+[A-Za-z]|[a-z][A-Z]|[A-Za-z]\d\d)[\w.]*", re.ASCII)
+_FRAME = re.compile(
+    r"""^[ \t]*File\ ".*",\ line\ \d+.*(?:\n\ {4}.*){0,2}\n?  # Python, with the line of source
+    |^[ \t]+(?:at|from)\ \S.*(?::\d+|\)|line\ \d+).*\n?  # JavaScript, the JVM, .NET, Ruby
+    |^Traceback\ \(most\ recent\ call\ last\):\s*""",
+    re.MULTILINE | re.VERBOSE,
+)
+_LIBRARY = re.compile(
+    r"^Traceback|(?:site|dist)-packages|node_modules|node:|venv/|/usr/|/lib/python|/gems/|/vendor/"
+    r"|\bat (?:javax?|jdk|sun|kotlinx?|android|org\.(?:springframework|apache|junit|hibernate)|System|Microsoft)\."
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
@@ -25,6 +36,7 @@ class Probe(NamedTuple):
 
 
 def prepare(text: str, encoder: Encoder | None, effort: Effort) -> Probe:
+    text = _without_noise(text)
     terms = stems(text)
     names = (name for token in set(text.split()) for name in _IDENTIFIER.findall(token[:200]))
     identifiers = {_whole(name) for name in names} & set(terms)
@@ -36,6 +48,14 @@ def prepare(text: str, encoder: Encoder | None, effort: Effort) -> Probe:
     vectors = [vector for vector in embedded if vector is not None]
     readable = encoder.readable_share(text) if encoder and vectors else 0
     return Probe(weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable)
+
+
+def _without_noise(text: str) -> str:
+    """Most of a pasted stack trace is frames in other people's code, which would drown the error and our own."""
+    frames = list(_FRAME.finditer(text))
+    own = [frame for frame in frames if not _LIBRARY.search(frame[0])]
+    kept = {frame.start() for frame in own[:FRAMES] + own[-FRAMES:]}
+    return _FRAME.sub(lambda frame: frame[0] if frame.start() in kept else "", text).strip() or text if frames else text
 
 
 def _whole(name: str) -> str:

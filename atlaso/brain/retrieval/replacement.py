@@ -9,7 +9,7 @@ from atlaso.brain import feed
 from atlaso.brain.retrieval import claims, conflicts
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.evidence import Candidate, Evidence, Shelf, load
-from atlaso.brain.retrieval.index import Index, cosines
+from atlaso.brain.retrieval.index import Index
 from atlaso.brain.retrieval.probe import prepare
 from atlaso.brain.retrieval.query import EFFORTS
 from atlaso.brain.retrieval.repeats import gist
@@ -44,6 +44,7 @@ class Judge:
         give_way: Callable[[], None] = lambda: None,
     ) -> None:
         self._give_way = give_way
+        self._likeness = encoder.comparer() if encoder else None
         self._conn, self._index, self._encoder = conn, index, encoder
         self._shelf = Shelf(user_id, [space], conn.execute(_SIZE, {"space": space}).scalar() or 0)
 
@@ -67,23 +68,24 @@ class Judge:
         if not same or (note := max(same, key=Candidate.when)).replaced_by:
             return None
         later = (other for other in self._neighbours(note) if other.when() > note.when() and other.gist != note.gist)
-        return None if any(conflicts.compare(note.text, o.text).strength >= conflicts.DISPUTED for o in later) else note
+        return None if any(conflicts.disputes(note.text, other.text) for other in later) else note
 
     def _replaced_by(self, newer: Candidate, taken: set[int]) -> Iterator[Candidate]:
         found = []
         for older in self._neighbours(newer):
             if older.when() < newer.when() and older.pk not in taken and older.replaced_by in (None, newer.id):
+                self._give_way()
                 conflict = self._compare(older, newer)
-                # An agent reports all day on what it has moved and changed. It has to name what was given up.
-                if conflict.replaces and (conflict.by_name or "source:agent" not in newer.tags):
-                    found.append((conflict.strength, older))
+                # An agent reports all day on what it has changed, and its findings hold when a setting changes.
+                if conflict.replaces and (conflict.by_name or "source:agent" not in (*older.tags, *newer.tags)):
+                    found.append((conflict.chance, older))
         if not found:
             return
         found.sort(key=lambda pair: -pair[0])
         strongest, best = found[0]
         meant = [note for _, note in found if note is best or conflicts.agree(best.text, note.text)]
-        rivals = (note for strength, note in found if note not in meant and strength > strongest - CLEAR_LEAD)
-        if any(conflicts.compare(note.text, best.text).strength < conflicts.DISPUTED for note in rivals):
+        rivals = (note for chance, note in found if note not in meant and chance > strongest - CLEAR_LEAD)
+        if not all(conflicts.disputes(note.text, best.text) for note in rivals):
             return  # "the port is 7000 now", and two things have a port
         undone = set(self._conn.execute(_UNDONE, {"pks": [note.pk for note in meant]}).scalars())
         for note in meant:
@@ -99,18 +101,9 @@ class Judge:
         return [other for other in evidence.candidates.values() if other.entry != note.entry]
 
     def _compare(self, older: Candidate, newer: Candidate) -> conflicts.Conflict:
-        by_words = conflicts.compare(older.text, newer.text)
-        if not by_words.strength or not (encoder := self._encoder):
-            return by_words
-        if older.trust:
-            return conflicts.compare(older.text, newer.text, older.cosine) if older.trust > READABLE else by_words
-        # It came in the same batch. The verdict must not depend on how notes happen to be batched.
-        if min(encoder.readable_share(older.text), encoder.readable_share(newer.text)) <= READABLE:
-            return by_words
-        one, other = encoder.note(older.text), encoder.note(newer.text)
-        return conflicts.compare(
-            older.text, newer.text, float(cosines(one, other[0]).max()) if len(one) and len(other) else None
-        )
+        encoder = self._encoder
+        readable = encoder and min(encoder.readable_share(older.text), encoder.readable_share(newer.text)) > READABLE
+        return conflicts.compare(older.text, newer.text, self._likeness if readable else None)
 
     def _came_late(self, note: Candidate) -> bool:
         earlier = entries.join(memories)
@@ -140,7 +133,9 @@ def apply(conn: Connection, user_id: str, links: Sequence[Link]) -> None:
 
 def _may_replace(note: Candidate) -> bool:
     stated = note.kind in ("note", "rule") and not note.as_given and "transcript" not in note.tags
-    return stated and len(note.text) <= claims.MAX_READ and claims.announces_change(note.text)
+    # Notes that are stored as given often come in bulk, and list like things.
+    worded = claims.announces_change if "manual" in note.tags else claims.may_be_a_change
+    return stated and len(note.text) <= claims.MAX_READ and worded(note.text)
 
 
 def _may_be_replaced(note: Candidate) -> bool:
