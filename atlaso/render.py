@@ -59,7 +59,14 @@ def briefing(
     chosen_notes = _fitting(notes, room)
     room -= sum(map(_size, chosen_notes))
     chosen_rules += _fitting((rule for rule in rules if rule not in chosen_rules), room)
-    return [*chosen_rules, *chosen_notes, *chosen_summaries]
+    said = {one_line(note["text"]).rstrip(".") for note in chosen_notes}
+    return [*chosen_rules, *chosen_notes, *(_without(said, summary) for summary in chosen_summaries)]
+
+
+def _without(said: set[str], summary: Record) -> Record:
+    """A session's goal or outcome is often, word for word, a note that stands above it."""
+    parts = [part for part in summary["text"].splitlines() if part.partition(": ")[2].rstrip(".") not in said]
+    return {**summary, "text": "\n".join(parts)} if parts else summary
 
 
 def _inert(text: str) -> str:

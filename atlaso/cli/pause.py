@@ -6,6 +6,7 @@ import typer
 
 from atlaso.cli.common import client, say, settings
 from atlaso.errors import BadInput
+from atlaso.hosts import cursor_rules
 from atlaso.store import pauses
 
 Project = Annotated[str | None, typer.Option(metavar="KEY", help="Only this project; . is the one that you are in.")]
@@ -16,6 +17,7 @@ def pause(project: Project = None) -> None:
     now, key = pauses.read(settings().folder), _key(project)
     paused = now._replace(projects=tuple(sorted({*now.projects, key}))) if key else now._replace(everywhere=True)
     pauses.write(settings().folder, paused)
+    cursor_rules.remove_all(settings().folder)
     say(f"Paused {f'in {key}' if key else 'everywhere'}: agents capture and recall nothing until you resume.")
 
 

@@ -1,5 +1,6 @@
 """The daemon's life: become the only one, serve, leave nothing behind."""
 
+import logging
 import os
 import signal
 import sys
@@ -7,7 +8,7 @@ import time
 from contextlib import closing
 
 from atlaso import launch, wire
-from atlaso.daemon.log import log_failure
+from atlaso.daemon.log import BrainLog, log_failure
 
 _MUTE_SECONDS = 4
 _TAKEOVER_SECONDS = 20
@@ -19,6 +20,7 @@ def main(folder: str) -> None:
     if not _take_over(folder):
         return
     sys.setswitchinterval(0.0005)  # a hook's thread must not queue for long behind background work
+    logging.getLogger("atlaso").addHandler(BrainLog(folder))
     first_variables = {name: os.environ.pop(name) for name in launch.BACKGROUND_VARIABLES if name in os.environ}
     from atlaso.daemon.server import Server
 

@@ -56,12 +56,12 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
     shows_notice = host.shows_notice(call.event_name) and not call.unheard
     hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, shows_notice)
     try:
-        hook.run(brain)
+        hook.run(call.tool, brain)
     except Busy:
         raise
     except AtlasoError as error:  # the journal may be what is broken, so it cannot count this notice
         hook.notices += [str(error)] * (event.kind == "start")
-    if event.kind == "start" and event.tool == "cursor" and event.workspace:
+    if event.kind == "start" and event.tool == "cursor" and event.workspace and not hook.is_echo:
         from atlaso.hosts import cursor_rules
 
         with suppress(OSError, AtlasoError):
@@ -80,9 +80,10 @@ class _Hook:
         self.event, self.settings, self.store, self.shows_notice = event, settings, store, shows_notice
         self.context = ""
         self.notices: list[str] = []
-        self.active = self.sign_in = False
+        self.active = self.sign_in = self.is_echo = False
 
-    def run(self, brain: Brain | None) -> None:
+    def run(self, via: str, brain: Brain | None) -> None:
+        """`via` is the tool whose hook this is, which need not be the one that called it."""
         event, settings, store = self.event, self.settings, self.store
         account = None if settings.disabled else self._account()
         labels = self._labels(account) if account else None
@@ -96,6 +97,9 @@ class _Hook:
         with store.db.transaction():
             store.journal.stamp(f"seen:{event.tool}")
             session = store.sessions.touch(account.key, event.tool, event.session, labels)
+            if event.kind == "start" and not store.sessions.start(session, via):
+                self.is_echo = True
+                return
             if event.kind == "compact" or event.fresh_context:
                 store.sessions.reset_context(session)
             if settings.auto_capture:

@@ -15,6 +15,7 @@ from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.copy import View
 from atlaso.store.journal import Given, Injection
+from atlaso.store.offline import Offline
 from atlaso.store.sessions import Session
 
 
@@ -43,7 +44,7 @@ class Injector:
     def context(self, session: Session, event: Event) -> str:
         if event.kind == "action":
             ids = self._store.sessions.take_undelivered(session)
-            return self._block(self._store.copy(self._account).get(ids) if ids else []).text
+            return self._block(self._offline(session).get(ids) if ids else []).text
         if event.kind != "start" and not (event.kind == "prompt" and event.prompt):
             return ""
         prompt = scrub_to(event.prompt, MAX_QUERY) if len(event.prompt) > MAX_QUERY else event.prompt or None
@@ -67,18 +68,22 @@ class Injector:
             held_back=[*too_long, *held_back][:10],
         )
         with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
+            if block.ids and set(block.ids) <= set(self._store.sessions.given(session)):
+                return ""  # a second hook for the same prompt got there first
             self._store.sessions.add_given(session, block.ids, unsure=event.delivery == "unsure")
             self._store.journal.note_injection(self._account.key, injection)
         return block.text
 
     def _from_copy(self, question: Question) -> Answer:
-        labels, settings = question.session.labels, self._settings
-        offline = self._store.offline(self._account, View(labels.bank, labels.project))
+        offline, settings = self._offline(question.session), self._settings
         with suppress(StorageError):  # the daemon rebuilds a damaged copy
             if question.prompt is None:
                 return Answer(offline.briefing(question.session.id, settings.recall_max_tokens))
             return Answer(offline.recall(question.prompt, settings.recall_limit, inject=True, exclude=question.exclude))
         return Answer([])
+
+    def _offline(self, session: Session) -> Offline:
+        return self._store.offline(self._account, View(session.labels.bank, session.labels.project))
 
     def _block(self, records: list[Record]) -> render.Block:
         """Scrubbed again: a record may be older than a pattern, or from another client."""

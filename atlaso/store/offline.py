@@ -10,7 +10,7 @@ from atlaso.store.copy import MOST_MATCHES, Copy, View
 _MOST_TERMS = 24
 _CANDIDATES = 20
 # The share of a prompt's weight that a note must match to be injected: with one word, and with several.
-_ENOUGH_ALONE, _ENOUGH_TOGETHER = 0.4, 0.15
+_ENOUGH_ALONE, _ENOUGH_TOGETHER = 0.22, 0.15
 _NEAR_THE_BEST = 0.6
 
 

@@ -16,7 +16,7 @@ OUTBOX: list[Migration] = [
         """CREATE TABLE sessions (
             pk INTEGER PRIMARY KEY, account TEXT NOT NULL, tool TEXT NOT NULL, session TEXT NOT NULL,
             seen_at REAL NOT NULL, labels TEXT NOT NULL,
-            given TEXT NOT NULL DEFAULT '[]', undelivered TEXT NOT NULL DEFAULT '[]',
+            given TEXT NOT NULL DEFAULT '[]', undelivered TEXT NOT NULL DEFAULT '[]', started_via TEXT, started_at REAL,
             transcript TEXT, read_due REAL,
             story TEXT DEFAULT '{}', story_revision INTEGER NOT NULL DEFAULT 0, summary_due REAL, polish_due REAL,
             UNIQUE (account, tool, session))""",

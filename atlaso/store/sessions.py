@@ -12,6 +12,7 @@ from atlaso.store.database import Database
 Chore = Literal["read_due", "summary_due", "polish_due"]
 KEPT_DAYS = 30
 _MOST_GIVEN = 500
+_ECHO_SECONDS = 10
 
 
 class Labels(NamedTuple):
@@ -83,6 +84,16 @@ class Sessions:
             if ids := self._ids(session, "undelivered"):
                 self._db.run("UPDATE sessions SET undelivered = '[]' WHERE pk = ?", session.pk)
         return ids
+
+    def start(self, session: Session, via: str) -> bool:
+        """False for an echo: Cursor reports one start to its own hook and to Claude Code's."""
+        return bool(
+            self._db.run(
+                """UPDATE sessions SET started_via = ?1, started_at = ?2
+                WHERE pk = ?3 AND (started_via ISNULL OR started_via = ?1 OR started_at < ?2 - ?4)""",
+                *(via, time.time(), session.pk, _ECHO_SECONDS),
+            )
+        )
 
     def reset_context(self, session: Session) -> None:
         self._db.run("UPDATE sessions SET given = '[]', undelivered = '[]' WHERE pk = ?", session.pk)

@@ -60,10 +60,11 @@ def test_a_forgotten_notes_text_is_in_no_file_and_a_transcript_does_not_bring_it
     chat.turn(said, "Zanzibar it is.")
     shell.run("sync")
     shell.chat().ask("Is Zanzibar used for permissions?")
+    shell.box.chat("cursor", shell.folder, ATLASO_BANK=shell.bank, ATLASO_CURSOR_RULES_FILE="1").start()
     shell.run("sync")
     [note] = shell.json("recent")
     others = [record for record in shell.json("recent", "--kind", "summary") if record["session"] != chat.session]
-    assert shell.box.files_holding("Zanzibar")
+    assert {".db", ".mdc"} <= {path.suffix.removesuffix("-wal") for path in shell.box.files_holding("Zanzibar")}
     forgotten = shell.json("forget", note["id"], *(record["id"] for record in others))
     assert len(forgotten["summaries"]) == 1
     assert shell.box.files_holding("Zanzibar") == []

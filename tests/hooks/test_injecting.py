@@ -33,11 +33,28 @@ def test_a_note_is_given_once_in_a_context_and_again_after_compaction(bench):
 
 
 def test_cursor_which_may_drop_context_gets_it_again_on_the_first_tool_call_only(bench):
-    known(bench, PNPM)
+    bench.chat().turn(PNPM)
     chat = bench.chat("cursor")
     block = chat.ask("pnpm installs?")
     assert PNPM in block
     assert [chat.send("postToolUse.shell") for _ in range(3)] == [block, "", ""]
+
+
+def test_a_start_that_cursor_reports_to_two_hooks_gives_one_briefing(bench):
+    known(bench, PNPM)
+    chat = bench.chat("cursor", ATLASO_CURSOR_RULES_FILE="1")
+    assert (
+        PNPM
+        in bench.fire("claude-code", "SessionStart", chat.payload("sessionStart"), **chat.env)["additional_context"]
+    )
+    assert chat.start() == ""
+    assert [PNPM in path.read_text() for path in chat.project.glob(".cursor/rules/*.mdc")] == [True]
+
+
+def test_a_briefing_says_a_decision_once_though_it_was_also_its_sessions_goal(bench):
+    bench.chat().turn(PNPM, "The lock file is now pnpm-lock.yaml.")
+    briefing = bench.chat().start()
+    assert briefing.count(PNPM) == 1 and "pnpm-lock.yaml" in briefing
 
 
 def test_only_this_projects_and_banks_notes_and_personal_ones_are_given(bench):

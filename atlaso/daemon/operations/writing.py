@@ -10,6 +10,7 @@ from atlaso.capture.polarity import polarity
 from atlaso.client.records import as_record
 from atlaso.daemon.operations.request import Request, bounded, plain_id
 from atlaso.errors import BadInput, SignedOut, Unavailable
+from atlaso.hosts import cursor_rules
 from atlaso.models import (
     MAX_FORGET,
     MAX_NAME,
@@ -75,6 +76,7 @@ def edit(request: Request, id_: str, text: str | None, scope: Scope | None) -> R
         60,
     )
     request.runtime.uploader.flush()
+    cursor_rules.remove_all(request.store.folder)
     return as_record(reply)
 
 
@@ -103,6 +105,7 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     if doomed:
         forgetting.remove(store, account, doomed, for_good=True)
     forgetting.erase_traces(store, account)
+    cursor_rules.remove_all(store.folder)
     runtime.uploader.flush(timeout=30)
     runtime.brains.forget_left_behind([record["id"] for record in doomed])
     return {

@@ -1,0 +1,61 @@
+"""The installed program in a throwaway home with many memories, for whole-process measures."""
+
+import json
+import random
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from atlaso.settings import DEFAULT_MODEL
+from tests.support.sandbox import Sandbox
+
+DATA = Path(__file__).parent / "data/coding"
+PAUSE = 0.1  # as a person would make: work that one hook started must not be billed to the next
+
+
+def rows(name):
+    return [json.loads(line) for line in (DATA / name).read_text(encoding="utf-8").splitlines()]
+
+
+HISTORY = rows("history.jsonl")
+WORDS = " ".join(f"{turn['user']} {turn['assistant']}" for turn in HISTORY).split()
+PROMPTS = [question["prompt"] for question in rows("questions.jsonl") if question["kind"] == "direct"]
+
+
+def filler(draw, words=25):
+    return " ".join(draw.choices(WORDS, k=words))
+
+
+@contextmanager
+def filled_box(memories):
+    draw = random.Random(1)
+    texts = [turn["user"] for turn in HISTORY] + [filler(draw) for _ in range(memories - len(HISTORY))]
+    with tempfile.TemporaryDirectory() as root, Sandbox(root, ATLASO_EMBEDDING_MODEL=DEFAULT_MODEL) as box:
+        box.setup("cursor", "claude-code")
+        lines = "".join(json.dumps({"text": text, "tags": ["manual"]}) + "\n" for text in texts)
+        box.run("import", "-", stdin=lines, cwd=box.project())
+        while box.json("status")["unindexed"]:
+            time.sleep(5)
+        box.run("sync")
+        yield box
+
+
+def timed(command, env, stdin=b""):
+    """Seconds from the shell's start to the process's end, as a host sees them, and what it printed."""
+    time.sleep(PAUSE)
+    began = time.perf_counter()
+    done = subprocess.run(["sh", "-c", '"$@"', "sh", *command], env=env, input=stdin, capture_output=True, check=True)
+    return time.perf_counter() - began, done.stdout
+
+
+def timed_hook(chat, event, **fields):
+    command = chat.box.hook_command(chat.tool, event.partition(".")[0])
+    return timed(command, chat.box.env | chat.env, chat.payload(event, **fields))
+
+
+def status_of(pid, field):
+    """Megabytes, from Linux's /proc."""
+    line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field))
+    return int(line.split()[1]) * 1024 / 1e6

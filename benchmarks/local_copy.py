@@ -1,0 +1,43 @@
+"""What a prompt gets while the brain is away: recall by keyword from the local copy, on the sets of `recall`.
+
+Usage: python -m benchmarks.local_copy
+"""
+
+import tempfile
+
+from atlaso.brain.memories.rows import to_record
+from atlaso.settings import Settings
+from atlaso.store import Store
+from atlaso.store.account import Account
+from atlaso.store.copy import View
+from benchmarks.recall import SETS, answers, figures
+from benchmarks.retrieval_rig import Rig, open_rig
+
+
+class Copied(Rig):
+    """The brain stores and replaces notes; a copy of the outcome answers."""
+
+    def __init__(self, rig, store):
+        super().__init__(rig.database, rig.retrieval)
+        self._store, self._pks = store, {}
+
+    def store(self, user, items):
+        super().store(user, items)
+        rows = self.rows(user)
+        self._pks = {row["id"]: pk for pk, row in rows.items()}
+        self._store.copy(Account(user)).put(map(to_record, rows.values()))
+
+    def search(self, user, text, project, **_):
+        offline = self._store.offline(Account(user), View(None, project))
+        return [self._pks[record["id"]] for record in offline.recall(text, Settings.recall_limit.default, inject=True)]
+
+
+def main():
+    with open_rig() as rig, tempfile.TemporaryDirectory() as folder, Store(folder) as store:
+        for name in SETS:
+            found = figures(answers(Copied(rig, store), name))
+            print(f"{name}:", ", ".join(f"{label} {round(value, 2):g}" for label, value in found.items()))
+
+
+if __name__ == "__main__":
+    main()
