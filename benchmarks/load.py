@@ -80,7 +80,11 @@ class Deployment:
     def _add_user(self, brain, number, each):
         user, draw = brain.user(f"user{number}"), random.Random(number)
         texts = draw.sample(self.corpus.texts, each)
-        items = [item(text, PROJECTS[n // 10 % len(PROJECTS)], session=f"s{n // 10}") for n, text in enumerate(texts)]
+        # As from an export, so that loading does not judge each note against the others. Later stores are judged.
+        items = [
+            item(text, PROJECTS[n // 10 % len(PROJECTS)], ["source:user"], session=f"s{n // 10}", restored=True)
+            for n, text in enumerate(texts)
+        ]
         for first in range(0, each, 500):
             brain.app.state.memories.store(user.user_id, items[first : first + 500])
         return user.token
