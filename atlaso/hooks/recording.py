@@ -65,6 +65,8 @@ def _begin(store: Store, session: Session, event: Event) -> Turn:
 
 
 def _key(store: Store, session: Session, event: Event) -> str:
+    if not event.prompt:  # counting would give this key again, once a late prompt has renamed the turn
+        return turn_key("", event.turn or text_digest(event.reply), 0)
     transcript_id = event.turn if load(event.tool).TURN_IDS_IN_TRANSCRIPT else None
     return turn_key(event.prompt, transcript_id, store.turns.occurrences(session, event.prompt))
 

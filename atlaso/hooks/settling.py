@@ -73,7 +73,8 @@ def queue_summary(store: Store, session: Session, text: str) -> None:
 
 def _close(store: Store, turn: Turn) -> None:
     session = store.sessions.get(turn.session_pk)
-    notes = notes_of(turn.key, turn.prompt, turn.reply, turn.at, (session.tool, session.id, turn.labels))
+    origin = (session.tool, session.id, turn.labels)
+    notes = notes_of(turn.filed_as or turn.key, turn.prompt, turn.reply, turn.at, origin)
     with store.db.transaction():
         if not store.turns.settle(turn):
             return

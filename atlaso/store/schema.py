@@ -28,7 +28,7 @@ OUTBOX: list[Migration] = [
             pk INTEGER PRIMARY KEY, session_pk INTEGER NOT NULL, key TEXT NOT NULL, host_id TEXT,
             at REAL NOT NULL, labels TEXT NOT NULL, prompt TEXT NOT NULL, prompt_digest TEXT NOT NULL,
             reply TEXT NOT NULL DEFAULT '', reply_digest TEXT, reply_source TEXT,
-            revision INTEGER NOT NULL DEFAULT 1, sealed INTEGER NOT NULL DEFAULT 0, due REAL,
+            revision INTEGER NOT NULL DEFAULT 1, sealed INTEGER NOT NULL DEFAULT 0, due REAL, filed_as TEXT,
             UNIQUE (session_pk, key))""",
         "CREATE INDEX turns_of_session ON turns (session_pk, pk)",
         "CREATE INDEX turns_to_close ON turns (due) WHERE due IS NOT NULL",

@@ -30,6 +30,7 @@ class Turn(NamedTuple):
     revision: int
     sealed: bool  # forgotten: nothing may fill it again
     due: float | None  # when it is to be gated
+    filed_as: str | None  # its key when first gated: a late prompt changes the key, but must revise the same notes
 
 
 def text_digest(text: str) -> str:
@@ -95,7 +96,8 @@ class Turns:
 
     def settle(self, turn: Turn) -> bool:
         """False if the turn changed, or another process settled it, since it was read."""
-        sql = "UPDATE turns SET due = NULL WHERE pk = ? AND revision = ? AND due NOTNULL"
+        sql = """UPDATE turns SET due = NULL, filed_as = coalesce(filed_as, key)
+            WHERE pk = ? AND revision = ? AND due NOTNULL"""
         return bool(self._db.run(sql, turn.pk, turn.revision))
 
     def seal(self, session: Session, *, open_too: bool) -> None:

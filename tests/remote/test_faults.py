@@ -257,3 +257,15 @@ def test_a_broken_network_setting_is_named(monkeypatch, name, value):
     with pytest.raises(Unavailable, match=name) as raised:
         replies.http_client("https://brain.example.test")
     assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("tool", "event"), [("claude-code", "UserPromptSubmit"), ("cursor", "beforeSubmitPrompt")])
+def test_a_prompt_that_comes_after_its_reply_was_sent_revises_that_record(device, ada, tool, event):
+    chat = device.chat(tool, ATLASO_CAPTURE="full")
+    for number in range(2):
+        chat.turn_id = f"turn-{number}"
+        chat.reply(f"Reply {number}")
+        device.sync()
+        chat.send(event, prompt=f"Prompt {number}")
+        device.sync()
+    assert texts(ada) == [f"User: Prompt {number}\nAgent: Reply {number}" for number in range(2)]
