@@ -1,0 +1,59 @@
+"""What any release stored opens whole, and the hooks that it installed go on working."""
+
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from atlaso.credentials import llm_key
+from atlaso.credentials.vault import Vault
+from atlaso.settings import Settings
+from atlaso.store import Store
+from atlaso.store.account import saved_account
+from tests.store.formats.record import CURSOR_HOOKS, SENT, UNANSWERED, UNSENT, lay_out
+from tests.support.sandbox import notes
+
+SAMPLES = sorted(Path(__file__).with_name("formats").glob("*.txt"), key=lambda path: int(path.stem))
+
+
+@pytest.fixture(params=SAMPLES, ids=lambda path: path.stem)
+def released(box, request):
+    lay_out(request.param, box)
+    return box
+
+
+def schemas(folder, account):
+    found = []
+    with Store(str(folder)) as store:
+        for database in (store.db, store.copy(account).db):
+            database.value("SELECT 1")
+            with closing(sqlite3.connect(database.path)) as link:
+                names = link.execute("SELECT type, name FROM sqlite_schema ORDER BY name").fetchall()
+                found += [(name, link.execute(f"PRAGMA {kind}_xinfo({name})").fetchall()) for kind, name in names]
+    return found
+
+
+def test_the_databases_end_up_as_new_ones_are_made(released, tmp_path):
+    account = saved_account(str(released.data))
+    assert schemas(released.data, account) == schemas(tmp_path / "new", account)
+
+
+def test_the_installed_hook_recalls_from_the_copy_and_all_that_waited_is_sent(released):
+    entries = json.loads((released.home / ".cursor/hooks.json").read_text().replace("// mine", ""))
+    [hook] = entries["hooks"]["sessionStart"]
+    payload = released.chat("cursor").payload("sessionStart")
+    briefing = subprocess.run(hook["command"], shell=True, env=released.env, input=payload, capture_output=True).stdout
+    assert SENT in briefing.decode() and UNSENT in briefing.decode()
+
+    released.run("import", "export.jsonl")  # the sample has no brain of its own
+    assert {note["text"] for note in notes(released.memories())} == {SENT, UNSENT, UNANSWERED}
+    status = released.json("status")
+    assert status["tools"]["codex"]["credential"] == "revoked" and status["paused"]["projects"] == ["secret-project"]
+    settings = Settings(released.env)
+    assert (settings.recall_limit, llm_key.read(settings, Vault())) == (7, "a key")
+
+    released.run("uninstall", "--yes")
+    assert (released.home / ".cursor/hooks.json").read_text() == CURSOR_HOOKS
