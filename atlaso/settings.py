@@ -101,7 +101,7 @@ class Settings:
         except (OSError, ValueError) as error:
             self.warnings.append(f"{path} is ignored: {error}")
             return []
-        if general.pop("version", CONFIG_VERSION) != CONFIG_VERSION:
+        if is_newer(general.pop("version", None)):
             self.warnings.append(f"{path} is from a newer atlaso, so some of it may be ignored; upgrade atlaso")
         sections = {name: general.pop(config_key(name), None) for name in TOOLS}
         own = sections.get(tool or "")
@@ -117,6 +117,10 @@ def data_folder(env: Mapping[str, str]) -> str:
     if chosen.startswith("~/") and env.get("HOME"):
         chosen = env["HOME"] + chosen[1:]
     return os.path.abspath(os.path.expanduser(chosen))
+
+
+def is_newer(config_version: object) -> bool:
+    return str(config_version).isdecimal() and int(str(config_version)) > CONFIG_VERSION
 
 
 def config_key(typed: str) -> str:

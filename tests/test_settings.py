@@ -28,6 +28,7 @@ def test_the_environment_beats_a_tools_section_then_the_file_then_the_default(tm
         CONFIG.encode("utf-16"),
         CONFIG.replace("\n", "\r\n"),
         CONFIG.replace("\n", "\r"),
+        f'version = "1"\n{CONFIG}',
         CONFIG.replace("\n", "  \n\n"),
         CONFIG.replace("recall_limit", "Recall-Limit").replace("claude-code", "Claude_Code"),
         CONFIG.replace("recall_limit", "ATLASO_RECALL_LIMIT").replace("9", '"9"'),

@@ -1,5 +1,6 @@
 """The `atlaso` command. A command's module is imported only when that command runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -81,6 +82,8 @@ def build(only: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a note may hold what the locale cannot show
     try:
         build(sys.argv[1] if sys.argv[1:] else None)(prog_name="atlaso")
     except BrokenPipeError:  # as in `atlaso export | head`; the flush at exit would fail again

@@ -13,7 +13,7 @@ from atlaso.cli.common import Json, ask_daemon, at_terminal, emit_json, say, set
 from atlaso.client import daemon_calls
 from atlaso.errors import BadInput
 from atlaso.models import TOOLS
-from atlaso.settings import CONFIG_VERSION, TABLE, Setting, Settings, config_key
+from atlaso.settings import CONFIG_VERSION, TABLE, Setting, Settings, config_key, is_newer
 from atlaso.store.account import saved_account
 
 app = typer.Typer(help="Read and change settings.")
@@ -102,7 +102,7 @@ def _edit_file(key: str, value: Any, tool: str | None) -> None:
         document = tomlkit.parse(text)
     except (TOMLKitError, UnicodeDecodeError) as error:
         raise BadInput(f"{path} is not valid TOML and was left alone: {error}; mend it first") from None
-    if document.get("version", CONFIG_VERSION) != CONFIG_VERSION:
+    if is_newer(document.get("version")):
         raise BadInput(f"{path} is from a newer atlaso and was left alone; upgrade atlaso")
     table = document.setdefault(_as_spelled(document, tool), tomlkit.table()) if tool else document
     if not isinstance(table, dict):

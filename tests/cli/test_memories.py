@@ -28,6 +28,7 @@ def test_commands_scrub_their_text_and_show_no_control_characters(shell):
     shell.run("recall", f"{token} <private>Wombat merger</private> publish")
     assert "on Fridays" in said and "\x1b" not in said
     assert shell.box.files_holding(token) == shell.box.files_holding("Wombat") == []
+    assert "caf\\xe9" in shell.run("remember", "café", PYTHONIOENCODING="ascii").stdout
     assert shell.run("scrub", stdin=f"a\n{token}\n").stdout.startswith("a\n[REDACTED")
 
 
