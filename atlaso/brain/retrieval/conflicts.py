@@ -6,7 +6,7 @@ benchmarks/train_conflicts.py writes their weights.
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from atlaso.brain.retrieval import topics
@@ -17,7 +17,8 @@ DISPUTED = 0.25  # from this chance on both are shown, newest first
 SETTLED = 0.5  # and from this the older is replaced, if the newer is worded as a change
 SETTLED_UNANNOUNCED = 0.7  # or from this, if it only gives another amount
 WORTH_EMBEDDING = 0.03
-BRIEF = 8  # terms; in a note this short, a tool is what the note is about
+OVERLAP = 0.35  # the share of their terms that two notes on one subject have in common
+BRIEF = 16  # terms in both; in notes this short, a tool is what they are about
 
 _AS_A_CHANGE = {"present": 1.0, "no cue": 0.0}
 
@@ -42,6 +43,7 @@ def compare(older_text: str, newer_text: str, likeness: Likeness | None = None) 
     return Conflict(chance, replaces, bool(contrast.dropped))
 
 
+@lru_cache(maxsize=256)
 def disputes(older_text: str, newer_text: str) -> bool:
     """Whether the newer might overturn the older, however it is worded."""
     contrast = Contrast(read(older_text), read(newer_text))
@@ -51,10 +53,9 @@ def disputes(older_text: str, newer_text: str) -> bool:
 def may_clash(older: Sequence[str], newer: Sequence[str]) -> bool:
     """A glance at two notes' terms, for where there is no time to read every pair."""
     one, other = set(older), set(newer)
-    shorter = min(len(one), len(other))
-    if len(one & other) >= (0.3 if shorter <= BRIEF else 0.4) * shorter:
+    if 2 * len(one & other) >= OVERLAP * (len(one) + len(other)):
         return True
-    return shorter <= BRIEF and bool(jobs(one) & jobs(other))
+    return len(one) + len(other) <= BRIEF and bool(jobs(one) & jobs(other))
 
 
 def agree(one_text: str, other_text: str) -> bool:

@@ -6,6 +6,7 @@ subject brings words that the older note knows nothing of.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from atlaso.brain.retrieval import cues, topics
@@ -288,6 +289,7 @@ def _weight(terms: Iterable[str]) -> float:
     return sum((1 + topics.weight(term)) / 2 for term in terms)
 
 
+@lru_cache(maxsize=2048)
 def _topics(key: str) -> set[topics.Topic]:
     return topics.topics_of([key]).touched
 

@@ -136,7 +136,8 @@ SHAPES = re.compile(
 )
 # Words for a value, rather than for what has it.
 MEASURES = """limit cap threshold floor ceiling minimum maximum min max default target budget quota length duration
-    lifetime interval window period retention policy rule standard provider vendor tool framework stack engine"""
+    lifetime interval window period retention policy rule standard provider vendor tool framework stack engine
+    last expire valid"""
 # Verbs that join any subject to any value.
 CARRIERS = """use run go come live sit get have make do handle manage keep store hold serve host send write build
     rebuild put happen take provide power back name set stay need want thing"""

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, func, select, update
 
 from atlaso.brain import feed
 from atlaso.brain.database import Database
-from atlaso.brain.retrieval import evidence, replacement
+from atlaso.brain.retrieval import conflicts, evidence, replacement
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index import Embedded, Index
 from atlaso.brain.retrieval.model import Folder, find_model, has_model, is_off
@@ -105,6 +105,7 @@ class Indexer:
                     self._changed.notify_all()
 
     def _run(self) -> None:
+        conflicts.disputes("", "")  # reads the word tables and the weights, which the first prompt would wait for
         failures = 0
         while self._wait(failures):
             try:

@@ -10,12 +10,12 @@ from atlaso.brain.retrieval.query import Hit, Query, Ranked, shown_score
 from atlaso.brain.retrieval.relevance import Relevance
 from atlaso.models import HeldBack
 
-OPENS = 0.17  # the best note must reach this, or nothing is given
-JOINS = 0.06  # and the others this,
-WINDOW = 0.45  # unless they are so far behind it
-GENERIC = 0.4  # of the prompt's cosine with prompts that need no memory, taken off every score
-TYPICAL_GENERIC = 0.25  # stands in for that cosine without a model
-TEXTBOOK = 0.15  # taken off when it is worded as a question about programming at large
+OPENS = 0.255  # the best note must reach this, or nothing is given
+JOINS = 0.14  # and the others this,
+WINDOW = 0.4  # unless they are so far behind it
+GENERIC = 0.62  # of the prompt's cosine with prompts that need no memory, is taken off every score
+TYPICAL_GENERIC = 0.25  # the cosine that costs nothing
+TEXTBOOK = 0.24  # taken off when it is worded as a question about programming at large
 CROWD = 0.022  # taken off for each e-fold of notes past SMALL, since the best of many chance matches is higher
 SMALL = 40
 TRANSCRIPT = 0.1  # taken off whole turns, which are mostly chatter
@@ -62,8 +62,7 @@ def choose(evidence: Evidence, query: Query, generic: float | None) -> Ranked:
 
 
 def _handicap(evidence: Evidence, prompt: str, generic: float | None) -> float:
-    readable = evidence.probe.readable
-    likeness = TYPICAL_GENERIC if generic is None else readable * generic + (1 - readable) * TYPICAL_GENERIC
+    likeness = 0 if generic is None else evidence.probe.readable * (generic - TYPICAL_GENERIC)
     prompt = prompt.lower()
     textbook = len(prompt) < 200 and bool(_TEXTBOOK.search(prompt)) and not _OURS.search(prompt)
     return GENERIC * likeness + TEXTBOOK * textbook + CROWD * math.log(max(evidence.shelf.size / SMALL, 1))
@@ -86,10 +85,11 @@ def _newest_of_each_dispute_first(
 ) -> Iterator[Candidate]:
     """A note that may have been overtaken comes with the later ones, and after them."""
     contenders = [note for note in ranked if not note.replaced_by][: limit + 3]
+    shown = set(contenders[:limit])
     given = set()
     for note in ranked:
-        disputed = scores[note.entry] >= bar and note in contenders[:limit]
-        later = [other for other in contenders if disputed and _disputes(note, other)]
+        disputable = note in shown and scores[note.entry] >= bar
+        later = [other for other in contenders if _disputes(note, other)] if disputable else []
         for each in [*sorted(later, key=Candidate.when, reverse=True), note]:
             if each.entry not in given:
                 given.add(each.entry)

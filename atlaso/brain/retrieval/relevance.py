@@ -7,15 +7,15 @@ from atlaso.brain.retrieval import topics
 from atlaso.brain.retrieval.evidence import Candidate, Evidence, rarity
 
 # Each is added to the cosine, at most once.
-WORDS = 0.34
-TOPIC = 0.33
+WORDS = 0.35
+TOPIC = 0.28
 IDENTIFIER = 0.15
 RELATED_TOPIC = 0.6  # of TOPIC, when either side only has a word related to it
 
 MOST_WORDS = 6  # count for one record, or a long prompt would match a long note by sheer chance
 LONGEST_QUERY = 8  # in term weights; more words than that do not dilute a match further
 # Where there is no cosine, these stand in for the one that records with such a match usually have.
-GUESS_BY_WORDS, GUESS_BY_SHARE, GUESS_BY_TOPIC = 0.15, 0.35, 0.15
+GUESS, GUESS_BY_WORDS, GUESS_BY_SHARE, GUESS_BY_TOPIC = 0.05, 0.22, 0.25, 0.15
 
 
 class Relevance:
@@ -37,7 +37,7 @@ class Relevance:
         matched = sum(sorted(map(self.weights.__getitem__, shared))[-MOST_WORDS:])
         words, topic = matched / math.sqrt(1 + self._total), self.topic(candidate)
         identifier = max(map(self._rarity, shared & self._probe.identifiers), default=0)
-        guess = GUESS_BY_WORDS * words + GUESS_BY_SHARE * matched / (self._total or 1) + GUESS_BY_TOPIC * topic
+        guess = GUESS + GUESS_BY_WORDS * words + GUESS_BY_SHARE * matched / (self._total or 1) + GUESS_BY_TOPIC * topic
         meaning = candidate.trust * candidate.cosine + (1 - candidate.trust) * guess
         return meaning + WORDS * words + TOPIC * topic + IDENTIFIER * identifier
 
