@@ -1,5 +1,6 @@
 """What a piece of text looks like, whatever surrounds it: words, noise, a password, or a stand-in for one."""
 
+from functools import lru_cache
 from itertools import pairwise
 
 from atlaso.capture.detectors import MARK, regex, words
@@ -13,6 +14,7 @@ _FOLLOWERS = """
 """
 _COMMON_PAIRS = frozenset((row[0], follower) for row in _FOLLOWERS.split() for follower in row[1:])
 _LONGEST_JUDGED = 200
+_just_judged = lru_cache(maxsize=8)  # one value is put to several tests in a row, which share their parts
 
 _STAND_IN_PARTS = (
     *("xxxx", "****", "....", "…", "••", "redacted", "placeholder", "changeme", "change_me", "change-me", "replaceme"),
@@ -59,6 +61,7 @@ _NOT_A_VALUE = words(
 )
 
 
+@_just_judged
 def naturalness(text: str) -> float:
     """The share of neighbouring characters that could stand in a word: about 0.9 in names, 0.25 in random tokens."""
     natural = pairs = 0
@@ -69,6 +72,7 @@ def naturalness(text: str) -> float:
     return natural / pairs if pairs else 0.0
 
 
+@_just_judged
 def is_random(value: str, shortest: int = 16) -> bool:
     """Drawn by a machine: hex, base64 and the like."""
     if len(value) < shortest or not regex(r"[\w+/=.~:|%$!*-]+").fullmatch(value) or is_stand_in(value):
@@ -83,6 +87,7 @@ def is_random(value: str, shortest: int = 16) -> bool:
     return naturalness(value) < (0.56 if value.isalpha() and value.islower() else 0.6)
 
 
+@_just_judged
 def is_stand_in(value: str) -> bool:
     """A placeholder, a mask, or a reference to where the secret really is."""
     lowered = value.lower()
@@ -149,6 +154,7 @@ def is_expression(value: str) -> bool:
     return opening is not None and not regex(r"[#%^~@]").search(value[2:]) and (_reads(value, 0.55) or value.islower())
 
 
+@_just_judged
 def is_password(value: str) -> bool:
     """Odd enough to be a password where one is expected, though nothing says that it is one: `hunter2`, `p@ssword`."""
     if not 6 <= len(value) <= _LONGEST_JUDGED or (not value.isascii() and not value[-1].isdigit()):
