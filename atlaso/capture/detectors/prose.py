@@ -33,30 +33,13 @@ _LINKING_ENDINGS = tuple(":=：是为為成了用はをがにへ는은을를가�
 _SENTENCE_END = r"[.!?;]\s|[。！？；]|(?<![:：\n`])\n"
 _NOT_SECRETS = ABOUT_SECRETS - words("user username email host store manager mode at prompt message error env var")
 # "The password is expired", "... optional", "... elsewhere"
-_ENDINGS_OF_DESCRIPTIONS = (
-    *(
-        "ed",
-        "ing",
-        "ble",
-        "ple",
-        "ale",
-        "ile",
-        "al",
-        "ve",
-        "y",
-        "ous",
-        "nt",
-        "ic",
-        "ful",
-        "less",
-        "en",
-        "wn",
-        "ct",
-        "ure",
-        "ate",
-        "ere",
-    ),
-    *("text", "que", "lid", "lete", "ard", "lar", "lem", "ger", "ter", "ker", "side", "case", "fe", "ine", "lex"),
+_ENDINGS_OF_DESCRIPTIONS = tuple(
+    words(
+        """
+        ed ing ble ple ale ile al ve y ous nt ic ful less en wn ct ure ate ere text que lid lete ard lar lem ger ter ker
+        side case fe ine lex
+        """
+    )
 )
 _SKIPPED = "\"'`“”‘’「」«»* \t\r\n("
 _AS_THE = (
@@ -75,7 +58,14 @@ def find(text: str, lowered: str, mentions: list[Mention]) -> Iterator[Span]:
         if any(_is_told(text, lowered, mention, word) for mention in earlier) or (
             later and _is_named_after(text, lowered, word, later)
         ):
-            yield word
+            yield _widened(text, word, earlier[-1][1] if earlier else start)
+
+
+def _widened(text: str, word: Span, floor: int) -> Span:
+    """One word of a quoted passphrase takes the others with it."""
+    opening = max(text.rfind(quote, floor, word[0]) for quote in _QUOTES)
+    phrase = _quotation(text, opening + 1) if opening > 0 and not text[opening - 1].isalnum() else None
+    return phrase if phrase and phrase[1] >= word[1] else word
 
 
 def _candidates(text: str, mentions: list[Mention]) -> Iterator[Span]:
