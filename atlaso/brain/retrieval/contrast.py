@@ -23,7 +23,7 @@ _OPPOSITES = [tuple(map(stem, pair.split(":"))) for pair in cues.OPPOSITES.split
 _OPENERS = frozenset("the a an our we we've we're i all every each my and so but ok actually".split())  # noqa: SIM905
 _COSINE_SCALE = 3  # so that a cosine varies about as much as a feature that is 0 or 1
 _PREPOSITIONS = frozenset(["in", "on", "at", "to", "by", "with", "via", "through", "from", "as", "under"])
-_LABEL = re.compile(r"[a-z]|v?\d{1,2}")
+_LABEL = re.compile(r"[a-z]|v?\d+")
 
 
 class Contrast:

@@ -71,9 +71,12 @@ class Judge:
         return None if any(conflicts.disputes(note.text, other.text) for other in later) else note
 
     def _replaced_by(self, newer: Candidate, taken: set[int]) -> Iterator[Candidate]:
+        earlier = [note for note in self._neighbours(newer) if note.when() < newer.when() and note.pk not in taken]
+        if not any(map(_may_be_replaced, earlier)):
+            return
         found = []
-        for older in self._neighbours(newer):
-            if older.when() < newer.when() and older.pk not in taken and older.replaced_by in (None, newer.id):
+        for older in earlier:
+            if older.replaced_by in (None, newer.id):
                 self._give_way()
                 conflict = self._compare(older, newer)
                 # An agent reports all day on what it has changed, and its findings hold when a setting changes.
@@ -133,8 +136,8 @@ def apply(conn: Connection, user_id: str, links: Sequence[Link]) -> None:
 
 def _may_replace(note: Candidate) -> bool:
     stated = note.kind in ("note", "rule") and not note.as_given and "transcript" not in note.tags
-    # Notes that are stored as given often come in bulk, and list like things.
-    worded = claims.announces_change if "manual" in note.tags else claims.may_be_a_change
+    # Notes that are stored as given often list like things in bulk, and an agent's reports are full of numbers.
+    worded = claims.announces_change if {"manual", "source:agent"} & {*note.tags} else claims.may_be_a_change
     return stated and len(note.text) <= claims.MAX_READ and worded(note.text)
 
 
