@@ -1,10 +1,11 @@
 """Months of turns go through the gate into a brain. What does each next prompt get?
 
-Usage: python -m benchmarks.recall [--model NAME] [--database URL] [--budget B] [--failures] [SET...]
+Usage: python -m benchmarks.recall [--model NAME] [--database URL] [--budget B] [--crowd N] [--failures] [SET...]
 """
 
 import argparse
 import json
+import random
 import time
 from pathlib import Path
 from statistics import mean
@@ -43,10 +44,18 @@ def notes_from(history: list[dict]) -> list[dict]:
     ]
 
 
-def answers(rig: Rig, name: str, budget: str = "mid") -> list[dict]:
+def strangers(count: int) -> list[dict]:
+    """Notes of other projects, put where every prompt can see them. Some do answer a prompt, in another way."""
+    lines = (DATA / "gate/project.txt").read_text(encoding="utf-8").splitlines()
+    texts = [line for line in lines if line and not line.startswith("#")]
+    random.Random(0).shuffle(texts)
+    return [{"text": text, "restored": True, "captured_at": timestamp(1e9), "tags": []} for text in texts[:count]]
+
+
+def answers(rig: Rig, name: str, budget: str = "mid", crowd: int = 0) -> list[dict]:
     """The set's questions and the stray prompts, each with the block that it got."""
     user, questions = rig.new_user(), read_rows(SETS[name] / "questions.jsonl")
-    rig.store(user, notes_from(read_rows(SETS[name] / "history.jsonl")))
+    rig.store(user, strangers(crowd) + notes_from(read_rows(SETS[name] / "history.jsonl")))
     rows, projects = rig.rows(user), sorted({question["project"] for question in questions})
     for place, prompt in enumerate((DATA / "recall/unrelated.txt").read_text(encoding="utf-8").splitlines()):
         nothing = {"expect": [], "stale": [], "foreign": []}
@@ -103,17 +112,18 @@ def main() -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL, help="`none` for keywords alone")
     parser.add_argument("--database", help="a PostgreSQL URL; a temporary SQLite file by default")
     parser.add_argument("--budget", default="mid", choices=["low", "mid", "high"])
+    parser.add_argument("--crowd", type=int, default=0, help="how many notes of other projects to mix in")
     parser.add_argument("--failures", action="store_true", help="list them, but never those of the held-out set")
     options = parser.parse_args()
     with open_rig(options.model, options.database) as rig:
         for name in options.sets:
-            questions = answers(rig, name, options.budget)
+            questions = answers(rig, name, options.budget, options.crowd)
             print(f"{name}:", ", ".join(f"{label} {round(value, 2):g}" for label, value in figures(questions).items()))
             for question in questions:
                 if options.failures and name != HELD_OUT and not is_right(question):
                     print(f"  {question['kind']}: {question['prompt']!r} wants {question['expect']}")
                     print("".join(f"    {line[:150]}\n" for line in question["got"].splitlines()[2:-1]), end="")
-        for name, path in PAIRS.items():
+        for name, path in PAIRS.items() if options.sets == list(SETS) else ():
             pairs = replacements(rig, path)
             for label in ("replaces", "keeps"):
                 outcomes = [replaced for own, _, _, replaced in pairs if own == label]
