@@ -53,7 +53,7 @@ class Injector:
         records, held_back = from_brain or self._from_copy(question)
         outbox = self._store.outbox(self._account)  # the brain may not have heard of a forget yet
         records = [r for r in records if r["id"] not in question.exclude and not outbox.was_forgotten(r["id"])]
-        block = self._block(records)
+        block = self._block(records, scrubbed=from_brain is not None)
         too_long = [
             HeldBack(id=r["id"], score=r.get("score", 0), reason="no room") for r in records if r["id"] not in block.ids
         ]
@@ -85,8 +85,8 @@ class Injector:
     def _offline(self, session: Session) -> Offline:
         return self._store.offline(self._account, View(session.labels.bank, session.labels.project))
 
-    def _block(self, records: list[Record]) -> render.Block:
-        """Scrubbed again: a record may be older than a pattern, or from another client."""
-        patterns = self._settings.scrub_patterns
-        scrubbed: list[Record] = [{**record, "text": scrub(record["text"], patterns)} for record in records]
-        return render.block(scrubbed, self._settings.recall_max_tokens)
+    def _block(self, records: list[Record], *, scrubbed: bool = False) -> render.Block:
+        """A record may be older than a pattern. `scrubbed` ones have just passed all but the user's own."""
+        if (patterns := self._settings.scrub_patterns) or not scrubbed:
+            records = [{**record, "text": scrub(record["text"], patterns)} for record in records]
+        return render.block(records, self._settings.recall_max_tokens)
