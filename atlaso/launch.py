@@ -3,6 +3,7 @@
 import fcntl
 import os
 import signal
+import sys
 import time
 
 from atlaso import files, wire
@@ -22,6 +23,8 @@ _MACHINE = ("HOME", "PATH", "LANG", "TMPDIR", "TZ", "LD_LIBRARY_PATH", "SSL_CERT
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _MOST_STARTS, _WINDOW_SECONDS = 5, 60
 _GRACE_SECONDS = 10
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_RUN_MODULE = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_module(sys.argv.pop(1), None, '__main__')"
 
 
 def try_lock(folder: str, name: str) -> int | None:
@@ -50,7 +53,7 @@ def start_daemon(folder: str, *, limited: bool) -> int | None:
         os.pwrite(starting, b" ".join(b"%d" % at for at in [*recent, now]), 0)
         kept = (*_MACHINE, *BACKGROUND_VARIABLES)
         env = {name: value for name, value in os.environ.items() if name in kept or name.upper() in _PROXIES}
-        return wire.spawn_module("atlaso.daemon", [folder], env | {"OPENBLAS_NUM_THREADS": "1"}, stdin=starting)
+        return spawn_module("atlaso.daemon", [folder], env | {"OPENBLAS_NUM_THREADS": "1"}, stdin=starting)
     finally:
         os.close(starting)
 
@@ -103,7 +106,28 @@ def wait_for_late_hooks(folder: str) -> None:
 
 
 def start_sign_in(folder: str) -> None:
-    wire.spawn_module("atlaso", ["connect", "--from-hook"], {**os.environ, "ATLASO_GLOBAL_PATH": folder})
+    spawn_module("atlaso", ["connect", "--from-hook"], {**os.environ, "ATLASO_GLOBAL_PATH": folder})
+
+
+def spawn_module(module: str, arguments: list[str], env: dict[str, str], stdin: int | None = None) -> int:
+    """Runs a module of this very installation, with none of our streams: a host waits while they are open."""
+    streams: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+    if stdin is not None:
+        streams[0] = (os.POSIX_SPAWN_DUP2, stdin, 0)
+    streams += [(os.POSIX_SPAWN_CLOSE, fd) for fd in _inherited()]
+    command = [sys.executable, "-I", "-c", _RUN_MODULE, os.path.dirname(_PACKAGE), module, *arguments]
+    return os.posix_spawn(sys.executable, command, env, file_actions=streams, setsid=True)
+
+
+def _inherited() -> list[int]:
+    found = []
+    for fd in map(int, os.listdir("/dev/fd")):
+        try:
+            if fd > 2 and os.get_inheritable(fd):
+                found.append(fd)
+        except OSError:  # the one that listed the folder
+            continue
+    return found
 
 
 def _wait_for_lock(folder: str, name: str, seconds: float) -> int | None:

@@ -1,11 +1,12 @@
-"""How other processes reach the daemon: a Unix socket in the data folder. All that is POSIX about that is here.
+"""How other processes reach the daemon: a Unix socket in the data folder.
 
 A request is a header, then one JSON value. The reply is one status byte, then a body, until the socket closes.
-Every hook loads this module, so it imports only what costs no time: `socket` or `json` would double a hook's cost.
+Every hook loads this module, so it imports only what costs no time: `socket` or `json` would double a hook's cost,
+and even `os` would add a tenth.
 """
 
 import _socket
-import os
+import posix
 import select
 import sys
 import time
@@ -22,27 +23,26 @@ DECLINED = b"2"  # the caller is older than the daemon, or the daemon could not 
 GIVING_WAY = b"3"  # the daemon is leaving, and the caller should start another
 
 SOCKET = "daemon.sock"
-_PACKAGE = os.path.dirname(os.path.abspath(__file__))
-_RUN_MODULE = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_module(sys.argv.pop(1), None, '__main__')"
+_ENCODING = (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 _LONGEST_PATH = 100  # 107 bytes on Linux, 103 on macOS
 _SESSION_VARIABLES = (b"ATLASO_", b"DBUS_SESSION_BUS_ADDRESS=", b"CI=", b"HOME=")
 
 
 def build() -> str:
     """The version, and when it was installed: an upgrade from a git URL may leave the version as it was."""
-    return f"{__version__}+{int(os.stat(__file__).st_mtime)}"
+    return f"{__version__}+{int(posix.stat(__file__).st_mtime)}"
 
 
 def header(*words: str) -> bytes:
-    pairs = [b"%s=%s" % pair for pair in os.environb.items()]
+    pairs = [b"%s=%s" % pair for pair in posix.environ.items()]
     variables = [pair for pair in pairs if pair.startswith(_SESSION_VARIABLES)]
-    fields = b"\0".join([os.fsencode(" ".join((build(), *words))), *variables])
+    fields = b"\0".join([" ".join((build(), *words)).encode(*_ENCODING), *variables])
     return b"%08d%s" % (len(fields), fields)
 
 
 def read_header(link: _socket.socket) -> tuple[str, list[str], dict[str, str]]:
     """The caller's build, the words that it gave to `header`, and its session's variables."""
-    first, *variables = os.fsdecode(_exactly(link, int(_exactly(link, 8)))).split("\0")
+    first, *variables = _exactly(link, int(_exactly(link, 8))).decode(*_ENCODING).split("\0")
     caller, *words = first.split(" ")
     return caller, words, dict(variable.split("=", 1) for variable in variables)
 
@@ -53,7 +53,7 @@ def connect(folder: str, timeout: float | None) -> _socket.socket:
 
 def listen(folder: str) -> _socket.socket:
     link = _open(folder, None, "bind")
-    os.chmod(os.path.join(folder, SOCKET), 0o600)
+    posix.chmod(f"{folder}/{SOCKET}", 0o600)
     link.listen(512)
     return link
 
@@ -77,7 +77,7 @@ def relay(link: _socket.socket, source: int, copy: list[bytes], deadline: float)
         if link.fileno() in ready:
             return read_reply(link)
         if ready:
-            copy.append(os.read(source, 1 << 20))
+            copy.append(posix.read(source, 1 << 20))
             try:
                 if copy[-1]:
                     link.sendall(copy[-1])
@@ -94,27 +94,6 @@ def peer_pid(link: _socket.socket) -> int:
     if sys.platform == "darwin":
         return link.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
     return int.from_bytes(link.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)[:4], sys.byteorder)
-
-
-def spawn_module(module: str, arguments: list[str], env: dict[str, str], stdin: int | None = None) -> int:
-    """Runs a module of this very installation, with none of our streams: a host waits while they are open."""
-    streams: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
-    if stdin is not None:
-        streams[0] = (os.POSIX_SPAWN_DUP2, stdin, 0)
-    streams += [(os.POSIX_SPAWN_CLOSE, fd) for fd in _inherited()]
-    command = [sys.executable, "-I", "-c", _RUN_MODULE, os.path.dirname(_PACKAGE), module, *arguments]
-    return os.posix_spawn(sys.executable, command, env, file_actions=streams, setsid=True)
-
-
-def _inherited() -> list[int]:
-    found = []
-    for fd in map(int, os.listdir("/dev/fd")):
-        try:
-            if fd > 2 and os.get_inheritable(fd):
-                found.append(fd)
-        except OSError:  # the one that listed the folder
-            continue
-    return found
 
 
 def _exactly(link: _socket.socket, size: int) -> bytes:
@@ -138,15 +117,15 @@ def _open(folder: str, timeout: float | None, action: str) -> _socket.socket:
 
 
 def _at_socket(folder: str, act: "Callable[[str], None]") -> None:
-    path = os.path.join(folder, SOCKET)
-    if len(os.fsencode(path)) <= _LONGEST_PATH:
+    path = f"{folder}/{SOCKET}"
+    if len(path.encode(*_ENCODING)) <= _LONGEST_PATH:
         act(path)
-    elif os.path.isdir("/proc/self/fd"):
-        handle = os.open(folder, os.O_RDONLY)
+    elif posix.access("/proc/self/fd", posix.X_OK):
+        handle = posix.open(folder, posix.O_RDONLY)
         try:
             act(f"/proc/self/fd/{handle}/{SOCKET}")
         finally:
-            os.close(handle)
+            posix.close(handle)
     else:
         from contextlib import chdir
 

@@ -4,10 +4,16 @@ Usage: python -m benchmarks.daemon [--turns N]
 """
 
 import argparse
+import json
+import os
 import random
 import time
+from contextlib import closing
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
+from atlaso import wire
 from benchmarks.hook_rig import HISTORY, filled_box, filler, status_of
 from tests.support.daemon import daemon_pid
 
@@ -18,12 +24,23 @@ def cpu_seconds(pid):
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
+def fire_on_the_socket(box, tool, event, payload):
+    """What a hook's process would send, without the time that it takes to start one."""
+    with patch.dict(os.environ, box.env, clear=True), closing(wire.connect(str(box.data), 30)) as link:
+        link.sendall(wire.header("hook", tool, event) + payload)
+        reply = wire.read_reply(link)
+    if reply[:1] != wire.DONE:
+        raise SystemExit("the daemon declined a hook")
+    return json.loads(reply[1:] or "{}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=10_000)
     turns, draw, sizes = parser.parse_args().turns, random.Random(2), []
     with filled_box(10_000) as box:
         pid = daemon_pid(box)
+        box.fire = partial(fire_on_the_socket, box)
         print(f"{'turns':>8}{'memories':>10}{'resident MB':>13}")
         for number in range(turns + 1):
             if number % (turns // 10) == 0:

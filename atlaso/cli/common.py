@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from atlaso import wire
+from atlaso import launch
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
 from atlaso.models import Record
@@ -83,4 +83,4 @@ def open_browser(address: str) -> None:
     has_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     if has_screen and not settings().no_browser:
         # In a process of its own, because some openers do not return until the browser is closed.
-        wire.spawn_module("webbrowser", ["-t", address], dict(os.environ))
+        launch.spawn_module("webbrowser", ["-t", address], dict(os.environ))

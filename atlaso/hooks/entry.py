@@ -4,14 +4,14 @@ Installed launchers name this file and these arguments, so neither may change. A
 so all else is in modules.
 """
 
-import os
+import posix
 import sys
 
 if __name__ == "__main__":
     try:
-        sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+        sys.path.append(__file__.removesuffix("/atlaso/hooks/entry.py"))
         from atlaso.hooks.forward import forward
 
         forward(*sys.argv[1:4])
     finally:
-        os._exit(0)  # whatever happened: hosts read other codes as "block this turn"
+        posix._exit(0)  # whatever happened: hosts read other codes as "block this turn"

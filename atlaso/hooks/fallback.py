@@ -71,7 +71,7 @@ def _hand_over(folder: str, tool: str, event: str, content: bytearray) -> None:
         os.dup2(null, stream)
     # SQLite's connections do not survive a fork, so this process only feeds a new one.
     source, sink = os.pipe()
-    late = wire.spawn_module(__name__, [folder, tool, event], dict(os.environ), stdin=source)
+    late = launch.spawn_module(__name__, [folder, tool, event], dict(os.environ), stdin=source)
     os.close(source)
     with open(sink, "wb") as pipe:
         pipe.write(content)

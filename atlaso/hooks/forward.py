@@ -1,6 +1,6 @@
 """A hook's fast path: hand stdin to the daemon and print its answer."""
 
-import os
+import posix
 import time
 
 from atlaso import wire
@@ -32,4 +32,4 @@ def forward(folder: str, tool: str, event: str) -> None:
 
 def emit(output: bytes) -> None:
     while output:
-        output = output[os.write(1, output) :]
+        output = output[posix.write(1, output) :]
