@@ -42,10 +42,13 @@ class Database:
         self.engine = _sqlite_engine(self.path) if self.path else _postgres_engine(address)
         # SQLite's own waiting is a sleep and retry, in which one busy writer starves the others.
         self._one_writer = nullcontext() if self.is_postgres else threading.RLock()
+        self._closed = False
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A connection outside any transaction: each statement sees whatever was committed before it began."""
+        if self._closed:  # work left on a background thread would open the file again, and keep it open
+            raise Unavailable("this brain is stopping; try again shortly", 1)
         try:
             with self.engine.connect() as conn:
                 yield conn
@@ -96,7 +99,9 @@ class Database:
             raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; end that read")
 
     def close(self) -> None:
-        self.engine.dispose()
+        with self._one_writer:
+            self._closed = True
+            self.engine.dispose()
 
     def _explain(self, error: exc.DBAPIError | exc.TimeoutError) -> AtlasoError | None:
         """The error as an operator should read it; None if it is a fault in the statement and not in the database."""

@@ -5,9 +5,10 @@ from contextlib import closing
 import pytest
 
 from atlaso.brain import backups
+from atlaso.brain.accounts import devices
 from atlaso.brain.memories import purging
 from atlaso.cli import admin_data
-from atlaso.errors import BadInput, NotFound, StorageError
+from atlaso.errors import BadInput, NotFound, StorageError, Unavailable
 from tests.support.brain import LocalBrain, item
 from tests.support.postgres import shared_server
 
@@ -65,6 +66,15 @@ def test_a_bad_backup_changes_nothing_and_a_good_one_mends_a_damaged_brain(runni
 
     path.write_bytes(b"garbage " * 999)
     assert backups.restore(good, path).memories == 1 and b"zebrafinch" in path.read_bytes()
+
+
+def test_work_that_comes_after_a_stop_does_not_take_the_file_again(running):
+    ada = running.user("ada")
+    device_id = ada.read("/v1/me")["device_id"]
+    running.close()
+    with pytest.raises(Unavailable, match="stopping"):
+        devices.record_use(running.database, ada.user_id, device_id, "cursor", "last_used_at", "2026-01-01")
+    backups.require_stopped(running.database.path)
 
 
 def test_a_backup_overwrites_nothing_and_invents_nothing(running, tmp_path):

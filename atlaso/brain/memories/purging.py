@@ -39,7 +39,7 @@ class Purger:
             try:
                 return self._rewrite()
             except (StorageError, Unavailable) as error:
-                log.warning("traces of removed text stay on disk until a later try succeeds: %s", error)
+                log.warning("any trace of removed text stays on disk until a later try succeeds: %s", error)
                 if not self._retrying:
                     self._retrying = True
                     threading.Thread(target=self._retry, name="purge", daemon=True).start()
