@@ -16,7 +16,7 @@ from atlaso.brain.retrieval.contrast import Contrast, Features, Likeness, jobs
 DISPUTED = 0.25  # from this chance on both are shown, newest first
 SETTLED = 0.5  # and from this the older is replaced, if the newer is worded as a change
 SETTLED_UNANNOUNCED = 0.7  # or from this, if it only gives another amount
-WORTH_EMBEDDING = 0.03
+WORTH_EMBEDDING = 0.15  # the chance by words alone from which the model is asked too
 OVERLAP = 0.35  # the share of their terms that two notes on one subject have in common
 BRIEF = 16  # terms in both; in notes this short, a tool is what they are about
 
@@ -31,16 +31,15 @@ class Conflict(NamedTuple):
 
 def compare(older_text: str, newer_text: str, likeness: Likeness | None = None) -> Conflict:
     contrast = Contrast(read(older_text), read(newer_text))
-    if contrast.rules_out():
+    whole = max(len(older_text), len(newer_text)) <= MAX_READ and _is_mostly_about(contrast.older, contrast.newer)
+    if not (whole and contrast.changes_a_value() and may_be_a_change(newer_text)) or contrast.rules_out():
         return Conflict(0, False)
     features = contrast.by_words()
     chance = _chance("words", features)
     if likeness and chance >= WORTH_EMBEDDING:
         chance = _chance("meaning", features | contrast.by_meaning(likeness))
-    whole = max(len(older_text), len(newer_text)) <= MAX_READ and _is_mostly_about(contrast.older, contrast.newer)
     bar = SETTLED if contrast.newer.ended or contrast.newer.present else SETTLED_UNANNOUNCED
-    replaces = chance >= bar and whole and may_be_a_change(newer_text) and contrast.changes_a_value()
-    return Conflict(chance, replaces, bool(contrast.dropped))
+    return Conflict(chance, chance >= bar, bool(contrast.dropped))
 
 
 @lru_cache(maxsize=256)

@@ -1,12 +1,13 @@
 """Links a note to the later one that makes it untrue. Hiding a true note is the worse mistake, so doubt means no."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, insert, select, update
 
 from atlaso.brain import feed
-from atlaso.brain.retrieval import claims, conflicts
+from atlaso.brain.retrieval import claims, conflicts, topics
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.evidence import Candidate, Evidence, Shelf, load
 from atlaso.brain.retrieval.index import Index
@@ -17,6 +18,7 @@ from atlaso.brain.retrieval.tables import entries, once_replaced, spaces
 from atlaso.brain.schema import memories
 
 NEIGHBOURS = 12  # from each index
+COMPARED = 5  # the closest of those; reading a pair costs far more than finding it
 READABLE = 0.8  # the share of both notes that the model must read, for its cosine to count
 CLEAR_LEAD = 0.1  # that the likeliest of two different notes needs, to be the one meant
 
@@ -75,7 +77,7 @@ class Judge:
         if not any(map(_may_be_replaced, earlier)):
             return
         found = []
-        for older in earlier:
+        for older in sorted(earlier, key=lambda note: -_closeness(note, newer))[:COMPARED]:
             if older.replaced_by in (None, newer.id):
                 self._give_way()
                 conflict = self._compare(older, newer)
@@ -132,6 +134,13 @@ def apply(conn: Connection, user_id: str, links: Sequence[Link]) -> None:
             change = update(memories).where(memories.c.pk == older.pk)
             conn.execute(change.values(replaced_by=newer.id, seq=feed.next_seq(conn, user_id)))
             conn.execute(insert(once_replaced).values(pk=older.pk))
+
+
+def _closeness(older: Candidate, newer: Candidate) -> float:
+    """By words and topics alone: a note of the same batch has no vector yet, and batching must not decide."""
+    one, other = set(older.terms), set(newer.terms)
+    same_topic = topics.topics_of(older.terms).touched & topics.topics_of(newer.terms).touched
+    return (sum(map(topics.weight, one & other)) + bool(same_topic)) / math.sqrt(len(one) + 1)
 
 
 def _may_replace(note: Candidate) -> bool:
