@@ -18,12 +18,34 @@ from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavai
 from atlaso.render import one_line
 
 LONGEST_WAIT = 3600
+BODY_SECONDS = 120
 _FILTERED = (400, 403, 406, 413)
 _REMEDY = "check the network and the server; nothing is lost meanwhile"
 
 
 class Refused(Unavailable):
     """An answer that what was sent can cause: the brain's own 500, or a proxy's limit on size or filter on content."""
+
+
+class _Ending(httpx.SyncByteStream):
+    """httpx times each read by itself, so a body that drips would hold its reader for ever."""
+
+    def __init__(self, stream: httpx.SyncByteStream, seconds: float) -> None:
+        self._stream, self._deadline = stream, time.monotonic() + seconds
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            if time.monotonic() > self._deadline:
+                raise httpx.ReadTimeout("the reply did not end")
+            yield chunk
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+def _bound_body(response: httpx.Response) -> None:
+    if isinstance(response.stream, httpx.SyncByteStream):
+        response.stream = _Ending(response.stream, BODY_SECONDS)
 
 
 def http_client(server: str, transport: httpx.BaseTransport | None = None) -> httpx.Client:
@@ -40,6 +62,7 @@ def http_client(server: str, transport: httpx.BaseTransport | None = None) -> ht
             timeout=httpx.Timeout(30, connect=5),
             limits=limits,
             follow_redirects=False,
+            event_hooks={"response": [_bound_body]},
         )
     except OSError:
         raise Unavailable("cannot load the trusted certificates; check SSL_CERT_FILE and SSL_CERT_DIR") from None

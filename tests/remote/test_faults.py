@@ -3,6 +3,7 @@
 import json
 import time
 from email.utils import formatdate
+from itertools import repeat
 
 import httpx
 import pytest
@@ -269,3 +270,10 @@ def test_a_prompt_that_comes_after_its_reply_was_sent_revises_that_record(device
         chat.send(event, prompt=f"Prompt {number}")
         device.sync()
     assert texts(ada) == [f"User: Prompt {number}\nAgent: Reply {number}" for number in range(2)]
+
+
+def test_a_reply_that_drips_without_end_is_passing_trouble(respx_mock, monkeypatch):
+    monkeypatch.setattr(replies, "BODY_SECONDS", 0.05)
+    respx_mock.get("https://slow.example.test/v1/health").mock(lambda _: httpx.Response(200, content=repeat(b" ")))
+    with replies.http_client("https://slow.example.test") as http, pytest.raises(Unavailable, match="in time"):
+        replies.request(http, "GET", "/v1/health")
