@@ -274,6 +274,8 @@ def test_a_prompt_that_comes_after_its_reply_was_sent_revises_that_record(device
 
 def test_a_reply_that_drips_without_end_is_passing_trouble(respx_mock, monkeypatch):
     monkeypatch.setattr(replies, "BODY_SECONDS", 0.05)
-    respx_mock.get("https://slow.example.test/v1/health").mock(lambda _: httpx.Response(200, content=repeat(b" ")))
+    respx_mock.get("https://slow.example.test/v1/health").side_effect = lambda _: httpx.Response(
+        200, content=repeat(b" ")
+    )
     with replies.http_client("https://slow.example.test") as http, pytest.raises(Unavailable, match="in time"):
         replies.request(http, "GET", "/v1/health")
