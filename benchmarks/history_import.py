@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import random
-import shutil
 import subprocess
 import time
 import uuid
@@ -39,52 +38,54 @@ def write_transcripts(folder, workspace, megabytes, draw):
     return turns
 
 
-def import_and_index(box):
+def run_import(box):
     """Gives what the command printed, and its peak memory in MB."""
     with subprocess.Popen([PROGRAM, "import", "--from", "claude-code"], env=box.env, stdout=subprocess.PIPE) as command:
         printed, (_, status, usage) = command.stdout.read().decode().strip(), os.wait4(command.pid, 0)
     if status:
         raise SystemExit("the import failed")
-    box.run("sync")
     return printed, usage.ru_maxrss * 1024 / 1e6
 
 
-def prompts_while(box, going_on):
-    times, from_brain = [], 0
+def prompts_while(box, label, going_on):
+    times, by_daemon = [], 0
     for prompt in cycle(PROMPTS):
         if not going_on(len(times)):
             break
         times.append(timed_hook(box.chat("cursor"), "beforeSubmitPrompt", prompt=prompt)[0] * 1000)
         last = (box.data / "logs/cursor.log").read_text().splitlines()[-1]
-        from_brain += json.loads(last)["by"] == "daemon"
+        by_daemon += json.loads(last)["by"] == "daemon"
         time.sleep(0.4)
     spread = f"median {median(times):.0f} ms, p95 {quantiles(times, n=20)[-1]:.0f}, slowest {max(times):.0f}"
-    print(f"  {len(times)} prompts, {from_brain} answered by the daemon: {spread}")
+    print(f"  {label}: {len(times)} prompts, {by_daemon} answered by the daemon: {spread}")
     return median(times)
+
+
+def measure(megabytes):
+    """Gives the import's peak memory."""
+    with filled_box(len(HISTORY)) as box, ThreadPoolExecutor(1) as pool:
+        box.env["ATLASO_DEBUG"] = "1"
+        turns = write_transcripts(box.home / ".claude/projects/shop", box.project(), megabytes, random.Random(3))
+        print(f"{megabytes} MB, {turns:,} turns")
+        quiet = prompts_while(box, "before", lambda done: done < 20)
+        began, importing = time.monotonic(), pool.submit(run_import, box)
+        busy = prompts_while(box, "importing", lambda _: not importing.done())
+        printed, peak = importing.result()
+        print(f"  {printed} It took {time.monotonic() - began:.0f} s; prompts meanwhile / before {busy / quiet:.2f}")
+        began, waiting = time.monotonic(), box.json("status")["unindexed"]
+        prompts_while(box, "indexing", lambda done: done < 40)
+        rate = (waiting - box.json("status")["unindexed"]) / (time.monotonic() - began)
+        print(f"  {waiting:,} were left to index in the background, at {rate:.0f} a second")
+        print(f"  peak memory: import {peak:.0f} MB, daemon {status_of(daemon_pid(box), 'VmHWM'):.0f} MB")
+    return peak
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=500)
-    most, draw, peaks = parser.parse_args().megabytes, random.Random(3), []
-    with filled_box(1_000) as box, ThreadPoolExecutor(1) as pool:
-        box.env["ATLASO_DEBUG"] = "1"
-        print("Nothing running")
-        quiet = prompts_while(box, lambda done: done < 40)
-        for megabytes in (most // 10, most):
-            folder = box.home / ".claude/projects/shop"
-            turns, began = write_transcripts(folder, box.project(), megabytes, draw), time.monotonic()
-            print(f"{megabytes} MB, {turns:,} turns")
-            importing = pool.submit(import_and_index, box)
-            busy = prompts_while(box, lambda _, importing=importing: not importing.done())
-            printed, peak = importing.result()
-            peaks.append(peak)
-            print(
-                f"  {printed} Read and indexed in {time.monotonic() - began:.0f} s; prompts / quiet {busy / quiet:.2f}"
-            )
-            print(f"  peak memory: import {peak:.0f} MB, daemon {status_of(daemon_pid(box), 'VmHWM'):.0f} MB")
-            shutil.rmtree(folder)
-        print(f"the import's memory, all / a tenth: {peaks[1] / peaks[0]:.2f}")
+    most = parser.parse_args().megabytes
+    tenth = measure(most // 10)
+    print(f"the import's memory, all / a tenth: {measure(most) / tenth:.2f}")
 
 
 if __name__ == "__main__":
