@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from atlaso.models import EMBEDDED, MAX_NAME
+from atlaso.domain.records import EMBEDDED, MAX_NAME
 
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar, overload
 
 from atlaso import parsers
-from atlaso.models import TOOLS
+from atlaso.domain.records import TOOLS
 
 CONFIG_VERSION = 1
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"

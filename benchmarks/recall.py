@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from atlaso import render
 from atlaso.brain.memories.rows import to_record
 from atlaso.capture.gate import distill
-from atlaso.models import scope_tags, timestamp
+from atlaso.domain import render
+from atlaso.domain.records import scope_tags, timestamp
 from atlaso.settings import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 

@@ -12,7 +12,7 @@ from atlaso.brain.memories.service import Memories
 from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.model import fetch_model
 from atlaso.brain.schema import memories
-from atlaso.models import MAX_BATCH
+from atlaso.domain.records import MAX_BATCH
 from atlaso.settings import DEFAULT_MODEL
 
 _numbers = count()

@@ -3,8 +3,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso import render
-from atlaso.models import Item, record_of
+from atlaso.domain import render
+from atlaso.domain.records import Item, record_of
 
 PIECES = ["<", ">", "</", "atlaso-", "memory", "ATLASO-MEMORY", "</atlaso-memory>", "\n", "\u2028", "\u200b", " ", "\0"]
 hostile = st.lists(st.sampled_from(PIECES) | st.text(st.characters(), max_size=3), max_size=12).map("".join)

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 import httpx
 
 from atlaso import __version__, parsers
+from atlaso.domain.render import one_line
 from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
-from atlaso.render import one_line
 
 LONGEST_WAIT = 3600
 BODY_SECONDS = 120

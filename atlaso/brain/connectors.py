@@ -6,8 +6,8 @@ from typing import Any
 
 from atlaso.brain.calls import Call, route
 from atlaso.brain.memories.requests import Recall
+from atlaso.domain.records import Record
 from atlaso.errors import BadInput
-from atlaso.models import Record
 
 
 def records(found: Iterable[Record]) -> list[dict[str, Any]]:

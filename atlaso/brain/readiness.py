@@ -9,8 +9,8 @@ from sqlalchemy import update
 from atlaso.brain import migrations
 from atlaso.brain.database import Database
 from atlaso.brain.schema import instance
+from atlaso.domain.records import timestamp
 from atlaso.errors import StorageError, Unavailable
-from atlaso.models import timestamp
 
 GOOD_FOR_SECONDS = 1  # anyone may ask, and each check is a write
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from atlaso import render
 from atlaso.brain import connectors
 from atlaso.brain.accounts import note_capture
 from atlaso.brain.calls import Call, route
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
+from atlaso.domain import render
 
 Reply = dict[str, Any]
 

@@ -8,7 +8,7 @@ from atlaso.capture.excerpt import Message, is_filler, judged_sentences
 from atlaso.capture.polarity import Polarity, polarity
 from atlaso.capture.scope import is_personal, names_project, own_words
 from atlaso.capture.sentences import Sentence, error_line, join, shorten
-from atlaso.models import Scope
+from atlaso.domain.records import Scope
 
 __all__ = ["Statement", "conclusion", "distill", "is_filler", "prompt_traits"]
 

@@ -3,7 +3,7 @@
 import re
 
 from atlaso.capture.detectors import words
-from atlaso.render import TAG
+from atlaso.domain.render import TAG
 
 # Named one by one, so that the user's own HTML, XML and JSX stay.
 _HARNESS_TAGS = words(

@@ -13,10 +13,10 @@ from atlaso.auth.device_flow import Code
 from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, settings, warn
 from atlaso.client.sign_in import SignIn
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in, in_keyring
+from atlaso.domain.records import EMBEDDED, TOOLS, item_of
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.hosts import cursor_rules
 from atlaso.install.tools import named
-from atlaso.models import EMBEDDED, TOOLS, item_of
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account
 from atlaso.transfer import exports

@@ -11,8 +11,8 @@ import typer
 from atlaso import launch
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
-from atlaso.models import Record
-from atlaso.render import one_line
+from atlaso.domain.records import Record
+from atlaso.domain.render import one_line
 from atlaso.settings import Settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -11,8 +11,8 @@ import typer
 from atlaso import files, parsers
 from atlaso.cli.common import Json, ask_daemon, at_terminal, emit_json, say, settings, warn
 from atlaso.client import daemon_calls
+from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
-from atlaso.models import TOOLS
 from atlaso.settings import CONFIG_VERSION, TABLE, Setting, Settings, config_key, is_newer
 from atlaso.store.account import saved_account
 

@@ -8,12 +8,12 @@ from atlaso import hosts
 from atlaso.cli.common import Json, count, emit_json, say, settings
 from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
+from atlaso.domain.records import TOOLS
 from atlaso.errors import AtlasoError
 from atlaso.install import tools
 from atlaso.install.faults import faults
 from atlaso.install.manifest import Install
 from atlaso.install.probe import probe
-from atlaso.models import TOOLS
 
 _CREDENTIALS = {"own": "its own", "shared": "the device's shared token"}
 

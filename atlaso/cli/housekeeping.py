@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from atlaso.cli.common import DryRun, Json, ask_daemon, client, count, emit_json, say, settings
+from atlaso.domain.render import one_line
 from atlaso.errors import BadInput
-from atlaso.render import one_line
 
 
 def stats(as_json: Json = False) -> None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from atlaso.domain.records import TOOLS
 from atlaso.install.tools import named
-from atlaso.models import TOOLS
 
 
 def mcp(tool: Annotated[str, typer.Option(help=f"Whose credential to use: {', '.join(TOOLS)}.")]) -> None:

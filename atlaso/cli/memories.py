@@ -7,8 +7,8 @@ import typer
 
 from atlaso import parsers
 from atlaso.cli.common import Json, Yes, at_terminal, client, confirm, count, describe, emit_json, say, show
+from atlaso.domain.records import Kind
 from atlaso.errors import BadInput, NotFound
-from atlaso.models import Kind
 
 Limit = Annotated[int, typer.Option("--limit", "-n", help="How many at most, up to 100.")]
 QUEUED = "The brain is away, and will hear of it when it is back."

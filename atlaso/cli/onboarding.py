@@ -4,8 +4,8 @@ import os
 
 from atlaso import files, hosts
 from atlaso.cli.common import ask_daemon, at_terminal, confirm, count, say, settings, warn
+from atlaso.domain.records import EMBEDDED
 from atlaso.errors import AtlasoError, SignedOut, Unavailable
-from atlaso.models import EMBEDDED
 from atlaso.store import Store, revocations
 from atlaso.store.account import saved_account
 

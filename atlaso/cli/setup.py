@@ -10,6 +10,7 @@ import typer
 
 from atlaso import hosts, launch
 from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
+from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
 from atlaso.hosts import cursor_rules
 from atlaso.install import tools
@@ -17,7 +18,6 @@ from atlaso.install.apply import apply
 from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
-from atlaso.models import TOOLS
 
 
 def setup(

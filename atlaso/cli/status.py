@@ -8,8 +8,8 @@ from typing import Any
 from atlaso import __version__, files
 from atlaso.cli.common import Json, ask_daemon, client, count, emit_json, say, settings
 from atlaso.client import daemon_calls
+from atlaso.domain.records import EMBEDDED, TOOLS, timestamp
 from atlaso.errors import AtlasoError
-from atlaso.models import EMBEDDED, TOOLS, timestamp
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import VERSION, Account, account_for, read_auth, saved_account
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from atlaso.cli.common import Json, emit_json, say, settings
-from atlaso.render import one_line
+from atlaso.domain.render import one_line
 from atlaso.store import Store
 from atlaso.store.account import account_for
 from atlaso.store.journal import KEPT_INJECTIONS

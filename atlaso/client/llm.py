@@ -10,8 +10,8 @@ from atlaso.auth import replies
 from atlaso.capture.cleaning import clean
 from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
+from atlaso.domain.records import Record
 from atlaso.errors import AtlasoError, Unavailable
-from atlaso.models import Record
 from atlaso.settings import Settings
 
 TIMEOUT_SECONDS = 40

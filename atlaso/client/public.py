@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from atlaso.capture.project import project_key
 from atlaso.client import daemon_calls
+from atlaso.domain.records import NO_PROJECT, TOOLS, Kind, Record, Scope
 from atlaso.errors import BadInput
-from atlaso.models import NO_PROJECT, TOOLS, Kind, Record, Scope
 from atlaso.settings import Settings
 
 

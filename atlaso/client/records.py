@@ -5,7 +5,7 @@ from typing import Any
 from atlaso.auth import replies
 from atlaso.capture import scrub
 from atlaso.capture.cleaning import valid_unicode
-from atlaso.models import Record
+from atlaso.domain.records import Record
 
 
 def objects_in(reply: dict[str, Any], field: str) -> list[dict[str, Any]]:

@@ -12,9 +12,9 @@ from atlaso.auth.device_flow import Code, Grant
 from atlaso.credentials.shared import SharedCredential
 from atlaso.credentials.tools import ToolCredential
 from atlaso.credentials.vault import Vault, in_keyring
+from atlaso.domain.records import EMBEDDED, TOOLS
 from atlaso.errors import AtlasoError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
 from atlaso.hosts import cursor_rules
-from atlaso.models import EMBEDDED, TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account

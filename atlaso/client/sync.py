@@ -6,12 +6,12 @@ from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import quote
 
-from atlaso import terms
 from atlaso.auth import replies
 from atlaso.client.connection import Connection
 from atlaso.client.records import objects_in, records_in
+from atlaso.domain import terms
+from atlaso.domain.records import ALL_BANKS, Item, Record, record_id, record_of
 from atlaso.errors import BadInput, StorageError, ToolRevoked
-from atlaso.models import ALL_BANKS, Item, Record, record_id, record_of
 from atlaso.store import Store, forgetting, revocations, schema
 from atlaso.store.copy import Copy
 from atlaso.store.database import Database

@@ -13,7 +13,7 @@ from atlaso.client.connection import Connection
 from atlaso.client.sign_in import SignIn
 from atlaso.credentials.shared import signed_out
 from atlaso.credentials.vault import Vault
-from atlaso.models import EMBEDDED, MAX_FORGET
+from atlaso.domain.records import EMBEDDED, MAX_FORGET
 from atlaso.settings import Settings
 from atlaso.store import Store, forgetting
 from atlaso.store.account import Account, saved_account

@@ -7,9 +7,9 @@ from atlaso.client.connection import Connection, TokenNotAtHand
 from atlaso.client.records import records_in
 from atlaso.daemon.brains import Brains
 from atlaso.daemon.uploader import Uploader
+from atlaso.domain.records import HeldBack
 from atlaso.errors import AtlasoError, ToolRevoked, Unavailable
 from atlaso.hooks.injection import Answer, Question
-from atlaso.models import HeldBack
 
 
 class HookRecall:

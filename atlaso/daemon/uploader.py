@@ -11,9 +11,9 @@ from atlaso.client.connection import Connection
 from atlaso.client.sync import Sync
 from atlaso.daemon.brains import Brains
 from atlaso.daemon.loop import Loop
+from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Unavailable
 from atlaso.hosts import cursor_rules
-from atlaso.models import timestamp
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
 from atlaso.store.database import Damaged

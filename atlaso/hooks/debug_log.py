@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from atlaso import files
 from atlaso.capture import scrub
+from atlaso.domain.records import timestamp
 from atlaso.hosts.events import Event
-from atlaso.models import timestamp
 
 MAX_BYTES = 1 << 20
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from atlaso import __version__, hosts
 from atlaso.capture.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.capture.project import project_key
+from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS
 from atlaso.errors import AtlasoError, BadInput, ToolRevoked
 from atlaso.hooks import recording
 from atlaso.hooks.injection import Brain, Injector
 from atlaso.hosts.events import Event
-from atlaso.models import MAX_NAME, NO_PROJECT, TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import Account, account_for

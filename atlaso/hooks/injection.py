@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
-from atlaso import render
 from atlaso.capture.scrubber import scrub, scrub_to
+from atlaso.domain import render
+from atlaso.domain.records import MAX_QUERY, HeldBack, Record, timestamp
 from atlaso.errors import StorageError
 from atlaso.hosts.events import Event
-from atlaso.models import MAX_QUERY, HeldBack, Record, timestamp
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

@@ -5,9 +5,9 @@ import time
 from atlaso.capture import summary
 from atlaso.capture.gate import distill
 from atlaso.capture.scrubber import scrub_to
+from atlaso.domain.records import MAX_TEXT, Item, digest, record_id, summary_client_id
 from atlaso.hooks.catching_up import catch_up
 from atlaso.hooks.recording import item
-from atlaso.models import MAX_TEXT, Item, digest, record_id, summary_client_id
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Labels, Session

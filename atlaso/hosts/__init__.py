@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
 from atlaso.hosts.events import Event, PastTurn
-from atlaso.models import TOOLS
 
 if TYPE_CHECKING:
     from atlaso.hosts.site import Piece, Site

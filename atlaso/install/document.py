@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from atlaso.domain.records import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.hosts.actions import MCP_SERVER
 from atlaso.hosts.fields import at, items, text
 from atlaso.hosts.site import Default, Hook, Liberty, McpServer, Piece
 from atlaso.install import disk, jsonc, launchers, toml
-from atlaso.models import TOOLS
 
 Path = tuple[str | int, ...]
 

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from atlaso.domain.render import one_line
 from atlaso.errors import BadInput, StorageError
 from atlaso.install import disk
-from atlaso.render import one_line
 
 TARGETS = (".cursor/rules/atlaso.mdc", "AGENTS.md", "CLAUDE.md", ".clinerules")
 

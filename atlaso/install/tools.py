@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from glob import escape, glob
 
 from atlaso import hosts
+from atlaso.domain.records import TOOLS
 from atlaso.errors import AtlasoError
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
-from atlaso.models import TOOLS
 
 _ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "open-code": "opencode"}
 

@@ -3,9 +3,9 @@
 import json
 from itertools import groupby
 
-from atlaso import render
 from atlaso.client.public import Found
-from atlaso.models import Record
+from atlaso.domain import render
+from atlaso.domain.records import Record
 
 _SNIPPET = 44
 _OFFLINE = "The brain is away, so this comes from the local copy.\n"

@@ -13,13 +13,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from atlaso import __version__, render
+from atlaso import __version__
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client
+from atlaso.domain import render
+from atlaso.domain.records import Kind
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.mcp import answers
 from atlaso.mcp.project import find_project
-from atlaso.models import Kind
 from atlaso.settings import data_folder
 
 INSTRUCTIONS = """\

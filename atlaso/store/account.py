@@ -4,8 +4,8 @@ import os
 from typing import Any, NamedTuple
 
 from atlaso import files
+from atlaso.domain.records import EMBEDDED, digest
 from atlaso.errors import BadInput, StorageError
-from atlaso.models import EMBEDDED, digest
 from atlaso.settings import Settings
 
 CLIENT = "atlaso-py"

@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
-from atlaso import terms
-from atlaso.models import ALL_BANKS, Kind, Record
+from atlaso.domain import terms
+from atlaso.domain.records import ALL_BANKS, Kind, Record
 from atlaso.store.database import Database
 
 _FIELDS = (

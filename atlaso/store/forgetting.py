@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from atlaso.models import Record, record_id, summary_client_id
+from atlaso.domain.records import Record, record_id, summary_client_id
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.database import remove_database

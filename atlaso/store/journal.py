@@ -4,7 +4,7 @@ import json
 import time
 from typing import TypedDict
 
-from atlaso.models import HeldBack
+from atlaso.domain.records import HeldBack
 from atlaso.store.database import Database
 
 KEPT_INJECTIONS = 50

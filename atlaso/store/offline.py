@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from atlaso import render, terms
-from atlaso.models import Kind, Record
+from atlaso.domain import render, terms
+from atlaso.domain.records import Kind, Record
 from atlaso.store.copy import MOST_MATCHES, Copy, View
 
 _MOST_TERMS = 24

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from atlaso.models import MAX_BATCH, Item, Record, record_id, record_of
+from atlaso.domain.records import MAX_BATCH, Item, Record, record_id, record_of
 from atlaso.store.database import Database
 from atlaso.store.journal import Journal
 

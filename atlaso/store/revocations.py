@@ -3,8 +3,8 @@
 import os
 
 from atlaso import files
+from atlaso.domain.records import TOOLS
 from atlaso.errors import StorageError, ToolRevoked
-from atlaso.models import TOOLS
 
 VERSION = 1
 

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from typing import Literal, NamedTuple
 
-from atlaso.models import digest
+from atlaso.domain.records import digest
 from atlaso.store.database import Database
 from atlaso.store.sessions import Labels, Session
 

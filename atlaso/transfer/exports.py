@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
-from atlaso.models import KINDS, Record
-from atlaso.render import one_line
+from atlaso.domain.records import KINDS, Record
+from atlaso.domain.render import one_line
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.transfer.jsonl import VERSION

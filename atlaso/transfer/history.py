@@ -7,9 +7,9 @@ from functools import lru_cache
 from atlaso import hosts
 from atlaso.capture.cleaning import MAX_TURN_TEXT, clean
 from atlaso.capture.project import project_key
+from atlaso.domain.records import NO_PROJECT, Item
 from atlaso.hooks.catching_up import keyed
 from atlaso.hooks.settling import notes_of
-from atlaso.models import NO_PROJECT, Item
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.sessions import Labels

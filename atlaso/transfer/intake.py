@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from atlaso.domain.records import Item, record_id
 from atlaso.errors import AtlasoError, Unavailable
-from atlaso.models import Item, record_id
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.outbox import MAX_WAITING

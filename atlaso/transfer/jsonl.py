@@ -9,8 +9,7 @@ from typing import IO, Any, NamedTuple
 from atlaso import parsers
 from atlaso.capture.cleaning import clean, valid_unicode
 from atlaso.capture.scrubber import scrub
-from atlaso.errors import BadInput
-from atlaso.models import (
+from atlaso.domain.records import (
     ALL_BANKS,
     KINDS,
     MAX_NAME,
@@ -23,6 +22,7 @@ from atlaso.models import (
     scope_tags,
     timestamp,
 )
+from atlaso.errors import BadInput
 
 VERSION = 1
 MAX_LINE = 32 << 20

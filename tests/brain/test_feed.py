@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 from atlaso.brain.memories import storing
-from atlaso.models import record_id
+from atlaso.domain.records import record_id
 from tests.support.brain import LocalBrain, item
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from atlaso.brain.accounts import logins
 from atlaso.brain.memories import forgetting, purging
-from atlaso.models import record_id
+from atlaso.domain.records import record_id
 from tests.support.brain import LocalBrain, item
 from tests.support.sandbox import eventually
 from tests.support.signin import submit

@@ -1,7 +1,7 @@
 import json
 
-from atlaso import render
-from atlaso.models import record_id
+from atlaso.domain import render
+from atlaso.domain.records import record_id
 from tests.support.brain import item
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso import render
 from atlaso.capture.machine_text import strip_machine_text
+from atlaso.domain import render
 
 PROMPT = "We use pnpm here.\n\n  Keep the indentation."
 

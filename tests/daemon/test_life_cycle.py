@@ -14,8 +14,8 @@ from pathlib import Path
 
 import atlaso
 from atlaso import launch
+from atlaso.domain.records import EMBEDDED
 from atlaso.hooks.handler import Call, handle
-from atlaso.models import EMBEDDED
 from atlaso.store import Store
 from atlaso.store.account import Account
 from tests.support.daemon import daemon_pid, processes

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from atlaso import hosts, render
-from atlaso.models import TOOLS
+from atlaso import hosts
+from atlaso.domain import render
+from atlaso.domain.records import TOOLS
 
 NOTES = "[not JSON] 東京 notes"
 

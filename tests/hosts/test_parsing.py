@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import atlaso
 from atlaso import hosts
+from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
 from atlaso.hosts import actions
 from atlaso.hosts.events import Action
-from atlaso.models import TOOLS
 from tests.support.payloads import PAYLOADS, recorded
 
 PROMPT, REPLY = "Fix the greeting in a.txt", "Changed the greeting."

@@ -8,11 +8,11 @@ import tomllib
 import pytest
 
 from atlaso import hosts
+from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput, StorageError, Unavailable
 from atlaso.install import disk, jsonc, tools
 from atlaso.install.apply import apply
 from atlaso.install.manifest import Install
-from atlaso.models import TOOLS
 
 THEIR_GROUP = {"hooks": [{"type": "command", "command": "/usr/local/bin/hook claude-code Stop"}]}
 THEIRS = {

@@ -13,8 +13,8 @@ from atlaso.client.sign_in import SignIn
 from atlaso.client.sync import Sync
 from atlaso.daemon import operations
 from atlaso.daemon.runtime import Runtime
+from atlaso.domain.records import record_id
 from atlaso.hooks.handler import Call, handle
-from atlaso.models import record_id
 from atlaso.settings import Settings
 from atlaso.store.account import saved_account
 from tests.support.brain import item

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from atlaso.brain.retrieval.model import fetch_model
-from atlaso.models import timestamp
+from atlaso.domain.records import timestamp
 from atlaso.settings import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, item
 

@@ -4,7 +4,7 @@ import random
 import time
 
 from atlaso.brain.accounts import devices
-from atlaso.models import record_id, timestamp
+from atlaso.domain.records import record_id, timestamp
 from tests.support.brain import item
 
 SHOP, BILLING, DOCS = (f"github.com/fernhill/{name}" for name in ("storefront", "billing-api", "handbook"))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atlaso.brain.web import memories, queries, rendering, sessions
-from atlaso.models import record_id, timestamp
+from atlaso.domain.records import record_id, timestamp
 from tests.support.brain import item
 from tests.support.signin import submit
 from tests.web import invented

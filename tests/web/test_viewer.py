@@ -3,7 +3,7 @@
 import httpx
 from playwright.sync_api import expect
 
-from atlaso.models import record_id
+from atlaso.domain.records import record_id
 from tests.support.brain import item
 from tests.support.signin import ask_for_code
 from tests.web import invented

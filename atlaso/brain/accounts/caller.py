@@ -13,8 +13,8 @@ from atlaso.brain.accounts import devices
 from atlaso.brain.accounts import tables as t
 from atlaso.brain.accounts.tokens import hashed
 from atlaso.brain.http import Refusal
+from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError
-from atlaso.models import timestamp
 
 USE_PRECISION = 60  # seconds
 

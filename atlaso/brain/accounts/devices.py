@@ -13,8 +13,8 @@ from atlaso.brain.accounts.tables import SHARED, connections, devices
 from atlaso.brain.accounts.tokens import hashed, new_id, new_token
 from atlaso.brain.database import Database
 from atlaso.brain.http import Refusal
-from atlaso.models import timestamp
-from atlaso.render import one_line
+from atlaso.domain.records import timestamp
+from atlaso.domain.render import one_line
 
 MAX_LABEL = 100
 MAX_TOOLS = 64

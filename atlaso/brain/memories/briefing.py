@@ -5,12 +5,12 @@ from itertools import chain, zip_longest
 
 from sqlalchemy import Connection, func, select
 
-from atlaso import render
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Briefing
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
 from atlaso.brain.schema import has_tag, memories, repeats
-from atlaso.models import Kind, Record
+from atlaso.domain import render
+from atlaso.domain.records import Kind, Record
 
 RULES = 50
 PROJECT_NOTES = 12

@@ -8,8 +8,8 @@ from atlaso.brain.memories import forgetting, purging, storing
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
+from atlaso.domain.terms import query_terms
 from atlaso.errors import BadInput
-from atlaso.terms import query_terms
 
 
 def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit) -> Row:

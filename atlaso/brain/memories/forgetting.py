@@ -10,7 +10,7 @@ from atlaso.brain.memories.requests import Forget
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.schema import memories, repeats, tombstones
-from atlaso.models import ALL_BANKS, digest
+from atlaso.domain.records import ALL_BANKS, digest
 
 CHUNK = 500  # records a transaction, so that a large forget lets other writers in
 

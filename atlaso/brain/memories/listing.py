@@ -10,7 +10,7 @@ from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Changes, Search, Timeline
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Condition
 from atlaso.brain.schema import has_tag, instance, memories, tombstones
-from atlaso.models import Record
+from atlaso.domain.records import Record
 
 m = memories.c
 

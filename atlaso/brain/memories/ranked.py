@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from atlaso import render
 from atlaso.brain.database import Database
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import Recall, Reflect, Search
 from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.query import Hit
-from atlaso.models import HeldBack, Record
+from atlaso.domain import render
+from atlaso.domain.records import HeldBack, Record
 
 SEARCH_DEPTH = 200  # matches that a search pages through; the same for every page, so that no two pages overlap
 

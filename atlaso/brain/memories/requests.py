@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from atlaso import models
+from atlaso.domain import records
+from atlaso.domain.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
 from atlaso.errors import BadInput
-from atlaso.models import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
 
 MAX_RESULTS = 100  # of a ranked answer
 MAX_PAGE = 1_000  # of a list or of the feed
@@ -67,8 +67,8 @@ Tags = Annotated[list[Name], Field(max_length=MAX_TAGS)]
 Question = Annotated[Text, AfterValidator(_head_and_tail)]
 Start = Annotated[str, AfterValidator(lambda value: _moment(value, time.min))]
 End = Annotated[str, AfterValidator(lambda value: _moment(value, time.max))]
-Kind = Annotated[models.Kind, BeforeValidator(_word)]
-Scope = Annotated[models.Scope, BeforeValidator(_word)]
+Kind = Annotated[records.Kind, BeforeValidator(_word)]
+Scope = Annotated[records.Scope, BeforeValidator(_word)]
 Results = Annotated[int, Field(ge=1), _at_most(MAX_RESULTS)]
 PageSize = Annotated[int, Field(ge=1), _at_most(MAX_PAGE)]
 Count = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
@@ -119,7 +119,7 @@ class InBank(Request):
 
 
 class Health(Request):
-    bank: Name = models.ALL_BANKS
+    bank: Name = records.ALL_BANKS
 
 
 class Recent(InBank):
@@ -168,13 +168,13 @@ class Search(InBank):
 
 class Get(Request):
     ids: Annotated[list[Id], Field(max_length=MAX_IDS)]
-    bank: Name = models.ALL_BANKS
+    bank: Name = records.ALL_BANKS
 
 
 class Timeline(Request):
     before: Neighbours = 5
     after: Neighbours = 5
-    bank: Name = models.ALL_BANKS
+    bank: Name = records.ALL_BANKS
 
 
 class Reflect(InBank):

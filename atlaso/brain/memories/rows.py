@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from atlaso.brain.schema import memories
 from atlaso.capture import scrub
+from atlaso.domain.records import ALL_BANKS, Record
 from atlaso.errors import NotFound
-from atlaso.models import ALL_BANKS, Record
 
 Row = Mapping[Any, Any]
 Condition = ColumnElement[bool]

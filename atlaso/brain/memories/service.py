@@ -16,8 +16,8 @@ from atlaso.brain.memories.rows import Condition
 from atlaso.brain.memories.storing import Draft, Outcome
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.schema import memories, tombstones
+from atlaso.domain.records import ALL_BANKS, Record, timestamp
 from atlaso.errors import BadInput
-from atlaso.models import ALL_BANKS, Record, timestamp
 
 
 class Forgotten(NamedTuple):

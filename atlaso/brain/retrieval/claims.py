@@ -8,7 +8,7 @@ from typing import NamedTuple
 from atlaso.brain.retrieval import cues, topics
 from atlaso.brain.retrieval.stems import stem, stems
 from atlaso.brain.retrieval.topics import Topic
-from atlaso.terms import is_unspaced
+from atlaso.domain.terms import is_unspaced
 
 MAX_READ = 600  # characters; a longer note says too many things to be taken as one claim
 

@@ -8,7 +8,7 @@ from atlaso.brain.retrieval import conflicts
 from atlaso.brain.retrieval.evidence import Candidate, Evidence
 from atlaso.brain.retrieval.query import Hit, Query, Ranked, shown_score
 from atlaso.brain.retrieval.relevance import Relevance
-from atlaso.models import HeldBack
+from atlaso.domain.records import HeldBack
 
 OPENS = 0.255  # the best note must reach this, or nothing is given
 JOINS = 0.14  # and the others this,

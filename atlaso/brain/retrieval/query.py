@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from atlaso.models import HeldBack
+from atlaso.domain.records import HeldBack
 
 Mode = Literal["inject", "search"]
 Budget = Literal["low", "mid", "high"]

@@ -17,7 +17,7 @@ from atlaso.brain.retrieval.query import EFFORTS, Hit, Query, Ranked
 from atlaso.brain.retrieval.stems import stems
 from atlaso.brain.retrieval.tables import entries, spaces, state
 from atlaso.brain.schema import DEFAULT_BANK, has_tag, memories
-from atlaso.models import ALL_BANKS, MAX_QUERY
+from atlaso.domain.records import ALL_BANKS, MAX_QUERY
 
 EVERYWHERE = 0.25  # the share of records past which a word, such as the project's own name, tells none of them apart
 

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from atlaso import terms
+from atlaso.domain import terms
 
 VERSION = f"{terms.VERSION}.1"  # raise the second part whenever `stems` or `repeats.gist` changes
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from atlaso.brain.retrieval.stems import stems
-from atlaso.terms import is_unspaced
+from atlaso.domain.terms import is_unspaced
 
 Topic = int  # a line of topics.txt
 

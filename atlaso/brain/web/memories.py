@@ -10,8 +10,8 @@ from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.web import queries
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names
 from atlaso.brain.web.visit import Pages, Visit
+from atlaso.domain.records import ALL_BANKS, MAX_TEXT, Record, Scope, digest, scope_tags
 from atlaso.errors import BadInput
-from atlaso.models import ALL_BANKS, MAX_TEXT, Record, Scope, digest, scope_tags
 
 PAGE_SIZE = 30
 FILTERS = ("project", "scope", "tool", "kind", "since", "until")

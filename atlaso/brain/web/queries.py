@@ -10,8 +10,8 @@ from sqlalchemy import Connection, func, select
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST
 from atlaso.brain.schema import DEFAULT_BANK, memories
-from atlaso.models import Record
-from atlaso.render import one_line
+from atlaso.domain.records import Record
+from atlaso.domain.render import one_line
 
 MAX_HISTORY = 100
 MAX_TITLE = 120

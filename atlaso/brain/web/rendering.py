@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 from zlib import crc32
 
-from atlaso import models
+from atlaso.domain import records
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -99,5 +99,5 @@ def _environment() -> "Environment":
         thousands="{:,}".format,
         tool_name=lambda tool: TOOL_NAMES.get(tool, tool),
     )
-    environment.globals.update(link=link, MAX_TEXT=models.MAX_TEXT, assets=crc32(b"".join(static_files().values())))
+    environment.globals.update(link=link, MAX_TEXT=records.MAX_TEXT, assets=crc32(b"".join(static_files().values())))
     return environment

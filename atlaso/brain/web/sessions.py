@@ -5,8 +5,8 @@ from starlette.responses import Response
 from atlaso.brain.memories.requests import Search
 from atlaso.brain.web import queries
 from atlaso.brain.web.visit import Pages, Visit
+from atlaso.domain.records import ALL_BANKS
 from atlaso.errors import NotFound
-from atlaso.models import ALL_BANKS
 
 PAGE_SIZE = 20
 TIMELINE_SIZE = 100

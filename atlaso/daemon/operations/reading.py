@@ -7,8 +7,8 @@ from typing import Any
 from atlaso.client import llm
 from atlaso.client.records import objects_in, records_in
 from atlaso.daemon.operations.request import Request, bounded, plain_id
+from atlaso.domain.records import ALL_BANKS, KINDS, MAX_QUERY, Kind, Record
 from atlaso.errors import BadInput, SignedOut, Unavailable
-from atlaso.models import ALL_BANKS, KINDS, MAX_QUERY, Kind, Record
 from atlaso.store.offline import Offline
 
 MOST_RESULTS = 100

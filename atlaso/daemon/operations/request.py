@@ -6,8 +6,8 @@ from typing import Any
 from atlaso.capture.cleaning import clean
 from atlaso.credentials.shared import signed_out
 from atlaso.daemon.runtime import Runtime
+from atlaso.domain.records import NO_PROJECT
 from atlaso.errors import BadInput
-from atlaso.models import NO_PROJECT
 from atlaso.settings import Settings
 from atlaso.store import pauses, revocations
 from atlaso.store.account import Account, account_for

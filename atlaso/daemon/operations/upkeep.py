@@ -8,8 +8,8 @@ from typing import Any
 from atlaso import launch
 from atlaso.client.records import objects_in, records_in
 from atlaso.daemon.operations.request import Request
+from atlaso.domain.records import Item, digest, record_id
 from atlaso.errors import AtlasoError, BadInput, Unavailable
-from atlaso.models import Item, digest, record_id
 from atlaso.store import revocations
 
 _STALLED_SECONDS = 120

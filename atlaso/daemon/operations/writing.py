@@ -9,9 +9,7 @@ from atlaso import parsers
 from atlaso.capture.polarity import polarity
 from atlaso.client.records import as_record
 from atlaso.daemon.operations.request import Request, bounded, plain_id
-from atlaso.errors import BadInput, SignedOut, Unavailable
-from atlaso.hosts import cursor_rules
-from atlaso.models import (
+from atlaso.domain.records import (
     MAX_FORGET,
     MAX_NAME,
     MAX_TEXT,
@@ -24,6 +22,8 @@ from atlaso.models import (
     scope_tags,
     timestamp,
 )
+from atlaso.errors import BadInput, SignedOut, Unavailable
+from atlaso.hosts import cursor_rules
 from atlaso.store import forgetting
 
 Fields = dict[str, Any]
