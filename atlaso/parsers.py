@@ -8,15 +8,6 @@ from atlaso.domain.records import EMBEDDED, MAX_NAME
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
-def encoding_of(head: bytes) -> str:
-    """The encoding of a file that starts with these bytes. Windows tools save UTF-16, with a byte order mark."""
-    return "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
-
-
-def decode(content: bytes) -> str:
-    return content.decode(encoding_of(content)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
 def text(raw: object) -> str:
     if isinstance(raw, list | dict):
         raise ValueError("must be text")

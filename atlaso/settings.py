@@ -9,6 +9,7 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 from atlaso import parsers
 from atlaso.domain.records import TOOLS
+from atlaso.system import files
 
 CONFIG_VERSION = 1
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -130,7 +131,7 @@ def config_key(typed: str) -> str:
 
 def _read_config(path: str) -> dict[str, object]:
     with open(path, "rb") as file:
-        text = parsers.decode(file.read())
+        text = files.decode(file.read())
     import tomllib  # only now: most people have no such file, and hooks would pay for the import
 
     return {config_key(key): raw for key, raw in tomllib.loads(text).items()}

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from atlaso import wire
+from atlaso.system import ipc
 from benchmarks.hook_rig import HISTORY, filled_box, filler, status_of
 from tests.support.daemon import daemon_pid
 
@@ -26,10 +26,10 @@ def cpu_seconds(pid):
 
 def fire_on_the_socket(box, tool, event, payload):
     """What a hook's process would send, without the time that it takes to start one."""
-    with patch.dict(os.environ, box.env, clear=True), closing(wire.connect(str(box.data), 30)) as link:
-        link.sendall(wire.header("hook", tool, event) + payload)
-        reply = wire.read_reply(link)
-    if reply[:1] != wire.DONE:
+    with patch.dict(os.environ, box.env, clear=True), closing(ipc.connect(str(box.data), 30)) as link:
+        link.sendall(ipc.header("hook", tool, event) + payload)
+        reply = ipc.read_reply(link)
+    if reply[:1] != ipc.DONE:
         raise SystemExit("the daemon declined a hook")
     return json.loads(reply[1:] or "{}")
 

@@ -14,7 +14,7 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from statistics import median, quantiles
 
-from atlaso import launch
+from atlaso.system import processes
 from benchmarks.hook_rig import PROMPTS, filled_box, timed, timed_hook
 
 PEER = "hindsight-cursor-cli==0.3.0"
@@ -48,7 +48,7 @@ def measure(box, peer, *, daemon):
     prompts = [prompt + ending for ending in ("", " please", ", thanks") for prompt in PROMPTS]
     for prompt in prompts:
         if not daemon:  # after this many recent starts, a hook starts no daemon
-            (box.data / launch.STARTING).write_text(f"{int(time.time())} " * 9)
+            (box.data / processes.STARTING).write_text(f"{int(time.time())} " * 9)
         chat = box.chat("cursor")
         runs = {
             "bare interpreter": timed(BARE, box.env),

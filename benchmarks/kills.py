@@ -24,9 +24,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from atlaso import launch
 from atlaso.client import daemon_calls
 from atlaso.store import Store
+from atlaso.system import processes
 from tests.support.brain import ServedBrain
 from tests.support.sandbox import Sandbox, eventually
 
@@ -123,7 +123,9 @@ class Storm:
     def _kill_daemon(self) -> None:
         """The kernel names the process behind this sandbox's socket, which one of our own commands started."""
         folder = str(self.box.data)
-        eventually(lambda: daemon_calls.is_running(folder) and launch.signal_daemon(folder, signal.SIGKILL), PATIENCE)
+        eventually(
+            lambda: daemon_calls.is_running(folder) and processes.signal_daemon(folder, signal.SIGKILL), PATIENCE
+        )
 
     def _kill_brain(self) -> None:
         assert self.brain.process.poll() is None, self.brain.log

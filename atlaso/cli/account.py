@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from atlaso import files, launch, parsers
+from atlaso import parsers
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
 from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, settings, warn
@@ -19,6 +19,7 @@ from atlaso.hosts import cursor_rules
 from atlaso.install.tools import named
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account
+from atlaso.system import files, processes
 from atlaso.transfer import exports
 from atlaso.transfer.intake import Intake
 
@@ -52,11 +53,11 @@ def disconnect() -> None:
     if account.signed_in:
         with suppress(AtlasoError):
             ask_daemon("warm_up")  # a last chance to send
-    launch.stop_daemon(settings().folder)  # it holds the tokens in memory and the local copy open
+    processes.stop_daemon(settings().folder)  # it holds the tokens in memory and the local copy open
     with Store(settings().folder) as store:
         told = _signer(store).end(account)
         kept = not account.embedded and os.path.exists(copy := store.copy(account).db.path)
-    launch.stop_daemon(settings().folder)  # a hook may have started another meanwhile
+    processes.stop_daemon(settings().folder)  # a hook may have started another meanwhile
     say(f"Signed out of {account.place}. `atlaso connect` signs in again.")
     if not told:
         say(f"The brain could not be told, so sign this device out at {account.server}/devices too.")
@@ -107,7 +108,7 @@ def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | 
     else:
         account = _sign_in_remote(server, restore_tool)
     if before and before.user_id and before.key != account.key:
-        launch.stop_daemon(folder)  # it has the former account's tokens in memory, and its local copy open
+        processes.stop_daemon(folder)  # it has the former account's tokens in memory, and its local copy open
         _save_last_copy(before)
     if settings().server not in ("", server):
         source = "ATLASO_SERVER" if settings().sources["server"] == "environment" else "server in config.toml"

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from atlaso import parsers
 from atlaso.cli import admin_data
 from atlaso.cli.common import at_terminal, confirm, count, emit_json, say, warn
 from atlaso.errors import BadInput, NotFound
+from atlaso.system import files
 
 if TYPE_CHECKING:
     from atlaso.brain.database import Database
@@ -137,7 +137,7 @@ def _password(from_stdin: bool) -> str:
             raise BadInput("there is no terminal to ask for a password; pipe it in with --password-stdin")
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
     try:
-        lines = [line for line in parsers.decode(sys.stdin.buffer.read(65_536)).split("\n") if line.strip()]
+        lines = [line for line in files.decode(sys.stdin.buffer.read(65_536)).split("\n") if line.strip()]
     except UnicodeError:
         raise BadInput("the password is not UTF-8 or UTF-16 text; save it as UTF-8") from None
     if len(lines) != 1:

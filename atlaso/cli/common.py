@@ -8,12 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from atlaso import launch
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
 from atlaso.domain.records import Record
 from atlaso.domain.render import one_line
 from atlaso.settings import Settings
+from atlaso.system import processes
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
@@ -83,4 +83,4 @@ def open_browser(address: str) -> None:
     has_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     if has_screen and not settings().no_browser:
         # In a process of its own, because some openers do not return until the browser is closed.
-        launch.spawn_module("webbrowser", ["-t", address], dict(os.environ))
+        processes.spawn_module("webbrowser", ["-t", address], dict(os.environ))

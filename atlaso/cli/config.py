@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from atlaso import files, parsers
 from atlaso.cli.common import Json, ask_daemon, at_terminal, emit_json, say, settings, warn
 from atlaso.client import daemon_calls
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
 from atlaso.settings import CONFIG_VERSION, TABLE, Setting, Settings, config_key, is_newer
 from atlaso.store.account import saved_account
+from atlaso.system import files
 
 app = typer.Typer(help="Read and change settings.")
 Key = Annotated[str, typer.Argument(help="A setting's name, as `atlaso config get` lists them.")]
@@ -98,7 +98,7 @@ def _edit_file(key: str, value: Any, tool: str | None) -> None:
     path, text = os.path.join(settings().folder, "config.toml"), f"version = {CONFIG_VERSION}\n"
     try:
         with suppress(FileNotFoundError), open(path, "rb") as file:
-            text = parsers.decode(file.read())
+            text = files.decode(file.read())
         document = tomlkit.parse(text)
     except (TOMLKitError, UnicodeDecodeError) as error:
         raise BadInput(f"{path} is not valid TOML and was left alone: {error}; mend it first") from None

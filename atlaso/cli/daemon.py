@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from atlaso import launch
 from atlaso.cli.common import ask_daemon, count, open_browser, say, settings, warn
 from atlaso.client import daemon_calls
 from atlaso.store import Store
 from atlaso.store.account import account_for
+from atlaso.system import processes
 
 
 def start() -> None:
@@ -21,12 +21,12 @@ def start() -> None:
 
 def stop() -> None:
     """Stop the daemon, and wait until it is gone. The next hook starts it again."""
-    say("The daemon has stopped." if launch.stop_daemon(settings().folder) else "The daemon was not running.")
+    say("The daemon has stopped." if processes.stop_daemon(settings().folder) else "The daemon was not running.")
 
 
 def restart() -> None:
     """Stop the daemon and start it again."""
-    launch.stop_daemon(settings().folder)
+    processes.stop_daemon(settings().folder)
     start()
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, cast
 
 import typer
 
-from atlaso import parsers
 from atlaso.cli.common import Json, Yes, at_terminal, client, confirm, count, describe, emit_json, say, show
 from atlaso.domain.records import Kind
 from atlaso.errors import BadInput, NotFound
+from atlaso.system import files
 
 Limit = Annotated[int, typer.Option("--limit", "-n", help="How many at most, up to 100.")]
 QUEUED = "The brain is away, and will hear of it when it is back."
@@ -90,6 +90,6 @@ def _words(given: list[str]) -> str:
     if given != ["-"]:
         return " ".join(given)
     try:
-        return parsers.decode(sys.stdin.buffer.read())
+        return files.decode(sys.stdin.buffer.read())
     except UnicodeDecodeError:
         raise BadInput("stdin is not UTF-8; convert it first") from None

@@ -2,12 +2,13 @@
 
 import os
 
-from atlaso import files, hosts
+from atlaso import hosts
 from atlaso.cli.common import ask_daemon, at_terminal, confirm, count, say, settings, warn
 from atlaso.domain.records import EMBEDDED
 from atlaso.errors import AtlasoError, SignedOut, Unavailable
 from atlaso.store import Store, revocations
 from atlaso.store.account import saved_account
+from atlaso.system import files
 
 
 def onboard(server: str | None, tools: list[str], yes: bool) -> None:

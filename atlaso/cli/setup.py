@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from atlaso import hosts, launch
+from atlaso import hosts
 from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
@@ -18,6 +18,7 @@ from atlaso.install.apply import apply
 from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
+from atlaso.system import processes
 
 
 def setup(
@@ -96,7 +97,7 @@ def uninstall(
     if any(install.tool == "cursor" for install in unwanted):
         cursor_rules.remove_all(settings().folder)
     if last:
-        launch.stop_daemon(settings().folder)
+        processes.stop_daemon(settings().folder)
     if any(change.tool == "codex" and change.after and change.file.endswith(".json") for change in plan.pending):
         say("Codex trusts a hook by its place in hooks.json, so it may ask you to review your own again.")
     if plan.pending:

@@ -5,13 +5,14 @@ import time
 from datetime import datetime
 from typing import Any
 
-from atlaso import __version__, files
+from atlaso import __version__
 from atlaso.cli.common import Json, ask_daemon, client, count, emit_json, say, settings
 from atlaso.client import daemon_calls
 from atlaso.domain.records import EMBEDDED, TOOLS, timestamp
 from atlaso.errors import AtlasoError
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import VERSION, Account, account_for, read_auth, saved_account
+from atlaso.system import files
 
 Report = dict[str, Any]
 _TIMES = {"last_seen": "seen", "last_capture": "capture", "last_upload": "upload"}

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
-from atlaso import files, hosts
+from atlaso import hosts
 from atlaso.capture.project import project_root
 from atlaso.cli.common import DryRun, ask_daemon, client, count, say, settings, warn
 from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account, account_for
+from atlaso.system import files
 from atlaso.transfer import exports, jsonl
 from atlaso.transfer.intake import Intake
 

@@ -7,8 +7,9 @@ import time
 from contextlib import closing, suppress
 from typing import Any
 
-from atlaso import errors, launch, wire
+from atlaso import errors
 from atlaso.errors import AtlasoError, StorageError, Unavailable
+from atlaso.system import ipc, processes
 
 _START_SECONDS = 60
 _MOST_STARTS = 2
@@ -20,7 +21,7 @@ def call(folder: str, operation: str, arguments: dict[str, Any] | None = None, *
     ensure_running(folder)
     request = json.dumps({"operation": operation, "arguments": arguments or {}, **caller}).encode()
     reply = _exchange(folder, "call", request, None)
-    if reply[:1] != wire.DONE:
+    if reply[:1] != ipc.DONE:
         raise Unavailable("the daemon stopped before it answered; try again")
     answer = json.loads(reply[1:])
     if "error" in answer:
@@ -29,20 +30,20 @@ def call(folder: str, operation: str, arguments: dict[str, Any] | None = None, *
 
 
 def is_running(folder: str) -> bool:
-    return _exchange(folder, "ping", b"", _PING_SECONDS) == wire.DONE
+    return _exchange(folder, "ping", b"", _PING_SECONDS) == ipc.DONE
 
 
 def ensure_running(folder: str) -> None:
     deadline, starts = time.monotonic() + _START_SECONDS, 0
-    while (status := _exchange(folder, "ping", b"", _PING_SECONDS)) != wire.DONE:
-        if status == wire.DECLINED:
+    while (status := _exchange(folder, "ping", b"", _PING_SECONDS)) != ipc.DONE:
+        if status == ipc.DECLINED:
             raise Unavailable("a newer atlaso is running; upgrade this one, or run `atlaso stop`")
         if time.monotonic() > deadline or (starts == _MOST_STARTS and not _is_starting(folder)):
             if is_running(folder):
                 return
             raise Unavailable(f"the daemon did not start; see {os.path.join(folder, 'logs', 'daemon.log')}")
         try:
-            if starts < _MOST_STARTS and (pid := launch.start_daemon(folder, limited=False)):
+            if starts < _MOST_STARTS and (pid := processes.start_daemon(folder, limited=False)):
                 starts += 1
                 threading.Thread(target=_reap, args=[pid], daemon=True).start()
         except OSError as error:
@@ -54,7 +55,7 @@ def ensure_running(folder: str) -> None:
 
 
 def _is_starting(folder: str) -> bool:
-    if (handle := launch.try_lock(folder, launch.STARTING)) is not None:
+    if (handle := processes.try_lock(folder, processes.STARTING)) is not None:
         os.close(handle)
     return handle is None
 
@@ -66,8 +67,8 @@ def _reap(pid: int) -> None:
 
 def _exchange(folder: str, kind: str, body: bytes, timeout: float | None) -> bytes:
     try:
-        with closing(wire.connect(folder, timeout)) as link:
-            link.sendall(wire.header(kind) + body)
-            return wire.read_reply(link)
+        with closing(ipc.connect(folder, timeout)) as link:
+            link.sendall(ipc.header(kind) + body)
+            return ipc.read_reply(link)
     except OSError:
         return b""

@@ -2,10 +2,10 @@
 
 import os
 
-from atlaso import files
 from atlaso.credentials.vault import Vault
 from atlaso.errors import BadInput
 from atlaso.settings import Settings
+from atlaso.system import files
 
 VERSION = 1
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
-from atlaso import files
 from atlaso.errors import StorageError, Unavailable
+from atlaso.system import files
 
 
 @contextmanager

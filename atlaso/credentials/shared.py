@@ -1,10 +1,10 @@
 """The device's shared token, in `auth.json`."""
 
-from atlaso import files
 from atlaso.credentials.locking import locked
 from atlaso.credentials.vault import Fields, Vault, fingerprint, fingerprint_in
 from atlaso.errors import SignedOut
 from atlaso.store.account import CLIENT, VERSION, Account, account_in, auth_path, read_auth
+from atlaso.system import files
 
 _LOCK_SECONDS = 10
 

@@ -4,7 +4,6 @@ import os
 
 import httpx
 
-from atlaso import files
 from atlaso.auth import replies
 from atlaso.credentials.locking import locked
 from atlaso.credentials.shared import SharedCredential, identity
@@ -12,6 +11,7 @@ from atlaso.credentials.vault import Fields, Vault, fingerprint, fingerprint_in,
 from atlaso.errors import StorageError, TokenRejected, ToolRevoked, Unavailable
 from atlaso.store import revocations
 from atlaso.store.account import VERSION, Account
+from atlaso.system import files
 
 
 class ToolCredential:

@@ -7,8 +7,8 @@ import sys
 import time
 from contextlib import closing
 
-from atlaso import launch, wire
 from atlaso.daemon.log import BrainLog, log_failure
+from atlaso.system import ipc, processes
 
 _MUTE_SECONDS = 4
 _TAKEOVER_SECONDS = 20
@@ -21,7 +21,7 @@ def main(folder: str) -> None:
         return
     sys.setswitchinterval(0.0005)  # a hook's thread must not queue for long behind background work
     logging.getLogger("atlaso").addHandler(BrainLog(folder))
-    first_variables = {name: os.environ.pop(name) for name in launch.BACKGROUND_VARIABLES if name in os.environ}
+    first_variables = {name: os.environ.pop(name) for name in processes.BACKGROUND_VARIABLES if name in os.environ}
     from atlaso.daemon.server import Server
 
     server = Server(folder, first_variables)
@@ -32,14 +32,14 @@ def main(folder: str) -> None:
 def _take_over(folder: str) -> bool:
     """Gets the lock, unless a daemon that is as new and that answers has it. The kernel frees it when we die."""
     deadline = time.monotonic() + _TAKEOVER_SECONDS
-    while launch.try_lock(folder, launch.RUNNING) is None:
+    while processes.try_lock(folder, processes.RUNNING) is None:
         try:
-            with closing(wire.connect(folder, _MUTE_SECONDS)) as link:
-                link.sendall(wire.header("ping"))
-                if wire.read_reply(link) in (wire.DONE, wire.DECLINED):
+            with closing(ipc.connect(folder, _MUTE_SECONDS)) as link:
+                link.sendall(ipc.header("ping"))
+                if ipc.read_reply(link) in (ipc.DONE, ipc.DECLINED):
                     return False
         except TimeoutError:  # all that it accepted is on disk, so killing it loses nothing
-            launch.signal_daemon(folder, signal.SIGKILL)
+            processes.signal_daemon(folder, signal.SIGKILL)
         except OSError:  # on its way out
             pass
         if time.monotonic() > deadline:

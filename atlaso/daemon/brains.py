@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import httpx
 
-from atlaso import launch
 from atlaso.auth import device_flow, replies
 from atlaso.client.connection import Connection
 from atlaso.client.sign_in import SignIn
@@ -17,6 +16,7 @@ from atlaso.domain.records import EMBEDDED, MAX_FORGET
 from atlaso.settings import Settings
 from atlaso.store import Store, forgetting
 from atlaso.store.account import Account, saved_account
+from atlaso.system import processes
 
 if TYPE_CHECKING:
     from atlaso.brain.embedded import EmbeddedBrain
@@ -37,7 +37,7 @@ class Brains:
 
     def follow(self, env: dict[str, str], *, replace: bool) -> None:
         """A command states these variables afresh. A hook only adds to them, as editors lack the shell's."""
-        given = {name: env[name] for name in launch.BACKGROUND_VARIABLES if name in env}
+        given = {name: env[name] for name in processes.BACKGROUND_VARIABLES if name in env}
         variables = given if replace else self._variables | given
         if "ATLASO_TOKEN" not in given and variables.get("ATLASO_SERVER") != self._variables.get("ATLASO_SERVER"):
             variables.pop("ATLASO_TOKEN", None)  # it came with another server

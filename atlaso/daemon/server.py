@@ -10,13 +10,14 @@ import threading
 import time
 from contextlib import suppress
 
-from atlaso import errors, files, wire
+from atlaso import errors
 from atlaso.daemon import operations
 from atlaso.daemon.log import log_failure
 from atlaso.daemon.runtime import Runtime
 from atlaso.errors import AtlasoError
 from atlaso.hooks.handler import Call, handle
 from atlaso.hooks.payload import read_payload
+from atlaso.system import files, ipc
 
 _PAYLOAD_SECONDS = 0.45
 _LOOK_AROUND_SECONDS = 30
@@ -25,8 +26,8 @@ _DRAIN_SECONDS = 2
 
 class Server:
     def __init__(self, folder: str, variables: dict[str, str]) -> None:
-        self._folder, self._path = folder, os.path.join(folder, wire.SOCKET)
-        self._build = _ordered(wire.build())
+        self._folder, self._path = folder, os.path.join(folder, ipc.SOCKET)
+        self._build = _ordered(ipc.build())
         self._runtime = Runtime(folder, variables)
         self._stop_signal, self._stop_switch = os.pipe()
         self._threads: set[threading.Thread] = set()
@@ -36,7 +37,7 @@ class Server:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: None)
         files.remove(self._path)
-        self._listener = socket.socket(fileno=wire.listen(folder).detach())
+        self._listener = socket.socket(fileno=ipc.listen(folder).detach())
         self._identity = self._socket_file()
 
     def serve(self) -> None:
@@ -88,14 +89,14 @@ class Server:
     def _turn_away(self) -> None:
         while True:
             with suppress(OSError), self._listener.accept()[0] as link:
-                link.sendall(wire.GIVING_WAY)
+                link.sendall(ipc.GIVING_WAY)
 
     def _attend(self, link: socket.socket) -> None:
         kind = ""
         try:
             with link, suppress(ConnectionError, TimeoutError):
                 link.settimeout(5)
-                caller, (kind, *words), env = wire.read_header(link)
+                caller, (kind, *words), env = ipc.read_header(link)
                 link.sendall(self._other_build(_ordered(caller)) or self._answer(kind, words, env, link))
         except Exception:  # a hook that gets no answer does the work itself
             log_failure(self._folder, f"a {kind or 'request'}")
@@ -108,22 +109,22 @@ class Server:
     def _other_build(self, caller: tuple[tuple[int, ...], int]) -> bytes | None:
         if caller > self._build:
             os.write(self._stop_switch, b".")
-            return wire.GIVING_WAY
-        return wire.DECLINED if caller[0] < self._build[0] else None
+            return ipc.GIVING_WAY
+        return ipc.DECLINED if caller[0] < self._build[0] else None
 
     def _answer(self, kind: str, words: list[str], env: dict[str, str], link: socket.socket) -> bytes:
         if kind == "ping":
-            return wire.DONE
+            return ipc.DONE
         patience = _PAYLOAD_SECONDS if kind == "hook" else 10
         if (payload := read_payload(link.fileno(), bytearray(), time.monotonic() + patience)) is None:
-            return wire.DECLINED
+            return ipc.DECLINED
         if kind == "call":
-            return wire.DONE + json.dumps(self._run_operation(env, payload)).encode()
+            return ipc.DONE + json.dumps(self._run_operation(env, payload)).encode()
         runtime = self._runtime
         outcome = handle(Call(words[0], " ".join(words[1:]), env, payload), runtime.store, runtime.hook_recall)
         if outcome.active:
             runtime.brains.follow(env, replace=False)
-        return (wire.DONE_NOW_SIGN_IN if outcome.sign_in else wire.DONE) + outcome.output.encode()
+        return (ipc.DONE_NOW_SIGN_IN if outcome.sign_in else ipc.DONE) + outcome.output.encode()
 
     def _run_operation(self, env: dict[str, str], request: dict[str, object]) -> dict[str, object]:
         try:

@@ -5,10 +5,10 @@ import os
 import time
 from contextlib import suppress
 
-from atlaso import files
 from atlaso.capture import scrub
 from atlaso.domain.records import timestamp
 from atlaso.hosts.events import Event
+from atlaso.system import files
 
 MAX_BYTES = 1 << 20
 

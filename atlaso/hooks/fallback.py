@@ -6,9 +6,9 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any
 
-from atlaso import launch, wire
 from atlaso.hooks.forward import emit
 from atlaso.hooks.payload import read_payload
+from atlaso.system import ipc, processes
 
 if TYPE_CHECKING:
     from atlaso.hooks.handler import Outcome
@@ -26,7 +26,7 @@ def fall_back(folder: str, tool: str, event: str, received: bytes, began: float,
     """Returns the status that the daemon would have."""
     content = bytearray(received)
     if not (payload := read_payload(0, content, began + _STDIN_SECONDS)) and "ATLASO_PROBE" not in os.environ:
-        return wire.DONE
+        return ipc.DONE
     signal.signal(signal.SIGALRM, _raise_out_of_time)
     try:
         signal.setitimer(signal.ITIMER_REAL, max(0.01, began + DEADLINE_SECONDS - time.monotonic()))
@@ -34,11 +34,11 @@ def fall_back(folder: str, tool: str, event: str, received: bytes, began: float,
         signal.setitimer(signal.ITIMER_REAL, 0)
     except _OutOfTime:
         _hand_over(folder, tool, event, content)
-        return wire.DONE
+        return ipc.DONE
     emit(outcome.output.encode())
     if start_daemon and outcome.active:
-        launch.start_daemon(folder, limited=True)
-    return wire.DONE_NOW_SIGN_IN if outcome.sign_in else wire.DONE
+        processes.start_daemon(folder, limited=True)
+    return ipc.DONE_NOW_SIGN_IN if outcome.sign_in else ipc.DONE
 
 
 def _work(
@@ -62,7 +62,7 @@ def _raise_out_of_time(*_: object) -> None:
 
 def _hand_over(folder: str, tool: str, event: str, content: bytearray) -> None:
     """On a machine this busy the host must not wait, nor the turn be lost: a detached process finishes the job."""
-    launch.mark_late(folder)
+    processes.mark_late(folder)
     if os.fork():
         return
     os.setsid()
@@ -71,7 +71,7 @@ def _hand_over(folder: str, tool: str, event: str, content: bytearray) -> None:
         os.dup2(null, stream)
     # SQLite's connections do not survive a fork, so this process only feeds a new one.
     source, sink = os.pipe()
-    late = launch.spawn_module(__name__, [folder, tool, event], dict(os.environ), stdin=source)
+    late = processes.spawn_module(__name__, [folder, tool, event], dict(os.environ), stdin=source)
     os.close(source)
     with open(sink, "wb") as pipe:
         pipe.write(content)
@@ -82,7 +82,7 @@ def _finish_late(folder: str, tool: str, event: str) -> None:
     signal.alarm(_LATE_SECONDS)
     payload = read_payload(0, bytearray(), time.monotonic() + _LATE_SECONDS) or {}
     if _work(folder, tool, event, payload, 5, unheard=True).active:
-        launch.start_daemon(folder, limited=True)
+        processes.start_daemon(folder, limited=True)
 
 
 if __name__ == "__main__":

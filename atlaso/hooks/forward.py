@@ -3,7 +3,7 @@
 import posix
 import time
 
-from atlaso import wire
+from atlaso.system import ipc
 
 DAEMON_SECONDS = 0.62  # what is left of the second is for doing the work here instead
 
@@ -12,20 +12,20 @@ def forward(folder: str, tool: str, event: str) -> None:
     began = time.monotonic()
     received: list[bytes] = []
     try:
-        link = wire.connect(folder, DAEMON_SECONDS)
-        link.sendall(wire.header("hook", tool, event))
-        reply = wire.relay(link, 0, received, began + DAEMON_SECONDS)
+        link = ipc.connect(folder, DAEMON_SECONDS)
+        link.sendall(ipc.header("hook", tool, event))
+        reply = ipc.relay(link, 0, received, began + DAEMON_SECONDS)
     except OSError:
         reply = b""
     status = reply[:1]
-    if status in (wire.DONE, wire.DONE_NOW_SIGN_IN):
+    if status in (ipc.DONE, ipc.DONE_NOW_SIGN_IN):
         emit(reply[1:])
     else:
         from atlaso.hooks.fallback import fall_back
 
-        status = fall_back(folder, tool, event, b"".join(received), began, start_daemon=status != wire.DECLINED)
-    if status == wire.DONE_NOW_SIGN_IN:
-        from atlaso.launch import start_sign_in
+        status = fall_back(folder, tool, event, b"".join(received), began, start_daemon=status != ipc.DECLINED)
+    if status == ipc.DONE_NOW_SIGN_IN:
+        from atlaso.system.processes import start_sign_in
 
         start_sign_in(folder)
 

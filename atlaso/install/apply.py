@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from filelock import FileLock, Timeout
 
-from atlaso import files
 from atlaso.errors import Unavailable
 from atlaso.install import disk
 from atlaso.install.manifest import Manifest
 from atlaso.install.plan import Change, Plan
+from atlaso.system import files
 
 _LOCK_SECONDS = 30
 _ATTEMPTS = 5

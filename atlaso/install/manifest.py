@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 
-from atlaso import files
 from atlaso.errors import StorageError
 from atlaso.install import disk
+from atlaso.system import files
 
 VERSION = 1
 

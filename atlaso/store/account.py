@@ -3,10 +3,10 @@
 import os
 from typing import Any, NamedTuple
 
-from atlaso import files
 from atlaso.domain.records import EMBEDDED, digest
 from atlaso.errors import BadInput, StorageError
 from atlaso.settings import Settings
+from atlaso.system import files
 
 CLIENT = "atlaso-py"
 VERSION = 1

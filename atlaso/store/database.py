@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from atlaso import files
 from atlaso.errors import StorageError
+from atlaso.system import files
 
 Migration = Sequence[str]
 _SIDE_FILES = ("-wal", "-shm")

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from atlaso import files
+from atlaso.system import files
 
 VERSION = 1
 

@@ -2,9 +2,9 @@
 
 import os
 
-from atlaso import files
 from atlaso.domain.records import TOOLS
 from atlaso.errors import StorageError, ToolRevoked
+from atlaso.system import files
 
 VERSION = 1
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO, Any, NamedTuple
 
-from atlaso import parsers
 from atlaso.capture.cleaning import clean, valid_unicode
 from atlaso.capture.scrubber import scrub
 from atlaso.domain.records import (
@@ -23,6 +22,7 @@ from atlaso.domain.records import (
     timestamp,
 )
 from atlaso.errors import BadInput
+from atlaso.system import files
 
 VERSION = 1
 MAX_LINE = 32 << 20
@@ -44,7 +44,7 @@ class BadLine(NamedTuple):
 
 
 def read(file: io.BufferedReader, defaults: Defaults) -> Iterator[Item | BadLine]:
-    encoding = parsers.encoding_of(file.peek(2))
+    encoding = files.encoding_of(file.peek(2))
     lines = io.TextIOWrapper(file, encoding, errors="surrogateescape" if encoding == "utf-8" else "replace")
     for number, line in enumerate(_bounded(lines), 1):
         if not (line := line.strip("\ufeff\x1a\0\xa0 \t\r\n")):

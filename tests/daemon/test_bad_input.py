@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from atlaso import launch
+from atlaso.system import processes
 from tests.support.sandbox import notes
 
 PNPM = "We decided that this repo always uses pnpm for installs."
@@ -22,7 +22,7 @@ def hooked(box, request):
     if request.param == "fallback":
         box.run("stop")
         # After this many recent starts, hooks start no daemon; commands still do.
-        (box.data / launch.STARTING).write_text(f"{int(time.time())} " * 9)
+        (box.data / processes.STARTING).write_text(f"{int(time.time())} " * 9)
     return box
 
 

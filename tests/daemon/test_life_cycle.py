@@ -13,11 +13,11 @@ from contextlib import closing
 from pathlib import Path
 
 import atlaso
-from atlaso import launch
 from atlaso.domain.records import EMBEDDED
 from atlaso.hooks.handler import Call, handle
 from atlaso.store import Store
 from atlaso.store.account import Account
+from atlaso.system import processes as launch
 from tests.support.daemon import daemon_pid, processes
 from tests.support.sandbox import eventually, notes
 

@@ -18,5 +18,13 @@ def test_with_the_daemon_up_a_hook_loads_next_to_nothing(box):
 
     box.run("start")
     bare = loaded("-c", "pass")
-    allowed = {"atlaso", "atlaso.hooks", "atlaso.hooks.forward", "atlaso.wire", "_socket", "select"}
+    allowed = {
+        "atlaso",
+        "atlaso.hooks",
+        "atlaso.hooks.forward",
+        "atlaso.system",
+        "atlaso.system.ipc",
+        "_socket",
+        "select",
+    }
     eventually(lambda: loaded(ENTRY, box.data, "claude-code", "Stop") - bare == allowed, seconds=10)

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import pytest
 
-from atlaso import files
 from atlaso.auth import device_flow
 from atlaso.errors import AtlasoError
 from atlaso.store import revocations
+from atlaso.system import files
 from tests.remote.rig import BATCH, FAULTS, PORT_NOTE, PORT_QUESTION, revoke_on_brain, sign_out_on_brain, texts
 
 TOOLS = ("cursor", "claude-code")

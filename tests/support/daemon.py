@@ -4,13 +4,13 @@ import os
 import subprocess
 from contextlib import closing
 
-from atlaso import wire
+from atlaso.system import ipc
 
 
 def daemon_pid(box):
     try:
-        with closing(wire.connect(str(box.data), 5)) as link:
-            return wire.peer_pid(link)
+        with closing(ipc.connect(str(box.data), 5)) as link:
+            return ipc.peer_pid(link)
     except OSError:
         return None
 

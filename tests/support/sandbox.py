@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from atlaso import launch
+from atlaso.system import processes
 
 PROGRAM = str(Path(sys.executable).with_name("atlaso"))
 PAYLOADS = Path(__file__).parent.parent / "payloads"
@@ -55,7 +55,7 @@ class Sandbox:
         self.stop()
 
     def stop(self):
-        launch.stop_daemon(str(self.data))
+        processes.stop_daemon(str(self.data))
 
     def run(self, *args, cwd=None, stdin="", check=True, **env):
         done = subprocess.run(

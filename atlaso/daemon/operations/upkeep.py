@@ -5,19 +5,19 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from atlaso import launch
 from atlaso.client.records import objects_in, records_in
 from atlaso.daemon.operations.request import Request
 from atlaso.domain.records import Item, digest, record_id
 from atlaso.errors import AtlasoError, BadInput, Unavailable
 from atlaso.store import revocations
+from atlaso.system import processes
 
 _STALLED_SECONDS = 120
 
 
 def sync(request: Request, retry: bool = False) -> None:
     runtime, account = request.runtime, request.account
-    launch.wait_for_late_hooks(request.store.folder)
+    processes.wait_for_late_hooks(request.store.folder)
     runtime.settle(everything=True)
     runtime.brains.connection().allow_minting()
     runtime.brains.refresh_model()

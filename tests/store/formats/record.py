@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import atlaso
-from atlaso import launch
+from atlaso.system import processes
 from tests.support.sandbox import Sandbox
 
 SENT = "We decided that this repo always uses pnpm for installs."
@@ -54,7 +54,7 @@ def _fill(box):
     for key, value in (("recall_limit", "7"), ("llm_url", "https://llm.example.test"), ("llm_key", "a key")):
         box.run("config", "set", key, value)
     box.run("stop")
-    starting = launch.try_lock(str(box.data), launch.STARTING)  # so that hooks start no daemon
+    starting = processes.try_lock(str(box.data), processes.STARTING)  # so that hooks start no daemon
     with open(starting):
         chat = box.chat("cursor")
         chat.turn(UNSENT)

@@ -6,12 +6,20 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from atlaso import parsers
 from atlaso.errors import StorageError
 
 
 class Garbled(StorageError):
     pass
+
+
+def encoding_of(head: bytes) -> str:
+    """The encoding of a file that starts with these bytes. Windows tools save UTF-16, with a byte order mark."""
+    return "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
+
+
+def decode(content: bytes) -> str:
+    return content.decode(encoding_of(content)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def make_folder(path: str) -> None:
@@ -51,7 +59,7 @@ def read_json(path: str, version: int) -> dict[str, Any] | None:
     """The object in a file, or None if there is no such file. A later version than `version` is refused."""
     try:
         with open(path, "rb") as file:
-            fields = json.loads(parsers.decode(file.read()))
+            fields = json.loads(decode(file.read()))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

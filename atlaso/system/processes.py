@@ -6,8 +6,8 @@ import signal
 import sys
 import time
 
-from atlaso import files, wire
 from atlaso.errors import Unavailable
+from atlaso.system import files, ipc
 
 RUNNING = "daemon.lock"  # held by the daemon for as long as it lives
 STARTING = "daemon.starts"  # held from the decision to start one until it listens; it lists the recent starts
@@ -23,7 +23,7 @@ _MACHINE = ("HOME", "PATH", "LANG", "TMPDIR", "TZ", "LD_LIBRARY_PATH", "SSL_CERT
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _MOST_STARTS, _WINDOW_SECONDS = 5, 60
 _GRACE_SECONDS = 10
-_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _RUN_MODULE = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_module(sys.argv.pop(1), None, '__main__')"
 
 
@@ -83,9 +83,9 @@ def stop_daemon(folder: str) -> bool:
 
 def signal_daemon(folder: str, signal_number: int) -> bool:
     try:
-        link = wire.connect(folder, 1)
+        link = ipc.connect(folder, 1)
         try:
-            if (pid := wire.peer_pid(link)) > 1:  # 0 is one in another PID namespace, and would mean our own group
+            if (pid := ipc.peer_pid(link)) > 1:  # 0 is one in another PID namespace, and would mean our own group
                 os.kill(pid, signal_number)
         finally:
             link.close()
