@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.sandbox import Sandbox
 
 DATA = Path(__file__).parent / "data/coding"

@@ -31,7 +31,7 @@ from atlaso.brain.retrieval.postgres_index import PostgresIndex
 from atlaso.brain.retrieval.sqlite_index import SqliteIndex
 from atlaso.brain.retrieval.tables import entries, state
 from atlaso.brain.schema import memories
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, ServedBrain, item
 from tests.support.postgres import Postgres, require_postgres
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import mean
 
 from atlaso.domain.records import scope_tags
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 
 ADVERSARIAL = 5  # the category whose questions have no answer

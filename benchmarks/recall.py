@@ -14,7 +14,7 @@ from atlaso.brain.memories.rows import to_record
 from atlaso.capture.gate import distill
 from atlaso.domain import render
 from atlaso.domain.records import scope_tags, timestamp
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 
 DATA = Path(__file__).parent / "data"

@@ -13,7 +13,7 @@ from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.model import fetch_model
 from atlaso.brain.schema import memories
 from atlaso.domain.records import MAX_BATCH
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 
 _numbers = count()
 

@@ -18,7 +18,7 @@ from atlaso.brain.retrieval import claims, conflicts
 from atlaso.brain.retrieval.contrast import Contrast, Features, Likeness
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.model import fetch_model, find_model
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.recall import HELD_OUT, PAIRS, SETS, notes_from, read_pairs, read_rows
 
 WEIGHTS = Path(conflicts.__file__).with_name("data") / "conflicts.tsv"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso import parsers
-from atlaso.settings import TABLE, Settings, data_folder
+from atlaso.settings import Settings, parsers
+from atlaso.settings.table import TABLE, data_folder
 
 CONFIG = "# mine\nrecall_limit = 7\ntags = ['café']\n\n[claude-code]\nrecall_limit = 9\n"
 

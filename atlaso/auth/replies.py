@@ -13,9 +13,10 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from atlaso import __version__, parsers
+from atlaso import __version__
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
+from atlaso.settings import parsers
 
 LONGEST_WAIT = 3600
 BODY_SECONDS = 120

@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 
 from atlaso.brain import migrations
 from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
-from atlaso.settings import data_folder
+from atlaso.settings.table import data_folder
 
 WAIT_SECONDS = 15  # for a lock, or for a free connection
 READERS_WAIT_SECONDS = 3  # before the log is emptied; writers wait meanwhile

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from atlaso import __version__
 from atlaso.brain.http import Refusal
-from atlaso.parsers import is_loopback
+from atlaso.settings.parsers import is_loopback
 
 _PROBES = ("/livez", "/readyz", "/metrics")
 _BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)

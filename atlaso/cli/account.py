@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from atlaso import parsers
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
 from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, settings, warn
@@ -17,6 +16,7 @@ from atlaso.domain.records import EMBEDDED, TOOLS, item_of
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.hosts import cursor_rules
 from atlaso.install.tools import named
+from atlaso.settings import parsers
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account
 from atlaso.system import files, processes

@@ -12,7 +12,8 @@ from atlaso.cli.common import Json, ask_daemon, at_terminal, emit_json, say, set
 from atlaso.client import daemon_calls
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
-from atlaso.settings import CONFIG_VERSION, TABLE, Setting, Settings, config_key, is_newer
+from atlaso.settings import Settings
+from atlaso.settings.table import CONFIG_VERSION, TABLE, Setting, config_key, is_newer
 from atlaso.store.account import saved_account
 from atlaso.system import files
 

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from typer import Option
 
-from atlaso import parsers
 from atlaso.brain.config import DEFAULT_RATE_LIMIT, Config
 from atlaso.cli.common import settings, warn
 from atlaso.errors import BadInput
+from atlaso.settings import parsers
 
 DEFAULT_PORT = 8420
 LOOPBACK = ("127.0.0.1", "::1")

@@ -21,7 +21,7 @@ from atlaso.domain.records import Kind
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.mcp import answers
 from atlaso.mcp.project import find_project
-from atlaso.settings import data_folder
+from atlaso.settings.table import data_folder
 
 INSTRUCTIONS = """\
 The user's long-term memory, shared by all their coding agents. Call `recall` before you assume a convention, \

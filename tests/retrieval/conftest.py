@@ -2,7 +2,7 @@ from itertools import count
 
 import pytest
 
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 from tests.retrieval.support import Reader, loaded_brain, models_folder
 from tests.support.brain import database_url
 from tests.support.postgres import shared_server

@@ -7,7 +7,7 @@ import pytest
 
 from atlaso.brain.retrieval.model import fetch_model
 from atlaso.domain.records import timestamp
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, item
 
 PROJECT = "example.test/acme/shop"

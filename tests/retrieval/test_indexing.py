@@ -13,7 +13,7 @@ from atlaso.brain.retrieval.model import fetch_model
 from atlaso.brain.retrieval.postgres_index import PostgresIndex
 from atlaso.brain.retrieval.tables import entries, state
 from atlaso.errors import BadInput
-from atlaso.settings import DEFAULT_MODEL
+from atlaso.settings.table import DEFAULT_MODEL
 from tests.retrieval.support import Reader, loaded_brain, wait_until
 from tests.support.brain import LocalBrain
 

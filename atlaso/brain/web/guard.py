@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from atlaso.brain.accounts.tokens import hashed
 from atlaso.brain.http import Refusal
-from atlaso.parsers import is_loopback
+from atlaso.settings.parsers import is_loopback
 
 HEADERS = {
     "Content-Security-Policy": (

@@ -5,7 +5,6 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from atlaso import parsers
 from atlaso.capture.polarity import polarity
 from atlaso.client.records import as_record
 from atlaso.daemon.operations.request import Request, bounded, plain_id
@@ -24,6 +23,7 @@ from atlaso.domain.records import (
 )
 from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.hosts import cursor_rules
+from atlaso.settings import parsers
 from atlaso.store import forgetting
 
 Fields = dict[str, Any]

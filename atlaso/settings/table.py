@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar, overload
 
-from atlaso import parsers
 from atlaso.domain.records import TOOLS
+from atlaso.settings import parsers
 from atlaso.system import files
 
 CONFIG_VERSION = 1
