@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
-from atlaso.capture import classifier
-from atlaso.capture.gate import Statement, distill
+from atlaso.extractors.rules import classifier
+from atlaso.extractors.rules.gate import Statement, distill
 from benchmarks.train_gate import EXAMPLES, Example, load_examples, train
 
 CODING = Path(__file__).parent / "data/coding"

@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import mean
 
 from atlaso.brain.memories.rows import to_record
-from atlaso.capture.gate import distill
 from atlaso.domain import render
 from atlaso.domain.records import scope_tags, timestamp
+from atlaso.extractors.rules.gate import distill
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 

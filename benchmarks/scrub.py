@@ -21,7 +21,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
-from atlaso.capture.scrubber import scrub, scrub_to
+from atlaso.scrubbing.scrubber import scrub, scrub_to
 
 DATA = Path(__file__).parent / "data/scrub"
 ALPHABETS = {

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atlaso.capture import classifier, cues
-from atlaso.capture.classifier import Features, Model
-from atlaso.capture.excerpt import judged_sentences
-from atlaso.capture.gate import prompt_traits
+from atlaso.extractors.rules import classifier, cues
+from atlaso.extractors.rules.classifier import Features, Model
+from atlaso.extractors.rules.excerpt import judged_sentences
+from atlaso.extractors.rules.gate import prompt_traits
 
 EXAMPLES = Path(__file__).parent / "data/gate"
 LABELS = ("project", "personal", "findings", "chatter")

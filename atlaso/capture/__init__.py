@@ -1,5 +1,5 @@
-"""What is worth keeping of a turn, and what must never be kept. Standard library only."""
+"""The way from a hook's event to an item in the outbox. Standard library only."""
 
-from atlaso.capture.scrubber import scrub
+from atlaso.scrubbing.scrubber import scrub
 
 __all__ = ["scrub"]

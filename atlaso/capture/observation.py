@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from atlaso.capture.scrubber import scrub_to
+from atlaso.scrubbing.scrubber import scrub_to
 
 _VERBS = {"command": "Ran", "edit": "Edited", "mcp": "Called"}
 _SUBJECT_CHARACTERS, _ERROR_CHARACTERS = 200, 160

@@ -15,7 +15,10 @@ _REQUEST_CHARACTERS, _OUTCOME_CHARACTERS = 200, 280
 
 
 def add_turn(story: Story, prompt: str, reply: str) -> None:
-    from atlaso.capture.gate import conclusion, is_filler  # a hook that only records an action has no use for it
+    from atlaso.extractors.rules.gate import (
+        conclusion,
+        is_filler,  # a hook that only records an action has no use for it
+    )
 
     asked = bool(prompt) and not is_filler(prompt)
     if asked:

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from atlaso.capture.project import project_root
 from atlaso.cli.common import DryRun, Json, client, count, describe, say, show
 from atlaso.cli.memories import QUEUED
 from atlaso.client.public import Found
 from atlaso.errors import NotFound, Unavailable
+from atlaso.workspace.project import project_root
 
 app = typer.Typer(help="Standing rules, which every session is given at its start.")
 _PAGE = 100

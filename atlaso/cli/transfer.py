@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 import typer
 
 from atlaso import hosts
-from atlaso.capture.project import project_root
 from atlaso.cli.common import DryRun, ask_daemon, client, count, say, settings, warn
 from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.settings import Settings
@@ -20,6 +19,7 @@ from atlaso.store.account import Account, account_for
 from atlaso.system import files
 from atlaso.transfer import exports, jsonl
 from atlaso.transfer.intake import Intake
+from atlaso.workspace.project import project_root
 
 if TYPE_CHECKING:
     from rich.progress import Progress

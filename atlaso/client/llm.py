@@ -7,11 +7,11 @@ from typing import Any
 import httpx
 
 from atlaso.auth import replies
-from atlaso.capture.cleaning import clean
 from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
 from atlaso.domain.records import Record
 from atlaso.errors import AtlasoError, Unavailable
+from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
 
 TIMEOUT_SECONDS = 40

@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from atlaso.capture.project import project_key
 from atlaso.client import daemon_calls
 from atlaso.domain.records import NO_PROJECT, TOOLS, Kind, Record, Scope
 from atlaso.errors import BadInput
 from atlaso.settings import Settings
+from atlaso.workspace.project import project_key
 
 
 class Remembered(NamedTuple):

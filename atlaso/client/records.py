@@ -3,9 +3,9 @@
 from typing import Any
 
 from atlaso.auth import replies
-from atlaso.capture import scrub
-from atlaso.capture.cleaning import valid_unicode
 from atlaso.domain.records import Record
+from atlaso.scrubbing.cleaning import valid_unicode
+from atlaso.scrubbing.scrubber import scrub
 
 
 def objects_in(reply: dict[str, Any], field: str) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from atlaso.daemon.brains import Brains
 from atlaso.daemon.uploader import Uploader
 from atlaso.domain.records import HeldBack
 from atlaso.errors import AtlasoError, ToolRevoked, Unavailable
-from atlaso.hooks.injection import Answer, Question
+from atlaso.hooks.context import Answer, Question
 
 
 class HookRecall:

@@ -3,13 +3,13 @@
 import threading
 import time
 
+from atlaso.capture import close
 from atlaso.client import llm
 from atlaso.daemon.brains import Brains
 from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.uploader import Uploader
 from atlaso.errors import Unavailable
-from atlaso.hooks import settling
 from atlaso.store import Store, revocations
 
 _LOCK_SECONDS = 5
@@ -40,11 +40,11 @@ class Runtime:
         self.brains.close()
 
     def is_needed(self) -> bool:
-        return self.brains.busy or self.uploader.has_work() or settling.next_due(self.store) is not None
+        return self.brains.busy or self.uploader.has_work() or close.next_due(self.store) is not None
 
     def look_for_work(self) -> None:
         """A hook that did its work by itself has left it on disk, and told no one."""
-        if settling.next_due(self.store) is not None:
+        if close.next_due(self.store) is not None:
             self.settler.wake()
         if self.uploader.has_work():
             self.uploader.loop.wake()
@@ -53,7 +53,7 @@ class Runtime:
 
     def settle(self, *, everything: bool = False) -> None:
         with self._settling:
-            if settling.settle(self.store, everything=everything):
+            if close.settle(self.store, everything=everything):
                 self.uploader.loop.wake()
                 self._polisher.wake()
 
@@ -64,7 +64,7 @@ class Runtime:
 
     def _settle_due(self) -> float | None:
         self.settle()
-        return _until(settling.next_due(self.store))
+        return _until(close.next_due(self.store))
 
     def _polish_due(self) -> float | None:
         """Has the optional model rewrite the summaries of sessions that have gone quiet."""
@@ -85,7 +85,7 @@ class Runtime:
             with store.db.transaction():
                 store.journal.resolve("llm")
                 if store.sessions.story(session) == story:  # neither grown nor forgotten meanwhile
-                    settling.queue_summary(store, session, text)
+                    close.queue_summary(store, session, text)
             self.uploader.loop.wake()
         return _until(store.sessions.next_due("polish_due"))
 

@@ -5,9 +5,9 @@ import os
 import time
 from contextlib import suppress
 
-from atlaso.capture import scrub
 from atlaso.domain.records import timestamp
 from atlaso.hosts.events import Event
+from atlaso.scrubbing.scrubber import scrub
 from atlaso.system import files
 
 MAX_BYTES = 1 << 20

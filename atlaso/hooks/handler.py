@@ -6,18 +6,18 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from atlaso import __version__, hosts
-from atlaso.capture.cleaning import MAX_TURN_TEXT, clean, valid_unicode
-from atlaso.capture.project import project_key
+from atlaso.capture import record
 from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS
 from atlaso.errors import AtlasoError, BadInput, ToolRevoked
-from atlaso.hooks import recording
-from atlaso.hooks.injection import Brain, Injector
+from atlaso.hooks.context import Brain, Injector
 from atlaso.hosts.events import Event
+from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import Account, account_for
 from atlaso.store.database import Busy
 from atlaso.store.sessions import Labels
+from atlaso.workspace.project import project_key
 
 _SIGN_IN_EVERY = 86_400
 
@@ -103,14 +103,14 @@ class _Hook:
             if event.kind == "compact" or event.fresh_context:
                 store.sessions.reset_context(session)
             if settings.auto_capture:
-                recording.record(store, session, event._replace(prompt=prompt, reply=reply), settings.observations)
+                record.record(store, session, event._replace(prompt=prompt, reply=reply), settings.observations)
             else:
                 store.sessions.keep_off_the_record(event.tool, event.session)
         if settings.auto_recall and event.delivery != "none":
             with suppress(ToolRevoked):
                 self.context = injector.context(session, event._replace(prompt=prompt))
         if not brain and event.kind in ("reply", "end"):  # the daemon does this after it has answered
-            from atlaso.hooks.settling import settle
+            from atlaso.capture.close import settle
 
             settle(store)
         self._gather_notices(account)

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from atlaso.capture.machine_text import strip_machine_text
+from atlaso.scrubbing.machine_text import strip_machine_text
 
 
 def at(value: object, *path: str | int) -> Any:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
-from atlaso.capture.project import project_key, project_root
 from atlaso.errors import StorageError
 from atlaso.settings import Settings
 from atlaso.store import Store
+from atlaso.workspace.project import project_key, project_root
 
 _WORKSPACE_VARIABLES = ("CURSOR_PROJECT_DIR", "WORKSPACE_FOLDER_PATHS", "GEMINI_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
 

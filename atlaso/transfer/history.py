@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from atlaso import hosts
-from atlaso.capture.cleaning import MAX_TURN_TEXT, clean
-from atlaso.capture.project import project_key
+from atlaso.capture.close import notes_of
+from atlaso.capture.from_transcript import keyed
 from atlaso.domain.records import NO_PROJECT, Item
-from atlaso.hooks.catching_up import keyed
-from atlaso.hooks.settling import notes_of
+from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.sessions import Labels
+from atlaso.workspace.project import project_key
 
 _project_key = lru_cache(1000)(project_key)
 

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO, Any, NamedTuple
 
-from atlaso.capture.cleaning import clean, valid_unicode
-from atlaso.capture.scrubber import scrub
 from atlaso.domain.records import (
     ALL_BANKS,
     KINDS,
@@ -22,6 +20,8 @@ from atlaso.domain.records import (
     timestamp,
 )
 from atlaso.errors import BadInput
+from atlaso.scrubbing.cleaning import clean, valid_unicode
+from atlaso.scrubbing.scrubber import scrub
 from atlaso.system import files
 
 VERSION = 1

@@ -5,9 +5,9 @@ import json
 import httpx
 import pytest
 
+from atlaso.capture import close
 from atlaso.daemon import operations
 from atlaso.daemon.runtime import Runtime
-from atlaso.hooks import settling
 from atlaso.hooks.handler import Call, handle
 from tests.support.invented import github_token, letters
 from tests.support.sandbox import eventually
@@ -38,7 +38,7 @@ def model(respx_mock, box):
 
 @pytest.fixture
 def runtime(box, model, monkeypatch):
-    monkeypatch.setattr(settling, "POLISH_LAG", 0)
+    monkeypatch.setattr(close, "POLISH_LAG", 0)
     runtime = Runtime(str(box.data), {"ATLASO_EMBEDDING_MODEL": "none"})
     box.fire = lambda tool, event, stdin: json.loads(
         handle(Call(tool, event, box.env, json.loads(stdin)), runtime.store, runtime.hook_recall).output or "{}"

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from atlaso.capture.close import settle
 from atlaso.domain.records import EMBEDDED
 from atlaso.hooks.handler import Call, handle
-from atlaso.hooks.settling import settle
 from atlaso.store import Store
 from atlaso.store.account import Account
 from tests.support.sandbox import Sandbox

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from atlaso.capture.cleaning import MAX_TURN_TEXT
-from atlaso.hooks.settling import settle
+from atlaso.capture.close import settle
+from atlaso.scrubbing.cleaning import MAX_TURN_TEXT
 from atlaso.store.turns import OPEN_SECONDS
 from tests.support.invented import github_token, letters
 from tests.support.payloads import recorded

@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from atlaso.brain.schema import memories
-from atlaso.capture import scrub
 from atlaso.domain.records import ALL_BANKS, Record
 from atlaso.errors import NotFound
+from atlaso.scrubbing.scrubber import scrub
 
 Row = Mapping[Any, Any]
 Condition = ColumnElement[bool]

@@ -14,9 +14,9 @@ from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.repeats import gist
 from atlaso.brain.schema import memories, repeats, tombstones
-from atlaso.capture.scrubber import scrub, scrub_to
 from atlaso.domain.records import ALL_BANKS, MAX_NAME, MAX_TEXT, Scope, record_id, scope_of, scope_tags
 from atlaso.errors import BadInput
+from atlaso.scrubbing.scrubber import scrub, scrub_to
 
 Draft = dict[str, Any]  # a row of `memories` that has no `pk` or `seq` yet
 

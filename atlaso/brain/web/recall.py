@@ -9,7 +9,7 @@ from atlaso.brain.memories.requests import Recall
 from atlaso.brain.web import queries
 from atlaso.brain.web.rendering import project_names
 from atlaso.brain.web.visit import Pages, Visit
-from atlaso.capture import scrub
+from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
 
 INJECTIONS_SHOWN = 10

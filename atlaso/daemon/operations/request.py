@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Any
 
-from atlaso.capture.cleaning import clean
 from atlaso.credentials.shared import signed_out
 from atlaso.daemon.runtime import Runtime
 from atlaso.domain.records import NO_PROJECT
 from atlaso.errors import BadInput
+from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
 from atlaso.store import pauses, revocations
 from atlaso.store.account import Account, account_for

@@ -5,7 +5,6 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from atlaso.capture.polarity import polarity
 from atlaso.client.records import as_record
 from atlaso.daemon.operations.request import Request, bounded, plain_id
 from atlaso.domain.records import (
@@ -22,6 +21,7 @@ from atlaso.domain.records import (
     timestamp,
 )
 from atlaso.errors import BadInput, SignedOut, Unavailable
+from atlaso.extractors.rules.polarity import polarity
 from atlaso.hosts import cursor_rules
 from atlaso.settings import parsers
 from atlaso.store import forgetting

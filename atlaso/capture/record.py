@@ -1,0 +1,119 @@
+"""What each event adds to the store. Any event may come twice, out of order, or not at all."""
+
+import time
+
+from atlaso.domain.records import Item, Kind, Scope, digest, scope_tags, timestamp
+from atlaso.hosts import load
+from atlaso.hosts.events import Event
+from atlaso.store import Store
+from atlaso.store.outbox import Outbox
+from atlaso.store.sessions import Labels, Session
+from atlaso.store.turns import Turn, text_digest, turn_key
+
+_TRANSCRIPT_LAG = 1  # hosts may fire a hook before they write the turn
+_REPLY_LAG = 3  # Cursor's stop may overtake the event that carries the reply
+_SUMMARY_LAG = 30
+
+
+def record(store: Store, session: Session, event: Event, observations: bool) -> None:
+    """The event's prompt and reply are already scrubbed."""
+    now = time.time()
+    if event.kind == "prompt":
+        _begin(store, session, event)
+    elif event.kind == "reply":
+        _answer(store, session, event)
+    elif event.kind == "action" and observations and event.actions:
+        _observe(store, session, event)
+    elif event.kind == "end":
+        store.turns.close_open(session, now + _REPLY_LAG)
+        store.sessions.schedule(session, "summary_due", now)
+    if event.transcript and event.kind in ("prompt", "reply", "end"):
+        store.sessions.set_transcript(session, event.transcript)
+        store.sessions.schedule(session, "read_due", now + _TRANSCRIPT_LAG * (event.kind != "end"))
+
+
+def item(
+    client_id: str, text: str, kind: Kind, scope: Scope, tags: list[str], at: float, origin: tuple[str, str, Labels]
+) -> Item:
+    """`origin` is the tool, the session's id, and its labels."""
+    tool, session_id, labels = origin
+    return Item(
+        client_id=client_id,
+        text=text,
+        kind=kind,
+        tags=[*scope_tags(scope, labels.project), *tags, *labels.tags],
+        bank=labels.bank,
+        tool=tool,
+        session=session_id,
+        captured_at=timestamp(at),
+    )
+
+
+def _begin(store: Store, session: Session, event: Event) -> Turn:
+    turns, said = store.turns, text_digest(event.prompt)
+    same_id, last = turns.find(session, "host_id", event.turn), turns.last(session)
+    if same_id and same_id.prompt_digest == said:
+        return same_id
+    if same_id and same_id.prompt_digest == text_digest(""):  # its reply overtook it
+        turns.set_prompt(same_id, event.prompt, _key(store, session, event))
+        return same_id
+    if last and last.prompt_digest == said and not last.reply_source:
+        turns.set_host_id(last, event.turn)
+        return last
+    turns.close_open(session, time.time())
+    return turns.add(session, _key(store, session, event), event.turn, event.prompt)
+
+
+def _key(store: Store, session: Session, event: Event) -> str:
+    if not event.prompt:  # counting would give this key again, once a late prompt has renamed the turn
+        return turn_key("", event.turn or text_digest(event.reply), 0)
+    transcript_id = event.turn if load(event.tool).TURN_IDS_IN_TRANSCRIPT else None
+    return turn_key(event.prompt, transcript_id, store.turns.occurrences(session, event.prompt))
+
+
+def _answer(store: Store, session: Session, event: Event) -> None:
+    turns = store.turns
+    turn = turns.find(session, "host_id", event.turn)
+    if not turn and (last := turns.last(session)) and _continues(last, event):
+        turn = last
+    if not event.reply:
+        if turn:
+            turns.close_open(session, time.time() + _REPLY_LAG)
+        return
+    prompt_is_missing = not turn and not event.prompt
+    turn = turn or _begin(store, session, event)
+    turns.set_reply(turn, event.reply, "hook")
+    if prompt_is_missing and event.transcript:
+        turns.set_due(turn, time.time() + _REPLY_LAG)
+
+
+def _continues(last: Turn, event: Event) -> bool:
+    """Whether a reply that names no known turn belongs to the last one."""
+    if event.prompt and text_digest(event.prompt) != last.prompt_digest:
+        return False
+    return last.reply_source != "hook" or last.reply_digest == text_digest(event.reply)
+
+
+def _observe(store: Store, session: Session, event: Event) -> None:
+    from atlaso.capture import summary
+    from atlaso.capture.observation import observe
+    from atlaso.scrubbing.cleaning import valid_unicode
+
+    story, last, now = store.sessions.story(session), store.turns.last(session), time.time()
+    for kind, subject, failed, error in event.actions:
+        seen = observe(
+            kind, valid_unicode(subject), failed, valid_unicode(error), event.workspace, session.labels.patterns
+        )
+        if not seen.subject:
+            continue
+        client_id = digest(session.tool, session.id, event.action_id or (last and last.key), seen.text)
+        tags = [f"action:{kind}", *["failed"] * failed]
+        made = item(
+            client_id, seen.text, "observation", "project", tags, now, (session.tool, session.id, session.labels)
+        )
+        Outbox(store.db, session.account).add(made, session.tool)
+        if story is not None:
+            summary.add_observation(story, seen)
+    if story is not None:
+        store.sessions.save_story(session, story)
+        store.sessions.schedule(session, "summary_due", now + _SUMMARY_LAG)

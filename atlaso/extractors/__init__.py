@@ -1,0 +1,1 @@
+"""The writers that make notes of turns."""

@@ -1,0 +1,1 @@
+"""The gate: the writer that needs no model. Standard library only."""

@@ -1,0 +1,115 @@
+"""Removes secrets and private passages from text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from atlaso.errors import BadInput
+from atlaso.scrubbing.detectors import MARK, Span, key_blocks, layouts, mentions, places, regex, tokens
+
+_CUT = "\n[…]\n"
+_CONTEXT = 4_500  # read past a cut, so that a secret which lies across it is still seen whole
+_MOST_ROUNDS = 12  # real text settles in two or three; one built to unfold for ever is dropped whole
+_PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+(?<!/))?>"
+
+
+def scrub(text: str, extra: Sequence[str] = ()) -> str:
+    """`text` without its `<private>` passages, and with `[REDACTED]` for each secret and each match of `extra`."""
+    # A removal can bring together what was apart, so go on until nothing changes. Then a second call changes nothing.
+    for _ in range(_MOST_ROUNDS):
+        public = _without_private(text)
+        scrubbed = _redacted(public, _secrets(public, extra))
+        if scrubbed == text:
+            return text
+        text = scrubbed
+    return MARK
+
+
+def scrub_to(text: str, limit: int, extra: Sequence[str] = ()) -> str:
+    """Scrubbed, then cut in the middle to `limit` characters. Of a huge text only the two ends are searched."""
+    text = _without_private(text)
+    if len(text) > limit + 2 * _CONTEXT:
+        text = _head(text, limit // 2, extra) + _CUT + _tail(text, limit // 2, extra)
+    text = scrub(text, extra)
+    if len(text) <= limit:
+        return text
+    half = (limit - len(_CUT)) // 2
+    return text[:half] + _CUT + text[-half:] if half > 0 else text[:limit]
+
+
+def _head(text: str, size: int, extra: Sequence[str]) -> str:
+    spans = _secrets(text[: size + _CONTEXT], extra)
+    return _redacted(text[:size], (span for span in spans if span[0] < size))
+
+
+def _tail(text: str, size: int, extra: Sequence[str]) -> str:
+    start = len(text) - size - _CONTEXT
+    window = f"{key_blocks.open_fence(text, start)}\n{text[start:]}"
+    cut = len(window) - size
+    spans = [(max(0, first - cut), last - cut) for first, last in _secrets(window, extra) if last > cut]
+    # A token longer than the context has lost the prefix by which it is known.
+    if (run := regex(r"[\w+/=.%-]++").match(text, start)) and run.end() > start + _CONTEXT:
+        spans.append((0, run.end() - start - _CONTEXT))
+    return _redacted(window[cut:], spans)
+
+
+def _without_private(text: str) -> str:
+    if "<" not in text:
+        return text
+    kept = []
+    position = depth = 0
+    for tag in regex(_PRIVATE_TAG).finditer(text):
+        if not tag[1]:
+            if not depth:
+                kept.append(text[position : tag.start()])
+            depth += 1
+        elif depth:
+            depth -= 1
+            position = tag.end()
+    return "".join(kept) if depth else "".join([*kept, text[position:]])
+
+
+def _secrets(text: str, extra: Sequence[str]) -> Iterator[Span]:
+    lowered = text.replace("İ", "I").lower()  # the one letter that grows in lower case, which would shift positions
+    named = mentions.find(text, lowered)
+    yield from tokens.find(text)
+    yield from key_blocks.find(text)
+    yield from places.find(text, lowered)
+    if named:
+        from atlaso.scrubbing.detectors import (
+            assignments,
+            prose,  # most prompts need neither
+        )
+
+        yield from assignments.find(text, named)
+        yield from prose.find(text, lowered, named)
+    yield from layouts.find(text, lowered, named)
+    for pattern in extra:
+        yield from _matches(pattern, text)
+
+
+def _matches(pattern: str, text: str) -> Iterator[Span]:
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise BadInput(f"A scrub pattern is not a regular expression ({error}); correct scrub_patterns.") from None
+    group = "secret" if "secret" in compiled.groupindex else 0
+    # Between the marks, so that a pattern never feeds on what it left behind.
+    start = 0
+    for piece in text.split(MARK):
+        yield from (found.span(group) for found in compiled.finditer(text, start, start + len(piece)) if found[group])
+        start += len(piece) + len(MARK)
+
+
+def _redacted(text: str, spans: Iterable[Span]) -> str:
+    found = list(spans)
+    if not found:
+        return text
+    # A span that overlaps an earlier mark takes all of it in.
+    found += (mark.span() for mark in regex(re.escape(MARK)).finditer(text)) if MARK in text else ()
+    pieces: list[str] = []
+    position = 0
+    for start, end in sorted(found):
+        if start > position or not pieces:
+            pieces += text[position:start], MARK
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])

@@ -1,0 +1,1 @@
+"""The folder that a chat works in. Standard library only."""
