@@ -1,1 +1,1 @@
-"""The brain's API and sync, which the daemon runs, and `Client`, by which programs and commands reach the daemon."""
+"""`atlaso.Client`, by which programs and commands reach the daemon."""

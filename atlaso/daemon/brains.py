@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import httpx
 
-from atlaso.auth import device_flow, replies
-from atlaso.client.connection import Connection
-from atlaso.client.sign_in import SignIn
-from atlaso.credentials.shared import signed_out
+from atlaso.auth import device_flow
+from atlaso.auth import http as replies
+from atlaso.brain_client.connection import Connection
+from atlaso.brain_client.sign_in import SignIn
+from atlaso.credentials.device_token import signed_out
 from atlaso.credentials.vault import Vault
 from atlaso.domain.records import EMBEDDED, MAX_FORGET
 from atlaso.settings import Settings

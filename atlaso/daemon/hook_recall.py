@@ -3,10 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from atlaso.client.connection import Connection, TokenNotAtHand
-from atlaso.client.records import records_in
+from atlaso.brain_client.connection import Connection, TokenNotAtHand
+from atlaso.brain_client.records import records_in
 from atlaso.daemon.brains import Brains
-from atlaso.daemon.uploader import Uploader
+from atlaso.daemon.sync_loop import Uploader
 from atlaso.domain.records import HeldBack
 from atlaso.errors import AtlasoError, ToolRevoked, Unavailable
 from atlaso.hooks.context import Answer, Question

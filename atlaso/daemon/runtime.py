@@ -4,11 +4,11 @@ import threading
 import time
 
 from atlaso.capture import close
-from atlaso.client import llm
+from atlaso.daemon import llm
 from atlaso.daemon.brains import Brains
 from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
-from atlaso.daemon.uploader import Uploader
+from atlaso.daemon.sync_loop import Uploader
 from atlaso.errors import Unavailable
 from atlaso.store import Store, revocations
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from atlaso.client import llm
-from atlaso.client.records import objects_in, records_in
+from atlaso.brain_client.records import objects_in, records_in
+from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded, plain_id
 from atlaso.domain.records import ALL_BANKS, KINDS, MAX_QUERY, Kind, Record
 from atlaso.errors import BadInput, SignedOut, Unavailable

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from atlaso.credentials.shared import signed_out
+from atlaso.credentials.device_token import signed_out
 from atlaso.daemon.runtime import Runtime
 from atlaso.domain.records import NO_PROJECT
 from atlaso.errors import BadInput

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from atlaso.client.records import objects_in, records_in
+from atlaso.brain_client.records import objects_in, records_in
 from atlaso.daemon.operations.request import Request
 from atlaso.domain.records import Item, digest, record_id
 from atlaso.errors import AtlasoError, BadInput, Unavailable

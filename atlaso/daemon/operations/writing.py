@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from atlaso.client.records import as_record
+from atlaso.brain_client.records import as_record
 from atlaso.daemon.operations.request import Request, bounded, plain_id
 from atlaso.domain.records import (
     MAX_FORGET,

@@ -6,9 +6,9 @@ from typing import Any
 
 import httpx
 
-from atlaso.auth import replies
-from atlaso.credentials.shared import SharedCredential
-from atlaso.credentials.tools import ToolCredential
+from atlaso.auth import http as replies
+from atlaso.credentials.device_token import SharedCredential
+from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in
 from atlaso.errors import BadInput, NotFound, StorageError, TokenRejected, ToolRevoked, Unavailable
 from atlaso.settings import Settings

@@ -10,21 +10,22 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from atlaso.auth import device_flow, replies
-from atlaso.client.sign_in import SignIn
+from atlaso.auth import device_flow
+from atlaso.auth import http as replies
+from atlaso.brain_client.sign_in import SignIn
+from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.locking import locked
-from atlaso.credentials.shared import SharedCredential
-from atlaso.credentials.tools import ToolCredential
+from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault
 from atlaso.errors import Unavailable
 from atlaso.settings import Settings
 from atlaso.store import Store
-from tests.remote.rig import BATCH, EXCHANGE, MARKED, OFFLINE, answer, new_name, only, texts
+from tests.brain_client.rig import BATCH, EXCHANGE, MARKED, OFFLINE, answer, new_name, only, texts
 
 MINTER = """
 import json, sys
 from atlaso.auth import replies
-from atlaso.client.connection import Connection
+from atlaso.brain_client.connection import Connection
 from atlaso.credentials.vault import Vault
 from atlaso.settings import Settings
 from atlaso.store.account import saved_account

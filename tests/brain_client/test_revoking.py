@@ -5,7 +5,7 @@ import pytest
 from atlaso.errors import ToolRevoked, Unavailable
 from atlaso.hosts.cursor_rules import RULES_FILE
 from atlaso.store import revocations
-from tests.remote.rig import (
+from tests.brain_client.rig import (
     BATCH,
     EXCHANGE,
     OFFLINE,

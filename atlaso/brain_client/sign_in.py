@@ -7,10 +7,11 @@ from contextlib import suppress
 
 import httpx
 
-from atlaso.auth import device_flow, replies
+from atlaso.auth import device_flow
+from atlaso.auth import http as replies
 from atlaso.auth.device_flow import Code, Grant
-from atlaso.credentials.shared import SharedCredential
-from atlaso.credentials.tools import ToolCredential
+from atlaso.credentials.device_token import SharedCredential
+from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, in_keyring
 from atlaso.domain.records import EMBEDDED, TOOLS
 from atlaso.errors import AtlasoError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable

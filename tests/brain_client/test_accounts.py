@@ -7,7 +7,7 @@ import pytest
 
 from atlaso.errors import BadInput, SignedOut, StorageError
 from atlaso.store.account import Account
-from tests.remote.rig import OFFLINE, PORT_NOTE, PORT_QUESTION, sign_out_on_brain, texts
+from tests.brain_client.rig import OFFLINE, PORT_NOTE, PORT_QUESTION, sign_out_on_brain, texts
 from tests.support.brain import item
 
 

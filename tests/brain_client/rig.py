@@ -7,10 +7,10 @@ from pathlib import Path
 
 import httpx
 
-from atlaso.auth import replies
+from atlaso.auth import http as replies
 from atlaso.brain.accounts import codes
-from atlaso.client.sign_in import SignIn
-from atlaso.client.sync import Sync
+from atlaso.brain_client.sign_in import SignIn
+from atlaso.brain_client.sync import Sync
 from atlaso.daemon import operations
 from atlaso.daemon.runtime import Runtime
 from atlaso.domain.records import record_id

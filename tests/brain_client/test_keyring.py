@@ -13,7 +13,7 @@ import pytest
 from atlaso.credentials import os_keyring
 from atlaso.credentials.os_keyring import BUS, OsKeyring
 from atlaso.errors import Unavailable
-from tests.remote.rig import BATCH, EXCHANGE, PORT_NOTE, PORT_QUESTION, new_name, texts
+from tests.brain_client.rig import BATCH, EXCHANGE, PORT_NOTE, PORT_QUESTION, new_name, texts
 from tests.support.sandbox import eventually
 
 # With no service folders, the bus cannot start a second keyring or a prompter behind the test's back.

@@ -11,7 +11,7 @@ from atlaso.auth import device_flow
 from atlaso.errors import AtlasoError
 from atlaso.store import revocations
 from atlaso.system import files
-from tests.remote.rig import BATCH, FAULTS, PORT_NOTE, PORT_QUESTION, revoke_on_brain, sign_out_on_brain, texts
+from tests.brain_client.rig import BATCH, FAULTS, PORT_NOTE, PORT_QUESTION, revoke_on_brain, sign_out_on_brain, texts
 
 TOOLS = ("cursor", "claude-code")
 STEPS = 150

@@ -9,11 +9,11 @@ import httpx
 import pytest
 
 from atlaso import __version__
-from atlaso.auth import replies
-from atlaso.daemon import uploader
+from atlaso.auth import http as replies
+from atlaso.daemon import sync_loop
 from atlaso.errors import Unavailable
 from atlaso.store import outbox
-from tests.remote.rig import (
+from tests.brain_client.rig import (
     BATCH,
     EXCHANGE,
     FAULTS,
@@ -38,7 +38,7 @@ def clock(monkeypatch):
         def monotonic(self):
             return self.now
 
-    monkeypatch.setattr(uploader, "time", made := Clock())
+    monkeypatch.setattr(sync_loop, "time", made := Clock())
     return made
 
 

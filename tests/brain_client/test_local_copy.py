@@ -10,7 +10,7 @@ import pytest
 from atlaso.brain import backups
 from atlaso.errors import Unavailable
 from atlaso.store import revocations
-from tests.remote.rig import BATCH, MARKED, OFFLINE, PORT_NOTE, PORT_QUESTION, PROJECT, answer, only, texts
+from tests.brain_client.rig import BATCH, MARKED, OFFLINE, PORT_NOTE, PORT_QUESTION, PROJECT, answer, only, texts
 from tests.support.brain import LocalBrain, item
 
 
@@ -33,7 +33,7 @@ def test_offline_recall_finds_copied_and_unsent_notes_of_this_project_only(devic
 
 
 def test_a_pull_cut_short_goes_on_where_it_stopped(device, network, ada, monkeypatch):
-    monkeypatch.setattr("atlaso.client.sync._PAGE", 4)
+    monkeypatch.setattr("atlaso.brain_client.sync._PAGE", 4)
     ada.store(*(item(f"Note {number}") for number in range(10)))
     network.fault = lambda asked, forward: forward(asked) if asked.url.params["since"] == "0" else OFFLINE(asked, None)
     with pytest.raises(Unavailable):

@@ -7,8 +7,8 @@ import time
 from concurrent.futures import Future
 from contextlib import suppress
 
-from atlaso.client.connection import Connection
-from atlaso.client.sync import Sync
+from atlaso.brain_client.connection import Connection
+from atlaso.brain_client.sync import Sync
 from atlaso.daemon.brains import Brains
 from atlaso.daemon.loop import Loop
 from atlaso.domain.records import timestamp

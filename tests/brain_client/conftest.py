@@ -10,7 +10,7 @@ from sqlalchemy import delete
 from atlaso.brain.accounts.tables import attempts
 from atlaso.brain.config import Config
 from atlaso.hooks import entry
-from tests.remote.rig import Device, Network, new_name
+from tests.brain_client.rig import Device, Network, new_name
 from tests.support.brain import LocalBrain, ServedBrain
 from tests.support.sandbox import Sandbox
 

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from atlaso.store import Store
-from tests.remote.commands import CODE, connect, decide
-from tests.remote.rig import PORT_NOTE, PORT_QUESTION, new_name, texts
+from tests.brain_client.commands import CODE, connect, decide
+from tests.brain_client.rig import PORT_NOTE, PORT_QUESTION, new_name, texts
 from tests.support.sandbox import PROGRAM, eventually
 
 

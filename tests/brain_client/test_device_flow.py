@@ -6,9 +6,10 @@ import httpx
 import pytest
 import respx
 
-from atlaso.auth import device_flow, replies
+from atlaso.auth import device_flow
+from atlaso.auth import http as replies
 from atlaso.errors import AuthError, Unavailable
-from tests.remote.rig import MARKED
+from tests.brain_client.rig import MARKED
 
 GRANTED = {"access_token": "a-token", "token_type": "Bearer", "user_id": "u1", "device_id": "d1"}
 
