@@ -9,7 +9,7 @@ from atlaso.brain.memories.rows import to_record
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
-from atlaso.store.copy import View
+from atlaso.store.replica import View
 from benchmarks.recall import SETS, answers, figures
 from benchmarks.retrieval_rig import Rig, open_rig
 

@@ -13,9 +13,9 @@ from atlaso.domain import terms
 from atlaso.domain.records import ALL_BANKS, Item, Record, record_id, record_of
 from atlaso.errors import BadInput, StorageError, ToolRevoked
 from atlaso.store import Store, forgetting, revocations, schema
-from atlaso.store.copy import Copy
 from atlaso.store.database import Database
 from atlaso.store.outbox import Batch
+from atlaso.store.replica import Copy
 
 _PAGE = 300
 

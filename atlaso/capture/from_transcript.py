@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from atlaso import hosts
 from atlaso.errors import BadInput
-from atlaso.hosts.events import PastTurn
+from atlaso.hosts.base.events import PastTurn
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.store import Store
 from atlaso.store.sessions import Session

@@ -4,7 +4,7 @@ import time
 
 from atlaso.domain.records import Item, Kind, Scope, digest, scope_tags, timestamp
 from atlaso.hosts import load
-from atlaso.hosts.events import Event
+from atlaso.hosts.base.events import Event
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Labels, Session

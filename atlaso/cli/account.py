@@ -21,7 +21,7 @@ from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account
 from atlaso.system import files, processes
 from atlaso.transfer import exports
-from atlaso.transfer.intake import Intake
+from atlaso.transfer.importer import Intake
 
 
 def connect(

@@ -13,7 +13,7 @@ from atlaso.errors import AtlasoError
 from atlaso.install import tools
 from atlaso.install.faults import faults
 from atlaso.install.manifest import Install
-from atlaso.install.probe import probe
+from atlaso.install.self_test import probe
 
 _CREDENTIALS = {"own": "its own", "shared": "the device's shared token"}
 

@@ -18,7 +18,7 @@ from atlaso.store import Store
 from atlaso.store.account import Account, account_for
 from atlaso.system import files
 from atlaso.transfer import exports, jsonl
-from atlaso.transfer.intake import Intake
+from atlaso.transfer.importer import Intake
 from atlaso.workspace.project import project_root
 
 if TYPE_CHECKING:

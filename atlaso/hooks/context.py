@@ -8,14 +8,14 @@ from typing import NamedTuple, Protocol
 from atlaso.domain import render
 from atlaso.domain.records import MAX_QUERY, HeldBack, Record, timestamp
 from atlaso.errors import StorageError
-from atlaso.hosts.events import Event
+from atlaso.hosts.base.events import Event
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
-from atlaso.store.copy import View
 from atlaso.store.journal import Given, Injection
-from atlaso.store.offline import Offline
+from atlaso.store.replica import View
+from atlaso.store.replica_recall import Offline
 from atlaso.store.sessions import Session
 
 

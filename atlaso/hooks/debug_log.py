@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from atlaso.domain.records import timestamp
-from atlaso.hosts.events import Event
+from atlaso.hosts.base.events import Event
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.system import files
 

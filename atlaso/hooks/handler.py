@@ -10,7 +10,7 @@ from atlaso.capture import record
 from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS
 from atlaso.errors import AtlasoError, BadInput, ToolRevoked
 from atlaso.hooks.context import Brain, Injector
-from atlaso.hosts.events import Event
+from atlaso.hosts.base.events import Event
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations

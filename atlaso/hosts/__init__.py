@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
-from atlaso.hosts.events import Event, PastTurn
+from atlaso.hosts.base.events import Event, PastTurn
 
 if TYPE_CHECKING:
-    from atlaso.hosts.site import Piece, Site
+    from atlaso.hosts.base.config import Piece, Site
 
 Payload = dict[str, Any]
 

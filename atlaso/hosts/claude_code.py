@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from atlaso.hosts import Payload, actions, output, transcripts
-from atlaso.hosts.events import Event, PastTurn
-from atlaso.hosts.fields import at, folder, spoken, text
+from atlaso.hosts import Payload
+from atlaso.hosts.base import actions, output, transcripts
+from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.payload import at, folder, spoken, text
 
 if TYPE_CHECKING:
-    from atlaso.hosts.site import Piece, Site
+    from atlaso.hosts.base.config import Piece, Site
 
 TITLE = "Claude Code"
 PROGRAMS = ("claude",)

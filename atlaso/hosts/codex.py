@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from atlaso.hosts import Payload, actions, output, transcripts
-from atlaso.hosts.events import Event, PastTurn
-from atlaso.hosts.fields import at, folder, items, joined, spoken, text
+from atlaso.hosts import Payload
+from atlaso.hosts.base import actions, output, transcripts
+from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.payload import at, folder, items, joined, spoken, text
 
 if TYPE_CHECKING:
-    from atlaso.hosts.site import Piece, Site
+    from atlaso.hosts.base.config import Piece, Site
 
 TITLE = "Codex"
 PROGRAMS = ("codex",)

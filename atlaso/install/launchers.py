@@ -5,7 +5,7 @@ import shlex
 import sys
 
 import atlaso
-from atlaso.hosts.site import MARK
+from atlaso.hosts.base.config import MARK
 
 _HEADER = f"#!/bin/sh\n# {MARK}, which rewrites it.\n"
 

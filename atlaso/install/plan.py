@@ -9,9 +9,9 @@ from typing import Literal
 
 from atlaso import hosts
 from atlaso.errors import AtlasoError, BadInput, StorageError
-from atlaso.hosts.site import MARK, Hook, McpServer, OwnFile, Piece, Site
+from atlaso.hosts.base.config import MARK, Hook, McpServer, OwnFile, Piece, Site
 from atlaso.install import disk, launchers
-from atlaso.install.document import Document, liberties, read_values
+from atlaso.install.editors.document import Document, liberties, read_values
 from atlaso.install.manifest import Install, Manifest, fingerprint
 
 

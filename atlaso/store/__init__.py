@@ -4,11 +4,11 @@ import os
 
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account
-from atlaso.store.copy import Copy, View
 from atlaso.store.database import Database, remove_database
 from atlaso.store.journal import Journal
-from atlaso.store.offline import Offline
 from atlaso.store.outbox import Outbox
+from atlaso.store.replica import Copy, View
+from atlaso.store.replica_recall import Offline
 from atlaso.store.sessions import Sessions
 from atlaso.store.turns import Turns
 

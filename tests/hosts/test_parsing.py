@@ -11,8 +11,8 @@ import atlaso
 from atlaso import hosts
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
-from atlaso.hosts import actions
-from atlaso.hosts.events import Action
+from atlaso.hosts.base import actions
+from atlaso.hosts.base.events import Action
 from tests.support.payloads import PAYLOADS, recorded
 
 PROMPT, REPLY = "Fix the greeting in a.txt", "Changed the greeting."

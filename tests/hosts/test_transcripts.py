@@ -9,7 +9,7 @@ import pytest
 
 from atlaso import hosts
 from atlaso.errors import BadInput
-from atlaso.hosts import transcripts
+from atlaso.hosts.base import transcripts
 from tests.support.payloads import PAYLOADS, recorded
 
 PROMPT, REPLY, PROJECT = "Fix the greeting in a.txt", "Changed the greeting.", "/home/dev/project"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from atlaso.hosts.fields import at
-from atlaso.install import jsonc, toml
+from atlaso.hosts.base.payload import at
+from atlaso.install.editors import jsonc, toml
 
 STRINGS = st.text('ab/*"\\,}] é', max_size=4)
 SCALARS = st.none() | st.booleans() | st.integers(-9, 9) | STRINGS

@@ -10,8 +10,9 @@ import pytest
 from atlaso import hosts
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput, StorageError, Unavailable
-from atlaso.install import disk, jsonc, tools
+from atlaso.install import disk, tools
 from atlaso.install.apply import apply
+from atlaso.install.editors import jsonc
 from atlaso.install.manifest import Install
 
 THEIR_GROUP = {"hooks": [{"type": "command", "command": "/usr/local/bin/hook claude-code Stop"}]}

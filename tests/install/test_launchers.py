@@ -10,9 +10,9 @@ import pytest
 import atlaso
 from atlaso import hosts
 from atlaso.domain.records import TOOLS
-from atlaso.hosts.site import Hook, OwnFile
+from atlaso.hosts.base.config import Hook, OwnFile
 from atlaso.install.manifest import Install
-from atlaso.install.probe import probe
+from atlaso.install.self_test import probe
 
 
 def site_of(machine, tool):

@@ -9,7 +9,7 @@ from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded, plain_id
 from atlaso.domain.records import ALL_BANKS, KINDS, MAX_QUERY, Kind, Record
 from atlaso.errors import BadInput, SignedOut, Unavailable
-from atlaso.store.offline import Offline
+from atlaso.store.replica_recall import Offline
 
 MOST_RESULTS = 100
 Fields = dict[str, Any]

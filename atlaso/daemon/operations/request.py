@@ -11,7 +11,7 @@ from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
 from atlaso.store import pauses, revocations
 from atlaso.store.account import Account, account_for
-from atlaso.store.copy import View
+from atlaso.store.replica import View
 
 _READ_SECONDS = 8
 

@@ -7,8 +7,8 @@ import time
 from typing import NamedTuple
 
 from atlaso import hosts
-from atlaso.hosts.fields import at, decoded
-from atlaso.hosts.site import MARK, Hook, OwnFile, Site
+from atlaso.hosts.base.config import MARK, Hook, OwnFile, Site
+from atlaso.hosts.base.payload import at, decoded
 from atlaso.install import disk
 
 _SECONDS = 10

@@ -2,7 +2,7 @@
 
 import re
 
-from atlaso.hosts.events import Action
+from atlaso.hosts.base.events import Action
 
 MCP_SERVER = "atlaso"
 

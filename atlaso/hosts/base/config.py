@@ -10,7 +10,7 @@ from importlib.resources import files
 from typing import Any, Literal
 
 from atlaso import __version__
-from atlaso.hosts import transcripts
+from atlaso.hosts.base import transcripts
 
 # A whole file is ours for as long as it holds these words.
 MARK = "Written by `atlaso setup`"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, BinaryIO
 
-from atlaso.hosts.events import PastTurn
+from atlaso.hosts.base.events import PastTurn
 
 MAX_ROW = 16 * 1024 * 1024  # a longer row is skipped: it is an image or a tool's output
 _CHUNK = 1 << 16

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from atlaso.domain import render, terms
 from atlaso.domain.records import Kind, Record
-from atlaso.store.copy import MOST_MATCHES, Copy, View
+from atlaso.store.replica import MOST_MATCHES, Copy, View
 
 _MOST_TERMS = 24
 _CANDIDATES = 20

@@ -7,10 +7,11 @@ from typing import Any
 
 from atlaso.domain.records import TOOLS
 from atlaso.errors import AtlasoError, BadInput
-from atlaso.hosts.actions import MCP_SERVER
-from atlaso.hosts.fields import at, items, text
-from atlaso.hosts.site import Default, Hook, Liberty, McpServer, Piece
-from atlaso.install import disk, jsonc, launchers, toml
+from atlaso.hosts.base.actions import MCP_SERVER
+from atlaso.hosts.base.config import Default, Hook, Liberty, McpServer, Piece
+from atlaso.hosts.base.payload import at, items, text
+from atlaso.install import disk, launchers
+from atlaso.install.editors import jsonc, toml
 
 Path = tuple[str | int, ...]
 

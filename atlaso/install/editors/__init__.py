@@ -1,0 +1,1 @@
+"""Edits to config files that leave every other character as it was."""
