@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 from itertools import count
 
 from atlaso.brain.accounts import users
-from atlaso.brain.database import open_database
+from atlaso.brain.db.database import open_database
+from atlaso.brain.db.schema import memories
 from atlaso.brain.memories.service import Memories
 from atlaso.brain.retrieval import Query, Retrieval
-from atlaso.brain.retrieval.model import fetch_model
-from atlaso.brain.schema import memories
+from atlaso.brain.retrieval.embedding.download import fetch_model
 from atlaso.domain.records import MAX_BATCH
 from atlaso.settings.table import DEFAULT_MODEL
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atlaso.brain.retrieval import claims, conflicts
-from atlaso.brain.retrieval.contrast import Contrast, Features, Likeness
-from atlaso.brain.retrieval.encoder import Encoder
-from atlaso.brain.retrieval.model import fetch_model, find_model
+from atlaso.brain.retrieval.embedding.download import fetch_model, find_model
+from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.language import claims, conflicts
+from atlaso.brain.retrieval.language.contrast import Contrast, Features, Likeness
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.recall import HELD_OUT, PAIRS, SETS, notes_from, read_pairs, read_rows
 

@@ -4,12 +4,13 @@ import threading
 
 from fastapi import FastAPI
 
-from atlaso.brain import accounts, envelope, routes, web
+from atlaso.brain import accounts, web
+from atlaso.brain.api import middleware, routes
+from atlaso.brain.api.rate_limit import RateLimit
 from atlaso.brain.config import Config
-from atlaso.brain.database import Database
+from atlaso.brain.db.database import Database
+from atlaso.brain.db.readiness import Readiness
 from atlaso.brain.memories import Memories
-from atlaso.brain.rate_limit import RateLimit
-from atlaso.brain.readiness import Readiness
 from atlaso.brain.retrieval import Retrieval
 
 
@@ -33,7 +34,7 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Fast
     app.router.routes.extend(routes.ROUTES)
     app.include_router(accounts.router)
     web.mount(app)
-    for error in envelope.EXPECTED:
-        app.add_exception_handler(error, envelope.refuse)
-    app.add_middleware(envelope.Envelope)
+    for error in middleware.EXPECTED:
+        app.add_exception_handler(error, middleware.refuse)
+    app.add_middleware(middleware.Envelope)
     return app

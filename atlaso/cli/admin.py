@@ -13,7 +13,7 @@ from atlaso.errors import BadInput, NotFound
 from atlaso.system import files
 
 if TYPE_CHECKING:
-    from atlaso.brain.database import Database
+    from atlaso.brain.db.database import Database
 
 app = typer.Typer(help="Manage a served brain, on its own machine.")
 
@@ -123,7 +123,7 @@ for _command in (admin_data.backup, admin_data.restore, admin_data.move):
 
 @contextmanager
 def _opened(url: str | None, create: bool = False) -> Iterator["Database"]:
-    from atlaso.brain.database import database_url, open_database, sqlite_file
+    from atlaso.brain.db.database import database_url, open_database, sqlite_file
 
     if not create and (file := sqlite_file(database_url(url))) and not file.exists():
         raise NotFound(f"there is no brain at {file}; give the --database that `atlaso serve` uses")

@@ -16,7 +16,7 @@ Url = Annotated[
 
 def backup(file: Annotated[Path, typer.Argument(help="The new file to write.")], url: Url = None) -> None:
     """Copy an SQLite brain to one file. The brain may be running."""
-    from atlaso.brain import backups
+    from atlaso.brain.run import backups
 
     memories = backups.back_up(backups.sqlite_path(url), file.expanduser())
     say(f"Backed up {count(memories, 'memory', 'memories')} to {file}.")
@@ -28,7 +28,7 @@ def restore(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Replace an existing database without asking.")] = False,
 ) -> None:
     """Put a backup in the place of an SQLite brain, which must be stopped."""
-    from atlaso.brain import backups
+    from atlaso.brain.run import backups
 
     target = backups.sqlite_path(url)
     if target.exists() and not confirm(f"Replace {target}?", yes, default=False):
@@ -44,9 +44,9 @@ def move(
     to: Annotated[str, typer.Argument(help="The postgresql:// URL of an empty database.")], url: Url = None
 ) -> None:
     """Copy a stopped SQLite brain into PostgreSQL. Devices stay signed in."""
-    from atlaso.brain import backups, moving
+    from atlaso.brain.run import backups, to_postgres
 
     source = backups.sqlite_path(url)
-    copied = moving.move(source, to)
+    copied = to_postgres.move(source, to)
     say(f"Copied {count(copied['users'], 'user')} and {count(copied['memories'], 'memory', 'memories')}.")
     say(f"Now give that URL to `atlaso serve --database`. {source} is still there; delete it once you are satisfied.")

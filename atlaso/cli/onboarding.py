@@ -41,12 +41,12 @@ def onboard(server: str | None, tools: list[str], yes: bool) -> None:
 
 
 def fetch_model(name: str) -> None:
-    from atlaso.brain.retrieval import model
+    from atlaso.brain.retrieval.embedding import download
 
     folder = os.path.join(settings().folder, "models")
-    if not model.is_off(name) and not model.has_model(name, folder):
+    if not download.is_off(name) and not download.has_model(name, folder):
         say(f"Fetching the embedding model {name}…")
-        model.fetch_model(name, folder, progress=True)
+        download.fetch_model(name, folder, progress=True)
 
 
 def offer_history(tools: list[str], yes: bool) -> None:

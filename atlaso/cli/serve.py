@@ -51,9 +51,9 @@ def serve(
     if not parsers.is_loopback(host) and not config.public_url:
         warn("other machines sign in only over https; put a TLS proxy in front, and give its address as --public-url")
 
-    from atlaso.brain import server
-    from atlaso.brain.database import open_database
-    from atlaso.brain.http import listen
+    from atlaso.brain.db.database import open_database
+    from atlaso.brain.refusal import listen
+    from atlaso.brain.run import server
 
     server.log_to_stderr()
     models_folder = os.path.join(settings().folder, "models")

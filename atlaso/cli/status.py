@@ -119,7 +119,7 @@ def _tool(tool: str, account: Account, marks: dict[str, float]) -> Report:
 def _embedding_on_disk(account: Account) -> Report | None:
     if not account.embedded:
         return None
-    from atlaso.brain.retrieval.model import has_model, is_off
+    from atlaso.brain.retrieval.embedding.download import has_model, is_off
 
     name = settings().embedding_model
     present = not is_off(name) and has_model(name, os.path.join(settings().folder, "models"))

@@ -20,7 +20,7 @@ from atlaso.store.account import Account, saved_account
 from atlaso.system import processes
 
 if TYPE_CHECKING:
-    from atlaso.brain.embedded import EmbeddedBrain
+    from atlaso.brain.run.embedded import EmbeddedBrain
 
 
 class Brains:
@@ -78,7 +78,7 @@ class Brains:
     def embedded(self) -> "EmbeddedBrain":
         with self._lock:
             if not self._embedded:
-                from atlaso.brain.embedded import EmbeddedBrain
+                from atlaso.brain.run.embedded import EmbeddedBrain
 
                 self._embedded = EmbeddedBrain(self._store.folder, self.settings().embedding_model, self._injections)
                 gc.freeze()  # a full collection over all that was just imported would stall a prompt

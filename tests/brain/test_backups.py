@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from atlaso.brain import backups
 from atlaso.brain.accounts import devices
 from atlaso.brain.memories import purging
+from atlaso.brain.run import backups
 from atlaso.cli import admin_data
 from atlaso.errors import BadInput, NotFound, StorageError, Unavailable
 from tests.support.brain import LocalBrain, item

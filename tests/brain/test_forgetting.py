@@ -181,7 +181,7 @@ def test_the_viewers_edit_and_forget_clear_the_disk_too(on_disk):
 
 
 def test_recalls_and_stores_under_way_keep_no_forgotten_word_on_file(on_disk, monkeypatch):
-    monkeypatch.setattr("atlaso.brain.database.READERS_WAIT_SECONDS", 60)
+    monkeypatch.setattr("atlaso.brain.db.database.READERS_WAIT_SECONDS", 60)
     ada, done = on_disk.user("ada"), threading.Event()
 
     def keep_busy():
@@ -202,7 +202,7 @@ def test_recalls_and_stores_under_way_keep_no_forgotten_word_on_file(on_disk, mo
 
 
 def test_a_purge_that_another_programs_read_holds_up_is_finished_when_that_ends(on_disk, monkeypatch, caplog):
-    monkeypatch.setattr("atlaso.brain.database.READERS_WAIT_SECONDS", 0)
+    monkeypatch.setattr("atlaso.brain.db.database.READERS_WAIT_SECONDS", 0)
     monkeypatch.setattr(purging, "RETRY_SECONDS", 0.01)
     ada, log = on_disk.user("ada"), on_disk.database.path.with_name("brain.db-wal")
     canary, mascot = ada.add("The canary is zebrafinch."), ada.add("The mascot is a quokka.")

@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlaso.brain import accounts, rate_limit
+from atlaso.brain import accounts
+from atlaso.brain.api import rate_limit
+from atlaso.brain.api.middleware import MAX_BODY
+from atlaso.brain.api.rate_limit import RateLimit
+from atlaso.brain.api.routes import ROUTES
 from atlaso.brain.config import Config
-from atlaso.brain.envelope import MAX_BODY
-from atlaso.brain.http import Refusal
 from atlaso.brain.memories import requests
-from atlaso.brain.rate_limit import RateLimit
-from atlaso.brain.routes import ROUTES
+from atlaso.brain.refusal import Refusal
 from tests.support.brain import LocalBrain, item
 
 

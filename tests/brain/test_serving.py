@@ -9,8 +9,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import event
 
-from atlaso.brain import readiness
-from atlaso.brain.database import Database, open_database
+from atlaso.brain.db import readiness
+from atlaso.brain.db.database import Database, open_database
 from atlaso.cli.serve import serve as serve_command
 from atlaso.errors import BadInput, StorageError, Unavailable
 from tests.support.brain import LocalBrain, item

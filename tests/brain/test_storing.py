@@ -4,7 +4,7 @@ import json
 import pytest
 from sqlalchemy import update
 
-from atlaso.brain.schema import memories
+from atlaso.brain.db.schema import memories
 from atlaso.domain.records import MAX_TEXT, record_id
 from tests.support.brain import item
 

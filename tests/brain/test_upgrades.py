@@ -9,10 +9,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event, inspect
 
-from atlaso.brain import migrations
 from atlaso.brain.accounts import users
-from atlaso.brain.database import Database, open_database
-from atlaso.brain.schema import metadata
+from atlaso.brain.db import migrations
+from atlaso.brain.db.database import Database, open_database
+from atlaso.brain.db.schema import metadata
 from atlaso.errors import StorageError
 from tests.brain.formats.record import SHOP, TOKEN
 from tests.support.brain import LocalBrain, item

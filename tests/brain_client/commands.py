@@ -5,7 +5,7 @@ import subprocess
 from contextlib import closing
 
 from atlaso.brain.accounts import codes
-from atlaso.brain.database import open_database
+from atlaso.brain.db.database import open_database
 from tests.support.sandbox import PROGRAM
 
 CODE = re.compile(r"\b[A-Z0-9]{4}-[A-Z0-9]{4}\b")

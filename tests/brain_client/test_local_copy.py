@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from atlaso.brain import backups
+from atlaso.brain.run import backups
 from atlaso.errors import Unavailable
 from atlaso.store import revocations
 from tests.brain_client.rig import BATCH, MARKED, OFFLINE, PORT_NOTE, PORT_QUESTION, PROJECT, answer, only, texts

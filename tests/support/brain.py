@@ -22,9 +22,9 @@ import pytest
 from atlaso.brain.accounts import devices, users
 from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
-from atlaso.brain.database import open_database
-from atlaso.brain.in_process import InProcessTransport
+from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
+from atlaso.brain.run.in_process import InProcessTransport
 from tests.support.postgres import shared_server
 
 _numbers = itertools.count()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from atlaso.brain.database import open_database
+from atlaso.brain.db.database import open_database
 
 # Where scripts/install-postgres puts it. Found at import, before a test moves HOME.
 PLACES = [

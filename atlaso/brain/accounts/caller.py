@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts import tables as t
 from atlaso.brain.accounts.tokens import hashed
-from atlaso.brain.http import Refusal
+from atlaso.brain.refusal import Refusal
 from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError
 

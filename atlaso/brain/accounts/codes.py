@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Row, delete, insert, select, update
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts.tables import device_codes, sweep
 from atlaso.brain.accounts.tokens import hashed
-from atlaso.brain.database import Database
+from atlaso.brain.db.database import Database
 from atlaso.errors import NotFound
 
 LIFETIME = 600

@@ -11,8 +11,8 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from atlaso.brain.accounts.tables import SHARED, connections, devices
 from atlaso.brain.accounts.tokens import hashed, new_id, new_token
-from atlaso.brain.database import Database
-from atlaso.brain.http import Refusal
+from atlaso.brain.db.database import Database
+from atlaso.brain.refusal import Refusal
 from atlaso.domain.records import timestamp
 from atlaso.domain.render import one_line
 

@@ -9,8 +9,8 @@ from sqlalchemy import case, update
 
 from atlaso.brain.accounts.tables import attempts, sweep, upsert
 from atlaso.brain.accounts.tokens import hashed
-from atlaso.brain.database import Database
-from atlaso.brain.http import Refusal
+from atlaso.brain.db.database import Database
+from atlaso.brain.refusal import Refusal
 
 
 class Limit(NamedTuple):

@@ -8,7 +8,7 @@ from atlaso.brain.accounts import limits, tables, users
 from atlaso.brain.accounts.tables import logins, sweep
 from atlaso.brain.accounts.tokens import hashed, new_token
 from atlaso.brain.accounts.users import User
-from atlaso.brain.database import Database
+from atlaso.brain.db.database import Database
 
 LIFETIME = 7 * 86_400
 LINK_LIFETIME = 300

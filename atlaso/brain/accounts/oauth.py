@@ -18,7 +18,7 @@ from fastapi.responses import JSONResponse
 from atlaso.brain.accounts import codes, devices, users
 from atlaso.brain.accounts.address import public_base, sender
 from atlaso.brain.accounts.tokens import new_token
-from atlaso.brain.database import Database
+from atlaso.brain.db.database import Database
 
 CLIENT_ID = "atlaso"
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body, Depends, Request, Response
 from atlaso.brain.accounts import devices, limits, users
 from atlaso.brain.accounts.address import in_process, public_base, sender
 from atlaso.brain.accounts.caller import authenticate, authenticate_shared, bearer
-from atlaso.brain.http import Refusal
+from atlaso.brain.refusal import Refusal
 
 if TYPE_CHECKING:
     from atlaso.brain.accounts.oauth import Server

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Boolean, Column, Connection, Double, ForeignKey, Integer, Table, Text, delete, select
 from sqlalchemy.dialects import sqlite
 
-from atlaso.brain.schema import metadata
+from atlaso.brain.db.schema import metadata
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql

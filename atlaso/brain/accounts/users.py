@@ -11,7 +11,7 @@ from sqlalchemy import delete, func, select, update
 
 from atlaso.brain.accounts.tables import SHARED, connections, devices, logins, upsert, users
 from atlaso.brain.accounts.tokens import new_id, new_token
-from atlaso.brain.database import Database
+from atlaso.brain.db.database import Database
 from atlaso.domain.records import timestamp
 from atlaso.errors import BadInput, NotFound
 

@@ -5,10 +5,10 @@ from itertools import chain, zip_longest
 
 from sqlalchemy import Connection, func, select
 
+from atlaso.brain.db.schema import has_tag, memories, repeats
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Briefing
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
-from atlaso.brain.schema import has_tag, memories, repeats
 from atlaso.domain import render
 from atlaso.domain.records import Kind, Record
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, text, update
 
-from atlaso.brain import feed
+from atlaso.brain.db import feed
+from atlaso.brain.db.schema import memories, repeats, tombstones
 from atlaso.brain.memories import purging, rows
 from atlaso.brain.memories.requests import Forget
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.schema import memories, repeats, tombstones
 from atlaso.domain.records import ALL_BANKS, digest
 
 CHUNK = 500  # records a transaction, so that a large forget lets other writers in

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, or_, select, tuple_
 
-from atlaso.brain import feed
+from atlaso.brain.db import feed
+from atlaso.brain.db.schema import has_tag, instance, memories, tombstones
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Changes, Search, Timeline
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Condition
-from atlaso.brain.schema import has_tag, instance, memories, tombstones
 from atlaso.domain.records import Record
 
 m = memories.c

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from sqlalchemy import Connection, select, update
 
-from atlaso.brain.database import Database
+from atlaso.brain.db.database import Database
+from atlaso.brain.db.schema import instance
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.schema import instance
 from atlaso.errors import StorageError, Unavailable
 
 RETRY_SECONDS, MOST_RETRY_SECONDS = 2, 120

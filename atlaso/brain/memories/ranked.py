@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from atlaso.brain.database import Database
+from atlaso.brain.db.database import Database
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import Recall, Reflect, Search
 from atlaso.brain.retrieval import Query, Retrieval
-from atlaso.brain.retrieval.query import Hit
+from atlaso.brain.retrieval.search.query import Hit
 from atlaso.domain import render
 from atlaso.domain.records import HeldBack, Record
 

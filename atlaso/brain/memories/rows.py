@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
-from atlaso.brain.schema import memories
+from atlaso.brain.db.schema import memories
 from atlaso.domain.records import ALL_BANKS, Record
 from atlaso.errors import NotFound
 from atlaso.scrubbing.scrubber import scrub

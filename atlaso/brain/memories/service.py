@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import delete, func, select
 
-from atlaso.brain import feed
-from atlaso.brain.database import Database
+from atlaso.brain.db import feed
+from atlaso.brain.db.database import Database
+from atlaso.brain.db.schema import memories, tombstones
 from atlaso.brain.memories import briefing, editing, forgetting, listing, purging, ranked, rows, storing
 from atlaso.brain.memories.listing import FeedPage, Page
 from atlaso.brain.memories.requests import Briefing, Changes, Cleanup, Edit, Forget, Recall, Reflect, Search, Timeline
 from atlaso.brain.memories.rows import Condition
 from atlaso.brain.memories.storing import Draft, Outcome
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.schema import memories, tombstones
 from atlaso.domain.records import ALL_BANKS, Record, timestamp
 from atlaso.errors import BadInput
 

@@ -6,14 +6,14 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from atlaso.brain import feed
+from atlaso.brain.db import feed
+from atlaso.brain.db.schema import memories, repeats, tombstones
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.forgetting import summary_ban
 from atlaso.brain.memories.requests import NewItem
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.repeats import gist
-from atlaso.brain.schema import memories, repeats, tombstones
+from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.domain.records import ALL_BANKS, MAX_NAME, MAX_TEXT, Scope, record_id, scope_of, scope_tags
 from atlaso.errors import BadInput
 from atlaso.scrubbing.scrubber import scrub, scrub_to

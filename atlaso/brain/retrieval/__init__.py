@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from atlaso.brain.database import Database
-from atlaso.brain.retrieval import catalog, evidence, replacement, searching
-from atlaso.brain.retrieval.index import Index
+from atlaso.brain.db.database import Database
+from atlaso.brain.retrieval import replacement
+from atlaso.brain.retrieval.embedding.download import Folder
+from atlaso.brain.retrieval.index import catalog
+from atlaso.brain.retrieval.index.postgres import PostgresIndex
+from atlaso.brain.retrieval.index.protocol import Index
+from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.indexer import Indexer
-from atlaso.brain.retrieval.model import Folder
-from atlaso.brain.retrieval.postgres_index import PostgresIndex
-from atlaso.brain.retrieval.query import Hit, Query, Ranked
-from atlaso.brain.retrieval.sqlite_index import SqliteIndex
+from atlaso.brain.retrieval.search import evidence, searching
+from atlaso.brain.retrieval.search.query import Hit, Query, Ranked
 
 __all__ = ["Hit", "Query", "Ranked", "Retrieval"]
 

@@ -8,13 +8,15 @@ from typing import Literal
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
-from atlaso.brain import feed
-from atlaso.brain.database import Database
-from atlaso.brain.retrieval import conflicts, evidence, replacement
-from atlaso.brain.retrieval.encoder import Encoder
-from atlaso.brain.retrieval.index import Embedded, Index
-from atlaso.brain.retrieval.model import Folder, find_model, has_model, is_off
-from atlaso.brain.retrieval.tables import UNEMBEDDED, entries, spaces, state
+from atlaso.brain.db import feed
+from atlaso.brain.db.database import Database
+from atlaso.brain.retrieval import replacement
+from atlaso.brain.retrieval.embedding.download import Folder, find_model, has_model, is_off
+from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.index.protocol import Embedded, Index
+from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state
+from atlaso.brain.retrieval.language import conflicts
+from atlaso.brain.retrieval.search import evidence
 from atlaso.errors import AtlasoError
 
 ModelState = Literal["ready", "loading", "missing", "off"]

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, insert, select, update
 
-from atlaso.brain import feed
-from atlaso.brain.retrieval import claims, conflicts, topics
-from atlaso.brain.retrieval.encoder import Encoder
-from atlaso.brain.retrieval.evidence import Candidate, Evidence, Shelf, load
-from atlaso.brain.retrieval.index import Index
-from atlaso.brain.retrieval.probe import prepare
-from atlaso.brain.retrieval.query import EFFORTS
-from atlaso.brain.retrieval.repeats import gist
-from atlaso.brain.retrieval.tables import entries, once_replaced, spaces
-from atlaso.brain.schema import memories
+from atlaso.brain.db import feed
+from atlaso.brain.db.schema import memories
+from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.index.protocol import Index
+from atlaso.brain.retrieval.index.tables import entries, once_replaced, spaces
+from atlaso.brain.retrieval.language import claims, conflicts, topics
+from atlaso.brain.retrieval.language.repeats import gist
+from atlaso.brain.retrieval.search.evidence import Candidate, Evidence, Shelf, load
+from atlaso.brain.retrieval.search.parsed_query import prepare
+from atlaso.brain.retrieval.search.query import EFFORTS
 
 NEIGHBOURS = 12  # from each index
 COMPARED = 5  # the closest of those; reading a pair costs far more than finding it

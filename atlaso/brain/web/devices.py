@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from atlaso.brain.accounts import codes, devices, limits
 from atlaso.brain.accounts.address import public_base
-from atlaso.brain.http import Refusal
+from atlaso.brain.refusal import Refusal
 from atlaso.brain.web.visit import Pages, Visit, refused
 from atlaso.errors import NotFound
 

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from atlaso.brain.accounts.tokens import hashed
-from atlaso.brain.http import Refusal
+from atlaso.brain.refusal import Refusal
 from atlaso.settings.parsers import is_loopback
 
 HEADERS = {

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from atlaso.brain.accounts import logins
 from atlaso.brain.accounts.address import sender
-from atlaso.brain.http import Refusal
+from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard
 from atlaso.brain.web.visit import Pages, Visit, refused
 

@@ -4,10 +4,10 @@ from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts.tokens import new_id
+from atlaso.brain.memories import reports
 from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
-from atlaso.brain.web import queries
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names
 from atlaso.brain.web.visit import Pages, Visit
 from atlaso.domain.records import ALL_BANKS, MAX_TEXT, Record, Scope, digest, scope_tags
@@ -48,7 +48,7 @@ def list_memories(visit: Visit) -> Response:
 def show_memory(visit: Visit) -> Response:
     record = _record(visit)
     with visit.database.read() as conn:
-        history = queries.history(conn, visit.user_id, record)
+        history = reports.history(conn, visit.user_id, record)
     tags = [tag for tag in record["tags"] if tag not in scope_tags(record["scope"], record["project"])]
     return visit.render("memory.html", record=record, tags=tags, history=history, projects=_projects(visit))
 
@@ -106,7 +106,7 @@ def _search(visit: Visit, filters: dict[str, str | None], **asked: object) -> Pa
 
 def _projects(visit: Visit) -> list[str]:
     with visit.database.read() as conn:
-        return queries.projects(conn, visit.user_id)
+        return reports.projects(conn, visit.user_id)
 
 
 def _record(visit: Visit) -> Record:

@@ -6,7 +6,7 @@ from itertools import count
 from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
-from atlaso.brain.web import queries
+from atlaso.brain.memories import reports
 from atlaso.brain.web.visit import Pages, Visit
 
 DAYS = 30
@@ -18,8 +18,8 @@ pages = Pages()
 @pages.on("GET", "/overview")
 def overview(visit: Visit) -> Response:
     with visit.database.read() as conn:
-        places, kinds = queries.counts(conn, visit.user_id)
-        days = queries.activity(conn, visit.user_id, DAYS)
+        places, kinds = reports.counts(conn, visit.user_id)
+        days = reports.activity(conn, visit.user_id, DAYS)
     return visit.render(
         "overview.html",
         kinds=kinds,

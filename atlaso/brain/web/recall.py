@@ -5,8 +5,8 @@ from typing import Any
 
 from starlette.responses import Response
 
+from atlaso.brain.memories import reports
 from atlaso.brain.memories.requests import Recall
-from atlaso.brain.web import queries
 from atlaso.brain.web.rendering import project_names
 from atlaso.brain.web.visit import Pages, Visit
 from atlaso.scrubbing.scrubber import scrub
@@ -39,8 +39,8 @@ def try_prompt(visit: Visit) -> Response:
 
 def _render(visit: Visit, **values: Any) -> Response:
     with visit.database.read() as conn:
-        projects, banks = queries.projects(conn, visit.user_id), queries.banks(conn, visit.user_id)
-        values.setdefault("project", queries.latest_project(conn, visit.user_id))
+        projects, banks = reports.projects(conn, visit.user_id), reports.banks(conn, visit.user_id)
+        values.setdefault("project", reports.latest_project(conn, visit.user_id))
     real = visit.config.injections
     return visit.render(
         "recall.html",

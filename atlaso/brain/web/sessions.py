@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
+from atlaso.brain.memories import reports
 from atlaso.brain.memories.requests import Search
-from atlaso.brain.web import queries
 from atlaso.brain.web.visit import Pages, Visit
 from atlaso.domain.records import ALL_BANKS
 from atlaso.errors import NotFound
@@ -18,8 +18,8 @@ pages = Pages()
 def list_sessions(visit: Visit) -> Response:
     head = visit.memories.head(visit.user_id)  # before the rest, so that a write in between brings a refresh
     with visit.database.read() as conn:
-        ids = queries.session_ids(conn, visit.user_id, PAGE_SIZE + 1, (visit.page_number - 1) * PAGE_SIZE)
-        sessions = [session for one in ids[:PAGE_SIZE] if (session := queries.session(conn, visit.user_id, one))]
+        ids = reports.session_ids(conn, visit.user_id, PAGE_SIZE + 1, (visit.page_number - 1) * PAGE_SIZE)
+        sessions = [session for one in ids[:PAGE_SIZE] if (session := reports.session(conn, visit.user_id, one))]
     return visit.render("sessions.html", sessions=sessions, has_more=len(ids) > PAGE_SIZE, head=head)
 
 
@@ -27,7 +27,7 @@ def list_sessions(visit: Visit) -> Response:
 def show_session(visit: Visit) -> Response:
     head = visit.memories.head(visit.user_id)
     with visit.database.read() as conn:
-        session = queries.session(conn, visit.user_id, visit.field("id"))
+        session = reports.session(conn, visit.user_id, visit.field("id"))
     if session is None:
         raise NotFound("there is no such session; its memories may have been forgotten")
     latest = Search(

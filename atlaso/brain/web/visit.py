@@ -14,8 +14,8 @@ from atlaso.brain.accounts import logins
 from atlaso.brain.accounts.tokens import new_token
 from atlaso.brain.accounts.users import User
 from atlaso.brain.config import Config
-from atlaso.brain.database import Database
-from atlaso.brain.http import Refusal
+from atlaso.brain.db.database import Database
+from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard, rendering
 from atlaso.brain.web.rendering import link
 from atlaso.errors import AtlasoError, BadInput, NotFound

@@ -1,0 +1,38 @@
+"""The routes and fields that exist only so that Atlaso's published connectors can use this brain."""
+
+import base64
+from collections.abc import Iterable
+from typing import Any
+
+from atlaso.brain.api.routing import Call, route
+from atlaso.brain.memories.requests import Recall
+from atlaso.domain.records import Record
+from atlaso.errors import BadInput
+
+
+def records(found: Iterable[Record]) -> list[dict[str, Any]]:
+    return [{**record, "content": record["text"], "retracted": record["replaced_by"] is not None} for record in found]
+
+
+def plain_item(item: Any) -> Any:
+    """The same item, with `text` in place of `text_b64`."""
+    if not isinstance(item, dict) or item.get("text") or not isinstance(item.get("text_b64"), str):
+        return item
+    try:
+        text = base64.b64decode("".join(item["text_b64"].split()), validate=True).decode(errors="replace")
+    except ValueError:
+        raise BadInput("text_b64: is not base64") from None
+    return {**item, "text": text}
+
+
+def recall_by_url(call: Call) -> dict[str, Any]:
+    found = call.memories.recall(call.user_id, call.query(Recall))
+    return {"results": records(found.results), "additional_context": found.additional_context}
+
+
+def entitlement(call: Call) -> dict[str, Any]:
+    """There are no plans: every device may use every tool."""
+    return {"device_id": call.caller.device_id, "multi_tool": True, "active_tool": None, "needs_reconnect": False}
+
+
+ROUTES = [route("GET", "/v1/recall", recall_by_url), route("POST", "/v1/entitlement", entitlement)]

@@ -1,0 +1,215 @@
+"""SQLite or PostgreSQL behind one pair of doors: `read()` and `write()`."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+
+from atlaso.brain.db import migrations
+from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
+from atlaso.settings.table import data_folder
+
+WAIT_SECONDS = 15  # for a lock, or for a free connection
+READERS_WAIT_SECONDS = 3  # before the log is emptied; writers wait meanwhile
+CONNECTIONS = 10  # for each brain; twice as many in a burst
+
+_URL_FORMS = "give a file's path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
+# FULL, because a client drops its own copy of whatever the brain has acknowledged.
+_PRAGMAS = ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL", "journal_size_limit = 8388608")
+# Without these, a database host that vanishes holds a request for as long as the kernel keeps retrying.
+_LIBPQ_DEFAULTS = {
+    "application_name": "atlaso",
+    "connect_timeout": "3",
+    "keepalives_idle": "10",
+    "keepalives_interval": "3",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "15000",
+}
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        address = _parse(url)
+        self.path = sqlite_file(url)
+        self.is_postgres = self.path is None
+        # Safe to print: a password may also sit in the query string.
+        self.name = str(self.path or address.set(drivername="postgresql", query={}))
+        self.engine = _sqlite_engine(self.path) if self.path else _postgres_engine(address)
+        # SQLite's own waiting is a sleep and retry, in which one busy writer starves the others.
+        self._one_writer = nullcontext() if self.is_postgres else threading.RLock()
+        self._closed = False
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection outside any transaction: each statement sees whatever was committed before it began."""
+        if self._closed:  # work left on a background thread would open the file again, and keep it open
+            raise Unavailable("this brain is stopping; try again shortly", 1)
+        try:
+            with self.engine.connect() as conn:
+                yield conn
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if trouble := self._explain(error):
+                raise trouble from error
+            raise
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction: committed when the block ends, rolled back if it raises."""
+        with self._one_writer, self.read() as conn, conn.begin():
+            conn.exec_driver_sql("BEGIN" if self.is_postgres else "BEGIN IMMEDIATE")
+            yield conn
+
+    def migrate(self) -> None:
+        """Bring the schema up to date, all or nothing. A database from a newer release is refused untouched."""
+        with self.read() as conn:
+            current = migrations.is_current(conn, self.name)
+            if not self.is_postgres:
+                conn.exec_driver_sql("PRAGMA journal_mode = WAL")
+        if not current:
+            with self.write() as conn:
+                migrations.upgrade(conn, self.name)
+
+    def other_writers_waiting(self) -> AbstractContextManager[object]:
+        """Keeps this process's other SQLite writers out across several transactions."""
+        return self._one_writer
+
+    def compact(self) -> int:
+        """Rewrite an SQLite file with only its living rows, and empty its log. Gives the bytes saved. Reads go on."""
+        size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        with self._one_writer, self.read() as conn:
+            before = conn.exec_driver_sql(size).scalar_one()
+            conn.exec_driver_sql("VACUUM")
+            self.empty_log()
+            return max(0, int(before - conn.exec_driver_sql(size).scalar_one()))
+
+    def empty_log(self) -> None:
+        """Cut SQLite's write-ahead log to nothing, once every read that began before the last write has ended."""
+        with self._one_writer, self.read() as conn:
+            conn.exec_driver_sql(f"PRAGMA busy_timeout = {int(READERS_WAIT_SECONDS * 1000)}")
+            try:
+                held = conn.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                conn.exec_driver_sql(f"PRAGMA busy_timeout = {int(WAIT_SECONDS * 1000)}")
+        if held:
+            raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; end that read")
+
+    def close(self) -> None:
+        with self._one_writer:
+            self._closed = True
+            self.engine.dispose()
+
+    def _explain(self, error: exc.DBAPIError | exc.TimeoutError) -> AtlasoError | None:
+        """The error as an operator should read it; None if it is a fault in the statement and not in the database."""
+        if isinstance(error, exc.TimeoutError):
+            return Unavailable(f"every connection to {self.name} is busy; try again shortly", 1)
+        cause = str(error.orig).partition("\n")[0]
+        if isinstance(error.orig, sqlite3.Error):
+            code = getattr(error.orig, "sqlite_errorname", "")
+            if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+                return Unavailable(f"{self.name} is locked by another program; try again shortly", 1)
+            if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                return StorageError(f"{self.name} is damaged ({cause}); restore a backup, or move the file away")
+            if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+                return StorageError(f"{self.name} cannot be written ({cause}); check free space and permissions")
+            return None
+        if getattr(error.orig, "sqlstate", None) in ("25006", "42501"):  # a read-only server; no privilege
+            return StorageError(f"{self.name} refuses this ({cause}); use a primary server, and a role that owns it")
+        if isinstance(error, exc.OperationalError | exc.InterfaceError) or error.connection_invalidated:
+            return Unavailable(f"{self.name} is not answering ({cause}); check that it is running", 1)
+        return None
+
+
+def database_url(url: str | None) -> str:
+    """The URL that was given, else ATLASO_DATABASE, else the default for `atlaso serve`: SQLite in the data folder."""
+    return url or os.environ.get("ATLASO_DATABASE") or os.path.join(data_folder(os.environ), "server", "brain.db")
+
+
+def sqlite_file(url: str) -> Path | None:
+    """None if the URL is PostgreSQL's."""
+    address = _parse(url)
+    return Path(address.database or "").expanduser().absolute() if address.drivername == "sqlite" else None
+
+
+def open_database(url: str | None) -> Database:
+    """Ready for queries: created if need be, and migrated."""
+    database = Database(database_url(url))
+    try:
+        database.migrate()
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _parse(url: str) -> URL:
+    url = url.strip()
+    if "://" not in url:
+        address = URL.create("sqlite", database=url)
+    else:
+        scheme, _, rest = url.partition("://")
+        backend = scheme.lower().partition("+")[0]
+        if backend not in ("sqlite", "postgresql", "postgres"):
+            raise BadInput(f"{backend or 'that'} is not a database that atlaso can use; {_URL_FORMS}")
+        try:
+            address = make_url(f"{'sqlite' if backend == 'sqlite' else 'postgresql+psycopg'}://{rest}")
+        except (exc.ArgumentError, ValueError):
+            raise BadInput(f"the database URL cannot be read; {_URL_FORMS}") from None
+    if address.drivername == "sqlite" and address.database in (None, "", ":memory:"):
+        raise BadInput(f"the database URL names no file; {_URL_FORMS}")
+    return address
+
+
+def _sqlite_engine(path: Path) -> Engine:
+    try:
+        for folder in reversed(path.parents):
+            if not folder.exists():
+                folder.mkdir(mode=0o700, exist_ok=True)
+        # SQLite gives its other files the mode of this one. Closing an existing one would drop this process's locks.
+        if not path.exists():
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise StorageError(f"{path} cannot be created ({error.strerror}); check the path and permissions") from None
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"isolation_level": None, "timeout": WAIT_SECONDS},
+        **_pool_options(),
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres_engine(address: URL) -> Engine:
+    options = {name: value for name, value in _LIBPQ_DEFAULTS.items() if name not in address.query}
+    # A read is spared two round trips. Nothing is prepared, since one plan does not suit both large and small users.
+    driver = {"autocommit": True, "prepare_threshold": None}
+    try:
+        engine = create_engine(address, connect_args={**options, **driver}, pool_pre_ping=True, **_pool_options())
+    except ImportError:
+        raise BadInput("PostgreSQL's driver is not installed; install atlaso as `atlaso[postgres]`") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A brain that freezes inside a transaction must not keep a user's feed locked against the other brains.
+        connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '60s'")
+
+    return engine
+
+
+def _pool_options() -> dict[str, Any]:
+    return {
+        "pool_size": CONNECTIONS,
+        "max_overflow": CONNECTIONS,
+        "pool_timeout": WAIT_SECONDS,
+        "pool_use_lifo": True,  # the connection used last has the warm cache
+        "hide_parameters": True,  # they hold prompts, and errors are logged
+    }

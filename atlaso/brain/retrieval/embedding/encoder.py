@@ -1,0 +1,132 @@
+"""Text to vectors, with a local ONNX model."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from atlaso.brain.retrieval.embedding.download import ModelFiles
+from atlaso.brain.retrieval.index.protocol import Vectors, cosines
+from atlaso.brain.retrieval.language.topics import lines
+
+VERSION = 1  # raise it whenever the same model would give other vectors, so that they are made again
+NOTE_TOKENS = 160
+PASSAGE_CHARS = 500
+MOST_PASSAGES = 8
+
+COMMON_PART = 0.15  # the length that is left of what all vectors share, so that cosines mean the same for any model
+
+_TRANSLATIONS = {
+    "数据库的端口": "the database port",
+    "テストを実行する": "run the tests",
+    "пароль пользователя": "a user's password",
+}
+_NOT_LATIN = re.compile("[\u0370-\u1cff\u1f00-\u1fff\u2e80-\U0010ffff]+")
+_SENTENCE_END = re.compile(r"(?<=[.!?;。！？])\s+|\n+")
+
+
+class Encoder:
+    def __init__(self, files: ModelFiles) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer, set_max_threads
+
+        set_max_threads(1)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool, so nothing spins between calls
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # both grow with each new text length
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(str(files.weights), options, providers=["CPUExecutionProvider"])
+        self._inputs = {given.name for given in self._session.get_inputs()}
+        self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
+        pooling = json.loads(files.pooling.read_text("utf-8-sig")) if files.pooling.exists() else {}
+        self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
+        prompts = lines("background.txt")
+        background = np.array([self._embed(prompt, NOTE_TOKENS) for prompt in prompts])
+        self.width: int = background.shape[1]
+        mean = background.mean(axis=0)
+        self._centre = mean * max(1 - COMMON_PART / _length(mean), 0)
+        self._background = np.array([_quantized(vector - self._centre) for vector in background])
+        self._multilingual = all(self._translates(*pair) for pair in _TRANSLATIONS.items())
+        with files.weights.open("rb") as weights:
+            digest = hashlib.file_digest(weights, "sha256")
+        digest.update(repr((VERSION, self._first_token_only, prompts)).encode())
+        self.fingerprint = digest.hexdigest()[:32]
+
+    def query(self, text: str, tokens: int) -> Vectors | None:
+        """None if there is nothing in it that the model can read."""
+        text = text.encode(errors="replace").decode()
+        if not self._multilingual:
+            text = _NOT_LATIN.sub(" ", text)  # to an English model, any two Chinese sentences look alike
+        return _quantized(self._embed(text, tokens) - self._centre) if any(map(str.isalpha, text)) else None
+
+    def readable_share(self, text: str) -> float:
+        if self._multilingual or text.isascii():
+            return 1
+        # Two characters of Chinese or Japanese say about as much as six Latin letters.
+        foreign = sum(
+            3 if char >= "\u2e80" else 1 for run in _NOT_LATIN.findall(text) for char in run if char.isalpha()
+        )
+        latin = sum(map(str.isalpha, _NOT_LATIN.sub("", text)))
+        return latin / (latin + foreign or 1)
+
+    def likeness_to_background(self, vector: Vectors) -> float:
+        """How like the prompts that need no memory it is."""
+        return float(np.sort(cosines(self._background, vector))[-2:].mean())
+
+    def note(self, text: str) -> Vectors:
+        """One vector for each passage."""
+        vectors = [self.query(passage, NOTE_TOKENS) for passage in _passages(text)]
+        return np.array([vector for vector in vectors if vector is not None], np.int8)
+
+    def comparer(self) -> Callable[[str, str], float]:
+        """Gives the cosine of two texts. It embeds each text once, and holds them all for as long as it is kept."""
+        vector_of = cache(lambda text: self.query(text, NOTE_TOKENS))
+
+        def likeness(one: str, other: str) -> float:
+            first, second = vector_of(one), vector_of(other)
+            return 0 if first is None or second is None else float(cosines(first[None], second)[0])
+
+        return likeness
+
+    def _translates(self, foreign: str, english: str) -> bool:
+        one, other = (_quantized(self._embed(text, NOTE_TOKENS) - self._centre) for text in (foreign, english))
+        return bool(cosines(one[None], other)[0] > 0.5)
+
+    def _embed(self, text: str, tokens: int) -> NDArray[np.float32]:
+        # One text a call: a quantised model's output depends on what else is in the batch.
+        ids = self._tokenizer.encode(text, padding=None, truncation=None).ids
+        if len(ids) > tokens:  # a pasted log or traceback has its point at either end
+            ids = ids[: tokens // 2] + ids[-tokens // 2 :]
+        row = np.array([ids], np.int64)
+        feed = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        vector = output if output.ndim == 1 else output[0] if self._first_token_only else output.mean(axis=0)
+        unit: NDArray[np.float32] = vector / _length(vector)
+        return unit
+
+
+def _length(vector: NDArray[np.float32]) -> float:
+    return float(np.sqrt(np.square(vector).sum()))
+
+
+def _quantized(vector: NDArray[np.float32]) -> Vectors:
+    scaled: Vectors = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
+    return scaled
+
+
+def _passages(text: str) -> list[str]:
+    size = max(PASSAGE_CHARS, len(text) // MOST_PASSAGES)
+    passages = [""]
+    for sentence in _SENTENCE_END.split(text):
+        for start in range(0, len(sentence), size):
+            piece = sentence[start : start + size]
+            if len(passages[-1]) + len(piece) > size:
+                passages.append("")
+            passages[-1] += f" {piece}"
+    return passages

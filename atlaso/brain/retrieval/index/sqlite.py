@@ -1,0 +1,165 @@
+"""FTS5 for terms. Vectors are stored as blobs and searched in memory, since many Pythons cannot load extensions."""
+
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from atlaso.brain.retrieval.index.protocol import Document, Embedded, Ids, Vectors, cosines, keyed
+
+CACHED_VECTORS = 500_000  # about 220 MB with the default model
+EXACT_UP_TO = 1_000  # vectors in a space; past that a scan of their signs picks the ones to compare exactly
+SHORTLIST_FACTOR = 16
+_SPACES_A_MATCH = 100
+_POSTINGS = (
+    "SELECT (SELECT group_concat(rowid) FROM "
+    "(SELECT rowid FROM index_terms WHERE index_terms MATCH asked.value ORDER BY rowid DESC LIMIT ?)) "
+    "FROM json_each(?) AS asked"
+)
+_HEADS = (
+    "SELECT id, size, (SELECT max(id) FROM index_vectors WHERE space = index_spaces.id), "
+    "(SELECT generation FROM index_state) FROM index_spaces WHERE id IN (SELECT value FROM json_each(?))"
+)
+# The largest spaces that prompts search, as many as the cache holds.
+_LARGE = (
+    "SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY size DESC, id) AS total FROM index_spaces "
+    "WHERE size > ? AND NOT history) WHERE total <= ?"
+)
+
+
+class SqliteIndex:
+    def __init__(self) -> None:
+        self._cache: OrderedDict[int, _Matrix] = OrderedDict()
+        self._cache_lock = threading.Lock()
+
+    def add_terms(self, conn: Connection, documents: Sequence[Document]) -> None:
+        conn.exec_driver_sql("INSERT INTO index_terms (rowid, terms) VALUES (?, ?)", _fts_rows(documents))
+
+    def remove_terms(self, conn: Connection, documents: Sequence[Document]) -> None:
+        command = "INSERT INTO index_terms (index_terms, rowid, terms) VALUES ('delete', ?, ?)"
+        conn.exec_driver_sql(command, _fts_rows(documents))
+
+    def clear_terms(self, conn: Connection) -> None:
+        conn.exec_driver_sql("INSERT INTO index_terms (index_terms) VALUES ('delete-all')")
+
+    def purge(self, conn: Connection) -> None:
+        # A deletion only adds a marker, which itself spells the word. Merging every segment drops both.
+        conn.exec_driver_sql("INSERT INTO index_terms (index_terms) VALUES ('optimize')")
+
+    def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
+        groups = [spaces[at : at + _SPACES_A_MATCH] for at in range(0, len(spaces), _SPACES_A_MATCH)]
+        matches = [" OR ".join(f'"{keyed(space, term)}"' for space in group) for term in terms for group in groups]
+        lists = conn.exec_driver_sql(_POSTINGS, (most, json.dumps(matches, ensure_ascii=False))).scalars().all()
+        joined = (",".join(filter(None, lists[at : at + len(groups)])) for at in range(0, len(lists), len(groups)))
+        return [np.sort(np.fromstring(entries, dtype=np.int64, sep=","))[-most:] for entries in joined]
+
+    def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
+        if rows := [(entry, space, vector.tobytes()) for entry, space, vectors in embedded for vector in vectors]:
+            conn.exec_driver_sql("INSERT INTO index_vectors (entry, space, vector) VALUES (?, ?, ?)", rows)
+
+    def clear_vectors(self, conn: Connection) -> None:
+        conn.exec_driver_sql("DELETE FROM index_vectors")
+
+    def nearest(
+        self, conn: Connection, spaces: Sequence[int], vector: Vectors, count: int, among: Ids | None
+    ) -> list[int]:
+        with self._cache_lock:
+            matrices = self._matrices(conn, spaces, len(vector))
+            found = [near for matrix in matrices for near in matrix.nearest(vector, count, among)]
+        return [entry for _, entry in sorted(found, reverse=True)[:count]]
+
+    def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
+        large = conn.exec_driver_sql(_LARGE, (EXACT_UP_TO, CACHED_VECTORS)).scalars()
+        with self._cache_lock:
+            self._matrices(conn, [found for found in large if space in (None, found)], width)
+
+    def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
+        rows = conn.exec_driver_sql(
+            "SELECT entry, vector FROM index_vectors "
+            "WHERE entry IN (SELECT value FROM json_each(?)) AND length(vector) = ?",
+            (json.dumps(list(entries)), len(vectors[0])),
+        ).all()
+        stored = _stack(rows, len(vectors[0]))
+        values = np.max([cosines(stored, vector) for vector in vectors], axis=0).tolist()
+        return dict(sorted(zip((row[0] for row in rows), values, strict=True)))  # an entry's highest comes last
+
+    def claim(self, conn: Connection, space: int) -> bool:
+        return True  # one process has the file; a second would only repeat work, which is checked when saved
+
+    def _matrices(self, conn: Connection, spaces: Sequence[int], width: int) -> list["_Matrix"]:
+        heads = conn.exec_driver_sql(_HEADS, (json.dumps(list(spaces)),)).all()
+        return [self._current(conn, space, size, last, made, width) for space, size, last, made in heads if last]
+
+    def _current(self, conn: Connection, space: int, size: int, last: int, generation: int, width: int) -> "_Matrix":
+        matrix = self._cache.pop(space, None)
+        # A removed entry's vectors stay in memory until they are a tenth of the space.
+        if not matrix or matrix.made_for != (generation, width) or matrix.entry_count > size * 1.1:
+            matrix = _Matrix(generation, width)
+        self._cache[space] = matrix
+        if last > matrix.last:
+            rows = conn.exec_driver_sql(
+                "SELECT entry, vector FROM index_vectors WHERE space = ? AND id > ? AND id <= ? AND length(vector) = ?",
+                (space, matrix.last, last, width),
+            )
+            for part in rows.partitions(4096):
+                matrix.extend(np.array([row[0] for row in part]), _stack(part, width))
+            matrix.last = last
+            while len(self._cache) > 1 and sum(held.count for held in self._cache.values()) > CACHED_VECTORS:
+                self._cache.popitem(last=False)
+        return matrix
+
+
+class _Matrix:
+    """One space's vectors, and their signs as bits."""
+
+    def __init__(self, generation: int, width: int) -> None:
+        self.made_for = (generation, width)
+        self.last = self.count = self.entry_count = 0
+        self._entries = np.empty(0, np.int64)
+        self._vectors = np.empty((0, width), np.int8)
+        self._signs = np.empty((0, -(-width // 64)), np.uint64, order="F")
+
+    def extend(self, entries: Ids, vectors: Vectors) -> None:
+        start, end = self.count, self.count + len(entries)
+        if end > len(self._entries):
+            held = (self._entries, self._vectors, self._signs)
+            self._entries, self._vectors, self._signs = (_grown(array, start, end * 3 // 2) for array in held)
+        self._entries[start:end], self._vectors[start:end], self._signs[start:end] = entries, vectors, _signs(vectors)
+        self.count = end
+        self.entry_count += len(set(entries.tolist()))
+
+    def nearest(self, vector: Vectors, count: int, among: Ids | None) -> list[tuple[float, int]]:
+        rows = np.arange(self.count) if among is None else np.flatnonzero(np.isin(self._entries[: self.count], among))
+        shortlist = count * SHORTLIST_FACTOR
+        if len(rows) > max(EXACT_UP_TO, shortlist):
+            distances = np.zeros(self.count, np.uint16)
+            for column, bits in enumerate(_signs(vector[None])[0]):
+                distances += np.bitwise_count(self._signs[: self.count, column] ^ bits)
+            rows = rows[np.argpartition(distances if among is None else distances[rows], shortlist)[:shortlist]]
+        values = cosines(self._vectors[rows], vector)
+        best = np.argsort(values)[-count:]
+        return list(zip(values[best].tolist(), self._entries[rows[best]].tolist(), strict=True))
+
+
+def _fts_rows(documents: Sequence[Document]) -> list[tuple[int, str]]:
+    return [(entry, " ".join(keyed(space, term) for term in dict.fromkeys(terms))) for entry, space, terms in documents]
+
+
+def _stack(rows: Sequence[Any], width: int) -> Vectors:
+    return np.frombuffer(b"".join(row[1] for row in rows), np.int8).reshape(-1, width)
+
+
+def _signs(vectors: Vectors) -> Any:
+    bits = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), np.bool_)
+    bits[:, : vectors.shape[1]] = vectors > 0
+    return np.packbits(bits, axis=1).view(np.uint64)
+
+
+def _grown(array: Any, used: int, capacity: int) -> Any:
+    larger = np.empty((capacity, *array.shape[1:]), array.dtype, order="F" if array.dtype == np.uint64 else "C")
+    larger[:used] = array[:used]
+    return larger

@@ -1,0 +1,127 @@
+"""One search, from the query to the ranked records."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, bindparam, select
+
+from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
+from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.index.protocol import Ids, Index
+from atlaso.brain.retrieval.index.tables import entries, spaces, state
+from atlaso.brain.retrieval.language import topics
+from atlaso.brain.retrieval.language.stems import stems
+from atlaso.brain.retrieval.search import for_prompt, ranking
+from atlaso.brain.retrieval.search.evidence import Evidence, Shelf
+from atlaso.brain.retrieval.search.parsed_query import Probe, prepare
+from atlaso.brain.retrieval.search.periods import named_period
+from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query, Ranked
+from atlaso.domain.records import ALL_BANKS, MAX_QUERY
+
+EVERYWHERE = 0.25  # the share of records past which a word, such as the project's own name, tells none of them apart
+
+_OWN = select(
+    spaces.c.id, spaces.c.size, spaces.c.history, spaces.c.scope, select(state.c.model).scalar_subquery().label("model")
+).where(spaces.c.user_id == bindparam("user_id"))
+_IN_BANK = spaces.c.bank == bindparam("bank")
+_IN_PROJECT = (spaces.c.scope == "personal") | (spaces.c.project == bindparam("project"))
+_VISIBLE = {  # by whether all banks are meant, and whether all projects are
+    (True, True): _OWN,
+    (True, False): _OWN.where(_IN_PROJECT),
+    (False, True): _OWN.where(_IN_BANK),
+    (False, False): _OWN.where(_IN_BANK, _IN_PROJECT),
+}
+
+
+def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> Ranked:
+    place = {"user_id": user_id, "bank": query.bank or DEFAULT_BANK, "project": query.project or None}
+    visible = conn.execute(_VISIBLE[query.bank == ALL_BANKS, query.all_projects], place)
+    rows = [row for row in visible if query.scope in (None, row.scope) and not (row.history and query.mode == "inject")]
+    if not rows or not query.text.strip():
+        return Ranked([], [])
+    if encoder and encoder.fingerprint != rows[0].model:
+        encoder = None  # another brain has changed the model
+    if len(query.text) > MAX_QUERY:
+        query = query._replace(text=f"{query.text[: MAX_QUERY // 2]}\n{query.text[-MAX_QUERY // 2 :]}")
+    effort = EFFORTS[query.budget]
+    probe = prepare(query.text, encoder, effort)
+    hits: list[Hit] = []
+    for history in (False, True):  # observations and summaries get the places that notes leave
+        own = [row for row in rows if row.history == history]
+        if own and len(hits) < query.limit:
+            evidence = Evidence(conn, index, encoder, _shelf(conn, user_id, own, query), probe)
+            evidence.look_up_words(effort, _topics_to_look_up(probe, query))
+            if query.mode == "inject":
+                return _inject(evidence, encoder, query)
+            hits += _rank(conn, evidence, encoder, query)
+    return Ranked(hits[: query.limit], [])
+
+
+def _topics_to_look_up(probe: Probe, query: Query) -> set[topics.Topic]:
+    if probe.readable == 1 and query.budget != "high":
+        return set()  # the vectors bring in the same records
+    if query.mode == "inject":
+        return probe.topics.touched
+    # Someone who searches for one tool by name does not want its rivals.
+    return topics.topics_of([term for term in stems(query.text) if not topics.jobs_of(term)]).touched
+
+
+def _inject(evidence: Evidence, encoder: Encoder | None, query: Query) -> Ranked:
+    evidence.add_best(max(EFFORTS[query.budget].candidates // 2, 2 * query.limit), evidence.shelf.among)
+    evidence.add_successors()
+    vectors = evidence.probe.vectors
+    return for_prompt.choose(
+        evidence, query, encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
+    )
+
+
+def _rank(conn: Connection, evidence: Evidence, encoder: Encoder | None, query: Query) -> list[Hit]:
+    effort, shelf = EFFORTS[query.budget], evidence.shelf
+    if encoder and evidence.probe.vectors and effort.context:
+        _play_down_common_words(evidence, encoder, query)
+    evidence.add_best(max(effort.candidates, query.limit + min(len(query.exclude), 200)), shelf.among)
+    if period := named_period(query.text, datetime.now(UTC).date()):
+        first, last = period.widened()
+        then = memories.c.stated_at.between(first.isoformat(), f"{last}U")  # after any time of that day
+        evidence.add_best(effort.candidates // 2, _passing(conn, shelf, [then, *_filters(query)]))
+    return ranking.rank(evidence, query, effort, period)
+
+
+def _play_down_common_words(evidence: Evidence, encoder: Encoder, query: Query) -> None:
+    """The model cannot know that a name is on every record here, and would rank by that name above all."""
+    common = {term for term, count in evidence.counts.items() if count > max(EVERYWHERE * evidence.shelf.size, 20)}
+    words = query.text.split()
+    rest = [word for word in words if not (common and common.intersection(stems(word)))]
+    if len(rest) < len(words) and (plain := encoder.query(" ".join(rest), EFFORTS[query.budget].tokens)) is not None:
+        whole, *parts = evidence.probe.vectors
+        between = ((whole.astype(np.int16) + plain) // 2).astype(np.int8)
+        evidence.probe = evidence.probe._replace(vectors=[between, *parts])
+
+
+def _shelf(conn: Connection, user_id: str, rows: Sequence[Any], query: Query) -> Shelf:
+    shelf = Shelf(user_id, [row.id for row in rows], sum(row.size for row in rows))
+    filters = _filters(query)
+    return shelf._replace(among=_passing(conn, shelf, filters)) if filters else shelf
+
+
+def _passing(conn: Connection, shelf: Shelf, filters: list[ColumnElement[bool]]) -> Ids:
+    own = memories.c.user_id == shelf.user_id
+    passing = select(entries.c.id).join_from(entries, memories).where(own, entries.c.space.in_(shelf.spaces), *filters)
+    return np.fromiter(conn.execute(passing).scalars(), np.int64)
+
+
+def _filters(query: Query) -> list[ColumnElement[bool]]:
+    filters = [has_tag(tag) for tag in query.tags]
+    if query.kinds:
+        filters.append(memories.c.kind.in_(query.kinds))
+    if query.tool:
+        filters.append(memories.c.tool == query.tool)
+    if query.session:
+        filters.append(memories.c.session == query.session)
+    if query.since:
+        filters.append(memories.c.stated_at >= query.since)
+    if query.until:
+        filters.append(memories.c.stated_at <= query.until)
+    return filters

@@ -1,0 +1,111 @@
+"""The brain as a process of its own, on a port."""
+
+import logging
+import signal
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from atlaso.brain.app import create_app
+from atlaso.brain.config import Config
+from atlaso.brain.db.database import Database
+from atlaso.brain.retrieval import Retrieval
+from atlaso.brain.retrieval.embedding.download import fetch_model, has_model, is_off
+from atlaso.brain.run import metrics
+from atlaso.errors import AtlasoError, Unavailable
+
+GRACE_SECONDS = 20
+KEEP_ALIVE_SECONDS = 75  # longer than the minute after which proxies drop a connection, so that they close first
+FETCH_RETRY_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, stopping: threading.Event) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Uvicorn's own raises the signal again once it is done, which would end us before the database is closed."""
+        self.force_exit = self.should_exit and sig == signal.SIGINT
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        log.info("stopping; requests under way have %d s to finish", GRACE_SECONDS)
+        self._stopping.set()
+        await super().shutdown(sockets)
+
+
+def run(
+    listener: socket.socket,
+    database: Database,
+    config: Config,
+    models_folder: str,
+    model: str,
+    trusted_proxies: Sequence[str],
+) -> None:
+    """Returns after SIGTERM or SIGINT, once the requests under way have been answered."""
+    with closing(Retrieval(database, models_folder, model)) as retrieval:
+        app = create_app(database, retrieval, config)
+        metrics.mount(app)
+        retrieval.start()
+        if not is_off(model) and not has_model(model, models_folder):
+            threading.Thread(target=_fetch, args=(app, model, models_folder), name="fetch-model", daemon=True).start()
+        settings = uvicorn.Config(
+            _behind_tls(app) if (config.public_url or "").startswith("https:") else app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # it would hold query strings
+            server_header=False,
+            forwarded_allow_ips=list(trusted_proxies),
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        host, port = listener.getsockname()[:2]
+        log.info("listening on http://%s:%d with %s", f"[{host}]" if ":" in host else host, port, database.name)
+        _Server(settings, app.state.stopping).run([listener])
+
+
+def log_to_stderr() -> None:
+    """Libraries say only warnings: below that, authlib logs tokens."""
+    formatter = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+    formatter.converter = time.gmtime
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter)
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("atlaso").setLevel(logging.INFO)
+
+
+def _behind_tls(app: ASGIApp) -> ASGIApp:
+    """The operator has said that clients come by https, so no header from the proxy is needed to believe it."""
+
+    async def secure(scope: Scope, receive: Receive, send: Send) -> None:
+        await app({**scope, "scheme": "https"}, receive, send)
+
+    return secure
+
+
+def _fetch(app: FastAPI, model: str, models_folder: str) -> None:
+    log.info("fetching the embedding model %s; recall works by keyword until it is here", model)
+    while not app.state.stopping.is_set():
+        try:
+            fetch_model(model, models_folder, progress=False)
+        except Unavailable as error:
+            log.warning("%s; trying again in %d minutes", str(error).rpartition(";")[0], FETCH_RETRY_SECONDS // 60)
+            app.state.stopping.wait(FETCH_RETRY_SECONDS)
+        except AtlasoError as error:
+            log.warning("%s", error)
+            return
+        else:
+            app.state.retrieval.set_model(model)
+            log.info("the embedding model is here")
+            return

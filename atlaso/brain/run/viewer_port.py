@@ -1,0 +1,57 @@
+"""The embedded brain's loopback port, for a browser."""
+
+import asyncio
+import threading
+import time
+from concurrent.futures import Future
+
+import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from atlaso.brain.refusal import listen
+
+IN_USE_SECONDS = 600  # after the last request
+
+
+class _QuietServer(uvicorn.Server):
+    """Sleeps until it is closed, where uvicorn's own main loop wakes ten times a second."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.closing = Future[None]()
+
+    async def main_loop(self) -> None:
+        await asyncio.wrap_future(self.closing)
+
+
+class ViewerPort:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._last_request = time.monotonic()
+        self._socket = listen("127.0.0.1", 0)
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+        config = uvicorn.Config(
+            self._handle,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # it would hold the one-time link
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = _QuietServer(config)
+        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="viewer", daemon=True)
+        self._thread.start()
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self._server.server_state.tasks) or time.monotonic() - self._last_request < IN_USE_SECONDS
+
+    def close(self) -> None:
+        self._server.closing.set_result(None)
+        self._thread.join()
+
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._last_request = time.monotonic()
+        await self._app(scope, receive, send)

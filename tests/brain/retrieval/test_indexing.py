@@ -1,0 +1,158 @@
+import json
+import shutil
+import threading
+from contextlib import closing
+
+import numpy as np
+import pytest
+from sqlalchemy import select, update
+
+from atlaso.brain.retrieval.embedding import encoder
+from atlaso.brain.retrieval.embedding.download import fetch_model
+from atlaso.brain.retrieval.index import sqlite
+from atlaso.brain.retrieval.index.postgres import PostgresIndex
+from atlaso.brain.retrieval.index.protocol import Embedded
+from atlaso.brain.retrieval.index.tables import entries, state
+from atlaso.errors import BadInput
+from atlaso.settings.table import DEFAULT_MODEL
+from tests.brain.retrieval.support import Reader, loaded_brain, wait_until
+from tests.support.brain import LocalBrain
+
+NOTE = "the puppy sleeps in the kitchen"
+BY_WORD, BY_MEANING = "kitchen", "where does our dog nap"
+postgres_only = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+
+
+def vectors(brain):
+    with brain.database.read() as conn:
+        return conn.exec_driver_sql("SELECT entry, vector FROM index_vectors ORDER BY entry").all()
+
+
+def test_without_the_model_it_works_by_keyword_and_catches_up(database_url, tmp_path):
+    with loaded_brain(database_url, tmp_path / "models") as brain:
+        me = Reader(brain, "ada")
+        me.say(NOTE)
+        assert brain.retrieval.state()["state"] == "missing"
+        assert (me.found(BY_WORD), me.found(BY_MEANING)) == ([NOTE], [])
+
+        fetch_model(DEFAULT_MODEL, tmp_path / "models")
+        brain.retrieval.set_model(DEFAULT_MODEL)
+        me.settle()
+        assert brain.retrieval.state()["state"] == "ready"
+        assert me.found(BY_MEANING) == [NOTE]
+
+
+def test_changing_the_model_indexes_again_in_the_background(database_url, models_folder, tmp_path, monkeypatch):
+    other = shutil.copytree(next(models_folder.iterdir()), tmp_path / "other")
+    (other / "1_Pooling").mkdir(exist_ok=True)
+    (other / "1_Pooling/config.json").write_text(json.dumps({"pooling_mode_cls_token": True}))
+    with loaded_brain(database_url, models_folder) as brain:
+        me = Reader(brain, "ada")
+        me.say(NOTE)
+        before, embedding, go_on = vectors(brain), threading.Event(), threading.Event()
+        embed = encoder.Encoder.note
+
+        def held(self, text):
+            embedding.set()
+            go_on.wait(60)
+            return embed(self, text)
+
+        monkeypatch.setattr(encoder.Encoder, "note", held)
+        brain.retrieval.set_model(str(other))
+        try:
+            assert embedding.wait(60)
+            assert (me.found(BY_WORD), brain.retrieval.pending(me.api.user_id)) == ([NOTE], 1)
+        finally:
+            go_on.set()
+        me.settle()
+        assert len(vectors(brain)) == 1
+        assert vectors(brain) != before
+        assert me.found(BY_MEANING) == [NOTE]
+
+
+def test_a_damaged_model_leaves_keyword_recall(tmp_path, caplog):
+    for name in ("model.onnx", "tokenizer.json"):
+        (tmp_path / name).write_text("cut short")
+    with loaded_brain(str(tmp_path / "brain.db"), tmp_path, str(tmp_path)) as brain:
+        me = Reader(brain, "ada")
+        me.say(NOTE)
+        assert (brain.retrieval.state()["state"], me.found(BY_WORD)) == ("missing", [NOTE])
+    assert "does not load" in caplog.text
+
+
+def test_a_name_that_is_no_model_is_explained(tmp_path):
+    with pytest.raises(BadInput, match="embedding_model"):
+        fetch_model("minilm", tmp_path)
+
+
+def test_terms_from_another_release_are_made_again(database_url):
+    with closing(LocalBrain(database_url)) as brain:
+        me = Reader(brain, "ada")
+        me.say(NOTE)
+        with brain.database.write() as conn:
+            conn.execute(update(state).values(terms_version="0.0"))
+            conn.execute(update(entries).values(terms="obsolete"))
+        LocalBrain(database_url).close()
+        assert me.given("is the puppy in the kitchen") == [NOTE]
+
+
+def test_a_large_space_is_searched_by_its_shortlist(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "EXACT_UP_TO", 10)
+    stored = np.random.default_rng(0).integers(-127, 127, (300, 384), np.int8)
+    index = sqlite.SqliteIndex()
+    with closing(LocalBrain(str(tmp_path / "brain.db"))) as brain:
+        me = Reader(brain, "ada")
+        for _ in range(3):
+            me.say(*["filler"] * 100, tags=["manual"])
+        with brain.database.write() as conn:
+            rows = conn.execute(select(entries.c.id, entries.c.space).order_by(entries.c.id)).all()
+            items = [Embedded(*row, vector[None]) for row, vector in zip(rows, stored, strict=True)]
+            index.add_vectors(conn, items[:200])
+            index.warm(conn, 384)
+            index.add_vectors(conn, items[200:])
+            for item in items[::37]:
+                assert index.nearest(conn, [item.space], item.vectors[0], 1, None) == [item.entry]
+            evens = np.array([item.entry for item in items[::2]])
+            assert set(index.nearest(conn, [items[0].space], stored[1], 3, evens)) < set(evens)
+
+
+@postgres_only
+def test_a_small_user_is_not_starved_in_a_large_table(database_url, models_folder):
+    with loaded_brain(database_url, models_folder) as brain:
+        small, large = Reader(brain, "small"), Reader(brain, "large")
+        small.say(NOTE)
+        large.say(BY_MEANING)
+        with brain.database.write() as conn:  # each is nearer to the query than anything of the small user's
+            newest = "SELECT * FROM index_vectors ORDER BY entry DESC LIMIT 1"
+            conn.exec_driver_sql(f"INSERT INTO index_vectors SELECT v.* FROM ({newest}) v, generate_series(1, 20000)")
+            conn.exec_driver_sql("ANALYZE index_vectors")
+        assert small.found(BY_MEANING) == [NOTE]
+
+
+@postgres_only
+def test_a_space_is_claimed_by_one_brain_at_a_time(database_url):
+    with closing(LocalBrain(database_url)) as brain, brain.database.read() as waiting:
+        with brain.database.read() as working, brain.database.read() as other:
+            assert PostgresIndex().claim(working, 1)
+            assert not PostgresIndex().claim(other, 1)
+        assert PostgresIndex().claim(waiting, 1)
+
+
+def test_several_brains_index_each_note_once(database_url, models_folder):
+    with loaded_brain(database_url, models_folder) as one, loaded_brain(database_url, models_folder) as other:
+        me = Reader(one, "ada")
+        me.api.store(*(me.note(f"widget {n} is blue", tags=["manual"]) for n in range(70)))
+        me.api.store(me.note("we use npm"), me.note("we moved to pnpm"))
+        wait_until(lambda: not other.retrieval.pending(me.api.user_id) + one.retrieval.pending(me.api.user_id))
+        indexed = [entry for entry, _ in vectors(one)]
+        assert len(indexed) == len(set(indexed)) == 72
+        assert me.replaced() == {"we use npm": "we moved to pnpm"}
+
+
+@postgres_only
+def test_a_brain_takes_over_what_another_left(database_url, models_folder, monkeypatch):
+    monkeypatch.setattr("atlaso.brain.retrieval.indexer.POLL_SECONDS", 0.05)
+    with loaded_brain(database_url, models_folder) as survivor:
+        with closing(LocalBrain(database_url)) as gone:
+            Reader(gone, "ada").say(NOTE)
+        wait_until(lambda: vectors(survivor))
