@@ -36,5 +36,5 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Fast
     web.mount(app)
     for error in middleware.EXPECTED:
         app.add_exception_handler(error, middleware.refuse)
-    app.add_middleware(middleware.Envelope)
+    app.add_middleware(middleware.ProtocolMiddleware)
     return app

@@ -30,11 +30,11 @@ class Connection:
         self._mint_after: dict[str, float] = {}
 
     def call(
-        self, method: str, path: str, tool: str | None = None, *, hurried: bool = False, **options: Any
+        self, method: str, path: str, tool: str | None = None, *, no_wait: bool = False, **options: Any
     ) -> dict[str, Any]:
-        """On `tool`'s credential, or the shared one. A hurried call takes no lock and asks no keyring."""
+        """On `tool`'s credential, or the shared one. A `no_wait` call takes no lock and asks no keyring."""
         for _ in range(3):
-            token, own = self._token(tool, hurried)
+            token, own = self._token(tool, no_wait)
             try:
                 headers = replies.bearer(token, None if own else tool)
                 return replies.request(self.http, method, path, headers=headers, **options)
@@ -46,7 +46,7 @@ class Connection:
             except TokenRejected as verdict:
                 if tool and own:
                     self._rejected[tool] = token
-                elif hurried:
+                elif no_wait:
                     raise Unavailable(str(verdict)) from None
                 else:
                     self._shared.end("rejected", token)
@@ -54,7 +54,7 @@ class Connection:
 
     def prepare(self, tool: str) -> None:
         """Mints the tool's token, or fetches it from the keyring, so that its hooks find it at hand."""
-        self._token(tool, hurried=False)
+        self._token(tool, no_wait=False)
 
     def is_prepared(self, tool: str) -> bool:
         token = self._vault.at_hand(self._credential(tool).fields(self.account))
@@ -66,7 +66,7 @@ class Connection:
     def _credential(self, tool: str) -> ToolCredential:
         return ToolCredential(self.settings.folder, tool, self._vault, self.settings.lock_timeout_ms / 1000)
 
-    def _token(self, tool: str | None, hurried: bool) -> tuple[str, bool]:
+    def _token(self, tool: str | None, no_wait: bool) -> tuple[str, bool]:
         """The token to use, and whether it is the tool's own."""
         if tool and revocations.is_revoked(self.settings.folder, tool):
             raise revocations.error(tool)
@@ -74,7 +74,7 @@ class Connection:
         own = self._credential(tool).fields(self.account) if tool else None
         if tool and fingerprint_in(own) == fingerprint(self._rejected.get(tool, "")):
             own = None
-        if hurried:
+        if no_wait:
             if token := self._vault.at_hand(own):
                 return token, True
             if token := self._vault.at_hand(fields):

@@ -15,7 +15,7 @@ from atlaso.errors import BadInput, StorageError, ToolRevoked
 from atlaso.store import Store, forgetting, revocations, schema
 from atlaso.store.database import Database
 from atlaso.store.outbox import Batch
-from atlaso.store.replica import Copy
+from atlaso.store.replica import Replica
 
 _PAGE = 300
 
@@ -138,7 +138,7 @@ class Sync:
         if not ids or not os.path.exists(path := f"{self._copy.db.path}.old"):
             return False
         with suppress(StorageError), closing(Database(path, schema.COPY, patience=1)) as former:
-            return bool(Copy(former).get(ids))
+            return bool(Replica(former).get(ids))
         return True
 
     def _put(self, records: list[Record]) -> None:

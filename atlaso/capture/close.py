@@ -10,7 +10,7 @@ from atlaso.extractors.rules.gate import distill
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
-from atlaso.store.sessions import Labels, Session
+from atlaso.store.sessions import CaptureSettings, Session
 from atlaso.store.turns import TEXT_KEPT_SECONDS, Turn
 
 POLISH_LAG = 120  # a model rewrites a summary only once its session has gone quiet
@@ -47,7 +47,7 @@ def next_due(store: Store) -> float | None:
     return min(filter(None, times), default=None)
 
 
-def notes_of(key: str, prompt: str, reply: str, at: float, origin: tuple[str, str, Labels]) -> list[Item]:
+def notes_of(key: str, prompt: str, reply: str, at: float, origin: tuple[str, str, CaptureSettings]) -> list[Item]:
     """What a scrubbed turn leaves. The ids do not depend on how the turn was found, so it is stored once."""
     tool, session_id, labels = origin
     if labels.full:

@@ -7,7 +7,7 @@ from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
-from atlaso.store.sessions import Labels, Session
+from atlaso.store.sessions import CaptureSettings, Session
 from atlaso.store.turns import Turn, text_digest, turn_key
 
 _TRANSCRIPT_LAG = 1  # hosts may fire a hook before they write the turn
@@ -33,7 +33,13 @@ def record(store: Store, session: Session, event: Event, observations: bool) -> 
 
 
 def item(
-    client_id: str, text: str, kind: Kind, scope: Scope, tags: list[str], at: float, origin: tuple[str, str, Labels]
+    client_id: str,
+    text: str,
+    kind: Kind,
+    scope: Scope,
+    tags: list[str],
+    at: float,
+    origin: tuple[str, str, CaptureSettings],
 ) -> Item:
     """`origin` is the tool, the session's id, and its labels."""
     tool, session_id, labels = origin

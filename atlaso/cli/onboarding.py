@@ -31,10 +31,10 @@ def onboard(server: str | None, tools: list[str], yes: bool) -> None:
     revoked = revocations.revoked_tools(folder)
     active = [tool for tool in tools if tool not in revoked]
     try:
-        ask_daemon("prove", tools=active)
+        ask_daemon("round_trip_check", tools=active)
     except SignedOut:
         sign_in(wanted)
-        ask_daemon("prove", tools=active)
+        ask_daemon("round_trip_check", tools=active)
     say("Stored, recalled and forgot a test note.")
     for tool in set(tools) & set(revocations.revoked_tools(folder)):
         warn(str(revocations.error(tool)))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from atlaso.brain.run.embedded import EmbeddedBrain
 
 
-class Brains:
+class BrainConnector:
     def __init__(self, store: Store, variables: dict[str, str]) -> None:
         self._store, self._variables = store, variables
         self.vault = Vault()

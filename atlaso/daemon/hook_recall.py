@@ -5,15 +5,15 @@ from typing import Any
 
 from atlaso.brain_client.connection import Connection, TokenNotAtHand
 from atlaso.brain_client.records import records_in
-from atlaso.daemon.brains import Brains
-from atlaso.daemon.sync_loop import Uploader
+from atlaso.daemon.brains import BrainConnector
+from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.domain.records import HeldBack
 from atlaso.errors import AtlasoError, ToolRevoked, Unavailable
 from atlaso.hooks.context import Answer, Question
 
 
 class HookRecall:
-    def __init__(self, brains: Brains, uploader: Uploader) -> None:
+    def __init__(self, brains: BrainConnector, uploader: SyncLoop) -> None:
         self._brains, self._uploader = brains, uploader
         # httpx times each read by itself and a DNS lookup not at all, so the deadline is kept from outside.
         self._pool = ThreadPoolExecutor(8, "recall")
@@ -50,7 +50,7 @@ def _ask(connection: Connection, question: Question, seconds: float) -> Answer:
     if session.labels.bank:
         fields["bank"] = session.labels.bank
     # Longer than the hook waits: a slow handshake that ends leaves a warm connection for the next one.
-    options: dict[str, Any] = {"hurried": True, "timeout": seconds + 2}
+    options: dict[str, Any] = {"no_wait": True, "timeout": seconds + 2}
     if question.prompt is None:
         return Answer(records_in(connection.call("GET", "/v1/ambient", session.tool, params=fields, **options)))
     fields |= {"q": question.prompt, "mode": "inject", "explain": True, "exclude": question.exclude}

@@ -5,10 +5,10 @@ import time
 
 from atlaso.capture import close
 from atlaso.daemon import llm
-from atlaso.daemon.brains import Brains
+from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
-from atlaso.daemon.sync_loop import Uploader
+from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.errors import Unavailable
 from atlaso.store import Store, revocations
 
@@ -23,8 +23,8 @@ class Runtime:
             self.store.journal.report(
                 "damaged", f"{path} was damaged, so unsent turns may be lost; it is now {path}.old"
             )
-        self.brains = Brains(self.store, variables)
-        self.uploader = Uploader(self.store, self.brains)
+        self.brains = BrainConnector(self.store, variables)
+        self.uploader = SyncLoop(self.store, self.brains)
         self.hook_recall = HookRecall(self.brains, self.uploader)
         self.settler = Loop("settling", folder, self._settle_due)
         self._polisher = Loop("summarising", folder, self._polish_due)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.sync import Sync
-from atlaso.daemon.brains import Brains
+from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Unavailable
@@ -24,8 +24,8 @@ _LASTING_FAILURES, _LASTING_SECONDS = 3, 300
 _WHILE_BRAIN_IS_BUSY = 1.5
 
 
-class Uploader:
-    def __init__(self, store: Store, brains: Brains) -> None:
+class SyncLoop:
+    def __init__(self, store: Store, brains: BrainConnector) -> None:
         self._store, self._brains = store, brains
         self.loop = Loop("sync", store.folder, self.step)
         self.away = False  # hooks skip the brain until a round succeeds

@@ -15,7 +15,7 @@ from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.journal import Given, Injection
 from atlaso.store.replica import View
-from atlaso.store.replica_recall import Offline
+from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Session
 
 
@@ -82,7 +82,7 @@ class Injector:
             return Answer(offline.recall(question.prompt, settings.recall_limit, inject=True, exclude=question.exclude))
         return Answer([])
 
-    def _offline(self, session: Session) -> Offline:
+    def _offline(self, session: Session) -> ReplicaRecall:
         return self._store.offline(self._account, View(session.labels.bank, session.labels.project))
 
     def _block(self, records: list[Record], *, scrubbed: bool = False) -> render.Block:

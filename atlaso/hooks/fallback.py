@@ -42,13 +42,13 @@ def fall_back(folder: str, tool: str, event: str, received: bytes, began: float,
 
 
 def _work(
-    folder: str, tool: str, event: str, payload: dict[str, Any], patience: float, unheard: bool = False
+    folder: str, tool: str, event: str, payload: dict[str, Any], lock_timeout: float, unheard: bool = False
 ) -> "Outcome":
     from atlaso.hooks.handler import Call, handle
     from atlaso.store import Store
     from atlaso.store.database import Busy
 
-    call, store = Call(tool, event, dict(os.environ), payload, unheard), Store(folder, patience)
+    call, store = Call(tool, event, dict(os.environ), payload, unheard), Store(folder, lock_timeout)
     while True:
         try:
             return handle(call, store, None)

@@ -16,7 +16,7 @@ from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import Account, account_for
 from atlaso.store.database import Busy
-from atlaso.store.sessions import Labels
+from atlaso.store.sessions import CaptureSettings
 from atlaso.workspace.project import project_key
 
 _SIGN_IN_EVERY = 86_400
@@ -128,13 +128,13 @@ class _Hook:
             return None
         return None if account.ended == "disconnected" else account
 
-    def _labels(self, account: Account) -> Labels:
+    def _labels(self, account: Account) -> CaptureSettings:
         event, settings = self.event, self.settings
         project = settings.project or project_key(event.workspace)
         if not project:
             known = self.store.sessions.find(account.key, event.tool, event.session)
             project = known.labels.project if known else NO_PROJECT
-        return Labels.of(settings, event.tool, valid_unicode(project), event.session)
+        return CaptureSettings.of(settings, event.tool, valid_unicode(project), event.session)
 
     def _gather_notices(self, account: Account) -> None:
         if not self.shows_notice:

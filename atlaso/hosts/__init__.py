@@ -9,7 +9,7 @@ from atlaso.errors import BadInput
 from atlaso.hosts.base.events import Event, PastTurn
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import Piece, Site
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 Payload = dict[str, Any]
 
@@ -34,13 +34,13 @@ class Host(Protocol):
 
     def find_transcripts(self, env: Mapping[str, str]) -> Iterator[str]: ...
 
-    def traces(self, site: "Site") -> list[str]:
+    def traces(self, site: "InstallTarget") -> list[str]:
         """Paths that the tool leaves in a home folder. They may hold a `*`."""
 
-    def config(self, site: "Site") -> list["Piece"]:
+    def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         """Everything that `setup` adds."""
 
-    def obstacles(self, site: "Site") -> Iterator[str]:
+    def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         """What, in the tool's own settings, keeps installed hooks from firing: each a cause and a remedy."""
 
 

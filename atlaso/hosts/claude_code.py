@@ -9,7 +9,7 @@ from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.payload import at, folder, spoken, text
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import Piece, Site
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 TITLE = "Claude Code"
 PROGRAMS = ("claude",)
@@ -102,11 +102,11 @@ def _folder(env: Mapping[str, str]) -> str:
     return env.get("CLAUDE_CONFIG_DIR") or f"{transcripts.home(env)}/.claude"
 
 
-def traces(site: "Site") -> list[str]:
+def traces(site: "InstallTarget") -> list[str]:
     return [_folder(site.env)]
 
 
-def config(site: "Site") -> list["Piece"]:
+def config(site: "InstallTarget") -> list["ConfigEntry"]:
     if site.project:
         root, servers = f"{site.project}/.claude", f"{site.project}/.mcp.json"
     else:
@@ -118,7 +118,7 @@ def config(site: "Site") -> list["Piece"]:
     ]
 
 
-def obstacles(site: "Site") -> Iterator[str]:
+def obstacles(site: "InstallTarget") -> Iterator[str]:
     files = [f"{_folder(site.env)}/settings.json"]
     if site.project:
         files += [f"{site.project}/.claude/settings.json", f"{site.project}/.claude/settings.local.json"]

@@ -11,7 +11,7 @@ from atlaso.hosts.base.events import Action, Event, PastTurn
 from atlaso.hosts.base.payload import at, decoded, folder, items, joined, spoken, text
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import Piece, Site
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 TITLE = "Cline"
 PROGRAMS = ("cline",)
@@ -134,13 +134,13 @@ def _data_folder(env: Mapping[str, str]) -> str:
     return env.get("CLINE_DATA_DIR") or f"{_folder(env)}/data"
 
 
-def traces(site: "Site") -> list[str]:
+def traces(site: "InstallTarget") -> list[str]:
     extension = "extensions/saoudrizwan.claude-dev-*"
     editors = (".vscode", ".vscode-server", ".vscode-insiders", ".vscode-oss")
     return [_folder(site.env), f"{site.home}/Documents/Cline", *(f"{site.home}/{name}/{extension}" for name in editors)]
 
 
-def config(site: "Site") -> list["Piece"]:
+def config(site: "InstallTarget") -> list["ConfigEntry"]:
     if site.project:
         root, hook_folders = f"{site.project}/.cline", [f"{site.project}/.clinerules/hooks"]
     else:
@@ -157,7 +157,7 @@ def config(site: "Site") -> list["Piece"]:
     ]
 
 
-def obstacles(site: "Site") -> Iterator[str]:
+def obstacles(site: "InstallTarget") -> Iterator[str]:
     file = f"{_data_folder(site.env)}/globalState.json"
     if at(site.read(file), "hooksEnabled") is False:
         yield "hooks are switched off in the Cline extension; switch them on under Settings > Features > Hooks"

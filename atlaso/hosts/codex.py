@@ -11,7 +11,7 @@ from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.payload import at, folder, items, joined, spoken, text
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import Piece, Site
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 TITLE = "Codex"
 PROGRAMS = ("codex",)
@@ -124,15 +124,15 @@ def _folder(env: Mapping[str, str]) -> str:
     return env.get("CODEX_HOME") or f"{transcripts.home(env)}/.codex"
 
 
-def _root(site: "Site") -> str:
+def _root(site: "InstallTarget") -> str:
     return f"{site.project}/.codex" if site.project else _folder(site.env)
 
 
-def traces(site: "Site") -> list[str]:
+def traces(site: "InstallTarget") -> list[str]:
     return [_folder(site.env)]
 
 
-def config(site: "Site") -> list["Piece"]:
+def config(site: "InstallTarget") -> list["ConfigEntry"]:
     root = _root(site)
     return [
         *(site.grouped_hook(f"{root}/hooks.json", event, timeout) for event, timeout in _TIMEOUTS.items()),
@@ -141,7 +141,7 @@ def config(site: "Site") -> list["Piece"]:
     ]
 
 
-def obstacles(site: "Site") -> Iterator[str]:
+def obstacles(site: "InstallTarget") -> Iterator[str]:
     file, settings = f"{_root(site)}/hooks.json", f"{_folder(site.env)}/config.toml"
     document, states = site.read(file), at(site.read(settings), "hooks", "state")
     yield from site.unreadable(file, TITLE)

@@ -11,7 +11,7 @@ from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.payload import at, decoded, folder, joined, spoken, text
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import Piece, Site
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 TITLE = "Cursor"
 PROGRAMS = ("cursor", "cursor-agent")
@@ -148,11 +148,11 @@ def find_transcripts(env: Mapping[str, str]) -> Iterator[str]:
     return transcripts.find(projects, "*/agent-transcripts/*/*.jsonl", "*/agent-transcripts/*.jsonl")
 
 
-def traces(site: "Site") -> list[str]:
+def traces(site: "InstallTarget") -> list[str]:
     return [f"{site.home}/.cursor"]
 
 
-def config(site: "Site") -> list["Piece"]:
+def config(site: "InstallTarget") -> list["ConfigEntry"]:
     root = f"{site.project or site.home}/.cursor"
     hooks, bundle = f"{root}/hooks.json", []
     if site.plugin:
@@ -169,7 +169,7 @@ def config(site: "Site") -> list["Piece"]:
     ]
 
 
-def obstacles(site: "Site") -> Iterator[str]:
+def obstacles(site: "InstallTarget") -> Iterator[str]:
     file = f"{site.project or site.home}/.cursor/hooks.json"
     events = at(site.read(file), "hooks")
     for event in events if isinstance(events, dict) and not site.plugin else ():

@@ -11,7 +11,7 @@ from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.payload import at, folder, items, joined, spoken, text
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import Piece, Site
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 TITLE = "Gemini CLI"
 PROGRAMS = ("gemini",)
@@ -112,15 +112,15 @@ def _folder(env: Mapping[str, str]) -> str:
     return f"{env.get('GEMINI_CLI_HOME') or transcripts.home(env)}/.gemini"
 
 
-def _root(site: "Site") -> str:
+def _root(site: "InstallTarget") -> str:
     return f"{site.project}/.gemini" if site.project else _folder(site.env)
 
 
-def traces(site: "Site") -> list[str]:
+def traces(site: "InstallTarget") -> list[str]:
     return [_folder(site.env)]
 
 
-def config(site: "Site") -> list["Piece"]:
+def config(site: "InstallTarget") -> list["ConfigEntry"]:
     file = f"{_root(site)}/settings.json"
     # Timeouts are in milliseconds. A missing command blocks the prompt here, as it would once the data folder is gone.
     return [
@@ -130,7 +130,7 @@ def config(site: "Site") -> list["Piece"]:
     ]
 
 
-def obstacles(site: "Site") -> Iterator[str]:
+def obstacles(site: "InstallTarget") -> Iterator[str]:
     yield from site.unreadable(f"{_root(site)}/settings.json", TITLE, ("comments", "bytes that are not UTF-8"))
     for root in dict.fromkeys((_folder(site.env), _root(site))):
         if at(site.read(f"{root}/settings.json"), "hooksConfig", "enabled") is False:

@@ -11,7 +11,7 @@ from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.payload import at, decoded, folder, items, joined, spoken, text
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import Piece, Site
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 TITLE = "OpenCode"
 PROGRAMS = ("opencode",)
@@ -106,15 +106,15 @@ def find_transcripts(env: Mapping[str, str]) -> Iterator[str]:
     return transcripts.find(env.get("XDG_DATA_HOME") or f"{transcripts.home(env)}/.local/share", "opencode/opencode.db")
 
 
-def _folder(site: "Site") -> str:
+def _folder(site: "InstallTarget") -> str:
     return f"{site.env.get('XDG_CONFIG_HOME') or f'{site.home}/.config'}/opencode"
 
 
-def traces(site: "Site") -> list[str]:
+def traces(site: "InstallTarget") -> list[str]:
     return [_folder(site), f"{site.home}/.opencode"]
 
 
-def config(site: "Site") -> list["Piece"]:
+def config(site: "InstallTarget") -> list["ConfigEntry"]:
     root = f"{site.project}/.opencode" if site.project else _folder(site)
     plain = f"{site.project or root}/opencode.json"
     file = f"{plain}c" if os.path.exists(f"{plain}c") and not os.path.exists(plain) else plain
@@ -125,6 +125,6 @@ def config(site: "Site") -> list["Piece"]:
     ]
 
 
-def obstacles(site: "Site") -> Iterator[str]:
+def obstacles(site: "InstallTarget") -> Iterator[str]:
     if site.env.get("OPENCODE_PURE", "").lower() in ("1", "true"):
         yield "OPENCODE_PURE is set, so OpenCode loads no plugin; unset it"

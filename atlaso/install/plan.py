@@ -9,7 +9,7 @@ from typing import Literal
 
 from atlaso import hosts
 from atlaso.errors import AtlasoError, BadInput, StorageError
-from atlaso.hosts.base.config import MARK, Hook, McpServer, OwnFile, Piece, Site
+from atlaso.hosts.base.config import MARK, ConfigEntry, Hook, InstallTarget, McpServer, OwnFile
 from atlaso.install import disk, launchers
 from atlaso.install.editors.document import Document, liberties, read_values
 from atlaso.install.manifest import Install, Manifest, fingerprint
@@ -46,8 +46,10 @@ class Plan:
     def pending(self) -> list[Change]:
         return [change for change in self.changes if change.action]
 
-    def site(self, install: Install) -> Site:
-        return Site(install.tool, self.env, self.data_folder, read_values, liberties, install.project, install.plugin)
+    def site(self, install: Install) -> InstallTarget:
+        return InstallTarget(
+            install.tool, self.env, self.data_folder, read_values, liberties, install.project, install.plugin
+        )
 
     def set_up(self, wanted: Sequence[Install]) -> "Plan":
         for file, script in launchers.scripts(self.data_folder).items():
@@ -103,7 +105,7 @@ class Plan:
         for file in launchers.scripts(self.data_folder):
             self._add(Change(None, file, "launcher", disk.read(file), None, "ok", 0o700))
 
-    def _describe(self, install: Install) -> list[Piece]:
+    def _describe(self, install: Install) -> list[ConfigEntry]:
         """The host's pieces. `install` gets the names of their files."""
         pieces = hosts.load(install.tool).config(self.site(install))
         install.own_files = [piece.file for piece in pieces if isinstance(piece, OwnFile)]
@@ -120,7 +122,7 @@ class Plan:
         own_files = list(dict.fromkeys(file for form in forms for file in form.own_files))
         return Install(install.tool, install.project, install.plugin, documents, own_files)
 
-    def _merge(self, install: Install, file: str, pieces: list[Piece]) -> None:
+    def _merge(self, install: Install, file: str, pieces: list[ConfigEntry]) -> None:
         before = disk.read(file)
         document = Document(file, before, self.data_folder)
         had_ours = bool(document.our_entries())
@@ -221,7 +223,7 @@ def _purpose(file: str) -> str:
     return {".md": "skill", ".mdc": "rule", ".js": "plugin", ".json": "plugin"}.get(os.path.splitext(file)[1], "hook")
 
 
-def _taken_event(piece: OwnFile, site: Site) -> str:
+def _taken_event(piece: OwnFile, site: InstallTarget) -> str:
     elsewhere = "without --project" if site.project else "with --project DIR"
     return (
         f"{piece.file} is your own hook, and the tool takes only one file an event in a folder, so ours is left out; "

@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from atlaso import hosts
-from atlaso.hosts.base.config import MARK, Hook, OwnFile, Site
+from atlaso.hosts.base.config import MARK, Hook, InstallTarget, OwnFile
 from atlaso.hosts.base.payload import at, decoded
 from atlaso.install import disk
 
@@ -20,7 +20,7 @@ class Probe(NamedTuple):
     problem: str | None
 
 
-def probe(site: Site) -> Probe:
+def probe(site: InstallTarget) -> Probe:
     event, payload = hosts.load(site.tool).SAMPLE
     env = {"HOME": site.home, "PATH": _BARE_PATH, "ATLASO_PROBE": "1"}
     began = time.perf_counter()
@@ -39,7 +39,7 @@ def probe(site: Site) -> Probe:
     return Probe(milliseconds, f"its hook {cause}; run `atlaso setup`")
 
 
-def _command(site: Site, event: str) -> str:
+def _command(site: InstallTarget, event: str) -> str:
     """Never a script of the user's own: that might act on the sample."""
     for piece in hosts.load(site.tool).config(site):
         if isinstance(piece, Hook) and piece.event == event:

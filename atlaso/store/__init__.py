@@ -7,19 +7,19 @@ from atlaso.store.account import Account
 from atlaso.store.database import Database, remove_database
 from atlaso.store.journal import Journal
 from atlaso.store.outbox import Outbox
-from atlaso.store.replica import Copy, View
-from atlaso.store.replica_recall import Offline
+from atlaso.store.replica import Replica, View
+from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Sessions
 from atlaso.store.turns import Turns
 
 
 class Store:
-    def __init__(self, folder: str, patience: float = 10) -> None:
-        """`patience` is how many seconds to wait for another process's write."""
-        self.folder, self._patience = folder, patience
-        self.db = Database(os.path.join(folder, "outbox.db"), schema.OUTBOX, patience)
+    def __init__(self, folder: str, lock_timeout: float = 10) -> None:
+        """`lock_timeout` is how many seconds to wait for another process's write."""
+        self.folder, self._lock_timeout = folder, lock_timeout
+        self.db = Database(os.path.join(folder, "outbox.db"), schema.OUTBOX, lock_timeout)
         self.journal, self.sessions, self.turns = Journal(self.db), Sessions(self.db), Turns(self.db)
-        self._copies: dict[str, Copy] = {}
+        self._copies: dict[str, Replica] = {}
 
     def __enter__(self) -> "Store":
         return self
@@ -31,13 +31,13 @@ class Store:
     def outbox(self, account: Account) -> Outbox:
         return Outbox(self.db, account.key)
 
-    def copy(self, account: Account) -> Copy:
+    def copy(self, account: Account) -> Replica:
         path = os.path.join(self.folder, "copies", f"{account.key}.db")
-        return self._copies.setdefault(account.key, Copy(Database(path, schema.COPY, self._patience)))
+        return self._copies.setdefault(account.key, Replica(Database(path, schema.COPY, self._lock_timeout)))
 
-    def offline(self, account: Account, view: View) -> Offline:
+    def offline(self, account: Account, view: View) -> ReplicaRecall:
         unsent = self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))
-        return Offline(self.copy(account), unsent, view)
+        return ReplicaRecall(self.copy(account), unsent, view)
 
     def remove_copy(self, account: Account) -> None:
         db = self.copy(account).db

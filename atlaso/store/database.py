@@ -28,8 +28,8 @@ class Damaged(StorageError):
 class Database:
     """Opened on first use. `migrations` is append-only, and the file's `user_version` counts those applied."""
 
-    def __init__(self, path: str, migrations: Sequence[Migration], patience: float) -> None:
-        self.path, self._migrations, self._patience = path, migrations, patience
+    def __init__(self, path: str, migrations: Sequence[Migration], lock_timeout: float) -> None:
+        self.path, self._migrations, self._lock_timeout = path, migrations, lock_timeout
         self._lock = RLock()
         self._link: sqlite3.Connection | None = None
 
@@ -105,7 +105,7 @@ class Database:
                 os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
         except OSError as error:
             raise StorageError(f"cannot create {self.path}: {error.strerror}; {_REMEDY}") from None
-        link = sqlite3.connect(self.path, self._patience, isolation_level=None, check_same_thread=False)
+        link = sqlite3.connect(self.path, self._lock_timeout, isolation_level=None, check_same_thread=False)
         try:
             link.row_factory = sqlite3.Row
             if self._version(link) < len(self._migrations):
@@ -125,7 +125,7 @@ class Database:
         return version
 
     def _migrate(self, link: sqlite3.Connection) -> None:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._lock_timeout
         while True:
             try:
                 link.execute("PRAGMA journal_mode = WAL")

@@ -30,7 +30,7 @@ class View(NamedTuple):
         return in_bank and (record["scope"] == "personal" or record["project"] == self.project)
 
 
-class Copy:
+class Replica:
     def __init__(self, db: Database) -> None:
         self.db = db
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from atlaso.domain import render, terms
 from atlaso.domain.records import Kind, Record
-from atlaso.store.replica import MOST_MATCHES, Copy, View
+from atlaso.store.replica import MOST_MATCHES, Replica, View
 
 _MOST_TERMS = 24
 _CANDIDATES = 20
@@ -14,8 +14,8 @@ _ENOUGH_ALONE, _ENOUGH_TOGETHER = 0.22, 0.15
 _NEAR_THE_BEST = 0.6
 
 
-class Offline:
-    def __init__(self, copy: Copy, unsent: Sequence[Record], view: View) -> None:
+class ReplicaRecall:
+    def __init__(self, copy: Replica, unsent: Sequence[Record], view: View) -> None:
         self._copy, self._view = copy, view
         self._unsent = [record for record in unsent if view.shows(record)]
 

@@ -15,7 +15,7 @@ _MOST_GIVEN = 500
 _ECHO_SECONDS = 10
 
 
-class Labels(NamedTuple):
+class CaptureSettings(NamedTuple):
     """How a capture is filed. Kept with it, since the session's settings are gone by the time it is sent."""
 
     project: str
@@ -25,12 +25,12 @@ class Labels(NamedTuple):
     patterns: tuple[str, ...]
 
     @classmethod
-    def of(cls, settings: Settings, tool: str, project: str, session_id: str) -> "Labels":
+    def of(cls, settings: Settings, tool: str, project: str, session_id: str) -> "CaptureSettings":
         bank = settings.bank_for(tool, project, session_id)
         return cls(project, bank, settings.tags, settings.capture == "full", settings.scrub_patterns)
 
     @classmethod
-    def load(cls, text: str) -> "Labels":
+    def load(cls, text: str) -> "CaptureSettings":
         project, bank, tags, full, patterns = json.loads(text)
         return cls(project, bank, tuple(tags), full, tuple(patterns))
 
@@ -40,7 +40,7 @@ class Session(NamedTuple):
     account: str
     tool: str
     id: str
-    labels: Labels
+    labels: CaptureSettings
     transcript: str | None
     seen_at: float
 
@@ -62,7 +62,7 @@ class Sessions:
     def get(self, pk: int) -> Session:
         return _session(self._db.rows("SELECT * FROM sessions WHERE pk = ?", pk)[0])
 
-    def touch(self, account: str, tool: str, session_id: str, labels: Labels) -> Session:
+    def touch(self, account: str, tool: str, session_id: str, labels: CaptureSettings) -> Session:
         rows = self._db.rows(
             """INSERT INTO sessions (account, tool, session, seen_at, labels) VALUES (?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET seen_at = ?4, labels = ?5 RETURNING *""",
@@ -156,5 +156,5 @@ class Sessions:
 
 
 def _session(row: sqlite3.Row) -> Session:
-    labels = Labels.load(row["labels"])
+    labels = CaptureSettings.load(row["labels"])
     return Session(row["pk"], row["account"], row["tool"], row["session"], labels, row["transcript"], row["seen_at"])

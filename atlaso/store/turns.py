@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from atlaso.domain.records import digest
 from atlaso.store.database import Database
-from atlaso.store.sessions import Labels, Session
+from atlaso.store.sessions import CaptureSettings, Session
 
 OPEN_SECONDS = 600
 TEXT_KEPT_SECONDS = 6 * 3600  # a reply that comes late is gated together with its prompt
@@ -21,7 +21,7 @@ class Turn(NamedTuple):
     key: str
     host_id: str | None
     at: float
-    labels: Labels
+    labels: CaptureSettings
     prompt: str
     prompt_digest: str
     reply: str
@@ -122,4 +122,4 @@ class Turns:
 
 
 def _turn(row: sqlite3.Row) -> Turn:
-    return Turn(**{**dict(row), "labels": Labels.load(row["labels"])})
+    return Turn(**{**dict(row), "labels": CaptureSettings.load(row["labels"])})

@@ -11,7 +11,7 @@ from atlaso.domain.records import NO_PROJECT, Item
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
-from atlaso.store.sessions import Labels
+from atlaso.store.sessions import CaptureSettings
 from atlaso.workspace.project import project_key
 
 _project_key = lru_cache(1000)(project_key)
@@ -24,6 +24,6 @@ def notes_in(path: str, tool: str, store: Store, settings: Settings) -> Iterator
         project = _project_key(turn.workspace) or NO_PROJECT
         if project in paused or store.sessions.is_off_the_record(tool, turn.session):
             continue
-        labels = Labels.of(settings, tool, project, turn.session)
+        labels = CaptureSettings.of(settings, tool, project, turn.session)
         reply = clean(turn.reply, MAX_TURN_TEXT, labels.patterns)
         yield from notes_of(key, turn.prompt, reply, turn.at or written_at, (tool, turn.session, labels))

@@ -8,7 +8,7 @@ from atlaso.domain.records import EMBEDDED, Item
 from atlaso.hooks import debug_log
 from atlaso.store import Store, journal, outbox, sessions
 from atlaso.store.account import Account
-from atlaso.store.sessions import Labels
+from atlaso.store.sessions import CaptureSettings
 
 ACCOUNT = Account(EMBEDDED)
 
@@ -45,7 +45,7 @@ def test_only_the_last_injections_are_kept(store):
 
 def test_old_sessions_go_unless_a_turn_of_theirs_is_still_open(store, monkeypatch):
     for name in ("closed", "open"):
-        session = store.sessions.touch(ACCOUNT.key, "cursor", name, Labels("shop", None, (), False, ()))
+        session = store.sessions.touch(ACCOUNT.key, "cursor", name, CaptureSettings("shop", None, (), False, ()))
         turn = store.turns.add(session, name, None, "a prompt")
         if name == "closed":
             store.turns.settle(turn)

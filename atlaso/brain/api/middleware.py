@@ -26,7 +26,7 @@ class TooLarge(HTTPException):
         super().__init__(413, f"the body is larger than {MAX_BODY >> 20} MiB; send less at a time")
 
 
-class Envelope:
+class ProtocolMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

@@ -13,7 +13,7 @@ from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.tables import entries, once_replaced, spaces
 from atlaso.brain.retrieval.language import claims, conflicts, topics
 from atlaso.brain.retrieval.language.repeats import gist
-from atlaso.brain.retrieval.search.evidence import Candidate, Evidence, Shelf, load
+from atlaso.brain.retrieval.search.evidence import Candidate, Evidence, SearchSpace, load
 from atlaso.brain.retrieval.search.parsed_query import prepare
 from atlaso.brain.retrieval.search.query import EFFORTS
 
@@ -48,7 +48,7 @@ class Judge:
         self._give_way = give_way
         self._likeness = encoder.comparer() if encoder else None
         self._conn, self._index, self._encoder = conn, index, encoder
-        self._shelf = Shelf(user_id, [space], conn.execute(_SIZE, {"space": space}).scalar() or 0)
+        self._shelf = SearchSpace(user_id, [space], conn.execute(_SIZE, {"space": space}).scalar() or 0)
 
     def links(self, arrived: Sequence[Candidate]) -> list[Link]:
         """What the new notes replace, and what replaces those of them that are older than notes already here."""

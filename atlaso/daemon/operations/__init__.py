@@ -12,7 +12,7 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     for function in (
         *(reading.recall, reading.recent, reading.search, reading.get, reading.timeline, reading.reflect),
         *(reading.stats, reading.projects, writing.remember, writing.edit, writing.forget, writing.cleanup),
-        *(upkeep.sync, upkeep.flush, upkeep.warm_up, upkeep.health, upkeep.prove),
+        *(upkeep.sync, upkeep.flush, upkeep.warm_up, upkeep.health, upkeep.round_trip_check),
         *(upkeep.connect_embedded, upkeep.gather_embedded, upkeep.viewer_link),
     )
 }

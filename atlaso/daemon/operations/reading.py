@@ -9,7 +9,7 @@ from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded, plain_id
 from atlaso.domain.records import ALL_BANKS, KINDS, MAX_QUERY, Kind, Record
 from atlaso.errors import BadInput, SignedOut, Unavailable
-from atlaso.store.replica_recall import Offline
+from atlaso.store.replica_recall import ReplicaRecall
 
 MOST_RESULTS = 100
 Fields = dict[str, Any]
@@ -73,7 +73,9 @@ def _known(kinds: list[Kind]) -> list[Kind]:
     return kinds
 
 
-def _or_offline(request: Request, path: str, fields: Fields, locally: Callable[[Offline], list[Record]]) -> Fields:
+def _or_offline(
+    request: Request, path: str, fields: Fields, locally: Callable[[ReplicaRecall], list[Record]]
+) -> Fields:
     account = request.account
     try:
         return _found(request, request.ask("POST", path, fields))

@@ -54,7 +54,7 @@ def health(request: Request) -> dict[str, Any]:
     return request.ask("GET", "/v1/health", timeout=4)
 
 
-def prove(request: Request, tools: list[str]) -> None:
+def round_trip_check(request: Request, tools: list[str]) -> None:
     """Mints each tool's credential, then stores, recalls and forgets one note in a bank of its own."""
     _ = request.account
     connection = request.runtime.brains.connection()

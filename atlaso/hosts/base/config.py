@@ -54,11 +54,11 @@ class OwnFile:
     event: str | None = None  # set if the file is the executable hook for an event
 
 
-Piece = Hook | McpServer | Default | OwnFile
+ConfigEntry = Hook | McpServer | Default | OwnFile
 
 
 @dataclass(frozen=True)
-class Site:
+class InstallTarget:
     """Where one tool is set up: for the user, or for one project."""
 
     tool: str
@@ -102,27 +102,27 @@ class Site:
             return f"{self.home}/Documents"
         return answer if os.path.isabs(answer := os.fsdecode(asked.stdout).strip()) else f"{self.home}/Documents"
 
-    def hook(self, file: str, event: str, timeout: int) -> Piece:
+    def hook(self, file: str, event: str, timeout: int) -> ConfigEntry:
         return Hook(file, event, {"command": self.command(event), "timeout": timeout})
 
-    def grouped_hook(self, file: str, event: str, timeout: int, matcher: str = "", suffix: str = "") -> Piece:
+    def grouped_hook(self, file: str, event: str, timeout: int, matcher: str = "", suffix: str = "") -> ConfigEntry:
         handler = {"type": "command", "command": self.command(event) + suffix, "timeout": timeout}
         return Hook(file, event, handler, {"matcher": matcher} if matcher else {})
 
-    def hook_script(self, file: str, event: str) -> Piece:
+    def hook_script(self, file: str, event: str) -> ConfigEntry:
         run = f"[ -x {shlex.quote(self.launcher)} ] || exit 0\nexec {self.command(event)}\n"
         return OwnFile(file, f"#!/bin/sh\n# {MARK}. Remove this line to keep your own changes.\n{run}", event)
 
-    def mcp_server(self, file: str, section: str, entry: dict[str, Any]) -> Piece:
+    def mcp_server(self, file: str, section: str, entry: dict[str, Any]) -> ConfigEntry:
         return McpServer(file, section, entry)
 
-    def default(self, file: str, key: str, value: object) -> Piece:
+    def default(self, file: str, key: str, value: object) -> ConfigEntry:
         return Default(file, key, value)
 
-    def asset(self, file: str, name: str) -> Piece:
+    def asset(self, file: str, name: str) -> ConfigEntry:
         """A copy of `assets/<name>`, with the placeholders filled in."""
         text = files("atlaso.hosts").joinpath("assets", name).read_text(encoding="utf-8")
         return OwnFile(file, text.replace("@VERSION@", __version__).replace('"@LAUNCHER@"', json.dumps(self.launcher)))
 
-    def skill(self, skills_folder: str) -> Piece:
+    def skill(self, skills_folder: str) -> ConfigEntry:
         return self.asset(f"{skills_folder}/atlaso-memory/SKILL.md", "skill.md")

@@ -8,7 +8,7 @@ from typing import Any
 from atlaso.domain.records import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.hosts.base.actions import MCP_SERVER
-from atlaso.hosts.base.config import Default, Hook, Liberty, McpServer, Piece
+from atlaso.hosts.base.config import ConfigEntry, Default, Hook, Liberty, McpServer
 from atlaso.hosts.base.payload import at, items, text
 from atlaso.install import disk, launchers
 from atlaso.install.editors import jsonc, toml
@@ -72,7 +72,7 @@ class Document:
     def has_foreign_server(self, piece: McpServer) -> bool:
         return at(self.values, piece.section, MCP_SERVER) is not None and not self._is_our_server(piece.section)
 
-    def add(self, pieces: Sequence[Piece]) -> None:
+    def add(self, pieces: Sequence[ConfigEntry]) -> None:
         """Afterwards each piece is there once. One already there stays in its place, which Codex's trust depends on."""
         hooks = {piece.event: piece for piece in pieces if isinstance(piece, Hook)}
         while stale := self._stale_hooks(hooks):

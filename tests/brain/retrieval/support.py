@@ -1,4 +1,4 @@
-"""Brains with the embedding model, and notes as the gate would send them."""
+"""BrainConnector with the embedding model, and notes as the gate would send them."""
 
 import time
 from contextlib import closing

@@ -49,7 +49,7 @@ def tab(chromium):
     assert not complaints
 
 
-class Site(LocalBrain):
+class InstallTarget(LocalBrain):
     """A brain in this process, on a port, with the user ada."""
 
     def __init__(self, url):
@@ -68,7 +68,7 @@ class Site(LocalBrain):
 
 @pytest.fixture
 def site(tmp_path):
-    with closing(Site(str(tmp_path / "brain.db"))) as running:
+    with closing(InstallTarget(str(tmp_path / "brain.db"))) as running:
         yield running
 
 

@@ -14,7 +14,7 @@ from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
 from atlaso.brain.retrieval.index.tables import entries
 from atlaso.brain.retrieval.language import topics
-from atlaso.brain.retrieval.search.parsed_query import Probe
+from atlaso.brain.retrieval.search.parsed_query import ParsedQuery
 from atlaso.brain.retrieval.search.query import Effort
 
 CONTEXT_REACH = 2  # places in a session, each way
@@ -45,7 +45,7 @@ class Candidate:
         return self.stated_at, self.pk
 
 
-class Shelf(NamedTuple):
+class SearchSpace(NamedTuple):
     """The records that one search may return."""
 
     user_id: str
@@ -81,7 +81,9 @@ _AROUND = select(_near.c.id).where(
 
 
 class Evidence:
-    def __init__(self, conn: Connection, index: Index, encoder: Encoder | None, shelf: Shelf, probe: Probe) -> None:
+    def __init__(
+        self, conn: Connection, index: Index, encoder: Encoder | None, shelf: SearchSpace, probe: ParsedQuery
+    ) -> None:
         self._conn, self._index, self._encoder = conn, index, encoder
         self.shelf, self.probe = shelf, probe
         self.candidates: dict[int, Candidate] = {}

@@ -27,7 +27,7 @@ _LIBRARY = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
-class Probe(NamedTuple):
+class ParsedQuery(NamedTuple):
     weights: dict[str, float]  # of its terms
     identifiers: frozenset[str]  # the terms that are a whole file name, symbol or error code
     topics: topics.Topics
@@ -35,7 +35,7 @@ class Probe(NamedTuple):
     readable: float  # the share of it that the vectors stand for
 
 
-def prepare(text: str, encoder: Encoder | None, effort: Effort) -> Probe:
+def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
     text = _without_noise(text)
     terms = stems(text)
     names = (name for token in set(text.split()) for name in _IDENTIFIER.findall(token[:200]))
@@ -47,7 +47,7 @@ def prepare(text: str, encoder: Encoder | None, effort: Effort) -> Probe:
     embedded = (encoder.query(part, effort.tokens) for part in [text, *_ends(text, effort.parts)]) if encoder else ()
     vectors = [vector for vector in embedded if vector is not None]
     readable = encoder.readable_share(text) if encoder and vectors else 0
-    return Probe(weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable)
+    return ParsedQuery(weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable)
 
 
 def _without_noise(text: str) -> str:

@@ -14,8 +14,8 @@ from atlaso.brain.retrieval.index.tables import entries, spaces, state
 from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search import for_prompt, ranking
-from atlaso.brain.retrieval.search.evidence import Evidence, Shelf
-from atlaso.brain.retrieval.search.parsed_query import Probe, prepare
+from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
+from atlaso.brain.retrieval.search.parsed_query import ParsedQuery, prepare
 from atlaso.brain.retrieval.search.periods import named_period
 from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query, Ranked
 from atlaso.domain.records import ALL_BANKS, MAX_QUERY
@@ -59,7 +59,7 @@ def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str
     return Ranked(hits[: query.limit], [])
 
 
-def _topics_to_look_up(probe: Probe, query: Query) -> set[topics.Topic]:
+def _topics_to_look_up(probe: ParsedQuery, query: Query) -> set[topics.Topic]:
     if probe.readable == 1 and query.budget != "high":
         return set()  # the vectors bring in the same records
     if query.mode == "inject":
@@ -100,13 +100,13 @@ def _play_down_common_words(evidence: Evidence, encoder: Encoder, query: Query) 
         evidence.probe = evidence.probe._replace(vectors=[between, *parts])
 
 
-def _shelf(conn: Connection, user_id: str, rows: Sequence[Any], query: Query) -> Shelf:
-    shelf = Shelf(user_id, [row.id for row in rows], sum(row.size for row in rows))
+def _shelf(conn: Connection, user_id: str, rows: Sequence[Any], query: Query) -> SearchSpace:
+    shelf = SearchSpace(user_id, [row.id for row in rows], sum(row.size for row in rows))
     filters = _filters(query)
     return shelf._replace(among=_passing(conn, shelf, filters)) if filters else shelf
 
 
-def _passing(conn: Connection, shelf: Shelf, filters: list[ColumnElement[bool]]) -> Ids:
+def _passing(conn: Connection, shelf: SearchSpace, filters: list[ColumnElement[bool]]) -> Ids:
     own = memories.c.user_id == shelf.user_id
     passing = select(entries.c.id).join_from(entries, memories).where(own, entries.c.space.in_(shelf.spaces), *filters)
     return np.fromiter(conn.execute(passing).scalars(), np.int64)
