@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from atlaso.extractors.rules import classifier
 from atlaso.extractors.rules.gate import Statement, distill
-from benchmarks.train_gate import EXAMPLES, Example, load_examples, train
+from training.gate import EXAMPLES, Example, load_examples, train
 
 CODING = Path(__file__).parent / "data/coding"
 FOLDS = 5

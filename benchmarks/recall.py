@@ -46,7 +46,7 @@ def notes_from(history: list[dict]) -> list[dict]:
 
 def strangers(count: int) -> list[dict]:
     """Notes of other projects, put where every prompt can see them. Some do answer a prompt, in another way."""
-    lines = (DATA / "gate/project.txt").read_text(encoding="utf-8").splitlines()
+    lines = (DATA.parents[1] / "training/data/gate/project.txt").read_text(encoding="utf-8").splitlines()
     texts = [line for line in lines if line and not line.startswith("#")]
     random.Random(0).shuffle(texts)
     return [{"text": text, "restored": True, "captured_at": timestamp(1e9), "tags": []} for text in texts[:count]]

@@ -8,7 +8,7 @@ import httpx
 from authlib.oauth2.base import OAuth2Error
 from authlib.oauth2.client import OAuth2Client
 
-from atlaso.auth import http as replies
+from atlaso.auth import replies
 from atlaso.domain.render import one_line
 from atlaso.errors import AuthError, Unavailable
 

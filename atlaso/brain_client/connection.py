@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from atlaso.auth import http as replies
+from atlaso.auth import replies
 from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in

@@ -7,8 +7,7 @@ from contextlib import suppress
 
 import httpx
 
-from atlaso.auth import device_flow
-from atlaso.auth import http as replies
+from atlaso.auth import device_flow, replies
 from atlaso.auth.device_flow import Code, Grant
 from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.tool_token import ToolCredential

@@ -137,7 +137,7 @@ class Sync:
     def _former_copy_may_hold(self, ids: list[str]) -> bool:
         if not ids or not os.path.exists(path := f"{self._copy.db.path}.old"):
             return False
-        with suppress(StorageError), closing(Database(path, schema.COPY, patience=1)) as former:
+        with suppress(StorageError), closing(Database(path, schema.COPY, lock_timeout=1)) as former:
             return bool(Replica(former).get(ids))
         return True
 

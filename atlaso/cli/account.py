@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from atlaso.auth import http as replies
+from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
 from atlaso.brain_client.sign_in import SignIn
 from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, settings, warn

@@ -4,7 +4,7 @@ import os
 
 import httpx
 
-from atlaso.auth import http as replies
+from atlaso.auth import replies
 from atlaso.credentials.device_token import SharedCredential, identity
 from atlaso.credentials.locking import locked
 from atlaso.credentials.vault import Fields, Vault, fingerprint, fingerprint_in, in_keyring

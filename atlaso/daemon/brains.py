@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import httpx
 
-from atlaso.auth import device_flow
-from atlaso.auth import http as replies
+from atlaso.auth import device_flow, replies
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.sign_in import SignIn
 from atlaso.credentials.device_token import signed_out

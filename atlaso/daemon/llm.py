@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from atlaso.auth import http as replies
+from atlaso.auth import replies
 from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
 from atlaso.domain.records import Record

@@ -22,10 +22,10 @@ class Loop:
     def wake(self) -> None:
         self._woken.set()
 
-    def stop(self, patience: float) -> None:
+    def stop(self, timeout: float) -> None:
         self._stopping = True
         self.wake()
-        self._thread.join(patience)
+        self._thread.join(timeout)
 
     def _run(self) -> None:
         while not self._stopping:

@@ -35,8 +35,8 @@ class Runtime:
             loop.start()
 
     def stop(self) -> None:
-        for loop, patience in ((self._polisher, 0), (self.settler, 1), (self.uploader.loop, 1)):
-            loop.stop(patience)
+        for loop, timeout in ((self._polisher, 0), (self.settler, 1), (self.uploader.loop, 1)):
+            loop.stop(timeout)
         self.brains.close()
 
     def is_needed(self) -> bool:

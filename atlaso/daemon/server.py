@@ -115,8 +115,8 @@ class Server:
     def _answer(self, kind: str, words: list[str], env: dict[str, str], link: socket.socket) -> bytes:
         if kind == "ping":
             return ipc.DONE
-        patience = _PAYLOAD_SECONDS if kind == "hook" else 10
-        if (payload := read_payload(link.fileno(), bytearray(), time.monotonic() + patience)) is None:
+        timeout = _PAYLOAD_SECONDS if kind == "hook" else 10
+        if (payload := read_payload(link.fileno(), bytearray(), time.monotonic() + timeout)) is None:
             return ipc.DECLINED
         if kind == "call":
             return ipc.DONE + json.dumps(self._run_operation(env, payload)).encode()

@@ -71,7 +71,8 @@ def test_the_viewers_port_opens_on_demand_and_signs_nobody_in(embedded):
 def test_a_start_on_a_current_database_loads_neither_alembic_nor_uvicorn(embedded, tmp_path):
     embedded.close()
     program = (
-        "import sys; from atlaso.brain.run.embedded import EmbeddedBrain; EmbeddedBrain(sys.argv[1], 'none', list).close();"
+        "import sys; from atlaso.brain.run.embedded import EmbeddedBrain;"
+        "EmbeddedBrain(sys.argv[1], 'none', list).close();"
         "print({'alembic', 'uvicorn', 'psycopg', 'prometheus_client'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path / "data"], text=True) == "set()\n"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from atlaso.auth import http as replies
+from atlaso.auth import replies
 from atlaso.brain.accounts import codes
 from atlaso.brain_client.sign_in import SignIn
 from atlaso.brain_client.sync import Sync

@@ -6,8 +6,7 @@ import httpx
 import pytest
 import respx
 
-from atlaso.auth import device_flow
-from atlaso.auth import http as replies
+from atlaso.auth import device_flow, replies
 from atlaso.errors import AuthError, Unavailable
 from tests.brain_client.rig import MARKED
 

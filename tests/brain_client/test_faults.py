@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from atlaso import __version__
-from atlaso.auth import http as replies
+from atlaso.auth import replies
 from atlaso.daemon import sync_loop
 from atlaso.errors import Unavailable
 from atlaso.store import outbox

@@ -10,8 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from atlaso.auth import device_flow
-from atlaso.auth import http as replies
+from atlaso.auth import device_flow, replies
 from atlaso.brain_client.sign_in import SignIn
 from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.locking import locked

@@ -17,7 +17,7 @@ from atlaso.domain.records import EMBEDDED
 from atlaso.hooks.handler import Call, handle
 from atlaso.store import Store
 from atlaso.store.account import Account
-from atlaso.system import processes as launch
+from atlaso.system.processes import RUNNING, wait_for_late_hooks
 from tests.support.daemon import daemon_pid, processes
 from tests.support.sandbox import eventually, notes
 
@@ -78,7 +78,7 @@ def test_a_daemon_that_keeps_dying_is_not_restarted_without_end_and_hooks_go_on(
     chat, killed = box.chat(ATLASO_CAPTURE="full"), 0
     for number in range(10):
         chat.turn(f"turn {number}")
-        launch.wait_for_late_hooks(str(box.data))
+        wait_for_late_hooks(str(box.data))
         for pid in processes(box):
             os.kill(pid, signal.SIGKILL)
             killed += 1
@@ -98,7 +98,7 @@ def test_a_mute_daemon_is_replaced_and_its_turn_is_stored_once(box):
 def test_a_dead_daemons_socket_and_a_strangers_process_id_harm_nobody(box):
     os.kill(daemon_pid(box), signal.SIGKILL)
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as stranger:
-        (box.data / launch.RUNNING).write_text(str(stranger.pid))
+        (box.data / RUNNING).write_text(str(stranger.pid))
         box.run("restart")
         assert "has stopped" in box.run("stop").stdout
         assert "was not running" in box.run("stop").stdout

@@ -4,7 +4,7 @@ from statistics import mean
 
 from atlaso.extractors.rules import classifier
 from benchmarks.gate import coding_turns, figures, labelled_turns, literals_kept
-from benchmarks.train_gate import EXAMPLES, SMALLEST_WEIGHT, load_examples, train
+from training.gate import EXAMPLES, SMALLEST_WEIGHT, load_examples, train
 
 FLOORS = {"durable kept": 0.95, "chatter skipped": 0.90, "personal found": 0.85, "project contained": 0.98}
 
@@ -27,4 +27,4 @@ def test_the_shipped_weights_come_from_the_shipped_examples_and_cues():
         shipped = classifier.weights(model)
         drift = max(abs(int(fresh.get(name, 0)) - int(shipped.get(name, 0))) for name in {*fresh, *shipped})
         # A weight at the edge of being dropped may round the other way on another processor.
-        assert drift <= SMALLEST_WEIGHT + 1, "run python -m benchmarks.train_gate"
+        assert drift <= SMALLEST_WEIGHT + 1, "run python -m training.gate"

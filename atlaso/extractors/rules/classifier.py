@@ -1,4 +1,4 @@
-"""Three small linear models that score a sentence. benchmarks/train_gate.py writes their weights."""
+"""Three small linear models that score a sentence. training/gate.py writes their weights."""
 
 from functools import cache
 from itertools import combinations, pairwise

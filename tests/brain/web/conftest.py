@@ -10,7 +10,7 @@ from atlaso.brain.accounts import logins
 from atlaso.brain.run.viewer_port import ViewerPort
 from tests.support.brain import LocalBrain, ada, brain, database_url, serve  # noqa: F401
 
-AXE = Path(__file__).parents[2] / ".tools/axe-core/node_modules/axe-core/axe.min.js"
+AXE = Path(__file__).parents[3] / ".tools/axe-core/node_modules/axe-core/axe.min.js"
 
 
 def missing(what):

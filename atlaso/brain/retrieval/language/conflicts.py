@@ -1,7 +1,7 @@
 """Whether two notes give different answers to one question, and whether the newer settles it.
 
 Two linear models weigh the features of `contrast`: one has the words alone, and one the embedding model's help too.
-benchmarks/train_conflicts.py writes their weights.
+training/conflicts.py writes their weights.
 """
 
 import math

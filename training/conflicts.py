@@ -1,6 +1,6 @@
 """Fits the weights by which the brain judges that one note replaces another, and cross-validates them.
 
-Usage: python -m benchmarks.train_conflicts [--failures]
+Usage: python -m training.conflicts [--failures]
 """
 
 import argparse
@@ -116,7 +116,7 @@ def main() -> None:
             by_meaning.append(by_words[-1] | contrast.by_meaning(likeness))
     words = train("words", judged, by_words, False)
     meaning = train("meaning", judged, by_meaning, options.failures)
-    lines = ["# Written by benchmarks/train_conflicts.py: a feature, its weight by words alone, and with a model."]
+    lines = ["# Written by training/conflicts.py: a feature, its weight by words alone, and with a model."]
     lines += [f"{name}\t{words.get(name, 0):.2f}\t{value:.2f}" for name, value in meaning.items()]
     WEIGHTS.write_text("\n".join(lines) + "\n", encoding="utf-8")
 

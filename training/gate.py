@@ -1,6 +1,6 @@
-"""Train the gate's three models on benchmarks/data/gate and write their weights to atlaso/capture/data.
+"""Train the gate's three models on training/data/gate and write their weights to atlaso/extractors/rules/data.
 
-Usage: python -m benchmarks.train_gate
+Usage: python -m training.gate
 
 Examples are labelled by message while the models score sentences, so a message counts as positive when any of its
 sentences is (a soft maximum). Nothing is random but the seeded mixing of examples into longer messages.
@@ -115,7 +115,7 @@ def _fit(messages: list[Message]) -> dict[str, str]:
 
 def main() -> None:
     for model, weights in train(load_examples()).items():
-        rows = ["# Written by benchmarks/train_gate.py: a feature, and its weight in hundredths.", cues.HEADER]
+        rows = ["# Written by training/gate.py: a feature, and its weight in hundredths.", cues.HEADER]
         rows += [f"{name}\t{value}" for name, value in weights.items()]
         Path(cues.DATA, f"{model}.tsv").write_text("\n".join(rows) + "\n", encoding="utf-8")
         print(f"{model}: {len(weights)} weights")
