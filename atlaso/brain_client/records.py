@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from atlaso.auth import http
+from atlaso.auth import replies
 from atlaso.domain.records import Record
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub
@@ -11,7 +11,7 @@ from atlaso.scrubbing.scrubber import scrub
 def objects_in(reply: dict[str, Any], field: str) -> list[dict[str, Any]]:
     found = reply.get(field)
     if not isinstance(found, list) or not all(isinstance(entry, dict) for entry in found):
-        raise http.unexpected()
+        raise replies.unexpected()
     return found
 
 
@@ -24,7 +24,7 @@ def as_record(fields: dict[str, Any]) -> Record:
     optional = [fields.get(name) or "" for name in ("client_id", "project", "bank", "tool", "session", "replaced_by")]
     tags = fields.get("tags")
     if not isinstance(tags, list) or not all(isinstance(value, str) for value in (*required, *optional, *tags)):
-        raise http.unexpected()
+        raise replies.unexpected()
     record = Record(
         id=fields["id"],
         client_id=fields.get("client_id") or fields["id"],

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import quote
 
-from atlaso.auth import http
+from atlaso.auth import replies
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.records import objects_in, records_in
 from atlaso.domain import terms
@@ -58,7 +58,7 @@ class Sync:
                 self._store.journal.report("forget", f"the brain refused to forget ({refusal}); run it again by id")
             else:
                 if not isinstance(reply.get("forgotten"), list):
-                    raise http.unexpected()
+                    raise replies.unexpected()
                 self._store.journal.resolve("forget")
             self._outbox.acknowledge_forget(pk)
 
@@ -66,7 +66,7 @@ class Sync:
         with suppress(ToolRevoked):  # recorded by now, so the rest of that tool's items are held
             try:
                 reply = self._connection.call("POST", "/v1/memories/batch", batch.sender, json={"items": batch.items})
-            except (http.Refused, BadInput) as refusal:
+            except (replies.Refused, BadInput) as refusal:
                 self._find_culprit(batch, str(refusal))
             else:
                 self._settle(batch, {str(result.get("client_id")): result for result in objects_in(reply, "results")})
@@ -105,7 +105,7 @@ class Sync:
         page = self._connection.call("GET", "/v1/memories/sync", params=query)
         records, tombstones = records_in(page, "deposits"), objects_in(page, "tombstones")
         if not isinstance(page.get("next_cursor"), int):
-            raise http.unexpected()
+            raise replies.unexpected()
         edition = f"{page.get('epoch')} {terms.VERSION}"
         # A new or restored brain, or a new way to index.
         if cursor and (self._copy.state("edition") != edition or page["next_cursor"] < cursor):

@@ -251,7 +251,8 @@ def test_a_value_of_any_type_anywhere_never_raises(file, data):
 
 def test_host_modules_load_without_site_packages_or_slow_imports():
     script = (
-        f"import sys; sys.path.append({str(Path(atlaso.__file__).parent.parent)!r}); from atlaso import hosts; from atlaso.domain import records as models;"
+        f"import sys; sys.path.append({str(Path(atlaso.__file__).parent.parent)!r});"
+        "from atlaso import hosts; from atlaso.domain import records as models;"
         "[hosts.load(tool) for tool in models.TOOLS]; import atlaso.hosts.cursor_rules; print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-I", "-S", "-c", script], capture_output=True, text=True, check=True)
