@@ -106,7 +106,7 @@ def _observe(store: Store, session: Session, event: Event) -> None:
     from atlaso.scrubbing.cleaning import valid_unicode
 
     story, last, now = store.sessions.story(session), store.turns.last(session), time.time()
-    for kind, subject, failed, error in event.actions:
+    for kind, subject, failed, error, _ in event.actions:
         seen = observe(
             kind, valid_unicode(subject), failed, valid_unicode(error), event.workspace, session.labels.patterns
         )

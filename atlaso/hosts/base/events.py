@@ -1,32 +1,46 @@
 """What a host's payload is reduced to, so that nothing inward knows a host's field names."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
+
+EventKind = Literal["start", "prompt", "action", "subagent", "reply", "compact", "end"]
+Delivery = Literal["none", "unsure", "sure"]
 
 
 class Action(NamedTuple):
-    """One thing that the agent did. It never holds the contents of a file."""
+    """One thing that the agent did. It never holds the contents of a file that was read or edited."""
 
     kind: Literal["command", "edit", "mcp"]
     subject: str  # the command line, the file's path, or "server.tool"
     failed: bool = False
-    error: str = ""  # what a failed action printed
+    output: str = ""  # all that a command printed, failed or not; the error of a failed MCP call
+    exit_code: int | None = None  # None where the host does not give it
+
+
+class Todo(NamedTuple):
+    """An entry of the agent's own to-do list. In a change to an entry, what stays as it was is empty."""
+
+    text: str
+    status: Literal["open", "doing", "done", "dropped", ""] = "open"
+    id: str = ""
 
 
 class Event(NamedTuple):
     """A hook call. Its texts are not scrubbed yet, and are free of the host's own wrappers and machine text.
 
-    start    a session begins or resumes
-    prompt   the user sent `prompt`; empty if the host, not the user, started the turn
-    action   the agent used a tool; `actions` is empty if there is nothing to record
-    reply    the agent answered or stopped; `reply` is empty if the payload has none
-    compact  the model's context was emptied or summarised, so earlier notes may be given again
-    end      the session is over
+    start     a session begins or resumes
+    prompt    the user sent `prompt`; empty if the host, not the user, started the turn
+    action    the agent used a tool; `actions` is empty if there is nothing to record
+    subagent  the subagent `agent` starts on `task`; context returned from this call goes to it alone
+    reply     the agent answered or stopped; `reply` is empty if the payload has none
+    compact   the model's context was emptied or summarised, so earlier notes may be given again
+    end       the session is over
     """
 
-    kind: Literal["start", "prompt", "action", "reply", "compact", "end"]
+    kind: EventKind
     tool: str
-    session: str
-    workspace: str | None = None
+    session: str  # the user's session, also for what a subagent does
+    workspace: str | None = None  # the folder that the session started in
     turn: str | None = None  # the host's id for the turn
     prompt: str = ""  # on a reply too, where the host repeats it
     reply: str = ""
@@ -35,16 +49,40 @@ class Event(NamedTuple):
     transcript: str | None = None  # if set, it is read in the background for turns that no hook reported
     # What happens to context returned from this call. After "unsure", it is repeated once on the turn's first
     # action that can carry it.
-    delivery: Literal["none", "unsure", "sure"] = "none"
+    delivery: Delivery = "none"
     fresh_context: bool = False  # a start after which the model has none of the notes given before
+    shows_line: bool = False  # a line returned from this call is shown to a person, and not to the model or a script
+    roots: tuple[str, ...] = ()  # every folder of a window that holds several, with `workspace` first
+    cwd: str | None = None  # where the agent is now, if it has left `workspace`; relative paths start here
+    reads: tuple[str, ...] = ()  # the files that an action opened, or that were attached to a prompt
+    todos: tuple[Todo, ...] | None = None  # None if the call leaves the list alone; see `todo_list`
+    merges_todos: bool = False
+    plan: str = ""  # a plan that the agent wrote; on a prompt, the one that the user accepted
+    agent: str | None = None  # the subagent that starts or acts; its context is not the session's
+    task: str = ""  # the agent's words, never the user's; empty if the host does not give them
+
+    def todo_list(self, before: Sequence[Todo]) -> list[Todo]:
+        """The agent's to-do list after this call. Some hosts send the whole list, and others one change to it."""
+        if self.todos is None:
+            return list(before)
+        if not self.merges_todos:
+            return list(self.todos)
+        merged = {todo.id or todo.text: todo for todo in before}
+        for change in self.todos:
+            old = merged.get(key := change.id or change.text, Todo(""))
+            merged[key] = Todo(change.text or old.text, change.status or old.status, change.id)
+        return [todo for todo in merged.values() if todo.text]
 
 
 class PastTurn(NamedTuple):
-    """A turn read from a host's transcript, cleaned as an `Event` is."""
+    """A turn read from a host's transcript, cleaned as an `Event` is.
+
+    What the user says within a turn (a refusal, an answer, a message typed meanwhile) is a turn of its own.
+    """
 
     session: str
     prompt: str
     reply: str
-    turn: str | None = None  # only if the host's hooks give this same id
+    turn: str | None = None  # unique within the tool, and kept by a fork; a hook that reports the turn gives this id
     workspace: str | None = None
-    at: float | None = None
+    at: float | None = None  # a fork keeps this too
