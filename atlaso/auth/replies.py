@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from atlaso import __version__
+from atlaso.domain.records import CAPABILITIES, CAPABILITIES_HEADER
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
 from atlaso.settings import parsers
@@ -59,7 +60,7 @@ def http_client(server: str, transport: httpx.BaseTransport | None = None) -> ht
         return httpx.Client(
             base_url=server,
             transport=transport,
-            headers={"User-Agent": f"atlaso-py/{__version__}"},
+            headers={"User-Agent": f"atlaso-py/{__version__}", CAPABILITIES_HEADER: ",".join(CAPABILITIES)},
             timeout=httpx.Timeout(30, connect=5),
             limits=limits,
             follow_redirects=False,

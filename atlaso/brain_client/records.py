@@ -3,9 +3,11 @@
 from typing import Any
 
 from atlaso.auth import replies
-from atlaso.domain.records import Record
+from atlaso.domain.records import COLUMNS, Record, checked_details, record_from
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub
+
+_NEVER_EMPTY = ("id", "text", "kind", "scope", "stated_at", "created_at")
 
 
 def objects_in(reply: dict[str, Any], field: str) -> list[dict[str, Any]]:
@@ -20,26 +22,17 @@ def records_in(reply: dict[str, Any], field: str = "results") -> list[Record]:
 
 
 def as_record(fields: dict[str, Any]) -> Record:
-    required = [fields.get(name) for name in ("id", "text", "kind", "scope", "stated_at", "created_at")]
-    optional = [fields.get(name) or "" for name in ("client_id", "project", "bank", "tool", "session", "replaced_by")]
     tags = fields.get("tags")
-    if not isinstance(tags, list) or not all(isinstance(value, str) for value in (*required, *optional, *tags)):
+    texts = [fields.get(name) or (None if name in _NEVER_EMPTY else "") for name in COLUMNS if name != "tags"]
+    if not isinstance(tags, list) or not all(isinstance(value, str) for value in (*texts, *tags)):
         raise replies.unexpected()
-    record = Record(
-        id=fields["id"],
-        client_id=fields.get("client_id") or fields["id"],
-        text=scrub(valid_unicode(fields["text"])),  # it may be older than a pattern, or from another client
-        kind=fields["kind"],
-        scope=fields["scope"],
-        project=fields.get("project") or None,
-        bank=fields.get("bank") or None,
-        tool=fields.get("tool") or None,
-        session=fields.get("session") or None,
-        tags=tags,
-        stated_at=fields["stated_at"],
-        created_at=fields["created_at"],
-        replaced_by=fields.get("replaced_by") or None,
-    )
+    try:
+        details = checked_details(fields, valid_unicode)
+    except ValueError:
+        raise replies.unexpected() from None
+    record = record_from(fields, details)
+    record["client_id"] = record["client_id"] or record["id"]
+    record["text"] = scrub(valid_unicode(record["text"]))  # it may be older than a pattern, or from another client
     if isinstance(fields.get("score"), int | float):
         record["score"] = fields["score"]
     return record

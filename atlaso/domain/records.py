@@ -1,30 +1,55 @@
-"""The shapes that cross the wire, and their limits.
+"""A memory's fields, declared once for the client, the wire and the brain, and their limits.
 
-They are typed dictionaries and named tuples because hooks load this module, and `dataclasses` is slow to import.
+They are typed dictionaries because hooks load this module, and `dataclasses` is slow to import.
 """
 
 import time
+from collections.abc import Callable, Mapping
 from hashlib import blake2b
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
-Kind = Literal["note", "rule", "observation", "summary"]
+Kind = Literal["note", "rule", "observation", "summary", "episode"]
 Scope = Literal["personal", "project"]
+NoteType = Literal["decision", "convention", "preference", "constraint", "gotcha", "command", "environment"]
+Writer = Literal["user", "session", "agent", "gate"]  # in falling order of authority
 
-KINDS: tuple[Kind, ...] = ("note", "rule", "observation", "summary")
+KINDS: tuple[Kind, ...] = get_args(Kind)
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+NOTE_TYPES: tuple[NoteType, ...] = get_args(NoteType)
+WRITERS: tuple[Writer, ...] = get_args(Writer)
 TOOLS = ("cursor", "claude-code", "codex", "cline", "gemini", "opencode")
 EMBEDDED = "atlaso:embedded"
 ALL_BANKS = "*"
 NO_PROJECT = "no-workspace"  # the project of a chat that has no folder open
+
+# What this release can store and read beyond the first one. A brain lists its own in its health, a client in a header.
+CAPABILITIES = ("details", "episodes")
+CAPABILITIES_HEADER = "X-Atlaso-Capabilities"
 
 MAX_BATCH = 100
 MAX_FORGET = 1_000  # ids in one request
 MAX_TEXT = 8_000
 MAX_QUERY = 4_000
 MAX_TAGS = 32
-MAX_NAME = 300  # a tag, project, bank, session or client_id
+MAX_NAME = 300  # a tag, project, bank, session, client_id, or one value of a detail
+MAX_DETAIL_ENTRIES = 50
 
 
-class Record(TypedDict):
+class Details(TypedDict, total=False):
+    """What may be known of a memory. A field added here is stored, synced and exported with no other change."""
+
+    type: NoteType
+    writer: Writer
+    sources: list[str]  # the ids of the episodes that it rests on
+    files: list[str]  # from the repository's root
+    commands: list[str]
+    errors: list[str]  # signatures of the failures that it explains
+    branch: str
+    package: str  # its folder, in a repository of several
+    ends_at: str
+
+
+class Record(Details):
     """One memory, as the brain returns it and `atlaso export` writes it."""
 
     id: str
@@ -44,7 +69,7 @@ class Record(TypedDict):
     seq: NotRequired[int]
 
 
-class Item(TypedDict):
+class Item(Details):
     """One memory on its way to the brain. Its tags carry the scope and the project."""
 
     client_id: str
@@ -66,6 +91,56 @@ class HeldBack(TypedDict):
     id: str
     score: float
     reason: str
+
+
+# Each has a column in the brain and in the local copy. The details share one, as JSON.
+COLUMNS = tuple(name for name in Record.__annotations__ if name in Record.__required_keys__)
+_SHARED_WITH_ITEMS = tuple(name for name in COLUMNS if name in Item.__annotations__)
+
+
+def details_of(fields: Mapping[str, Any]) -> Details:
+    return cast(Details, {name: fields[name] for name in Details.__annotations__ if fields.get(name)})
+
+
+def checked_details(fields: Mapping[str, Any], clean: Callable[[str], str] = str) -> Details:
+    """The details among fields from outside, each text passed through `clean`. Raises ValueError with the cause."""
+
+    def text(name: str, value: object) -> str:
+        if not isinstance(value, str) or len(value) > MAX_NAME:
+            raise ValueError(f"{name}: must be text of at most {MAX_NAME} characters")
+        return clean(value.strip())[:MAX_NAME]
+
+    checked: dict[str, object] = {}
+    for name, value in details_of(fields).items():
+        shape = Details.__annotations__[name]
+        if shape == list[str]:
+            if not isinstance(value, list) or len(value) > MAX_DETAIL_ENTRIES:
+                raise ValueError(f"{name}: must be a list of at most {MAX_DETAIL_ENTRIES} texts")
+            checked[name] = list(dict.fromkeys(filter(None, (text(name, entry) for entry in value))))
+        elif choices := get_args(shape):
+            if (word := text(name, value).lower()) not in choices:
+                raise ValueError(f"{name}: must be one of {', '.join(choices)}")
+            checked[name] = word
+        else:
+            checked[name] = text(name, value)
+    return details_of(checked)
+
+
+def writer_of(record: Mapping[str, Any]) -> Writer:
+    """A record from before writers were named shows its own by how it was stored."""
+    if named := record.get("writer"):
+        return cast(Writer, named)
+    if record["kind"] == "rule":
+        return "user"
+    if "manual" in record["tags"] and "transcript" not in record["tags"]:
+        return "agent" if record["tool"] else "user"
+    return "gate"
+
+
+def needs(fields: Mapping[str, Any]) -> set[str]:
+    """The capabilities without which a record or an item would be refused or misread. Other details are only lost."""
+    wanted = {"episodes": fields.get("kind") == "episode", "details": "ends_at" in fields}
+    return {capability for capability, is_needed in wanted.items() if is_needed}
 
 
 def digest(*parts: object) -> str:
@@ -92,41 +167,26 @@ def scope_of(tags: list[str]) -> tuple[Scope, str | None]:
     return ("project", project or None) if "scope:project" in tags else ("personal", None)
 
 
+def record_from(fields: Mapping[str, Any], details: Mapping[str, Any]) -> Record:
+    """A record out of any mapping that has its columns. An empty name reads as none."""
+    columns = {name: fields.get(name) or None for name in COLUMNS}
+    return cast(Record, {**columns, "text": fields["text"], "tags": fields["tags"], **details})
+
+
 def record_of(item: Item) -> Record:
     """The record that an item will become."""
     scope, project = scope_of(item["tags"])
     stated_at = item.get("captured_at") or timestamp(time.time())
-    return Record(
-        id=record_id(item["client_id"]),
-        client_id=item["client_id"],
-        text=item["text"],
-        kind=item.get("kind", "note"),
-        scope=scope,
-        project=project,
-        bank=item.get("bank"),
-        tool=item.get("tool"),
-        session=item.get("session"),
-        tags=item["tags"],
-        stated_at=stated_at,
-        created_at=stated_at,
-        replaced_by=item.get("replaced_by"),
+    derived = {"id": record_id(item["client_id"]), "scope": scope, "project": project}
+    return record_from(
+        {"kind": "note", **item, **derived, "stated_at": stated_at, "created_at": stated_at}, details_of(item)
     )
 
 
 def item_of(record: Record) -> Item:
     """The item that puts a record in another brain as it is."""
-    return Item(
-        client_id=record["client_id"],
-        text=record["text"],
-        kind=record["kind"],
-        tags=record["tags"],
-        bank=record["bank"],
-        tool=record["tool"],
-        session=record["session"],
-        captured_at=record["stated_at"],
-        restored=True,
-        replaced_by=record["replaced_by"],
-    )
+    shared = {name: value for name, value in record.items() if name in _SHARED_WITH_ITEMS}
+    return cast(Item, {**shared, **details_of(record), "captured_at": record["stated_at"], "restored": True})
 
 
 def timestamp(seconds: float) -> str:

@@ -3,16 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from atlaso.domain import terms
-from atlaso.domain.records import ALL_BANKS, Kind, Record
+from atlaso.domain.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
 from atlaso.store.database import Database
 
-_FIELDS = (
-    *("id", "client_id", "text", "kind", "scope", "project", "bank", "tool", "session", "tags"),
-    *("stated_at", "created_at", "replaced_by"),
-)
+_FIELDS = (*COLUMNS, "details")
 _UPSERT = f"""INSERT INTO records ({", ".join(_FIELDS)}) VALUES ({", ".join("?" * len(_FIELDS))})
     ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _FIELDS)} RETURNING pk"""
 _VISIBLE = f"(? = '{ALL_BANKS}' OR bank IS ?1) AND (scope = 'personal' OR project = ?2)"
@@ -43,7 +40,8 @@ class Replica:
     def put(self, records: Iterable[Record]) -> None:
         with self.db.transaction():
             for record in records:
-                fields: dict[str, object] = {**record, "tags": json.dumps(record["tags"])}
+                details = json.dumps(details_of(record), ensure_ascii=False)
+                fields: dict[str, object] = {**record, "tags": json.dumps(record["tags"]), "details": details}
                 pk = self.db.value(_UPSERT, *(fields[name] for name in _FIELDS))
                 if record["kind"] in ("note", "rule"):
                     self.db.run("REPLACE INTO words (rowid, text) VALUES (?, ?)", pk, terms.index_text(record["text"]))
@@ -98,4 +96,4 @@ class Replica:
 
 
 def _record(row: sqlite3.Row) -> Record:
-    return cast(Record, {**{name: row[name] for name in _FIELDS}, "tags": json.loads(row["tags"])})
+    return record_from({**dict(row), "tags": json.loads(row["tags"])}, json.loads(row["details"]))

@@ -49,4 +49,9 @@ COPY: list[Migration] = [
         "CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'porter unicode61')",
         "CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
     ],
+    [
+        "ALTER TABLE records ADD COLUMN details TEXT NOT NULL DEFAULT '{}'",
+        # The brain kept details and episodes from the earlier client, so the feed is read again.
+        "UPDATE state SET value = 0 WHERE name = 'cursor'",
+    ],
 ]

@@ -11,7 +11,7 @@ from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.transfer.jsonl import VERSION
 
-_HEADINGS = {"rule": "Rules", "note": "Notes", "summary": "Sessions", "observation": "Actions"}
+_HEADINGS = {"rule": "Rules", "note": "Notes", "summary": "Sessions", "episode": "Episodes", "observation": "Actions"}
 _MARKUP = re.compile(r"(`[^`]+`)|([\\`*_\[\]<>&|~])")
 
 

@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from atlaso.domain.records import (
     ALL_BANKS,
@@ -12,8 +12,10 @@ from atlaso.domain.records import (
     MAX_NAME,
     MAX_TAGS,
     MAX_TEXT,
+    Details,
     Item,
     Scope,
+    checked_details,
     digest,
     scope_of,
     scope_tags,
@@ -111,7 +113,12 @@ def _item(fields: dict[str, Any], defaults: Defaults) -> Item:
         raise ValueError(f"it has more than {MAX_TAGS - 2} tags")
     if stated_at:
         item["captured_at"] = stated_at
-    return item
+    return cast(Item, {**item, **_details(fields, defaults.patterns)})
+
+
+def _details(fields: dict[str, Any], patterns: Sequence[str]) -> Details:
+    """Other programs' files use these common names for things of their own, so only an export's are read."""
+    return checked_details(fields, lambda value: scrub(valid_unicode(value), patterns)) if "format" in fields else {}
 
 
 def _scope(fields: dict[str, Any], tags: list[str], defaults: Defaults) -> tuple[Scope, str | None]:

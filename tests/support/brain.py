@@ -25,6 +25,7 @@ from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.run.in_process import InProcessTransport
+from atlaso.domain.records import CAPABILITIES, CAPABILITIES_HEADER
 from tests.support.postgres import shared_server
 
 _numbers = itertools.count()
@@ -41,7 +42,8 @@ class Api(httpx.Client):
     def __init__(self, database, name, **options):
         self.user_id = users.add(database, name, None).id
         self.token = devices.issue_token(database, self.user_id, "test machine")
-        super().__init__(headers={"Authorization": f"Bearer {self.token}"}, trust_env=False, timeout=60, **options)
+        headers = {"Authorization": f"Bearer {self.token}", CAPABILITIES_HEADER: ",".join(CAPABILITIES)}
+        super().__init__(headers=headers, trust_env=False, timeout=60, **options)
 
     def read(self, path, **params):
         return self._answer(self.get(path, params=params))

@@ -27,7 +27,7 @@ def plain_item(item: Any) -> Any:
 
 def recall_by_url(call: Call) -> dict[str, Any]:
     found = call.memories.recall(call.user_id, call.query(Recall))
-    return {"results": records(found.results), "additional_context": found.additional_context}
+    return {"results": records(call.readable(found.results)), "additional_context": found.additional_context}
 
 
 def entitlement(call: Call) -> dict[str, Any]:

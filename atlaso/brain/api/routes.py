@@ -8,6 +8,7 @@ from atlaso.brain.api.routing import Call, route
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.domain import render
+from atlaso.domain.records import CAPABILITIES
 
 Reply = dict[str, Any]
 
@@ -15,7 +16,7 @@ Reply = dict[str, Any]
 def recall(call: Call) -> Reply:
     asked = call.body(requests.Recall)
     found = call.memories.recall(call.user_id, asked)
-    reply = {"results": compat.records(found.results), "additional_context": found.additional_context}
+    reply = {"results": compat.records(call.readable(found.results)), "additional_context": found.additional_context}
     return {**reply, "held_back": found.held_back} if asked.explain else reply
 
 
@@ -29,13 +30,14 @@ def batch(call: Call) -> Reply:
 
 def recent(call: Call) -> Reply:
     asked = call.query(requests.Recent)
-    page = call.memories.search(call.user_id, requests.Search(all_projects=True, bank=asked.bank, limit=asked.limit))
+    search = requests.Search(all_projects=True, bank=asked.bank, limit=asked.limit, kinds=call.readable_kinds())
+    page = call.memories.search(call.user_id, search)
     return {"deposits": compat.records(page.results)}
 
 
 def sync(call: Call) -> Reply:
     page = call.memories.changes(call.user_id, call.query(requests.Changes))
-    return {**page._asdict(), "deposits": compat.records(page.deposits)}
+    return {**page._asdict(), "deposits": compat.records(call.readable(page.deposits))}
 
 
 def ambient(call: Call) -> Reply:
@@ -45,7 +47,9 @@ def ambient(call: Call) -> Reply:
 
 
 def search(call: Call) -> Reply:
-    page = call.memories.search(call.user_id, call.body(requests.Search))
+    asked = call.body(requests.Search)
+    asked.kinds = asked.kinds or call.readable_kinds()
+    page = call.memories.search(call.user_id, asked)
     return {"results": compat.records(page.results), "has_more": page.has_more}
 
 
@@ -56,12 +60,12 @@ def get(call: Call) -> Reply:
 
 def timeline(call: Call) -> Reply:
     found = call.memories.timeline(call.user_id, call.request.path_params["id"], call.query(requests.Timeline))
-    return {"results": compat.records(found)}
+    return {"results": compat.records(call.readable(found))}
 
 
 def reflect(call: Call) -> Reply:
     reflection = call.memories.reflect(call.user_id, call.body(requests.Reflect))
-    return {"digest": reflection.digest, "results": compat.records(reflection.results)}
+    return {"digest": reflection.digest, "results": compat.records(call.readable(reflection.results))}
 
 
 def edit(call: Call) -> Reply:
@@ -99,6 +103,7 @@ def health(call: Call) -> Reply:
         "deposit_count": call.memories.count(call.user_id, call.query(requests.Health).bank),
         "pending": state.retrieval.pending(call.user_id),
         "embedding": state.retrieval.state(),
+        "capabilities": CAPABILITIES,
     }
 
 

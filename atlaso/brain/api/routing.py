@@ -4,7 +4,7 @@ These routes are on each prompt's path, so all of it happens in one hop to a wor
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from starlette.concurrency import run_in_threadpool
@@ -15,6 +15,7 @@ from starlette.routing import Route
 from atlaso.brain.accounts import Caller, authenticate
 from atlaso.brain.memories import Memories, requests
 from atlaso.brain.refusal import IN_PROCESS
+from atlaso.domain.records import CAPABILITIES_HEADER, KINDS, Kind, Record, needs
 from atlaso.errors import BadInput
 
 R = TypeVar("R", bound=requests.Request)
@@ -33,6 +34,18 @@ class Call(NamedTuple):
     def memories(self) -> Memories:
         service: Memories = self.request.app.state.memories
         return service
+
+    @property
+    def capabilities(self) -> set[str]:
+        return set(self.request.headers.get(CAPABILITIES_HEADER, "").replace(",", " ").split())
+
+    def readable(self, found: Iterable[Record]) -> list[Record]:
+        """Without the records that this client would misread."""
+        capabilities = self.capabilities
+        return [record for record in found if needs({"kind": record["kind"]}) <= capabilities]
+
+    def readable_kinds(self) -> list[Kind]:
+        return [kind for kind in KINDS if needs({"kind": kind}) <= self.capabilities]
 
     def body(self, shape: type[R]) -> R:
         try:

@@ -1,5 +1,6 @@
 """The tables that hold memories, and the metadata that every table of the brain joins."""
 
+import json
 from typing import Any
 
 from sqlalchemy import (
@@ -39,6 +40,19 @@ class Lines(TypeDecorator[list[str]]):
         return str(value).split("\n")[1:-1]
 
 
+class JsonObject(TypeDecorator[dict[str, Any]]):
+    """A dictionary stored as JSON text, the same in either database."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: dict[str, Any] | None, dialect: Dialect) -> str:
+        return json.dumps(value or {}, ensure_ascii=False, sort_keys=True)
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> dict[str, Any]:
+        return dict(json.loads(value or "{}"))
+
+
 def _owner(primary_key: bool = True) -> Column[str]:
     return Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), primary_key=primary_key, nullable=False)
 
@@ -64,7 +78,8 @@ memories = Table(
     Column("edited", Boolean, nullable=False),  # by its user, so no later revision may overwrite it
     Column("restored", Boolean, nullable=False),  # from an export, so it replaces nothing
     Column("tags", Lines, nullable=False),
-    Column("text", Text, nullable=False),  # last, so that a filter need not read past it
+    Column("text", Text, nullable=False),  # after all that a filter reads
+    Column("details", JsonObject, nullable=False, server_default="{}"),  # see `records.Details`
     Index("memories_by_id", "user_id", "id", unique=True),
     Index("memories_by_seq", "user_id", "seq"),
     Index("memories_by_time", "user_id", "stated_at", "pk", "bank"),

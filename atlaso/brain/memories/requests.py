@@ -112,6 +112,7 @@ class NewItem(Request):
     captured_at: Start | None = None
     restored: bool = False
     replaced_by: Id = ""
+    ends_at: End | None = None
 
 
 class InBank(Request):

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from atlaso.brain.db.schema import memories
-from atlaso.domain.records import ALL_BANKS, Record
+from atlaso.domain.records import ALL_BANKS, Record, record_from
 from atlaso.errors import NotFound
 from atlaso.scrubbing.scrubber import scrub
 
@@ -25,21 +25,8 @@ _scrubbed = lru_cache(maxsize=512)(scrub)  # the same few notes answer most prom
 
 
 def to_record(row: Row) -> Record:
-    return {
-        "id": row["id"],
-        "client_id": row["client_id"],
-        "text": _scrubbed(row["text"]),  # it may have been stored before the scrubber knew that kind of secret
-        "kind": row["kind"],
-        "scope": row["scope"],
-        "project": row["project"],
-        "bank": row["bank"] or None,
-        "tool": row["tool"],
-        "session": row["session"],
-        "tags": row["tags"],
-        "stated_at": row["stated_at"],
-        "created_at": row["created_at"],
-        "replaced_by": row["replaced_by"],
-    }
+    # The text may have been stored before the scrubber knew that kind of secret.
+    return {**record_from(row, row["details"]), "text": _scrubbed(row["text"])}
 
 
 def records(conn: Connection, query: Select[Any]) -> list[Record]:

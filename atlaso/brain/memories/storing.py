@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
@@ -14,8 +14,19 @@ from atlaso.brain.memories.requests import NewItem
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
-from atlaso.domain.records import ALL_BANKS, MAX_NAME, MAX_TEXT, Scope, record_id, scope_of, scope_tags
+from atlaso.domain.records import (
+    ALL_BANKS,
+    MAX_NAME,
+    MAX_TEXT,
+    SCOPES,
+    Scope,
+    checked_details,
+    record_id,
+    scope_of,
+    scope_tags,
+)
 from atlaso.errors import BadInput
+from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 
 Draft = dict[str, Any]  # a row of `memories` that has no `pk` or `seq` yet
@@ -25,7 +36,7 @@ _IDS: Any = bindparam("ids", expanding=True)
 _FORGOTTEN = select(tombstones.c.id).where(tombstones.c.user_id == bindparam("user_id"), tombstones.c.id.in_(_IDS))
 _FOLDED = select(repeats).where(repeats.c.user_id == bindparam("user_id"), repeats.c.id.in_(_IDS))
 _INDEXED = ("text", "kind", "scope", "project", "tags", "stated_at")
-_REVISED = (*_INDEXED, "revision")
+_REVISED = (*_INDEXED, "details", "revision")
 
 
 class Outcome(TypedDict):
@@ -42,6 +53,12 @@ def draft(user_id: str, fields: object, tool: str | None, now: str) -> Draft:
     if item.bank == ALL_BANKS:
         raise BadInput(f"bank: {ALL_BANKS} means every bank, and a memory goes in one")
     tags = [_canonical(tag) for tag in item.tags if tag]
+    if any(tag.lower().startswith("scope:") and tag.removeprefix("scope:") not in SCOPES for tag in tags):
+        raise BadInput(f"tags: this brain knows only the scopes {' and '.join(SCOPES)}; upgrade it")
+    try:
+        details = checked_details({**cast(dict[str, Any], fields), "ends_at": item.ends_at}, _storable_detail)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
     scope, project = scope_of(tags)
     own_id = record_id(item.client_id)
     return {
@@ -49,6 +66,7 @@ def draft(user_id: str, fields: object, tool: str | None, now: str) -> Draft:
         "id": own_id,
         "client_id": item.client_id,
         "text": storable_text(item.text),
+        "details": details,
         "kind": item.kind,
         "scope": scope,
         "project": project,
@@ -77,6 +95,10 @@ def storable_text(text: str) -> str:
     return scrubbed
 
 
+def _storable_detail(text: str) -> str:
+    return scrub(valid_unicode(text))
+
+
 def with_scope(tags: Sequence[str], scope: Scope, project: str | None) -> list[str]:
     """The same tags in the same order, but that those which name a place say only this one."""
     place = scope_tags(scope, project)
@@ -87,7 +109,7 @@ def with_scope(tags: Sequence[str], scope: Scope, project: str | None) -> list[s
 @lru_cache(maxsize=256)
 def _canonical(tag: str) -> str:
     """`Scope:Project` taken as an ordinary tag would make a project's note personal."""
-    lowered = tag.lower()
+    lowered = tag.lower().replace(" ", "") if tag.lower().startswith("scope:") else tag.lower()
     if lowered in ("manual", "scope:personal", "scope:project"):
         return lowered
     if lowered.startswith("project:"):

@@ -142,5 +142,5 @@ def test_nothing_of_another_user_is_seen_or_changed(brain, logged_in):
 
 
 def test_a_brain_that_shows_no_page_and_signs_nobody_in_loads_none_of_their_libraries():
-    script = "import sys, atlaso.brain.embedded; print({'argon2', 'authlib', 'jinja2'} & set(sys.modules))"
+    script = "import sys, atlaso.brain.run.embedded; print({'argon2', 'authlib', 'jinja2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
