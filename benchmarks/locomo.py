@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("path", type=Path, help="locomo10.json, or a part of it")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="`none` for keywords alone")
     parser.add_argument("--database", help="a PostgreSQL URL; a temporary SQLite file by default")
+    parser.add_argument("--budget", action="append", choices=["low", "mid", "high"], help="each of them by default")
     options = parser.parse_args()
     if not options.path.is_file():
         parser.error(f"{options.path} is not a file")
@@ -59,7 +60,7 @@ def main() -> None:
     with open_rig(options.model, options.database) as rig:
         user = rig.new_user()
         rig.store(user, [turn for sample in samples for turn in turns(sample)])
-        for budget in ("low", "mid", "high"):
+        for budget in options.budget or ("low", "mid", "high"):
             began = time.process_time()
             five, ten = zip(*shares(rig, user, samples, budget), strict=True)
             cost = (time.process_time() - began) / len(ten) * 1000

@@ -75,5 +75,5 @@ class Retrieval:
         return same.pk if same else None
 
     def search(self, user_id: str, query: Query) -> Ranked:
-        with self._indexer.giving_way(), self._database.read() as conn:
+        with self._indexer.searching(), self._database.read() as conn:
             return searching.search(conn, self._index, self._indexer.encoder, user_id, query)

@@ -22,7 +22,7 @@ from atlaso.errors import AtlasoError
 ModelState = Literal["ready", "loading", "missing", "off"]
 
 OLDEST, NEWEST = 56, 8  # entries in a batch; the newest, so that today's note does not wait behind an import
-GIVE_WAY_SECONDS = 0.02  # before each embedding, at most, so that constant queries cannot stop indexing
+SEARCH_WAIT_SECONDS = 0.02  # before each embedding, at most, so that constant queries cannot stop indexing
 POLL_SECONDS = 5  # on PostgreSQL, for work that another brain left
 RETRY_SECONDS = (1, 2, 5, 15, 60)
 
@@ -85,7 +85,7 @@ class Indexer:
     def pending(self, user_id: str) -> int:
         if self.state in ("missing", "off"):
             return 0
-        loading = self.state == "loading"  # read first: the generation is settled only once it has loaded
+        loading = self.state == "loading"  # read first: the generation is known only once it has loaded
         with self._database.read() as conn:
             count = conn.execute(_PENDING.where(entries.c.generation < _GENERATION), {"user_id": user_id}).scalar_one()
             if loading and not count:
@@ -95,7 +95,7 @@ class Indexer:
         return count
 
     @contextmanager
-    def giving_way(self) -> Iterator[None]:
+    def searching(self) -> Iterator[None]:
         with self._changed:
             self._queries += 1
         try:
@@ -175,12 +175,12 @@ class Indexer:
             keys = {key for statement in (_OLDEST, _NEWEST) for key in claimed.execute(statement, asked).scalars()}
             notes, embedded = evidence.load(claimed, keys), []
             for note in notes:
-                self._give_way()
+                self._wait_for_searches()
                 if self._closed or encoder is not self.encoder:
                     return False
                 embedded.append(Embedded(note.entry, space, encoder.note(note.text)))
             fresh = set(claimed.execute(_FRESH, {"keys": list(keys)}).scalars())  # the rest only change their model
-            judge = replacement.Judge(claimed, self._index, encoder, user_id, space, self._give_way)
+            judge = replacement.Judge(claimed, self._index, None, user_id, space, self._wait_for_searches)
             links = judge.links([note for note in notes if note.entry in fresh])
             with self._database.write() as conn:
                 feed.lock(conn, user_id)
@@ -193,9 +193,9 @@ class Indexer:
             self._index.warm(claimed, encoder.width, space)
         return True
 
-    def _give_way(self) -> None:
+    def _wait_for_searches(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: not self._queries, GIVE_WAY_SECONDS)
+            self._changed.wait_for(lambda: not self._queries, SEARCH_WAIT_SECONDS)
 
 
 def _generation(conn: Connection, encoder: Encoder, hold: bool = False) -> int:

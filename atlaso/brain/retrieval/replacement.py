@@ -48,7 +48,7 @@ class Judge:
         self._give_way = give_way
         self._likeness = encoder.comparer() if encoder else None
         self._conn, self._index, self._encoder = conn, index, encoder
-        self._shelf = SearchSpace(user_id, [space], conn.execute(_SIZE, {"space": space}).scalar() or 0)
+        self._within = SearchSpace(user_id, [space], conn.execute(_SIZE, {"space": space}).scalar() or 0)
 
     def links(self, arrived: Sequence[Candidate]) -> list[Link]:
         """What the new notes replace, and what replaces those of them that are older than notes already here."""
@@ -65,7 +65,7 @@ class Judge:
 
     def repeated(self, text: str, kind: str) -> Candidate | None:
         """The note that says the same, unless anything said since may have overtaken it."""
-        keys = self._conn.execute(_SAME, {"gist": gist(text), "space": self._shelf.spaces[0]}).scalars().all()
+        keys = self._conn.execute(_SAME, {"gist": gist(text), "space": self._within.spaces[0]}).scalars().all()
         same = [note for note in load(self._conn, keys) if note.kind == kind and "manual" not in note.tags]
         if not same or (note := max(same, key=Candidate.when)).replaced_by:
             return None
@@ -99,9 +99,9 @@ class Judge:
 
     def _neighbours(self, note: Candidate) -> list[Candidate]:
         self._give_way()
-        probe = prepare(note.text[: claims.MAX_READ], self._encoder, _EFFORT)
-        evidence = Evidence(self._conn, self._index, self._encoder, self._shelf, probe)
-        evidence.look_up_words(_EFFORT, probe.topics.touched)
+        parsed = prepare(note.text[: claims.MAX_READ], self._encoder, _EFFORT)
+        evidence = Evidence(self._conn, self._index, self._encoder, self._within, parsed)
+        evidence.look_up_words(_EFFORT, parsed.topics.touched)
         evidence.add_best(NEIGHBOURS, None)
         return [other for other in evidence.candidates.values() if other.entry != note.entry]
 
@@ -116,7 +116,7 @@ class Judge:
             exists()
             .select_from(earlier)
             .where(
-                memories.c.user_id == self._shelf.user_id,
+                memories.c.user_id == self._within.user_id,
                 memories.c.stated_at > note.stated_at,
                 entries.c.space == note.space,
                 entries.c.id < note.entry,

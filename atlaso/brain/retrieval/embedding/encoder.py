@@ -125,8 +125,8 @@ def _passages(text: str) -> list[str]:
     passages = [""]
     for sentence in _SENTENCE_END.split(text):
         for start in range(0, len(sentence), size):
-            piece = sentence[start : start + size]
-            if len(passages[-1]) + len(piece) > size:
+            part = sentence[start : start + size]
+            if len(passages[-1]) + len(part) > size:
                 passages.append("")
-            passages[-1] += f" {piece}"
+            passages[-1] += f" {part}"
     return passages

@@ -82,10 +82,10 @@ _AROUND = select(_near.c.id).where(
 
 class Evidence:
     def __init__(
-        self, conn: Connection, index: Index, encoder: Encoder | None, shelf: SearchSpace, probe: ParsedQuery
+        self, conn: Connection, index: Index, encoder: Encoder | None, within: SearchSpace, parsed: ParsedQuery
     ) -> None:
         self._conn, self._index, self._encoder = conn, index, encoder
-        self.shelf, self.probe = shelf, probe
+        self.within, self.parsed = within, parsed
         self.candidates: dict[int, Candidate] = {}
         self.counts: dict[str, int] = {}  # how many records hold each term
         self._by_id: dict[str, Candidate] = {}
@@ -93,19 +93,19 @@ class Evidence:
         self._word_scores: NDArray[Any] = np.empty(0)
 
     def rarity(self, term: str) -> float:
-        return rarity(self.counts.get(term, 0), self.shelf.size)
+        return rarity(self.counts.get(term, 0), self.within.size)
 
     def look_up_words(self, effort: Effort, about: Collection[topics.Topic]) -> None:
         """Its own words, and those of these topics: that finds "pnpm" for "install" with no help from the model."""
-        kin = topics.words_for(about)[: 2 * effort.terms]
-        own = {term: (1 + weight) / 2 for term, weight in self.probe.weights.items()}
-        if not (weights := dict.fromkeys(kin, TOPIC_WORD) | own):
+        related = topics.words_for(about)[: 2 * effort.terms]
+        own = {term: (1 + weight) / 2 for term, weight in self.parsed.weights.items()}
+        if not (weights := dict.fromkeys(related, TOPIC_WORD) | own):
             return
-        most = effort.postings if self.shelf.among is None else self.shelf.size + 1
-        lists = self._index.postings(self._conn, self.shelf.spaces, list(weights), most)
+        most = effort.postings if self.within.among is None else self.within.size + 1
+        lists = self._index.postings(self._conn, self.within.spaces, list(weights), most)
         for term, holders in zip(weights, lists, strict=True):
             # A list that was cut short belongs to a common word, and its exact count hardly matters.
-            self.counts[term] = len(holders) if len(holders) < most else max(most, self.shelf.size // 20)
+            self.counts[term] = len(holders) if len(holders) < most else max(most, self.within.size // 20)
         self._holders, position = np.unique(np.concatenate(lists), return_inverse=True)
         each = [weight * self.rarity(term) for term, weight in weights.items()]
         self._word_scores = np.bincount(position, np.repeat(each, [len(holders) for holders in lists]))
@@ -114,8 +114,8 @@ class Evidence:
         """Take in the best by words and the nearest by meaning."""
         passing = slice(None) if among is None else np.isin(self._holders, among)
         found = self._holders[passing][np.argsort(self._word_scores[passing], kind="stable")[-count:]].tolist()
-        for place, vector in enumerate(self.probe.vectors):
-            found += self._index.nearest(self._conn, self.shelf.spaces, vector, count // 4 if place else count, among)
+        for place, vector in enumerate(self.parsed.vectors):
+            found += self._index.nearest(self._conn, self.within.spaces, vector, count // 4 if place else count, among)
         self._load(found)
 
     def add_context(self, around: Sequence[Candidate]) -> None:
@@ -127,8 +127,8 @@ class Evidence:
         asked: set[str | None] = {None}
         while wanted := {found.replaced_by for found in self.candidates.values()} - asked - self._by_id.keys():
             asked |= wanted
-            rows = self._conn.execute(_BY_ID, {"user_id": self.shelf.user_id, "ids": list(wanted)})
-            self._load(self._allowed([entry for entry, space in rows if space in self.shelf.spaces]))
+            rows = self._conn.execute(_BY_ID, {"user_id": self.within.user_id, "ids": list(wanted)})
+            self._load(self._allowed([entry for entry, space in rows if space in self.within.spaces]))
 
     def lineage(self, candidate: Candidate | None) -> Iterator[Candidate]:
         """It, then each successor that has been taken in. An imported file can make them a ring."""
@@ -139,14 +139,14 @@ class Evidence:
             candidate = self._by_id.get(candidate.replaced_by or "")
 
     def _allowed(self, keys: Sequence[int]) -> Sequence[int]:
-        return keys if self.shelf.among is None else np.intersect1d(keys, self.shelf.among).astype(np.int64).tolist()
+        return keys if self.within.among is None else np.intersect1d(keys, self.within.among).astype(np.int64).tolist()
 
     def _load(self, keys: Collection[int]) -> None:
         loaded = {found.entry: found for found in load(self._conn, set(keys) - self.candidates.keys())}
-        if loaded and self._encoder and self.probe.vectors:
-            for entry, cosine in self._index.cosines(self._conn, list(loaded), self.probe.vectors).items():
+        if loaded and self._encoder and self.parsed.vectors:
+            for entry, cosine in self._index.cosines(self._conn, list(loaded), self.parsed.vectors).items():
                 found = loaded[entry]
-                found.cosine, found.trust = cosine, min(self.probe.readable, self._encoder.readable_share(found.text))
+                found.cosine, found.trust = cosine, min(self.parsed.readable, self._encoder.readable_share(found.text))
         self.candidates.update(loaded)
         self._by_id.update((found.id, found) for found in loaded.values())
 

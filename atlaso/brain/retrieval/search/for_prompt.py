@@ -32,7 +32,7 @@ _OURS = re.compile(r"\b(?:we|our|us|here|this (?:repo|project|app|service|codeba
 
 
 def choose(evidence: Evidence, query: Query, generic: float | None) -> Ranked:
-    scores = _scores(evidence, _handicap(evidence, query.text, generic))
+    scores = _scores(evidence, _penalty(evidence, query.text, generic))
     ranked = sorted(evidence.candidates.values(), key=lambda note: (scores[note.entry], note.stated_at), reverse=True)
     # Notes that the model has seen already still set the bar, so that weaker ones do not move up in their place.
     best = max((scores[note.entry] for note in ranked if not note.replaced_by), default=0)
@@ -61,22 +61,22 @@ def choose(evidence: Evidence, query: Query, generic: float | None) -> Ranked:
     return Ranked([Hit(note.pk, shown_score(scores[note.entry])) for note in chosen], held_back)
 
 
-def _handicap(evidence: Evidence, prompt: str, generic: float | None) -> float:
-    likeness = 0 if generic is None else evidence.probe.readable * (generic - TYPICAL_GENERIC)
+def _penalty(evidence: Evidence, prompt: str, generic: float | None) -> float:
+    likeness = 0 if generic is None else evidence.parsed.readable * (generic - TYPICAL_GENERIC)
     prompt = prompt.lower()
     textbook = len(prompt) < 200 and bool(_TEXTBOOK.search(prompt)) and not _OURS.search(prompt)
-    return GENERIC * likeness + TEXTBOOK * textbook + CROWD * math.log(max(evidence.shelf.size / SMALL, 1))
+    return GENERIC * likeness + TEXTBOOK * textbook + CROWD * math.log(max(evidence.within.size / SMALL, 1))
 
 
-def _scores(evidence: Evidence, handicap: float) -> dict[int, float]:
+def _scores(evidence: Evidence, penalty: float) -> dict[int, float]:
     relevance, notes = Relevance(evidence), evidence.candidates.values()
-    scores = {note.entry: relevance(note) - handicap - TRANSCRIPT * ("transcript" in note.tags) for note in notes}
+    scores = {note.entry: relevance(note) - penalty - TRANSCRIPT * ("transcript" in note.tags) for note in notes}
     findings = {(note.thread, note.stated_at): note for note in notes if note.thread and "source:agent" in note.tags}
     for note in notes:
         # A prompt may use the words of an old decision, or of the symptom alone.
-        for heir in (*evidence.lineage(note), findings.get((note.thread or 0, note.stated_at))):
-            if heir and heir is not note:
-                scores[heir.entry] = max(scores[heir.entry], INHERITED * scores[note.entry])
+        for follower in (*evidence.lineage(note), findings.get((note.thread or 0, note.stated_at))):
+            if follower and follower is not note:
+                scores[follower.entry] = max(scores[follower.entry], INHERITED * scores[note.entry])
     return scores
 
 

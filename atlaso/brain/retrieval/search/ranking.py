@@ -32,7 +32,7 @@ def rank(evidence: Evidence, query: Query, effort: Effort, period: Period | None
     wanted = [found for found in evidence.candidates.values() if found.entry in scores]
     if relevance:
         wanted = [
-            found for found in wanted if evidence.probe.weights.keys() & found.terms or relevance(found) >= MATCHES
+            found for found in wanted if evidence.parsed.weights.keys() & found.terms or relevance(found) >= MATCHES
         ]
     wanted.sort(key=lambda found: (scores[found.entry], found.when()), reverse=True)
     hits: dict[int, Hit] = {}
@@ -69,7 +69,7 @@ def _scores(evidence: Evidence, period: Period | None) -> dict[int, float]:
 def _word_scores(evidence: Evidence, around: dict[int, dict[int, Candidate]]) -> dict[int, float]:
     """BM25, scaled so that the best is 1."""
     candidates = evidence.candidates.values()
-    weights = {term: evidence.rarity(term) * (1 + weight) for term, weight in evidence.probe.weights.items()}
+    weights = {term: evidence.rarity(term) * (1 + weight) for term, weight in evidence.parsed.weights.items()}
     usual = sum(len(found.terms) for found in candidates) / (len(candidates) or 1) or 1
     own: dict[int, dict[str, float]] = {}
     for found in candidates:

@@ -20,23 +20,25 @@ GUESS, GUESS_BY_WORDS, GUESS_BY_SHARE, GUESS_BY_TOPIC = 0.05, 0.22, 0.25, 0.15
 
 class Relevance:
     def __init__(self, evidence: Evidence) -> None:
-        self._probe = probe = evidence.probe
-        self.weights = {term: weight * evidence.rarity(term) for term, weight in probe.weights.items()}
+        self._parsed = parsed = evidence.parsed
+        self.weights = {term: weight * evidence.rarity(term) for term, weight in parsed.weights.items()}
         self._total = min(sum(self.weights.values()), LONGEST_QUERY)
         self._rarity = evidence.rarity
         self._topics: dict[int, topics.Topics] = {}
         self._topic_rarity: dict[topics.Topic, float] = {}
-        if probe.topics.touched:
-            find = topics.finder(probe.topics.touched)
+        if parsed.topics.touched:
+            find = topics.finder(parsed.topics.touched)
             self._topics = {entry: own for entry, found in evidence.candidates.items() if (own := find(found.terms))}
-            counts = Counter(topic for found in self._topics.values() for topic in found.touched & probe.topics.touched)
+            counts = Counter(
+                topic for found in self._topics.values() for topic in found.touched & parsed.topics.touched
+            )
             self._topic_rarity = {topic: rarity(count, len(evidence.candidates)) for topic, count in counts.items()}
 
     def __call__(self, candidate: Candidate) -> float:
         shared = self.weights.keys() & candidate.terms
         matched = sum(sorted(map(self.weights.__getitem__, shared))[-MOST_WORDS:])
         words, topic = matched / math.sqrt(1 + self._total), self.topic(candidate)
-        identifier = max(map(self._rarity, shared & self._probe.identifiers), default=0)
+        identifier = max(map(self._rarity, shared & self._parsed.identifiers), default=0)
         guess = GUESS + GUESS_BY_WORDS * words + GUESS_BY_SHARE * matched / (self._total or 1) + GUESS_BY_TOPIC * topic
         meaning = candidate.trust * candidate.cosine + (1 - candidate.trust) * guess
         return meaning + WORDS * words + TOPIC * topic + IDENTIFIER * identifier
@@ -44,7 +46,7 @@ class Relevance:
     def topic(self, candidate: Candidate) -> float:
         if not (own := self._topics.get(candidate.entry)):
             return 0
-        named = own.named & self._probe.topics.named
+        named = own.named & self._parsed.topics.named
         shared = own.touched & self._topic_rarity.keys()
         return max(
             (self._topic_rarity[topic] * (1 if topic in named else RELATED_TOPIC) for topic in shared), default=0

@@ -46,69 +46,69 @@ def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str
     if len(query.text) > MAX_QUERY:
         query = query._replace(text=f"{query.text[: MAX_QUERY // 2]}\n{query.text[-MAX_QUERY // 2 :]}")
     effort = EFFORTS[query.budget]
-    probe = prepare(query.text, encoder, effort)
+    parsed = prepare(query.text, encoder, effort)
     hits: list[Hit] = []
     for history in (False, True):  # observations and summaries get the places that notes leave
         own = [row for row in rows if row.history == history]
         if own and len(hits) < query.limit:
-            evidence = Evidence(conn, index, encoder, _shelf(conn, user_id, own, query), probe)
-            evidence.look_up_words(effort, _topics_to_look_up(probe, query))
+            evidence = Evidence(conn, index, encoder, _search_space(conn, user_id, own, query), parsed)
+            evidence.look_up_words(effort, _topics_to_look_up(parsed, query))
             if query.mode == "inject":
                 return _inject(evidence, encoder, query)
             hits += _rank(conn, evidence, encoder, query)
     return Ranked(hits[: query.limit], [])
 
 
-def _topics_to_look_up(probe: ParsedQuery, query: Query) -> set[topics.Topic]:
-    if probe.readable == 1 and query.budget != "high":
+def _topics_to_look_up(parsed: ParsedQuery, query: Query) -> set[topics.Topic]:
+    if parsed.readable == 1 and query.budget != "high":
         return set()  # the vectors bring in the same records
     if query.mode == "inject":
-        return probe.topics.touched
+        return parsed.topics.touched
     # Someone who searches for one tool by name does not want its rivals.
     return topics.topics_of([term for term in stems(query.text) if not topics.jobs_of(term)]).touched
 
 
 def _inject(evidence: Evidence, encoder: Encoder | None, query: Query) -> Ranked:
-    evidence.add_best(max(EFFORTS[query.budget].candidates // 2, 2 * query.limit), evidence.shelf.among)
+    evidence.add_best(max(EFFORTS[query.budget].candidates // 2, 2 * query.limit), evidence.within.among)
     evidence.add_successors()
-    vectors = evidence.probe.vectors
+    vectors = evidence.parsed.vectors
     return for_prompt.choose(
         evidence, query, encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
     )
 
 
 def _rank(conn: Connection, evidence: Evidence, encoder: Encoder | None, query: Query) -> list[Hit]:
-    effort, shelf = EFFORTS[query.budget], evidence.shelf
-    if encoder and evidence.probe.vectors and effort.context:
+    effort, within = EFFORTS[query.budget], evidence.within
+    if encoder and evidence.parsed.vectors and effort.context:
         _play_down_common_words(evidence, encoder, query)
-    evidence.add_best(max(effort.candidates, query.limit + min(len(query.exclude), 200)), shelf.among)
+    evidence.add_best(max(effort.candidates, query.limit + min(len(query.exclude), 200)), within.among)
     if period := named_period(query.text, datetime.now(UTC).date()):
         first, last = period.widened()
         then = memories.c.stated_at.between(first.isoformat(), f"{last}U")  # after any time of that day
-        evidence.add_best(effort.candidates // 2, _passing(conn, shelf, [then, *_filters(query)]))
+        evidence.add_best(effort.candidates // 2, _passing(conn, within, [then, *_filters(query)]))
     return ranking.rank(evidence, query, effort, period)
 
 
 def _play_down_common_words(evidence: Evidence, encoder: Encoder, query: Query) -> None:
     """The model cannot know that a name is on every record here, and would rank by that name above all."""
-    common = {term for term, count in evidence.counts.items() if count > max(EVERYWHERE * evidence.shelf.size, 20)}
+    common = {term for term, count in evidence.counts.items() if count > max(EVERYWHERE * evidence.within.size, 20)}
     words = query.text.split()
     rest = [word for word in words if not (common and common.intersection(stems(word)))]
     if len(rest) < len(words) and (plain := encoder.query(" ".join(rest), EFFORTS[query.budget].tokens)) is not None:
-        whole, *parts = evidence.probe.vectors
+        whole, *parts = evidence.parsed.vectors
         between = ((whole.astype(np.int16) + plain) // 2).astype(np.int8)
-        evidence.probe = evidence.probe._replace(vectors=[between, *parts])
+        evidence.parsed = evidence.parsed._replace(vectors=[between, *parts])
 
 
-def _shelf(conn: Connection, user_id: str, rows: Sequence[Any], query: Query) -> SearchSpace:
-    shelf = SearchSpace(user_id, [row.id for row in rows], sum(row.size for row in rows))
+def _search_space(conn: Connection, user_id: str, rows: Sequence[Any], query: Query) -> SearchSpace:
+    within = SearchSpace(user_id, [row.id for row in rows], sum(row.size for row in rows))
     filters = _filters(query)
-    return shelf._replace(among=_passing(conn, shelf, filters)) if filters else shelf
+    return within._replace(among=_passing(conn, within, filters)) if filters else within
 
 
-def _passing(conn: Connection, shelf: SearchSpace, filters: list[ColumnElement[bool]]) -> Ids:
-    own = memories.c.user_id == shelf.user_id
-    passing = select(entries.c.id).join_from(entries, memories).where(own, entries.c.space.in_(shelf.spaces), *filters)
+def _passing(conn: Connection, within: SearchSpace, filters: list[ColumnElement[bool]]) -> Ids:
+    own = memories.c.user_id == within.user_id
+    passing = select(entries.c.id).join_from(entries, memories).where(own, entries.c.space.in_(within.spaces), *filters)
     return np.fromiter(conn.execute(passing).scalars(), np.int64)
 
 
