@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import httpx
 
@@ -13,7 +14,8 @@ from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, in_keyring
 from atlaso.domain.records import EMBEDDED, TOOLS
-from atlaso.errors import AtlasoError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
+from atlaso.domain.render import one_line
+from atlaso.errors import AtlasoError, AuthError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
 from atlaso.hosts import cursor_rules
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
@@ -23,8 +25,11 @@ _FAULTS = ("signed-out", "approve", "brain", "untaken")
 
 
 class SignIn:
-    def __init__(self, store: Store, vault: Vault, settings: Settings) -> None:
-        self._store, self._vault, self._settings = store, vault, settings
+    def __init__(
+        self, store: Store, vault: Vault, settings: Settings, may_change_user: Callable[[str, str], bool] | None = None
+    ) -> None:
+        """`may_change_user` is given the former user's name and the new one's, before anything is saved."""
+        self._store, self._vault, self._settings, self._may_change_user = store, vault, settings, may_change_user
         self._shared = SharedCredential(store.folder, vault)
 
     def by_device_flow(
@@ -42,7 +47,14 @@ class SignIn:
         code = device_flow.ask(http, socket.gethostname(), device_id, restore_tool)
         self._shared.save_server(server)
         show(code)
-        account = self._keep(server, device_flow.wait(http, code, sleep))
+        grant, name = device_flow.wait(http, code, sleep), ""
+        with suppress(AtlasoError):  # the approval holds without the name
+            name = _name_in(replies.request(http, "GET", "/v1/me", headers=replies.bearer(grant.token)))
+        if not self._is_wanted(server, grant, name):
+            with suppress(AtlasoError):
+                device_flow.revoke(http, grant.token)
+            raise AuthError("nothing was changed; log out in the browser, then run `atlaso connect` again")
+        account = self._keep(server, grant, name)
         if restore_tool:
             self.drop_tool_token(restore_tool)
             revocations.lift(self._store.folder, restore_tool)
@@ -60,7 +72,10 @@ class SignIn:
             raise replies.unexpected()
         if only_as and me["user_id"] != only_as:
             raise SignedOut("ATLASO_TOKEN belongs to another account; run `atlaso connect` to change account")
-        return self._keep(server, Grant(token, me["user_id"], me["device_id"]))
+        grant = Grant(token, me["user_id"], me["device_id"])
+        if not self._is_wanted(server, grant, _name_in(me)):
+            raise AuthError("nothing was changed; unset ATLASO_TOKEN, or give it a token of your own")
+        return self._keep(server, grant, _name_in(me))
 
     def end(self, account: Account) -> bool:
         """Signs out here in any case. Returns whether the brain has ended the tokens too."""
@@ -71,11 +86,18 @@ class SignIn:
         self._store.journal.resolve(*_FAULTS)
         return self._leave(account, token) or account.embedded or not account.signed_in
 
-    def _keep(self, server: str, grant: Grant) -> Account:
+    def _is_wanted(self, server: str, grant: Grant, name: str) -> bool:
+        """The browser may be logged in as somebody else, who would then get all that this device captures."""
+        old = read_auth(self._store.folder) or {}
+        if not self._may_change_user or old.get("server") != server or old.get("user_id") in ("", grant.user_id):
+            return True
+        return self._may_change_user(old.get("name") or "another user", name or f"the user {grant.user_id}")
+
+    def _keep(self, server: str, grant: Grant, name: str) -> Account:
         old, account = saved_account(self._store.folder), Account(server, grant.user_id, grant.device_id)
         leaving = old if old and old.user_id and old.key != account.key else None
         old_token = self._token_of(leaving) if leaving else None
-        self._shared.save(account, grant.token, self._settings.keyring)
+        self._shared.save(account, grant.token, self._settings.keyring, name)
         self._store.adopt_unsigned(account)
         self._drop_unusable_tool_tokens(account)
         if leaving:
@@ -120,3 +142,7 @@ class SignIn:
 
     def _credential(self, tool: str) -> ToolCredential:
         return ToolCredential(self._store.folder, tool, self._vault, self._settings.lock_timeout_ms / 1000)
+
+
+def _name_in(me: dict[str, Any]) -> str:
+    return one_line(str(me.get("name") or ""))

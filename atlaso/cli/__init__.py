@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import typer
 
@@ -81,11 +82,22 @@ def build(only: str | None = None) -> typer.Typer:
     return app
 
 
+def _hide_flag_types(command: Any) -> Any:
+    """Typer would show `<bool>` after each flag, as if it took a value."""
+    for option in command.get_params(typer.Context(command)):
+        if getattr(option, "is_flag", False):
+            option.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_flag_types(subcommand)
+    return command
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a note may hold what the locale cannot show
     try:
-        build(sys.argv[1] if sys.argv[1:] else None)(prog_name="atlaso")
+        app = build(sys.argv[1] if sys.argv[1:] else None)
+        _hide_flag_types(typer.main.get_command(app))(prog_name="atlaso")
     except BrokenPipeError:  # as in `atlaso export | head`; the flush at exit would fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except AtlasoError as error:

@@ -10,7 +10,7 @@ import typer
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
 from atlaso.brain_client.sign_in import SignIn
-from atlaso.cli.common import ask_daemon, confirm, count, open_browser, say, settings, warn
+from atlaso.cli.common import ask_daemon, at_terminal, confirm, count, open_browser, queued, say, settings, warn
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in, in_keyring
 from atlaso.domain.records import EMBEDDED, TOOLS, item_of
 from atlaso.errors import AtlasoError, BadInput, StorageError
@@ -79,7 +79,7 @@ def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.
         _signer(store).drop_tool_token(tool)
     say(f"{tool} is revoked: it neither reads nor writes memory. `atlaso connect --tool {tool}` restores it.")
     if account and account.signed_in and tool in revocations.unknown_to(folder, account.device_id):
-        say("The brain is away, and will end the tool's token when it is back.")
+        say(queued())
 
 
 def chosen_server(flag: str | None) -> str:
@@ -126,8 +126,10 @@ def _sign_in_remote(server: str, restore_tool: str | None) -> Account:
             account = _signer(store).by_token(http, server, token)
         else:
             account = _signer(store).by_device_flow(http, server, _show, restore_tool)
-    place = "the OS keyring" if in_keyring(read_auth(folder) or {}) else f"owner-only files in {folder}"
-    say(f"Signed in to {server}. Tokens are kept in {place}.")
+    auth = read_auth(folder) or {}
+    place = "the OS keyring" if in_keyring(auth) else f"owner-only files in {folder}"
+    user = f" as {auth['name']}" if auth.get("name") else ""
+    say(f"Signed in to {server}{user}. Tokens are kept in {place}.")
     return account
 
 
@@ -161,7 +163,13 @@ def _save_last_copy(former: Account) -> None:
 def _signer(store: Store) -> SignIn:
     vault = Vault()
     vault.follow(settings())
-    return SignIn(store, vault, settings())
+    return SignIn(store, vault, settings(), _may_change_user)
+
+
+def _may_change_user(former: str, new: str) -> bool:
+    """With no terminal there is nobody to ask, and running the command is the consent."""
+    warn(f"this sign-in is for {new}, but this device was signed in as {former}")
+    return not at_terminal() or confirm(f"Store this device's memories in the account of {new}?", False, default=False)
 
 
 def _show(code: Code) -> None:

@@ -13,6 +13,7 @@ from atlaso.client.public import Client, Found
 from atlaso.domain.records import Record
 from atlaso.domain.render import one_line
 from atlaso.settings import Settings
+from atlaso.store.account import why_offline
 from atlaso.system import processes
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -50,12 +51,13 @@ def emit_json(value: object) -> None:
 
 
 def at_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
+    """Whether someone can answer a question. That holds also when the output goes to a pipe."""
+    return sys.stdin.isatty()
 
 
 def confirm(question: str, yes: bool, default: bool = True) -> bool:
     """True with `--yes`. With no terminal nothing is asked, and the answer is no."""
-    return yes or (at_terminal() and typer.confirm(question, default=default))
+    return yes or (at_terminal() and typer.confirm(question, default=default, err=not sys.stdout.isatty()))
 
 
 def count(number: int, singular: str, plural: str = "") -> str:
@@ -71,11 +73,15 @@ def describe(record: Record) -> str:
 
 def show(found: Found, as_json: bool, if_empty: str) -> None:
     if found.offline:
-        warn("the brain is away, so this comes from the local copy; see `atlaso status`")
+        warn(f"{why_offline(settings().folder)}, so this comes from the local copy; see `atlaso status`")
     if as_json:
         emit_json(found.records)
     else:
         say("\n".join(map(describe, found.records)) or if_empty)
+
+
+def queued() -> str:
+    return f"That waits to be sent, since {why_offline(settings().folder)}."
 
 
 def open_browser(address: str) -> None:

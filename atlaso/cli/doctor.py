@@ -8,6 +8,7 @@ from atlaso import hosts
 from atlaso.cli.common import Json, count, emit_json, say, settings
 from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
+from atlaso.client import daemon_calls
 from atlaso.domain.records import TOOLS
 from atlaso.errors import AtlasoError
 from atlaso.install import tools
@@ -32,7 +33,7 @@ class Checkup:
 
 
 def doctor(as_json: Json = False) -> None:
-    """Check each tool's hooks, and say how to mend what is wrong."""
+    """Check the brain and each tool's hooks, and say how to mend what is wrong."""
     status, plan = _status(), new_plan()
     installs, detected = tools.installed(plan), tools.detected(plan)
     checkups = {
@@ -43,26 +44,38 @@ def doctor(as_json: Json = False) -> None:
     }
     general = [*status["problems"], *([] if installs else ["no tool is set up; run `atlaso setup`"])]
     problems = len(general) + sum(len(checkup.problems) for checkup in checkups.values())
+    unproven = [tool for tool, checkup in checkups.items() if checkup.installed and not checkup.last_seen]
     if as_json:
-        emit_json({"ok": not problems, "problems": general, "tools": {t: asdict(c) for t, c in checkups.items()}})
+        each = {tool: asdict(checkup) for tool, checkup in checkups.items()}
+        emit_json({"ok": not problems, "problems": general, "never_fired": unproven, "tools": each})
     else:
+        if status.get("brain_answered"):
+            say(f"Brain: answers, and holds {count(status['memories'], 'memory', 'memories')}")
         for tool, checkup in checkups.items():
             _print(tool, checkup)
         for problem in general:
             say(f"problem: {problem}")
     if problems:
         raise AtlasoError(f"{count(problems, 'problem')} found; each is listed with its remedy")
-    if not as_json:
+    if unproven and not as_json:
+        titles = ", ".join(hosts.load(tool).TITLE for tool in unproven)
+        say(f"Not known to work yet: no hook has fired in {titles}. Send a prompt there, then run this again.")
+    elif not as_json:
         say("No problem found.")
 
 
 def _status() -> dict[str, Any]:
     if not os.path.isdir(settings().folder):  # asking would make it
         return {"tools": {}, "problems": []}
+    status: dict[str, Any] = {"tools": {}, "problems": []}
     try:
-        return gather()
+        status = gather()
+        if status["signed_in"] and not status["daemon"]:  # only the daemon can ask the brain
+            daemon_calls.ensure_running(settings().folder)
+            status = gather()
     except AtlasoError as error:
-        return {"tools": {}, "problems": [str(error)]}
+        status["problems"].append(str(error))
+    return status
 
 
 def _check(tool: str, installs: list[Install], detected: bool, status: dict[str, Any]) -> Checkup:

@@ -5,13 +5,12 @@ from typing import Annotated, Literal, cast
 
 import typer
 
-from atlaso.cli.common import Json, Yes, at_terminal, client, confirm, count, describe, emit_json, say, show
+from atlaso.cli.common import Json, Yes, at_terminal, client, confirm, count, describe, emit_json, queued, say, show
 from atlaso.domain.records import Kind
 from atlaso.errors import BadInput, NotFound
 from atlaso.system import files
 
 Limit = Annotated[int, typer.Option("--limit", "-n", help="How many at most, up to 100.")]
-QUEUED = "The brain is away, and will hear of it when it is back."
 
 
 def remember(
@@ -27,7 +26,7 @@ def remember(
         return
     say(f"Remembered for {record['project'] or 'all projects'}:\n{describe(record)}")
     if not sent:
-        say(QUEUED)
+        say(queued())
 
 
 def recall(
@@ -79,7 +78,7 @@ def forget(
     elif forgotten.ids:
         summaries = count(len(forgotten.summaries), "session summary", "session summaries")
         also = f", and {summaries} made from the same turns" if forgotten.summaries else ""
-        say(f"Forgot {count(len(forgotten.ids), 'memory', 'memories')}{also}." + f" {QUEUED}" * (not forgotten.sent))
+        say(f"Forgot {count(len(forgotten.ids), 'memory', 'memories')}{also}." + f" {queued()}" * (not forgotten.sent))
     if forgotten.unknown:
         raise NotFound(f"no memory has the id {', '.join(forgotten.unknown)}; `atlaso recall` shows ids")
     if not forgotten.ids:

@@ -6,7 +6,7 @@ from atlaso import hosts
 from atlaso.cli.common import ask_daemon, at_terminal, confirm, count, say, settings, warn
 from atlaso.domain.records import EMBEDDED
 from atlaso.errors import AtlasoError, SignedOut, Unavailable
-from atlaso.store import Store, revocations
+from atlaso.store import revocations
 from atlaso.store.account import saved_account
 from atlaso.system import files
 
@@ -53,8 +53,7 @@ def offer_history(tools: list[str], yes: bool) -> None:
     """`--yes` agrees to the plan, not to reading old chats: that takes an answer or a command of its own."""
     from atlaso.cli.transfer import import_history
 
-    with Store(settings().folder) as store:
-        offered = store.journal.marks()
+    offered = ask_daemon("offers_made")
     for tool in tools:
         host = hosts.load(tool)
         if f"history:{tool}" in offered or not (found := sum(1 for _ in host.find_transcripts(os.environ))):
@@ -63,8 +62,7 @@ def offer_history(tools: list[str], yes: bool) -> None:
         if yes or not at_terminal():
             say(f"{chats} `atlaso import --from {tool}` learns from them.")
             continue
-        with Store(settings().folder) as store:
-            store.journal.stamp(f"history:{tool}")
+        ask_daemon("offers_made", made=f"history:{tool}")
         if confirm(f"{chats} Learn from them now, with secrets scrubbed?", False):
             try:
                 import_history(tool, dry_run=False)

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from atlaso.cli.common import DryRun, Json, client, count, describe, say, show
-from atlaso.cli.memories import QUEUED
+from atlaso.cli.common import DryRun, Json, client, count, describe, queued, say, show
 from atlaso.client.public import Found
 from atlaso.errors import NotFound, Unavailable
 from atlaso.workspace.project import project_root
@@ -23,7 +22,7 @@ def add(
 ) -> None:
     """Add a rule."""
     record, sent = client().remember(" ".join(text), personal=personal, rule=True)
-    say(f"Added a rule for {record['project'] or 'all projects'}:\n{describe(record)}" + f"\n{QUEUED}" * (not sent))
+    say(f"Added a rule for {record['project'] or 'all projects'}:\n{describe(record)}" + f"\n{queued()}" * (not sent))
 
 
 @app.command("list")
@@ -39,7 +38,7 @@ def remove(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
     if unknown := [id_ for id_ in ids if id_.lower() not in rules]:
         raise NotFound(f"no rule has the id {', '.join(unknown)}; `atlaso rules list` shows ids")
     forgotten = client().forget(ids)
-    say(f"Removed {count(len(forgotten.ids), 'rule')}." + f" {QUEUED}" * (not forgotten.sent))
+    say(f"Removed {count(len(forgotten.ids), 'rule')}." + f" {queued()}" * (not forgotten.sent))
 
 
 @app.command()
@@ -75,5 +74,5 @@ def _rules() -> Found:
         page = client().search(kinds=["rule"], limit=_PAGE, offset=len(records))
         records, more = records + page.records, page.has_more
     if found.offline and len(records) == _PAGE:
-        raise Unavailable(f"more than {_PAGE} rules cannot be listed while the brain is away; try again later")
+        raise Unavailable(f"more than {_PAGE} rules cannot be listed from the local copy; see `atlaso status`")
     return Found([record for record in reversed(records) if not record["replaced_by"]], found.offline)

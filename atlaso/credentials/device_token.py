@@ -34,11 +34,11 @@ class SharedCredential:
     def token(self, account: Account) -> str:
         return self._vault.read(self.fields(account))
 
-    def save(self, account: Account, token: str, keyring_mode: str) -> None:
+    def save(self, account: Account, token: str, keyring_mode: str, name: str = "") -> None:
         with locked(auth_path(self._folder), _LOCK_SECONDS):
             old = read_auth(self._folder)
             secret = self._vault.keep(token, "0" if account.embedded else keyring_mode)
-            self._replace(old, identity(account) | secret)
+            self._replace(old, identity(account) | {"name": name} | secret)
 
     def save_server(self, server: str) -> None:
         """Before a first sign-in ends, so that editors without the shell's variables know where to go."""
@@ -52,7 +52,7 @@ class SharedCredential:
             old = read_auth(self._folder)
             if not old or (rejected_token and fingerprint_in(old) != fingerprint(rejected_token)):
                 return False
-            self._replace(old, identity(account_in(old)) | {"ended": reason})
+            self._replace(old, identity(account_in(old)) | {"name": old.get("name", ""), "ended": reason})
             return True
 
     def _replace(self, old: Fields | None, new: Fields) -> None:

@@ -1,14 +1,16 @@
 """What the tools return. Stored text is always inside the block that marks it as data."""
 
 import json
+import os
 from itertools import groupby
 
 from atlaso.client.public import Found
 from atlaso.domain import render
 from atlaso.domain.records import Record
+from atlaso.settings.table import data_folder
+from atlaso.store.account import why_offline
 
 _SNIPPET = 44
-_OFFLINE = "The brain is away, so this comes from the local copy.\n"
 
 
 def index(found: Found, next_offset: int | None = None) -> str:
@@ -45,7 +47,8 @@ def full(found: Found, wanted: list[str]) -> str:
 
 
 def _answer(found: Found, lines: list[str]) -> str:
-    return _OFFLINE * found.offline + (render.fenced(lines) if lines else "Nothing found.")
+    offline = f"From the local copy, since {why_offline(data_folder(os.environ))}.\n" if found.offline else ""
+    return offline + (render.fenced(lines) if lines else "Nothing found.")
 
 
 def _replaced(record: Record) -> str:

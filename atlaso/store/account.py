@@ -59,6 +59,14 @@ def saved_account(folder: str) -> Account | None:
     return account_in(fields) if fields else None
 
 
+def why_offline(folder: str) -> str:
+    """Why a call was served by the local copy, as the start or end of a sentence."""
+    account = saved_account(folder)
+    if account and not account.embedded and not account.signed_in:
+        return "this device is signed out (`atlaso connect` signs it in)"
+    return "the brain is away"
+
+
 def account_for(settings: Settings) -> Account:
     """The account that a session with these settings may use. Only `connect` and `setup` change it."""
     account = saved_account(settings.folder) or Account(settings.server or EMBEDDED)

@@ -46,4 +46,4 @@ class Intake:
             with suppress(AtlasoError):  # while there is room, the outbox holds them
                 self._flush()
             if sum(self._outbox.backlog().values()) > MAX_WAITING - 2 * _FLUSH_EVERY:
-                raise Unavailable("the outbox is full and the brain is away; when `atlaso sync` works, import again")
+                raise Unavailable("the outbox is full and cannot be sent; when `atlaso sync` works, import again")

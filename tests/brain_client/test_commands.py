@@ -105,6 +105,29 @@ def test_memories_that_the_former_brain_may_have_lost_are_saved_and_not_sent(mac
     assert machine.files_holding("port 6543") == [saved] and not bo.everything()
 
 
+def test_the_account_is_named_and_another_user_needs_a_yes(machine, served):
+    names = new_name(), new_name()
+    ada, bo = map(served.user, names)
+    assert f"as {names[0]}." in connect(machine, served, ada)[1]
+    refused = machine.answer("", "connect", ATLASO_TOKEN=bo.token)
+    assert (
+        refused.returncode == 1 and f"is for {names[1]}, but this device was signed in as {names[0]}" in refused.stderr
+    )
+    machine.stop()
+    assert f"signed in as {names[0]}" in machine.run("status").stdout
+    assert machine.answer("y", "connect", ATLASO_TOKEN=bo.token).returncode == 0
+    assert machine.json("status")["account"] == names[1]
+
+
+def test_a_device_that_was_signed_out_is_told_so_and_not_that_the_brain_is_away(machine, served, ada):
+    machine.run("connect", "--server", served.url, ATLASO_TOKEN=ada.token)
+    machine.stop()
+    ada.delete(f"/v1/devices/{ada.read('/v1/me')['device_id']}")
+    for command in (["doctor"], ["recall", "port"], ["remember", PORT_NOTE], ["status"]):
+        done = machine.run(*command, check=False)
+        assert "atlaso connect" in done.stdout + done.stderr and "away" not in done.stdout + done.stderr
+
+
 def test_a_token_for_one_server_is_not_offered_to_another(machine, served, ada, dead_url):
     status, printed = connect(machine, served, ada, approved=False, ATLASO_SERVER=dead_url, ATLASO_TOKEN=ada.token)
     assert status == 1 and CODE.search(printed)

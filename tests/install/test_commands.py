@@ -40,6 +40,8 @@ def test_from_setup_to_uninstall_only_the_memories_are_left(box, machine):
     installed = checkups(box)["claude-code"]
     assert (installed["installed"], installed["last_seen"], installed["problems"]) == (True, None, [])
     assert installed["hook_ms"] is not None
+    verdict = box.run("doctor", check=False).stdout
+    assert "Brain: answers" in verdict and "No problem found" not in verdict
 
     box.chat("claude-code", project).turn("We decided that this repo always uses Typst for invoices.")
     assert [memory["tool"] for memory in notes(box.memories())] == ["claude-code"], "and doctor's sample is not stored"

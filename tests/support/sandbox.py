@@ -70,6 +70,14 @@ class Sandbox:
         assert not (check and done.returncode), f"atlaso {shlex.join(map(str, args))}\n{done.stdout}{done.stderr}"
         return done
 
+    def answer(self, typed, *args, cwd=None, **env):
+        """Runs a command with `typed` at its terminal and its output piped."""
+        keyboard, terminal = os.openpty()
+        with open(keyboard, "w") as keys, open(terminal) as stdin:
+            print(typed, file=keys, flush=True)
+            options = {"cwd": cwd or self.home, "env": self.env | env, "capture_output": True, "encoding": "utf-8"}
+            return subprocess.run([PROGRAM, *map(str, args)], stdin=stdin, timeout=120, **options)
+
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
 

@@ -13,7 +13,7 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
         *(reading.recall, reading.recent, reading.search, reading.get, reading.timeline, reading.reflect),
         *(reading.stats, reading.projects, writing.remember, writing.edit, writing.forget, writing.cleanup),
         *(upkeep.sync, upkeep.flush, upkeep.warm_up, upkeep.health, upkeep.round_trip_check),
-        *(upkeep.connect_embedded, upkeep.gather_embedded, upkeep.viewer_link),
+        *(upkeep.connect_embedded, upkeep.gather_embedded, upkeep.viewer_link, upkeep.status, upkeep.offers_made),
     )
 }
 

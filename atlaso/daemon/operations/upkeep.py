@@ -7,7 +7,9 @@ from typing import Any
 
 from atlaso.brain_client.records import objects_in, records_in
 from atlaso.daemon.operations.request import Request
+from atlaso.daemon.status import report
 from atlaso.domain.records import Item, digest, record_id
+from atlaso.domain.render import one_line
 from atlaso.errors import AtlasoError, BadInput, Unavailable
 from atlaso.store import revocations
 from atlaso.system import processes
@@ -52,6 +54,20 @@ def warm_up(request: Request) -> None:
 
 def health(request: Request) -> dict[str, Any]:
     return request.ask("GET", "/v1/health", timeout=4)
+
+
+def status(request: Request) -> dict[str, Any]:
+    def ask_brain() -> dict[str, Any]:
+        return health(request) | {"name": one_line(str(request.ask("GET", "/v1/me", timeout=4).get("name") or ""))}
+
+    return report(request.store, request.settings, ask_brain)
+
+
+def offers_made(request: Request, made: str | None = None) -> list[str]:
+    """What `setup` has asked about, such as `history:codex`, so that it asks once. `made` adds one."""
+    if made:
+        request.store.journal.stamp(made)
+    return list(request.store.journal.marks())
 
 
 def round_trip_check(request: Request, tools: list[str]) -> None:

@@ -1,0 +1,96 @@
+"""The facts that `status` and `doctor` show. With no daemon running, they come from the data folder alone."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from atlaso import __version__
+from atlaso.domain.records import EMBEDDED, TOOLS, timestamp
+from atlaso.errors import AtlasoError
+from atlaso.settings import Settings
+from atlaso.store import Store, pauses, revocations
+from atlaso.store.account import VERSION, Account, account_for, read_auth, saved_account
+from atlaso.system import files
+
+Report = dict[str, Any]
+_TIMES = {"last_seen": "seen", "last_capture": "capture", "last_upload": "upload"}
+
+
+def without_daemon(settings: Settings) -> Report:
+    with Store(settings.folder) as store:
+        return report(store, settings, None)
+
+
+def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | None) -> Report:
+    """`ask_brain` gives the brain's health, and only the daemon has it."""
+    folder, health, troubles = store.folder, {}, []
+    try:
+        if account_for(settings).signed_in and ask_brain:
+            health = ask_brain()
+    except AtlasoError as trouble:
+        troubles.append(str(trouble))
+    # Read only now, since the brain's answer may have signed this device out.
+    account, auth = saved_account(folder) or Account(settings.server or EMBEDDED), read_auth(folder) or {}
+    marks, faults, outbox = store.journal.marks(), store.journal.faults(), store.outbox(account)
+    backlog, refusals = outbox.backlog(), outbox.refusals()
+    if health or troubles or not account.signed_in:  # just now is better than what was last recorded
+        faults.pop("brain", None)
+    if not (account.signed_in or troubles or faults.keys() & {"signed-out", "approve"}):
+        troubles.append(f"this device is not signed in; run `atlaso {'connect' if auth else 'setup'}`")
+    memories = health["deposit_count"] if "deposit_count" in health else _copied(store, account, troubles)
+    troubles += faults.values()
+    if refusals:
+        refused = f"{len(refusals):,} item" + "s" * (len(refusals) > 1)
+        troubles.append(f"the brain refused {refused} ({refusals[-1]['reason']}); `atlaso sync --retry` tries again")
+    return {
+        "version": __version__,
+        "folder": folder,
+        "server": account.server,
+        "account": None if account.embedded else health.get("name") or auth.get("name") or None,
+        "signed_in": account.signed_in,
+        "tokens": "file" if "token" in auth else "keyring" if "fingerprint" in auth else None,
+        "daemon": bool(ask_brain),
+        "brain_answered": bool(health),
+        "memories": memories,
+        "unindexed": health.get("pending", 0),
+        "embedding": health.get("embedding") or _embedding_on_disk(settings, account),
+        "backlog": sum(backlog.values()),
+        "set_aside": refusals,
+        "dropped": int(marks.get("dropped", 0)),
+        "paused": pauses.read(folder)._asdict(),
+        "tools": {tool: _tool(folder, tool, account, marks) | {"backlog": backlog.get(tool, 0)} for tool in TOOLS},
+        "problems": list(dict.fromkeys([*settings.warnings, *troubles])),
+    }
+
+
+def _copied(store: Store, account: Account, troubles: list[str]) -> int:
+    try:
+        return store.copy(account).count()
+    except AtlasoError as trouble:
+        troubles.append(str(trouble))
+        return 0
+
+
+def _tool(folder: str, tool: str, account: Account, marks: dict[str, float]) -> Report:
+    try:
+        fields = files.read_json(os.path.join(folder, "tools", f"{tool}.json"), VERSION) or {}
+    except AtlasoError:
+        fields = {}
+    if revocations.is_revoked(folder, tool):
+        credential = "revoked"
+    elif not account.signed_in:
+        credential = "none"
+    else:
+        credential = "own" if fields.get("device_id") == account.device_id else "shared"
+    times = {field: marks.get(f"{mark}:{tool}") for field, mark in _TIMES.items()}
+    return {"credential": credential} | {field: timestamp(at) if at else None for field, at in times.items()}
+
+
+def _embedding_on_disk(settings: Settings, account: Account) -> Report | None:
+    if not account.embedded:
+        return None
+    from atlaso.brain.retrieval.embedding.download import has_model, is_off
+
+    name = settings.embedding_model
+    present = not is_off(name) and has_model(name, os.path.join(settings.folder, "models"))
+    return {"model": name, "state": "ready" if present else "off" if is_off(name) else "missing"}
