@@ -124,7 +124,7 @@ class SignIn:
         except AtlasoError as failure:
             return isinstance(failure, TokenRejected)
         self._store.remove_copy(account)
-        self._store.turns.erase_settled(before=time.time())
+        self._store.turns.erase_closed(before=time.time())
         self._store.journal.erase_prompts()
         self._store.db.erase_traces()
         return True

@@ -2,22 +2,22 @@
 
 import time
 
-from atlaso.capture import summary
+from atlaso.capture import items, summary
 from atlaso.capture.from_transcript import catch_up
-from atlaso.capture.record import item
 from atlaso.domain.records import MAX_TEXT, Item, digest, record_id, summary_client_id
+from atlaso.extractors import Episode, Statement
 from atlaso.extractors.rules.gate import distill
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
-from atlaso.store.sessions import CaptureSettings, Session
+from atlaso.store.sessions import Origin, Session
 from atlaso.store.turns import TEXT_KEPT_SECONDS, Turn
 
 POLISH_LAG = 120  # a model rewrites a summary only once its session has gone quiet
 _TIDY_EVERY = 3600
 
 
-def settle(store: Store, *, everything: bool = False) -> bool:
+def close_due(store: Store, *, everything: bool = False) -> bool:
     """Does all that is due, or with `everything` closes open turns too. Returns whether there was anything."""
     now = float("inf") if everything else time.time()
     unread = store.sessions.due("read_due", now)
@@ -37,7 +37,7 @@ def settle(store: Store, *, everything: bool = False) -> bool:
                 queue_summary(store, session, text)
                 store.sessions.schedule(session, "polish_due", time.time() + POLISH_LAG)
     if closed and store.journal.claim("tidied", _TIDY_EVERY):
-        store.turns.erase_settled(before=time.time() - TEXT_KEPT_SECONDS)
+        store.turns.erase_closed(before=time.time() - TEXT_KEPT_SECONDS)
         store.sessions.prune()
     return bool(closed or unsummarised)
 
@@ -47,36 +47,31 @@ def next_due(store: Store) -> float | None:
     return min(filter(None, times), default=None)
 
 
-def notes_of(key: str, prompt: str, reply: str, at: float, origin: tuple[str, str, CaptureSettings]) -> list[Item]:
+def notes_of(origin: Origin, key: str, episode: Episode) -> list[Item]:
     """What a scrubbed turn leaves. The ids do not depend on how the turn was found, so it is stored once."""
-    tool, session_id, labels = origin
-    if labels.full:
-        sides = [(name, text) for name, text in (("User", prompt), ("Agent", reply)) if text]
+    if origin.settings.full:
+        sides = [(name, text) for name, text in (("User", episode.prompt), ("Agent", episode.reply)) if text]
         whole = "\n".join(f"{name}: {scrub_to(text, MAX_TEXT // len(sides) - 10)}" for name, text in sides)
-        client_id = digest(tool, session_id, key, "transcript")
-        return [item(client_id, whole, "note", "project", ["manual", "transcript"], at, origin)] if whole else []
-    notes: list[Item] = []
-    sources: list[str] = []
-    for text, scope, polarity, source in distill(prompt, reply):
-        client_id = digest(tool, session_id, key, source, sources.count(source))
-        notes.append(item(client_id, text, "note", scope, [f"polarity:{polarity}", f"source:{source}"], at, origin))
-        sources.append(source)
-    return notes
+        client_id = digest(origin.tool, origin.session, key, "transcript")
+        return (
+            [items.item(origin, client_id, "note", whole, episode.at, tags=["manual", "transcript"])] if whole else []
+        )
+    statements = [Statement(*statement) for statement in distill(episode.prompt, episode.reply)]
+    return list(items.notes(origin, "gate", key, episode.at, statements))
 
 
 def queue_summary(store: Store, session: Session, text: str) -> None:
-    origin = (session.tool, session.id, session.labels)
-    made = item(summary_client_id(session.tool, session.id), text, "summary", "project", [], session.seen_at, origin)
+    made = items.item(session.origin, summary_client_id(session.tool, session.id), "summary", text, session.seen_at)
     made["revision"] = store.sessions.next_story_revision(session)
     Outbox(store.db, session.account).add(made, session.tool)
 
 
 def _close(store: Store, turn: Turn) -> None:
     session = store.sessions.get(turn.session_pk)
-    origin = (session.tool, session.id, turn.labels)
-    notes = notes_of(turn.filed_as or turn.key, turn.prompt, turn.reply, turn.at, origin)
+    origin = session.origin._replace(settings=turn.settings)
+    notes = notes_of(origin, turn.filed_as or turn.key, Episode("", turn.prompt, turn.reply, turn.at, {}))
     with store.db.transaction():
-        if not store.turns.settle(turn):
+        if not store.turns.close(turn):
             return
         for note in notes:
             Outbox(store.db, session.account).add({**note, "revision": turn.revision}, session.tool)

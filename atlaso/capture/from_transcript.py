@@ -36,7 +36,7 @@ def catch_up(store: Store, session: Session) -> None:
     except (OSError, BadInput):
         return
     unsure = [turn for turn in past if not _reported_whole(store, session, turn)]
-    for key, turn in keyed(unsure, session.labels.patterns):
+    for key, turn in keyed(unsure, session.settings.patterns):
         _merge(store, session, key, turn, is_last=turn.turn == past[-1].turn and turn.reply is past[-1].reply)
 
 
@@ -52,7 +52,7 @@ def _merge(store: Store, session: Session, key: str, past: PastTurn, *, is_last:
         return
     if turn and is_last and (turn.due or 0) > time.time() + _STILL_RUNNING and not turn.reply_source:
         return  # what the transcript holds so far is not its reply
-    reply = clean(past.reply, MAX_TURN_TEXT, session.labels.patterns)
+    reply = clean(past.reply, MAX_TURN_TEXT, session.settings.patterns)
     with store.db.transaction():
         if not turn and reply and (answered := turns.find(session, "reply_digest", text_digest(reply))):
             turn = answered if answered.prompt_digest == text_digest("") else None

@@ -2,12 +2,13 @@
 
 import time
 
-from atlaso.domain.records import Item, Kind, Scope, digest, scope_tags, timestamp
+from atlaso.capture.items import item
+from atlaso.domain.records import digest
 from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
-from atlaso.store.sessions import CaptureSettings, Session
+from atlaso.store.sessions import Session
 from atlaso.store.turns import Turn, text_digest, turn_key
 
 _TRANSCRIPT_LAG = 1  # hosts may fire a hook before they write the turn
@@ -30,29 +31,6 @@ def record(store: Store, session: Session, event: Event, observations: bool) -> 
     if event.transcript and event.kind in ("prompt", "reply", "end"):
         store.sessions.set_transcript(session, event.transcript)
         store.sessions.schedule(session, "read_due", now + _TRANSCRIPT_LAG * (event.kind != "end"))
-
-
-def item(
-    client_id: str,
-    text: str,
-    kind: Kind,
-    scope: Scope,
-    tags: list[str],
-    at: float,
-    origin: tuple[str, str, CaptureSettings],
-) -> Item:
-    """`origin` is the tool, the session's id, and its labels."""
-    tool, session_id, labels = origin
-    return Item(
-        client_id=client_id,
-        text=text,
-        kind=kind,
-        tags=[*scope_tags(scope, labels.project), *tags, *labels.tags],
-        bank=labels.bank,
-        tool=tool,
-        session=session_id,
-        captured_at=timestamp(at),
-    )
 
 
 def _begin(store: Store, session: Session, event: Event) -> Turn:
@@ -108,15 +86,13 @@ def _observe(store: Store, session: Session, event: Event) -> None:
     story, last, now = store.sessions.story(session), store.turns.last(session), time.time()
     for kind, subject, failed, error, _ in event.actions:
         seen = observe(
-            kind, valid_unicode(subject), failed, valid_unicode(error), event.workspace, session.labels.patterns
+            kind, valid_unicode(subject), failed, valid_unicode(error), event.workspace, session.settings.patterns
         )
         if not seen.subject:
             continue
         client_id = digest(session.tool, session.id, event.action_id or (last and last.key), seen.text)
         tags = [f"action:{kind}", *["failed"] * failed]
-        made = item(
-            client_id, seen.text, "observation", "project", tags, now, (session.tool, session.id, session.labels)
-        )
+        made = item(session.origin, client_id, "observation", seen.text, now, tags=tags)
         Outbox(store.db, session.account).add(made, session.tool)
         if story is not None:
             summary.add_observation(story, seen)

@@ -43,12 +43,12 @@ class HookRecall:
 def _ask(connection: Connection, question: Question, seconds: float) -> Answer:
     session, settings = question.session, question.settings
     fields: dict[str, Any] = {
-        "project": session.labels.project,
+        "project": session.settings.project,
         "session": session.id,
         "max_tokens": settings.recall_max_tokens,
     }
-    if session.labels.bank:
-        fields["bank"] = session.labels.bank
+    if session.settings.bank:
+        fields["bank"] = session.settings.bank
     # Longer than the hook waits: a slow handshake that ends leaves a warm connection for the next one.
     options: dict[str, Any] = {"no_wait": True, "timeout": seconds + 2}
     if question.prompt is None:

@@ -26,16 +26,16 @@ class Runtime:
         self.brains = BrainConnector(self.store, variables)
         self.uploader = SyncLoop(self.store, self.brains)
         self.hook_recall = HookRecall(self.brains, self.uploader)
-        self.settler = Loop("settling", folder, self._settle_due)
+        self.closer = Loop("closing turns", folder, self._close_turns)
         self._polisher = Loop("summarising", folder, self._polish_due)
-        self._settling = threading.Lock()
+        self._closing = threading.Lock()
 
     def start(self) -> None:
-        for loop in (self.settler, self.uploader.loop, self._polisher):
+        for loop in (self.closer, self.uploader.loop, self._polisher):
             loop.start()
 
     def stop(self) -> None:
-        for loop, timeout in ((self._polisher, 0), (self.settler, 1), (self.uploader.loop, 1)):
+        for loop, timeout in ((self._polisher, 0), (self.closer, 1), (self.uploader.loop, 1)):
             loop.stop(timeout)
         self.brains.close()
 
@@ -45,15 +45,15 @@ class Runtime:
     def look_for_work(self) -> None:
         """A hook that did its work by itself has left it on disk, and told no one."""
         if close.next_due(self.store) is not None:
-            self.settler.wake()
+            self.closer.wake()
         if self.uploader.has_work():
             self.uploader.loop.wake()
         if self.store.sessions.next_due("polish_due") is not None:
             self._polisher.wake()
 
-    def settle(self, *, everything: bool = False) -> None:
-        with self._settling:
-            if close.settle(self.store, everything=everything):
+    def close_due(self, *, everything: bool = False) -> None:
+        with self._closing:
+            if close.close_due(self.store, everything=everything):
                 self.uploader.loop.wake()
                 self._polisher.wake()
 
@@ -62,8 +62,8 @@ class Runtime:
         while self.uploader.run_round():
             pass
 
-    def _settle_due(self) -> float | None:
-        self.settle()
+    def _close_turns(self) -> float | None:
+        self.close_due()
         return _until(close.next_due(self.store))
 
     def _polish_due(self) -> float | None:

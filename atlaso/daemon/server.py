@@ -104,7 +104,7 @@ class Server:
             self._used_at = time.monotonic()
             self._threads.discard(threading.current_thread())
         if kind == "hook":  # only now, so that the hook does not wait for it
-            self._runtime.settler.wake()
+            self._runtime.closer.wake()
 
     def _other_build(self, caller: tuple[tuple[int, ...], int]) -> bytes | None:
         if caller > self._build:

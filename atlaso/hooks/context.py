@@ -60,7 +60,7 @@ class Injector:
         injection = Injection(
             at=timestamp(time.time()),
             tool=session.tool,
-            project=session.labels.project,
+            project=session.settings.project,
             session=session.id,
             prompt=prompt and (prompt[:300] if self._settings.auto_capture else ""),
             source="brain" if from_brain else "local copy",
@@ -83,7 +83,7 @@ class Injector:
         return Answer([])
 
     def _offline(self, session: Session) -> ReplicaRecall:
-        return self._store.offline(self._account, View(session.labels.bank, session.labels.project))
+        return self._store.offline(self._account, View(session.settings.bank, session.settings.project))
 
     def _block(self, records: list[Record], *, scrubbed: bool = False) -> render.Block:
         """A record may be older than a pattern. `scrubbed` ones have just passed all but the user's own."""

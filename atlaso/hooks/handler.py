@@ -110,9 +110,9 @@ class _Hook:
             with suppress(ToolRevoked):
                 self.context = injector.context(session, event._replace(prompt=prompt))
         if not brain and event.kind in ("reply", "end"):  # the daemon does this after it has answered
-            from atlaso.capture.close import settle
+            from atlaso.capture.close import close_due
 
-            settle(store)
+            close_due(store)
         self._gather_notices(account)
 
     def _account(self) -> Account | None:
@@ -133,7 +133,7 @@ class _Hook:
         project = settings.project or project_key(event.workspace)
         if not project:
             known = self.store.sessions.find(account.key, event.tool, event.session)
-            project = known.labels.project if known else NO_PROJECT
+            project = known.settings.project if known else NO_PROJECT
         return CaptureSettings.of(settings, event.tool, valid_unicode(project), event.session)
 
     def _gather_notices(self, account: Account) -> None:

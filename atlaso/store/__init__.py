@@ -4,6 +4,7 @@ import os
 
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account
+from atlaso.store.backlog import Backlog
 from atlaso.store.database import Database, remove_database
 from atlaso.store.journal import Journal
 from atlaso.store.outbox import Outbox
@@ -31,6 +32,9 @@ class Store:
     def outbox(self, account: Account) -> Outbox:
         return Outbox(self.db, account.key)
 
+    def backlog(self, account: Account) -> Backlog:
+        return Backlog(self.db, account.key)
+
     def copy(self, account: Account) -> Replica:
         path = os.path.join(self.folder, "copies", f"{account.key}.db")
         return self._copies.setdefault(account.key, Replica(Database(path, schema.COPY, self._lock_timeout)))
@@ -48,6 +52,6 @@ class Store:
     def adopt_unsigned(self, account: Account) -> None:
         """What was captured for this server before the first sign-in belongs to whoever then signed in."""
         with self.db.transaction():
-            for table in ("items", "forget_requests", "forgotten", "sessions"):
+            for table in ("items", "forget_requests", "forgotten", "sessions", "backlog"):
                 sql = f"UPDATE OR IGNORE {table} SET account = ? WHERE account = ?"
                 self.db.run(sql, account.key, Account(account.server).key)

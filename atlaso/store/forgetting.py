@@ -39,7 +39,7 @@ def erase_sessions(
     store.copy(account).set_state(_TRACES, True)
     with store.db.transaction():
         for session in store.sessions.matching(account.key, [session_id] if session_id else [], project):
-            if session.labels.bank != bank:
+            if session.settings.bank != bank:
                 continue
             store.sessions.erase_story(session)
             store.sessions.keep_off_the_record(session.tool, session.id)
@@ -51,7 +51,7 @@ def erase_traces(store: Store, account: Account) -> None:
     if not copy.state(_TRACES):
         return
     # Any chat may have said the same thing, or asked about it, so no prompt is spared.
-    store.turns.erase_settled(before=time.time())
+    store.turns.erase_closed(before=time.time())
     store.journal.erase_prompts()
     remove_database(f"{copy.db.path}.old")
     remove_database(f"{store.db.path}.old")

@@ -37,6 +37,20 @@ OUTBOX: list[Migration] = [
             name TEXT PRIMARY KEY, message TEXT NOT NULL, tell_at REAL NOT NULL, told INTEGER NOT NULL DEFAULT 0)""",
         "CREATE TABLE injections (pk INTEGER PRIMARY KEY, account TEXT NOT NULL, prompt TEXT, body TEXT NOT NULL)",
     ],
+    [
+        *(
+            f"""UPDATE {table} SET labels = json_object(
+                'project', json_extract(labels, '$[0]'), 'bank', json_extract(labels, '$[1]'),
+                'tags', json_extract(labels, '$[2]'), 'full', json(json_type(labels, '$[3]')),
+                'patterns', json_extract(labels, '$[4]'))"""
+            for table in ("sessions", "turns")
+        ),
+        """CREATE TABLE backlog (
+            pk INTEGER PRIMARY KEY, account TEXT NOT NULL, tool TEXT NOT NULL, session TEXT NOT NULL, id TEXT NOT NULL,
+            labels TEXT NOT NULL, at REAL NOT NULL, due REAL NOT NULL, attempts INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (account, id))""",
+        "CREATE INDEX backlog_of_session ON backlog (session)",
+    ],
 ]
 
 COPY: list[Migration] = [

@@ -13,6 +13,7 @@ Chore = Literal["read_due", "summary_due", "polish_due"]
 KEPT_DAYS = 30
 _MOST_GIVEN = 500
 _ECHO_SECONDS = 10
+_PROJECT = "json_extract(labels, '$.project')"
 
 
 class CaptureSettings(NamedTuple):
@@ -31,8 +32,19 @@ class CaptureSettings(NamedTuple):
 
     @classmethod
     def load(cls, text: str) -> "CaptureSettings":
-        project, bank, tags, full, patterns = json.loads(text)
-        return cls(project, bank, tuple(tags), full, tuple(patterns))
+        fields = json.loads(text)
+        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})
+
+    def dump(self) -> str:
+        return json.dumps(self._asdict())
+
+
+class Origin(NamedTuple):
+    """The chat that an item comes from."""
+
+    tool: str
+    session: str
+    settings: CaptureSettings
 
 
 class Session(NamedTuple):
@@ -40,9 +52,13 @@ class Session(NamedTuple):
     account: str
     tool: str
     id: str
-    labels: CaptureSettings
+    settings: CaptureSettings
     transcript: str | None
     seen_at: float
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.tool, self.id, self.settings)
 
 
 class Sessions:
@@ -56,17 +72,17 @@ class Sessions:
 
     def recent_projects(self, tool: str) -> list[str]:
         """Where the tool's hooks have fired, the latest first."""
-        sql = "SELECT json_extract(labels, '$[0]') FROM sessions WHERE tool = ? GROUP BY 1 ORDER BY max(seen_at) DESC"
+        sql = f"SELECT {_PROJECT} FROM sessions WHERE tool = ? GROUP BY 1 ORDER BY max(seen_at) DESC"
         return [row[0] for row in self._db.rows(sql, tool)]
 
     def get(self, pk: int) -> Session:
         return _session(self._db.rows("SELECT * FROM sessions WHERE pk = ?", pk)[0])
 
-    def touch(self, account: str, tool: str, session_id: str, labels: CaptureSettings) -> Session:
+    def touch(self, account: str, tool: str, session_id: str, settings: CaptureSettings) -> Session:
         rows = self._db.rows(
             """INSERT INTO sessions (account, tool, session, seen_at, labels) VALUES (?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET seen_at = ?4, labels = ?5 RETURNING *""",
-            *(account, tool, session_id, time.time(), json.dumps(labels)),
+            *(account, tool, session_id, time.time(), settings.dump()),
         )
         return _session(rows[0])
 
@@ -134,8 +150,8 @@ class Sessions:
 
     def matching(self, account: str, session_ids: Iterable[str], project: str | None) -> list[Session]:
         rows = self._db.rows(
-            """SELECT * FROM sessions WHERE account = ?
-            AND (session IN (SELECT value FROM json_each(?)) OR json_extract(labels, '$[0]') = ?)""",
+            f"""SELECT * FROM sessions WHERE account = ?
+            AND (session IN (SELECT value FROM json_each(?)) OR {_PROJECT} = ?)""",
             *(account, json.dumps(list(session_ids)), project),
         )
         return [_session(row) for row in rows]
@@ -156,5 +172,5 @@ class Sessions:
 
 
 def _session(row: sqlite3.Row) -> Session:
-    labels = CaptureSettings.load(row["labels"])
-    return Session(row["pk"], row["account"], row["tool"], row["session"], labels, row["transcript"], row["seen_at"])
+    settings = CaptureSettings.load(row["labels"])
+    return Session(row["pk"], row["account"], row["tool"], row["session"], settings, row["transcript"], row["seen_at"])

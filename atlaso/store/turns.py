@@ -1,6 +1,5 @@
 """Scrubbed turns, from their prompt until they are gated. Soon after, only their digests remain."""
 
-import json
 import sqlite3
 import time
 from typing import Literal, NamedTuple
@@ -21,7 +20,7 @@ class Turn(NamedTuple):
     key: str
     host_id: str | None
     at: float
-    labels: CaptureSettings
+    settings: CaptureSettings
     prompt: str
     prompt_digest: str
     reply: str
@@ -65,7 +64,7 @@ class Turns:
         rows = self._db.rows(
             """INSERT INTO turns (session_pk, key, host_id, at, labels, prompt, prompt_digest, due)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET key = key RETURNING *""",
-            *(session.pk, key, host_id, at or time.time(), json.dumps(session.labels)),
+            *(session.pk, key, host_id, at or time.time(), session.settings.dump()),
             *(prompt, text_digest(prompt), time.time() + OPEN_SECONDS),
         )
         return _turn(rows[0])
@@ -94,8 +93,8 @@ class Turns:
         due: float | None = self._db.value("SELECT min(due) FROM turns WHERE due NOTNULL")
         return due
 
-    def settle(self, turn: Turn) -> bool:
-        """False if the turn changed, or another process settled it, since it was read."""
+    def close(self, turn: Turn) -> bool:
+        """False if the turn changed, or another process closed it, since it was read."""
         sql = """UPDATE turns SET due = NULL, filed_as = coalesce(filed_as, key)
             WHERE pk = ? AND revision = ? AND due NOTNULL"""
         return bool(self._db.run(sql, turn.pk, turn.revision))
@@ -107,7 +106,7 @@ class Turns:
             *(session.pk, open_too),
         )
 
-    def erase_settled(self, before: float) -> None:
+    def erase_closed(self, before: float) -> None:
         self._db.run(
             "UPDATE turns SET prompt = '', reply = '' WHERE due ISNULL AND prompt || reply != '' AND at < ?", before
         )
@@ -122,4 +121,5 @@ class Turns:
 
 
 def _turn(row: sqlite3.Row) -> Turn:
-    return Turn(**{**dict(row), "labels": CaptureSettings.load(row["labels"])})
+    fields = dict(row)
+    return Turn(settings=CaptureSettings.load(fields.pop("labels")), **fields)

@@ -8,10 +8,11 @@ from atlaso import hosts
 from atlaso.capture.close import notes_of
 from atlaso.capture.from_transcript import keyed
 from atlaso.domain.records import NO_PROJECT, Item
+from atlaso.extractors import Episode
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
-from atlaso.store.sessions import CaptureSettings
+from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.workspace.project import project_key
 
 _project_key = lru_cache(1000)(project_key)
@@ -26,4 +27,6 @@ def notes_in(path: str, tool: str, store: Store, settings: Settings) -> Iterator
             continue
         labels = CaptureSettings.of(settings, tool, project, turn.session)
         reply = clean(turn.reply, MAX_TURN_TEXT, labels.patterns)
-        yield from notes_of(key, turn.prompt, reply, turn.at or written_at, (tool, turn.session, labels))
+        yield from notes_of(
+            Origin(tool, turn.session, labels), key, Episode("", turn.prompt, reply, turn.at or written_at, {})
+        )

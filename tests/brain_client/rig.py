@@ -144,7 +144,7 @@ class Device:
         return record_id(made["client_id"])
 
     def sync(self):
-        self.runtime.settle(everything=True)
+        self.runtime.close_due(everything=True)
         while Sync(self.store, self.brains.connection(), self.brains.forget_left_behind).round():
             pass
 

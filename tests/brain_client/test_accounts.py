@@ -79,7 +79,7 @@ def test_turns_from_before_the_first_sign_in_go_to_whoever_signs_in(new_device, 
     device.connect(ada)
     device.store.outbox(Account(network.url)).add(item("From a hook that raced the sign-in"), "cursor")
     device.restart()
-    device.runtime.settle(everything=True)
+    device.runtime.close_due(everything=True)
     device.uploader.step()
     assert "6543" in str(texts(ada)) and "raced" in str(texts(ada))
 

@@ -170,7 +170,7 @@ def test_a_damaged_copy_is_set_aside_and_rebuilt_and_the_outbox_is_kept(device, 
     damage(path)
     if damage is damage_whole:
         device.chat().turn("We decided that emails always go through Postmark.")
-        device.runtime.settle(everything=True)
+        device.runtime.close_due(everything=True)
     while device.uploader.step() == 0:
         pass
     assert path.with_suffix(".db.old").exists() and texts(ada) == [r for r in copied(device) if r in texts(ada)]

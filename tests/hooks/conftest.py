@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from atlaso.capture.close import settle
+from atlaso.capture.close import close_due
 from atlaso.domain.records import EMBEDDED
 from atlaso.hooks.handler import Call, handle
 from atlaso.store import Store
@@ -23,7 +23,7 @@ class Bench(Sandbox):
         return json.loads(output or "{}")
 
     def queued(self, kind="note"):
-        settle(self.store, everything=True)
+        close_due(self.store, everything=True)
         return [record for record in self.outbox.records() if record["kind"] == kind]
 
     def texts(self, kind="note"):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from atlaso.capture.close import settle
+from atlaso.capture.close import close_due
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT
 from atlaso.store.turns import OPEN_SECONDS
 from tests.support.invented import github_token, letters
@@ -40,11 +40,11 @@ def test_the_finding_after_a_bare_yes_is_kept_and_is_never_personal(bench):
 
 def test_an_unanswered_prompt_waits_for_its_reply_and_is_then_kept(bench, monkeypatch):
     bench.chat().ask(PNPM)
-    settle(bench.store)
+    close_due(bench.store)
     assert list(bench.outbox.records()) == []
     later = time.time() + OPEN_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: later)
-    settle(bench.store)
+    close_due(bench.store)
     assert [record["text"] for record in bench.outbox.records() if record["kind"] == "note"] == [PNPM]
 
 
@@ -52,7 +52,7 @@ def test_the_next_prompt_closes_a_turn_that_had_no_stop(bench):
     chat = bench.chat()
     chat.ask(PNPM)
     chat.ask(TYPST)
-    settle(bench.store)
+    close_due(bench.store)
     assert [record["text"] for record in bench.outbox.records() if record["kind"] == "note"] == [PNPM]
 
 

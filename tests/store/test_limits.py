@@ -48,7 +48,7 @@ def test_old_sessions_go_unless_a_turn_of_theirs_is_still_open(store, monkeypatc
         session = store.sessions.touch(ACCOUNT.key, "cursor", name, CaptureSettings("shop", None, (), False, ()))
         turn = store.turns.add(session, name, None, "a prompt")
         if name == "closed":
-            store.turns.settle(turn)
+            store.turns.close(turn)
     later = time.time() + (sessions.KEPT_DAYS + 1) * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
     store.sessions.prune()

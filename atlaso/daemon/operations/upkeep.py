@@ -20,7 +20,7 @@ _STALLED_SECONDS = 120
 def sync(request: Request, retry: bool = False) -> None:
     runtime, account = request.runtime, request.account
     processes.wait_for_late_hooks(request.store.folder)
-    runtime.settle(everything=True)
+    runtime.close_due(everything=True)
     runtime.brains.connection().allow_minting()
     runtime.brains.refresh_model()
     account = runtime.brains.account()  # that may have been its first sign-in
@@ -96,7 +96,7 @@ def connect_embedded(request: Request, restore_tool: str | None) -> None:
 
 def gather_embedded(request: Request) -> None:
     """Before a move. It does not ask which account is meant, as ATLASO_SERVER may already name the next one."""
-    request.runtime.settle(everything=True)
+    request.runtime.close_due(everything=True)
     request.runtime.drain()
 
 

@@ -88,7 +88,7 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     if request.tool:
         with suppress(Unavailable, SignedOut):  # the forget itself goes on the shared token
             request.ask("GET", "/v1/health")
-    runtime.settle(everything=not ids)
+    runtime.close_due(everything=not ids)
     runtime.uploader.flush()
     records = _matching(request, ids, session, project)
     found = [record["id"] for record in records]

@@ -1,0 +1,44 @@
+"""The one builder of the items that a chat leaves."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from atlaso.domain.records import Details, Item, Kind, Scope, Writer, details_of, digest, scope_tags, timestamp
+from atlaso.extractors import Statement
+from atlaso.store.sessions import Origin
+
+
+def item(
+    origin: Origin,
+    client_id: str,
+    kind: Kind,
+    text: str,
+    at: float,
+    *,
+    scope: Scope = "project",
+    tags: Sequence[str] = (),
+    details: Details | None = None,
+) -> Item:
+    return {
+        "client_id": client_id,
+        "text": text,
+        "kind": kind,
+        "tags": [*scope_tags(scope, origin.settings.project), *tags, *origin.settings.tags],
+        "bank": origin.settings.bank,
+        "tool": origin.tool,
+        "session": origin.session,
+        "captured_at": timestamp(at),
+        **details_of(details or {}),
+    }
+
+
+def notes(origin: Origin, writer: Writer, key: str, at: float, statements: Sequence[Statement]) -> Iterator[Item]:
+    """`key` names what the writer read. The ids follow from it, so reading it again makes no second copy."""
+    counts: Counter[str] = Counter()
+    for statement in statements:
+        named = () if writer == "gate" else (writer,)  # the gate's ids are older than writers' names
+        client_id = digest(origin.tool, origin.session, key, statement.source, counts[statement.source], *named)
+        counts[statement.source] += 1
+        tags = [f"polarity:{statement.polarity}", f"source:{statement.source}"]
+        details: Details = {**(statement.details or {}), "writer": writer}
+        yield item(origin, client_id, "note", statement.text, at, scope=statement.scope, tags=tags, details=details)
