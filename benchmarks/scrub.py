@@ -52,6 +52,7 @@ HOSTILE_UNITS = (
         "_AUTH=ad",
         "pw>",
     ),
+    *("'-a', ", "- -a\n", "a@b.c / ", "pw=${a:-", "secrets set a=", "x://a:b/@"),
     *("x-a: ", "connect(a,", "passw).", "log as a ", "AUTH ", "backup code ", "пароль a1 ", "pw={"),
     *("x://a:", "a:b@", "eyJ.", "eyJ-", "sk-", "00-", "curl -u ", "mysql ", "login -p ", "echo a|", "cookie: a="),
     *("-----BEGIN ", "BEGIN PRIVATE KEY ", "END PRIVATE KEY ", "<private>", "<private ", "pw,a\n", "pw: |\n ", " "),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from atlaso.errors import BadInput
-from atlaso.scrubbing.detectors import MARK, Span, key_blocks, layouts, mentions, places, regex, tokens
+from atlaso.scrubbing.detectors import MARK, Span, argument_lists, key_blocks, layouts, mentions, places, regex, tokens
 
 _CUT = "\n[…]\n"
 _CONTEXT = 4_500  # read past a cut, so that a secret which lies across it is still seen whole
@@ -83,6 +83,7 @@ def _secrets(text: str, extra: Sequence[str]) -> Iterator[Span]:
         yield from assignments.find(text, named)
         yield from prose.find(text, lowered, named)
     yield from layouts.find(text, lowered, named)
+    yield from argument_lists.find(text, lambda command: _secrets(command, ()))
     for pattern in extra:
         yield from _matches(pattern, text)
 

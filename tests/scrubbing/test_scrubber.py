@@ -39,6 +39,13 @@ def test_quality_floor():
     assert kept >= 0.98
 
 
+def test_argument_lists_pairs_defaults_and_secret_managers():
+    for case in benchmark.cases("9", seeds=range(3)):
+        scrubbed = scrub(case.text)
+        assert not [secret for secret in case.secrets if secret[-5:] in scrubbed], case.text
+        assert case.secrets or scrubbed == case.text
+
+
 @pytest.mark.parametrize("around", ["{}", "it printed {}, then stopped", "http://127.0.0.1:8000/enter/{}", "用{}登录"])
 def test_the_brains_own_tokens_are_caught(around, monkeypatch):
     monkeypatch.setattr("secrets.token_bytes", random.Random(0).randbytes)
@@ -61,6 +68,10 @@ def test_every_shape_is_a_valid_pattern():
         "The password is {}. Keep it safe.",
         "İİİ 密码是{}，别外传",
         "mysql -uroot -p{} shop",
+        "Command '['mysql', '-u', 'root', '-p{}', 'shop']' failed",
+        "DB_PASSWORD: ${{CLOUD_PASSWORD:-{}}}",
+        "Use qa@shop.test / {}.",
+        "vault kv put secret/db user=app value={}",
     ],
 )
 def test_only_the_secret_goes(around):

@@ -30,6 +30,12 @@ _SUGGESTS = (
     rf"{_CLOSE}(?:[ ]?,(?=[ ]?(?:default=)?\\?[\"'])(?:[ ]?default=)?|\((?=\\?[\"'])"
     r"|(?<=[\"'])[ ](?=[\"'])|\)?[ ](?:\|\||\?\?|or|\?:|!==?)(?=[ ][\"'])|[ ]{1,40}\||[ ](?:->|→))"
 )
+_SHELL_DEFAULT = r"""\$\{[\w.]{1,80}+(?::?[-=]|:(?![?+\d]))["']?([^\s{}"']{1,200}+)["']?\}"""
+_FALLBACK = (
+    r"(?:, ?(?:default ?[=:] ?)?|[)\]]? ?(?:\|\||\?\?|\?:|or|\{|\| ?default[ (]|\.(?:unwrap_or|orElse)\() ?)"
+    r"""["']([^\s"']{1,200}+)["'](?=\)|;|\.\w| ?\}| ?$|,? ?\r?\n)"""
+)
+_CODE_DEFAULT = rf"""(?:\{{\{{ ?)?[\w.:$]{{1,60}}+(?:[(\[]["']\w{{1,80}}+["']|(?= ?[|?o])){_FALLBACK}"""
 _WRAPPER = r"(?:[bruf@NL]|br|(?:new )?(?:\[\])?[A-Za-z][\w.:]{0,30}\([b@]?|\[\s{0,40})(?=\\?[\"'])"
 _STRING = (
     r"(?s)\"\"\"(.{1,4000}?)\"\"\"|'''(.{1,4000}?)'''"
@@ -54,7 +60,11 @@ _KEYWORD = r"(?i)passw|pwd|secret|token|key|credential|contrase|senha|kennwort|m
 def find(text: str, mentions: list[Mention]) -> Iterator[Span]:
     done = 0
     for start, end, strength in mentions:
-        if end > done and (span := _value_of(text, start, end, strength)):
+        if end <= done:
+            continue
+        if span := _default_of(text, start, end, strength):
+            yield span
+        elif span := _value_of(text, start, end, strength):
             yield span
             done = span[1]
             while (item := regex(r"[\"'],\s{0,40}[\"']([\w+/=.-]{16,}+)(?=[\"'](?!\s?:))").match(text, done)) and (
@@ -62,6 +72,24 @@ def find(text: str, mentions: list[Mention]) -> Iterator[Span]:
             ):
                 yield item.span(1)  # the next in a list of keys
                 done = item.end()
+
+
+def _default_of(text: str, start: int, end: int, strength: int) -> Span | None:
+    """What a variable falls back on. The secret's name may be the variable's, or that of what it is assigned to."""
+    if strength == MAYBE:
+        return None
+    if text.endswith("${", 0, start):
+        found = regex(_SHELL_DEFAULT).match(text, start - 2)
+    else:
+        found = regex(rf"{_ASSIGNS}[ \"']{{0,4}}(?:{_SHELL_DEFAULT}|{_CODE_DEFAULT})").match(text, end)
+        if not found and regex(r"(?i)(?:env\w*|fetch|\.get|config|var)[(\[][\"']\Z").search(
+            text, max(0, start - 20), start
+        ):
+            found = regex(rf"[\"']{_FALLBACK}").match(text, end)
+    if not found or not found.lastindex:
+        return None
+    is_secret = _is_literal_secret(found[found.lastindex], text[start:end], strength)
+    return found.span(found.lastindex) if is_secret else None
 
 
 def _value_of(text: str, start: int, end: int, strength: int) -> Span | None:

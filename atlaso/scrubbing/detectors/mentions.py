@@ -12,6 +12,8 @@ Mention = tuple[int, int, int]  # start, end, one of the three above
 
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_-."
 _LONGEST_NAME = 80
+# Boards and dependencies have pins too. A secret one starts with a digit.
+_NOT_A_PIN = r"(?:[\"']? ?[:=]| is| to)? ?[\"'`]?(?:[A-Z]{1,6}_?(?:[A-Z]+_)?\d{1,2}\b|[\w@/.-]+[@=~^]v?\d+\.|v\d)"
 
 _IN_OTHER_LANGUAGES = ("contrasenya", "lozinka", "lozinku", "geslo", "parool", "nenosiri", "wagwoord", "pasahitza")
 _PASSWORD_ENDINGS = (
@@ -96,6 +98,8 @@ def find(text: str, lowered: str) -> list[Mention]:
     mentions = set()
     for start, end in _names(lowered):
         if strength := strength_of(text[start:end]):
+            if lowered[start:end].endswith("pin") and regex(_NOT_A_PIN).match(text, end):
+                continue
             if strength == MAYBE and lowered[start:end] in ("key", "token"):
                 strength = _with_word_before(lowered[max(0, start - 20) : start])
             mentions.add((start, end, strength))

@@ -3,12 +3,22 @@
 from collections.abc import Callable, Iterator
 
 from atlaso.scrubbing.detectors import Span, regex
-from atlaso.scrubbing.detectors.values import is_likely_password, is_password, is_random, is_stand_in, is_words
+from atlaso.scrubbing.detectors.values import (
+    is_likely_password,
+    is_password,
+    is_random,
+    is_stand_in,
+    is_strong_password,
+    is_words,
+)
 
 _ARGUMENT = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([!#-&(-_a-~]++))"""
 _STRING = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})")"""
 _ANY_STRING = r"""(?:'[^'\n]{0,200}'|"[^"\n]{0,200}"|[\w$.]{1,40})"""
 _OPTIONS = r"(?:(?:[ \t]|\\\r?\n)++(?!&&)[^\s|]{1,500}+){0,16}?(?:[ \t]|\\\r?\n)++"
+_ADDRESS = r"@[a-z][\w-]{0,60}+(?:\.[\w-]{1,60}+){1,5}+"  # an email address, from its @ on
+# Commands that take any number of NAME=value, each a secret whatever its name.
+_STORES = r"\b(?:vault (?:kv put|kv patch|write)|secrets? set|create secret|op item (?:create|edit))\b[^\n|;&]{1,2000}+"
 _CODE = r"(?=[A-Za-z-]{0,20}\d)[A-Za-z\d-]{8,24}+"
 _CREDENTIAL = r"([\w+/=.~:|%!*-]{6,}+)"
 
@@ -27,6 +37,16 @@ def _is_opaque(value: str) -> bool:
     return is_random(value, 8) or is_password(value)
 
 
+def _is_paired(value: str) -> bool:
+    """Beside an email address stand names, phone numbers and other addresses too."""
+    value = value.rstrip(".,;)")
+    return is_likely_password(value) and any(map(str.isdigit, value)) and not regex(r"\+?[\d(). -]+").fullmatch(value)
+
+
+def _is_stored(value: str) -> bool:
+    return not value.startswith(("@", "-")) and (_is_opaque(value) or is_strong_password(value))
+
+
 # Name: (literals in lower case, one of which must be in the text; a pattern whose last group is the value; its test)
 # A literal of the form "a…b" needs both of its parts.
 _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
@@ -34,6 +54,16 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         ("://…@",),
         r"""://[^\s:/?#"']{0,128}+:(?!\d{1,5}[/?#"',)])(@?[^\s@"`]{1,400}+(?:@[^\s@/?,"']{0,64}+(?=@)){0,3})@""",
         _is_given,
+    ),
+    "password with a URL's own punctuation in it": (
+        ("://…@",),
+        r"""://[\w.%+-]{0,128}+(?:@[\w.-]{1,60}+)?:(?!\d{1,5}[/?#"',)])([^\s"'`,]{1,120})"""
+        r"@(?=(?:[\w-]{1,63}+(?:\.[\w-]{1,63}+){0,8}+(?::\d{2,5})?|\[[\da-f:]{2,40}\])(?:[/?\s\"'`,;)]|\.?$|\.\s))",
+        # The last @ may instead be in the path or query that follows the real host.
+        lambda value: (
+            _is_given(value.replace("/", ""))
+            and not regex(r"@(?:localhost|[\w-]+(?:\.[\w-]+)+|[\w.-]+:\d+)[/?]").search(value)
+        ),
     ),
     "token as a URL's user": (("://…@",), r"://([\w.~%-]{16,400}+)(?::[\w-]{0,20})?@", is_random),
     "Go data source": (("@tcp(", "@unix("), r"\w:([^\s:]{1,100}?)@(?:tcp|unix)\(", _is_given),
@@ -113,13 +143,27 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
     "piped to a login": (
         ("|…echo", "|…printf"),
         rf"(?:echo|printf) (?:-n |-e |['\"]%s['\"] )?{_ARGUMENT} ?\|[^\n|]{{0,200}}?"
-        r"(?:-stdin|sudo -S|passwd|--with-token|secret (?:create|set|put))",
+        r"(?:-stdin|sudo -S|passwd|--with-token|secrets? (?:create|set|put|versions add)|secret-tool store"
+        r"|pass insert|kv put|keyring set|env add)",
         _is_given,
     ),
     "stored by a command": (
-        ("secret… -", "vault login"),
-        rf"\bsecrets?{_OPTIONS}(?:--body|-b|--value|--secret-string)[ =]{_ARGUMENT}|vault login {_ARGUMENT}",
-        _is_opaque,
+        ("secret… -", "ssm… -", "vault login"),
+        rf"\b(?:secrets?|secretsmanager|ssm){_OPTIONS}(?:--body|-b|--value|--secret-string|--data|--plaintext)"
+        rf"[ =]{_ARGUMENT}|vault login {_ARGUMENT}",
+        _is_stored,
+    ),
+    "stored under a name": (
+        ("secret… set ", "secret… put ", "chamber write", "credstash put", "--secret"),
+        r"(?:secrets? (?:set|put)|credstash put|chamber write \S{1,100}|config set --secret)"
+        rf" [\"']?[\w:./][\w:./-]{{0,100}}+[\"']? {_ARGUMENT}",
+        _is_stored,
+    ),
+    "password beside an email address": (
+        ("@",),
+        rf"\w{_ADDRESS}[`*\"']{{0,2}}(?: ?[/|] ?|:| [-–—:] |, | and | with |\t| ?\r?\n)[`*\"']{{0,2}}"
+        r"([!#-&*+.0-9?-Z^_a-z~-]{7,64})(?<![.*])(?![\w/(:=@-])",
+        _is_paired,
     ),
     "key given to a login command": (
         (" login ", " auth "),
@@ -155,10 +199,10 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
         lambda value: _is_given(value) and (not is_words(value) or value.isalpha()),
     ),
     "last argument of a call that connects": (
-        ("connect…(", "begin(", "bind_s(", "sign…(", "client(", "ftp…(", "addap(", "user(", "pdo("),
-        rf"(?i:connect\w{{0,12}}|begin|bind_s|sign_?in\w{{0,24}}|client|ftp|addap|pdo"
+        ("connect…(", "begin(", "bind_s(", "sign…(", "client(", "ftp…(", "addap(", "user(", "pdo(", "__construct("),
+        rf"(?i:connect\w{{0,12}}|begin|bind_s|sign_?in\w{{0,24}}|client|ftp|addap|pdo|__construct"
         r"|(?:create|add)_?(?:super)?user)\("
-        rf"(?:{_ANY_STRING}, ?){{1,5}}{_STRING}\)",
+        rf"(?:{_ANY_STRING}, ?){{1,5}}{_STRING}(?=\)|, ?(?:Array|NULL|\[|\$|\d))",
         is_likely_password,
     ),
     "password being hashed": (
@@ -218,3 +262,10 @@ def find(text: str, lowered: str) -> Iterator[Span]:
             group = found.lastindex or 0
             if is_secret(found[group]):
                 yield found.span(group)
+    if "=" in text and ("secret" in lowered or "vault " in lowered or "op item" in lowered):
+        for command in regex(_STORES).finditer(text):
+            for pair in regex(rf"(?:-literal[= ]| )[\"']?\w[\w.\[\]-]{{0,80}}+={_ARGUMENT}").finditer(
+                text, *command.span()
+            ):
+                if _is_stored(pair[pair.lastindex or 0]):
+                    yield pair.span(pair.lastindex or 0)

@@ -10,6 +10,7 @@ from atlaso.scrubbing.detectors.values import (
     is_random,
     is_stand_in,
     is_strong_password,
+    is_technical,
     is_words,
 )
 
@@ -164,6 +165,7 @@ def _is_weak_password(text: str, word: Span, between: list[str]) -> bool:
     if (
         between == [":"]
         or is_stand_in(value)
+        or (is_technical(value) and not value.isdigit())
         or (link in ("to", "on", "a", "as", "use", "-") and not _is_quoted(text, word))
     ):
         return False

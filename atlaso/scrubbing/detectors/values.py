@@ -22,6 +22,7 @@ _STAND_IN_PARTS = (
 )
 _STAND_IN_WORD = (
     r"(?i)(?:your|insert|enter|example|dummy|fake|sample)(?:[-_ ][a-z_ -]*|[a-z]*(?:key|token|secret|password|here))$"
+    r"|(?:sk-)?(?:test|mock|stub|dummy|fake)[-_](?:api[-_]?)?(?:key|token)$"
 )
 _REFERENCE = r"""(?x)
     \\?\$(?:[{(]|env:|\d$|(?:[A-Z_][A-Z0-9_]*|[a-z_]+\d?|[a-z]+(?:[A-Z][a-z]+)+)(?:$|[-/.\[:@"']))
@@ -49,6 +50,8 @@ _TECHNICAL = r"""(?xi)
       |ms|[smhdk]|[kmg]i?b|px|th|st|nd|rd|fa|password)(?:[-/][a-z-]+)?$
   | \d{4}-\d\d-\d\d(?:t[\d:.+z-]*)?$ | \d+(?:[.:/]\d+)+$ | [a-z]\d{1,2}[a-z]$ | \#\d+$ | [a-z-]+-(?:[a-z]+)-\d[a-z]?$
 """
+# A package and its version, or a range of them.
+_RELEASE = r"@?[A-Za-z][\w./-]*(?:@|[=~<>!]=)[\^~v]?\d+\.(?:\d+|[x*])(?:\.[\dx*]+)?(?:[-+.]?[a-z]+[.\d]*)?"
 _NUMBERS_IN_NAMES = r"[Vv]\d|[Aa]uth[02]|S3|EC2|E2E|2FA|16|32|64|128|256|509|512|[Uu]tf8|\d\."
 _NOT_A_VALUE = words(
     """
@@ -165,7 +168,17 @@ def is_password(value: str) -> bool:
         return False
     if regex(r"[A-Za-z_.:,/'*+=-]+").fullmatch(value):
         return len(value) >= 8 and not value.islower() and not value.isupper() and _is_jumbled(value)
-    return any(map(str.isalpha, value)) and not regex(_TECHNICAL).match(value) and not is_identifier(value)
+    return any(map(str.isalpha, value)) and not is_technical(value) and not is_identifier(value)
+
+
+def is_technical(value: str) -> bool:
+    """A standard, a quantity or a release, or a description made with one: `k8s-managed`, `base64-encoded`."""
+    if regex(_TECHNICAL).match(value) or regex(_RELEASE).fullmatch(value):
+        return True
+    term, _, description = value.rpartition("-")
+    return bool(regex(r"[a-z]+(?:ed|ble|ive|ic|only|side|wide|less)").fullmatch(description)) and (
+        bool(regex(r"[A-Za-z]{1,8}\d{1,3}[A-Za-z]?|\d[A-Za-z]{2,8}").fullmatch(term))
+    )
 
 
 def is_likely_password(value: str) -> bool:
