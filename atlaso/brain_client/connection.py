@@ -2,11 +2,13 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import httpx
 
 from atlaso.auth import replies
+from atlaso.brain_client.api import BrainApi
 from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in
@@ -29,10 +31,13 @@ class Connection:
         self._rejected: dict[str, str] = {}  # a tool's dead token, until it can be dropped under the lock
         self._mint_after: dict[str, float] = {}
 
-    def call(
-        self, method: str, path: str, tool: str | None = None, *, no_wait: bool = False, **options: Any
-    ) -> dict[str, Any]:
+    def api(
+        self, tool: str | None = None, *, bank: str | None = None, timeout: float | None = None, no_wait: bool = False
+    ) -> BrainApi:
         """On `tool`'s credential, or the shared one. A `no_wait` call takes no lock and asks no keyring."""
+        return BrainApi(partial(self._send, tool, no_wait, timeout=timeout or self.http.timeout), bank)
+
+    def _send(self, tool: str | None, no_wait: bool, method: str, path: str, **options: Any) -> dict[str, Any]:
         for _ in range(3):
             token, own = self._token(tool, no_wait)
             try:
@@ -87,6 +92,9 @@ class Connection:
             return token, True
         return self._vault.read(fields), False
 
+    def _exchange(self, shared_token: str, tool: str) -> str:
+        return BrainApi.on_token(self.http, shared_token).mint(tool)
+
     def _mint(self, tool: str) -> str | None:
         """None if it cannot be done now, and the tool must go on with the shared token."""
         if time.monotonic() < self._mint_after.get(tool, 0):
@@ -96,7 +104,7 @@ class Connection:
             if dead := self._rejected.get(tool):
                 credential.drop(dead)
                 self._rejected.pop(tool, None)
-            return credential.mint(self.http, self.account, self.settings.keyring)
+            return credential.mint(self._exchange, self.account, self.settings.keyring)
         except (Unavailable, StorageError, BadInput, NotFound):
             self._mint_after[tool] = time.monotonic() + _MINT_AGAIN_SECONDS
             return None

@@ -4,17 +4,16 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import httpx
 
 from atlaso.auth import device_flow, replies
 from atlaso.auth.device_flow import Code, Grant
+from atlaso.brain_client.api import BrainApi
 from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, in_keyring
 from atlaso.domain.records import EMBEDDED, TOOLS
-from atlaso.domain.render import one_line
 from atlaso.errors import AtlasoError, AuthError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
 from atlaso.hosts import cursor_rules
 from atlaso.settings import Settings
@@ -49,7 +48,7 @@ class SignIn:
         show(code)
         grant, name = device_flow.wait(http, code, sleep), ""
         with suppress(AtlasoError):  # the approval holds without the name
-            name = _name_in(replies.request(http, "GET", "/v1/me", headers=replies.bearer(grant.token)))
+            name = BrainApi.on_token(http, grant.token).me().name
         if not self._is_wanted(server, grant, name):
             with suppress(AtlasoError):
                 device_flow.revoke(http, grant.token)
@@ -65,17 +64,15 @@ class SignIn:
         if not replies.is_token(token):
             raise BadInput("ATLASO_TOKEN is not a token; get one with `atlaso admin issue-token`")
         try:
-            me = replies.request(http, "GET", "/v1/me", headers=replies.bearer(token))
+            me = BrainApi.on_token(http, token).me()
         except TokenRejected:
             raise SignedOut(f"{server} does not accept ATLASO_TOKEN; get one with `atlaso admin issue-token`") from None
-        if not all(replies.is_token(me.get(name)) for name in ("user_id", "device_id")):
-            raise replies.unexpected()
-        if only_as and me["user_id"] != only_as:
+        if only_as and me.user_id != only_as:
             raise SignedOut("ATLASO_TOKEN belongs to another account; run `atlaso connect` to change account")
-        grant = Grant(token, me["user_id"], me["device_id"])
-        if not self._is_wanted(server, grant, _name_in(me)):
+        grant = Grant(token, me.user_id, me.device_id)
+        if not self._is_wanted(server, grant, me.name):
             raise AuthError("nothing was changed; unset ATLASO_TOKEN, or give it a token of your own")
-        return self._keep(server, grant, _name_in(me))
+        return self._keep(server, grant, me.name)
 
     def end(self, account: Account) -> bool:
         """Signs out here in any case. Returns whether the brain has ended the tokens too."""
@@ -119,7 +116,7 @@ class SignIn:
         try:
             with replies.http_client(account.server) as http:
                 http.timeout = httpx.Timeout(5)
-                replies.request(http, "GET", "/v1/me", headers=replies.bearer(token))
+                BrainApi.on_token(http, token).me()
                 device_flow.revoke(http, token)
         except AtlasoError as failure:
             return isinstance(failure, TokenRejected)
@@ -142,7 +139,3 @@ class SignIn:
 
     def _credential(self, tool: str) -> ToolCredential:
         return ToolCredential(self._store.folder, tool, self._vault, self._settings.lock_timeout_ms / 1000)
-
-
-def _name_in(me: dict[str, Any]) -> str:
-    return one_line(str(me.get("name") or ""))

@@ -3,14 +3,12 @@
 import os
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Any
-from urllib.parse import quote
 
 from atlaso.auth import replies
+from atlaso.brain_client.api import Receipt
 from atlaso.brain_client.connection import Connection
-from atlaso.brain_client.records import objects_in, records_in
 from atlaso.domain import terms
-from atlaso.domain.records import ALL_BANKS, Item, Record, record_id, record_of
+from atlaso.domain.records import Item, Record, record_id, record_of
 from atlaso.errors import BadInput, StorageError, ToolRevoked
 from atlaso.store import Store, forgetting, revocations, schema
 from atlaso.store.database import Database
@@ -25,6 +23,7 @@ class Sync:
         """`on_forgotten` hears the ids of memories that were forgotten elsewhere, before they leave the copy."""
         self._on_forgotten = on_forgotten
         self._store, self._connection, self._account = store, connection, connection.account
+        self._brain = connection.api()
         self._outbox, self._copy = store.outbox(self._account), store.copy(self._account)
 
     def round(self) -> bool:
@@ -46,35 +45,33 @@ class Sync:
     def _tell_revocations(self) -> None:
         folder, device_id = self._store.folder, self._account.device_id
         for tool in revocations.unknown_to(folder, device_id):
-            self._connection.call("DELETE", f"/v1/devices/{quote(device_id, safe='')}/tools/{tool}")
+            self._brain.revoke_tool(device_id, tool)
             if revocations.is_revoked(folder, tool):
                 revocations.record(folder, tool, device_id)
 
     def _send_forgets(self) -> None:
         for pk, request in self._outbox.forget_requests():
             try:
-                reply = self._connection.call("POST", "/v1/memories/forget", json=request)
+                self._brain.forget(request)
             except BadInput as refusal:  # it will never be taken, and would hold up all that comes after it
                 self._store.journal.report("forget", f"the brain refused to forget ({refusal}); run it again by id")
             else:
-                if not isinstance(reply.get("forgotten"), list):
-                    raise replies.unexpected()
                 self._store.journal.resolve("forget")
             self._outbox.acknowledge_forget(pk)
 
     def _send(self, batch: Batch) -> None:
         with suppress(ToolRevoked):  # recorded by now, so the rest of that tool's items are held
             try:
-                reply = self._connection.call("POST", "/v1/memories/batch", batch.sender, json={"items": batch.items})
+                receipts = self._connection.api(batch.sender).store(batch.items)
             except (replies.Refused, BadInput) as refusal:
                 self._find_culprit(batch, str(refusal))
             else:
-                self._settle(batch, {str(result.get("client_id")): result for result in objects_in(reply, "results")})
+                self._acknowledge(batch, [(item, receipts.get(item["client_id"], Receipt())) for item in batch.items])
 
     def _find_culprit(self, batch: Batch, reason: str) -> None:
         # One of these raises if the fault is the brain's or a proxy's, and not an item's.
-        self._connection.call("GET", "/v1/health")
-        self._connection.call("POST", "/v1/memories/batch", batch.sender, json={"items": []})
+        self._brain.health()
+        self._connection.api(batch.sender).store([])
         if len(batch.items) == 1:
             self._outbox.postpone(batch.items[0], reason)
             return
@@ -82,40 +79,35 @@ class Sync:
         for half in (batch.items[:middle], batch.items[middle:]):
             self._send(batch._replace(items=half))
 
-    def _settle(self, batch: Batch, results: dict[str, dict[str, Any]]) -> None:
+    def _acknowledge(self, batch: Batch, receipts: list[tuple[Item, Receipt]]) -> None:
         if not batch.bulk:  # if the pull that follows fails, these must not be missing from both outbox and copy
-            self._put([record_of(item) for item in batch.items if _was_added(item, results)])
-        if forgotten := [record_of(item) for item in batch.items if _was_forgotten(item, results)]:
+            self._put([record_of(item) for item, receipt in receipts if _was_added(item, receipt)])
+        if forgotten := [record_of(item) for item, receipt in receipts if receipt.status == "rejected"]:
             forgetting.erase_sources(self._store, self._account, forgotten)
         with self._store.db.transaction():
-            for item in batch.items:
-                result = results.get(item["client_id"], {})
-                status = result.get("status")
-                if status == "rejected" or (status in ("added", "duplicate") and result.get("id")):
+            for item, receipt in receipts:
+                if receipt.status == "rejected" or (receipt.status in ("added", "duplicate") and receipt.id):
                     self._outbox.acknowledge(item)
                     self._store.journal.stamp(f"upload:{batch.sender or ''}")
-                elif status == "invalid":
-                    self._outbox.set_aside(item, str(result.get("reason") or "the brain called it invalid"))
+                elif receipt.status == "invalid":
+                    self._outbox.set_aside(item, receipt.reason or "the brain called it invalid")
                 else:
                     self._outbox.postpone(item, "the brain answered without acknowledging it")
 
     def _pull(self) -> bool:
         cursor = self._copy.state("cursor") or 0
-        query = {"since": cursor, "limit": _PAGE, "bank": ALL_BANKS}
-        page = self._connection.call("GET", "/v1/memories/sync", params=query)
-        records, tombstones = records_in(page, "deposits"), objects_in(page, "tombstones")
-        if not isinstance(page.get("next_cursor"), int):
-            raise replies.unexpected()
-        edition = f"{page.get('epoch')} {terms.VERSION}"
+        page = self._brain.changes(cursor, _PAGE)
+        records = page.records
+        edition = f"{page.epoch} {terms.VERSION}"
         # A new or restored brain, or a new way to index.
-        if cursor and (self._copy.state("edition") != edition or page["next_cursor"] < cursor):
+        if cursor and (self._copy.state("edition") != edition or page.next_cursor < cursor):
             for tool in revocations.revoked_tools(self._store.folder):  # the backup may be from before
                 revocations.record(self._store.folder, tool, None)
             self._copy.db.set_aside()
             return True
-        if page["next_cursor"] == cursor:
+        if page.next_cursor == cursor:
             return False
-        self._bury([str(tombstone.get("id")) for tombstone in tombstones])
+        self._bury(page.forgotten)
         if back := [record["id"] for record in records if self._outbox.was_forgotten(record["id"])]:
             self._outbox.request_forget({"ids": back})  # a backup from before the forget was restored
         texts = {record["id"]: record["text"] for record in records if record["kind"] != "summary"}
@@ -124,8 +116,8 @@ class Sync:
         with self._copy.db.transaction():
             self._put(records)
             self._copy.set_state("edition", edition)
-            self._copy.set_state("cursor", page["next_cursor"])
-        return bool(page.get("has_more"))
+            self._copy.set_state("cursor", page.next_cursor)
+        return page.has_more
 
     def _bury(self, ids: list[str]) -> None:
         gone = self._copy.get(ids)
@@ -145,10 +137,5 @@ class Sync:
         self._copy.put([record for record in records if not self._outbox.was_forgotten(record["id"])])
 
 
-def _was_forgotten(item: Item, results: dict[str, dict[str, Any]]) -> bool:
-    return results.get(item["client_id"], {}).get("status") == "rejected"
-
-
-def _was_added(item: Item, results: dict[str, dict[str, Any]]) -> bool:
-    result = results.get(item["client_id"], {})
-    return result.get("status") == "added" and result.get("id") == record_id(item["client_id"])
+def _was_added(item: Item, receipt: Receipt) -> bool:
+    return receipt.status == "added" and receipt.id == record_id(item["client_id"])

@@ -10,7 +10,7 @@ import typer
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
 from atlaso.brain_client.sign_in import SignIn
-from atlaso.cli.common import ask_daemon, at_terminal, confirm, count, open_browser, queued, say, settings, warn
+from atlaso.cli.common import at_terminal, confirm, count, daemon, open_browser, queued, say, settings, warn
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in, in_keyring
 from atlaso.domain.records import EMBEDDED, TOOLS, item_of
 from atlaso.errors import AtlasoError, BadInput, StorageError
@@ -52,7 +52,7 @@ def disconnect() -> None:
         return
     if account.signed_in:
         with suppress(AtlasoError):
-            ask_daemon("warm_up")  # a last chance to send
+            daemon().warm_up()  # a last chance to send
     processes.stop_daemon(settings().folder)  # it holds the tokens in memory and the local copy open
     with Store(settings().folder) as store:
         told = _signer(store).end(account)
@@ -74,7 +74,7 @@ def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.
         cursor_rules.remove_all(folder)
     if account and account.signed_in:
         with suppress(AtlasoError):
-            ask_daemon("warm_up")
+            daemon().warm_up()
     with Store(folder) as store:
         _signer(store).drop_tool_token(tool)
     say(f"{tool} is revoked: it neither reads nor writes memory. `atlaso connect --tool {tool}` restores it.")
@@ -100,9 +100,9 @@ def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | 
     leaving_embedded = bool(before and before.embedded and server != EMBEDDED)
     if leaving_embedded:
         with suppress(AtlasoError):
-            ask_daemon("gather_embedded")
+            daemon().gather_embedded()
     if server == EMBEDDED:
-        ask_daemon("connect_embedded", restore_tool=restore_tool)
+        daemon().connect_embedded(restore_tool=restore_tool)
         account = Account(EMBEDDED)
         say("Connected to the embedded brain.")
     else:
@@ -116,7 +116,7 @@ def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | 
     if not account.embedded and (take_memories or (leaving_embedded and take_memories is None)):
         with Store(folder) as store:
             _offer_to_take_memories(store, account, bool(take_memories))
-    ask_daemon("warm_up")
+    daemon().warm_up()
 
 
 def _sign_in_remote(server: str, restore_tool: str | None) -> Account:
@@ -200,7 +200,7 @@ def _sign_in_for_a_hook() -> None:
                 if not (account := saved_account(store.folder)) or not account.signed_in:
                     store.journal.report("approve", f"signing in failed: {failure}")
             raise
-    ask_daemon("warm_up")
+    daemon().warm_up()
 
 
 def _offer_to_take_memories(store: Store, account: Account, agreed: bool) -> None:
@@ -211,9 +211,9 @@ def _offer_to_take_memories(store: Store, account: Account, agreed: bool) -> Non
     if not confirm(f"Take the embedded brain's {memories} along to {account.server}?", agreed):
         say(f"The embedded brain keeps its {memories}. `atlaso connect --take-memories` copies them over.")
         return
-    intake, held = Intake(store, account, lambda: ask_daemon("flush")), revocations.revoked_tools(store.folder)
+    intake, held = Intake(store, account, lambda: daemon().flush()), revocations.revoked_tools(store.folder)
     for record in exports.everything(store, embedded, held):
         intake.add(item_of(record))
     intake.commit()
-    ask_daemon("flush")
+    daemon().flush()
     say(f"Took {count(intake.new, 'memory', 'memories')} along.")

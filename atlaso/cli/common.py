@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from functools import cache
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,9 @@ from atlaso.domain.render import one_line
 from atlaso.settings import Settings
 from atlaso.store.account import why_offline
 from atlaso.system import processes
+
+if TYPE_CHECKING:
+    from atlaso.daemon.operations import Operations
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
@@ -34,8 +37,8 @@ def client() -> Client:
     return Client()
 
 
-def ask_daemon(operation: str, **arguments: object) -> Any:
-    return daemon_calls.call(settings().folder, operation, arguments)
+def daemon(project: str | None = None) -> "Operations":
+    return daemon_calls.daemon_in(settings().folder, project=project)
 
 
 def say(text: str = "") -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from atlaso.cli.common import Json, ask_daemon, at_terminal, emit_json, say, settings, warn
+from atlaso.cli.common import Json, at_terminal, daemon, emit_json, say, settings, warn
 from atlaso.client import daemon_calls
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
@@ -89,7 +89,7 @@ def _save(row: Setting[Any], value: Any, tool: str | None) -> None:
     else:
         _edit_file(row.key, value, tool)
     if daemon_calls.is_running(settings().folder):
-        ask_daemon("warm_up")
+        daemon().warm_up()
 
 
 def _edit_file(key: str, value: Any, tool: str | None) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from atlaso.cli.common import ask_daemon, count, open_browser, say, settings, warn
+from atlaso.cli.common import count, daemon, open_browser, say, settings, warn
 from atlaso.client import daemon_calls
 from atlaso.store import Store
 from atlaso.store.account import account_for
@@ -15,7 +15,7 @@ def start() -> None:
     """Start the daemon. Hooks and commands do this by themselves."""
     account_for(settings())
     daemon_calls.ensure_running(settings().folder)
-    ask_daemon("warm_up")
+    daemon().warm_up()
     say("The daemon is running.")
 
 
@@ -34,7 +34,7 @@ def sync(
     retry: Annotated[bool, typer.Option("--retry", help="Also send the items that were set aside.")] = False,
 ) -> None:
     """Send all that waits, and bring the local copy up to date."""
-    ask_daemon("sync", retry=retry)
+    daemon().sync(retry=retry)
     account = account_for(settings())
     with Store(settings().folder) as store:
         say(f"In sync with {account.place}: {count(store.copy(account).count(), 'memory', 'memories')}.")
@@ -45,7 +45,7 @@ def sync(
 def ui() -> None:
     """Open the memory in your browser."""
     account = account_for(settings())
-    address = ask_daemon("viewer_link") if account.embedded else f"{account.server}/"
+    address = daemon().viewer_link() if account.embedded else f"{account.server}/"
     say(address)
     if account.embedded:
         say("This link works once.")

@@ -6,14 +6,15 @@ from typing import Annotated
 
 import typer
 
-from atlaso.cli.common import DryRun, Json, ask_daemon, client, count, emit_json, say, settings
+from atlaso.cli.common import DryRun, Json, client, count, daemon, emit_json, say, settings
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput
 
 
 def stats(as_json: Json = False) -> None:
     """Count the memories by kind, scope, tool and bank."""
-    found = ask_daemon("stats") | {"disk_bytes": _disk_use()}
+    found = daemon().stats()
+    found["disk_bytes"] = _disk_use()
     if as_json:
         emit_json(found)
         return
@@ -27,7 +28,7 @@ def stats(as_json: Json = False) -> None:
 
 def projects(as_json: Json = False) -> None:
     """List the projects that have memories. A star marks the one that you are in."""
-    found, here = ask_daemon("projects"), client().project
+    found, here = daemon().projects(), client().project
     if as_json:
         emit_json(found)
         return
@@ -48,7 +49,7 @@ def cleanup(
     """Delete old observations and free their disk space. Notes, rules and summaries stay."""
     if days is None and not (days := settings().observation_days):
         raise BadInput("observation_days is 0, which keeps them for good; give --days")
-    result = ask_daemon("cleanup", days=days, dry_run=dry_run)
+    result = daemon().cleanup(days=days, dry_run=dry_run)
     if as_json:
         emit_json(result)
         return

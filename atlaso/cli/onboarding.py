@@ -3,7 +3,7 @@
 import os
 
 from atlaso import hosts
-from atlaso.cli.common import ask_daemon, at_terminal, confirm, count, say, settings, warn
+from atlaso.cli.common import at_terminal, confirm, count, daemon, say, settings, warn
 from atlaso.domain.records import EMBEDDED
 from atlaso.errors import AtlasoError, SignedOut, Unavailable
 from atlaso.store import revocations
@@ -31,10 +31,10 @@ def onboard(server: str | None, tools: list[str], yes: bool) -> None:
     revoked = revocations.revoked_tools(folder)
     active = [tool for tool in tools if tool not in revoked]
     try:
-        ask_daemon("round_trip_check", tools=active)
+        daemon().round_trip_check(tools=active)
     except SignedOut:
         sign_in(wanted)
-        ask_daemon("round_trip_check", tools=active)
+        daemon().round_trip_check(tools=active)
     say("Stored, recalled and forgot a test note.")
     for tool in set(tools) & set(revocations.revoked_tools(folder)):
         warn(str(revocations.error(tool)))
@@ -53,7 +53,7 @@ def offer_history(tools: list[str], yes: bool) -> None:
     """`--yes` agrees to the plan, not to reading old chats: that takes an answer or a command of its own."""
     from atlaso.cli.transfer import import_history
 
-    offered = ask_daemon("offers_made")
+    offered = daemon().offers_made()
     for tool in tools:
         host = hosts.load(tool)
         if f"history:{tool}" in offered or not (found := sum(1 for _ in host.find_transcripts(os.environ))):
@@ -62,7 +62,7 @@ def offer_history(tools: list[str], yes: bool) -> None:
         if yes or not at_terminal():
             say(f"{chats} `atlaso import --from {tool}` learns from them.")
             continue
-        ask_daemon("offers_made", made=f"history:{tool}")
+        daemon().offers_made(made=f"history:{tool}")
         if confirm(f"{chats} Learn from them now, with secrets scrubbed?", False):
             try:
                 import_history(tool, dry_run=False)

@@ -3,7 +3,7 @@
 import time
 from datetime import datetime
 
-from atlaso.cli.common import Json, ask_daemon, client, emit_json, say, settings
+from atlaso.cli.common import Json, client, daemon, emit_json, say, settings
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, without_daemon
 from atlaso.domain.records import EMBEDDED
@@ -42,7 +42,7 @@ def status(as_json: Json = False) -> None:
 
 def gather() -> Report:
     """Asks the brain only if the daemon is running, and starts nothing."""
-    report = ask_daemon("status") if daemon_calls.is_running(settings().folder) else without_daemon(settings())
+    report = daemon().status() if daemon_calls.is_running(settings().folder) else without_daemon(settings())
     return {**report, "project": client().project}
 
 

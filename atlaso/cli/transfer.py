@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 import typer
 
 from atlaso import hosts
-from atlaso.cli.common import DryRun, ask_daemon, client, count, say, settings, warn
+from atlaso.cli.common import DryRun, client, count, daemon, say, settings, warn
 from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.settings import Settings
 from atlaso.store import Store
@@ -126,7 +126,7 @@ def _importing(dry_run: bool) -> Iterator[tuple[Store, Intake, "Progress"]]:
     account = account_for(settings()) if dry_run else _current_account("the import will wait in the outbox")
     console = Console(stderr=True)
     with Store(settings().folder) as store:
-        intake = Intake(store, account, None if dry_run else lambda: ask_daemon("flush"))
+        intake = Intake(store, account, None if dry_run else lambda: daemon().flush())
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             yield store, intake, progress
             intake.commit()
@@ -148,6 +148,6 @@ def _current_account(if_away: str) -> Account:
 
 def _flush(if_away: str) -> None:
     try:
-        ask_daemon("flush")
+        daemon().flush()
     except (Unavailable, SignedOut) as trouble:
         warn(f"{if_away}: {trouble}")

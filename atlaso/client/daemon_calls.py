@@ -5,21 +5,39 @@ import os
 import threading
 import time
 from contextlib import closing, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from atlaso import errors
 from atlaso.errors import AtlasoError, StorageError, Unavailable
 from atlaso.system import ipc, processes
+
+if TYPE_CHECKING:
+    from atlaso.daemon.operations import Operations
 
 _START_SECONDS = 60
 _MOST_STARTS = 2
 _PING_SECONDS = 5
 
 
-def call(folder: str, operation: str, arguments: dict[str, Any] | None = None, **caller: str | None) -> Any:
-    """`caller` may name the `tool` whose credential to use and the `project`."""
+def daemon_in(folder: str, *, tool: str | None = None, project: str | None = None) -> "Operations":
+    """The daemon's operations, as methods. They run on `tool`'s credential, or the shared one."""
+    return cast("Operations", _Proxy(folder, {"tool": tool, "project": project}))
+
+
+class _Proxy:
+    def __init__(self, folder: str, caller: dict[str, str | None]) -> None:
+        self._folder, self._caller = folder, caller
+
+    def __getattr__(self, operation: str) -> Any:
+        message = {"operation": operation, **self._caller}
+        return lambda *positional, **named: _call(
+            self._folder, {**message, "positional": positional, "arguments": named}
+        )
+
+
+def _call(folder: str, message: dict[str, object]) -> Any:
     ensure_running(folder)
-    request = json.dumps({"operation": operation, "arguments": arguments or {}, **caller}).encode()
+    request = json.dumps(message).encode()
     reply = _exchange(folder, "call", request, None)
     if reply[:1] != ipc.DONE:
         raise Unavailable("the daemon stopped before it answered; try again")

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from atlaso.client import daemon_calls
+from atlaso.client.daemon_calls import daemon_in
 from atlaso.domain.records import NO_PROJECT, TOOLS, Kind, Record, Scope
 from atlaso.errors import BadInput
 from atlaso.settings import Settings
 from atlaso.workspace.project import project_key
+
+if TYPE_CHECKING:
+    from atlaso.brain_client.api import SearchFilters
+    from atlaso.daemon.operations import Operations
 
 
 class Remembered(NamedTuple):
@@ -53,18 +57,22 @@ class Client:
         self._folder, self.tool = settings.folder, tool
         self.project = project or settings.project or project_key(os.path.abspath(workspace or ".")) or NO_PROJECT
 
+    @property
+    def _daemon(self) -> "Operations":
+        return daemon_in(self._folder, tool=self.tool, project=self.project)
+
     def remember(
         self, text: str, *, personal: bool = False, rule: bool = False, tags: Sequence[str] = ()
     ) -> Remembered:
         """Stores text as it is given. A rule is part of every session's briefing."""
-        return Remembered(**self._call("remember", text=text, personal=personal, rule=rule, tags=list(tags)))
+        return Remembered(**self._daemon.remember(text=text, personal=personal, rule=rule, tags=list(tags)))
 
     def recall(self, query: str, *, limit: int = 5) -> Found:
         """The best matches among this project's notes and the personal ones."""
-        return Found(**self._call("recall", query=query, limit=limit))
+        return Found(**self._daemon.recall(query=query, limit=limit))
 
     def recent(self, *, limit: int = 10, kinds: Sequence[Kind] = ("note", "rule")) -> Found:
-        return Found(**self._call("recent", limit=limit, kinds=list(kinds)))
+        return Found(**self._daemon.recent(limit=limit, kinds=list(kinds)))
 
     def search(
         self,
@@ -81,35 +89,32 @@ class Client:
         offset: int = 0,
     ) -> Found:
         """Records of any kind. `since` and `until` are ISO 8601 dates or times, inclusive."""
-        filters = {"all_projects": all_projects, "kinds": list(kinds), "tags": list(tags), "session": session}
-        filters |= {"since": since, "until": until, "order": order or ("relevance" if query else "newest")}
-        return Found(**self._call("search", query=query, filters=filters, limit=limit, offset=offset))
+        filters: SearchFilters = {"all_projects": all_projects, "kinds": list(kinds), "tags": list(tags)}
+        filters |= {"session": session or None, "since": since or None, "until": until or None}
+        filters["order"] = order or ("relevance" if query else "newest")
+        return Found(**self._daemon.search(query=query, filters=filters, limit=limit, offset=offset))
 
     def get(self, ids: Sequence[str]) -> Found:
-        return Found(**self._call("get", ids=_several(ids)))
+        return Found(**self._daemon.get(ids=_several(ids)))
 
     def timeline(self, id: str, *, before: int = 5, after: int = 5) -> Found:
         """A record and its neighbours in time, oldest first."""
-        return Found(**self._call("timeline", id_=id, before=before, after=after))
+        return Found(**self._daemon.timeline(id_=id, before=before, after=after))
 
     def reflect(self, topic: str, *, limit: int = 12) -> Reflection:
         """A dated digest, with ids, of what is known on a topic."""
-        return Reflection(**self._call("reflect", topic=topic, limit=limit))
+        return Reflection(**self._daemon.reflect(topic=topic, limit=limit))
 
     def edit(self, id: str, *, text: str | None = None, scope: Scope | None = None) -> Record:
-        record: Record = self._call("edit", id_=id, text=text, scope=scope)
-        return record
+        return self._daemon.edit(id, text, scope)
 
     def forget(self, ids: Sequence[str] = (), *, session: str | None = None, project: str | None = None) -> Forgotten:
         """Forgets, everywhere and for good, by exactly one of: ids, a session's id, a project's key."""
-        return Forgotten(**self._call("forget", ids=_several(ids), session=session, project=project))
+        return Forgotten(**self._daemon.forget(ids=_several(ids), session=session, project=project))
 
     def sync(self) -> None:
         """Returns once the outbox is sent, the brain has indexed it and the local copy is current."""
-        self._call("sync")
-
-    def _call(self, operation: str, /, **arguments: object) -> Any:
-        return daemon_calls.call(self._folder, operation, arguments, tool=self.tool, project=self.project)
+        self._daemon.sync()
 
 
 def _several(ids: Sequence[str]) -> list[str]:

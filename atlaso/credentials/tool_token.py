@@ -1,8 +1,7 @@
 """Each tool's own token, in `tools/<tool>.json`, minted and dropped only under that tool's lock."""
 
 import os
-
-import httpx
+from collections.abc import Callable
 
 from atlaso.auth import replies
 from atlaso.credentials.device_token import SharedCredential, identity
@@ -12,6 +11,8 @@ from atlaso.errors import StorageError, TokenRejected, ToolRevoked, Unavailable
 from atlaso.store import revocations
 from atlaso.store.account import VERSION, Account
 from atlaso.system import files
+
+Exchange = Callable[[str, str], str]  # asks the brain: the shared token and a tool's name give that tool's token
 
 
 class ToolCredential:
@@ -28,7 +29,7 @@ class ToolCredential:
         ours = all(fields.get(name) == getattr(account, name) for name in ("server", "user_id", "device_id"))
         return fields if ours and fingerprint_in(fields) else None
 
-    def mint(self, http: httpx.Client, account: Account, keyring_mode: str) -> str:
+    def mint(self, exchange: Exchange, account: Account, keyring_mode: str) -> str:
         """The tool's token. However many processes ask at once, the brain is asked for one."""
         shared = SharedCredential(self._folder, self._vault)
         with locked(self._path, self._lock_seconds):
@@ -40,7 +41,7 @@ class ToolCredential:
             shared_token = self._vault.read(shared_fields)
             if in_keyring(shared_fields):  # a token that could not be stored would be minted for nothing
                 self._vault.keyring.require_unlocked()
-            token = self._exchange(http, account, shared, shared_token)
+            token = self._exchange(exchange, account, shared, shared_token)
             mode = "0" if not in_keyring(shared_fields) else "1" if keyring_mode == "1" else "auto"
             files.write_json(
                 self._path, identity(account) | {"tool": self._tool} | self._vault.keep(token, mode), VERSION
@@ -66,11 +67,9 @@ class ToolCredential:
         except Unavailable:
             return False
 
-    def _exchange(self, http: httpx.Client, account: Account, shared: SharedCredential, shared_token: str) -> str:
+    def _exchange(self, exchange: Exchange, account: Account, shared: SharedCredential, shared_token: str) -> str:
         try:
-            reply = replies.request(
-                http, "POST", "/v1/device/exchange", json={"tool": self._tool}, headers=replies.bearer(shared_token)
-            )
+            return exchange(shared_token, self._tool)
         except ToolRevoked:
             revocations.record(self._folder, self._tool, account.device_id)
             raise revocations.error(self._tool) from None
@@ -78,9 +77,6 @@ class ToolCredential:
             shared.end("rejected", shared_token)
             shared.fields(account)  # raises SignedOut, unless the verdict was on an older token
             raise Unavailable("the device signed in again meanwhile; try again") from None
-        if not replies.is_token(reply.get("token")):
-            raise replies.unexpected()
-        return str(reply["token"])
 
     def _read(self) -> Fields | None:
         try:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import httpx
 
 from atlaso.auth import device_flow, replies
+from atlaso.brain_client.api import BrainApi
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.sign_in import SignIn
 from atlaso.credentials.device_token import signed_out
@@ -92,8 +93,7 @@ class BrainConnector:
         http = self.http(EMBEDDED)
         token = device_flow.wait(http, device_flow.ask(http, "forgetting")).token
         for first in range(0, len(records), MAX_FORGET):
-            body = {"ids": [record["id"] for record in records[first : first + MAX_FORGET]]}
-            replies.request(http, "POST", "/v1/memories/forget", json=body, headers=replies.bearer(token))
+            BrainApi.on_token(http, token).forget({"ids": [r["id"] for r in records[first : first + MAX_FORGET]]})
         device_flow.revoke(http, token)
         forgetting.remove(self._store, former, records, for_good=True)
         forgetting.erase_traces(self._store, former)

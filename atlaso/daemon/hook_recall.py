@@ -1,13 +1,10 @@
 """Asking the brain on a hook's behalf, within the hook's deadline."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from atlaso.brain_client.connection import Connection, TokenNotAtHand
-from atlaso.brain_client.records import records_in
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.sync_loop import SyncLoop
-from atlaso.domain.records import HeldBack
 from atlaso.errors import AtlasoError, ToolRevoked, Unavailable
 from atlaso.hooks.context import Answer, Question
 
@@ -42,24 +39,20 @@ class HookRecall:
 
 def _ask(connection: Connection, question: Question, seconds: float) -> Answer:
     session, settings = question.session, question.settings
-    fields: dict[str, Any] = {
-        "project": session.settings.project,
-        "session": session.id,
-        "max_tokens": settings.recall_max_tokens,
-    }
-    if session.settings.bank:
-        fields["bank"] = session.settings.bank
+    project, max_tokens = session.settings.project, settings.recall_max_tokens
     # Longer than the hook waits: a slow handshake that ends leaves a warm connection for the next one.
-    options: dict[str, Any] = {"no_wait": True, "timeout": seconds + 2}
+    brain = connection.api(session.tool, bank=session.settings.bank, timeout=seconds + 2, no_wait=True)
     if question.prompt is None:
-        return Answer(records_in(connection.call("GET", "/v1/ambient", session.tool, params=fields, **options)))
-    fields |= {"q": question.prompt, "mode": "inject", "explain": True, "exclude": question.exclude}
-    fields |= {"limit": settings.recall_limit, "budget": settings.recall_budget}
-    reply = connection.call("POST", "/v1/recall", session.tool, json=fields, **options)
-    near = reply.get("held_back")
-    held_back = [
-        HeldBack(id=str(entry.get("id")), score=entry["score"], reason=str(entry.get("reason")))
-        for entry in (near if isinstance(near, list) else [])
-        if isinstance(entry, dict) and isinstance(entry.get("score"), int | float)
-    ]
-    return Answer(records_in(reply)[: settings.recall_limit], held_back)
+        return Answer(brain.briefing(project, session.id, max_tokens))
+    records, held_back = brain.recall(
+        question.prompt,
+        project=project,
+        session=session.id,
+        mode="inject",
+        limit=settings.recall_limit,
+        budget=settings.recall_budget,
+        max_tokens=max_tokens,
+        exclude=question.exclude,
+        explain=True,
+    )
+    return Answer(records[: settings.recall_limit], held_back)

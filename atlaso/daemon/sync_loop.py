@@ -143,7 +143,7 @@ class SyncLoop:
     def _expire_observations(self, connection: Connection) -> None:
         days = connection.settings.observation_days
         if days and self._store.journal.claim("expired", 86_400):
-            connection.call("POST", "/v1/cleanup", json={"observations_before": timestamp(time.time() - days * 86_400)})
+            connection.api().cleanup(timestamp(time.time() - days * 86_400))
 
     def _next_pause(self) -> float | None:
         if self._brains.busy:  # it may be replacing notes, or the user may be editing them in the viewer

@@ -138,7 +138,9 @@ class Tools:
         def ask(memory: Client) -> str:
             where = f"Tool: {self._tool}. Project: {memory.project}."
             try:
-                health = daemon_calls.call(data_folder(os.environ), "health", tool=self._tool, project=memory.project)
+                health = daemon_calls.daemon_in(
+                    data_folder(os.environ), tool=self._tool, project=memory.project
+                ).health()
             except Unavailable as trouble:
                 return f"{where} Working from the local copy: {trouble}."
             return f"{where} Connected, with {health.get('deposit_count')} memories."

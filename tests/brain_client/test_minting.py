@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from atlaso.auth import device_flow, replies
+from atlaso.brain_client.api import BrainApi
 from atlaso.brain_client.sign_in import SignIn
 from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.locking import locked
@@ -36,11 +37,15 @@ settings = Settings({"ATLASO_LOCK_TIMEOUT_MS": "60000"}, folder=sys.argv[1])
 print("ready", flush=True)
 for _ in sys.stdin:
     sent.clear()
-    Connection(account, http, Vault(), settings).call("GET", "/v1/health", "cursor")
+    Connection(account, http, Vault(), settings).api("cursor").health()
     mints = sum(request.url.path == "/v1/device/exchange" for request in sent)
     print(json.dumps([mints, sent[-1].headers["Authorization"].split()[1]]), flush=True)
 """
 HOLDER = "import fcntl, sys; f = open(sys.argv[1], 'a'); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); input()"
+
+
+def exchange_at(http):
+    return lambda token, tool: BrainApi.on_token(http, token).mint(tool)
 
 
 @contextmanager
@@ -57,7 +62,7 @@ def test_eight_processes_mint_one_token_whether_it_is_missing_or_rejected(served
     user, folder, vault = served.user(new_name()), str(tmp_path), Vault()
     with Store(folder) as store, replies.http_client(served.url) as http, ExitStack() as stack:
         account = SignIn(store, vault, Settings({}, folder=folder)).by_token(http, served.url, user.token)
-        ToolCredential(folder, "codex", vault, 1).mint(http, account, "0")
+        ToolCredential(folder, "codex", vault, 1).mint(exchange_at(http), account, "0")
         others = {path: path.read_bytes() for path in (tmp_path / "auth.json", tmp_path / "tools/codex.json")}
         minters = [stack.enter_context(python(MINTER, folder)) for _ in range(8)]
         assert [minter.stdout.readline() for minter in minters] == ["ready\n"] * 8
@@ -79,7 +84,7 @@ def test_a_late_rejection_leaves_the_token_that_another_process_has_minted(devic
     def overtake(request, forward):
         network.fault = None
         other.drop()
-        minted.append(other.mint(device.brains.http(network.url), device.account, "0"))
+        minted.append(other.mint(exchange_at(device.brains.http(network.url)), device.account, "0"))
         return forward(request)
 
     network.fault = only(BATCH, overtake)

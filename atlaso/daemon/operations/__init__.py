@@ -1,23 +1,43 @@
 """What commands, MCP tools and `atlaso.Client` can ask of the daemon."""
 
-from collections.abc import Callable
 from typing import Any
 
-from atlaso.daemon.operations import reading, upkeep, writing
+from atlaso.daemon.operations import account, forgetting, reading, syncing, writing
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.runtime import Runtime
 
-_OPERATIONS: dict[str, Callable[..., object]] = {
-    function.__name__: function
-    for function in (
-        *(reading.recall, reading.recent, reading.search, reading.get, reading.timeline, reading.reflect),
-        *(reading.stats, reading.projects, writing.remember, writing.edit, writing.forget, writing.cleanup),
-        *(upkeep.sync, upkeep.flush, upkeep.warm_up, upkeep.health, upkeep.round_trip_check),
-        *(upkeep.connect_embedded, upkeep.gather_embedded, upkeep.viewer_link, upkeep.status, upkeep.offers_made),
-    )
-}
+
+class Operations(Request):
+    """Callers are type-checked against this class. Arguments and results cross a socket, so they must be JSON."""
+
+    recall = reading.recall
+    recent = reading.recent
+    search = reading.search
+    get = reading.get
+    timeline = reading.timeline
+    reflect = reading.reflect
+    stats = reading.stats
+    projects = reading.projects
+
+    remember = writing.remember
+    edit = writing.edit
+
+    forget = forgetting.forget
+    cleanup = forgetting.cleanup
+
+    sync = syncing.sync
+    flush = syncing.flush
+    warm_up = syncing.warm_up
+    health = syncing.health
+    status = syncing.status
+
+    round_trip_check = account.round_trip_check
+    connect_embedded = account.connect_embedded
+    gather_embedded = account.gather_embedded
+    offers_made = account.offers_made
+    viewer_link = account.viewer_link
 
 
 def run(runtime: Runtime, env: dict[str, str], message: dict[str, Any]) -> object:
-    request = Request(runtime, env, message.get("tool"), message.get("project"))
-    return _OPERATIONS[message["operation"]](request, **message["arguments"])
+    request = Operations(runtime, env, message.get("tool"), message.get("project"))
+    return vars(Operations)[message["operation"]](request, *message.get("positional", ()), **message["arguments"])

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from atlaso.brain_client.records import objects_in, records_in
+from atlaso.brain_client.api import BrainApi, Results, SearchFilters
 from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded, plain_id
-from atlaso.domain.records import ALL_BANKS, KINDS, MAX_QUERY, Kind, Record
+from atlaso.domain.records import KINDS, MAX_QUERY, Kind, Record
 from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.store.replica_recall import ReplicaRecall
 
@@ -16,43 +16,47 @@ Fields = dict[str, Any]
 
 
 def recall(request: Request, query: str, limit: int) -> Fields:
-    fields = {"q": request.text(query, "the query", MAX_QUERY), "limit": bounded(limit, "limit", 1, MOST_RESULTS)}
-    fields |= {"project": request.project, "budget": request.settings.recall_budget}
-    return _or_offline(request, "/v1/recall", fields, lambda local: local.recall(str(fields["q"]), limit, inject=False))
+    query, budget = request.text(query, "the query", MAX_QUERY), request.settings.recall_budget
+    bounded(limit, "limit", 1, MOST_RESULTS)
+    return _or_offline(
+        request,
+        lambda brain: Results(brain.recall(query, project=request.project, limit=limit, budget=budget).records),
+        lambda local: local.recall(query, limit, inject=False),
+    )
 
 
 def recent(request: Request, limit: int, kinds: list[Kind]) -> Fields:
     bounded(limit, "limit", 1, MOST_RESULTS)
-    fields = {"project": request.project, "kinds": _known(kinds), "order": "newest", "limit": limit}
-    return _or_offline(request, "/v1/search", fields, lambda local: local.newest(kinds or KINDS, limit))
+    filters = SearchFilters(kinds=_known(kinds), order="newest")
+    return _or_offline(
+        request,
+        lambda brain: brain.search(None, request.project, filters, limit),
+        lambda local: local.newest(kinds or KINDS, limit),
+    )
 
 
 def get(request: Request, ids: list[str]) -> Fields:
     bounded(len(ids), "the number of ids", 1, MOST_RESULTS)
     wanted = list(map(plain_id, ids))
-    return _or_offline(request, "/v1/memories/get", {"ids": wanted}, lambda local: local.get(wanted))
+    return _or_offline(request, lambda brain: Results(brain.get(wanted)), lambda local: local.get(wanted))
 
 
-def search(request: Request, query: str | None, filters: Fields, limit: int, offset: int) -> Fields:
+def search(request: Request, query: str | None, filters: SearchFilters, limit: int, offset: int) -> Fields:
     _known(filters["kinds"])
-    fields = {name: value for name, value in filters.items() if value}
-    fields["tags"] = [request.text(tag, "a tag", MAX_QUERY) for tag in filters["tags"]]
-    fields["q"] = request.text(query, "the query", MAX_QUERY) if query else None
-    fields |= {"limit": bounded(limit, "limit", 1, MOST_RESULTS), "offset": bounded(offset, "offset", 0, 10_000)}
-    return _found(request, request.ask("POST", "/v1/search", fields | {"project": request.project}))
+    filters["tags"] = [request.text(tag, "a tag", MAX_QUERY) for tag in filters["tags"]]
+    query = request.text(query, "the query", MAX_QUERY) if query else None
+    limit, offset = bounded(limit, "limit", 1, MOST_RESULTS), bounded(offset, "offset", 0, 10_000)
+    return _found(request, request.brain().search(query, request.project, filters, limit, offset))
 
 
 def timeline(request: Request, id_: str, before: int, after: int) -> Fields:
-    fields = {"before": bounded(before, "before", 0, 50), "after": bounded(after, "after", 0, 50)}
-    return _found(request, request.ask("GET", f"/v1/memories/{plain_id(id_)}/timeline", fields))
+    before, after = bounded(before, "before", 0, 50), bounded(after, "after", 0, 50)
+    return _found(request, Results(request.brain().timeline(plain_id(id_), before, after)))
 
 
 def reflect(request: Request, topic: str, limit: int) -> Fields:
     topic = request.text(topic, "the topic", MAX_QUERY)
-    reply = request.ask(
-        "POST", "/v1/reflect", {"q": topic, "project": request.project, "limit": bounded(limit, "limit", 1, 50)}
-    )
-    text, records = str(reply.get("digest") or ""), records_in(reply)
+    text, records = request.brain().reflect(topic, request.project, bounded(limit, "limit", 1, 50))
     if records and llm.is_configured(request.settings):
         with suppress(Unavailable):
             text = f"{llm.reflect(request.settings, request.runtime.brains.vault, topic, records)}\n\n{text}"
@@ -60,11 +64,11 @@ def reflect(request: Request, topic: str, limit: int) -> Fields:
 
 
 def stats(request: Request) -> Fields:
-    return request.ask("GET", "/v1/stats", {"bank": request.view.bank or ALL_BANKS})
+    return request.brain().stats()
 
 
 def projects(request: Request) -> list[Fields]:
-    return objects_in(request.ask("GET", "/v1/projects", {"bank": request.view.bank or ALL_BANKS}), "projects")
+    return request.brain().projects()
 
 
 def _known(kinds: list[Kind]) -> list[Kind]:
@@ -74,16 +78,16 @@ def _known(kinds: list[Kind]) -> list[Kind]:
 
 
 def _or_offline(
-    request: Request, path: str, fields: Fields, locally: Callable[[ReplicaRecall], list[Record]]
+    request: Request, ask: Callable[[BrainApi], Results], locally: Callable[[ReplicaRecall], list[Record]]
 ) -> Fields:
     account = request.account
     try:
-        return _found(request, request.ask("POST", path, fields))
+        return _found(request, ask(request.brain()))
     except (Unavailable, SignedOut):
         return {"records": locally(request.store.offline(account, request.view)), "offline": True}
 
 
-def _found(request: Request, reply: Fields) -> Fields:
+def _found(request: Request, results: Results) -> Fields:
     outbox = request.store.outbox(request.account)  # the brain may not have heard of a forget yet
-    records = [record for record in records_in(reply) if not outbox.was_forgotten(record["id"])]
-    return {"records": records, "has_more": bool(reply.get("has_more"))}
+    records = [record for record in results.records if not outbox.was_forgotten(record["id"])]
+    return {"records": records, "has_more": results.has_more}

@@ -1,8 +1,8 @@
 """Who is asking: their settings, tool, project and bank."""
 
 from functools import cached_property
-from typing import Any
 
+from atlaso.brain_client.api import BrainApi
 from atlaso.credentials.device_token import signed_out
 from atlaso.daemon.runtime import Runtime
 from atlaso.domain.records import NO_PROJECT
@@ -39,14 +39,10 @@ class Request:
         if self.tool and revocations.is_revoked(self.store.folder, self.tool):
             raise revocations.error(self.tool)
 
-    def ask(
-        self, method: str, path: str, fields: dict[str, Any] | None = None, timeout: float = _READ_SECONDS
-    ) -> dict[str, Any]:
-        """The brain's reply, in the caller's bank unless `fields` names another."""
+    def brain(self, timeout: float = _READ_SECONDS) -> BrainApi:
+        """On the caller's credential, and in the caller's bank."""
         _ = self.account
-        given = {name: value for name, value in {"bank": self.view.bank, **(fields or {})}.items() if value is not None}
-        options: dict[str, Any] = {"params" if method == "GET" else "json": given, "timeout": timeout}
-        return self.runtime.brains.connection().call(method, path, self.tool, **options)
+        return self.runtime.brains.connection().api(self.tool, bank=self.view.bank, timeout=timeout)
 
     def text(self, given: object, what: str, limit: int) -> str:
         """The caller's text, scrubbed."""

@@ -1,0 +1,202 @@
+"""One typed method for each route of the brain. No other module of the client knows a `/v1` path."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, Unpack, cast
+from urllib.parse import quote
+
+import httpx
+
+from atlaso.auth import replies
+from atlaso.brain_client.records import as_record, objects_in, records_in
+from atlaso.domain.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope
+from atlaso.domain.render import one_line
+
+Fields = dict[str, Any]
+Send = Callable[..., Fields]  # (method, path, **options of httpx), on some credential
+
+
+class RecallOptions(TypedDict, total=False):
+    project: str
+    session: str
+    mode: Literal["inject", "search"]
+    limit: int
+    budget: str
+    max_tokens: int
+    exclude: list[str]
+    explain: bool
+
+
+class SearchFilters(TypedDict, total=False):
+    all_projects: bool
+    kinds: list[Kind]
+    tags: list[str]
+    tool: str | None
+    session: str | None
+    since: str | None
+    until: str | None
+    order: Literal["relevance", "newest", "oldest"]
+
+
+class Changes(TypedDict, total=False):
+    text: str | None
+    kind: Kind | None
+    scope: Scope | None
+    project: str | None
+
+
+class Health(TypedDict):
+    deposit_count: int
+    pending: int
+    embedding: NotRequired[dict[str, str]]
+    capabilities: NotRequired[list[str]]
+
+
+class Cleaned(TypedDict):
+    removed: int
+    freed_bytes: int
+
+
+class Me(NamedTuple):
+    user_id: str
+    device_id: str
+    name: str
+
+
+class Recalled(NamedTuple):
+    records: list[Record]
+    held_back: list[HeldBack]
+
+
+class Results(NamedTuple):
+    records: list[Record]
+    has_more: bool = False
+
+
+class Digest(NamedTuple):
+    text: str
+    records: list[Record]
+
+
+class Receipt(NamedTuple):
+    """What became of one item. The default is for an item that the reply does not name."""
+
+    status: str = ""
+    id: str = ""
+    reason: str = ""
+
+
+class Feed(NamedTuple):
+    records: list[Record]
+    forgotten: list[str]
+    next_cursor: int
+    has_more: bool
+    epoch: str
+
+
+class BrainApi:
+    def __init__(self, send: Send, bank: str | None = None) -> None:
+        """Reads look in `bank`; None is the default bank."""
+        self._send, self._bank = send, bank
+
+    @classmethod
+    def on_token(cls, http: httpx.Client, token: str) -> "BrainApi":
+        headers = replies.bearer(token)
+        return cls(lambda method, path, **options: replies.request(http, method, path, headers=headers, **options))
+
+    def me(self) -> Me:
+        reply = self._call("GET", "/v1/me")
+        if not all(replies.is_token(reply.get(name)) for name in ("user_id", "device_id")):
+            raise replies.unexpected()
+        return Me(reply["user_id"], reply["device_id"], one_line(str(reply.get("name") or "")))
+
+    def mint(self, tool: str) -> str:
+        token = self._call("POST", "/v1/device/exchange", {"tool": tool}).get("token")
+        if not replies.is_token(token):
+            raise replies.unexpected()
+        return str(token)
+
+    def revoke_tool(self, device_id: str, tool: str) -> None:
+        self._call("DELETE", f"/v1/devices/{_segment(device_id)}/tools/{_segment(tool)}")
+
+    def health(self) -> Health:
+        return cast(Health, self._read("GET", "/v1/health"))
+
+    def store(self, items: Sequence[Item]) -> dict[str, Receipt]:
+        """By `client_id`."""
+        results = objects_in(self._call("POST", "/v1/memories/batch", {"items": items}), "results")
+        return {
+            str(r.get("client_id")): Receipt(*(str(r.get(name) or "") for name in Receipt._fields)) for r in results
+        }
+
+    def changes(self, since: int, limit: int) -> Feed:
+        page = self._call("GET", "/v1/memories/sync", {"since": since, "limit": limit, "bank": ALL_BANKS})
+        if not isinstance(page.get("next_cursor"), int):
+            raise replies.unexpected()
+        return Feed(
+            records=records_in(page, "deposits"),
+            forgotten=[str(tombstone.get("id")) for tombstone in objects_in(page, "tombstones")],
+            next_cursor=page["next_cursor"],
+            has_more=bool(page.get("has_more")),
+            epoch=str(page.get("epoch")),
+        )
+
+    def recall(self, query: str, **options: Unpack[RecallOptions]) -> Recalled:
+        reply = self._read("POST", "/v1/recall", {"q": query, **options})
+        near = reply.get("held_back")
+        held_back = [
+            HeldBack(id=str(entry.get("id")), score=entry["score"], reason=str(entry.get("reason")))
+            for entry in (near if isinstance(near, list) else [])
+            if isinstance(entry, dict) and isinstance(entry.get("score"), int | float)
+        ]
+        return Recalled(records_in(reply), held_back)
+
+    def briefing(self, project: str, session: str, max_tokens: int) -> list[Record]:
+        fields = {"project": project, "session": session, "max_tokens": max_tokens}
+        return records_in(self._read("GET", "/v1/ambient", fields))
+
+    def search(self, query: str | None, project: str, filters: SearchFilters, limit: int, offset: int = 0) -> Results:
+        fields = {"q": query, "project": project, **filters, "limit": limit, "offset": offset}
+        reply = self._read("POST", "/v1/search", fields)
+        return Results(records_in(reply), bool(reply.get("has_more")))
+
+    def get(self, ids: Sequence[str]) -> list[Record]:
+        return records_in(self._read("POST", "/v1/memories/get", {"ids": ids}))
+
+    def timeline(self, id_: str, before: int, after: int) -> list[Record]:
+        fields = {"before": before, "after": after}
+        return records_in(self._read("GET", f"/v1/memories/{_segment(id_)}/timeline", fields))
+
+    def reflect(self, topic: str, project: str, limit: int) -> Digest:
+        reply = self._read("POST", "/v1/reflect", {"q": topic, "project": project, "limit": limit})
+        return Digest(str(reply.get("digest") or ""), records_in(reply))
+
+    def stats(self) -> Fields:
+        return self._call("GET", "/v1/stats", {"bank": self._bank or ALL_BANKS})
+
+    def projects(self) -> list[Fields]:
+        return objects_in(self._call("GET", "/v1/projects", {"bank": self._bank or ALL_BANKS}), "projects")
+
+    def edit(self, id_: str, **changes: Unpack[Changes]) -> Record:
+        return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", changes))
+
+    def forget(self, target: Mapping[str, object]) -> list[str]:
+        """`target` is `ids`, or a `session` or a `project` with its `bank` and `until`."""
+        forgotten = self._call("POST", "/v1/memories/forget", target).get("forgotten")
+        if not isinstance(forgotten, list):
+            raise replies.unexpected()
+        return forgotten
+
+    def cleanup(self, observations_before: str, *, dry_run: bool = False) -> Cleaned:
+        fields = {"observations_before": observations_before, "dry_run": dry_run}
+        return cast(Cleaned, self._call("POST", "/v1/cleanup", fields))
+
+    def _read(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
+        return self._call(method, path, {"bank": self._bank, **fields})
+
+    def _call(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
+        given = {name: value for name, value in fields.items() if value is not None}
+        return self._send(method, path, **{"params" if method in ("GET", "DELETE") else "json": given})
+
+
+def _segment(text: str) -> str:
+    return quote(text, safe="")

@@ -1,0 +1,54 @@
+"""Operations that set up, change or open the account's brain."""
+
+import os
+
+from atlaso.daemon.operations.request import Request
+from atlaso.domain.records import Item, digest, record_id
+from atlaso.errors import BadInput, Unavailable
+
+
+def round_trip_check(request: Request, tools: list[str]) -> None:
+    """Mints each tool's credential, then stores, recalls and forgets one note in a bank of its own."""
+    _ = request.account
+    connection = request.runtime.brains.connection()
+    request.runtime.brains.refresh_model()
+    connection.allow_minting()
+    for tool in tools:
+        connection.api(tool).health()
+    probe = Item(client_id=digest(os.urandom(16)), text="Round trip probe", tags=["manual"], bank="atlaso:probe")
+    brain = connection.api(bank=probe["bank"])
+    try:
+        brain.store([probe])
+        found = brain.recall(probe["text"]).records
+    finally:
+        brain.forget({"ids": [record_id(probe["client_id"])]})
+    if not found:
+        raise Unavailable(f"{connection.account.place} stored a note but did not recall it; check the server's log")
+    request.runtime.uploader.flush()
+
+
+def connect_embedded(request: Request, restore_tool: str | None) -> None:
+    request.runtime.brains.sign_in_embedded(restore_tool)
+    request.runtime.uploader.run_round()
+
+
+def gather_embedded(request: Request) -> None:
+    """Before a move. It does not ask which account is meant, as ATLASO_SERVER may already name the next one."""
+    request.runtime.close_due(everything=True)
+    request.runtime.drain()
+
+
+def offers_made(request: Request, made: str | None = None) -> list[str]:
+    """What `setup` has asked about, such as `history:codex`, so that it asks once. `made` adds one."""
+    if made:
+        request.store.journal.stamp(made)
+    return list(request.store.journal.marks())
+
+
+def viewer_link(request: Request) -> str:
+    if not request.account.embedded:
+        raise BadInput(f"the viewer of this brain is at {request.account.server}")
+    request.runtime.uploader.run_round()
+    link = request.runtime.brains.embedded().viewer_link()
+    request.runtime.uploader.loop.wake()
+    return link
