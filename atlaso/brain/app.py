@@ -5,7 +5,7 @@ import threading
 from fastapi import FastAPI
 
 from atlaso.brain import accounts, web
-from atlaso.brain.api import middleware, routes
+from atlaso.brain.api import compat, middleware, routes
 from atlaso.brain.api.rate_limit import RateLimit
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import Database
@@ -31,9 +31,8 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Fast
     app.state.readiness = Readiness(database, app.state.stopping)
     app.state.rate_limit = RateLimit(database, 0 if config.embedded else config.rate_limit)
 
-    app.router.routes.extend(routes.ROUTES)
-    app.include_router(accounts.router)
-    web.mount(app)
+    for router in (routes.router, compat.router, accounts.router, *web.ROUTERS):
+        app.router.routes.extend(router.routes)  # `include_router` would match each request twice
     for error in middleware.EXPECTED:
         app.add_exception_handler(error, middleware.refuse)
     app.add_middleware(middleware.ProtocolMiddleware)

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from hmac import compare_digest
 from http import HTTPMethod
 
@@ -11,7 +10,6 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.exposition import choose_encoder
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from atlaso import __version__
@@ -51,10 +49,8 @@ class Metrics:
 class Observer:
     """Names a request by its route's pattern alone, since a path or a query string can hold a prompt or a code."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics, routes: Sequence[BaseRoute]) -> None:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
-        # FastAPI notes the matched route in the scope only if it is of its own class.
-        self._patterns: dict[object, str] = {route.endpoint: route.path for route in routes if isinstance(route, Route)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         status = 499  # the client left before any answer
@@ -72,7 +68,7 @@ class Observer:
         finally:
             seconds = time.perf_counter() - began
             method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER"
-            route = getattr(scope.get("route"), "path", None) or self._patterns.get(scope.get("endpoint"), "other")
+            route = getattr(scope.get("route"), "path", "other")
             self._metrics.requests.labels(method, route, status).inc()
             self._metrics.seconds.labels(method, route).observe(seconds)
             if route not in _PROBES or status != 200:
@@ -81,10 +77,9 @@ class Observer:
 
 def mount(app: FastAPI) -> None:
     app.state.metrics = Metrics(app)
-    app.add_route("/livez", _live)
-    app.add_route("/readyz", _ready)
-    app.add_route("/metrics", _metrics)
-    app.add_middleware(Observer, metrics=app.state.metrics, routes=app.routes)
+    for path, probe in zip(_PROBES, (_live, _ready, _metrics), strict=True):
+        app.add_api_route(path, probe, methods=["GET", "HEAD"], include_in_schema=False)
+    app.add_middleware(Observer, metrics=app.state.metrics)
 
 
 async def _live(request: Request) -> Response:

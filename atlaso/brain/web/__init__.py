@@ -3,12 +3,10 @@
 from fastapi import FastAPI
 
 from atlaso.brain.accounts import logins, users
-from atlaso.brain.web import assets, devices, live, login, memories, overview, recall, sessions
+from atlaso.brain.web import assets, devices, live, login, memories, overview, recall, sessions  # noqa: F401
+from atlaso.brain.web.visit import pages, public_pages
 
-
-def mount(app: FastAPI) -> None:
-    for module in (assets, devices, live, login, memories, overview, recall, sessions):
-        app.router.routes.extend(module.pages.routes)
+ROUTERS = (pages, public_pages)  # each module above has added its pages
 
 
 def one_time_link_path(app: FastAPI) -> str:

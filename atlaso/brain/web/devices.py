@@ -5,13 +5,11 @@ from starlette.responses import Response
 from atlaso.brain.accounts import codes, devices, limits
 from atlaso.brain.accounts.address import public_base
 from atlaso.brain.refusal import Refusal
-from atlaso.brain.web.visit import Pages, Visit, refused
+from atlaso.brain.web.visit import Visit, pages, refused
 from atlaso.errors import NotFound
 
-pages = Pages()
 
-
-@pages.on("GET", "/device")
+@pages.get("/device")
 def show_request(visit: Visit) -> Response:
     if not visit.field("user_code"):
         return visit.render("enter_code.html", problem=None)
@@ -25,7 +23,7 @@ def show_request(visit: Visit) -> Response:
     return visit.render("approve.html", code=code, asker=asker, known=known, revoked=revoked)
 
 
-@pages.on("POST", "/device")
+@pages.post("/device")
 def decide(visit: Visit) -> Response:
     approved = visit.field("decision") == "approve"
     try:
@@ -36,19 +34,19 @@ def decide(visit: Visit) -> Response:
     return visit.render("decided.html", asker=asker, approved=approved)
 
 
-@pages.on("GET", "/devices")
+@pages.get("/devices")
 def list_devices(visit: Visit) -> Response:
     found = devices.listing(visit.database, visit.user_id)
     return visit.render("devices.html", devices=found, server=public_base(visit.request))
 
 
-@pages.on("POST", "/devices/{id}/revoke")
+@pages.post("/devices/{id}/revoke")
 def revoke_tool(visit: Visit) -> Response:
     devices.revoke_tool(visit.database, visit.user_id, visit.field("id"), devices.tool_name(visit.field("tool")))
     return visit.go_back("revoked")
 
 
-@pages.on("POST", "/devices/{id}/sign-out")
+@pages.post("/devices/{id}/sign-out")
 def sign_out(visit: Visit) -> Response:
     devices.sign_out(visit.database, visit.user_id, visit.field("id"))
     return visit.go_back("signed-out")

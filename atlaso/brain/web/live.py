@@ -10,16 +10,14 @@ from collections.abc import AsyncIterator
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
-from atlaso.brain.web.visit import Pages, Visit
+from atlaso.brain.web.visit import Visit, pages
 from atlaso.errors import AtlasoError
 
 POLL_SECONDS = 0.5
 STREAM_SECONDS = 25  # then the browser asks anew, which checks its login again and outlasts no proxy's patience
 
-pages = Pages()
 
-
-@pages.on("GET", "/events")
+@pages.get("/events")
 def events(visit: Visit) -> Response:
     return StreamingResponse(_changes(visit), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 

@@ -6,17 +6,15 @@ from atlaso.brain.accounts import logins
 from atlaso.brain.accounts.address import sender
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard
-from atlaso.brain.web.visit import Pages, Visit, refused
-
-pages = Pages()
+from atlaso.brain.web.visit import Visit, pages, public_pages, refused
 
 
-@pages.on("GET", "/login", public=True)
+@public_pages.get("/login")
 def login_form(visit: Visit) -> Response:
     return visit.render("login.html", problem=None)
 
 
-@pages.on("POST", "/login", public=True)
+@public_pages.post("/login")
 def log_in(visit: Visit) -> Response:
     name, password = visit.field("name"), visit.fields.get("password", "")
     try:
@@ -30,7 +28,7 @@ def log_in(visit: Visit) -> Response:
     return response
 
 
-@pages.on("GET", "/open", public=True)
+@public_pages.get("/open")
 def open_link(visit: Visit) -> Response:
     if secret := logins.with_link(visit.database, visit.field("key")):
         # A page and not a redirect: a strict cookie is withheld from a redirect that began on another site.
@@ -42,7 +40,7 @@ def open_link(visit: Visit) -> Response:
     return refused(visit, Refusal(403, "spent_link", "this link was used already, or has expired"), "login.html")
 
 
-@pages.on("POST", "/logout")
+@pages.post("/logout")
 def log_out(visit: Visit) -> Response:
     logins.end(visit.database, visit.secret)
     response = visit.go("/login")

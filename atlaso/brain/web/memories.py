@@ -9,17 +9,15 @@ from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names
-from atlaso.brain.web.visit import Pages, Visit
+from atlaso.brain.web.visit import Visit, pages
 from atlaso.domain.records import ALL_BANKS, MAX_TEXT, Record, Scope, digest, scope_tags
 from atlaso.errors import BadInput
 
 PAGE_SIZE = 30
 FILTERS = ("project", "scope", "tool", "kind", "since", "until")
 
-pages = Pages()
 
-
-@pages.on("GET", "/")
+@pages.get("/")
 def list_memories(visit: Visit) -> Response:
     head = visit.memories.head(visit.user_id)
     chosen = {name: visit.field(name) for name in FILTERS if visit.field(name)}
@@ -44,7 +42,7 @@ def list_memories(visit: Visit) -> Response:
     )
 
 
-@pages.on("GET", "/memories/{id}")
+@pages.get("/memories/{id}")
 def show_memory(visit: Visit) -> Response:
     record = _record(visit)
     with visit.database.read() as conn:
@@ -53,41 +51,41 @@ def show_memory(visit: Visit) -> Response:
     return visit.render("memory.html", record=record, tags=tags, history=history, projects=_projects(visit))
 
 
-@pages.on("POST", "/memories/{id}/edit")
+@pages.post("/memories/{id}/edit")
 def edit(visit: Visit) -> Response:
     scope, project = _place(visit)
     return _change(visit, "saved", text=_text(visit), scope=scope, project=project)
 
 
-@pages.on("POST", "/memories/{id}/pin")
+@pages.post("/memories/{id}/pin")
 def pin(visit: Visit) -> Response:
     return _change(visit, "pinned", kind="rule")
 
 
-@pages.on("POST", "/memories/{id}/unpin")
+@pages.post("/memories/{id}/unpin")
 def unpin(visit: Visit) -> Response:
     return _change(visit, "unpinned", kind="note")
 
 
-@pages.on("POST", "/memories/{id}/restore")
+@pages.post("/memories/{id}/restore")
 def restore(visit: Visit) -> Response:
     return _change(visit, "restored", replaced_by=None)
 
 
-@pages.on("POST", "/memories/{id}/forget")
+@pages.post("/memories/{id}/forget")
 def forget(visit: Visit) -> Response:
     if not visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]}), wait=False).forgotten:
         raise no_such_memory()
     return visit.go_back("forgotten")
 
 
-@pages.on("GET", "/rules")
+@pages.get("/rules")
 def list_rules(visit: Visit) -> Response:
     found, has_more = _search(visit, {}, all_projects=True, kinds=["rule"])
     return visit.render("rules.html", found=found, has_more=has_more, projects=_projects(visit), form_id=new_id())
 
 
-@pages.on("POST", "/rules")
+@pages.post("/rules")
 def add_rule(visit: Visit) -> Response:
     # The id comes with the form, so that a double click adds one rule.
     text, place = _text(visit), _place(visit)

@@ -7,15 +7,13 @@ from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
 from atlaso.brain.memories import reports
-from atlaso.brain.web.visit import Pages, Visit
+from atlaso.brain.web.visit import Visit, pages
 
 DAYS = 30
 PLACES_SHOWN = 12
 
-pages = Pages()
 
-
-@pages.on("GET", "/overview")
+@pages.get("/overview")
 def overview(visit: Visit) -> Response:
     with visit.database.read() as conn:
         places, kinds = reports.counts(conn, visit.user_id)

@@ -8,21 +8,19 @@ from starlette.responses import Response
 from atlaso.brain.memories import reports
 from atlaso.brain.memories.requests import Recall
 from atlaso.brain.web.rendering import project_names
-from atlaso.brain.web.visit import Pages, Visit
+from atlaso.brain.web.visit import Visit, pages
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
 
 INJECTIONS_SHOWN = 10
 
-pages = Pages()
 
-
-@pages.on("GET", "/recall")
+@pages.get("/recall")
 def show_form(visit: Visit) -> Response:
     return _render(visit, trial=None)
 
 
-@pages.on("POST", "/recall")  # not a GET: a prompt never goes in an address
+@pages.post("/recall")  # not a GET: a prompt never goes in an address
 def try_prompt(visit: Visit) -> Response:
     asked = {
         "q": scrub(visit.field("prompt")),

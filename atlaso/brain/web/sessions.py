@@ -4,17 +4,15 @@ from starlette.responses import Response
 
 from atlaso.brain.memories import reports
 from atlaso.brain.memories.requests import Search
-from atlaso.brain.web.visit import Pages, Visit
+from atlaso.brain.web.visit import Visit, pages
 from atlaso.domain.records import ALL_BANKS
 from atlaso.errors import NotFound
 
 PAGE_SIZE = 20
 TIMELINE_SIZE = 100
 
-pages = Pages()
 
-
-@pages.on("GET", "/sessions")
+@pages.get("/sessions")
 def list_sessions(visit: Visit) -> Response:
     head = visit.memories.head(visit.user_id)  # before the rest, so that a write in between brings a refresh
     with visit.database.read() as conn:
@@ -23,7 +21,7 @@ def list_sessions(visit: Visit) -> Response:
     return visit.render("sessions.html", sessions=sessions, has_more=len(ids) > PAGE_SIZE, head=head)
 
 
-@pages.on("GET", "/session")
+@pages.get("/session")
 def show_session(visit: Visit) -> Response:
     head = visit.memories.head(visit.user_id)
     with visit.database.read() as conn:

@@ -1,18 +1,18 @@
-"""One request for a page. `Pages` runs every check before a handler sees it, so no page can leave one out."""
+"""One request for a page, and the routers that pages are added to."""
 
 import re
-from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, quote
+from urllib.parse import quote
 
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.routing import Route
 
 from atlaso.brain.accounts import logins
 from atlaso.brain.accounts.tokens import new_token
 from atlaso.brain.accounts.users import User
+from atlaso.brain.api.worker_route import WorkerRoute
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import Database
 from atlaso.brain.refusal import Refusal
@@ -48,7 +48,7 @@ class Visit:
         self.memories: Memories = request.app.state.memories
         self.secret = guard.cookie(request, "login")
         self.user: User | None = None
-        self.fields: Mapping[str, str] = request.query_params
+        self.fields = request.query_params
 
     @property
     def user_id(self) -> str:
@@ -99,53 +99,43 @@ class Visit:
         return self.go(self.back, done)
 
 
-Handler = Callable[[Visit], Response]
+class PageRoute(WorkerRoute):
+    """Its handler takes a `Visit`, which has passed every check by then, so no page can leave one out."""
 
+    needs_login = True
 
-class Pages:
-    def __init__(self) -> None:
-        self.routes: list[Route] = []
+    def answer(self, request: Request, content: bytes) -> Response:
+        visit = Visit(request)
+        try:
+            response = self._checked(visit, content if request.method == "POST" else None)
+        except (Refusal, AtlasoError) as error:
+            response = refused(visit, error, "error.html")
+        for name, value in guard.HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
 
-    def on(self, method: str, path: str, public: bool = False) -> Callable[[Handler], Handler]:
-        def register(handler: Handler) -> Handler:
-            async def endpoint(request: Request) -> Response:
-                body = await _read_form(request) if method == "POST" else None
-                response = await run_in_threadpool(_answer, Visit(request), body, handler, public)
-                for name, value in guard.HEADERS.items():
-                    response.headers.setdefault(name, value)
-                return response
-
-            self.routes.append(Route(path, endpoint, methods=[method], name=handler.__name__))
-            return handler
-
-        return register
-
-
-async def _read_form(request: Request) -> bytes:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_FORM:
-            break
-    return body
-
-
-def _answer(visit: Visit, body: bytes | None, handler: Handler, public: bool) -> Response:
-    try:
+    def _checked(self, visit: Visit, form: bytes | None) -> Any:
         guard.check_host(visit.request)
-        if body is not None:
-            if len(body) > MAX_FORM:
+        if form is not None:
+            if len(form) > MAX_FORM:
                 raise Refusal(413, "too_large", f"the form is over {MAX_FORM // 1024} KiB; go back and shorten it")
-            visit.fields = dict(parse_qsl(body.decode(errors="replace")))
-        if not public:
+            visit.fields = QueryParams(form.decode(errors="replace"))
+        if self.needs_login:
             visit.user = logins.user_of(visit.database, visit.secret) if visit.secret else None
             if not visit.user:
-                return _ask_for_login(visit, posted=body is not None)
-        if body is not None:
+                return _ask_for_login(visit, posted=form is not None)
+        if form is not None:
             secret = visit.secret if visit.user else guard.cookie(visit.request, "form")
             guard.check_form(visit.request, secret, visit.field("token"))
-        return handler(visit)
-    except (Refusal, AtlasoError) as error:
-        return refused(visit, error, "error.html")
+        return self.handler(visit)
+
+
+class PublicPageRoute(PageRoute):
+    needs_login = False
+
+
+pages = APIRouter(route_class=PageRoute, include_in_schema=False)
+public_pages = APIRouter(route_class=PublicPageRoute, include_in_schema=False)
 
 
 def _ask_for_login(visit: Visit, posted: bool) -> Response:

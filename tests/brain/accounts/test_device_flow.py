@@ -29,6 +29,7 @@ def test_a_code_is_pending_then_approved_then_spent(brain, ada):
     me = brain.client(granted["access_token"]).get("/v1/me").json()
     assert me == {"user_id": ada.user_id, "device_id": granted["device_id"], "name": "ada"}
     assert granted["user_id"] == ada.user_id
+    assert granted["user_name"] == ada.read("/v1/health")["user_name"] == "ada"
     assert verdict(poll(client, asked)) == (400, "invalid_grant")
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from atlaso.brain.accounts import limits, users
 from atlaso.brain.config import Config
+from atlaso.brain.web.visit import PageRoute
 from tests.support.brain import LocalBrain
 from tests.support.signin import PASSWORD, ask_for_code, form_token, log_in, poll, submit
 
@@ -17,7 +18,7 @@ PUBLIC = {"/login", "/open", "/static/{name}"}
 
 
 def page_routes(brain, method):
-    ours = [one for one in brain.app.routes if getattr(one, "endpoint", brain).__module__ == "atlaso.brain.web.visit"]
+    ours = [one for one in brain.app.routes if isinstance(one, PageRoute)]
     paths = [one.path for one in ours if method in one.methods]
     assert len(paths) > 10
     return paths

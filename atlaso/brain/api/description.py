@@ -1,0 +1,51 @@
+"""The OpenAPI description, made when it is first asked for."""
+
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
+from typing import Annotated, Any
+
+from fastapi import Body, Query, Security
+from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+from starlette.routing import BaseRoute
+
+from atlaso import __version__
+from atlaso.brain.api.routing import ApiRoute
+
+
+class Refused(BaseModel):
+    error: str
+    message: str
+
+
+def describe(routes: Sequence[BaseRoute]) -> dict[str, Any]:
+    described = [_described(route) for route in routes if isinstance(route, APIRoute) and route.include_in_schema]
+    return get_openapi(title="atlaso", version=__version__, summary="The brain's HTTP API.", routes=described)
+
+
+def _described(route: APIRoute) -> APIRoute:
+    return APIRoute(
+        route.path,
+        _as_fastapi_reads_it(route) if isinstance(route, ApiRoute) else route.endpoint,
+        methods=route.methods - {"HEAD"},
+        name=route.name,
+        operation_id=route.name,
+        response_model=dict[str, Any],
+        dependencies=[Security(HTTPBearer())] if route.path.startswith("/v1/") else [],
+        responses={"4XX": {"model": Refused, "description": "Refused, with the cause"}},
+        openapi_extra=route.openapi_extra,
+    )
+
+
+def _as_fastapi_reads_it(route: ApiRoute) -> Callable[..., Any]:
+    shapes: dict[str, Any] = dict.fromkeys(route.param_convertors, str)
+    if route.shape:
+        shapes["asked"] = Annotated[route.shape, Query() if "GET" in route.methods else Body()]
+
+    def endpoint() -> None: ...
+
+    parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=shape) for name, shape in shapes.items()]
+    vars(endpoint)["__signature__"], endpoint.__doc__ = Signature(parameters), route.handler.__doc__
+    return endpoint
