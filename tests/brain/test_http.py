@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlaso.brain import accounts
 from atlaso.brain.api import rate_limit
 from atlaso.brain.api.middleware import MAX_BODY
 from atlaso.brain.api.rate_limit import RateLimit
-from atlaso.brain.api.routes import ROUTES
+from atlaso.brain.api.routing import ApiRoute
 from atlaso.brain.config import Config
 from atlaso.brain.memories import requests
 from atlaso.brain.refusal import Refusal
@@ -24,22 +23,41 @@ def refusal(reply):
     return reply.status_code, reply.json()["error"]
 
 
+def api_routes(brain):
+    return [route for route in brain.app.routes if isinstance(route, ApiRoute)]
+
+
+def path_to(route, name):
+    return re.sub(r"{\w+}", name, route.path)
+
+
 def method_of(route):
     return min(route.methods - {"HEAD"})
 
 
 def test_every_memory_route_wants_a_token_before_it_reads_the_request(brain):
-    for route in ROUTES:
+    for route in api_routes(brain):
         for client in (brain.client(), brain.client("unknown")):
-            reply = client.request(method_of(route), route.path.format(id="x"), content=b"{not json")
+            reply = client.request(method_of(route), path_to(route, "x"), content=b"{not json")
             assert refusal(reply) == (401, "invalid_token"), route.path
 
 
-def test_the_docs_name_every_route_and_no_other():
+def test_the_docs_name_every_described_route_and_no_other(ada):
     page = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
-    served = {(method_of(route), re.sub(r"\w+_id}", "id}", route.path)) for route in [*ROUTES, *accounts.router.routes]}
-    probes = {("GET", path) for path in ("/livez", "/readyz", "/metrics")}
-    assert set(re.findall(r"`([A-Z]+) (/[^` ]*)`", page)) == served | probes
+    paths = ada.read("/openapi.json")["paths"]
+    served = {(method.upper(), re.sub(r"\w+_id}", "id}", path)) for path in paths for method in paths[path]}
+    others = {("GET", path) for path in ("/livez", "/readyz", "/metrics", "/openapi.json")}
+    assert set(re.findall(r"`([A-Z]+) (/[^` ]*)`", page)) == served | others
+
+
+def test_the_description_gives_each_routes_fields_and_needs_no_token(brain):
+    described = brain.client().get("/openapi.json").json()
+    timeline = described["paths"]["/v1/memories/{id}/timeline"]["get"]
+    assert {(one["name"], one["in"]) for one in timeline["parameters"]} >= {("id", "path"), ("before", "query")}
+    assert timeline["security"] == [{"HTTPBearer": []}]
+    body = described["paths"]["/v1/recall"]["post"]["requestBody"]["content"]["application/json"]["schema"]
+    recall = described["components"]["schemas"][body["$ref"].rpartition("/")[2]]
+    assert (recall["required"], recall["properties"]["mode"]["enum"]) == (["q"], ["inject", "search"])
 
 
 def test_every_refusal_is_marked_and_names_its_cause(ada):
@@ -64,7 +82,7 @@ def test_a_fault_is_answered_and_logged_without_the_prompt(brain, ada, monkeypat
     assert "ValueError" in caplog.text and "zebrafinch" not in caplog.text + reply.text
 
 
-def test_no_request_makes_the_brain_fail(ada):
+def test_no_request_makes_the_brain_fail(brain, ada):
     shapes = [shape for shape in vars(requests).values() if hasattr(shape, "model_fields")]
     names = sorted({name for shape in shapes for name in shape.model_fields})
     odd = [
@@ -89,10 +107,10 @@ def test_no_request_makes_the_brain_fail(ada):
     @given(fields)
     def holds(body):
         own_id = ada.add("A note to work on.")
-        for route in ROUTES:
+        for route in api_routes(brain):
             sent = {"q": "note", "ids": [], "items": [{**item("Another."), **body}], **body}
             query = {name: str(value) for name, value in body.items()}
-            reply = ada.request(method_of(route), route.path.format(id=own_id), json=sent, params=query)
+            reply = ada.request(method_of(route), path_to(route, own_id), json=sent, params=query)
             assert reply.status_code in (200, 400, 404), (route.path, reply.text)
 
     holds()

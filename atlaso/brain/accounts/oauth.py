@@ -71,7 +71,9 @@ class Server(AuthorizationServer[PublicClient, str, JSONResponse]):
         device_id = codes.redeem(self.database, request.credential["code_hash"], token["access_token"])
         if device_id is None:
             raise InvalidGrantError("The device code was used already.")
-        token.update(user_id=request.user, device_id=device_id, user_name=users.name_of(self.database, str(request.user)))
+        token.update(
+            user_id=request.user, device_id=device_id, user_name=users.name_of(self.database, str(request.user))
+        )
 
     def handle_response(self, status: int | None, body: Any, headers: list[tuple[str, str]]) -> JSONResponse:
         cause = {"X-Atlaso-Error": body["error"]} if "error" in body else {}

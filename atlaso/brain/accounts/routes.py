@@ -32,6 +32,12 @@ async def _oauth_form(request: Request) -> dict[str, str]:
 Form = Annotated[dict[str, str], Depends(_oauth_form)]
 
 
+def _form_fields(*names: str) -> dict[str, Any]:
+    """For the OpenAPI description, since authlib reads these forms and FastAPI does not."""
+    schema = {"type": "object", "properties": {name: {"type": "string"} for name in ("client_id", *names)}}
+    return {"requestBody": {"content": {"application/x-www-form-urlencoded": {"schema": schema}}}}
+
+
 def _server(request: Request) -> "Server":
     from atlaso.brain.accounts.oauth import Server  # authlib is slow to import, and most runs sign nobody in
 
@@ -53,19 +59,19 @@ def describe_server(request: Request) -> dict[str, Any]:
     }
 
 
-@router.post("/oauth/device")
+@router.post("/oauth/device", openapi_extra=_form_fields("label", "tool", "device_id", "restore_tool"))
 def request_code(request: Request, form: Form) -> Response:
     if not request.app.state.config.embedded:
         limits.spend(request.app.state.database, limits.CODE_REQUESTS, limits.network_of(sender(request)))
     return _server(request).create_endpoint_response("device_authorization", form)
 
 
-@router.post("/oauth/token")
+@router.post("/oauth/token", openapi_extra=_form_fields("grant_type", "device_code"))
 def redeem_code(request: Request, form: Form) -> Response:
     return _server(request).create_token_response(form)
 
 
-@router.post("/oauth/revoke")
+@router.post("/oauth/revoke", openapi_extra=_form_fields("token"))
 def revoke_token(request: Request, form: Form) -> Response:
     return _server(request).create_endpoint_response("revocation", form)
 

@@ -4,10 +4,14 @@ import base64
 from collections.abc import Iterable
 from typing import Any
 
-from atlaso.brain.api.routing import Call, route
+from fastapi import APIRouter
+
+from atlaso.brain.api.routing import ApiRoute, Call, Reply
 from atlaso.brain.memories.requests import Recall
 from atlaso.domain.records import Record
 from atlaso.errors import BadInput
+
+router = APIRouter(route_class=ApiRoute)
 
 
 def records(found: Iterable[Record]) -> list[dict[str, Any]]:
@@ -25,14 +29,14 @@ def plain_item(item: Any) -> Any:
     return {**item, "text": text}
 
 
-def recall_by_url(call: Call) -> dict[str, Any]:
-    found = call.memories.recall(call.user_id, call.query(Recall))
+@router.get("/v1/recall")
+def recall_by_url(call: Call, asked: Recall) -> Reply:
+    """Prefer the POST: a proxy's log would hold this one's prompt."""
+    found = call.memories.recall(call.user_id, asked)
     return {"results": records(call.readable(found.results)), "additional_context": found.additional_context}
 
 
-def entitlement(call: Call) -> dict[str, Any]:
+@router.post("/v1/entitlement")
+def entitlement(call: Call) -> Reply:
     """There are no plans: every device may use every tool."""
     return {"device_id": call.caller.device_id, "multi_tool": True, "active_tool": None, "needs_reconnect": False}
-
-
-ROUTES = [route("GET", "/v1/recall", recall_by_url), route("POST", "/v1/entitlement", entitlement)]

@@ -1,15 +1,14 @@
 """The OpenAPI description, made when it is first asked for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
-from fastapi import Body, Query, Security
+from fastapi import APIRouter, Body, Query, Request, Security
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
-from starlette.routing import BaseRoute
 
 from atlaso import __version__
 from atlaso.brain.api.routing import ApiRoute
@@ -20,9 +19,16 @@ class Refused(BaseModel):
     message: str
 
 
-def describe(routes: Sequence[BaseRoute]) -> dict[str, Any]:
-    described = [_described(route) for route in routes if isinstance(route, APIRoute) and route.include_in_schema]
-    return get_openapi(title="atlaso", version=__version__, summary="The brain's HTTP API.", routes=described)
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/openapi.json")
+def describe(request: Request) -> Any:
+    app = request.app
+    if not app.openapi_schema:
+        routes = [_described(route) for route in app.routes if route.include_in_schema]
+        app.openapi_schema = get_openapi(title="atlaso", version=__version__, routes=routes)
+    return app.openapi_schema
 
 
 def _described(route: APIRoute) -> APIRoute:
@@ -42,6 +48,7 @@ def _described(route: APIRoute) -> APIRoute:
 def _as_fastapi_reads_it(route: ApiRoute) -> Callable[..., Any]:
     shapes: dict[str, Any] = dict.fromkeys(route.param_convertors, str)
     if route.shape:
+        route.shape.model_rebuild()
         shapes["asked"] = Annotated[route.shape, Query() if "GET" in route.methods else Body()]
 
     def endpoint() -> None: ...

@@ -1,128 +1,134 @@
 """The memory routes of docs/protocol.md."""
 
-from typing import Any
+from fastapi import APIRouter
 
-from atlaso.brain.accounts import note_capture
+from atlaso.brain.accounts import note_capture, users
 from atlaso.brain.api import compat
-from atlaso.brain.api.routing import Call, route
+from atlaso.brain.api.routing import ApiRoute, Call, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.domain import render
 from atlaso.domain.records import CAPABILITIES
 
-Reply = dict[str, Any]
+router = APIRouter(route_class=ApiRoute)
 
 
-def recall(call: Call) -> Reply:
-    asked = call.body(requests.Recall)
+@router.post("/v1/recall")  # first, because routes are tried in order
+def recall(call: Call, asked: requests.Recall) -> Reply:
+    """The personal memories and the project's that best answer `q`, with the block for a model."""
     found = call.memories.recall(call.user_id, asked)
     reply = {"results": compat.records(call.readable(found.results)), "additional_context": found.additional_context}
     return {**reply, "held_back": found.held_back} if asked.explain else reply
 
 
-def batch(call: Call) -> Reply:
-    items = call.body(requests.Batch).items
-    outcomes = call.memories.store(call.user_id, items, call.caller.tool, decode=compat.plain_item)
+@router.post("/v1/memories/batch")
+def batch(call: Call, asked: requests.Batch) -> Reply:
+    """Store items. Any batch is safe to send again."""
+    outcomes = call.memories.store(call.user_id, asked.items, call.caller.tool, decode=compat.plain_item)
     if any(outcome["status"] == "added" for outcome in outcomes):
         note_capture(call.request, call.caller)
     return {"results": outcomes}
 
 
-def recent(call: Call) -> Reply:
-    asked = call.query(requests.Recent)
+@router.get("/v1/memories")
+def recent(call: Call, asked: requests.Recent) -> Reply:
+    """Every project's records, newest first."""
     search = requests.Search(all_projects=True, bank=asked.bank, limit=asked.limit, kinds=call.readable_kinds())
     page = call.memories.search(call.user_id, search)
     return {"deposits": compat.records(page.results)}
 
 
-def sync(call: Call) -> Reply:
-    page = call.memories.changes(call.user_id, call.query(requests.Changes))
+@router.get("/v1/memories/sync")
+def sync(call: Call, asked: requests.Changes) -> Reply:
+    """What changed after the cursor `since`."""
+    page = call.memories.changes(call.user_id, asked)
     return {**page._asdict(), "deposits": compat.records(call.readable(page.deposits))}
 
 
-def ambient(call: Call) -> Reply:
-    asked = call.query(requests.Briefing)
+@router.get("/v1/ambient")
+def ambient(call: Call, asked: requests.Briefing) -> Reply:
+    """The briefing for the start of a session."""
     chosen = call.memories.briefing(call.user_id, asked)
     return {"block": render.block(chosen, asked.max_tokens).text or None, "results": compat.records(chosen)}
 
 
-def search(call: Call) -> Reply:
-    asked = call.body(requests.Search)
+@router.post("/v1/search")
+def search(call: Call, asked: requests.Search) -> Reply:
+    """A page of records, by words and filters."""
     asked.kinds = asked.kinds or call.readable_kinds()
     page = call.memories.search(call.user_id, asked)
     return {"results": compat.records(page.results), "has_more": page.has_more}
 
 
-def get(call: Call) -> Reply:
-    asked = call.body(requests.Get)
+@router.post("/v1/memories/get")
+def get(call: Call, asked: requests.Get) -> Reply:
+    """Records by id, without the unknown ones."""
     return {"results": compat.records(call.memories.get(call.user_id, asked.ids, asked.bank))}
 
 
-def timeline(call: Call) -> Reply:
-    found = call.memories.timeline(call.user_id, call.request.path_params["id"], call.query(requests.Timeline))
+@router.get("/v1/memories/{id}/timeline")
+def timeline(call: Call, id: str, asked: requests.Timeline) -> Reply:
+    """A record among its neighbours."""
+    found = call.memories.timeline(call.user_id, id, asked)
     return {"results": compat.records(call.readable(found))}
 
 
-def reflect(call: Call) -> Reply:
-    reflection = call.memories.reflect(call.user_id, call.body(requests.Reflect))
+@router.post("/v1/reflect")
+def reflect(call: Call, asked: requests.Reflect) -> Reply:
+    """The matches, oldest first."""
+    reflection = call.memories.reflect(call.user_id, asked)
     return {"digest": reflection.digest, "results": compat.records(call.readable(reflection.results))}
 
 
-def edit(call: Call) -> Reply:
-    edited = call.memories.edit(call.user_id, call.request.path_params["id"], call.body(requests.Edit))
+@router.patch("/v1/memories/{id}")
+def edit(call: Call, id: str, asked: requests.Edit) -> Reply:
+    """Change a record."""
+    edited = call.memories.edit(call.user_id, id, asked)
     return compat.records([edited])[0]
 
 
-def delete(call: Call) -> Reply:
-    wanted = requests.Forget.parse({"ids": [call.request.path_params["id"]]})
+@router.delete("/v1/memories/{id}")
+def delete(call: Call, id: str) -> Reply:
+    """Forget one record for good."""
+    wanted = requests.Forget.parse({"ids": [id]})
     if not call.memories.forget(call.user_id, wanted).forgotten:
         raise no_such_memory()
     return {"deleted": True}
 
 
-def forget(call: Call) -> Reply:
-    return call.memories.forget(call.user_id, call.body(requests.Forget))._asdict()
+@router.post("/v1/memories/forget")
+def forget(call: Call, asked: requests.Forget) -> Reply:
+    """Forget records, a session or a project for good."""
+    return call.memories.forget(call.user_id, asked)._asdict()
 
 
-def cleanup(call: Call) -> Reply:
-    return call.memories.cleanup(call.user_id, call.body(requests.Cleanup))._asdict()
+@router.post("/v1/cleanup")
+def cleanup(call: Call, asked: requests.Cleanup) -> Reply:
+    """Drop old work history."""
+    return call.memories.cleanup(call.user_id, asked)._asdict()
 
 
-def stats(call: Call) -> Reply:
-    return call.memories.stats(call.user_id, call.query(requests.InBank).bank)
+@router.get("/v1/stats")
+def stats(call: Call, asked: requests.InBank) -> Reply:
+    """Counts by kind, scope, tool and bank."""
+    return call.memories.stats(call.user_id, asked.bank)
 
 
-def projects(call: Call) -> Reply:
-    return {"projects": call.memories.projects(call.user_id, call.query(requests.InBank).bank)}
+@router.get("/v1/projects")
+def projects(call: Call, asked: requests.InBank) -> Reply:
+    """Each project with its count, the latest first."""
+    return {"projects": call.memories.projects(call.user_id, asked.bank)}
 
 
-def health(call: Call) -> Reply:
+@router.get("/v1/health")
+def health(call: Call, asked: requests.Health) -> Reply:
+    """The caller's counts, and what this brain can do."""
     state = call.request.app.state
     state.readiness.check()
     return {
-        "deposit_count": call.memories.count(call.user_id, call.query(requests.Health).bank),
+        "deposit_count": call.memories.count(call.user_id, asked.bank),
         "pending": state.retrieval.pending(call.user_id),
         "embedding": state.retrieval.state(),
         "capabilities": CAPABILITIES,
+        "user_name": users.name_of(state.database, call.user_id),
     }
-
-
-ROUTES = [
-    route("POST", "/v1/recall", recall),  # first, because routes are tried in order
-    route("POST", "/v1/memories/batch", batch),
-    route("GET", "/v1/memories", recent),
-    route("GET", "/v1/memories/sync", sync),
-    route("GET", "/v1/ambient", ambient),
-    route("POST", "/v1/search", search),
-    route("POST", "/v1/memories/get", get),
-    route("GET", "/v1/memories/{id}/timeline", timeline),
-    route("POST", "/v1/reflect", reflect),
-    route("PATCH", "/v1/memories/{id}", edit),
-    route("DELETE", "/v1/memories/{id}", delete),
-    route("POST", "/v1/memories/forget", forget),
-    route("POST", "/v1/cleanup", cleanup),
-    route("GET", "/v1/stats", stats),
-    route("GET", "/v1/projects", projects),
-    route("GET", "/v1/health", health),
-    *compat.ROUTES,
-]
