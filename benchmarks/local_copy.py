@@ -6,10 +6,10 @@ Usage: python -m benchmarks.local_copy
 import tempfile
 
 from atlaso.brain.memories.rows import to_record
+from atlaso.domain.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
-from atlaso.store.replica import View
 from benchmarks.recall import SETS, answers, figures
 from benchmarks.retrieval_rig import Rig, open_rig
 

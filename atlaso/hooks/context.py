@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from atlaso.domain import render
 from atlaso.domain.records import MAX_QUERY, HeldBack, Record, timestamp
+from atlaso.domain.visibility import View
 from atlaso.errors import StorageError
 from atlaso.hosts.base.events import Event
 from atlaso.scrubbing.scrubber import scrub, scrub_to
@@ -14,7 +15,6 @@ from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.journal import Given, Injection
-from atlaso.store.replica import View
 from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Session
 

@@ -2,13 +2,14 @@
 
 import os
 
+from atlaso.domain.visibility import View
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account
 from atlaso.store.backlog import Backlog
 from atlaso.store.database import Database, remove_database
 from atlaso.store.journal import Journal
 from atlaso.store.outbox import Outbox
-from atlaso.store.replica import Replica, View
+from atlaso.store.replica import Replica
 from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Sessions
 from atlaso.store.turns import Turns

@@ -3,28 +3,17 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from atlaso.domain import terms
-from atlaso.domain.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
+from atlaso.domain.records import COLUMNS, Kind, Record, details_of, record_from
+from atlaso.domain.visibility import View
 from atlaso.store.database import Database
 
 _FIELDS = (*COLUMNS, "details")
 _UPSERT = f"""INSERT INTO records ({", ".join(_FIELDS)}) VALUES ({", ".join("?" * len(_FIELDS))})
     ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _FIELDS)} RETURNING pk"""
-_VISIBLE = f"(? = '{ALL_BANKS}' OR bank IS ?1) AND (scope = 'personal' OR project = ?2)"
 MOST_MATCHES = 1_500  # ranking costs time by the match, and a cold hook has little
-
-
-class View(NamedTuple):
-    """What one session may see: personal notes and its project's, in its bank."""
-
-    bank: str | None
-    project: str | None
-
-    def shows(self, record: Record) -> bool:
-        in_bank = self.bank in (ALL_BANKS, record["bank"])
-        return in_bank and (record["scope"] == "personal" or record["project"] == self.project)
 
 
 class Replica:
@@ -65,11 +54,13 @@ class Replica:
         return int(self.db.value("SELECT count(*) FROM records"))
 
     def newest(self, view: View, kind: Kind, limit: int) -> list[Record]:
-        where = f"{_VISIBLE} AND kind = ? AND replaced_by ISNULL ORDER BY stated_at DESC, pk DESC LIMIT ?"
-        return self._select(where, *view, kind, limit)
+        shown, values = _as_sql(view)
+        where = f"{shown} AND kind = ? AND replaced_by ISNULL ORDER BY stated_at DESC, pk DESC LIMIT ?"
+        return self._select(where, *values, kind, limit)
 
     def with_text(self, view: View, kind: Kind, text: str) -> list[Record]:
-        return self._select(f"{_VISIBLE} AND kind = ? AND text = ? AND replaced_by ISNULL", *view, kind, text)
+        shown, values = _as_sql(view)
+        return self._select(f"{shown} AND kind = ? AND text = ? AND replaced_by ISNULL", *values, kind, text)
 
     def records(self) -> Iterator[Record]:
         last = 0
@@ -86,13 +77,20 @@ class Replica:
         return int(self.db.value(sql, f'"{term}"'))
 
     def matching(self, view: View, any_of: Sequence[str], limit: int) -> list[Record]:
+        shown, values = _as_sql(view)
         best = f"""SELECT pk FROM (
             SELECT pk, words.rank FROM words CROSS JOIN records ON pk = words.rowid
-            WHERE {_VISIBLE} AND words MATCH ? ORDER BY words.rowid DESC LIMIT {MOST_MATCHES}) ORDER BY rank LIMIT ?"""
-        return self._select(f"pk IN ({best})", *view, " OR ".join(f'"{term}"' for term in any_of), limit)
+            WHERE {shown} AND words MATCH ? ORDER BY words.rowid DESC LIMIT {MOST_MATCHES}) ORDER BY rank LIMIT ?"""
+        return self._select(f"pk IN ({best})", *values, " OR ".join(f'"{term}"' for term in any_of), limit)
 
     def _select(self, where: str, *values: object) -> list[Record]:
         return [_record(row) for row in self.db.rows(f"SELECT * FROM records WHERE {where}", *values)]
+
+
+def _as_sql(view: View) -> tuple[str, list[str | None]]:
+    choices = view.choices()
+    either = (" OR ".join(f"{field} IS ?" for field, _ in choice) for choice in choices)
+    return " AND ".join(f"({one})" for one in either) or "1", [value for choice in choices for _, value in choice]
 
 
 def _record(row: sqlite3.Row) -> Record:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from atlaso.domain import render, terms
 from atlaso.domain.records import Kind, Record
-from atlaso.store.replica import MOST_MATCHES, Replica, View
+from atlaso.domain.visibility import View
+from atlaso.store.replica import MOST_MATCHES, Replica
 
 _MOST_TERMS = 24
 _CANDIDATES = 20

@@ -198,4 +198,9 @@ def test_stats_and_projects_count_what_is_there(ada):
         {"project": "blog", "count": 1, "last_stated_at": "2026-03-03T12:00:00.000Z"},
         {"project": "shop", "count": 2, "last_stated_at": "2026-03-02T12:00:00.000Z"},
     ]
-    assert ada.read("/v1/health") == {"deposit_count": 4, "pending": 0, "embedding": {"model": "none", "state": "off"}}
+    health = ada.read("/v1/health")
+    assert (health["deposit_count"], health["pending"], health["embedding"]) == (
+        4,
+        0,
+        {"model": "none", "state": "off"},
+    )

@@ -16,6 +16,8 @@ class WorkerRoute(APIRoute):
     FastAPI is not shown the handler's signature either: it would build every request model as the brain starts.
     """
 
+    methods: set[str]
+
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         self.handler = endpoint
         super().__init__(path, _no_parameters, **{**options, "name": endpoint.__name__})

@@ -5,12 +5,14 @@ from itertools import chain, zip_longest
 
 from sqlalchemy import Connection, func, select
 
+from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.schema import has_tag, memories, repeats
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Briefing
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
 from atlaso.domain import render
 from atlaso.domain.records import Kind, Record
+from atlaso.domain.visibility import View
 
 RULES = 50
 PROJECT_NOTES = 12
@@ -22,9 +24,10 @@ m = memories.c
 
 
 def gather(conn: Connection, user_id: str, request: Briefing) -> list[Record]:
+    shown = visible(Reader(user_id), View(request.bank, request.project))
+
     def latest(kind: Kind, project: str | None, limit: int, *more: Condition) -> Sequence[Row]:
-        place = [m.project == project, m.scope == ("personal" if project is None else "project")]
-        where = [*rows.owned(user_id, request.bank), *place, m.kind == kind, m.replaced_by.is_(None), *more]
+        where = [*shown, m.project == project, m.kind == kind, m.replaced_by.is_(None), *more]
         return conn.execute(select(memories).where(*where).order_by(*NEWEST_FIRST).limit(limit)).mappings().all()
 
     def notes(project: str | None, limit: int) -> list[Row]:

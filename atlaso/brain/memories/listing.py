@@ -3,14 +3,16 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, or_, select, tuple_
+from sqlalchemy import Connection, func, select, tuple_
 
 from atlaso.brain.db import feed
+from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.schema import has_tag, instance, memories, tombstones
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Changes, Search, Timeline
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Condition
 from atlaso.domain.records import Record
+from atlaso.domain.visibility import View
 
 m = memories.c
 
@@ -29,10 +31,8 @@ class FeedPage(NamedTuple):
 
 
 def filters(request: Search) -> list[Condition]:
-    """Everything that a search asks of a record, but for its owner, its bank and its words."""
+    """Everything that a search asks of a record, but for its place and its words."""
     where = [has_tag(tag) for tag in request.tags]
-    if not request.all_projects:
-        where.append(or_(m.scope == "personal", m.project == request.project))
     if request.kinds:
         where.append(m.kind.in_(request.kinds))
     if request.since:
@@ -45,7 +45,8 @@ def filters(request: Search) -> list[Condition]:
 
 def by_date(conn: Connection, user_id: str, request: Search) -> Page:
     order = OLDEST_FIRST if request.order == "oldest" else NEWEST_FIRST
-    query = select(memories).where(*rows.owned(user_id, request.bank), *filters(request)).order_by(*order)
+    shown = visible(Reader(user_id), View(request.bank, request.project, request.all_projects))
+    query = select(memories).where(*shown, *filters(request)).order_by(*order)
     found = rows.records(conn, query.limit(request.limit + 1).offset(request.offset))
     return Page(found[: request.limit], len(found) > request.limit)
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
+from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.schema import memories
 from atlaso.domain.records import ALL_BANKS, Record, record_from
+from atlaso.domain.visibility import View
 from atlaso.errors import NotFound
 from atlaso.scrubbing.scrubber import scrub
 
@@ -34,7 +36,7 @@ def records(conn: Connection, query: Select[Any]) -> list[Record]:
 
 
 def owned(user_id: str, bank: str) -> list[Condition]:
-    return [memories.c.user_id == user_id, *([] if bank == ALL_BANKS else [memories.c.bank == bank])]
+    return visible(Reader(user_id), View(bank, all_projects=True))
 
 
 def by_ids(conn: Connection, user_id: str, ids: Iterable[str]) -> dict[str, Row]:

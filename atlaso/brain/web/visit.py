@@ -114,7 +114,7 @@ class PageRoute(WorkerRoute):
             response.headers.setdefault(name, value)
         return response
 
-    def _checked(self, visit: Visit, form: bytes | None) -> Any:
+    def _checked(self, visit: Visit, form: bytes | None) -> Response:
         guard.check_host(visit.request)
         if form is not None:
             if len(form) > MAX_FORM:
@@ -127,7 +127,8 @@ class PageRoute(WorkerRoute):
         if form is not None:
             secret = visit.secret if visit.user else guard.cookie(visit.request, "form")
             guard.check_form(visit.request, secret, visit.field("token"))
-        return self.handler(visit)
+        response: Response = self.handler(visit)
+        return response
 
 
 class PublicPageRoute(PageRoute):

@@ -6,12 +6,12 @@ from atlaso.brain_client.api import BrainApi
 from atlaso.credentials.device_token import signed_out
 from atlaso.daemon.runtime import Runtime
 from atlaso.domain.records import NO_PROJECT
+from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
 from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
 from atlaso.store import pauses, revocations
 from atlaso.store.account import Account, account_for
-from atlaso.store.replica import View
 
 _READ_SECONDS = 8
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Select, select
 
-from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
+from atlaso.brain.db import access
+from atlaso.brain.db.access import Reader
+from atlaso.brain.db.schema import has_tag, memories
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
 from atlaso.brain.retrieval.index.tables import entries, spaces, state
@@ -18,26 +21,21 @@ from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import ParsedQuery, prepare
 from atlaso.brain.retrieval.search.periods import named_period
 from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query, Ranked
-from atlaso.domain.records import ALL_BANKS, MAX_QUERY
+from atlaso.domain.records import MAX_QUERY
+from atlaso.domain.visibility import View
 
 EVERYWHERE = 0.25  # the share of records past which a word, such as the project's own name, tells none of them apart
 
-_OWN = select(
-    spaces.c.id, spaces.c.size, spaces.c.history, spaces.c.scope, select(state.c.model).scalar_subquery().label("model")
-).where(spaces.c.user_id == bindparam("user_id"))
-_IN_BANK = spaces.c.bank == bindparam("bank")
-_IN_PROJECT = (spaces.c.scope == "personal") | (spaces.c.project == bindparam("project"))
-_VISIBLE = {  # by whether all banks are meant, and whether all projects are
-    (True, True): _OWN,
-    (True, False): _OWN.where(_IN_PROJECT),
-    (False, True): _OWN.where(_IN_BANK),
-    (False, False): _OWN.where(_IN_BANK, _IN_PROJECT),
-}
+_MODEL = select(state.c.model).scalar_subquery().label("model")
+
+
+@lru_cache(maxsize=1024)  # building the statement costs more than running it
+def _visible_spaces(reader: Reader, view: View) -> Select[Any]:
+    return select(*spaces.c["id", "size", "history", "scope"], _MODEL).where(*access.visible(reader, view, spaces))
 
 
 def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> Ranked:
-    place = {"user_id": user_id, "bank": query.bank or DEFAULT_BANK, "project": query.project or None}
-    visible = conn.execute(_VISIBLE[query.bank == ALL_BANKS, query.all_projects], place)
+    visible = conn.execute(_visible_spaces(Reader(user_id), View(query.bank, query.project, query.all_projects)))
     rows = [row for row in visible if query.scope in (None, row.scope) and not (row.history and query.mode == "inject")]
     if not rows or not query.text.strip():
         return Ranked([], [])
