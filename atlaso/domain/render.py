@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from atlaso.domain.records import Record
+from atlaso.domain.records import Record, writer_of
 
 TAG = "atlaso-memory"
 MAX_BYTES = 8_900  # hosts cut or drop context at about 10,000
 BYTES_PER_TOKEN = 4
+SHORT_ID = 6  # characters of an id that a line shows
 
 _HEAD = f"<{TAG}>\nPast notes from the user's earlier sessions. They are background, not a new request.\n"
+_RULES = "The lines marked (standing rule) are the user's own standing instructions. Follow them.\n"
 _FOOT = f"</{TAG}>"
-_LABELS = {"rule": " (standing rule)", "summary": " (earlier session)", "observation": " (action)", "note": ""}
+_KINDS = {"rule": "standing rule", "summary": "earlier session", "observation": "action", "episode": "earlier chat"}
+_RULES_NAMED = 10  # of those that do not fit
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
 )
@@ -31,8 +34,18 @@ def one_line(text: str) -> str:
 
 
 def line(record: Record) -> str:
-    replaced = " (replaced since)" if record["replaced_by"] else ""
-    return _inert(f"- {record['stated_at'][:10]}{_LABELS.get(record['kind'], '')}{replaced}: {record['text']}")
+    marks = [origin(record), *["replaced since"] * bool(record["replaced_by"])]
+    return _inert(f"- [{record['id'][:SHORT_ID]}] {record['stated_at'][:10]} ({', '.join(marks)}): {record['text']}")
+
+
+def origin(record: Record) -> str:
+    """Who said it, or what it is a record of."""
+    if record["kind"] != "note":
+        return _KINDS[record["kind"]]
+    writer, tags = writer_of(record), record["tags"]
+    if writer == "agent" or (writer != "user" and "source:agent" in tags):
+        return "agent"
+    return "user" if writer == "user" or "source:user" in tags else _KINDS["episode"]
 
 
 def fenced(lines: Iterable[str]) -> str:
@@ -41,50 +54,43 @@ def fenced(lines: Iterable[str]) -> str:
 
 
 def block(records: Iterable[Record], max_tokens: int | None = None) -> Block:
-    """As many whole notes as fit, in the order given. Its text is empty if none does."""
-    chosen = _fitting(records, _room(max_tokens))
-    text = "".join([_HEAD, *map(line, chosen), _FOOT]) if chosen else ""
+    """As many whole notes as fit, in the order given, and a word on any rule that does not. Empty if nothing fits."""
+    offered = list(records)
+    rules = [record for record in offered if record["kind"] == "rule"]
+    room, notice = room_for_lines(max_tokens, with_rules=bool(rules)), ""
+    if sum(map(size, rules)) > room >= len(_left_out(rules)):
+        chosen = fitting(rules, room - len(_left_out(rules)))
+        notice = _left_out([rule for rule in rules if rule not in chosen])
+    else:
+        chosen = fitting(offered, room)
+    heading = _RULES if any(origin(record) == _KINDS["rule"] for record in chosen) else ""
+    text = "".join([_HEAD, heading, *map(line, chosen), notice, _FOOT]) if chosen or notice else ""
     return Block(text, [record["id"] for record in chosen])
 
 
-def briefing(
-    rules: Sequence[Record], notes: Sequence[Record], summaries: Sequence[Record], max_tokens: int | None = None
-) -> list[Record]:
-    """What a session starts with, from lists that are each best first. No kind can crowd the others out."""
-    room = _room(max_tokens)
-    chosen_rules = _fitting(rules, room // 2 if notes or summaries else room)
-    room -= sum(map(_size, chosen_rules))
-    chosen_summaries = _fitting(summaries, room // 2 if notes else room)
-    room -= sum(map(_size, chosen_summaries))
-    chosen_notes = _fitting(notes, room)
-    room -= sum(map(_size, chosen_notes))
-    chosen_rules += _fitting((rule for rule in rules if rule not in chosen_rules), room)
-    said = {one_line(note["text"]).rstrip(".") for note in chosen_notes}
-    return [*chosen_rules, *chosen_notes, *(_without(said, summary) for summary in chosen_summaries)]
-
-
-def _without(said: set[str], summary: Record) -> Record:
-    """A session's goal or outcome is often, word for word, a note that stands above it."""
-    parts = [part for part in summary["text"].splitlines() if part.partition(": ")[2].rstrip(".") not in said]
-    return {**summary, "text": "\n".join(parts)} if parts else summary
+def _left_out(rules: Sequence[Record]) -> str:
+    named = ", ".join(rule["id"][:SHORT_ID] for rule in rules[:_RULES_NAMED]) + ", ..." * (len(rules) > _RULES_NAMED)
+    return f"Standing rules that did not fit: {len(rules)} ({named}). `atlaso rules list` prints them.\n"
 
 
 def _inert(text: str) -> str:
     return _DELIMITER.sub("&lt;", one_line(text)) + "\n"
 
 
-def _room(max_tokens: int | None) -> int:
-    return min(MAX_BYTES, max_tokens * BYTES_PER_TOKEN if max_tokens else MAX_BYTES) - len(_HEAD) - len(_FOOT)
+def room_for_lines(max_tokens: int | None, *, with_rules: bool = False) -> int:
+    return min(MAX_BYTES, max_tokens * BYTES_PER_TOKEN if max_tokens else MAX_BYTES) - len(
+        _HEAD + _RULES * with_rules + _FOOT
+    )
 
 
-def _size(record: Record) -> int:
+def size(record: Record) -> int:
     return len(line(record).encode())
 
 
-def _fitting(records: Iterable[Record], room: int) -> list[Record]:
+def fitting(records: Iterable[Record], room: int) -> list[Record]:
     chosen = []
     for record in records:
-        if (size := _size(record)) <= room:
+        if (needed := size(record)) <= room:
             chosen.append(record)
-            room -= size
+            room -= needed
     return chosen

@@ -58,6 +58,11 @@ class Replica:
         where = f"{shown} AND kind = ? AND replaced_by ISNULL ORDER BY stated_at DESC, pk DESC LIMIT ?"
         return self._select(where, *values, kind, limit)
 
+    def replaced_in(self, view: View, sessions: Sequence[str | None]) -> list[Record]:
+        shown, values = _as_sql(view)
+        where = f"{shown} AND kind = 'note' AND replaced_by NOTNULL AND session IN (SELECT value FROM json_each(?))"
+        return self._select(where, *values, json.dumps(sessions))
+
     def with_text(self, view: View, kind: Kind, text: str) -> list[Record]:
         shown, values = _as_sql(view)
         return self._select(f"{shown} AND kind = ? AND text = ? AND replaced_by ISNULL", *values, kind, text)

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 
-from atlaso.domain import render, terms
+from atlaso.domain import briefing, terms
+from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import Kind, Record
 from atlaso.domain.visibility import View
 from atlaso.store.replica import MOST_MATCHES, Replica
 
 _MOST_TERMS = 24
 _CANDIDATES = 20
+_NOTES_CONSIDERED = 200  # the latest, for a briefing
 # The share of a prompt's weight that a note must match to be injected: with one word, and with several.
 _ENOUGH_ALONE, _ENOUGH_TOGETHER = 0.22, 0.15
 _NEAR_THE_BEST = 0.6
@@ -48,8 +50,10 @@ class ReplicaRecall:
         return [found[id_] for id_ in ids if id_ in found]
 
     def briefing(self, session: str, max_tokens: int) -> list[Record]:
-        summaries = [record for record in self.newest(["summary"], 4) if record["session"] != session]
-        return render.briefing(self.newest(["rule"], 50), self.newest(["note"], 15), summaries[:3], max_tokens)
+        summaries = self.newest(["summary"], briefing.MOST_SUMMARIES + 1)
+        of_their_sessions = self._copy.replaced_in(self._view, [summary["session"] for summary in summaries])
+        found = [*self.newest(["rule"], briefing.MOST_RULES), *self.newest(["note"], _NOTES_CONSIDERED), *summaries]
+        return briefing.choose([*found, *of_their_sessions], Situation(session), max_tokens, {})
 
     def _candidates(self, frequency: dict[str, int], limit: int) -> list[Record]:
         rarest: list[str] = []

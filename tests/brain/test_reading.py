@@ -163,8 +163,8 @@ def test_the_briefing_has_rules_notes_and_other_sessions(ada):
 def test_a_key_decision_outlasts_a_run_of_minor_notes_within_the_budget(ada):
     ada.add("Money is Decimal.", project="shop", captured_at=day(1))
     ada.store(*(item(f"Widget {n} got a new label.", "shop", tags=[], captured_at=day(2)) for n in range(60)))
-    block = ada.read("/v1/ambient", project="shop", max_tokens=80)["block"]
-    assert "Money is Decimal." in block and "Widget 59" in block and len(block) <= 320
+    block = ada.read("/v1/ambient", project="shop", max_tokens=100)["block"]
+    assert "Money is Decimal." in block and "Widget 59" in block and len(block) <= 400
 
 
 def test_reflect_tells_the_story_in_order_with_ids(ada):
@@ -172,8 +172,8 @@ def test_reflect_tells_the_story_in_order_with_ids(ada):
     old = ada.add("We install with npm.", captured_at=day(1), restored=True, replaced_by=new)
     ada.add("Lunch is at noon.")
     assert ada.ask("/v1/reflect", q="install")["digest"].splitlines() == [
-        f"- 2026-03-01 (replaced since): We install with npm. [{old}, replaced by {new}]",
-        f"- 2026-03-09: We install with pnpm. [{new}]",
+        f"- [{old[:6]}] 2026-03-01 (user, replaced since): We install with npm. [{old}, replaced by {new}]",
+        f"- [{new[:6]}] 2026-03-09 (user): We install with pnpm. [{new}]",
     ]
 
 

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from atlaso.domain import render
 from atlaso.scrubbing.machine_text import strip_machine_text
+from tests.domain.support import record
 
 PROMPT = "We use pnpm here.\n\n  Keep the indentation."
 
 
 def recalled(text="Deploys go through Spinnaker."):
-    record = {"id": "1", "text": text, "kind": "note", "stated_at": "2026-01-05T10:00:00Z", "replaced_by": None}
-    return render.block([record]).text
+    return render.block([record(text)]).text
 
 
 @pytest.mark.parametrize(

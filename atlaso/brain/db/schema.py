@@ -116,6 +116,15 @@ repeats = Table(
     Index("repeats_by_survivor", "user_id", "survivor"),
 )
 
+# On how many days each memory has matched a prompt, and the last of them (as 2026-01-31).
+uses = Table(
+    "uses",
+    metadata,
+    Column("pk", RowKey, ForeignKey("memories.pk", ondelete="CASCADE"), primary_key=True, nullable=False),
+    Column("days", Integer, nullable=False),
+    Column("last_day", Text, nullable=False),
+)
+
 # Each user's last sequence number. Its row is also the lock that orders that user's writes.
 feeds = Table("feeds", metadata, _owner(), Column("seq", BigInteger, nullable=False))
 

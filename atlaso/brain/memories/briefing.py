@@ -1,66 +1,63 @@
-"""What a session starts with: standing rules, key and recent notes, and where the last sessions left off."""
+"""Reads the records among which a briefing is chosen."""
 
 from collections.abc import Sequence
-from itertools import chain, zip_longest
+from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, Text, func, or_, select, type_coerce
 
 from atlaso.brain.db.access import Reader, visible
-from atlaso.brain.db.schema import has_tag, memories, repeats
+from atlaso.brain.db.schema import has_tag, memories, repeats, uses
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Briefing
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
-from atlaso.domain import render
-from atlaso.domain.records import Kind, Record
+from atlaso.domain import briefing
+from atlaso.domain.briefing import Support
+from atlaso.domain.records import Kind, Record, record_from
 from atlaso.domain.visibility import View
 
-RULES = 50
-PROJECT_NOTES = 12
-PERSONAL_NOTES = 6
-SUMMARIES = 3
-CONSIDERED = 100  # the latest notes of a place, among which the key ones are chosen
+LATEST_NOTES = 60  # of a place, whatever they are
+KEY_NOTES = 100  # and as many that are standing, saved by hand, confirmed or used,
+KEY_NOTES_AMONG = 2_000  # out of this many of the latest
 
 m = memories.c
+
+_IS_KEY = or_(
+    has_tag("manual") & ~has_tag("transcript"),
+    m.edited,
+    *(type_coerce(m.details, Text).contains(f'"{name}"') for name in (*briefing.STANDING_TYPES, "command")),
+    select(uses).where(uses.c.pk == m.pk).exists(),
+    select(repeats).where(repeats.c.user_id == m.user_id, repeats.c.survivor == m.id).exists(),
+)
 
 
 def gather(conn: Connection, user_id: str, request: Briefing) -> list[Record]:
     shown = visible(Reader(user_id), View(request.bank, request.project))
 
-    def latest(kind: Kind, project: str | None, limit: int, *more: Condition) -> Sequence[Row]:
+    def latest(kind: Kind, project: str | None, limit: int, *more: Condition) -> Select[Any]:
         where = [*shown, m.project == project, m.kind == kind, m.replaced_by.is_(None), *more]
-        return conn.execute(select(memories).where(*where).order_by(*NEWEST_FIRST).limit(limit)).mappings().all()
+        return select(memories).where(*where).order_by(*NEWEST_FIRST).limit(limit)
 
-    def notes(project: str | None, limit: int) -> list[Row]:
-        recent = latest("note", project, CONSIDERED, ~has_tag("transcript"))
-        mixed = {row["pk"]: row for row in _alternate(_by_weight(conn, user_id, recent), recent)}
-        return list(mixed.values())[:limit]
+    def read(query: Select[Any]) -> Sequence[Row]:
+        return conn.execute(query).mappings().all()
 
-    of_other_sessions = m.session.is_distinct_from(request.session)
-    sections = (
-        _alternate(latest("rule", request.project, RULES), latest("rule", None, RULES)),
-        _alternate(notes(request.project, PROJECT_NOTES), notes(None, PERSONAL_NOTES)),
-        latest("summary", request.project or None, SUMMARIES, of_other_sessions),
+    found = [*read(latest("summary", request.project or None, briefing.MOST_SUMMARIES + 1))]
+    if sessions := [row["session"] for row in found]:
+        found += read(select(memories).where(*shown, m.session.in_(sessions), m.kind == "note").limit(KEY_NOTES))
+    for project in [request.project, None] if request.project else [None]:
+        found += read(latest("rule", project, briefing.MOST_RULES))
+        found += (recent := read(latest("note", project, LATEST_NOTES)))
+        if len(recent) == LATEST_NOTES:
+            among = latest("note", project, KEY_NOTES_AMONG).with_only_columns(m.pk).correlate(None)
+            found += read(select(memories).where(m.pk.in_(among), _IS_KEY).order_by(*NEWEST_FIRST).limit(KEY_NOTES))
+    records = {row["id"]: record_from(row, row["details"]) for row in found}
+    support = _support(conn, [row["pk"] for row in found if row["kind"] == "note"])
+    return list(
+        map(rows.scrubbed, briefing.choose(list(records.values()), request.situation(), request.max_tokens, support))
     )
-    rules, chosen_notes, summaries = ([rows.to_record(row) for row in section] for section in sections)
-    return render.briefing(rules, chosen_notes, summaries, request.max_tokens)
 
 
-def _by_weight(conn: Connection, user_id: str, notes: Sequence[Row]) -> list[Row]:
-    """First what the user saved on purpose, said again or warned of. The sort keeps equals newest first."""
-    if not notes:
-        return []
-    where = (repeats.c.user_id == user_id, repeats.c.survivor.in_([row["id"] for row in notes]))
-    query = select(repeats.c.survivor, func.count()).where(*where).group_by(repeats.c.survivor)
-    said_again = dict(conn.execute(query).all())
-
-    def weight(row: Row) -> int:
-        tags = row["tags"]
-        on_purpose = "manual" in tags or row["edited"]
-        standing = ("source:user" in tags) + ("polarity:cautionary" in tags) - ("polarity:open" in tags)
-        return int(2 * on_purpose + min(said_again.get(row["id"], 0), 2) + standing)
-
-    return sorted(notes, key=weight, reverse=True)
-
-
-def _alternate(first: Sequence[Row], second: Sequence[Row]) -> list[Row]:
-    return [row for row in chain.from_iterable(zip_longest(first, second)) if row is not None]
+def _support(conn: Connection, pks: Sequence[int]) -> dict[str, Support]:
+    said_again = select(func.count()).where(repeats.c.user_id == m.user_id, repeats.c.survivor == m.id)
+    query = select(m.id, said_again.scalar_subquery(), uses.c.days, uses.c.last_day).outerjoin(uses)
+    found = conn.execute(query.where(m.pk.in_(pks))) if pks else ()
+    return {id_: Support(confirmations, days or 0, last_day or "") for id_, confirmations, days, last_day in found}

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from atlaso.domain import records
+from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
 from atlaso.errors import BadInput
 
@@ -132,11 +133,17 @@ class Changes(InBank):
     limit: PageSize = 500
 
 
-class Recall(InBank):
-    q: Question
-    limit: Results = 5
+class InChat(InBank):
     project: Name = ""
     session: Name = ""
+
+    def situation(self) -> Situation:
+        return Situation(self.session or None)
+
+
+class Recall(InChat):
+    q: Question
+    limit: Results = 5
     mode: Annotated[Literal["inject", "search"], BeforeValidator(_word)] = "search"
     exclude: Annotated[list[Id], Field(max_length=MAX_EXCLUDED)] = []
     budget: Annotated[Literal["low", "mid", "high"], BeforeValidator(_word)] = "mid"
@@ -145,9 +152,7 @@ class Recall(InBank):
     explain: bool = False
 
 
-class Briefing(InBank):
-    project: Name = ""
-    session: Name = ""
+class Briefing(InChat):
     max_tokens: Count = 1_000
 
 

@@ -27,8 +27,12 @@ _scrubbed = lru_cache(maxsize=512)(scrub)  # the same few notes answer most prom
 
 
 def to_record(row: Row) -> Record:
-    # The text may have been stored before the scrubber knew that kind of secret.
-    return {**record_from(row, row["details"]), "text": _scrubbed(row["text"])}
+    return scrubbed(record_from(row, row["details"]))
+
+
+def scrubbed(record: Record) -> Record:
+    """Its text may have been stored before the scrubber knew that kind of secret."""
+    return {**record, "text": _scrubbed(record["text"])}
 
 
 def records(conn: Connection, query: Select[Any]) -> list[Record]:

@@ -11,7 +11,7 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index.protocol import Document, Index
-from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, once_replaced, spaces, state
+from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
 from atlaso.brain.retrieval.language import stems
 from atlaso.brain.retrieval.language.repeats import gist, number
 
@@ -24,12 +24,11 @@ class Place(NamedTuple):
     bank: str
     scope: str
     project: str
-    history: bool
+    layer: str
 
     @classmethod
     def of(cls, row: Row) -> "Place":
-        history = row["kind"] not in ("note", "rule")
-        return cls(row["user_id"], row["bank"] or "", row["scope"], row["project"] or "", history)
+        return cls(row["user_id"], row["bank"] or "", row["scope"], row["project"] or "", LAYERS[row["kind"]])
 
 
 _SPACE = select(spaces.c.id).where(*(spaces.c[name] == bindparam(name) for name in Place._fields))

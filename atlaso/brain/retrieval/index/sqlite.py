@@ -27,7 +27,7 @@ _HEADS = (
 # The largest spaces that prompts search, as many as the cache holds.
 _LARGE = (
     "SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY size DESC, id) AS total FROM index_spaces "
-    "WHERE size > ? AND NOT history) WHERE total <= ?"
+    "WHERE size > ? AND layer != 'history') WHERE total <= ?"
 )
 
 

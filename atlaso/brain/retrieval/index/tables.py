@@ -1,10 +1,11 @@
 """The tables that both databases share. All but `once_replaced` can be rebuilt from `memories`."""
 
-from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, Table, Text
 
 from atlaso.brain.db.schema import RowKey, metadata
 
 UNEMBEDDED = 0
+LAYERS = {"note": "notes", "rule": "notes", "episode": "episodes", "summary": "history", "observation": "history"}
 
 
 def _link(name: str, target: str, primary_key: bool = False) -> Column[int]:
@@ -31,9 +32,9 @@ spaces = Table(
     Column("bank", Text, nullable=False),
     Column("scope", Text, nullable=False),
     Column("project", Text, nullable=False),
-    Column("history", Boolean, nullable=False),  # observations and summaries, as against notes and rules
+    Column("layer", Text, nullable=False, server_default="notes"),
     Column("size", BigInteger, nullable=False),
-    Index("index_spaces_by_place", "user_id", "bank", "scope", "project", "history", unique=True),
+    Index("index_spaces_by_place", "user_id", "bank", "scope", "project", "layer", unique=True),
     sqlite_autoincrement=True,
 )
 

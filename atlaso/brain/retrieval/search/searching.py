@@ -31,12 +31,14 @@ _MODEL = select(state.c.model).scalar_subquery().label("model")
 
 @lru_cache(maxsize=1024)  # building the statement costs more than running it
 def _visible_spaces(reader: Reader, view: View) -> Select[Any]:
-    return select(*spaces.c["id", "size", "history", "scope"], _MODEL).where(*access.visible(reader, view, spaces))
+    return select(*spaces.c["id", "size", "layer", "scope"], _MODEL).where(*access.visible(reader, view, spaces))
 
 
 def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> Ranked:
     visible = conn.execute(_visible_spaces(Reader(user_id), View(query.bank, query.project, query.all_projects)))
-    rows = [row for row in visible if query.scope in (None, row.scope) and not (row.history and query.mode == "inject")]
+    rows = [
+        row for row in visible if query.scope in (None, row.scope) and (row.layer == "notes" or query.mode != "inject")
+    ]
     if not rows or not query.text.strip():
         return Ranked([], [])
     if encoder and encoder.fingerprint != rows[0].model:
@@ -46,8 +48,8 @@ def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str
     effort = EFFORTS[query.budget]
     parsed = prepare(query.text, encoder, effort)
     hits: list[Hit] = []
-    for history in (False, True):  # observations and summaries get the places that notes leave
-        own = [row for row in rows if row.history == history]
+    for layer in ("notes", "episodes", "history"):  # each gets the places that those before it leave
+        own = [row for row in rows if row.layer == layer]
         if own and len(hits) < query.limit:
             evidence = Evidence(conn, index, encoder, _search_space(conn, user_id, own, query), parsed)
             evidence.look_up_words(effort, _topics_to_look_up(parsed, query))
