@@ -123,9 +123,7 @@ class Storm:
     def _kill_daemon(self) -> None:
         """The kernel names the process behind this sandbox's socket, which one of our own commands started."""
         folder = str(self.box.data)
-        eventually(
-            lambda: daemon_calls.is_running(folder) and processes.signal_daemon(folder, signal.SIGKILL), PATIENCE
-        )
+        eventually(lambda: daemon_calls.is_running(folder) and processes.end_daemon(folder, force=True), PATIENCE)
 
     def _kill_brain(self) -> None:
         assert self.brain.process.poll() is None, self.brain.log

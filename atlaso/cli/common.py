@@ -88,8 +88,5 @@ def queued() -> str:
 
 
 def open_browser(address: str) -> None:
-    """Not where the only browser would be a text one, which takes over the terminal."""
-    has_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-    if has_screen and not settings().no_browser:
-        # In a process of its own, because some openers do not return until the browser is closed.
-        processes.spawn_module("webbrowser", ["-t", address], dict(os.environ))
+    if not settings().no_browser:
+        processes.open_browser(address)

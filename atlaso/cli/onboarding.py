@@ -18,7 +18,7 @@ def onboard(server: str | None, tools: list[str], yes: bool) -> None:
     folder, wanted = settings().folder, chosen_server(server)
     account = saved_account(folder)
     files.make_folder(folder)
-    os.chmod(folder, 0o700)
+    files.make_private(folder)
     if server:
         os.environ["ATLASO_SERVER"] = wanted  # the flag wins for the rest of this command
     if wanted == EMBEDDED:

@@ -16,7 +16,7 @@ from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account, account_for
-from atlaso.system import files
+from atlaso.system import files, processes
 from atlaso.transfer import exports, jsonl
 from atlaso.transfer.importer import Intake
 from atlaso.workspace.project import project_root
@@ -122,7 +122,7 @@ def _importing(dry_run: bool) -> Iterator[tuple[Store, Intake, "Progress"]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    os.nice(5)  # prompts come first
+    processes.lower_priority()  # prompts come first
     account = account_for(settings()) if dry_run else _current_account("the import will wait in the outbox")
     console = Console(stderr=True)
     with Store(settings().folder) as store:

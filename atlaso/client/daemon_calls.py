@@ -2,9 +2,8 @@
 
 import json
 import os
-import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, cast
 
 from atlaso import errors
@@ -61,9 +60,8 @@ def ensure_running(folder: str) -> None:
                 return
             raise Unavailable(f"the daemon did not start; see {os.path.join(folder, 'logs', 'daemon.log')}")
         try:
-            if starts < _MOST_STARTS and (pid := processes.start_daemon(folder, limited=False)):
+            if starts < _MOST_STARTS and processes.start_daemon(folder, limited=False):
                 starts += 1
-                threading.Thread(target=_reap, args=[pid], daemon=True).start()
         except OSError as error:
             raise StorageError(
                 f"cannot use {folder}: {error.strerror}; free some space or mend its permissions"
@@ -76,11 +74,6 @@ def _is_starting(folder: str) -> bool:
     if (handle := processes.try_lock(folder, processes.STARTING)) is not None:
         os.close(handle)
     return handle is None
-
-
-def _reap(pid: int) -> None:
-    with suppress(ChildProcessError):
-        os.waitpid(pid, 0)
 
 
 def _exchange(folder: str, kind: str, body: bytes, timeout: float | None) -> bytes:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import sys
 import time
 from contextlib import closing
@@ -14,7 +13,7 @@ _MUTE_SECONDS = 4
 _TAKEOVER_SECONDS = 20
 
 
-def main(folder: str) -> None:
+def main(folder: str, starting_lock: int) -> None:
     os.umask(0o077)
     os.chdir("/")
     if not _take_over(folder):
@@ -25,7 +24,7 @@ def main(folder: str) -> None:
     from atlaso.daemon.server import Server
 
     server = Server(folder, first_variables)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # stdin was the lock that says "starting"
+    os.close(starting_lock)
     server.serve()
 
 
@@ -39,7 +38,7 @@ def _take_over(folder: str) -> bool:
                 if ipc.read_reply(link) in (ipc.DONE, ipc.DECLINED):
                     return False
         except TimeoutError:  # all that it accepted is on disk, so killing it loses nothing
-            processes.signal_daemon(folder, signal.SIGKILL)
+            processes.end_daemon(folder, force=True)
         except OSError:  # on its way out
             pass
         if time.monotonic() > deadline:
@@ -50,7 +49,7 @@ def _take_over(folder: str) -> bool:
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1])
+        main(sys.argv[1], processes.inherited(sys.argv[2]))
     except Exception:
         log_failure(sys.argv[1], "the daemon")
         os._exit(1)

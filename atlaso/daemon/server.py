@@ -1,14 +1,12 @@
 """The socket: a thread for each hook or command, until the daemon is stopped, outdated or idle."""
 
 import json
-import os
 import re
-import select
-import signal
 import socket
 import threading
 import time
 from contextlib import suppress
+from functools import cache
 
 from atlaso import errors
 from atlaso.daemon import operations
@@ -16,8 +14,9 @@ from atlaso.daemon.log import log_failure
 from atlaso.daemon.runtime import Runtime
 from atlaso.errors import AtlasoError
 from atlaso.hooks.handler import Call, handle
-from atlaso.hooks.payload import read_payload
-from atlaso.system import files, ipc
+from atlaso.hooks.payload import TooMuch, read_payload
+from atlaso.system import ipc
+from atlaso.system.listener import Listener
 
 _PAYLOAD_SECONDS = 0.45
 _LOOK_AROUND_SECONDS = 30
@@ -26,28 +25,20 @@ _DRAIN_SECONDS = 2
 
 class Server:
     def __init__(self, folder: str, variables: dict[str, str]) -> None:
-        self._folder, self._path = folder, os.path.join(folder, ipc.SOCKET)
+        self._folder = folder
         self._build = _ordered(ipc.build())
         self._runtime = Runtime(folder, variables)
-        self._stop_signal, self._stop_switch = os.pipe()
         self._threads: set[threading.Thread] = set()
         self._used_at = time.monotonic()
-        os.set_blocking(self._stop_switch, False)
-        signal.set_wakeup_fd(self._stop_switch)  # the signal may land on any thread
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: None)
-        files.remove(self._path)
-        self._listener = socket.socket(fileno=ipc.listen(folder).detach())
-        self._identity = self._socket_file()
+        self._listener = Listener(folder)
 
     def serve(self) -> None:
         self._runtime.start()
         pause: float = min(self._idle_seconds(), _LOOK_AROUND_SECONDS)
-        watched = [self._listener.fileno(), self._stop_signal]
-        while self._stop_signal not in (ready := select.select(watched, [], [], pause)[0]):
-            if ready:
+        while (called := self._listener.wait(pause)) is not None:
+            if called:
                 with suppress(OSError):
-                    thread = threading.Thread(target=self._attend, args=[self._listener.accept()[0]], daemon=True)
+                    thread = threading.Thread(target=self._attend, args=[self._listener.accept()], daemon=True)
                     self._threads.add(thread)
                     thread.start()
             elif self._should_leave():
@@ -62,19 +53,13 @@ class Server:
         return self._runtime.brains.settings().idle_seconds
 
     def _should_leave(self) -> bool:
-        if self._socket_file() != self._identity:  # the data folder was removed, and nobody can reach us
+        if not self._listener.is_reachable():
             return True
         if self._threads or time.monotonic() - self._used_at < self._idle_seconds():
             return False
         with suppress(AtlasoError):
             return not self._runtime.is_needed()
         return True
-
-    def _socket_file(self) -> tuple[int, int] | None:
-        with suppress(OSError):
-            found = os.stat(self._path)
-            return found.st_ino, found.st_mtime_ns
-        return None
 
     def _leave(self) -> None:
         # The socket stays open, so that `stop` can still find this process; hooks are told to do without it.
@@ -83,20 +68,21 @@ class Server:
         for thread in list(self._threads):
             thread.join(max(0, deadline - time.monotonic()))
         self._runtime.stop()
-        if self._socket_file() == self._identity:
-            files.remove(self._path)
+        self._listener.withdraw()
 
     def _turn_away(self) -> None:
         while True:
-            with suppress(OSError), self._listener.accept()[0] as link:
+            with suppress(OSError), self._listener.admitted(link := self._listener.accept()):
                 link.sendall(ipc.GIVING_WAY)
 
     def _attend(self, link: socket.socket) -> None:
         kind = ""
         try:
-            with link, suppress(ConnectionError, TimeoutError):
-                link.settimeout(5)
+            with suppress(ConnectionError, TimeoutError), self._listener.admitted(link):
                 caller, (kind, *words), env = ipc.read_header(link)
+                if kind == "stop":  # on Windows, which has no signal to ask with
+                    self._listener.stop()
+                    return
                 link.sendall(self._other_build(_ordered(caller)) or self._answer(kind, words, env, link))
         except Exception:  # a hook that gets no answer does the work itself
             log_failure(self._folder, f"a {kind or 'request'}")
@@ -108,7 +94,7 @@ class Server:
 
     def _other_build(self, caller: tuple[tuple[int, ...], int]) -> bytes | None:
         if caller > self._build:
-            os.write(self._stop_switch, b".")
+            self._listener.stop()
             return ipc.GIVING_WAY
         return ipc.DECLINED if caller[0] < self._build[0] else None
 
@@ -116,12 +102,18 @@ class Server:
         if kind == "ping":
             return ipc.DONE
         timeout = _PAYLOAD_SECONDS if kind == "hook" else 10
-        if (payload := read_payload(link.fileno(), bytearray(), time.monotonic() + timeout)) is None:
+        try:
+            payload = read_payload(link, bytearray(), time.monotonic() + timeout)
+        except TooMuch:
+            payload = None
+        if payload is None:
             return ipc.DECLINED
         if kind == "call":
             return ipc.DONE + json.dumps(self._run_operation(env, payload)).encode()
         runtime = self._runtime
-        outcome = handle(Call(words[0], " ".join(words[1:]), env, payload), runtime.store, runtime.hook_recall)
+        waits_until = float(env.pop(ipc.WAITS_UNTIL, 0))
+        call = Call(words[0], " ".join(words[1:]), env, payload, cache(lambda: _keep_waiting(link, waits_until)))
+        outcome = handle(call, runtime.store, runtime.hook_recall)
         if outcome.active:
             runtime.brains.follow(env, replace=False)
         return (ipc.DONE_NOW_SIGN_IN if outcome.sign_in else ipc.DONE) + outcome.output.encode()
@@ -138,6 +130,17 @@ class Server:
                 "error": "AtlasoError",
                 "message": f"the daemon hit a bug; please report {self._folder}/logs/daemon.log",
             }
+
+
+def _keep_waiting(link: socket.socket, waits_until: float) -> bool:
+    """Tells a hook that its answer is near. False if it may have given up, and will do the work itself."""
+    if not waits_until:  # an older hook
+        return True
+    try:
+        link.sendall(ipc.ANSWERING)
+    except OSError:
+        return False
+    return time.monotonic() < waits_until  # asked afterwards: the hook looks once more when its time is up
 
 
 def _ordered(build: str) -> tuple[tuple[int, ...], int]:

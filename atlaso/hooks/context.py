@@ -1,7 +1,7 @@
 """The notes that go before the model: a briefing at the start, and what is relevant to each prompt."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
@@ -38,12 +38,15 @@ class Brain(Protocol):
 
 
 class Injector:
-    def __init__(self, store: Store, account: Account, settings: Settings, brain: Brain | None) -> None:
+    def __init__(
+        self, store: Store, account: Account, settings: Settings, brain: Brain | None, is_heard: Callable[[], bool]
+    ) -> None:
         self._store, self._account, self._settings, self._brain = store, account, settings, brain
+        self._is_heard = is_heard
 
     def context(self, session: Session, event: Event) -> str:
         if event.kind == "action":
-            ids = self._store.sessions.take_undelivered(session)
+            ids = self._store.sessions.take_undelivered(session) if self._is_heard() else []
             return self._block(self._offline(session).get(ids) if ids else []).text
         if event.kind != "start" and not (event.kind == "prompt" and event.prompt):
             return ""
@@ -68,6 +71,8 @@ class Injector:
             held_back=[*too_long, *held_back][:10],
         )
         with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
+            if not self._is_heard():
+                return ""
             if block.ids and set(block.ids) <= set(self._store.sessions.given(session)):
                 return ""  # a second hook for the same prompt got there first
             self._store.sessions.add_given(session, block.ids, unsure=event.delivery == "unsure")

@@ -4,14 +4,13 @@ Installed launchers name this file and these arguments, so neither may change. A
 so all else is in modules.
 """
 
-import posix
 import sys
 
 if __name__ == "__main__":
     try:
-        sys.path.append(__file__.removesuffix("/atlaso/hooks/entry.py"))
-        from atlaso.hooks.forward import forward
+        sys.path.append(__file__[: -len("/atlaso/hooks/entry.py")])
+        from atlaso.hooks.forward import main
 
-        forward(*sys.argv[1:4])
+        main(*sys.argv[1:4])
     finally:
-        posix._exit(0)  # whatever happened: hosts read other codes as "block this turn"
+        sys.exit(0)  # whatever happened: hosts read other codes as "block this turn"

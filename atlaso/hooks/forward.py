@@ -1,25 +1,23 @@
 """A hook's fast path: hand stdin to the daemon and print its answer."""
 
-import posix
 import time
 
 from atlaso.system import ipc
 
 DAEMON_SECONDS = 0.62  # what is left of the second is for doing the work here instead
+_GRACE_SECONDS = 0.22  # more, once the daemon has said that its answer is near
 
 
-def forward(folder: str, tool: str, event: str) -> None:
+def main(folder: str, tool: str, event: str) -> None:
     began = time.monotonic()
     received: list[bytes] = []
     try:
-        link = ipc.connect(folder, DAEMON_SECONDS)
-        link.sendall(ipc.header("hook", tool, event))
-        reply = ipc.relay(link, 0, received, began + DAEMON_SECONDS)
+        reply = _ask_daemon(folder, tool, event, received, began + DAEMON_SECONDS)
     except OSError:
         reply = b""
     status = reply[:1]
     if status in (ipc.DONE, ipc.DONE_NOW_SIGN_IN):
-        emit(reply[1:])
+        ipc.write_stdout(reply[1:])
     else:
         from atlaso.hooks.fallback import fall_back
 
@@ -28,8 +26,13 @@ def forward(folder: str, tool: str, event: str) -> None:
         from atlaso.system.processes import start_sign_in
 
         start_sign_in(folder)
+    ipc.exit_now(0)
 
 
-def emit(output: bytes) -> None:
-    while output:
-        output = output[posix.write(1, output) :]
+def _ask_daemon(folder: str, tool: str, event: str, received: list[bytes], deadline: float) -> bytes:
+    link = ipc.connect(folder, DAEMON_SECONDS)
+    try:
+        link.sendall(ipc.header("hook", tool, event, waits_until=deadline))
+        return ipc.relay(link, received, deadline, _GRACE_SECONDS)
+    finally:
+        link.close()

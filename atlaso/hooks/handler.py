@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -27,7 +28,8 @@ class Call(NamedTuple):
     event_name: str
     env: dict[str, str]
     payload: dict[str, Any]
-    unheard: bool = False  # the host has stopped listening, so no note or notice may count as given
+    # Asked just before a note or notice is marked as given. False if the hook has given up on this call.
+    is_heard: Callable[[], bool] = lambda: True
 
 
 class Outcome(NamedTuple):
@@ -51,10 +53,8 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
     event = event._replace(
         session=valid_unicode(event.session)[:MAX_NAME], turn=valid_unicode(event.turn or "") or None
     )
-    if call.unheard:
-        event = event._replace(delivery="none")
-    shows_notice = host.shows_notice(call.event_name) and not call.unheard
-    hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, shows_notice)
+    shows_notice = host.shows_notice(call.event_name)
+    hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, shows_notice, call.is_heard)
     try:
         hook.run(call.tool, brain)
     except Busy:
@@ -76,8 +76,11 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
 
 
 class _Hook:
-    def __init__(self, event: Event, settings: Settings, store: Store, shows_notice: bool) -> None:
+    def __init__(
+        self, event: Event, settings: Settings, store: Store, shows_notice: bool, is_heard: Callable[[], bool]
+    ) -> None:
         self.event, self.settings, self.store, self.shows_notice = event, settings, store, shows_notice
+        self.is_heard = is_heard
         self.context = ""
         self.notices: list[str] = []
         self.active = self.sign_in = self.is_echo = False
@@ -91,7 +94,7 @@ class _Hook:
             store.sessions.keep_off_the_record(event.tool, event.session)
             return
         self.active = True
-        injector = Injector(store, account, settings, brain)
+        injector = Injector(store, account, settings, brain, self.is_heard)
         prompt = clean(event.prompt, MAX_TURN_TEXT, labels.patterns)
         reply = clean(event.reply, MAX_TURN_TEXT, labels.patterns)
         with store.db.transaction():
@@ -137,7 +140,7 @@ class _Hook:
         return CaptureSettings.of(settings, event.tool, valid_unicode(project), event.session)
 
     def _gather_notices(self, account: Account) -> None:
-        if not self.shows_notice:
+        if not (self.shows_notice and self.is_heard()):
             return
         if not (account.user_id or account.embedded or self.settings.token):
             self.sign_in = self.settings.may_start_sign_in and self.store.journal.claim("sign-in", _SIGN_IN_EVERY)
@@ -148,5 +151,5 @@ class _Hook:
             self._tell_once(warning)
 
     def _tell_once(self, message: str, every: float = 86_400) -> None:
-        if self.shows_notice and self.store.journal.claim(f"told:{message}", every):
+        if self.shows_notice and self.is_heard() and self.store.journal.claim(f"told:{message}", every):
             self.notices.append(message)

@@ -3,10 +3,10 @@
 import codecs
 import os
 import stat
-from contextlib import suppress
 from dataclasses import dataclass
 
 from atlaso.errors import BadInput, StorageError
+from atlaso.system import files
 
 MAX_BYTES = 64 * 1024 * 1024
 
@@ -68,31 +68,11 @@ def why_unwritable(path: str) -> str | None:
     return None
 
 
-def is_inside(path: str, folder: str) -> bool:
-    return os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), ""))
-
-
 def write(path: str, content: bytes | None, new_mode: int = 0o666) -> None:
     """Replaces the file that `path` leads to, or with None removes it. `new_mode` is for a file that is not there."""
-    target = os.path.realpath(path)
-    draft = f"{target}.{os.urandom(4).hex()}.tmp"
+    if content is not None:
+        return files.write(path, content, new_mode, keep_mode=True)
     try:
-        if content is None:
-            return os.remove(target)
-        for folder in missing_folders(target):
-            os.makedirs(folder, 0o777 if new_mode & 0o077 else 0o700, exist_ok=True)
-        old = os.stat(target) if os.path.exists(target) else None
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else new_mode), "wb") as file:
-            file.write(content)
-            if old:
-                with suppress(PermissionError):
-                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode) | new_mode & stat.S_IXUSR)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
+        return files.remove(os.path.realpath(path))
     except OSError as error:
-        raise StorageError(f"cannot write {path}: {error.strerror}; free some space or mend its permissions") from None
-    finally:
-        with suppress(OSError):
-            os.remove(draft)
+        raise StorageError(f"cannot remove {path}: {error.strerror}; mend its permissions") from None

@@ -1,14 +1,13 @@
 """What `setup` has done on this machine, with a backup of each file as it was without our entries."""
 
 import os
-import shlex
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 
 from atlaso.errors import StorageError
 from atlaso.install import disk
-from atlaso.system import files
+from atlaso.system import files, shell
 
 VERSION = 1
 
@@ -29,7 +28,7 @@ class Install:
 
     def command(self, verb: str) -> str:
         """The `atlaso setup` or `atlaso uninstall` that is about this install alone."""
-        return shlex.join(["atlaso", verb, "--tool", self.tool, *(["--project", self.project] if self.project else [])])
+        return shell.join(["atlaso", verb, "--tool", self.tool, *(["--project", self.project] if self.project else [])])
 
 
 @dataclass

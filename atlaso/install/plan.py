@@ -1,7 +1,6 @@
 """Works out every change before any is made, so that one broken file stops the whole run with nothing written."""
 
 import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from atlaso.hosts.base.config import MARK, ConfigEntry, Hook, InstallTarget, Mcp
 from atlaso.install import disk, launchers
 from atlaso.install.editors.document import Document, liberties, read_values
 from atlaso.install.manifest import Install, Manifest, fingerprint
+from atlaso.system import paths, shell
 
 
 @dataclass
@@ -153,7 +153,7 @@ class Plan:
         if before is not None and MARK.encode() not in before:  # the user's own, or their version of ours
             change.after, change.state = before, "ok"
             launcher = self.site(install).launcher
-            calls_us = any(os.fsencode(name) in before for name in (launcher, shlex.quote(launcher)))
+            calls_us = any(os.fsencode(name) in before for name in (launcher, shell.join([launcher])))
             if piece.event and not calls_us:
                 change.state, change.blocked = "missing", _taken_event(piece, self.site(install))
             elif piece.file.endswith(".js") and b"/bin/hook" not in before:
@@ -203,7 +203,7 @@ class Plan:
         if change.action:
             if any(os.path.realpath(other.file) == os.path.realpath(change.file) for other in self.pending):
                 return  # a skills folder that two tools share
-            if install and install.project and not disk.is_inside(change.file, install.project):
+            if install and install.project and not paths.is_inside(change.file, install.project):
                 raise BadInput(f"{change.file} is behind a link that leaves the project; remove the link")
         self.changes.append(change)
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput, StorageError
 from atlaso.install import disk
+from atlaso.system import paths
 
 TARGETS = (".cursor/rules/atlaso.mdc", "AGENTS.md", "CLAUDE.md", ".clinerules")
 
@@ -42,7 +43,7 @@ def sync_rules(root: Path, rules: list[str], targets: list[str] | None, dry_run:
         path = (
             root / target / "atlaso.md" if target == ".clinerules" and not (root / target).is_file() else root / target
         )
-        if not disk.is_inside(str(path), str(root)):
+        if not paths.is_inside(str(path), str(root)):
             raise BadInput(f"{path} is behind a link that leaves the project; remove the link or choose another target")
         before = disk.read(str(path))
         after = _rewritten(path, before, rules)

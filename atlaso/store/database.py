@@ -81,7 +81,7 @@ class Database:
             self.close()
             for suffix in ("", *_SIDE_FILES):
                 if os.path.exists(self.path + suffix):
-                    os.replace(self.path + suffix, f"{self.path}.old{suffix}")
+                    files.replace(self.path + suffix, f"{self.path}.old{suffix}")
 
     def close(self) -> None:
         with self._lock:

@@ -57,6 +57,10 @@ class Journal:
             *(name, message, time.time() + tell_after),
         )
 
+    def tell_once(self, message: str) -> None:
+        """For a mishap that is over, and so is no fault once the user has heard of it."""
+        self.report(f"once:{message}", message)
+
     def resolve(self, *names: str) -> None:
         self._db.run("DELETE FROM faults WHERE name IN (SELECT value FROM json_each(?))", json.dumps(names))
 
@@ -69,6 +73,7 @@ class Journal:
         if not self._db.value("SELECT 1 FROM faults WHERE NOT told AND tell_at <= ?", due):
             return []
         rows = self._db.rows("UPDATE faults SET told = 1 WHERE NOT told AND tell_at <= ? RETURNING message", due)
+        self._db.run("DELETE FROM faults WHERE told AND name LIKE 'once:%'")
         return [row["message"] for row in rows]
 
     def note_injection(self, account: str, injection: Injection) -> None:

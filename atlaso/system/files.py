@@ -2,11 +2,21 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from atlaso.errors import StorageError
+
+if sys.platform == "win32":
+    from atlaso.system import windows as native
+else:
+    from atlaso.system import unix as native
+
+__all__ = ["native"]
+
+make_private, replace = native.make_private, native.replace
 
 
 class Garbled(StorageError):
@@ -22,23 +32,33 @@ def decode(content: bytes) -> str:
     return content.decode(encoding_of(content)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def make_folder(path: str) -> None:
+def make_folder(path: str, *, private: bool = True) -> None:
     if not os.path.isdir(path):
-        make_folder(os.path.dirname(path) or ".")
+        if (parent := os.path.dirname(path) or ".") != path:  # a drive that does not exist is its own parent
+            make_folder(parent, private=private)
         with suppress(FileExistsError):
-            os.mkdir(path, 0o700)
+            os.mkdir(path, 0o700 if private else 0o777)
+            if private:
+                make_private(path)
 
 
-def write(path: str, content: str | Iterable[str]) -> None:
+def write(path: str, content: str | bytes | Iterable[str], mode: int = 0o600, *, keep_mode: bool = False) -> None:
+    """With `keep_mode`, a file that is there keeps its owner and permissions, and only gains `mode`'s right to run."""
     path = os.path.realpath(path)  # a linked dotfile stays a link
-    draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    draft, private = f"{path}.{os.urandom(4).hex()}.tmp", not mode & 0o077
     try:
-        make_folder(os.path.dirname(path))
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
-            file.writelines([content] if isinstance(content, str) else content)
+        make_folder(os.path.dirname(path), private=private)
+        keeps = keep_mode and os.path.exists(path)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if keeps else mode)) as file:
+            if keeps:
+                native.copy_permissions(path, draft, executable=bool(mode & 0o100))
+            elif private:
+                make_private(draft)
+            for part in [content] if isinstance(content, str | bytes) else content:
+                file.write(part if isinstance(part, bytes) else part.encode())
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        replace(draft, path)
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error.strerror}; free some space or mend its permissions") from None
     finally:
@@ -48,7 +68,7 @@ def write(path: str, content: str | Iterable[str]) -> None:
 
 def remove(path: str) -> None:
     with suppress(FileNotFoundError, NotADirectoryError):
-        os.unlink(path)
+        native.remove(path)
 
 
 def write_json(path: str, fields: dict[str, Any], version: int) -> None:

@@ -1,4 +1,4 @@
-"""How other processes reach the daemon: a Unix socket in the data folder.
+"""How other processes reach the daemon: a socket that only the owner of the data folder can use.
 
 A request is a header, then one JSON value. The reply is one status byte, then a body, until the socket closes.
 Every hook loads this module, so it imports only what costs no time: `socket` or `json` would double a hook's cost,
@@ -6,56 +6,57 @@ and even `os` would add a tenth.
 """
 
 import _socket
-import posix
-import select
 import sys
 import time
 
 from atlaso import __version__
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+if sys.platform == "win32":
+    import nt as os
+
+    from atlaso.system import windows_socket as native
+else:
+    import posix as os
+
+    from atlaso.system import unix_socket as native
+
+__all__ = ["native"]
 
 DONE = b"0"
 DONE_NOW_SIGN_IN = b"1"  # the daemon has no children, so the hook starts the sign-in
 DECLINED = b"2"  # the caller is older than the daemon, or the daemon could not do it
 GIVING_WAY = b"3"  # the daemon is leaving, and the caller should start another
+ANSWERING = b"4"  # may precede the status, for a caller that gave WAITS_UNTIL: the answer is near, so wait on
 
-SOCKET = "daemon.sock"
-_ENCODING = (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
-_LONGEST_PATH = 100  # 107 bytes on Linux, 103 on macOS
-_SESSION_VARIABLES = (b"ATLASO_", b"DBUS_SESSION_BUS_ADDRESS=", b"CI=", b"HOME=")
+WAITS_UNTIL = "ATLASO_WAITS_UNTIL"  # among a hook's variables: when it gives up, by the monotonic clock
+STDIN = 0
+_SESSION_VARIABLES = ("ATLASO_", "DBUS_SESSION_BUS_ADDRESS=", "CI=", "HOME=", "USERPROFILE=")
+_CHUNK = 1 << 20
+
+connect, daemon_pid, exit_now = native.connect, native.daemon_pid, os._exit
 
 
 def build() -> str:
     """The version, and when it was installed: an upgrade from a git URL may leave the version as it was."""
-    return f"{__version__}+{int(posix.stat(__file__).st_mtime)}"
+    return f"{__version__}+{int(os.stat(__file__).st_mtime)}"
 
 
-def header(*words: str) -> bytes:
-    pairs = [b"%s=%s" % pair for pair in posix.environ.items()]
-    variables = [pair for pair in pairs if pair.startswith(_SESSION_VARIABLES)]
-    fields = b"\0".join([" ".join((build(), *words)).encode(*_ENCODING), *variables])
-    return b"%08d%s" % (len(fields), fields)
+def header(*words: str, waits_until: float | None = None) -> bytes:
+    fields = [
+        " ".join((build(), *words)),
+        *(pair for pair in native.variables() if pair.startswith(_SESSION_VARIABLES)),
+    ]
+    if waits_until:
+        fields.append(f"{WAITS_UNTIL}={waits_until}")
+    content = "\0".join(fields).encode(*native.ENCODING)
+    return b"%08d%s" % (len(content), content)
 
 
 def read_header(link: _socket.socket) -> tuple[str, list[str], dict[str, str]]:
     """The caller's build, the words that it gave to `header`, and its session's variables."""
-    first, *variables = _exactly(link, int(_exactly(link, 8))).decode(*_ENCODING).split("\0")
+    first, *variables = _exactly(link, int(_exactly(link, 8))).decode(*native.ENCODING).split("\0")
     caller, *words = first.split(" ")
     return caller, words, dict(variable.split("=", 1) for variable in variables)
-
-
-def connect(folder: str, timeout: float | None) -> _socket.socket:
-    return _open(folder, timeout, "connect")
-
-
-def listen(folder: str) -> _socket.socket:
-    link = _open(folder, None, "bind")
-    posix.chmod(f"{folder}/{SOCKET}", 0o600)
-    link.listen(512)
-    return link
 
 
 def read_reply(link: _socket.socket) -> bytes:
@@ -65,35 +66,49 @@ def read_reply(link: _socket.socket) -> bytes:
             parts.append(part)
     except ConnectionResetError:  # the daemon answered without reading all that was sent
         pass
-    return b"".join(parts)
+    return b"".join(parts).removeprefix(ANSWERING)
 
 
-def relay(link: _socket.socket, source: int, copy: list[bytes], deadline: float) -> bytes:
-    """Streams `source` to the daemon until it replies. A host may never close stdin, so this cannot wait for that."""
-    watched = [link.fileno(), source]
-    while (left := deadline - time.monotonic()) > 0:
-        link.settimeout(left)
-        ready = select.select(watched, [], [], left)[0]
-        if link.fileno() in ready:
+def relay(link: _socket.socket, copy: list[bytes], deadline: float, grace: float) -> bytes:
+    """Streams stdin to the daemon until it replies. A host may never close stdin, so this cannot wait for that.
+
+    A reply that has begun by the deadline gets `grace` seconds more.
+    """
+    source: int | None = STDIN
+    while True:
+        left = max(0, deadline - time.monotonic())
+        ready = native.wait(link, source, left)
+        if ready is link:
+            link.settimeout(left + grace)
             return read_reply(link)
-        if ready:
-            copy.append(posix.read(source, 1 << 20))
+        if not left:
+            raise TimeoutError
+        if ready is not None:
+            copy.append(os.read(STDIN, _CHUNK))
             try:
+                link.settimeout(max(0.001, deadline - time.monotonic()))
                 if copy[-1]:
                     link.sendall(copy[-1])
                     continue
                 link.shutdown(_socket.SHUT_WR)
-            except ConnectionError:  # its reply may still be there to read
+            except (ConnectionError, TimeoutError):  # its reply may still be there to read
                 pass
-            watched.remove(source)
-    raise TimeoutError
+            source = None
 
 
-def peer_pid(link: _socket.socket) -> int:
-    """Who is listening, as the kernel knows it. A recorded process id may belong to a stranger by now."""
-    if sys.platform == "darwin":
-        return link.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
-    return int.from_bytes(link.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)[:4], sys.byteorder)
+def read_within(source: _socket.socket | int, seconds: float) -> bytes | None:
+    """The next bytes from a socket or a descriptor: none at its end, and None if nothing comes in time."""
+    try:
+        if isinstance(source, int):
+            return None if native.wait(None, source, seconds) is None else os.read(source, _CHUNK)
+        return None if native.wait(source, None, seconds) is None else source.recv(_CHUNK)
+    except OSError:
+        return b""
+
+
+def write_stdout(output: bytes) -> None:
+    while output:
+        output = output[os.write(1, output) :]
 
 
 def _exactly(link: _socket.socket, size: int) -> bytes:
@@ -103,31 +118,3 @@ def _exactly(link: _socket.socket, size: int) -> bytes:
             raise ConnectionError("the caller hung up")
         content += part
     return content
-
-
-def _open(folder: str, timeout: float | None, action: str) -> _socket.socket:
-    link = _socket.socket(_socket.AF_UNIX)
-    try:
-        link.settimeout(timeout)
-        _at_socket(folder, getattr(link, action))
-    except BaseException:
-        link.close()
-        raise
-    return link
-
-
-def _at_socket(folder: str, act: "Callable[[str], None]") -> None:
-    path = f"{folder}/{SOCKET}"
-    if len(path.encode(*_ENCODING)) <= _LONGEST_PATH:
-        act(path)
-    elif posix.access("/proc/self/fd", posix.X_OK):
-        handle = posix.open(folder, posix.O_RDONLY)
-        try:
-            act(f"/proc/self/fd/{handle}/{SOCKET}")
-        finally:
-            posix.close(handle)
-    else:
-        from contextlib import chdir
-
-        with chdir(folder):
-            act(SOCKET)

@@ -1,13 +1,13 @@
 """Starting and stopping the processes that outlive a hook or a command."""
 
-import fcntl
 import os
-import signal
 import sys
 import time
+from collections.abc import Sequence
 
 from atlaso.errors import Unavailable
-from atlaso.system import files, ipc
+from atlaso.system import files
+from atlaso.system.files import native
 
 RUNNING = "daemon.lock"  # held by the daemon for as long as it lives
 STARTING = "daemon.starts"  # held from the decision to start one until it listens; it lists the recent starts
@@ -19,24 +19,19 @@ BACKGROUND_VARIABLES = (
     *("ATLASO_EMBEDDING_MODEL", "ATLASO_IDLE_SECONDS", "DBUS_SESSION_BUS_ADDRESS"),
 )
 # The daemon serves every session, so beyond those it inherits only what describes the machine and its network.
-_MACHINE = ("HOME", "PATH", "LANG", "TMPDIR", "TZ", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _MOST_STARTS, _WINDOW_SECONDS = 5, 60
 _GRACE_SECONDS = 10
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _RUN_MODULE = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_module(sys.argv.pop(1), None, '__main__')"
 
+inherited, lower_priority, set_alarm = native.inherited, native.lower_priority, native.set_alarm
+
 
 def try_lock(folder: str, name: str) -> int | None:
     """A descriptor that holds the lock until its last copy is closed, or None if another process has it."""
     files.make_folder(folder)
-    handle = os.open(os.path.join(folder, name), os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(handle)
-        return None
-    return handle
+    return native.lock(os.path.join(folder, name))
 
 
 def start_daemon(folder: str, *, limited: bool) -> int | None:
@@ -50,10 +45,11 @@ def start_daemon(folder: str, *, limited: bool) -> int | None:
         if limited and len(recent) == _MOST_STARTS:
             return None
         os.ftruncate(starting, 0)
-        os.pwrite(starting, b" ".join(b"%d" % at for at in [*recent, now]), 0)
-        kept = (*_MACHINE, *BACKGROUND_VARIABLES)
-        env = {name: value for name, value in os.environ.items() if name in kept or name.upper() in _PROXIES}
-        return spawn_module("atlaso.daemon", [folder], env | {"OPENBLAS_NUM_THREADS": "1"}, stdin=starting)
+        os.lseek(starting, 0, os.SEEK_SET)
+        os.write(starting, b" ".join(b"%d" % at for at in [*recent, now]))
+        kept = (*native.MACHINE_VARIABLES, *BACKGROUND_VARIABLES)
+        env = {name: value for name, value in os.environ.items() if name in kept or name.upper() in _NETWORK}
+        return spawn_module("atlaso.daemon", [folder], env | {"OPENBLAS_NUM_THREADS": "1"}, inherit=[starting])
     finally:
         os.close(starting)
 
@@ -66,10 +62,10 @@ def stop_daemon(folder: str) -> bool:
     starting = _wait_for_lock(folder, STARTING, 3 * _GRACE_SECONDS)
     try:
         found = False
-        for how, seconds in ((0, 0), (signal.SIGTERM, _GRACE_SECONDS), (signal.SIGKILL, _GRACE_SECONDS)):
-            if how:
-                found = signal_daemon(folder, how) or found
-            if (running := _wait_for_lock(folder, RUNNING, seconds)) is not None:
+        for force in (None, False, True):
+            if force is not None:
+                found = end_daemon(folder, force=force) or found
+            if (running := _wait_for_lock(folder, RUNNING, 0 if force is None else _GRACE_SECONDS)) is not None:
                 os.close(running)
                 return found
         raise Unavailable(
@@ -81,23 +77,21 @@ def stop_daemon(folder: str) -> bool:
             os.close(starting)
 
 
-def signal_daemon(folder: str, signal_number: int) -> bool:
+def end_daemon(folder: str, *, force: bool) -> bool:
+    """Asks it to leave, or kills it. False if it cannot be found."""
     try:
-        link = ipc.connect(folder, 1)
-        try:
-            if (pid := ipc.peer_pid(link)) > 1:  # 0 is one in another PID namespace, and would mean our own group
-                os.kill(pid, signal_number)
-        finally:
-            link.close()
+        native.end_daemon(folder, force=force)
     except OSError:
         return False
     return True
 
 
-def mark_late(folder: str) -> None:
-    """Until this process and its forks have ended."""
+def finish_late(folder: str, module: str, arguments: list[str], content: bytes) -> None:
+    """Starts a module that reads `content` from a pipe, which its last argument names. Nothing touches the disk."""
     files.make_folder(folder)
-    fcntl.flock(os.open(os.path.join(folder, _LATE), os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_SH)
+    while (late := native.lock(os.path.join(folder, _LATE), shared=True)) is None:
+        time.sleep(0.001)  # `wait_for_late_hooks` has it for an instant
+    native.feed(content, lambda pipe: spawn_module(module, arguments, dict(os.environ), inherit=[late, pipe]))
 
 
 def wait_for_late_hooks(folder: str) -> None:
@@ -109,25 +103,22 @@ def start_sign_in(folder: str) -> None:
     spawn_module("atlaso", ["connect", "--from-hook"], {**os.environ, "ATLASO_GLOBAL_PATH": folder})
 
 
-def spawn_module(module: str, arguments: list[str], env: dict[str, str], stdin: int | None = None) -> int:
-    """Runs a module of this very installation, with none of our streams: a host waits while they are open."""
-    streams: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
-    if stdin is not None:
-        streams[0] = (os.POSIX_SPAWN_DUP2, stdin, 0)
-    streams += [(os.POSIX_SPAWN_CLOSE, fd) for fd in _inherited()]
-    command = [sys.executable, "-I", "-c", _RUN_MODULE, os.path.dirname(_PACKAGE), module, *arguments]
-    return os.posix_spawn(sys.executable, command, env, file_actions=streams, setsid=True)
+def open_browser(address: str) -> None:
+    """Not where the only browser would be a text one, which takes over the terminal."""
+    if sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
+        spawn_module("webbrowser", ["-t", address], dict(os.environ))  # some openers last as long as the browser
 
 
-def _inherited() -> list[int]:
-    found = []
-    for fd in map(int, os.listdir("/dev/fd")):
-        try:
-            if fd > 2 and os.get_inheritable(fd):
-                found.append(fd)
-        except OSError:  # the one that listed the folder
-            continue
-    return found
+def spawn_module(module: str, arguments: list[str], env: dict[str, str], inherit: Sequence[int] = ()) -> int:
+    """Runs a module of this very installation, with none of our streams: a host waits while they are open.
+
+    It gets an argument more for each descriptor in `inherit`, to give to `inherited`.
+    """
+    import threading
+
+    child = native.spawn_python(["-I", "-c", _RUN_MODULE, os.path.dirname(_PACKAGE), module, *arguments], env, inherit)
+    threading.Thread(target=child.wait, daemon=True).start()  # or it would stay a zombie for as long as we live
+    return child.pid
 
 
 def _wait_for_lock(folder: str, name: str, seconds: float) -> int | None:

@@ -10,7 +10,8 @@ from contextlib import closing
 
 import pytest
 
-from atlaso.system import processes
+from atlaso.hooks.payload import MAX_BYTES
+from atlaso.system import ipc, processes
 from tests.support.sandbox import notes
 
 PNPM = "We decided that this repo always uses pnpm for installs."
@@ -101,3 +102,25 @@ def test_a_damaged_outbox_is_set_aside_and_the_user_is_told(box):
     box.chat().turn(TYPST)
     assert sorted(note["text"] for note in notes(box.memories())) == [PNPM, TYPST]
     assert "was damaged" in box.run("status").stdout
+
+
+def test_a_payload_over_the_limit_is_left_out_and_the_user_is_told_once(hooked):
+    hooked.chat().ask(f"{PNPM}\n" + "x" * MAX_BYTES)
+    processes.wait_for_late_hooks(str(hooked.data))
+    chat = hooked.chat()
+    chat.start()
+    assert "too large" in chat.output["systemMessage"]
+    assert "too large" not in hooked.run("status").stdout
+    assert hooked.files_holding("pnpm") == []
+
+
+def test_notes_are_not_marked_as_given_to_a_hook_that_has_given_up(box, monkeypatch):
+    box.run("remember", PNPM, cwd=box.project())
+    box.run("sync")
+    chat = box.chat()
+    monkeypatch.setenv("ATLASO_EMBEDDING_MODEL", "none")
+    with closing(ipc.connect(str(box.data), 20)) as link:
+        link.sendall(ipc.header("hook", "claude-code", "UserPromptSubmit", waits_until=time.monotonic()))
+        link.sendall(chat.payload("UserPromptSubmit", prompt="Do we use pnpm for installs?"))
+        assert ipc.read_reply(link) == ipc.DONE
+    assert PNPM in chat.ask("Do we use pnpm for installs?")

@@ -24,6 +24,7 @@ def test_with_the_daemon_up_a_hook_loads_next_to_nothing(box):
         "atlaso.hooks.forward",
         "atlaso.system",
         "atlaso.system.ipc",
+        "atlaso.system.unix_socket",
         "_socket",
         "select",
     }

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlaso.hooks.payload import read_payload
+from atlaso.hooks.payload import MAX_BYTES, TooMuch, read_payload
 
 values = st.recursive(
     st.none() | st.integers() | st.text(), lambda inner: st.dictionaries(st.text(), inner, max_size=3)
@@ -47,3 +47,13 @@ def test_an_unfinished_object_on_an_open_stream_ends_at_the_deadline():
 
 def test_what_follows_the_object_is_ignored():
     assert read(b'{"a": 1}\n{"a": 2', closed=False) == {"a": 1}
+
+
+def test_a_large_payload_that_is_still_arriving_at_the_deadline_is_given_up():
+    with pytest.raises(TooMuch):
+        read(b'{"a": "' + b"x" * 2_000_000, closed=False, already=2_000_000, seconds=0.05)
+
+
+def test_a_payload_over_the_limit_is_refused():
+    with pytest.raises(TooMuch):
+        read(b'{"a": "' + b"x" * MAX_BYTES + b'"}', closed=True, already=MAX_BYTES)

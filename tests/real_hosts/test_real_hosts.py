@@ -63,11 +63,8 @@ def the_next_model_gets_the_briefing_the_note_the_skill_and_mcp(desk):
     desk.atlaso("remember", NEWEST)
     desk.atlaso("sync")
     host.env["ATLASO_RECALL_MAX_TOKENS"] = "60"
-    for _ in range(3):  # on a busy machine a hook gives up after its second, as it should
-        turn = host.say("What do we use for invoice rendering?", host.mcp("recall", query="canary host"))
-        first, *_, last = with_tools(turn)
-        if NEWEST in first and DECISION in first:
-            break
+    turn = host.say("What do we use for invoice rendering?", host.mcp("recall", query="canary host"))
+    first, *_, last = with_tools(turn)
     blocks = re.findall("atlaso-memory(?:>|&gt;)(.*?)/atlaso-memory", first)
     assert [(NEWEST in block, DECISION in block) for block in blocks] == [(True, False), (False, True)]
     assert re.search("atlaso-memory(?!>|&gt;)", first), "the skill is listed"

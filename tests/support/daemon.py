@@ -2,15 +2,13 @@
 
 import os
 import subprocess
-from contextlib import closing
 
 from atlaso.system import ipc
 
 
 def daemon_pid(box):
     try:
-        with closing(ipc.connect(str(box.data), 5)) as link:
-            return ipc.peer_pid(link)
+        return ipc.daemon_pid(str(box.data))
     except OSError:
         return None
 
