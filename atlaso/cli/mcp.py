@@ -1,5 +1,6 @@
 """`atlaso mcp`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -10,6 +11,6 @@ from atlaso.install.tools import named
 
 def mcp(tool: Annotated[str, typer.Option(help=f"Whose credential to use: {', '.join(TOOLS)}.")]) -> None:
     """Serve MCP on stdin and stdout. `atlaso setup` registers this with each tool."""
-    from atlaso.mcp.server import build
+    from atlaso.mcp.server import McpServer
 
-    build(named([tool])[0]).run()
+    McpServer(named([tool])[0], sys.stdout.buffer).serve(sys.stdin.buffer)

@@ -1,11 +1,12 @@
 import json
 
 import pytest
+from mcp import Client
 from mcp.types import ListRootsResult, Root
 
 from atlaso.mcp.project import find_project
 from tests.support.invented import github_token
-from tests.support.mcp import agent, ids_in, twenty_actions
+from tests.support.mcp import agent, ids_in, registered, twenty_actions
 
 pytestmark = pytest.mark.anyio
 
@@ -59,6 +60,15 @@ async def test_an_agent_remembers_recalls_reflects_and_forgets_in_the_project_th
         assert await mcp.call("forget", ids=[note]) == f"Forgot {note}."
         assert "No memory has the id" in await mcp.call("forget", ids=[note], fails=True)
         assert await mcp.call("recall", query="releases") == "Nothing found."
+
+
+async def test_roots_are_asked_for_on_the_stateless_protocol_too(box):
+    async def roots(_):
+        return ListRootsResult(roots=[Root(uri=box.project("acme/stateless").as_uri())])
+
+    async with Client(registered(box, "cursor", box.home), list_roots_callback=roots) as host:
+        assert host.protocol_version == "2026-07-28" and len((await host.list_tools()).tools) == 9
+        assert "git.example.test/acme/stateless" in (await host.call_tool("status")).content[0].text
 
 
 async def test_a_revoked_tool_gets_a_clear_error_from_every_call_and_others_go_on(box):

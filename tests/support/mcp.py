@@ -21,11 +21,14 @@ class Agent:
         return result.content[0].text
 
 
+def registered(box, tool, cwd):
+    server = json.loads((box.home / CONFIGS[tool]).read_text())["mcpServers"]["atlaso"]
+    return StdioServerParameters(command=server["command"], args=server["args"], env=box.env, cwd=cwd)
+
+
 @asynccontextmanager
 async def agent(box, tool, cwd, **options):
-    server = json.loads((box.home / CONFIGS[tool]).read_text())["mcpServers"]["atlaso"]
-    started = StdioServerParameters(command=server["command"], args=server["args"], env=box.env, cwd=cwd)
-    async with stdio_client(started) as streams, ClientSession(*streams, **options) as session:
+    async with stdio_client(registered(box, tool, cwd)) as streams, ClientSession(*streams, **options) as session:
         yield Agent(session, await session.initialize())
 
 
