@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from atlaso.domain.records import Scope
 from atlaso.extractors.rules.cues import Reading, read
 from atlaso.extractors.rules.excerpt import Message, is_filler, judged_sentences
+from atlaso.extractors.rules.pasted import own_words as own_text
 from atlaso.extractors.rules.polarity import Polarity, polarity
 from atlaso.extractors.rules.scope import is_personal, names_project, own_words
 from atlaso.extractors.rules.sentences import Sentence, error_line, join, shorten
@@ -167,3 +168,8 @@ def _echoes(finding: str, said: str) -> bool:
 
     found = stems(finding)
     return len(found - stems(said)) <= max(len(found) * 0.6, 4)
+
+
+def looks_like_decision(prompt: str) -> bool:
+    """Whether the user's own words correct the agent, or settle how things are to be."""
+    return bool(distill(own_text(prompt), ""))

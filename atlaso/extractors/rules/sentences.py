@@ -13,7 +13,8 @@ _LOG = r"""(?x)
     \[?\d{4}-\d\d-\d\d[T\ ]\d | \[?\d\d:\d\d:\d\d | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|FAILED|FAIL|PASS)\b
   | Traceback\ \( | File\ " | at\ \S+\ ?\( | at\ \S+:\d | npm\ (?:ERR|WARN|error|warn) | \$\ | @@\ | diff\ --git
   | (?:error|fatal|panic|hint)(?:\[\w+\]|\ [A-Z]+\d+)?: | [\w.:]{0,80}(?:Error|Exception|Warning): | \S{1,200}:\d+:
-  | (?:CONTEXT|DETAIL|HINT): | Caused\ by:\ \S+\. | > | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
+  | [\u2500-\u259f] | \S{1,200}\.\w{1,4}(?:\?\S*)?:\d+\  | \S{1,80}\ @\ \S+$ | node:\S | remote: | \\[a-z]+\{
+  | \#!/ | ={2,}\s | (?:CONTEXT|DETAIL|HINT): | Caused\ by:\ \S+\. | > | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
 """
 # Code and quotations come first, so that a full stop inside them ends nothing.
 _END = r"""(?x)
@@ -103,7 +104,7 @@ def _prose_lines(message: str) -> list[str]:
             block = [] if block is None else None
         elif block is not None:
             block.append(line)
-        elif not line or (in_log := (in_log and raw[0].isspace()) or _is_machine_line(line)):
+        elif not line or (in_log := (in_log and raw[0].isspace()) or is_machine_line(line)):
             if lines and lines[-1]:
                 lines.append("")
         elif wrapped and lines[-1] and line[0].islower():
@@ -122,10 +123,10 @@ def _attach(block: list[str], lines: list[str]) -> None:
         lines[last] += f" `{code}`"
 
 
-def _is_machine_line(line: str) -> bool:
+def is_machine_line(line: str) -> bool:
     if re.match(_LOG, line[:300]) or not any(map(str.isalpha, line)):
         return True
-    bare = re.sub(r"`[^`]{1,200}`", "", line[:400])
+    bare = re.sub(r"`[^`]{1,200}`|\\(?=[\w.-]{2})", "", line[:400])  # a Windows path is no code
     symbols = sum(map(bare.count, "{}[]()=;<>\\"))
     return (bare.endswith(("{", "}", ");")) and symbols > bare.count(" ") / 2) or symbols > 3 + bare.count(" ")
 
