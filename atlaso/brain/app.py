@@ -10,7 +10,7 @@ from atlaso.brain.api.rate_limit import RateLimit
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.readiness import Readiness
-from atlaso.brain.memories import Memories
+from atlaso.brain.memories import Memories, Reports
 from atlaso.brain.retrieval import Retrieval
 
 
@@ -28,6 +28,7 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Fast
     app.state.stopping = threading.Event()
     app.state.memories = Memories(database, retrieval, app.state.stopping)
     app.state.memories.purge()  # one that a crash cut short
+    app.state.reports = Reports(database)
     app.state.readiness = Readiness(database, app.state.stopping)
     app.state.rate_limit = RateLimit(database, 0 if config.embedded else config.rate_limit)
 
@@ -35,5 +36,7 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Fast
         app.router.routes.extend(router.routes)  # `include_router` would match each request twice
     for error in middleware.EXPECTED:
         app.add_exception_handler(error, middleware.refuse)
+    for status in (404, 405):
+        app.add_exception_handler(status, web.unknown_address)
     app.add_middleware(middleware.ProtocolMiddleware)
     return app

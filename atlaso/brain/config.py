@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from atlaso.settings import Settings
+
 DEFAULT_RATE_LIMIT = 3_000
 
 
@@ -12,5 +14,6 @@ class Config:
     public_url: str | None = None  # with no slash at its end
     embedded: bool = False
     injections: Callable[[], list[dict[str, Any]]] | None = None
+    settings: Callable[[], Settings] | None = None  # its user's; a served brain cannot see anyone's
     rate_limit: int = DEFAULT_RATE_LIMIT  # requests a minute for each user; 0 for no limit
     metrics_token: str | None = None

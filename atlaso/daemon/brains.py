@@ -80,7 +80,9 @@ class BrainConnector:
             if not self._embedded:
                 from atlaso.brain.run.embedded import EmbeddedBrain
 
-                self._embedded = EmbeddedBrain(self._store.folder, self.settings().embedding_model, self._injections)
+                self._embedded = EmbeddedBrain(
+                    self._store.folder, self.settings().embedding_model, self._injections, self.settings
+                )
                 gc.freeze()  # a full collection over all that was just imported would stall a prompt
             return self._embedded
 

@@ -68,6 +68,16 @@ def test_the_viewers_port_opens_on_demand_and_signs_nobody_in(embedded):
             browser.get("/")
 
 
+def test_the_viewers_port_and_login_outlast_a_restart(embedded, tmp_path):
+    link = httpx.URL(embedded.viewer_link())
+    with httpx.Client(base_url=link.copy_with(raw_path=b"/"), trust_env=False, timeout=60) as browser:
+        browser.get(link)
+        embedded.close()
+        with closing(EmbeddedBrain(str(tmp_path / "data"), "none", list)) as again:
+            assert httpx.URL(again.viewer_link()).port == link.port
+            assert browser.get("/").status_code == 200
+
+
 def test_a_start_on_a_current_database_loads_neither_alembic_nor_uvicorn(embedded, tmp_path):
     embedded.close()
     program = (

@@ -1,6 +1,7 @@
 """From a bearer token to who is asking. This is on every prompt's path: one read, and never a wait for a write."""
 
 import logging
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -29,7 +30,8 @@ _LOOKUP = (
 )
 
 _recorder = ThreadPoolExecutor(1, thread_name_prefix="last-use")
-_queued: set[tuple["Caller", str]] = set()
+_queued: dict[tuple["Caller", str], str] = {}
+_queue_lock = threading.Lock()
 
 
 class Caller(NamedTuple):
@@ -55,8 +57,8 @@ def bearer(request: Request) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def note_capture(request: Request, caller: Caller) -> None:
-    _record_later(request, caller, "last_capture_at")
+def note_capture(request: Request, caller: Caller, said_at: str) -> None:
+    _record_later(request, caller, "last_capture_at", min(said_at, timestamp(time.time())))
 
 
 def _identify(request: Request) -> tuple[Caller, bool]:
@@ -70,21 +72,22 @@ def _identify(request: Request) -> tuple[Caller, bool]:
         raise devices.tool_revoked(row.tool or named)
     caller = Caller(row.user_id, row.device_id, row.tool or named or None)
     if (row.last_used_at or "") < timestamp(time.time() - USE_PRECISION):
-        _record_later(request, caller, "last_used_at")
+        _record_later(request, caller, "last_used_at", timestamp(time.time()))
     return caller, row.tool == t.SHARED
 
 
-def _record_later(request: Request, caller: Caller, column: str) -> None:
-    database, tool = request.app.state.database, caller.tool or t.SHARED
+def _record_later(request: Request, caller: Caller, column: str, when: str) -> None:
+    database, tool, key = request.app.state.database, caller.tool or t.SHARED, (caller, column)
 
     def record() -> None:
+        with _queue_lock:
+            latest = _queued.pop(key)
         try:
-            devices.record_use(database, caller.user_id, caller.device_id, tool, column, timestamp(time.time()))
+            devices.record_use(database, caller.user_id, caller.device_id, tool, column, latest)
         except (SQLAlchemyError, AtlasoError, Refusal) as error:
             logging.getLogger(__name__).debug("%s was not recorded: %s", column, type(error).__name__)
-        finally:
-            _queued.discard((caller, column))
 
-    if (caller, column) not in _queued:
-        _queued.add((caller, column))
-        _recorder.submit(record)
+    with _queue_lock:
+        if key not in _queued:
+            _recorder.submit(record)
+        _queued[key] = max(when, _queued.get(key, when))

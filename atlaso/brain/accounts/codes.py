@@ -4,7 +4,7 @@ import re
 import time
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, delete, insert, select, update
+from sqlalchemy import ColumnElement, Row, insert, select, update
 
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts.tables import device_codes, sweep
@@ -52,6 +52,14 @@ def waiting(database: Database, user_code: str) -> Asker:
         return _asker(conn.execute(select(*device_codes.c[Asker._fields]).where(_undecided(user_code))).first())
 
 
+def decided_by(database: Database, user_code: str, user_id: str) -> tuple[Asker, bool] | None:
+    """Who asked and whether it was approved, if this user has decided on the code already."""
+    own = (device_codes.c.user_code == normal_code(user_code), device_codes.c.user_id == user_id)
+    with database.read() as conn:
+        row = conn.execute(select(*device_codes.c[(*Asker._fields, "approved")]).where(*own)).first()
+    return (Asker._make(row[:-1]), row.approved) if row else None
+
+
 def decide(database: Database, user_code: str, user_id: str, approved: bool) -> Asker:
     """The first decision stands."""
     decision = update(device_codes).where(_undecided(user_code)).values(user_id=user_id, approved=approved)
@@ -70,8 +78,10 @@ def polled_too_soon(database: Database, code_hash: str) -> bool:
 
 
 def redeem(database: Database, code_hash: str, token: str) -> str | None:
-    """Spend an approved code on `token` and give the device's id. Of racing requests, only one deletes the row."""
-    spent = delete(device_codes).where(device_codes.c.code_hash == code_hash, device_codes.c.approved)
+    """Spend an approved code on `token` and give the device's id. Of racing requests, only one finds the row."""
+    # The row stays under a name that no code hashes to, so that the approval page can still say how it ended.
+    spent = update(device_codes).where(device_codes.c.code_hash == code_hash, device_codes.c.approved)
+    spent = spent.values(code_hash=f"spent:{code_hash}")
     with database.write() as conn:
         row = conn.execute(spent.returning(device_codes)).first()
         if row is None:

@@ -67,9 +67,7 @@ def sign_in(
     conn: Connection, user_id: str, token: str, label: str, device_id: str | None, restore_tool: str | None
 ) -> str:
     """Make `token` the shared token of that device if it is this user's, else of a new one. Gives the device's id."""
-    if device_id and _lock(conn, user_id, device_id):
-        conn.execute(update(devices).where(devices.c.id == device_id).values(label=label))
-    else:
+    if not (device_id and _lock(conn, user_id, device_id)):
         device_id, now = new_id(), timestamp(time.time())
         conn.execute(insert(devices).values(id=device_id, user_id=user_id, label=label, created_at=now))
     _set(conn, device_id, SHARED, token_hash=hashed(token))
@@ -111,6 +109,19 @@ def sign_out(database: Database, user_id: str, device_id: str) -> None:
         conn.execute(update(connections).where(connections.c.device_id == device_id).values(token_hash=None))
 
 
+def rename(database: Database, user_id: str, device_id: str, label: str) -> None:
+    with database.write() as conn:
+        _require(conn, user_id, device_id)
+        conn.execute(update(devices).where(devices.c.id == device_id).values(label=clean_label(label)))
+
+
+def remove(database: Database, user_id: str, device_id: str) -> None:
+    """With its tokens and its revocations. One that is gone already is no error."""
+    with database.write() as conn:
+        if _lock(conn, user_id, device_id):
+            conn.execute(delete(devices).where(devices.c.id == device_id))
+
+
 def remove_all(database: Database, user_id: str) -> None:
     with database.write() as conn:
         conn.execute(delete(devices).where(devices.c.user_id == user_id))
@@ -129,7 +140,8 @@ def end_token(database: Database, token: str) -> None:
 
 def record_use(database: Database, user_id: str, device_id: str, tool: str, column: str, when: str) -> None:
     with database.write() as conn:
-        if _lock(conn, user_id, device_id):
+        later = select(connections.c.tool).where(_is(device_id, tool), connections.c[column] > when)
+        if _lock(conn, user_id, device_id) and conn.scalar(later) is None:
             _set(conn, device_id, tool, **{column: when})
 
 

@@ -50,6 +50,14 @@ def user_of(database: Database, secret: str) -> User | None:
     return User(*row) if row else None
 
 
+def any_open(database: Database) -> bool:
+    with database.read() as conn:
+        return (
+            conn.scalar(select(logins.c.user_id).where(~logins.c.is_link, logins.c.expires_at > time.time()))
+            is not None
+        )
+
+
 def end(database: Database, secret: str) -> None:
     with database.write() as conn:
         conn.execute(delete(logins).where(logins.c.secret_hash == hashed(secret)))

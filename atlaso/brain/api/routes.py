@@ -25,8 +25,9 @@ def recall(call: Call, asked: requests.Recall) -> Reply:
 def batch(call: Call, asked: requests.Batch) -> Reply:
     """Store items. Any batch is safe to send again."""
     outcomes = call.memories.store(call.user_id, asked.items, call.caller.tool, decode=compat.plain_item)
-    if any(outcome["status"] == "added" for outcome in outcomes):
-        note_capture(call.request, call.caller)
+    added = [outcome["id"] for outcome in outcomes if outcome["status"] == "added"]
+    if said_at := added and call.request.app.state.reports.last_stated(call.user_id, added):
+        note_capture(call.request, call.caller, said_at)
     return {"results": outcomes}
 
 

@@ -3,28 +3,44 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atlaso.brain import web
+from atlaso.brain.accounts import logins
 from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.run.in_process import InProcessTransport
+from atlaso.errors import Unavailable
+from atlaso.settings import Settings
 
 if TYPE_CHECKING:
     from atlaso.brain.run.viewer_port import ViewerPort
 
 
 class EmbeddedBrain:
-    def __init__(self, folder: str, model: str, injections: Callable[[], list[dict[str, Any]]]) -> None:
+    def __init__(
+        self,
+        folder: str,
+        model: str,
+        injections: Callable[[], list[dict[str, Any]]],
+        settings: Callable[[], Settings] | None = None,
+    ) -> None:
         self._database = open_database(os.path.join(folder, "brain", "brain.db"))
         self._retrieval = Retrieval(self._database, os.path.join(folder, "models"), model)
-        self._app = create_app(self._database, self._retrieval, Config(embedded=True, injections=injections))
+        self._app = create_app(
+            self._database, self._retrieval, Config(embedded=True, injections=injections, settings=settings)
+        )
         self._viewer: ViewerPort | None = None
         self._viewer_lock = threading.Lock()
         self._retrieval.start()
         self.transport = InProcessTransport(self._app)
+        self._port_file = Path(folder, "brain", "viewer-port")
+        if self._port_file.exists() and logins.any_open(self._database):  # so that open tabs go on working
+            threading.Thread(target=self._open_viewer, name="open-viewer", daemon=True).start()
 
     @property
     def busy(self) -> bool:
@@ -35,11 +51,10 @@ class EmbeddedBrain:
 
     def viewer_link(self) -> str:
         """An address on loopback that opens the viewer once."""
-        from atlaso.brain.run.viewer_port import ViewerPort  # only now: uvicorn is slow to import
-
-        with self._viewer_lock:
-            self._viewer = self._viewer or ViewerPort(self._app)
-            return self._viewer.url + web.one_time_link_path(self._app)
+        if (viewer := self._open_viewer()) is None:
+            raise Unavailable("this brain is stopping; try again shortly", 1)
+        viewer.expect_visit()
+        return viewer.url + web.one_time_link_path(self._app)
 
     def close(self) -> None:
         self._app.state.stopping.set()
@@ -50,3 +65,19 @@ class EmbeddedBrain:
         self.transport.stop()
         self._retrieval.close()
         self._database.close()
+
+    def _open_viewer(self) -> "ViewerPort | None":
+        from atlaso.brain.run.viewer_port import ViewerPort  # only now: uvicorn is slow to import
+
+        with self._viewer_lock:
+            if not self._viewer and not self._app.state.stopping.is_set():
+                self._viewer = ViewerPort(self._app, self._last_port())
+                with suppress(OSError):  # on a full disk, the viewer is the way to forget things
+                    self._port_file.write_text(str(self._viewer.number), encoding="utf-8")
+            return self._viewer
+
+    def _last_port(self) -> int:
+        try:
+            return int(self._port_file.read_bytes()) & 0xFFFF
+        except (OSError, ValueError):
+            return 0

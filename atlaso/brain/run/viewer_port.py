@@ -1,6 +1,7 @@
 """The embedded brain's loopback port, for a browser."""
 
 import asyncio
+import math
 import threading
 import time
 from concurrent.futures import Future
@@ -9,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from atlaso.brain.refusal import listen
+from atlaso.errors import BadInput
 
 IN_USE_SECONDS = 600  # after the last request
 
@@ -25,11 +27,15 @@ class _QuietServer(uvicorn.Server):
 
 
 class ViewerPort:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, preferred: int = 0) -> None:
         self._app = app
-        self._last_request = time.monotonic()
-        self._socket = listen("127.0.0.1", 0)
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+        self._last_request = -math.inf
+        try:
+            self._socket = listen("127.0.0.1", preferred)
+        except BadInput:  # another program has taken it
+            self._socket = listen("127.0.0.1", 0)
+        self.number: int = self._socket.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.number}"
         config = uvicorn.Config(
             self._handle,
             interface="asgi3",
@@ -48,10 +54,13 @@ class ViewerPort:
     def in_use(self) -> bool:
         return bool(self._server.server_state.tasks) or time.monotonic() - self._last_request < IN_USE_SECONDS
 
+    def expect_visit(self) -> None:
+        self._last_request = time.monotonic()
+
     def close(self) -> None:
         self._server.closing.set_result(None)
         self._thread.join()
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._last_request = time.monotonic()
+        self.expect_visit()
         await self._app(scope, receive, send)

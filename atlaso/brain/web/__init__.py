@@ -1,10 +1,12 @@
 """The web pages: logging in, approving a device, and the viewer."""
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 
 from atlaso.brain.accounts import logins, users
+from atlaso.brain.api import middleware
 from atlaso.brain.web import assets, devices, live, login, memories, overview, recall, sessions  # noqa: F401
-from atlaso.brain.web.visit import pages, public_pages
+from atlaso.brain.web.visit import PublicPageRoute, Visit, pages, public_pages
+from atlaso.errors import NotFound
 
 ROUTERS = (pages, public_pages)  # each module above has added its pages
 
@@ -13,3 +15,17 @@ def one_time_link_path(app: FastAPI) -> str:
     """A path that logs one browser in to the embedded brain's viewer."""
     database = app.state.database
     return f"/open?key={logins.new_link(database, users.local(database).id)}"
+
+
+def _no_such_page(visit: Visit) -> Response:
+    raise NotFound("there is no page at this address; check it, or go back to your memories")
+
+
+_NO_SUCH_PAGE = PublicPageRoute("/", _no_such_page)
+
+
+async def unknown_address(request: Request, error: Exception) -> Response:
+    """A page for a browser, and the usual refusal for a program."""
+    if request.method == "GET" and not request.url.path.startswith(("/v1/", "/oauth/", "/.well-known/")):
+        return await _NO_SUCH_PAGE.respond(request)
+    return await middleware.refuse(request, error)

@@ -5,14 +5,17 @@ from starlette.responses import Response
 from atlaso.brain.accounts import codes, devices, limits
 from atlaso.brain.accounts.address import public_base
 from atlaso.brain.refusal import Refusal
+from atlaso.brain.web.rendering import link
 from atlaso.brain.web.visit import Visit, pages, refused
-from atlaso.errors import NotFound
+from atlaso.errors import BadInput, NotFound
 
 
 @pages.get("/device")
 def show_request(visit: Visit) -> Response:
     if not visit.field("user_code"):
         return visit.render("enter_code.html", problem=None)
+    if decision := codes.decided_by(visit.database, visit.field("user_code"), visit.user_id):
+        return visit.render("decided.html", asker=decision[0], approved=decision[1])
     try:
         asker = _look_up(visit)
     except (NotFound, Refusal) as error:
@@ -25,13 +28,15 @@ def show_request(visit: Visit) -> Response:
 
 @pages.post("/device")
 def decide(visit: Visit) -> Response:
-    approved = visit.field("decision") == "approve"
+    code = codes.normal_code(visit.field("user_code"))
     try:
-        _look_up(visit)
-        asker = codes.decide(visit.database, visit.field("user_code"), visit.user_id, approved)
+        if not codes.decided_by(visit.database, code, visit.user_id):
+            _look_up(visit)
+            codes.decide(visit.database, code, visit.user_id, visit.field("decision") == "approve")
     except (NotFound, Refusal) as error:
-        return refused(visit, error, "enter_code.html")
-    return visit.render("decided.html", asker=asker, approved=approved)
+        if not codes.decided_by(visit.database, code, visit.user_id):  # by the first half of a double click
+            return refused(visit, error, "enter_code.html")
+    return visit.go(link("/device", user_code=code))
 
 
 @pages.get("/devices")
@@ -50,6 +55,20 @@ def revoke_tool(visit: Visit) -> Response:
 def sign_out(visit: Visit) -> Response:
     devices.sign_out(visit.database, visit.user_id, visit.field("id"))
     return visit.go_back("signed-out")
+
+
+@pages.post("/devices/{id}/rename")
+def rename(visit: Visit) -> Response:
+    if not visit.field("label"):
+        raise BadInput("the name is empty; give the device one")
+    devices.rename(visit.database, visit.user_id, visit.field("id"), visit.field("label"))
+    return visit.go_back("renamed")
+
+
+@pages.post("/devices/{id}/remove")
+def remove(visit: Visit) -> Response:
+    devices.remove(visit.database, visit.user_id, visit.field("id"))
+    return visit.go_back("removed")
 
 
 def _look_up(visit: Visit) -> codes.Asker:

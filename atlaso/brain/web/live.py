@@ -1,4 +1,4 @@
-"""Server-sent events that say only "something changed"; the page then fetches itself.
+"""Server-sent events that say only "something changed" or "logged out"; the page then fetches itself.
 
 They follow the user's feed in the database, so a write through any brain shows on every other.
 """
@@ -10,14 +10,15 @@ from collections.abc import AsyncIterator
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.accounts import logins
+from atlaso.brain.web.visit import Visit, public_pages
 from atlaso.errors import AtlasoError
 
 POLL_SECONDS = 0.5
-STREAM_SECONDS = 25  # then the browser asks anew, which checks its login again and outlasts no proxy's patience
+STREAM_SECONDS = 25  # then the browser asks anew, before any proxy gives up on it
 
 
-@pages.get("/events")
+@public_pages.get("/events")
 def events(visit: Visit) -> Response:
     return StreamingResponse(_changes(visit), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
@@ -27,12 +28,20 @@ async def _changes(visit: Visit) -> AsyncIterator[str]:
     yield "retry: 2000\n\n"
     while not stopping.is_set():
         try:
-            head = await run_in_threadpool(visit.memories.head, visit.user_id)
+            head = await run_in_threadpool(_head, visit)
         except AtlasoError:
             return  # the page shows "Offline", and the browser tries again
+        if head is None:
+            yield "event: logout\ndata:\n\n"
+            return
         if head != told:
             yield f"data: {(told := head)}\n\n"
         if time.monotonic() > deadline:
             yield "event: renew\ndata:\n\n"
             return
         await asyncio.sleep(POLL_SECONDS)
+
+
+def _head(visit: Visit) -> int | None:
+    user = logins.user_of(visit.database, visit.secret)
+    return visit.memories.head(user.id) if user else None

@@ -6,6 +6,7 @@ from atlaso.brain.accounts import logins
 from atlaso.brain.accounts.address import sender
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard
+from atlaso.brain.web.rendering import link
 from atlaso.brain.web.visit import Visit, pages, public_pages, refused
 
 
@@ -43,6 +44,6 @@ def open_link(visit: Visit) -> Response:
 @pages.post("/logout")
 def log_out(visit: Visit) -> Response:
     logins.end(visit.database, visit.secret)
-    response = visit.go("/login")
+    response = visit.go(link("/login", back=visit.field("back")))
     guard.set_cookie(visit.request, response, "login", "")
     return response

@@ -4,11 +4,11 @@ from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts.tokens import new_id
-from atlaso.brain.memories import reports
 from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
-from atlaso.brain.web.rendering import TOOL_NAMES, project_names
+from atlaso.brain.refusal import Refusal
+from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project, version
 from atlaso.brain.web.visit import Visit, pages
 from atlaso.domain.records import ALL_BANKS, MAX_TEXT, Record, Scope, digest, scope_tags
 from atlaso.errors import BadInput
@@ -19,9 +19,10 @@ FILTERS = ("project", "scope", "tool", "kind", "since", "until")
 
 @pages.get("/")
 def list_memories(visit: Visit) -> Response:
-    head = visit.memories.head(visit.user_id)
     chosen = {name: visit.field(name) for name in FILTERS if visit.field(name)}
-    kind = chosen.get("kind")
+    kind, projects = chosen.get("kind"), _projects(visit)
+    if "project" in chosen:
+        chosen["project"] = _project_key(projects, chosen["project"]) or chosen["project"]
     found, has_more = _search(
         visit,
         {"scope": "project" if "project" in chosen else None, **chosen},
@@ -35,26 +36,29 @@ def list_memories(visit: Visit) -> Response:
         found=found,
         has_more=has_more,
         filtered=bool(chosen),
-        projects=project_names(_projects(visit)),
+        projects=projects,
         tools={tool: tool for tool in connected} | TOOL_NAMES,
-        head=head,
-        live=not visit.field("q") and visit.page_number == 1,
     )
 
 
 @pages.get("/memories/{id}")
 def show_memory(visit: Visit) -> Response:
     record = _record(visit)
-    with visit.database.read() as conn:
-        history = reports.history(conn, visit.user_id, record)
+    history = visit.reports.history(visit.user_id, record)
     tags = [tag for tag in record["tags"] if tag not in scope_tags(record["scope"], record["project"])]
     return visit.render("memory.html", record=record, tags=tags, history=history, projects=_projects(visit))
 
 
 @pages.post("/memories/{id}/edit")
 def edit(visit: Visit) -> Response:
-    scope, project = _place(visit)
-    return _change(visit, "saved", text=_text(visit), scope=scope, project=project)
+    record, text = _record(visit), _text(visit)
+    scope, project = (
+        _place(visit) if {"scope", "project"} & visit.fields.keys() else (record["scope"], record["project"])
+    )
+    # The second half of a double click is stale too, but asks for what is there.
+    if version(record) not in (visit.field("seen") or version(record), digest(text, scope, project)):
+        raise Refusal(409, "conflict", "this memory was changed after you opened the form; look at it again first")
+    return _change(visit, "saved", text=text, scope=scope if project or scope == "personal" else None, project=project)
 
 
 @pages.post("/memories/{id}/pin")
@@ -74,7 +78,8 @@ def restore(visit: Visit) -> Response:
 
 @pages.post("/memories/{id}/forget")
 def forget(visit: Visit) -> Response:
-    if not visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]}), wait=False).forgotten:
+    gone = visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]}), wait=False).forgotten
+    if not gone and not visit.reports.was_forgotten(visit.user_id, visit.field("id")):  # by a first click
         raise no_such_memory()
     return visit.go_back("forgotten")
 
@@ -90,7 +95,8 @@ def add_rule(visit: Visit) -> Response:
     # The id comes with the form, so that a double click adds one rule.
     text, place = _text(visit), _place(visit)
     client_id = f"viewer:{digest(visit.field('form_id') or new_id(), text, place)}"
-    item = {"client_id": client_id, "text": text, "kind": "rule", "tags": ["manual", *scope_tags(*place)]}
+    bank = visit.settings.bank_for(None, place[1], None) if visit.settings else None
+    item = {"client_id": client_id, "text": text, "kind": "rule", "bank": bank, "tags": ["manual", *scope_tags(*place)]}
     (outcome,) = visit.memories.store(visit.user_id, [item])
     if outcome["status"] not in ("added", "duplicate"):
         raise BadInput(outcome.get("reason") or "this form was used already; reload the page and add the rule again")
@@ -102,9 +108,14 @@ def _search(visit: Visit, filters: dict[str, str | None], **asked: object) -> Pa
     return visit.memories.search(visit.user_id, Search.parse({**filters, **asked, **window}))
 
 
-def _projects(visit: Visit) -> list[str]:
-    with visit.database.read() as conn:
-        return reports.projects(conn, visit.user_id)
+def _projects(visit: Visit) -> dict[str, str]:
+    return project_names(visit.reports.projects(visit.user_id))
+
+
+def _project_key(projects: dict[str, str], given: str) -> str | None:
+    """From the key itself, or from the name that pages show for it."""
+    named = [key for key in projects if short_project(key) == given]
+    return given if given in projects else named[0] if len(named) == 1 else None
 
 
 def _record(visit: Visit) -> Record:
@@ -118,17 +129,17 @@ def _change(visit: Visit, done: str, **changes: object) -> Response:
     return visit.go_back(done)
 
 
-def _text(visit: Visit) -> str:
-    if not (text := visit.field("text")):
+def _text(visit: Visit, name: str = "text") -> str:
+    if not (text := visit.field(name)):
         raise BadInput("the text is empty; write something, or forget the memory instead")
     if len(text) > MAX_TEXT:
         raise BadInput(f"the text has {len(text):,} characters; shorten it to {MAX_TEXT:,}")
-    return text
+    return visit.scrubbed(name)
 
 
 def _place(visit: Visit) -> tuple[Scope, str | None]:
-    if visit.field("scope") == "personal":
+    if visit.field("scope") == "personal" or not (visit.field("scope") or visit.field("project")):
         return "personal", None
-    if not visit.field("project"):
-        raise BadInput("no project is named; name one, or choose every project")
-    return "project", visit.field("project")
+    if not (project := _project_key(_projects(visit), visit.field("project"))):
+        raise BadInput("that is none of your projects; choose one from the list, or choose every project")
+    return "project", project

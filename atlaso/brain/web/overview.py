@@ -6,7 +6,6 @@ from itertools import count
 from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
-from atlaso.brain.memories import reports
 from atlaso.brain.web.visit import Visit, pages
 
 DAYS = 30
@@ -15,9 +14,8 @@ PLACES_SHOWN = 12
 
 @pages.get("/overview")
 def overview(visit: Visit) -> Response:
-    with visit.database.read() as conn:
-        places, kinds = reports.counts(conn, visit.user_id)
-        days = reports.activity(conn, visit.user_id, DAYS)
+    places, kinds = visit.reports.counts(visit.user_id)
+    days = visit.reports.activity(visit.user_id, DAYS)
     return visit.render(
         "overview.html",
         kinds=kinds,

@@ -5,11 +5,9 @@ from typing import Any
 
 from starlette.responses import Response
 
-from atlaso.brain.memories import reports
 from atlaso.brain.memories.requests import Recall
 from atlaso.brain.web.rendering import project_names
 from atlaso.brain.web.visit import Visit, pages
-from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
 
 INJECTIONS_SHOWN = 10
@@ -17,33 +15,35 @@ INJECTIONS_SHOWN = 10
 
 @pages.get("/recall")
 def show_form(visit: Visit) -> Response:
-    return _render(visit, trial=None)
+    return _render(visit, visit.reports.latest_project(visit.user_id), trial=None)
 
 
 @pages.post("/recall")  # not a GET: a prompt never goes in an address
 def try_prompt(visit: Visit) -> Response:
-    asked = {
-        "q": scrub(visit.field("prompt")),
-        "project": visit.field("project"),
-        "bank": visit.field("bank"),
-        "mode": "inject",
-        "limit": Settings.recall_limit.default,
-        "max_tokens": Settings.recall_max_tokens.default,
-    }
+    project = visit.field("project")
+    asked = {"q": visit.scrubbed("prompt"), "project": project, "mode": "inject", **_options(visit, project)}
     given, block, held_back = visit.memories.recall(visit.user_id, Recall.parse(asked))
-    trial = _with_records(visit, {"given": given, "held_back": held_back})
-    return _render(visit, trial=trial, block=block, project=visit.field("project"))
+    return _render(visit, project, trial=_with_records(visit, {"given": given, "held_back": held_back}), block=block)
 
 
-def _render(visit: Visit, **values: Any) -> Response:
-    with visit.database.read() as conn:
-        projects, banks = reports.projects(conn, visit.user_id), reports.banks(conn, visit.user_id)
-        values.setdefault("project", reports.latest_project(conn, visit.user_id))
-    real = visit.config.injections
+def _options(visit: Visit, project: str | None) -> dict[str, object]:
+    """As the form has them, else as the user's settings do."""
+    usual: dict[str, object] = {
+        row.key.removeprefix("recall_"): getattr(visit.settings, row.key, row.default)
+        for row in (Settings.recall_limit, Settings.recall_max_tokens, Settings.recall_budget)
+    }
+    usual["bank"] = visit.settings.bank_for(None, project, None) if visit.settings else None
+    return {name: visit.field(name) or value for name, value in usual.items()}
+
+
+def _render(visit: Visit, project: str | None, **values: Any) -> Response:
+    reports, real = visit.reports, visit.config.injections
     return visit.render(
         "recall.html",
-        projects=project_names(projects),
-        banks=banks,
+        project=project,
+        projects=project_names(reports.projects(visit.user_id)),
+        banks=reports.banks(visit.user_id),
+        options=_options(visit, project),
         injections=[_with_records(visit, one) for one in real()[:INJECTIONS_SHOWN]] if real else None,
         **values,
     )

@@ -71,6 +71,11 @@ def project_names(keys: list[str]) -> dict[str, str]:
     return {key: short_project(key) if taken[short_project(key)] == 1 else key for key in keys}
 
 
+def version(record: records.Record) -> str:
+    """Changes with all that an edit form holds."""
+    return records.digest(record["text"], record["scope"], record["project"])
+
+
 def matches(text: str, query: str) -> list[str]:
     """The text in pieces, of which every second is a word of the query."""
     words = sorted({word for word in re.findall(r"\w+", query)[:16] if len(word) > 2 or not word.isascii()}, key=len)
@@ -97,6 +102,7 @@ def _environment() -> "Environment":
         sentences=sentences,
         short_project=short_project,
         thousands="{:,}".format,
+        version=version,
         tool_name=lambda tool: TOOL_NAMES.get(tool, tool),
     )
     environment.globals.update(link=link, MAX_TEXT=records.MAX_TEXT, assets=crc32(b"".join(static_files().values())))

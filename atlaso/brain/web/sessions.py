@@ -2,7 +2,6 @@
 
 from starlette.responses import Response
 
-from atlaso.brain.memories import reports
 from atlaso.brain.memories.requests import Search
 from atlaso.brain.web.visit import Visit, pages
 from atlaso.domain.records import ALL_BANKS
@@ -14,18 +13,15 @@ TIMELINE_SIZE = 100
 
 @pages.get("/sessions")
 def list_sessions(visit: Visit) -> Response:
-    head = visit.memories.head(visit.user_id)  # before the rest, so that a write in between brings a refresh
-    with visit.database.read() as conn:
-        ids = reports.session_ids(conn, visit.user_id, PAGE_SIZE + 1, (visit.page_number - 1) * PAGE_SIZE)
-        sessions = [session for one in ids[:PAGE_SIZE] if (session := reports.session(conn, visit.user_id, one))]
-    return visit.render("sessions.html", sessions=sessions, has_more=len(ids) > PAGE_SIZE, head=head)
+    reports = visit.reports
+    ids = reports.session_ids(visit.user_id, PAGE_SIZE + 1, (visit.page_number - 1) * PAGE_SIZE)
+    sessions = [session for one in ids[:PAGE_SIZE] if (session := reports.session(visit.user_id, one))]
+    return visit.render("sessions.html", sessions=sessions, has_more=len(ids) > PAGE_SIZE)
 
 
 @pages.get("/session")
 def show_session(visit: Visit) -> Response:
-    head = visit.memories.head(visit.user_id)
-    with visit.database.read() as conn:
-        session = reports.session(conn, visit.user_id, visit.field("id"))
+    session = visit.reports.session(visit.user_id, visit.field("id"))
     if session is None:
         raise NotFound("there is no such session; its memories may have been forgotten")
     latest = Search(
@@ -37,4 +33,4 @@ def show_session(visit: Visit) -> Response:
         offset=(visit.page_number - 1) * TIMELINE_SIZE,
     )
     steps, has_more = visit.memories.search(visit.user_id, latest)
-    return visit.render("session.html", session=session, steps=steps[::-1], has_more=has_more, head=head)
+    return visit.render("session.html", session=session, steps=steps[::-1], has_more=has_more)

@@ -1,6 +1,7 @@
 """One request for a page, and the routers that pages are added to."""
 
 import re
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -19,9 +20,11 @@ from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard, rendering
 from atlaso.brain.web.rendering import link
 from atlaso.errors import AtlasoError, BadInput, NotFound
+from atlaso.scrubbing.scrubber import scrub
+from atlaso.settings import Settings
 
 if TYPE_CHECKING:
-    from atlaso.brain.memories import Memories
+    from atlaso.brain.memories import Memories, Reports
 
 MAX_FORM = 256 * 1024
 MAX_PAGE_NUMBER = 10_000
@@ -36,6 +39,8 @@ CONFIRMATIONS = {
     "added": "Rule added.",
     "revoked": "Tool revoked.",
     "signed-out": "Device signed out.",
+    "renamed": "Device renamed.",
+    "removed": "Device removed.",
 }
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
@@ -46,14 +51,20 @@ class Visit:
         self.config: Config = request.app.state.config
         self.database: Database = request.app.state.database
         self.memories: Memories = request.app.state.memories
+        self.reports: Reports = request.app.state.reports
         self.secret = guard.cookie(request, "login")
         self.user: User | None = None
         self.fields = request.query_params
+        self.head = 0  # how far the user's memories had come before this page read any
 
     @property
     def user_id(self) -> str:
         assert self.user, "only a public page has no user"
         return self.user.id
+
+    @cached_property
+    def settings(self) -> Settings | None:
+        return self.config.settings() if self.config.settings else None
 
     @property
     def here(self) -> str:
@@ -73,6 +84,10 @@ class Visit:
         """From the path, else from the form of a POST or the query of a GET."""
         value: str = self.request.path_params.get(name) or self.fields.get(name, "")
         return value.replace("\0", "").replace("\r\n", "\n").strip()
+
+    def scrubbed(self, name: str) -> str:
+        """A field without secrets, by the user's own patterns too."""
+        return scrub(self.field(name), self.settings.scrub_patterns if self.settings else ())
 
     def turn_to(self, page_number: int) -> str:
         return link(quote(self.request.scope["path"]), **{**self.request.query_params, "page": page_number})
@@ -124,6 +139,7 @@ class PageRoute(WorkerRoute):
             visit.user = logins.user_of(visit.database, visit.secret) if visit.secret else None
             if not visit.user:
                 return _ask_for_login(visit, posted=form is not None)
+            visit.head = visit.memories.head(visit.user_id)
         if form is not None:
             secret = visit.secret if visit.user else guard.cookie(visit.request, "form")
             guard.check_form(visit.request, secret, visit.field("token"))
@@ -140,6 +156,8 @@ public_pages = APIRouter(route_class=PublicPageRoute, include_in_schema=False)
 
 
 def _ask_for_login(visit: Visit, posted: bool) -> Response:
+    if posted and visit.request.url.path == "/logout":  # a second click
+        return visit.go(link("/login", back=visit.field("back")))
     if posted:
         raise Refusal(403, "logged_out", "you are logged out, so nothing was changed; log in and try again")
     return visit.go("/login" if visit.here == "/" else link("/login", back=visit.here))

@@ -49,7 +49,7 @@ def tab(chromium):
     assert not complaints
 
 
-class InstallTarget(LocalBrain):
+class Site(LocalBrain):
     """A brain in this process, on a port, with the user ada."""
 
     def __init__(self, url):
@@ -68,7 +68,7 @@ class InstallTarget(LocalBrain):
 
 @pytest.fixture
 def site(tmp_path):
-    with closing(InstallTarget(str(tmp_path / "brain.db"))) as running:
+    with closing(Site(str(tmp_path / "brain.db"))) as running:
         yield running
 
 

@@ -14,7 +14,7 @@ from tests.support.brain import LocalBrain
 from tests.support.signin import PASSWORD, ask_for_code, form_token, log_in, poll, submit
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-PUBLIC = {"/login", "/open", "/static/{name}"}
+PUBLIC = {"/login", "/open", "/static/{name}", "/events"}
 
 
 def page_routes(brain, method):
@@ -29,7 +29,7 @@ def test_every_page_needs_a_login_and_a_bearer_token_is_none(brain, ada):
     for path in set(page_routes(brain, "GET")) - PUBLIC:
         reply = ada.get(path)
         assert (reply.status_code, reply.headers["Location"].partition("?")[0]) == (303, "/login"), path
-    for path in set(page_routes(brain, "POST")) - PUBLIC:
+    for path in set(page_routes(brain, "POST")) - PUBLIC - {"/logout"}:
         reply = ada.post(path, data={"token": form_token(ada, "/login")})
         assert reply.headers["X-Atlaso-Error"] == "logged_out", path
 

@@ -19,6 +19,10 @@ def test_a_write_through_another_brain_is_announced_and_a_stop_ends_the_stream(b
             assert list(events) == []  # a stream that was cut off would raise, and one that ran out would renew
 
 
-def test_a_stream_ends_by_itself_so_that_the_login_is_checked_again(logged_in, monkeypatch):
+def test_a_stream_ends_by_itself_before_a_proxy_would_cut_it(logged_in, monkeypatch):
     monkeypatch.setattr(live, "STREAM_SECONDS", 0)
     assert logged_in.get("/events").text.endswith("data: 0\n\nevent: renew\ndata:\n\n")
+
+
+def test_without_a_login_the_stream_says_only_that(brain):
+    assert brain.client().get("/events").text == "retry: 2000\n\nevent: logout\ndata:\n\n"

@@ -2,16 +2,19 @@
 
 import re
 import time
+from contextlib import closing
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.brain.memories import reports
+from atlaso.brain.accounts import logins
+from atlaso.brain.config import Config
 from atlaso.brain.web import memories, rendering, sessions
 from atlaso.domain.records import record_id, timestamp
+from atlaso.settings import Settings
 from tests.brain.web import invented
-from tests.support.brain import item
-from tests.support.signin import submit
+from tests.support.brain import LocalBrain, item
+from tests.support.signin import ask_for_code, poll, sign_in, submit
 
 
 def listed(client, path, **query):
@@ -68,7 +71,7 @@ def test_a_bad_address_is_explained_or_ignored(logged_in):
 def test_a_refused_edit_changes_nothing_and_hands_the_text_back(ada, logged_in):
     path, before = f"/memories/{ada.add('As it was.')}/edit", ada.everything()
     for fields, cause in [
-        ({"text": "Hard-won words.", "scope": "project"}, "No project is named."),
+        ({"text": "Hard-won words.", "scope": "project"}, "none of your projects"),
         ({"text": "x" * 8001, "scope": "personal"}, "8,001 characters"),
         ({"text": " ", "scope": "personal"}, "The text is empty."),
     ]:
@@ -79,12 +82,93 @@ def test_a_refused_edit_changes_nothing_and_hands_the_text_back(ada, logged_in):
 
 
 def test_a_rule_sent_twice_is_stored_once_and_scrubbed(ada, logged_in):
+    ada.add("An action.", project="shop", kind="observation")
     key = "ghp_" + "aB3xYz9Qw" * 4
     for _ in range(2):
         submit(logged_in, "/rules", form_id="one", text=f"Push with {key}\r\nonly.", scope="project", project="shop")
-    (rule,) = ada.everything()
+    rule, _ = ada.everything()
     assert (rule["kind"], rule["project"]) == ("rule", "shop")
     assert re.fullmatch(r"Push with \S+\nonly\.", rule["text"]) and key not in rule["text"]
+
+
+def test_a_project_is_one_of_the_users_by_its_key_or_the_name_shown(ada, logged_in):
+    note = ada.add("A note.", project="github.com/acme/shop")
+    assert submit(logged_in, "/rules", text="One.", project="acme/shop").status_code == 303
+    assert submit(logged_in, "/rules", text="Two.", project="acme/shpo").status_code == 400
+    assert [one["project"] for one in ada.read("/v1/projects")["projects"]] == ["github.com/acme/shop"]
+    assert note in listed(logged_in, "/", project="acme/shop")
+
+
+def test_a_stale_form_does_not_undo_a_newer_edit_and_a_double_click_is_no_conflict(ada, logged_in):
+    note = ada.add("Port 1.")
+    seen = re.search(r'name="seen" value="(\w+)"', logged_in.get("/").text)[1]
+    for _ in range(2):
+        assert submit(logged_in, f"/memories/{note}/edit", text="Port 2.", project="", seen=seen).status_code == 303
+    reply = submit(logged_in, f"/memories/{note}/edit", text="Port 1, typed late.", project="", seen=seen)
+    assert (reply.status_code, "Port 1, typed late." in reply.text) == (409, True)
+    assert [record["text"] for record in ada.everything()] == ["Port 2."]
+
+
+def test_a_second_click_on_approve_forget_or_log_out_shows_success(brain, ada, logged_in):
+    asked, note = ask_for_code(brain.client()), ada.add("To go.")
+    for decision in ("approve", "approve", "deny"):
+        reply = submit(logged_in, "/device", user_code=asked["user_code"], decision=decision)
+        assert "is let in as ada" in logged_in.get(reply.headers["Location"]).text
+        poll(brain.client(), asked)  # spends the code
+    assert [submit(logged_in, f"/memories/{note}/forget").status_code for _ in range(2)] == [303, 303]
+    submit(logged_in, "/logout")
+    assert logged_in.post("/logout").headers["Location"] == "/login"
+
+
+def test_an_unknown_address_gets_a_page_and_a_program_still_gets_json(logged_in):
+    for path in ("/nothing", "/memories/a/b/c", "/logout"):
+        reply = logged_in.get(path)
+        assert (reply.status_code, "There is no page at this address." in reply.text) == (404, True), path
+    assert logged_in.get("/v1/nothing").json()["error"] == "not_found"
+
+
+def test_a_devices_new_name_outlasts_a_sign_in_and_a_removed_one_is_gone(brain, ada, logged_in):
+    device = ada.read("/v1/me")["device_id"]
+    submit(logged_in, f"/devices/{device}/rename", label="Work laptop")
+    token = sign_in(brain, ada.user_id, device_id=device, label="host-1")["access_token"]
+    assert [one["label"] for one in brain.client(token).get("/v1/devices").json()["devices"]] == ["Work laptop"]
+    assert [submit(logged_in, f"/devices/{device}/remove").status_code for _ in range(2)] == [303, 303]
+    assert brain.client(token).get("/v1/me").status_code == 401
+    assert "Work laptop" not in logged_in.get("/devices").text
+
+
+def test_the_last_capture_is_when_the_latest_thing_was_said(ada):
+    ada.headers["X-Atlaso-Tool"] = "codex"
+    for said in ("2026-01-02T10:00:00Z", "2026-01-05T10:00:00Z", "2025-01-01T00:00:00Z"):
+        ada.add(f"Said at {said}.", captured_at=said)
+    deadline = time.monotonic() + 20
+
+    def last():
+        return [tool["last_capture_at"] for tool in ada.read("/v1/devices")["devices"][0]["tools"]]
+
+    while last() != ["2026-01-05T10:00:00.000Z"]:  # it is recorded in the background
+        assert time.monotonic() < deadline, last()
+        time.sleep(0.02)
+
+
+def test_the_embedded_viewer_follows_the_users_patterns_and_recall_settings(tmp_path):
+    env = {"ATLASO_SCRUB_PATTERNS": r"EMP-\d{6}", "ATLASO_RECALL_LIMIT": "1"}
+    config = Config(settings=lambda: Settings(env, folder=str(tmp_path)))
+    with closing(LocalBrain(str(tmp_path / "brain.db"), config)) as brain:
+        ada, browser = brain.user("ada"), brain.client()
+        browser.get("/open", params={"key": logins.new_link(brain.database, ada.user_id)})
+        note = ada.add("A note.")
+        submit(browser, "/rules", text="Bill EMP-222222.", project="")
+        submit(browser, f"/memories/{note}/edit", text="Ask EMP-333333.", project="")
+        assert [record["text"] for record in ada.everything()] == ["Bill [REDACTED].", "Ask [REDACTED]."]
+        ada.add("The staging database listens on port 6543.")
+        ada.add("The staging database is restored from a nightly dump.")
+
+        def given(**fields):
+            page = submit(browser, "/recall", prompt="the staging database", **fields).text
+            return page.count('<li class="scored">')
+
+        assert (given(), given(limit=5)) == (1, 2)
 
 
 def test_history_is_the_whole_family_from_any_member_and_survives_a_loop(brain, ada):
@@ -94,27 +178,27 @@ def test_history_is_the_whole_family_from_any_member_and_survives_a_loop(brain, 
 
     ada.store(*(restored(*one) for one in [("d", 4, None), ("c", 3, "d"), ("b", 2, "d"), ("a", 1, "b")]))
     ada.store(restored("x", 1, "y"), restored("y", 2, "x"), restored("z", 3, "gone"))
-    with brain.database.read() as conn:
-        for record in ada.everything():
-            told = "".join(step["text"] for step in reports.history(conn, ada.user_id, record))
-            assert told == next(family for family in ("dcba", "yx", "z") if record["text"] in family)
+    reports = brain.app.state.reports
+    for record in ada.everything():
+        told = "".join(step["text"] for step in reports.history(ada.user_id, record))
+        assert told == next(family for family in ("dcba", "yx", "z") if record["text"] in family)
 
 
 def test_projects_and_banks_are_each_named_once(brain, ada):
     brain.user("bo").add("Theirs.", project="b", bank="theirs")
     for project, bank in [("c", None), ("a", "work"), ("c", "work"), (None, None)]:
         ada.add("Mine.", project=project, bank=bank)
-    with brain.database.read() as conn:
-        assert reports.projects(conn, ada.user_id) == ["a", "c"]
-        assert (reports.banks(conn, ada.user_id), reports.latest_project(conn, ada.user_id)) == (["work"], "c")
-        assert reports.projects(conn, "nobody") == []
+    reports = brain.app.state.reports
+    assert reports.projects(ada.user_id) == ["a", "c"]
+    assert (reports.banks(ada.user_id), reports.latest_project(ada.user_id)) == (["work"], "c")
+    assert reports.projects("nobody") == []
 
 
 def test_activity_counts_each_day_and_leaves_out_older_ones(brain, ada):
     for days_ago, kind in [(0, "note"), (0, "rule"), (0, "observation"), (2, "summary"), (3, "note")]:
         ada.add(f"A {kind}.", kind=kind, captured_at=timestamp(time.time() - days_ago * 86_400))
-    with brain.database.read() as conn:
-        assert [day[1:] for day in reports.activity(conn, ada.user_id, 3)] == [(1, 0), (0, 0), (2, 1)]
+    reports = brain.app.state.reports
+    assert [day[1:] for day in reports.activity(ada.user_id, 3)] == [(1, 0), (0, 0), (2, 1)]
 
 
 def test_sessions_are_listed_latest_first_under_their_goal_or_first_note(brain, ada, logged_in):

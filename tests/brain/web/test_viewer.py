@@ -54,15 +54,18 @@ def test_edit_change_scope_pin_and_forget(site, page):
     page.goto(site.url)
     press(page, "Edit")
     page.get_by_label("Text").fill("We never deploy on Fridays.")
-    page.get_by_label("Every project").check()
+    page.get_by_label("Applies to").select_option("Every project")
     in_dialog(page, "Save")
     expect(page.get_by_role("status")).to_have_text("Saved.")
     assert stored(site, "text", "scope", "project") == [("We never deploy on Fridays.", "personal", None)]
 
+    action = site.ada.add("Ran make", project="blog", kind="observation")
+    page.reload()
     press(page, "Edit")
-    page.get_by_label("Project key").fill("blog")
+    page.get_by_label("Applies to").select_option("blog")
     in_dialog(page, "Save")
     press(page, "Pin as rule")
+    site.ada.delete(f"/v1/memories/{action}")
     expect(page.get_by_role("status")).to_have_text("Pinned as a rule.")
     assert stored(site, "kind", "scope", "project") == [("rule", "project", "blog")]
     press(page, "Unpin")
@@ -152,6 +155,25 @@ def test_a_live_update_never_costs_what_is_being_typed(site, page):
     expect(page.get_by_role("dialog").get_by_label("Text")).to_have_value("Half a thought")
 
 
+def test_open_tabs_drop_what_was_forgotten_and_everything_at_log_out(site, page):
+    gone, kept = site.ada.add("Quokka one.", kind="rule"), site.ada.add("Quokka two.", kind="rule")
+    for path, doomed in (("/?q=quokka", gone), ("/rules", site.ada.add("Quokka three.", kind="rule"))):
+        page.goto(site.url + path)
+        page.locator(f"#open-edit-{doomed}").click()
+        site.ada.delete(f"/v1/memories/{doomed}")
+        expect(page.locator(f"[data-memory='{doomed}']")).to_have_count(0)
+    page.goto(f"{site.url}/memories/{kept}")
+    site.ada.delete(f"/v1/memories/{kept}")
+    expect(page.get_by_role("alert")).to_contain_text("There is no memory with that id.")
+
+    site.ada.add("Quokka four.")
+    page.goto(site.url)
+    with page.context.new_page() as other:
+        other.goto(f"{site.url}/devices")
+        press(other, "Log out")
+    expect(page.get_by_role("heading", name="Log in")).to_be_visible()
+
+
 def test_recall_shows_what_the_api_would_inject_with_its_score(site, page):
     invented.fill(site.ada, site.database)
     prompt = "which port does the staging database listen on?"
@@ -165,6 +187,11 @@ def test_recall_shows_what_the_api_would_inject_with_its_score(site, page):
     expect(given.locator(".text")).to_have_text([record["text"] for record in expected])
     expect(given.locator(".score")).to_have_text([f"Score {record['score']:.2f}" for record in expected])
     assert "staging" not in page.url
+    given.locator(".text").first.click()
+    expect(page.get_by_role("heading", name="History")).to_be_visible()
+    page.go_back()
+    expect(given.locator(".text")).to_have_text([record["text"] for record in expected])
+    expect(page.get_by_label("Prompt")).to_have_value(prompt)
 
     page.get_by_label("Prompt").fill("a poem about otters")
     press(page, "Try it")

@@ -40,9 +40,16 @@ def test_log_in_approve_revoke_deny_and_restore(site, tab, box):
         tab.keyboard.press("Enter")
         tab.get_by_label("Code").fill(code.lower())
         tab.keyboard.press("Enter")
+        expect(tab.get_by_text("Approving as ada")).to_be_visible()
+        tab.get_by_role("button", name="Log out").click()
+        tab.get_by_label("Name").fill("ada")
+        tab.get_by_label("Password").fill(PASSWORD)
+        tab.keyboard.press("Enter")
         expect(tab.locator(".pairs")).to_contain_text(re.compile(r"New\s*Tool\s*Cursor"))
-        tab.get_by_role("button", name="Approve").click()
+        tab.get_by_role("button", name="Approve").dblclick()
         assert process.wait(60) == 0, process.stdout.read()
+    tab.reload()
+    expect(tab.get_by_role("heading", name="Approved")).to_be_visible()
     assert tab.evaluate("document.cookie") == ""
 
     cursor = box.setup("cursor").chat("cursor")

@@ -1,5 +1,8 @@
 // Comforts only: every page and form works without this file.
-const RETRY_MS = 3000;
+const RETRY_MS = 1500;
+const region = document.querySelector("[data-head]");
+const trial = document.querySelector("form.trial");
+let submitting = false;
 
 function showLocalTimes(root) {
   const styles = { clock: { timeStyle: "short" }, full: { dateStyle: "medium", timeStyle: "short" } };
@@ -14,57 +17,80 @@ function showLocalTimes(root) {
 function fetchThisPage() {
   return new Promise((resolve) => {
     const request = new XMLHttpRequest();
-    request.open("GET", location.href);
+    const tried = trial && history.state?.tried;
+    request.open(tried ? "POST" : "GET", location.href);
     request.responseType = "document";
     request.timeout = 15000;
-    request.onloadend = () => resolve(request.response);
-    request.send();
+    request.onloadend = () => resolve(request);
+    request.send(tried ? new URLSearchParams([["token", trial.elements.token.value], ...tried]) : null);
   });
 }
 
-function followChanges(region, light) {
+function leave() {
+  document.body.replaceChildren();
+  location.replace(location.pathname + location.search);
+}
+
+const isChanged = (field) =>
+  field.matches("[type=radio]") ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
+
+// Gives false if it must be tried again. A dialog or a selection makes it wait, unless a memory on show has gone.
+async function update() {
+  const { status, response } = await fetchThisPage();
+  if (status === 404) leave();
+  const fresh = response?.querySelector("[data-head]");
+  if (!fresh) return false;
+  const shown = (root) => [...root.querySelectorAll("[data-memory]")].map((element) => element.dataset.memory);
+  const staying = new Set(shown(fresh));
+  const open = region.querySelector(":popover-open");
+  const selecting = !getSelection().isCollapsed && region.contains(getSelection().anchorNode);
+  if ((open || selecting) && shown(region).every((id) => staying.has(id))) return false;
+
+  const focused = region.contains(document.activeElement) && document.activeElement;
+  showLocalTimes(fresh);
+  for (const draft of region.querySelectorAll("[data-draft]")) {
+    if ([...draft.querySelectorAll("textarea, [type=radio]")].some(isChanged)) fresh.querySelector(`#${draft.id}`)?.replaceWith(draft);
+  }
+  region.replaceChildren(...fresh.childNodes);
+  region.dataset.head = fresh.dataset.head;
+  if (open) document.getElementById(open.id)?.showPopover();
+  if (focused) (focused.isConnected ? focused : document.getElementById(focused.id))?.focus({ preventScroll: true });
+  region.dispatchEvent(new Event("change", { bubbles: true }));
+  return true;
+}
+
+function followChanges(address, light) {
   let stream, latest, refreshing;
 
   const show = (connected) => {
+    if (!light) return;
     light.hidden = false;
     light.classList.toggle("on", connected);
     light.textContent = connected ? "Live" : "Offline";
   };
-  const inUse = () =>
-    region.querySelector(":popover-open") || (!getSelection().isCollapsed && region.contains(getSelection().anchorNode));
 
   async function refresh() {
-    if (refreshing || document.hidden || Number(region.dataset.head) >= latest) return;
+    if (!region || refreshing || document.hidden || region.dataset.head === latest) return;
     refreshing = true;
-    const fresh = inUse() ? null : (await fetchThisPage())?.querySelector("[data-head]");
-    if (fresh && !inUse()) {
-      const focused = region.contains(document.activeElement) && document.activeElement.id;
-      showLocalTimes(fresh);
-      for (const draft of region.querySelectorAll("textarea")) {
-        const sheet = draft.closest(".sheet");
-        if (draft.value !== draft.defaultValue) fresh.querySelector(`#${sheet.id}`)?.replaceWith(sheet);
-      }
-      region.replaceChildren(...fresh.childNodes);
-      region.dataset.head = fresh.dataset.head;
-      if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-    }
+    const updated = await update();
     setTimeout(() => {
       refreshing = false;
       refresh();
-    }, fresh || inUse() ? 500 : RETRY_MS);
+    }, updated ? 500 : RETRY_MS);
   }
 
   // A browser gives a site only six connections, so a hidden tab gives its own up.
   function listen() {
     stream?.close();
     if (document.hidden) return;
-    stream = new EventSource("/events");
+    stream = new EventSource(address);
     stream.onmessage = (event) => {
       show(true);
-      latest = Number(event.data);
+      latest = event.data;
       refresh();
     };
     stream.addEventListener("renew", listen);
+    stream.addEventListener("logout", () => submitting || leave());
     stream.onerror = () => {
       show(false);
       if (stream.readyState === EventSource.CLOSED) setTimeout(listen, RETRY_MS);
@@ -73,6 +99,20 @@ function followChanges(region, light) {
 
   document.addEventListener("visibilitychange", listen);
   listen();
+}
+
+// A prompt may not go in an address, and Back to a posted page fails. So the history entry holds the form.
+function keepTrialInHistory() {
+  trial.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    event.stopPropagation();
+    history.replaceState({ tried: [...new FormData(trial)].filter(([name]) => name !== "token") }, "");
+    getSelection().removeAllRanges();
+    if (!(await update())) trial.submit(); // for the page that says why
+  });
+  if (!history.state?.tried) return;
+  for (const [name, value] of history.state.tried) if (trial.elements[name]) trial.elements[name].value = value;
+  update();
 }
 
 document.addEventListener("keydown", (event) => {
@@ -88,10 +128,13 @@ document.addEventListener("keydown", (event) => {
 
 // A form leads back to the page that it is on; the person should find their place in it again.
 document.addEventListener("submit", ({ target, submitter }) => {
+  submitting = true;
   const sheet = target.closest(".sheet");
   const focused = sheet ? `open-${sheet.id}` : submitter?.id;
   if (target.elements.back) sessionStorage.place = JSON.stringify({ page: location.href, top: scrollY, focused });
 });
+
+addEventListener("pageshow", () => (submitting = false));
 
 function returnToPlace() {
   const { page, top, focused } = JSON.parse(sessionStorage.place ?? "{}");
@@ -105,10 +148,6 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[popovertargetaction=hide]")) target.form.reset();
 });
 
-document.addEventListener("input", ({ target }) => {
-  if (target.matches(".where > input") && target.value) target.form.elements.scope.value = "project";
-});
-
 // Arrow keys change a closed list at every step, so only a choice made with a pointer applies at once.
 let pointing = false;
 document.addEventListener("pointerdown", () => (pointing = true));
@@ -120,5 +159,6 @@ document.addEventListener("change", ({ target }) => {
 if (matchMedia("(max-width: 50rem)").matches) document.querySelector(".refine:not([data-used])")?.removeAttribute("open");
 showLocalTimes(document);
 returnToPlace();
-const region = document.querySelector("[data-head]");
-if (region) followChanges(region, document.querySelector(".live"));
+if (trial) keepTrialInHistory();
+const frame = document.querySelector("[data-events]");
+if (frame) followChanges(frame.dataset.events, document.querySelector(".live"));
