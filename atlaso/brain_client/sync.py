@@ -82,7 +82,7 @@ class Sync:
     def _acknowledge(self, batch: Batch, receipts: list[tuple[Item, Receipt]]) -> None:
         if not batch.bulk:  # if the pull that follows fails, these must not be missing from both outbox and copy
             self._put([record_of(item) for item, receipt in receipts if _was_added(item, receipt)])
-        if forgotten := [record_of(item) for item, receipt in receipts if receipt.status == "rejected"]:
+        if forgotten := [record_of(item) for item, receipt in receipts if _was_forgotten(receipt)]:
             forgetting.erase_sources(self._store, self._account, forgotten)
         with self._store.db.transaction():
             for item, receipt in receipts:
@@ -135,6 +135,10 @@ class Sync:
 
     def _put(self, records: list[Record]) -> None:
         self._copy.put([record for record in records if not self._outbox.was_forgotten(record["id"])])
+
+
+def _was_forgotten(receipt: Receipt) -> bool:
+    return receipt.status == "rejected" and receipt.reason in ("forgotten", "")
 
 
 def _was_added(item: Item, receipt: Receipt) -> bool:

@@ -10,7 +10,7 @@ import typer
 
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
-from atlaso.domain.records import Record
+from atlaso.domain.records import Record, replacement
 from atlaso.domain.render import one_line
 from atlaso.settings import Settings
 from atlaso.store.account import why_offline
@@ -70,7 +70,7 @@ def count(number: int, singular: str, plural: str = "") -> str:
 def describe(record: Record) -> str:
     """On one line, and with no control character for the terminal to obey."""
     marks: list[str] = [record["scope"], *[record["kind"]] * (record["kind"] != "note")]
-    marks += [f"replaced by {record['replaced_by']}"] * bool(record["replaced_by"])
+    marks += [replacement(record)] * bool(record["replaced_by"])
     return one_line(f"{record['id']} {record['stated_at'][:10]} [{', '.join(marks)}] {record['text']}")
 
 

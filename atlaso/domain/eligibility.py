@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from atlaso.domain.records import Record, timestamp
+from atlaso.domain.records import Record, replacement, timestamp
 
 
 class Situation(NamedTuple):
@@ -15,7 +15,7 @@ class Situation(NamedTuple):
 def withheld(record: Record, situation: Situation) -> str | None:
     """The reason, in the words that `atlaso why` prints, or None if it may be given."""
     if record["replaced_by"]:
-        return f"replaced by {record['replaced_by']}"
+        return replacement(record)
     if has_ended(record):
         return "no longer holds"
     if record["kind"] in ("episode", "summary") and situation.session and record["session"] == situation.session:

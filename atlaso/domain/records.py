@@ -20,10 +20,11 @@ WRITERS: tuple[Writer, ...] = get_args(Writer)
 TOOLS = ("cursor", "claude-code", "codex", "cline", "gemini", "opencode")
 EMBEDDED = "atlaso:embedded"
 ALL_BANKS = "*"
+RETIRED = "retired"  # the `replaced_by` of a note that no longer holds and has no successor
 NO_PROJECT = "no-workspace"  # the project of a chat that has no folder open
 
 # What this release can store and read beyond the first one. A brain lists its own in its health, a client in a header.
-CAPABILITIES = ("details", "episodes")
+CAPABILITIES = ("details", "episodes", "note-changes")
 CAPABILITIES_HEADER = "X-Atlaso-Capabilities"
 
 MAX_BATCH = 100
@@ -47,6 +48,9 @@ class Details(TypedDict, total=False):
     branch: str
     package: str  # its folder, in a repository of several
     ends_at: str
+    confirmations: int  # how often it was said again; the brain counts
+    confirmed_at: str
+    edited_at: str  # when the brain last changed it for its user
 
 
 class Record(Details):
@@ -83,6 +87,10 @@ class Item(Details):
     captured_at: NotRequired[str]
     restored: NotRequired[bool]  # from an export: stored as it is, neither merged nor replacing another
     replaced_by: NotRequired[str | None]
+    replaces: NotRequired[list[str]]  # the ids of notes that it makes untrue; see `domain.authority`
+    # With one of these the item is not stored. It speaks for or against the note with that id.
+    confirms: NotRequired[str]
+    retires: NotRequired[str]
 
 
 class HeldBack(TypedDict):
@@ -117,6 +125,10 @@ def checked_details(fields: Mapping[str, Any], clean: Callable[[str], str] = str
             if not isinstance(value, list) or len(value) > MAX_DETAIL_ENTRIES:
                 raise ValueError(f"{name}: must be a list of at most {MAX_DETAIL_ENTRIES} texts")
             checked[name] = list(dict.fromkeys(filter(None, (text(name, entry) for entry in value))))
+        elif shape is int:
+            if not isinstance(value, int) or not 0 < value < 2**31:
+                raise ValueError(f"{name}: must be a whole number")
+            checked[name] = value
         elif choices := get_args(shape):
             if (word := text(name, value).lower()) not in choices:
                 raise ValueError(f"{name}: must be one of {', '.join(choices)}")
@@ -140,7 +152,19 @@ def writer_of(record: Mapping[str, Any]) -> Writer:
 def needs(fields: Mapping[str, Any]) -> set[str]:
     """The capabilities without which a record or an item would be refused or misread. Other details are only lost."""
     wanted = {"episodes": fields.get("kind") == "episode", "details": "ends_at" in fields}
+    wanted["note-changes"] = is_change(fields)
     return {capability for capability, is_needed in wanted.items() if is_needed}
+
+
+def is_change(item: Mapping[str, Any]) -> bool:
+    """Whether an item only confirms or retires a note, and so will never be a record."""
+    return bool(item.get("confirms") or item.get("retires"))
+
+
+def replacement(record: Record) -> str:
+    """What became of it, in words; empty while it holds."""
+    successor = record["replaced_by"]
+    return "" if not successor else RETIRED if successor == RETIRED else f"replaced by {successor}"
 
 
 def digest(*parts: object) -> str:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from atlaso.domain.records import MAX_BATCH, Item, Record, record_id, record_of
+from atlaso.domain.records import MAX_BATCH, Item, Record, is_change, record_id, record_of
 from atlaso.store.database import Database
 from atlaso.store.journal import Journal
 
@@ -32,11 +32,12 @@ class Outbox:
         id_ = record_id(item["client_id"])
         if self.was_forgotten(id_):
             return False
+        kind = "change" if is_change(item) else item.get("kind", "note")
         row = self._db.row(
             """INSERT INTO items (account, id, revision, sender, bulk, kind, body) VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET revision = excluded.revision, body = excluded.body, refusal = NULL
             WHERE excluded.revision > revision RETURNING pk""",
-            *(self._account, id_, item.get("revision", 1), sender or "", bulk, item.get("kind", "note")),
+            *(self._account, id_, item.get("revision", 1), sender or "", bulk, kind),
             json.dumps(item, ensure_ascii=False),
         )
         if row and row["pk"] % 200 == 0:  # counting a long queue is too slow to do on every turn
@@ -118,7 +119,7 @@ class Outbox:
     def unsent_notes(self, held: Collection[str]) -> list[Record]:
         """The newest few, for recall while the brain is away."""
         rows = self._db.rows(
-            """SELECT body FROM items WHERE account = ? AND bulk = 0 AND kind != 'observation'
+            """SELECT body FROM items WHERE account = ? AND bulk = 0 AND kind NOT IN ('observation', 'change')
             AND sender NOT IN (SELECT value FROM json_each(?)) ORDER BY pk DESC LIMIT 200""",
             *(self._account, json.dumps(list(held))),
         )
@@ -126,7 +127,8 @@ class Outbox:
 
     def records(self, held: Collection[str] = ()) -> Iterator[Record]:
         last = 0
-        sql = "SELECT pk, sender, body FROM items NOT INDEXED WHERE account = ? AND pk > ? ORDER BY pk LIMIT 500"
+        sql = """SELECT pk, sender, body FROM items NOT INDEXED
+            WHERE account = ? AND pk > ? AND kind != 'change' ORDER BY pk LIMIT 500"""
         while rows := self._db.rows(sql, self._account, last):
             yield from (record_of(json.loads(row["body"])) for row in rows if row["sender"] not in held)
             last = rows[-1]["pk"]

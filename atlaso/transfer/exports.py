@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
-from atlaso.domain.records import KINDS, Record
+from atlaso.domain.records import KINDS, Record, replacement
 from atlaso.domain.render import one_line
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -44,7 +44,7 @@ def as_markdown(records: Iterable[Record]) -> Iterator[str]:
 
 
 def _entry(record: Record) -> str:
-    replaced = f", replaced by `{record['replaced_by']}`" if record["replaced_by"] else ""
+    replaced = f", {replacement(record)}" if record["replaced_by"] else ""
     return f"- {record['stated_at'][:10]}: {_plain(record['text'])} (`{record['id']}`{replaced})"
 
 

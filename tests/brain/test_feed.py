@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 from atlaso.brain.memories import storing
+from atlaso.brain.memories.clock import Clock
+from atlaso.brain.memories.drafts import draft
 from atlaso.domain.records import record_id
 from tests.support.brain import LocalBrain, item
 
@@ -29,7 +31,7 @@ class Follower:
 
 def test_a_slow_commit_is_not_overtaken(brain, ada):
     follower = Follower(ada, limit=10)
-    slow = storing.draft(ada.user_id, item("slow"), None, "2026-01-01T00:00:00.000Z")
+    slow = draft(ada.user_id, item("slow"), None, Clock(None))
     with ThreadPoolExecutor(1) as pool:
         with brain.database.write() as conn:
             intake = storing.Intake(conn, brain.retrieval, ada.user_id, [slow])

@@ -24,7 +24,7 @@ def recall(call: Call, asked: requests.Recall) -> Reply:
 @router.post("/v1/memories/batch")
 def batch(call: Call, asked: requests.Batch) -> Reply:
     """Store items. Any batch is safe to send again."""
-    outcomes = call.memories.store(call.user_id, asked.items, call.caller.tool, decode=compat.plain_item)
+    outcomes = call.memories.store(call.user_id, asked.items, call.caller.tool, compat.plain_item, asked.sent_at)
     added = [outcome["id"] for outcome in outcomes if outcome["status"] == "added"]
     if said_at := added and call.request.app.state.reports.last_stated(call.user_id, added):
         note_capture(call.request, call.caller, said_at)

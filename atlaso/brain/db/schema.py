@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
     func,
     text,
     type_coerce,
@@ -102,10 +103,23 @@ tombstones = Table(
     _owner(),
     Column("id", Text, primary_key=True),
     Column("seq", BigInteger, nullable=False),
+    Column("expired", Boolean, nullable=False, server_default=false()),  # not forgotten, so an import may undo it
     Index("tombstones_by_seq", "user_id", "seq"),
 )
 
-# Items that only repeated a record, and were answered with that record's id.
+# What was lately forgotten or edited out, as `domain.quotes` marks it, so that a quote that arrives later is cut too.
+withdrawals = Table(
+    "withdrawals",
+    metadata,
+    _owner(primary_key=False),
+    Column("at", Text, nullable=False),
+    Column("bank", Text, nullable=False),
+    Column("project", Text),  # null for a personal note, which any project may quote
+    Column("fingerprints", Text, nullable=False),
+    Index("withdrawals_by_time", "user_id", "at"),
+)
+
+# Items that only repeated or confirmed a record, and were answered with that record's id.
 repeats = Table(
     "repeats",
     metadata,
@@ -126,7 +140,13 @@ uses = Table(
 )
 
 # Each user's last sequence number. Its row is also the lock that orders that user's writes.
-feeds = Table("feeds", metadata, _owner(), Column("seq", BigInteger, nullable=False))
+feeds = Table(
+    "feeds",
+    metadata,
+    _owner(),
+    Column("seq", BigInteger, nullable=False),
+    Column("rewinds", Integer, nullable=False, server_default="0"),  # how often a client has shown it to be a backup
+)
 
 # What each user has spent of the rate limit, as the time at which all of it will have been paid back.
 allowances = Table("allowances", metadata, _owner(), Column("clear_at_ms", BigInteger, nullable=False))

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from atlaso.brain.memories import forgetting, purging, storing
+from atlaso.brain.memories import changing, drafts, forgetting, purging
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
@@ -18,11 +18,11 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit) -> Ro
     if request.scope == "project" and not project:
         raise BadInput("project: is needed to move a personal memory into a project")
     changes: dict[str, Any] = {
-        "text": row["text"] if request.text is None else storing.storable_text(request.text),
+        "text": row["text"] if request.text is None else drafts.storable_text(request.text),
         "kind": request.kind or row["kind"],
         "scope": scope,
         "project": project,
-        "tags": storing.with_scope(row["tags"], scope, project),
+        "tags": drafts.with_scope(row["tags"], scope, project),
         "replaced_by": None if "replaced_by" in request.model_fields_set else row["replaced_by"],
     }
     if all(row[name] == value for name, value in changes.items()):
@@ -31,7 +31,7 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit) -> Ro
         purging.owe(conn)
     if _summary_repeats_old_text(conn, row, changes["text"]):
         forgetting.remove_summaries(conn, retrieval, row["user_id"], [row["session"]])
-    return storing.rewrite(conn, retrieval, row, {**changes, "edited": True})
+    return changing.rewrite(conn, retrieval, row, {**changes, "edited": True})
 
 
 def _summary_repeats_old_text(conn: Connection, row: Row, new_text: str) -> bool:

@@ -30,8 +30,9 @@ def summary_ban(session: str) -> str:
 
 def targets(conn: Connection, user_id: str, request: Forget) -> list[Condition]:
     if request.ids is not None:
-        folded_into = select(repeats.c.survivor).where(repeats.c.user_id == user_id, repeats.c.id.in_(request.ids))
-        return [*rows.owned(user_id, ALL_BANKS), memories.c.id.in_([*request.ids, *conn.scalars(folded_into)])]
+        ids = rows.full_ids(conn, user_id, request.ids)
+        folded_into = select(repeats.c.survivor).where(repeats.c.user_id == user_id, repeats.c.id.in_(ids))
+        return [*rows.owned(user_id, ALL_BANKS), memories.c.id.in_([*ids, *conn.scalars(folded_into)])]
     place = memories.c.session == request.session if request.session else memories.c.project == request.project
     in_time = [memories.c.stated_at <= request.until] if request.until else []
     return [*rows.owned(user_id, request.bank), place, *in_time]

@@ -99,6 +99,7 @@ def _describe(problem: Any) -> str:
 
 class Batch(Request):
     items: Annotated[list[Any], Field(max_length=MAX_BATCH)]
+    sent_at: Start | None = None
 
 
 class NewItem(Request):
@@ -113,7 +114,12 @@ class NewItem(Request):
     captured_at: Start | None = None
     restored: bool = False
     replaced_by: Id = ""
+    replaces: Annotated[list[Id], Field(max_length=MAX_BATCH)] = []
+    confirms: Id = ""
+    retires: Id = ""
     ends_at: End | None = None
+    confirmed_at: Start | None = None
+    edited_at: Start | None = None
 
 
 class InBank(Request):

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.schema import memories
+from atlaso.domain.ids import ID_LENGTH, is_id_prefix, only_match
 from atlaso.domain.records import ALL_BANKS, Record, record_from
 from atlaso.domain.visibility import View
 from atlaso.errors import NotFound
@@ -52,12 +53,30 @@ def by_pks(conn: Connection, user_id: str, pks: Sequence[int]) -> dict[int, Row]
     return {row["pk"]: row for row in found if row["user_id"] == user_id}
 
 
+def starting_with(conn: Connection, user_id: str, prefix: str, bank: str = ALL_BANKS) -> Sequence[Row]:
+    """The first few records whose id begins so."""
+    if not is_id_prefix(prefix):
+        return []
+    span = memories.c.id.between(prefix, prefix.ljust(ID_LENGTH, "z"))
+    return conn.execute(select(memories).where(*owned(user_id, bank), span).limit(5)).mappings().all()
+
+
+def full_ids(conn: Connection, user_id: str, given: Iterable[str], bank: str = ALL_BANKS) -> list[str]:
+    """Each prefix becomes the one id that it begins. Any other stays as it is."""
+    return [
+        id_
+        if len(id_) >= ID_LENGTH
+        else only_match(id_, (row["id"] for row in starting_with(conn, user_id, id_, bank)))
+        for id_ in given
+    ]
+
+
 def one(conn: Connection, user_id: str, record_id: str, bank: str = ALL_BANKS) -> Row:
     wanted = record_id.strip().lower()
-    row = by_ids(conn, user_id, [wanted]).get(wanted) if wanted.isalnum() else None
-    if row is None or bank not in (ALL_BANKS, row["bank"]):
+    if not (found := starting_with(conn, user_id, wanted, bank)):
         raise no_such_memory()
-    return row
+    only_match(wanted, (row["id"] for row in found))
+    return found[0]
 
 
 def no_such_memory() -> NotFound:

@@ -1,7 +1,6 @@
 """Opens the transactions, and sees to what must follow a commit."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,12 +10,14 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import memories, tombstones
 from atlaso.brain.memories import briefing, editing, forgetting, listing, purging, ranked, rows, storing
+from atlaso.brain.memories.clock import Clock
+from atlaso.brain.memories.drafts import Draft, draft
 from atlaso.brain.memories.listing import FeedPage, Page
 from atlaso.brain.memories.requests import Briefing, Changes, Cleanup, Edit, Forget, Recall, Reflect, Search, Timeline
 from atlaso.brain.memories.rows import Condition
-from atlaso.brain.memories.storing import Draft, Outcome
+from atlaso.brain.memories.storing import Outcome
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain.records import ALL_BANKS, Record, timestamp
+from atlaso.domain.records import ALL_BANKS, Record
 from atlaso.errors import BadInput
 
 
@@ -41,14 +42,15 @@ class Memories:
         items: Sequence[object],
         tool: str | None = None,
         decode: Callable[[Any], Any] = lambda item: item,
+        sent_at: str | None = None,
     ) -> list[Outcome]:
         """One outcome for each item, in order. They are given only once the batch is on disk."""
-        now = timestamp(time.time())
+        clock = Clock(sent_at)
         outcomes: dict[int, Outcome] = {}
         drafts: dict[int, Draft] = {}
         for place, item in enumerate(items):
             try:
-                drafts[place] = storing.draft(user_id, decode(item), tool, now)
+                drafts[place] = draft(user_id, decode(item), tool, clock)
             except BadInput as error:
                 outcomes[place] = storing.invalid(item, error)
         if drafts:
@@ -118,6 +120,7 @@ class Memories:
     def get(self, user_id: str, ids: Sequence[str], bank: str = ALL_BANKS) -> list[Record]:
         """In the order asked for. Unknown ids are left out."""
         with self._database.read() as conn:
+            ids = rows.full_ids(conn, user_id, ids, bank)
             stored = rows.by_ids(conn, user_id, ids)
         found = (stored[wanted] for wanted in dict.fromkeys(ids) if wanted in stored)
         return [rows.to_record(row) for row in found if bank in (ALL_BANKS, row["bank"])]

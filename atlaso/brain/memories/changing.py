@@ -1,0 +1,90 @@
+"""Changes to a stored record. Each function runs in a transaction that already holds the user's feed lock."""
+
+from typing import Any
+
+from sqlalchemy import Connection, insert, select, update
+
+from atlaso.brain.db import feed
+from atlaso.brain.db.schema import memories
+from atlaso.brain.memories.rows import Row
+from atlaso.brain.retrieval import Retrieval
+from atlaso.brain.retrieval.index.tables import once_replaced
+from atlaso.domain import authority
+from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_TAGS, details_of, writer_of
+
+INDEXED = ("text", "kind", "scope", "project", "tags", "stated_at")
+_OWN_TO_A_NOTE = ("scope:", "project:", "polarity:", "source:")
+
+
+def rewrite(conn: Connection, retrieval: Retrieval, row: Row, changes: dict[str, Any]) -> Row:
+    """Change a record, in the table, the index and the feed."""
+    changed = {**changes, "seq": feed.next_seq(conn, row["user_id"])}
+    reindex = any(row[name] != changed.get(name, row[name]) for name in INDEXED)
+    if reindex:
+        retrieval.removed(conn, row["user_id"], [row["pk"]])
+    conn.execute(update(memories).where(memories.c.pk == row["pk"]).values(changed))
+    after = {**row, **changed}
+    if reindex:
+        retrieval.added(conn, [after])
+    return after
+
+
+def replace(conn: Connection, retrieval: Retrieval, old: Row, new: Row, successor: str) -> str | None:
+    """Gives the reason if `old` stays as it is."""
+    if old["id"] == new["id"] or old["replaced_by"]:
+        return None
+    if reason := authority.protection(_flat(old), _flat(new)):
+        return reason
+    if not _was_replaced(conn, old):
+        conn.execute(insert(once_replaced).values(pk=old["pk"]))
+    elif writer_of(_flat(new)) != "user":
+        return "the user brought it back"
+    rewrite(conn, retrieval, old, {"replaced_by": successor})
+    return None
+
+
+def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with_tags: bool) -> Row:
+    """The note gains the item's sources and any details that it lacks. A higher writer makes the note its own."""
+    had, writer = note["details"], writer_of(_flat(new))
+    known = {name: value for name, value in new["details"].items() if name in ("type", "files", "commands", "errors")}
+    details = known | had
+    details["sources"] = list(dict.fromkeys(had.get("sources", []) + new["details"].get("sources", [])))
+    del details["sources"][1 : 1 - MAX_DETAIL_ENTRIES]  # the first and the latest stay
+    details["confirmations"] = had.get("confirmations", 0) + 1
+    details["confirmed_at"] = max(had.get("confirmed_at", ""), new["stated_at"])
+    # An agent's `remember` would mark the user's words as its own.
+    if writer != "agent" and authority.outranks(_flat(new), _flat(note)):
+        details["writer"] = writer
+    tags = note["tags"]
+    if with_tags:
+        tags = [*tags, *(tag for tag in new["tags"] if not tag.startswith(_OWN_TO_A_NOTE))]
+        if writer != "user" and "manual" not in note["tags"]:  # it would keep the note from ever being replaced
+            tags = [tag for tag in tags if tag != "manual"]
+    if writer == "user" or "source:user" in new["tags"]:
+        tags = ["source:user" if tag == "source:agent" else tag for tag in tags]
+    return rewrite(conn, retrieval, note, {"details": details_of(details), "tags": [*dict.fromkeys(tags)][:MAX_TAGS]})
+
+
+def lost_since_backup(conn: Connection, stored: Row, offered: Row) -> dict[str, Any]:
+    """What a device's copy of a record knows that this one does not, as after a brain is restored."""
+    edited, edited_here = (row["details"].get("edited_at", "") for row in (offered, stored))
+    if edited != edited_here:
+        later = (*INDEXED, "details", "replaced_by", "edited")
+        return {name: offered[name] for name in later} if edited > edited_here else {}
+    changes: dict[str, Any] = {}
+    if stored["kind"] == offered["kind"] == "summary" and offered["stated_at"] > stored["stated_at"]:
+        changes |= {name: offered[name] for name in ("text", "stated_at", "details")}
+    if offered["details"].get("confirmations", 0) > stored["details"].get("confirmations", 0):
+        changes |= {"details": offered["details"], "tags": offered["tags"]}
+    if offered["replaced_by"] and not stored["replaced_by"] and not _was_replaced(conn, stored):
+        conn.execute(insert(once_replaced).values(pk=stored["pk"]))
+        changes["replaced_by"] = offered["replaced_by"]
+    return changes
+
+
+def _was_replaced(conn: Connection, row: Row) -> bool:
+    return conn.execute(select(once_replaced).where(once_replaced.c.pk == row["pk"])).first() is not None
+
+
+def _flat(row: Row) -> Row:
+    return {**row, **row["details"]}

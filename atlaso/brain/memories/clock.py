@@ -1,0 +1,32 @@
+"""A sender's times by the brain's clock, since a device's own may be wrong by years."""
+
+import time
+from datetime import datetime
+
+from atlaso.domain.records import timestamp
+
+TOLERANCE_SECONDS = 300  # below this, a difference may be only the request's time on its way
+
+
+class Clock:
+    def __init__(self, sent_at: str | None) -> None:
+        """`sent_at` is what the sender's clock showed as it sent the request."""
+        now = time.time()
+        behind = now - _seconds(sent_at) if sent_at else 0
+        self.now, self._behind = timestamp(now), behind if abs(behind) > TOLERANCE_SECONDS else 0
+
+    def corrected(self, moment: str) -> str:
+        if not self._behind:
+            return moment
+        return timestamp(min(max(_seconds(moment) + self._behind, 0), time.time() + TOLERANCE_SECONDS))
+
+    def date_of(self, captured_at: str | None) -> str:
+        """Never in the future. A past date is never made older, as the clock may have gone wrong only since."""
+        if not captured_at:
+            return self.now
+        is_wrong = self._behind > 0 or captured_at > self.now
+        return min(self.corrected(captured_at) if is_wrong else captured_at, self.now)
+
+
+def _seconds(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()

@@ -1,0 +1,98 @@
+"""From an item as it was sent to a checked and scrubbed row. This is the slow part of storing, and takes no lock."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, cast
+
+from atlaso.brain.memories.clock import Clock
+from atlaso.brain.memories.requests import NewItem
+from atlaso.domain.records import (
+    ALL_BANKS,
+    MAX_NAME,
+    MAX_TEXT,
+    SCOPES,
+    Scope,
+    checked_details,
+    record_id,
+    scope_of,
+    scope_tags,
+)
+from atlaso.errors import BadInput
+from atlaso.scrubbing.cleaning import valid_unicode
+from atlaso.scrubbing.scrubber import scrub, scrub_to
+
+_COUNTED_HERE = ("confirmations", "confirmed_at", "edited_at")
+
+
+class Draft(NamedTuple):
+    row: dict[str, Any]  # of `memories`, with no `pk` or `seq` yet
+    replaces: list[str]
+    confirms: str
+    retires: str
+    was_cut: bool
+
+
+def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft:
+    item = NewItem.parse(fields)
+    if item.bank == ALL_BANKS:
+        raise BadInput(f"bank: {ALL_BANKS} means every bank, and a memory goes in one")
+    tags = [_canonical(tag) for tag in item.tags if tag]
+    if any(tag.lower().startswith("scope:") and tag.removeprefix("scope:") not in SCOPES for tag in tags):
+        raise BadInput(f"tags: this brain knows only the scopes {' and '.join(SCOPES)}; upgrade it")
+    times = {name: min(at, clock.now) for name in ("confirmed_at", "edited_at") if (at := getattr(item, name))}
+    given = {**cast(dict[str, Any], fields), **times, "ends_at": item.ends_at}
+    try:
+        details = checked_details(given if item.restored else given | dict.fromkeys(_COUNTED_HERE), _storable_detail)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+    scope, project = scope_of(tags)
+    own_id = record_id(item.client_id)
+    row = {
+        "user_id": user_id,
+        "id": own_id,
+        "client_id": item.client_id,
+        "text": storable_text(item.text),
+        "details": details,
+        "kind": item.kind,
+        "scope": scope,
+        "project": project,
+        "bank": item.bank,
+        "tool": item.tool or tool,
+        "session": item.session or None,
+        "tags": with_scope(tags, scope, project),
+        "stated_at": clock.date_of(item.captured_at),
+        "created_at": clock.now,
+        "replaced_by": item.replaced_by if item.replaced_by not in ("", own_id) else None,
+        "revision": item.revision,
+        "edited": "edited_at" in details,
+        "restored": item.restored,
+    }
+    return Draft(row, item.replaces, item.confirms, item.retires, len(item.text) > MAX_TEXT)
+
+
+def storable_text(text: str) -> str:
+    if not (scrubbed := scrub_to(text, MAX_TEXT)).strip():
+        raise BadInput("text: is empty, or is all private")
+    return scrubbed
+
+
+def _storable_detail(text: str) -> str:
+    return scrub(valid_unicode(text))
+
+
+def with_scope(tags: Sequence[str], scope: Scope, project: str | None) -> list[str]:
+    """The same tags in the same order, but that those which name a place say only this one."""
+    place = scope_tags(scope, project)
+    kept = [tag for tag in tags if tag in place or not tag.startswith(("scope:", "project:"))]
+    return list(dict.fromkeys([*kept, *place]))
+
+
+@lru_cache(maxsize=256)
+def _canonical(tag: str) -> str:
+    """`Scope:Project` taken as an ordinary tag would make a project's note personal."""
+    lowered = tag.lower().replace(" ", "") if tag.lower().startswith("scope:") else tag.lower()
+    if lowered in ("manual", "scope:personal", "scope:project"):
+        return lowered
+    if lowered.startswith("project:"):
+        return f"project:{tag[len('project:') :].strip()}"
+    return " ".join(scrub(tag).split())[:MAX_NAME] or "private"

@@ -1,0 +1,35 @@
+"""Which writer may replace or retire which note. The brain enforces it, and a client can tell beforehand."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from atlaso.domain.records import WRITERS, writer_of
+
+Fields = Mapping[str, Any]  # a record, or a row with its details
+
+
+def outranks(one: Fields, other: Fields) -> bool:
+    return WRITERS.index(writer_of(one)) < WRITERS.index(writer_of(other))
+
+
+def protection(old: Fields, new: Fields) -> str | None:
+    """Why `new` may not take the place of `old`, or None if it may."""
+    writer = writer_of(new)
+    if old["kind"] not in ("note", "rule"):
+        return "it is not a note"
+    if (old["bank"] or None) != (new["bank"] or None):
+        return "it is in another bank"
+    if writer == "user":
+        return None
+    if old["kind"] == "rule":
+        return "it is a rule, which only the user can change"
+    if new["scope"] == "project" and old["project"] != new["project"]:
+        return "it is in another project" if old["project"] else "it is personal, and holds in other projects too"
+    if "source:user" in new["tags"]:
+        return None
+    if writer_of(old) == "user":
+        return "the user wrote it, so only the user's own words can replace it"
+    # An agent in a chat names the note on purpose, and before the user's eyes.
+    if "source:user" in old["tags"] and writer != "agent" and not outranks(new, old):
+        return "it holds the user's words"
+    return None
