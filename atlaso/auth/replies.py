@@ -3,7 +3,6 @@
 Only a verdict may retire a credential. A proxy's page, a 5xx, a timeout or an unknown cause is passing trouble.
 """
 
-import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from atlaso import __version__
 from atlaso.domain.records import CAPABILITIES, CAPABILITIES_HEADER
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
-from atlaso.settings import parsers
+from atlaso.system import network
 
 LONGEST_WAIT = 3600
 BODY_SECONDS = 120
@@ -52,27 +51,20 @@ def _bound_body(response: httpx.Response) -> None:
 
 def http_client(server: str, transport: httpx.BaseTransport | None = None) -> httpx.Client:
     """Redirects are not followed, so a token reaches only its issuer, and loopback never goes through a proxy."""
-    address, limits = urlsplit(server), httpx.Limits(keepalive_expiry=60)
     try:
-        if not transport and parsers.is_loopback(address.hostname or ""):  # given a transport, httpx reads no proxy
-            no_certificates = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading them takes 20 ms
-            transport = httpx.HTTPTransport(verify=address.scheme == "https" or no_certificates, limits=limits)
+        if not transport:
+            transport = network.Transport()
+            transport.route_to(httpx.URL(server))
         return httpx.Client(
             base_url=server,
             transport=transport,
             headers={"User-Agent": f"atlaso-py/{__version__}", CAPABILITIES_HEADER: ",".join(CAPABILITIES)},
             timeout=httpx.Timeout(30, connect=5),
-            limits=limits,
             follow_redirects=False,
             event_hooks={"response": [_bound_body]},
         )
-    except OSError:
-        raise Unavailable("cannot load the trusted certificates; check SSL_CERT_FILE and SSL_CERT_DIR") from None
-    except (ImportError, ValueError, httpx.InvalidURL):  # the message may quote the proxy's password
-        raise Unavailable(
-            f"cannot set up a connection to {address.netloc}; check that address, "
-            "and that HTTPS_PROXY and ALL_PROXY name only http or https proxies"
-        ) from None
+    except (ValueError, httpx.InvalidURL):
+        raise Unavailable(f"cannot set up a connection to {urlsplit(server).netloc}; check that address") from None
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from atlaso.domain.records import EMBEDDED
 from atlaso.errors import AtlasoError, SignedOut, Unavailable
 from atlaso.store import revocations
 from atlaso.store.account import saved_account
-from atlaso.system import files
+from atlaso.system import files, processes
 
 
 def onboard(server: str | None, tools: list[str], yes: bool) -> None:
@@ -44,8 +44,12 @@ def fetch_model(name: str) -> None:
     from atlaso.brain.retrieval.embedding import download
 
     folder = os.path.join(settings().folder, "models")
-    if not download.is_off(name) and not download.has_model(name, folder):
-        say(f"Fetching the embedding model {name}…")
+    if (found := download.condition(name, folder)) == "unsupported":
+        warn(f"{download.NO_RUNTIME}, so recall works by keyword only")
+    elif found in ("missing", "damaged"):
+        say(f"Fetching the embedding model {name}{' again, as it is damaged' * (found == 'damaged')}…")
+        if found == "damaged":
+            processes.stop_daemon(settings().folder)  # it may have loaded the damaged one
         download.fetch_model(name, folder, progress=True)
 
 

@@ -53,6 +53,8 @@ def _recall_line(embedding: Report | None) -> str:
         "ready": f"by keyword and meaning, with {embedding['model']}",
         "loading": f"by keyword while {embedding['model']} loads",
         "missing": f"by keyword only: the model {embedding['model']} is missing; `atlaso setup` fetches it",
+        "damaged": f"by keyword only: the model {embedding['model']} is damaged",
+        "unsupported": "by keyword only: onnxruntime is not installed, as it has no build for this Python and system",
     }.get(embedding["state"], "by keyword only: embedding_model is none")
 
 

@@ -42,6 +42,9 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
     if refusals:
         refused = f"{len(refusals):,} item" + "s" * (len(refusals) > 1)
         troubles.append(f"the brain refused {refused} ({refusals[-1]['reason']}); `atlaso sync --retry` tries again")
+    embedding = _embedding(settings, account, health.get("embedding"))
+    if embedding and embedding["state"] == "damaged":
+        troubles.append(f"the files of the model {embedding['model']} are damaged; `atlaso setup` fetches them again")
     return {
         "version": __version__,
         "folder": folder,
@@ -53,7 +56,7 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
         "brain_answered": bool(health),
         "memories": memories,
         "unindexed": health.get("pending", 0),
-        "embedding": health.get("embedding") or _embedding_on_disk(settings, account),
+        "embedding": embedding,
         "backlog": sum(backlog.values()),
         "set_aside": refusals,
         "dropped": int(marks.get("dropped", 0)),
@@ -86,11 +89,12 @@ def _tool(folder: str, tool: str, account: Account, marks: dict[str, float]) -> 
     return {"credential": credential} | {field: timestamp(at) if at else None for field, at in times.items()}
 
 
-def _embedding_on_disk(settings: Settings, account: Account) -> Report | None:
-    if not account.embedded:
-        return None
-    from atlaso.brain.retrieval.embedding.download import has_model, is_off
+def _embedding(settings: Settings, account: Account, reported: Report | None) -> Report | None:
+    """A brain says only that its model is missing. The embedded one's files tell why."""
+    if not account.embedded or (reported and reported["state"] != "missing"):
+        return reported
+    from atlaso.brain.retrieval.embedding.download import condition
 
     name = settings.embedding_model
-    present = not is_off(name) and has_model(name, os.path.join(settings.folder, "models"))
-    return {"model": name, "state": "ready" if present else "off" if is_off(name) else "missing"}
+    state = condition(name, os.path.join(settings.folder, "models"))
+    return reported if reported and state == "ready" else {"model": name, "state": state}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from atlaso.errors import StorageError
-from atlaso.system import files
+from atlaso.system import files, sqlite
 
 Migration = Sequence[str]
 _SIDE_FILES = ("-wal", "-shm")
@@ -99,6 +99,7 @@ class Database:
                 raise self._explain(error) from error
 
     def _open(self) -> sqlite3.Connection:
+        sqlite.require()
         try:
             files.make_folder(os.path.dirname(self.path))
             if not os.path.exists(self.path):  # SQLite would make it, and its log, readable by all

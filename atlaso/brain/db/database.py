@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 from atlaso.brain.db import migrations
 from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
 from atlaso.settings.table import data_folder
+from atlaso.system import files, sqlite
 
 WAIT_SECONDS = 15  # for a lock, or for a free connection
 READERS_WAIT_SECONDS = 3  # before the log is emptied; writers wait meanwhile
@@ -165,10 +166,9 @@ def _parse(url: str) -> URL:
 
 
 def _sqlite_engine(path: Path) -> Engine:
+    sqlite.require()
     try:
-        for folder in reversed(path.parents):
-            if not folder.exists():
-                folder.mkdir(mode=0o700, exist_ok=True)
+        files.make_folder(str(path.parent))
         # SQLite gives its other files the mode of this one. Closing an existing one would drop this process's locks.
         if not path.exists():
             path.touch(mode=0o600)

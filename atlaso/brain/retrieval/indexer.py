@@ -141,7 +141,7 @@ class Indexer:
             files = find_model(name, self._models_folder)
             encoder = Encoder(files) if files else None
         except Exception as error:  # onnxruntime and tokenizers raise no narrower class
-            log.warning("the model %s does not load (%s); delete its folder and fetch it again", name, error)
+            log.warning("the model %s does not load (%s); `atlaso setup` fetches it again", name, error)
             encoder = None
         if encoder:
             self._adopt(encoder)

@@ -17,7 +17,7 @@ from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import Database
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.embedding.download import fetch_model, has_model, is_off
+from atlaso.brain.retrieval.embedding.download import NO_RUNTIME, condition, fetch_model
 from atlaso.brain.run import metrics
 from atlaso.errors import AtlasoError, Unavailable
 
@@ -57,7 +57,9 @@ def run(
         app = create_app(database, retrieval, config)
         metrics.mount(app)
         retrieval.start()
-        if not is_off(model) and not has_model(model, models_folder):
+        if (found := condition(model, models_folder)) == "unsupported":
+            log.warning("%s, so recall works by keyword only", NO_RUNTIME)
+        elif found in ("missing", "damaged"):
             threading.Thread(target=_fetch, args=(app, model, models_folder), name="fetch-model", daemon=True).start()
         settings = uvicorn.Config(
             _behind_tls(app) if (config.public_url or "").startswith("https:") else app,

@@ -2,13 +2,14 @@
 
 import unicodedata
 from functools import lru_cache
+from importlib.metadata import version
 
-import Stemmer
+import snowballstemmer
 
 from atlaso.domain import terms
 
 # Stored indexes are rebuilt when it changes. Raise the second part whenever `stems` or `repeats.gist` does.
-VERSION = f"{terms.VERSION}.2.{Stemmer.version()}"
+VERSION = f"{terms.VERSION}.2.{version('snowballstemmer')}"
 
 _BY_SCRIPT = {"LATIN": "english", "CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic"}
 
@@ -26,4 +27,4 @@ def stem(word: str) -> str:
         return word
     if language == "english":  # people leave accents out as often as they type them
         word = "".join(filter(str.isalnum, unicodedata.normalize("NFD", word.casefold())))
-    return str(Stemmer.Stemmer(language, 0).stemWord(word))  # a stemmer is not safe to share between threads
+    return str(snowballstemmer.stemmer(language).stemWord(word))  # a stemmer is not safe to share between threads
