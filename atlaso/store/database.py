@@ -106,7 +106,7 @@ class Database:
                 os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
         except OSError as error:
             raise StorageError(f"cannot create {self.path}: {error.strerror}; {_REMEDY}") from None
-        link = sqlite3.connect(self.path, self._lock_timeout, isolation_level=None, check_same_thread=False)
+        link = sqlite3.connect(self.path, timeout=self._lock_timeout, isolation_level=None, check_same_thread=False)
         try:
             link.row_factory = sqlite3.Row
             if self._version(link) < len(self._migrations):
