@@ -2,9 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import cast
 
-from atlaso.domain.records import Details, Item, Kind, Scope, Writer, details_of, digest, scope_tags, timestamp
-from atlaso.extractors import Statement
+from atlaso.domain.records import (
+    MAX_TEXT,
+    Details,
+    Item,
+    Kind,
+    Scope,
+    Writer,
+    details_of,
+    digest,
+    scope_tags,
+    timestamp,
+)
+from atlaso.extractors import Episode, Statement
+from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.store.sessions import Origin
 
 
@@ -19,7 +32,7 @@ def item(
     tags: Sequence[str] = (),
     details: Details | None = None,
 ) -> Item:
-    return {
+    made: Item = {
         "client_id": client_id,
         "text": text,
         "kind": kind,
@@ -28,8 +41,8 @@ def item(
         "tool": origin.tool,
         "session": origin.session,
         "captured_at": timestamp(at),
-        **details_of(details or {}),
     }
+    return cast(Item, {**made, **details_of(details or {})})
 
 
 def notes(origin: Origin, writer: Writer, key: str, at: float, statements: Sequence[Statement]) -> Iterator[Item]:
@@ -42,3 +55,11 @@ def notes(origin: Origin, writer: Writer, key: str, at: float, statements: Seque
         tags = [f"polarity:{statement.polarity}", f"source:{statement.source}"]
         details: Details = {**(statement.details or {}), "writer": writer}
         yield item(origin, client_id, "note", statement.text, at, scope=statement.scope, tags=tags, details=details)
+
+
+def whole_turn(origin: Origin, key: str, turn: Episode) -> list[Item]:
+    """With `capture = "full"`, a turn is one note."""
+    sides = [(name, text) for name, text in (("User", turn.prompt), ("Agent", turn.reply)) if text]
+    text = "\n".join(f"{name}: {scrub_to(text, MAX_TEXT // len(sides) - 10)}" for name, text in sides)
+    client_id = digest(origin.tool, origin.session, key, "transcript")
+    return [item(origin, client_id, "note", text, turn.at, tags=["manual", "transcript"])] if text else []

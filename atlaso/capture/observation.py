@@ -1,38 +1,59 @@
 """One thing that an agent did, as a line of text."""
 
 import os
-from collections.abc import Sequence
+import re
 from typing import NamedTuple
 
+from atlaso.capture import failures
+from atlaso.hosts.base.events import Action
+from atlaso.scrubbing.cleaning import valid_unicode
+from atlaso.scrubbing.echoes import Echoes
 from atlaso.scrubbing.scrubber import scrub_to
+from atlaso.store.sessions import CaptureSettings
+from atlaso.system import paths
 
 _VERBS = {"command": "Ran", "edit": "Edited", "mcp": "Called"}
-_SUBJECT_CHARACTERS, _ERROR_CHARACTERS = 200, 160
+_SUBJECT_CHARACTERS, _OUTPUT_CHARACTERS = 200, 8_000
+_COMMIT = r"(?m)^\[[^\]\n]+ ([\da-f]{7,40})\] (.+)"
 
 
 class Observation(NamedTuple):
     kind: str
     subject: str
-    failed: bool
-    error: str
+    failed: bool = False
+    error: str = ""
+    commit: str = ""  # its hash and message
 
     @property
     def text(self) -> str:
         subject = f"`{self.subject}`" if self.kind == "command" else self.subject
         outcome = (f", which failed: {self.error}" if self.error else ", which failed") if self.failed else ""
-        return f"{_VERBS[self.kind]} {subject}{outcome}"
+        return f"{_VERBS[self.kind]} {subject}{outcome}" + f"; committed {self.commit}" * bool(self.commit)
 
 
-def observe(
-    kind: str, subject: str, failed: bool, error: str, root: str | None, patterns: Sequence[str]
-) -> Observation:
-    if kind == "edit" and root and subject.startswith(root.rstrip("/") + "/"):
-        subject = os.path.relpath(subject, root)
+def path_from_root(path: str, folder: str | None, root: str) -> str | None:
+    """None for a file outside the project. `folder` is where a relative path starts."""
+    path = valid_unicode(path)[:4_000]
+    return paths.relative(os.path.join(folder or root, paths.native(path)), root) if root else None
+
+
+def observe(action: Action, folder: str | None, settings: CaptureSettings, echoes: Echoes) -> Observation:
+    def cleaned(text: str, limit: int) -> str:
+        return echoes.hide(scrub_to(valid_unicode(text), limit, settings.patterns))
+
+    subject = action.subject
+    if action.kind == "edit":
+        subject = path_from_root(subject, folder, settings.root) or subject
     # Later lines of a command are mostly a here-document or an inline script: a file's contents.
-    first, *rest = scrub_to(subject, 4_000, patterns).replace("\\\n", " ").strip().splitlines() or [""]
+    first, *rest = cleaned(subject, 4_000).replace("\\\n", " ").strip().splitlines() or [""]
     subject = " ".join(first.split())
     if rest or len(subject) > _SUBJECT_CHARACTERS:
         subject = subject[:_SUBJECT_CHARACTERS] + " …"
-    lines = [line for line in scrub_to(error, 4_000, patterns).splitlines() if any(map(str.isalpha, line))]
-    last_words = " ".join(lines[-1].split())[:_ERROR_CHARACTERS] if failed and lines else ""
-    return Observation(kind, subject, failed, last_words)
+    if action.kind != "command":
+        error = failures.explanation(cleaned(action.output, _OUTPUT_CHARACTERS)) if action.failed else ""
+        return Observation(action.kind, subject, action.failed, error)
+    failed = failures.has_failed(subject, action.failed, action.exit_code, action.output[-_OUTPUT_CHARACTERS:])
+    error = failures.explanation(cleaned(action.output, _OUTPUT_CHARACTERS)) if failed else ""
+    made = re.search(_COMMIT, action.output) if re.search(r"\bgit\b.* commit\b", action.subject[:4_000]) else None
+    commit = f"{made[1][:12]} {cleaned(made[2], 4_000)[: failures.MAX_LINE]}" if made else ""
+    return Observation("command", subject, failed, error, commit)

@@ -9,7 +9,7 @@ from atlaso.hosts.base.events import Event
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Session
-from atlaso.store.turns import Turn, text_digest, turn_key
+from atlaso.store.turns import OPEN_SECONDS, Turn, text_digest, turn_key
 
 _TRANSCRIPT_LAG = 1  # hosts may fire a hook before they write the turn
 _REPLY_LAG = 3  # Cursor's stop may overtake the event that carries the reply
@@ -23,11 +23,13 @@ def record(store: Store, session: Session, event: Event, observations: bool) -> 
         _begin(store, session, event)
     elif event.kind == "reply":
         _answer(store, session, event)
-    elif event.kind == "action" and observations and event.actions:
-        _observe(store, session, event)
     elif event.kind == "end":
         store.turns.close_open(session, now + _REPLY_LAG)
-        store.sessions.schedule(session, "summary_due", now)
+    has_work = observations and (event.actions or event.todos is not None or event.plan)
+    if has_work:
+        _add_work(store, session, event)
+    if has_work or event.kind in ("prompt", "end"):  # a turn may be cut off, and never report its end
+        store.sessions.schedule(session, "summary_due", now + _SUMMARY_LAG * (event.kind != "end"))
     if event.transcript and event.kind in ("prompt", "reply", "end"):
         store.sessions.set_transcript(session, event.transcript)
         store.sessions.schedule(session, "read_due", now + _TRANSCRIPT_LAG * (event.kind != "end"))
@@ -39,13 +41,16 @@ def _begin(store: Store, session: Session, event: Event) -> Turn:
     if same_id and same_id.prompt_digest == said:
         return same_id
     if same_id and same_id.prompt_digest == text_digest(""):  # its reply overtook it
-        turns.set_prompt(same_id, event.prompt, _key(store, session, event))
+        turns.set_prompt(session, same_id, event.prompt, _key(store, session, event))
         return same_id
     if last and last.prompt_digest == said and not last.reply_source:
         turns.set_host_id(last, event.turn)
         return last
     turns.close_open(session, time.time())
-    return turns.add(session, _key(store, session, event), event.turn, event.prompt)
+    key = _key(store, session, event)
+    if event.turn:
+        turns.claim(digest(session.tool, event.turn, said), session.id)
+    return turns.add(session, key, event.turn, event.prompt)
 
 
 def _key(store: Store, session: Session, event: Event) -> str:
@@ -66,7 +71,7 @@ def _answer(store: Store, session: Session, event: Event) -> None:
         return
     prompt_is_missing = not turn and not event.prompt
     turn = turn or _begin(store, session, event)
-    turns.set_reply(turn, event.reply, "hook")
+    turns.set_reply(session, turn, event.reply, "hook")
     if prompt_is_missing and event.transcript:
         turns.set_due(turn, time.time() + _REPLY_LAG)
 
@@ -75,27 +80,29 @@ def _continues(last: Turn, event: Event) -> bool:
     """Whether a reply that names no known turn belongs to the last one."""
     if event.prompt and text_digest(event.prompt) != last.prompt_digest:
         return False
+    if event.turn and last.host_id and not event.prompt:  # it answers a prompt that no hook reported
+        return last.reply_digest == text_digest(event.reply)
     return last.reply_source != "hook" or last.reply_digest == text_digest(event.reply)
 
 
-def _observe(store: Store, session: Session, event: Event) -> None:
-    from atlaso.capture import summary
+def _add_work(store: Store, session: Session, event: Event) -> None:
+    from atlaso.capture import work  # most hooks that run without the daemon have no use for these
     from atlaso.capture.observation import observe
-    from atlaso.scrubbing.cleaning import valid_unicode
 
-    story, last, now = store.sessions.story(session), store.turns.last(session), time.time()
-    for kind, subject, failed, error, _ in event.actions:
-        seen = observe(
-            kind, valid_unicode(subject), failed, valid_unicode(error), event.workspace, session.settings.patterns
-        )
+    turn, now = store.turns.last(session), time.time()
+    done = turn.work if turn and turn.work else work.after(store.turns.last_work(session))
+    for action in event.actions:
+        seen = observe(action, event.cwd or event.workspace, session.settings, session.echoes)
         if not seen.subject:
             continue
-        client_id = digest(session.tool, session.id, event.action_id or (last and last.key), seen.text)
-        tags = [f"action:{kind}", *["failed"] * failed]
+        client_id = digest(session.tool, session.id, event.action_id or (turn and turn.key), seen.text)
+        tags = [f"action:{seen.kind}", *["failed"] * seen.failed]
         made = item(session.origin, client_id, "observation", seen.text, now, tags=tags)
         Outbox(store.db, session.account).add(made, session.tool)
-        if story is not None:
-            summary.add_observation(story, seen)
-    if story is not None:
-        store.sessions.save_story(session, story)
-        store.sessions.schedule(session, "summary_due", now + _SUMMARY_LAG)
+        work.add_observation(done, seen)
+    if not event.agent and (event.plan or event.todos is not None):
+        todos = work.steps_of(event.plan) if event.todos is None else event.todo_list(work.todos(done))
+        work.set_todos(done, todos, session.settings.patterns, session.echoes)
+    if turn and not turn.is_erased:
+        done["branch"] = session.settings.branch
+        store.turns.set_work(turn, done, now + (_SUMMARY_LAG if turn.reply_source else OPEN_SECONDS))

@@ -78,7 +78,7 @@ def import_(
 
 
 def import_history(tool: str, dry_run: bool) -> None:
-    from atlaso.transfer.history import notes_in
+    from atlaso.transfer.history import items_in
 
     host, own_settings = hosts.load(tool), Settings(os.environ, tool)
     paths = sorted(host.find_transcripts(os.environ), key=os.path.getmtime)
@@ -88,8 +88,8 @@ def import_history(tool: str, dry_run: bool) -> None:
         task = progress.add_task(f"Reading {count(len(paths), 'chat')}", total=sum(map(os.path.getsize, paths)))
         for path in paths:
             try:
-                for note in notes_in(path, tool, store, own_settings):
-                    intake.add(note)
+                for item, origin in items_in(path, tool, store, own_settings):
+                    intake.add(item, origin)
                 progress.advance(task, os.path.getsize(path))
             except (OSError, BadInput) as error:
                 warn(f"{path} was skipped: {error}")

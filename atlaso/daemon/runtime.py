@@ -4,13 +4,11 @@ import threading
 import time
 
 from atlaso.capture import close
-from atlaso.daemon import llm
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
-from atlaso.errors import Unavailable
-from atlaso.store import Store, revocations
+from atlaso.store import Store
 
 _LOCK_SECONDS = 5
 
@@ -27,15 +25,14 @@ class Runtime:
         self.uploader = SyncLoop(self.store, self.brains)
         self.hook_recall = HookRecall(self.brains, self.uploader)
         self.closer = Loop("closing turns", folder, self._close_turns)
-        self._polisher = Loop("summarising", folder, self._polish_due)
         self._closing = threading.Lock()
 
     def start(self) -> None:
-        for loop in (self.closer, self.uploader.loop, self._polisher):
+        for loop in (self.closer, self.uploader.loop):
             loop.start()
 
     def stop(self) -> None:
-        for loop, timeout in ((self._polisher, 0), (self.closer, 1), (self.uploader.loop, 1)):
+        for loop, timeout in ((self.closer, 1), (self.uploader.loop, 1)):
             loop.stop(timeout)
         self.brains.close()
 
@@ -48,14 +45,11 @@ class Runtime:
             self.closer.wake()
         if self.uploader.has_work():
             self.uploader.loop.wake()
-        if self.store.sessions.next_due("polish_due") is not None:
-            self._polisher.wake()
 
     def close_due(self, *, everything: bool = False) -> None:
         with self._closing:
             if close.close_due(self.store, everything=everything):
                 self.uploader.loop.wake()
-                self._polisher.wake()
 
     def drain(self) -> None:
         """Sends and pulls until nothing more waits, whatever the back-off."""
@@ -65,29 +59,6 @@ class Runtime:
     def _close_turns(self) -> float | None:
         self.close_due()
         return _until(close.next_due(self.store))
-
-    def _polish_due(self) -> float | None:
-        """Has the optional model rewrite the summaries of sessions that have gone quiet."""
-        store = self.store
-        for session in store.sessions.due("polish_due", time.time()):
-            store.sessions.schedule(session, "polish_due", None)
-            settings, story = self.brains.settings(), store.sessions.story(session)
-            allowed = session.account == self.brains.account().key and not revocations.is_revoked(
-                store.folder, session.tool
-            )
-            if not (story and allowed and llm.is_configured(settings)):
-                continue
-            try:
-                text = llm.summarise(settings, self.brains.vault, story)
-            except Unavailable as failure:
-                store.journal.report("llm", str(failure))
-                continue
-            with store.db.transaction():
-                store.journal.resolve("llm")
-                if store.sessions.story(session) == story:  # neither grown nor forgotten meanwhile
-                    close.queue_summary(store, session, text)
-            self.uploader.loop.wake()
-        return _until(store.sessions.next_due("polish_due"))
 
 
 def _until(due: float | None) -> float | None:

@@ -44,6 +44,9 @@ class Details(TypedDict, total=False):
     sources: list[str]  # the ids of the episodes that it rests on
     files: list[str]  # from the repository's root
     commands: list[str]
+    failures: list[str]  # the commands that still failed when an episode ended, each with the line that says why
+    commits: list[str]  # each a hash and a message
+    todo: list[str]  # the agent's own list, as an episode left it
     errors: list[str]  # signatures of the failures that it explains
     branch: str
     package: str  # its folder, in a repository of several

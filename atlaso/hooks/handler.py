@@ -1,6 +1,7 @@
 """One hook call, from the host's payload to the host's output. The daemon and the fallback both run this."""
 
 import json
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +19,8 @@ from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import Account, account_for
 from atlaso.store.database import Busy
 from atlaso.store.sessions import CaptureSettings
-from atlaso.workspace.project import project_key
+from atlaso.workspace.git import repository_at
+from atlaso.workspace.project import project_key, project_root
 
 _SIGN_IN_EVERY = 86_400
 
@@ -89,29 +91,31 @@ class _Hook:
         """`via` is the tool whose hook this is, which need not be the one that called it."""
         event, settings, store = self.event, self.settings, self.store
         account = None if settings.disabled else self._account()
-        labels = self._labels(account) if account else None
-        if not account or not labels or pauses.read(store.folder).cover(labels.project):
+        filing = self._capture_settings(account) if account else None
+        if not account or not filing or pauses.read(store.folder).cover(filing.project):
             store.sessions.keep_off_the_record(event.tool, event.session)
             return
         self.active = True
         injector = Injector(store, account, settings, brain, self.is_heard)
-        prompt = clean(event.prompt, MAX_TURN_TEXT, labels.patterns)
-        reply = clean(event.reply, MAX_TURN_TEXT, labels.patterns)
+        prompt = clean(event.prompt, MAX_TURN_TEXT, filing.patterns)
+        reply = clean(event.reply, MAX_TURN_TEXT, filing.patterns)
         with store.db.transaction():
             store.journal.stamp(f"seen:{event.tool}")
-            session = store.sessions.touch(account.key, event.tool, event.session, labels)
+            session = store.sessions.touch(account.key, event.tool, event.session, filing)
             if event.kind == "start" and not store.sessions.start(session, via):
                 self.is_echo = True
                 return
             if event.kind == "compact" or event.fresh_context:
                 store.sessions.reset_context(session)
+            if session.echoes.learn(event.prompt, prompt, filing.patterns):
+                store.sessions.save_echoes(session)
             if settings.auto_capture:
                 record.record(store, session, event._replace(prompt=prompt, reply=reply), settings.observations)
             else:
                 store.sessions.keep_off_the_record(event.tool, event.session)
         if settings.auto_recall and event.delivery != "none":
             with suppress(ToolRevoked):
-                self.context = injector.context(session, event._replace(prompt=prompt))
+                self.context = injector.context(session, event._replace(prompt=session.echoes.hide(prompt)))
         if not brain and event.kind in ("reply", "end"):  # the daemon does this after it has answered
             from atlaso.capture.close import close_due
 
@@ -131,13 +135,17 @@ class _Hook:
             return None
         return None if account.ended == "disconnected" else account
 
-    def _labels(self, account: Account) -> CaptureSettings:
+    def _capture_settings(self, account: Account) -> CaptureSettings:
         event, settings = self.event, self.settings
         project = settings.project or project_key(event.workspace)
         if not project:
             known = self.store.sessions.find(account.key, event.tool, event.session)
             project = known.settings.project if known else NO_PROJECT
-        return CaptureSettings.of(settings, event.tool, valid_unicode(project), event.session)
+        root = project_root(event.workspace) if event.workspace and os.path.isabs(event.workspace) else ""
+        branch = repository.branch() if root and (repository := repository_at(root)) else None
+        return CaptureSettings.of(
+            settings, event.tool, valid_unicode(project), event.session, root, valid_unicode(branch or "")
+        )
 
     def _gather_notices(self, account: Account) -> None:
         if not (self.shows_notice and self.is_heard()):

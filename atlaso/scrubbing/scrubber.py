@@ -8,6 +8,7 @@ from atlaso.scrubbing.detectors import MARK, Span, argument_lists, key_blocks, l
 
 _CUT = "\n[…]\n"
 _CONTEXT = 4_500  # read past a cut, so that a secret which lies across it is still seen whole
+_SEARCHED = 12_500
 _MOST_ROUNDS = 12  # real text settles in two or three; one built to unfold for ever is dropped whole
 _PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+(?<!/))?>"
 
@@ -17,7 +18,7 @@ def scrub(text: str, extra: Sequence[str] = ()) -> str:
     # A removal can bring together what was apart, so go on until nothing changes. Then a second call changes nothing.
     for _ in range(_MOST_ROUNDS):
         public = _without_private(text)
-        scrubbed = _redacted(public, _secrets(public, extra))
+        scrubbed = redacted(public, _secrets(public, extra))
         if scrubbed == text:
             return text
         text = scrubbed
@@ -38,7 +39,7 @@ def scrub_to(text: str, limit: int, extra: Sequence[str] = ()) -> str:
 
 def _head(text: str, size: int, extra: Sequence[str]) -> str:
     spans = _secrets(text[: size + _CONTEXT], extra)
-    return _redacted(text[:size], (span for span in spans if span[0] < size))
+    return redacted(text[:size], (span for span in spans if span[0] < size))
 
 
 def _tail(text: str, size: int, extra: Sequence[str]) -> str:
@@ -49,23 +50,37 @@ def _tail(text: str, size: int, extra: Sequence[str]) -> str:
     # A token longer than the context has lost the prefix by which it is known.
     if (run := regex(r"[\w+/=.%-]++").match(text, start)) and run.end() > start + _CONTEXT:
         spans.append((0, run.end() - start - _CONTEXT))
-    return _redacted(window[cut:], spans)
+    return redacted(window[cut:], spans)
+
+
+def removed(text: str, extra: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+    """The secrets and the private passages that scrubbing takes out. Of a huge text only the two ends are searched."""
+    public, passages = _split_private(text)
+    whole = "\n".join([public, *passages])
+    whole = whole if len(whole) <= 2 * _SEARCHED else whole[:_SEARCHED] + _CUT + whole[-_SEARCHED:]
+    return [whole[start:end] for start, end in _secrets(whole, extra) if MARK not in whole[start:end]], passages
 
 
 def _without_private(text: str) -> str:
-    if "<" not in text:
-        return text
-    kept = []
+    return _split_private(text)[0] if "<" in text else text
+
+
+def _split_private(text: str) -> tuple[str, list[str]]:
+    kept, passages = [], []
     position = depth = 0
     for tag in regex(_PRIVATE_TAG).finditer(text):
         if not tag[1]:
             if not depth:
                 kept.append(text[position : tag.start()])
+                position = tag.end()
             depth += 1
         elif depth:
             depth -= 1
-            position = tag.end()
-    return "".join(kept) if depth else "".join([*kept, text[position:]])
+            if not depth:
+                passages.append(text[position : tag.start()])
+                position = tag.end()
+    (passages if depth else kept).append(text[position:])
+    return "".join(kept), passages
 
 
 def _secrets(text: str, extra: Sequence[str]) -> Iterator[Span]:
@@ -101,7 +116,7 @@ def _matches(pattern: str, text: str) -> Iterator[Span]:
         start += len(piece) + len(MARK)
 
 
-def _redacted(text: str, spans: Iterable[Span]) -> str:
+def redacted(text: str, spans: Iterable[Span]) -> str:
     found = list(spans)
     if not found:
         return text

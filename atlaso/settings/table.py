@@ -44,6 +44,10 @@ class Settings:
     capture = Setting("notes", parsers.choice("notes", "full"), "`notes`, or `full` to keep every turn ungated.")
     observations = Setting(True, parsers.switch, "Record the agent's commands, edits and MCP calls.")
     observation_days = Setting(90, parsers.number(0, 36_500), "Days to keep observations; 0 keeps them for good.")
+    episodes = Setting(True, parsers.switch, "Keep each exchange that has substance, as evidence and for recall.")
+    episode_days = Setting(
+        90, parsers.number(0, 36_500), "Days to keep an episode that no note cites and no prompt needed; 0 is for good."
+    )
     scrub_patterns = Setting[tuple[str, ...]](
         (), parsers.patterns, "More regular expressions to scrub: a list, or one a line."
     )

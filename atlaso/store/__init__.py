@@ -37,8 +37,11 @@ class Store:
         return Backlog(self.db, account.key)
 
     def copy(self, account: Account) -> Replica:
-        path = os.path.join(self.folder, "copies", f"{account.key}.db")
-        return self._copies.setdefault(account.key, Replica(Database(path, schema.COPY, self._lock_timeout)))
+        return self.copy_of(account.key)
+
+    def copy_of(self, account_key: str) -> Replica:
+        path = os.path.join(self.folder, "copies", f"{account_key}.db")
+        return self._copies.setdefault(account_key, Replica(Database(path, schema.COPY, self._lock_timeout)))
 
     def offline(self, account: Account, view: View) -> ReplicaRecall:
         unsent = self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))

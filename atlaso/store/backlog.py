@@ -28,9 +28,9 @@ class Backlog:
     def __init__(self, db: Database, account: str) -> None:
         self._db, self._account = db, account
 
-    def add(self, origin: Origin, id_: str, at: float) -> None:
+    def add(self, origin: Origin, id_: str, at: float, quiet_from: float | None = None) -> None:
         """Also puts off the rest of the session, which is not quiet yet."""
-        due, chat = at + QUIET_SECONDS, (self._account, origin.tool, origin.session)
+        due, chat = (quiet_from or at) + QUIET_SECONDS, (self._account, origin.tool, origin.session)
         with self._db.transaction():
             pk = self._db.value(
                 """REPLACE INTO backlog (account, tool, session, id, labels, at, due)

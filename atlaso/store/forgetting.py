@@ -1,7 +1,7 @@
 """Taking memories out of every file of the client's, with all that was made from them or led to them."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from atlaso.domain.records import Record, record_id, summary_client_id
 from atlaso.store import Store
@@ -11,9 +11,10 @@ from atlaso.store.database import remove_database
 _TRACES = "traces"
 
 
-def summary_ids(records: Iterable[Record]) -> set[str]:
-    """The summaries that may quote these records."""
-    return {record_id(summary_client_id(r["tool"], r["session"])) for r in records if r["tool"] and r["session"]}
+def summary_ids(records: Sequence[Record]) -> set[str]:
+    """The summaries and episodes that may quote these records."""
+    ids = {record_id(summary_client_id(r["tool"], r["session"])) for r in records if r["tool"] and r["session"]}
+    return ids.union(*(record.get("sources", ()) for record in records))
 
 
 def remove(store: Store, account: Account, records: Sequence[Record], *, for_good: bool) -> None:
@@ -25,11 +26,10 @@ def remove(store: Store, account: Account, records: Sequence[Record], *, for_goo
 
 
 def erase_sources(store: Store, account: Account, records: Sequence[Record]) -> None:
-    """The turns and stories from which these records came."""
+    """The turns from which these records came."""
     store.copy(account).set_state(_TRACES, True)
     with store.db.transaction():
         for session in store.sessions.matching(account.key, {r["session"] for r in records if r["session"]}, None):
-            store.sessions.erase_story(session)
             store.turns.seal(session, open_too=False)
 
 
@@ -41,7 +41,6 @@ def erase_sessions(
         for session in store.sessions.matching(account.key, [session_id] if session_id else [], project):
             if session.settings.bank != bank:
                 continue
-            store.sessions.erase_story(session)
             store.sessions.keep_off_the_record(session.tool, session.id)
             store.turns.seal(session, open_too=True)
 

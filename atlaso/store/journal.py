@@ -35,6 +35,11 @@ class Journal:
     def stamp(self, name: str) -> None:
         self._db.run("INSERT OR REPLACE INTO marks VALUES (?, ?)", name, time.time())
 
+    def rising(self, name: str) -> int:
+        """A higher number each time. It follows the clock, so it also rises after this file was lost."""
+        sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = max(value + 1, ?2) RETURNING value"
+        return int(self._db.value(sql, name, int(time.time() - 1_700_000_000)))
+
     def add(self, name: str, amount: int) -> None:
         sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value + excluded.value"
         self._db.run(sql, name, amount)

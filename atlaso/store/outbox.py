@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from atlaso.domain.records import MAX_BATCH, Item, Record, is_change, record_id, record_of
+from atlaso.domain.records import MAX_BATCH, Item, Kind, Record, is_change, record_id, record_of
 from atlaso.store.database import Database
 from atlaso.store.journal import Journal
 
@@ -119,11 +119,17 @@ class Outbox:
     def unsent_notes(self, held: Collection[str]) -> list[Record]:
         """The newest few, for recall while the brain is away."""
         rows = self._db.rows(
-            """SELECT body FROM items WHERE account = ? AND bulk = 0 AND kind NOT IN ('observation', 'change')
+            """SELECT body FROM items WHERE account = ? AND bulk = 0
+            AND kind NOT IN ('observation', 'episode', 'change')
             AND sender NOT IN (SELECT value FROM json_each(?)) ORDER BY pk DESC LIMIT 200""",
             *(self._account, json.dumps(list(held))),
         )
         return [record_of(json.loads(row["body"])) for row in rows]
+
+    def of_session(self, tool: str, session: str, kind: Kind) -> list[Record]:
+        sql = "SELECT body FROM items WHERE json_extract(body, '$.session') = ? AND +account = ? AND kind = ?"
+        records = (record_of(json.loads(row["body"])) for row in self._db.rows(sql, session, self._account, kind))
+        return [record for record in records if record["tool"] == tool]
 
     def records(self, held: Collection[str] = ()) -> Iterator[Record]:
         last = 0
@@ -158,14 +164,14 @@ class Outbox:
         return self._account, record_id(item["client_id"]), item.get("revision", 1)
 
     def _trim(self) -> None:
-        """Past a cap, the least valuable go: observations, then summaries, then the oldest notes."""
+        """Past a cap, the least valuable go: observations, episodes, summaries, then the oldest notes."""
         dropped = 0
         # What only ran out of attempts may be sound, and the brain at fault, so it is kept as long as what waits.
         invalid = f"(refusal NOTNULL AND attempts < {MAX_ATTEMPTS})"
         for state, cap in ((f"NOT {invalid}", MAX_WAITING), (invalid, MAX_SET_ASIDE)):
             rows = f"FROM items WHERE account = ? AND {state}"
             if (excess := self._db.value(f"SELECT count(*) {rows}", self._account) - cap) > 0:
-                order = "ORDER BY kind != 'observation', kind != 'summary', pk"
+                order = "ORDER BY kind != 'observation', kind != 'episode', kind != 'summary', pk"
                 dropped += self._db.run(
                     f"DELETE FROM items WHERE pk IN (SELECT pk {rows} {order} LIMIT ?)", self._account, excess
                 )

@@ -63,6 +63,9 @@ class Replica:
         where = f"{shown} AND kind = 'note' AND replaced_by NOTNULL AND session IN (SELECT value FROM json_each(?))"
         return self._select(where, *values, json.dumps(sessions))
 
+    def of_session(self, tool: str, session: str, kind: Kind) -> list[Record]:
+        return self._select("session = ? AND tool = ? AND +kind = ? ORDER BY pk", session, tool, kind)
+
     def with_text(self, view: View, kind: Kind, text: str) -> list[Record]:
         shown, values = _as_sql(view)
         return self._select(f"{shown} AND kind = ? AND text = ? AND replaced_by ISNULL", *values, kind, text)

@@ -51,6 +51,15 @@ OUTBOX: list[Migration] = [
             UNIQUE (account, id))""",
         "CREATE INDEX backlog_of_session ON backlog (session)",
     ],
+    [
+        "DROP INDEX sessions_to_polish",
+        *(f"ALTER TABLE sessions DROP COLUMN {name}" for name in ("story", "story_revision", "polish_due")),
+        "ALTER TABLE sessions ADD COLUMN summary_digest TEXT",
+        "ALTER TABLE sessions ADD COLUMN echoes TEXT",
+        "ALTER TABLE turns ADD COLUMN work TEXT NOT NULL DEFAULT '{}'",
+        "CREATE TABLE turn_owners (fingerprint TEXT PRIMARY KEY, session TEXT NOT NULL) WITHOUT ROWID",
+        "CREATE INDEX items_of_session ON items (json_extract(body, '$.session'))",
+    ],
 ]
 
 COPY: list[Migration] = [
@@ -68,4 +77,5 @@ COPY: list[Migration] = [
         # The brain kept details and episodes from the earlier client, so the feed is read again.
         "UPDATE state SET value = 0 WHERE name = 'cursor'",
     ],
+    ["CREATE INDEX records_of_session ON records (session)"],
 ]

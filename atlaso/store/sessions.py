@@ -1,15 +1,16 @@
-"""What is known of each chat: the notes it was given, its transcript, and the story from which its summary grows."""
+"""What is known of each chat: the notes it was given, its transcript, and what is due for it."""
 
 import json
 import sqlite3
 import time
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
 from atlaso.store.database import Database
 
-Chore = Literal["read_due", "summary_due", "polish_due"]
+Chore = Literal["read_due", "summary_due"]
 KEPT_DAYS = 30
 _MOST_GIVEN = 500
 _ECHO_SECONDS = 10
@@ -24,16 +25,23 @@ class CaptureSettings(NamedTuple):
     tags: tuple[str, ...]
     full: bool
     patterns: tuple[str, ...]
+    episodes: bool = True
+    root: str = ""  # the top of the working tree
+    branch: str = ""
 
     @classmethod
-    def of(cls, settings: Settings, tool: str, project: str, session_id: str) -> "CaptureSettings":
+    def of(
+        cls, settings: Settings, tool: str, project: str, session_id: str, root: str, branch: str
+    ) -> "CaptureSettings":
         bank = settings.bank_for(tool, project, session_id)
-        return cls(project, bank, settings.tags, settings.capture == "full", settings.scrub_patterns)
+        full = settings.capture == "full"  # each turn is then a note, which an episode would only repeat
+        episodes = settings.episodes and not full
+        return cls(project, bank, settings.tags, full, settings.scrub_patterns, episodes, root, branch)
 
     @classmethod
     def load(cls, text: str) -> "CaptureSettings":
         fields = json.loads(text)
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})
+        return cls(**fields | {"tags": tuple(fields["tags"]), "patterns": tuple(fields["patterns"])})
 
     def dump(self) -> str:
         return json.dumps(self._asdict())
@@ -55,6 +63,7 @@ class Session(NamedTuple):
     settings: CaptureSettings
     transcript: str | None
     seen_at: float
+    echoes: Echoes
 
     @property
     def origin(self) -> Origin:
@@ -124,19 +133,18 @@ class Sessions:
     def is_off_the_record(self, tool: str, session_id: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM off_the_record WHERE tool = ? AND session = ?", tool, session_id))
 
-    def story(self, session: Session) -> dict[str, Any] | None:
-        """None once any of the session has been forgotten."""
-        text = self._db.value("SELECT story FROM sessions WHERE pk = ?", session.pk)
-        return json.loads(text) if text else None
+    def save_echoes(self, session: Session) -> None:
+        """Adds to what is saved, since a hook may have learned more while a transcript was being read."""
+        with self._db.transaction():
+            session.echoes.take_in(
+                Echoes(session.id, self._db.value("SELECT echoes FROM sessions WHERE pk = ?", session.pk))
+            )
+            self._db.run("UPDATE sessions SET echoes = ? WHERE pk = ?", session.echoes.dump(), session.pk)
 
-    def save_story(self, session: Session, story: dict[str, Any]) -> None:
-        text = json.dumps(story, ensure_ascii=False)
-        self._db.run("UPDATE sessions SET story = ? WHERE pk = ? AND story NOTNULL", text, session.pk)
-
-    def next_story_revision(self, session: Session) -> int:
-        """From the clock, so that it still rises in a chat resumed after its row was pruned."""
-        sql = "UPDATE sessions SET story_revision = max(story_revision + 1, ?) WHERE pk = ? RETURNING story_revision"
-        return int(self._db.value(sql, int(time.time() - 1_700_000_000), session.pk))
+    def summary_changed(self, session: Session, digest: str) -> bool:
+        """True once for each new text, so that a model's better summary stands until the session moves on."""
+        sql = "UPDATE sessions SET summary_digest = ?1 WHERE pk = ?2 AND summary_digest IS NOT ?1"
+        return bool(self._db.run(sql, digest, session.pk))
 
     def schedule(self, session: Session, chore: Chore, at: float | None) -> None:
         self._db.run(f"UPDATE sessions SET {chore} = ? WHERE pk = ?", at, session.pk)
@@ -156,9 +164,6 @@ class Sessions:
         )
         return [_session(row) for row in rows]
 
-    def erase_story(self, session: Session) -> None:
-        self._db.run("UPDATE sessions SET story = NULL, summary_due = NULL, polish_due = NULL WHERE pk = ?", session.pk)
-
     def prune(self) -> None:
         with self._db.transaction():
             self._db.run(
@@ -173,4 +178,5 @@ class Sessions:
 
 def _session(row: sqlite3.Row) -> Session:
     settings = CaptureSettings.load(row["labels"])
-    return Session(row["pk"], row["account"], row["tool"], row["session"], settings, row["transcript"], row["seen_at"])
+    names = row["pk"], row["account"], row["tool"], row["session"]
+    return Session(*names, settings, row["transcript"], row["seen_at"], Echoes(row["session"], row["echoes"]))

@@ -1,17 +1,33 @@
-"""Scrubbed turns, from their prompt until they are gated. Soon after, only their digests remain."""
+"""Scrubbed turns, from their prompt until they are closed. Soon after, only their digests remain."""
 
+import json
 import sqlite3
 import time
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from atlaso.domain.records import digest
 from atlaso.store.database import Database
 from atlaso.store.sessions import CaptureSettings, Session
 
 OPEN_SECONDS = 600
-TEXT_KEPT_SECONDS = 6 * 3600  # a reply that comes late is gated together with its prompt
+TEXT_KEPT_SECONDS = 6 * 3600  # a reply that comes late is read together with its prompt
+_HAS_TEXT = "(prompt != '' OR reply != '' OR work != '{}')"
+_NO_TEXT = "prompt = '', reply = '', work = '{}'"
 
 ReplySource = Literal["hook", "transcript"]
+
+
+class Work(TypedDict, total=False):
+    """What the agent did in a turn."""
+
+    branch: str
+    files: list[str]
+    ran: list[str]
+    failing: dict[str, str]  # each command of the session that still fails, with the line that says why
+    mended: list[list[str]]  # a command that had failed, its error, and the command that then passed
+    commits: list[str]
+    todos: list[list[str]]
+    planned: bool  # `todos` changed in this turn
 
 
 class Turn(NamedTuple):
@@ -28,8 +44,13 @@ class Turn(NamedTuple):
     reply_source: ReplySource | None
     revision: int
     sealed: bool  # forgotten: nothing may fill it again
-    due: float | None  # when it is to be gated
-    filed_as: str | None  # its key when first gated: a late prompt changes the key, but must revise the same notes
+    due: float | None  # when it is to be closed
+    filed_as: str | None  # its key when first closed: a late prompt changes the key, but must revise the same notes
+    work: Work
+
+    @property
+    def is_erased(self) -> bool:
+        return self.sealed or (not self.prompt and self.prompt_digest != text_digest(""))
 
 
 def text_digest(text: str) -> str:
@@ -45,6 +66,8 @@ def turn_key(prompt: str, transcript_id: str | None, occurrence: int) -> str:
 
 
 class Turns:
+    """Text is stored without what the session's prompts had scrubbed. Its digest is of the text as it is given."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -65,19 +88,43 @@ class Turns:
             """INSERT INTO turns (session_pk, key, host_id, at, labels, prompt, prompt_digest, due)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET key = key RETURNING *""",
             *(session.pk, key, host_id, at or time.time(), session.settings.dump()),
-            *(prompt, text_digest(prompt), time.time() + OPEN_SECONDS),
+            *(session.echoes.hide(prompt), text_digest(prompt), time.time() + OPEN_SECONDS),
         )
         return _turn(rows[0])
 
     def set_host_id(self, turn: Turn, host_id: str | None) -> None:
         self._db.run("UPDATE turns SET host_id = coalesce(?, host_id) WHERE pk = ?", host_id, turn.pk)
 
-    def set_prompt(self, turn: Turn, prompt: str, key: str) -> None:
-        self._revise(turn, "prompt = ?, prompt_digest = ?, key = ?", prompt, text_digest(prompt), key)
+    def set_prompt(self, session: Session, turn: Turn, prompt: str, key: str) -> None:
+        texts = map(session.echoes.hide, (prompt, turn.reply))  # the reply came before the prompt's secrets were known
+        self._revise(turn, "prompt = ?, reply = ?, prompt_digest = ?, key = ?", *texts, text_digest(prompt), key)
 
-    def set_reply(self, turn: Turn, reply: str, source: ReplySource) -> None:
+    def set_reply(self, session: Session, turn: Turn, reply: str, source: ReplySource) -> None:
         if text_digest(reply) != turn.reply_digest:
-            self._revise(turn, "reply = ?, reply_digest = ?, reply_source = ?", reply, text_digest(reply), source)
+            changes = "reply = ?, reply_digest = ?, reply_source = ?"
+            self._revise(turn, changes, session.echoes.hide(reply), text_digest(reply), source)
+
+    def set_work(self, turn: Turn, work: Work, due: float) -> None:
+        """`due` holds only for a turn that was closed while the agent was still at work."""
+        sql = "UPDATE turns SET work = ?, revision = revision + 1, due = coalesce(due, ?) WHERE pk = ? AND NOT sealed"
+        self._db.run(sql, json.dumps(work, ensure_ascii=False), due, turn.pk)
+
+    def last_work(self, session: Session) -> Work:
+        turn = self._newest("session_pk = ? AND work != '{}'", session.pk)
+        return turn.work if turn else Work()
+
+    def before(self, turn: Turn) -> Turn | None:
+        return self._newest("session_pk = ? AND pk < ?", turn.session_pk, turn.pk)
+
+    def with_text(self, session: Session, limit: int) -> list[Turn]:
+        """The latest, oldest first."""
+        sql = f"SELECT * FROM turns WHERE session_pk = ? AND {_HAS_TEXT} ORDER BY pk DESC LIMIT ?"
+        return [turn for turn in map(_turn, self._db.rows(sql, session.pk, limit)[::-1]) if not turn.is_erased]
+
+    def claim(self, fingerprint: str, session_id: str) -> bool:
+        """False if another session has this turn: a fork's transcript begins with a copy of its parent's."""
+        sql = "INSERT INTO turn_owners VALUES (?, ?) ON CONFLICT DO UPDATE SET session = session RETURNING session"
+        return bool(self._db.value(sql, fingerprint, session_id) == session_id)
 
     def set_due(self, turn: Turn, at: float) -> None:
         self._db.run("UPDATE turns SET due = ? WHERE pk = ? AND due NOTNULL", at, turn.pk)
@@ -101,15 +148,12 @@ class Turns:
 
     def seal(self, session: Session, *, open_too: bool) -> None:
         self._db.run(
-            "UPDATE turns SET prompt = '', reply = '', sealed = 1, due = NULL "
-            "WHERE session_pk = ? AND (? OR due ISNULL)",
+            f"UPDATE turns SET {_NO_TEXT}, sealed = 1, due = NULL WHERE session_pk = ? AND (? OR due ISNULL)",
             *(session.pk, open_too),
         )
 
     def erase_closed(self, before: float) -> None:
-        self._db.run(
-            "UPDATE turns SET prompt = '', reply = '' WHERE due ISNULL AND prompt || reply != '' AND at < ?", before
-        )
+        self._db.run(f"UPDATE turns SET {_NO_TEXT} WHERE due ISNULL AND {_HAS_TEXT} AND at < ?", before)
 
     def _revise(self, turn: Turn, changes: str, *values: object) -> None:
         sql = f"UPDATE OR IGNORE turns SET {changes}, revision = revision + 1, due = ? WHERE pk = ? AND NOT sealed"
@@ -122,4 +166,4 @@ class Turns:
 
 def _turn(row: sqlite3.Row) -> Turn:
     fields = dict(row)
-    return Turn(settings=CaptureSettings.load(fields.pop("labels")), **fields)
+    return Turn(settings=CaptureSettings.load(fields.pop("labels")), work=json.loads(fields.pop("work")), **fields)

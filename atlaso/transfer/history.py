@@ -1,32 +1,64 @@
-"""Notes from the transcripts that a tool already has, made exactly as its hooks would have made them."""
+"""What the transcripts that a tool already has would have left, had its hooks seen them."""
 
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import groupby
 
 from atlaso import hosts
-from atlaso.capture.close import notes_of
+from atlaso.capture import episodes, work
+from atlaso.capture.close import items_of
 from atlaso.capture.from_transcript import keyed
-from atlaso.domain.records import NO_PROJECT, Item
+from atlaso.capture.handoff import summary_of
+from atlaso.domain.records import NO_PROJECT, Item, Record, record_of
+from atlaso.domain.summary import MOST_EPISODES
 from atlaso.extractors import Episode
-from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
+from atlaso.hosts.base.events import PastTurn
+from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.sessions import CaptureSettings, Origin
-from atlaso.workspace.project import project_key
+from atlaso.store.turns import Work
+from atlaso.workspace.project import project_key, project_root
 
-_project_key = lru_cache(1000)(project_key)
 
-
-def notes_in(path: str, tool: str, store: Store, settings: Settings) -> Iterator[Item]:
+def items_in(path: str, tool: str, store: Store, settings: Settings) -> Iterator[tuple[Item, Origin]]:
     """Leaves out paused projects, and sessions that ran while capture was off or that were forgotten whole."""
-    written_at, paused = os.path.getmtime(path), pauses.read(store.folder).projects
-    for key, turn in keyed(hosts.load(tool).read_transcript(path), settings.scrub_patterns):
-        project = _project_key(turn.workspace) or NO_PROJECT
-        if project in paused or store.sessions.is_off_the_record(tool, turn.session):
+    written_at = os.path.getmtime(path)
+    for session, turns in groupby(hosts.load(tool).read_transcript(path), lambda turn: turn.session):
+        if store.sessions.is_off_the_record(tool, session):
+            for _ in keyed(store, tool, turns, settings.scrub_patterns, Echoes(session)):
+                pass  # its turns are claimed, so that a fork of it cannot bring them in
+        else:
+            yield from _session(store, settings, tool, session, turns, written_at)
+
+
+def _session(
+    store: Store, settings: Settings, tool: str, session: str, turns: Iterable[PastTurn], written_at: float
+) -> Iterator[tuple[Item, Origin]]:
+    paused, echoes, done = pauses.read(store.folder).projects, Echoes(session), Work()
+    earlier: list[Episode] = []
+    kept: deque[Record] = deque(maxlen=MOST_EPISODES)
+    for place, (key, turn) in enumerate(keyed(store, tool, turns, settings.scrub_patterns, echoes)):
+        project, root = _place(turn.workspace)
+        if project in paused:
             continue
-        labels = CaptureSettings.of(settings, tool, project, turn.session)
-        reply = clean(turn.reply, MAX_TURN_TEXT, labels.patterns)
-        yield from notes_of(
-            Origin(tool, turn.session, labels), key, Episode("", turn.prompt, reply, turn.at or written_at, {})
-        )
+        origin = Origin(tool, session, CaptureSettings.of(settings, tool, project, session, root, ""))
+        done = work.after(done)
+        at = turn.at or written_at + place / 1000  # a thread is ordered by time
+        episode = episodes.from_parts(origin, key, echoes.hide(turn.prompt), echoes.hide(turn.reply), at, done)
+        for item in items_of(store, origin, key, episode, earlier):
+            yield item, origin
+            if item["kind"] == "episode":
+                kept.append(record_of(item))
+        earlier = [episode]
+    if kept and (summary := summary_of(origin, list(kept))):
+        yield summary, origin
+
+
+@lru_cache(1000)
+def _place(workspace: str | None) -> tuple[str, str]:
+    """The project and its root."""
+    root = project_root(workspace) if workspace and os.path.isabs(workspace) else ""
+    return project_key(workspace) or NO_PROJECT, root

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 
 from atlaso.domain.records import Item, record_id
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.outbox import MAX_WAITING
+from atlaso.store.sessions import Origin
 
 _CHUNK = 100
 _FLUSH_EVERY = 5_000
@@ -19,11 +21,15 @@ class Intake:
         self._store, self._flush = store, flush
         self._outbox, self._copy = store.outbox(account), store.copy(account)
         self._chunk: dict[str, Item] = {}
+        self._backlog, self._origins = store.backlog(account), dict[str, Origin]()
         self._unflushed = 0
         self.new = self.known = self.forgotten = 0
 
-    def add(self, item: Item) -> None:
+    def add(self, item: Item, origin: Origin | None = None) -> None:
+        """`origin` is given for what comes from a chat, whose episodes a writer has yet to read."""
         id_ = record_id(item["client_id"])
+        if origin and item["kind"] == "episode":
+            self._origins[id_] = origin
         self.known += id_ in self._chunk
         self._chunk.setdefault(id_, item)
         if len(self._chunk) == _CHUNK:
@@ -31,6 +37,7 @@ class Intake:
 
     def commit(self) -> None:
         chunk, self._chunk = self._chunk, {}
+        origins, self._origins = self._origins, {}
         stored = {record["id"] for record in self._copy.get(list(chunk))}
         with self._store.db.transaction():
             for id_, item in chunk.items():
@@ -41,6 +48,8 @@ class Intake:
                 else:
                     self.new += 1
                     self._unflushed += bool(self._flush and self._outbox.add(item, None, bulk=True))
+                    if self._flush and id_ in origins:
+                        self._backlog.add(origins[id_], id_, datetime.fromisoformat(item["captured_at"]).timestamp())
         if self._flush and self._unflushed >= _FLUSH_EVERY:
             self._unflushed = 0
             with suppress(AtlasoError):  # while there is room, the outbox holds them

@@ -64,7 +64,7 @@ def test_a_forgotten_notes_text_is_in_no_file_and_a_transcript_does_not_bring_it
     shell.box.chat("cursor", shell.folder, ATLASO_BANK=shell.bank, ATLASO_CURSOR_RULES_FILE="1").start()
     shell.run("sync")
     [note] = shell.json("recent")
-    others = [record for record in shell.json("recent", "--kind", "summary") if record["session"] != chat.session]
+    others = [record for record in shell.json("recent", "--kind", "episode") if record["session"] != chat.session]
     assert {".db", ".mdc"} <= {path.suffix.removesuffix("-wal") for path in shell.box.files_holding("Zanzibar")}
     forgotten = shell.json("forget", note["id"], *(record["id"] for record in others))
     assert len(forgotten["summaries"]) == 1
@@ -84,7 +84,7 @@ def test_forgetting_a_session_or_a_project_spares_the_rest(shell):
     first.ask("Never restart Quokka on a Friday.")
     second.turn(PNPM)
     shell.run("remember", "--personal", "I like tabs")
-    assert len(shell.json("forget", "--session", first.session)["ids"]) == 4
+    assert len(shell.json("forget", "--session", first.session)["ids"]) == 5
     assert shell.box.files_holding("quokka") == []
     assert shell.texts("recent") == ["I like tabs", PNPM]
     shell.run("forget", "--project", ".")
@@ -130,7 +130,7 @@ def test_stats_projects_status_and_cleanup(shell):
     shell.chat("cursor").turn(PNPM)
     shell.run("sync")
     before = shell.json("stats")
-    assert before["kinds"] == {"observation": 150, "note": 2, "summary": 1}
+    assert before["kinds"] == {"observation": 150, "note": 2, "episode": 1}
     assert f"*     153  {before['newest'][:10]}  {shell.project}" in shell.run("projects").stdout
     status = shell.json("status")
     assert (status["problems"], status["backlog"], status["tools"]["cursor"]["credential"]) == ([], 0, "own")
@@ -139,5 +139,5 @@ def test_stats_projects_status_and_cleanup(shell):
     assert "Would delete 150 observations" in shell.run("cleanup", "--dry-run").stdout
     assert shell.json("cleanup")["removed"] == 150
     after = shell.json("stats")
-    assert after["kinds"] == {"note": 2, "summary": 1}
+    assert after["kinds"] == {"note": 2, "episode": 1}
     assert after["disk_bytes"] < before["disk_bytes"] - 1_000_000

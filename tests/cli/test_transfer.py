@@ -66,7 +66,7 @@ def test_an_export_carries_everything_to_another_machine(box, tmp_path):
     chat.turn("We switched from npm to pnpm for installs.")
     box.run("rules", "add", "--personal", "No <b>bold</b> *claims*\u2028here", ATLASO_BANK="work")
     before = box.memories()
-    assert {record["kind"] for record in before} == {"note", "rule", "observation", "summary"}
+    assert {record["kind"] for record in before} == {"note", "rule", "observation", "episode"}
     assert any(record["replaced_by"] for record in before)
     box.run("export", tmp_path / "all.jsonl")
     with Sandbox(tmp_path / "other") as other:
@@ -88,7 +88,7 @@ def test_earlier_chats_are_learned_with_their_dates_once_and_not_after_a_forget(
     transcript.write_text("".join(json.dumps({**row, "message": {"content": text}}) + "\n" for text in prompts))
 
     assert "`atlaso import --from claude-code`" in box.run("setup", "--yes", "--tool", "claude-code").stdout
-    assert "Would import 2 memories" in box.run("import", "--from", "claude-code", "--dry-run").stdout
+    assert "Would import 4 memories" in box.run("import", "--from", "claude-code", "--dry-run").stdout
     assert box.memories() == []
     box.run("import", "--from", "claude-code")
     first, second = notes(box.memories())

@@ -5,12 +5,10 @@ import json
 import httpx
 import pytest
 
-from atlaso.capture import close
 from atlaso.daemon import operations
 from atlaso.daemon.runtime import Runtime
 from atlaso.hooks.handler import Call, handle
-from tests.support.invented import github_token, letters
-from tests.support.sandbox import eventually
+from tests.support.invented import letters
 
 URL = "https://llm.example.test/v1"
 KEY = letters(30)
@@ -37,8 +35,7 @@ def model(respx_mock, box):
 
 
 @pytest.fixture
-def runtime(box, model, monkeypatch):
-    monkeypatch.setattr(close, "POLISH_LAG", 0)
+def runtime(box, model):
     runtime = Runtime(str(box.data), {"ATLASO_EMBEDDING_MODEL": "none"})
     box.fire = lambda tool, event, stdin: json.loads(
         handle(Call(tool, event, box.env, json.loads(stdin)), runtime.store, runtime.hook_recall).output or "{}"
@@ -56,27 +53,6 @@ def ask(runtime, box):
         return operations.run(runtime, box.env, message)
 
     return ask
-
-
-def summaries(ask):
-    ask("sync")
-    return [record["text"] for record in ask("recent", limit=5, kinds=["summary"])["records"]]
-
-
-def test_the_model_rewrites_a_summary_from_scrubbed_text_and_the_rules_stand_if_it_fails(box, ask, model, runtime):
-    token = github_token()
-    model.side_effect = [httpx.Response(503), answer(f"Published with {token}.")]
-    box.chat().turn(f"Publish the package with {token}", "It is on the registry now.")
-    ask("sync")
-    assert "HTTP 503" in eventually(lambda: runtime.store.journal.faults().get("llm"))
-    assert [text[:25] for text in summaries(ask)] == ["Goal: Publish the package"]
-
-    box.chat().turn(f"Publish the docs with {token}", "They are on the site now.")
-    eventually(lambda: summaries(ask)[0].startswith("Published with [REDACTED"))
-    request = model.calls.last.request
-    assert request.headers["authorization"] == f"Bearer {KEY}" and json.loads(request.content)["model"] == "small"
-    assert b"Publish the docs" in request.content and token.encode() not in request.content
-    assert runtime.store.journal.faults() == {}
 
 
 def test_reflect_adds_an_answer_only_if_it_cites_the_notes_that_it_was_given(ask, model):

@@ -57,9 +57,10 @@ def test_the_summary_needs_no_end_event_and_is_not_the_last_thanks(bench):
     chat.turn("thanks!", "You're welcome!")
     assert bench.texts("summary") == [
         "Goal: Add VAT to the cart total.\n"
+        "Branch: master.\n"
+        "Still failing: `make test` (cart_test.py:7 AssertionError)\n"
         "Changed: src/cart.py.\n"
-        "Failed: `make lint` (passed later); `make test` (cart_test.py:7 AssertionError)\n"
-        "Stopped: VAT is added to the total, but cart_test.py still expects the net price."
+        "Last reply: VAT is added to the total, but cart_test.py still expects the net price."
     ]
     briefing = bench.chat("cursor").start()
     assert "Goal: Add VAT" in briefing and "Ran `" not in briefing

@@ -1,0 +1,94 @@
+"""Reading a command's output: whether it failed, the line that says why, and a signature by which to know it again."""
+
+import re
+
+from atlaso.domain import commands
+
+MAX_LINE = 160
+
+# Lines that explain a failure, the most telling first.
+_EXPLANATIONS = (
+    r"^(?:FAILED|ERROR) \S+ - \S",  # pytest
+    r"^panic: |^thread '.*' .*panicked at"
+    r"|^error(?:\[\w+\])?: (?!could not compile|aborting|test failed|Command failed)",
+    r"^(?:E +|Uncaught |Caused by: )?[\w.]*(?:Error|Exception)(?: \[\w+\])?: \S",
+    r"(?i)(?:^|[\s:\]])(?:fatal(?: error)?|error(?: [A-Z]+\d+)?): \S|^\d+:\d+ error \S|^ERR_\w+ ",
+    r"^● (?!Console)|^--- FAIL: |^E +\S|^[✕×✗] \S|^not ok \d",
+    r"(?i)not found|no such file|permission denied|refused|already in use|timed out|missing script|cannot |can't |"
+    r"could not |unable to |undefined|unrecognized|invalid |segmentation fault",
+    r"^\S+:\d+(?::\d+)?:? \S",
+)
+_NEEDS_NEXT_LINE = r"● |--- FAIL: |thread '.*:$"  # these name the test, and the next line says what went wrong
+_BOILERPLATE = (
+    r"(?i)(?:exit(?:ed)?(?: with)? (?:code|status)|ran all test suites|time:|snapshots:"
+    r"|make(?:\[\d+\])?: (?:\*\*\* \[|leaving)"
+    r"|npm (?:error|err!) (?:a complete log|code|path|command|errno)|elifecycle|info visit|at \S|warn|hint:|note:|>)"
+)
+_FAILURE_REPORT = (
+    r"(?m)\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:FAILED|FAIL|--- FAIL:|ERROR) "
+    r"|^Traceback \(most|^panic: "
+    r"|^error(?:\[\w+\])?: |\berror TS\d+|^npm (?:ERR!|error) |BUILD FAIL|^make(?:\[\d+\])?: \*\*\*|command not found"
+    r"|^\w*Error: |: No module named "
+)
+_COLOUR = r"\x1b\[[\d;?]*[A-Za-z]"
+_SEARCH = r"(?:[ef]?grep|rg|ag|git grep|pgrep|diff|cmp|git diff|test|\[|which|command -v|lsof)(?: |$)"
+# Words that any failure may have.
+_COMMON = frozenset(
+    """a an and assert assertionerror at be bash but cannot code command directory e equal err error errno
+    exception exit
+    expect expected fail failed failure failures false fatal file find for found got in is line module n no none not npm
+    null of or received sh status such test tests the to tobe toequal true was with""".split()  # noqa: SIM905
+)
+
+
+def has_failed(command: str, reported: bool, exit_code: int | None, output: str) -> bool:
+    """A pipe's status is that of its last program, and a search's says only whether it found anything."""
+    is_masked = commands.core(command) != command and not commands.is_lookup(command)
+    if is_masked and re.search(_FAILURE_REPORT, re.sub(_COLOUR, "", output)):
+        return True
+    last = commands.program(re.split(r"&&|\||;", re.sub(r""""[^"]*"|'[^']*'""", "''", command))[-1].strip())
+    if reported and re.match(_SEARCH, last):
+        if exit_code is None and (said := re.match(r"\s*Exit code (\d{1,3})\b", output)):
+            exit_code = int(said[1])
+        if exit_code in (1, None):
+            return bool(explanations(output)) and not (exit_code and commands.is_lookup(command))
+    return reported
+
+
+def explanations(output: str) -> list[str]:
+    """The lines that say why something failed, the best first. Empty if none does."""
+    lines, found = _lines(output), []
+    for pattern in _EXPLANATIONS:
+        for line, following in zip(lines, [*lines[1:], ""], strict=False):
+            if re.search(pattern, line):
+                found.append(f"{line.rstrip(':')}: {following}" if re.match(_NEEDS_NEXT_LINE, line) else line)
+    return list(dict.fromkeys(map(_shortened, found)))[:8]
+
+
+def explanation(output: str) -> str:
+    return next(iter(explanations(output) or map(_shortened, _lines(output)[-1:])), "")
+
+
+def signature(line: str) -> str:
+    """A failure's words without the paths, numbers and test names that differ each time. Empty if too few are left."""
+    line = re.sub(r"^(?:(?:FAILED|ERROR) \S+ - |E +|(?:● |--- FAIL: |thread ').*?: |Uncaught )", "", line)[:110]
+    line = re.sub(r"\\[ux]\w+|\b0x\w+|\b(?=[a-f]*\d)[\da-f-]{6,}\b|\b[Tt]est(?:_|[A-Z])\w+|\S*…", " ", line)
+    path = r"\S*[/\\]\S*|[\w.-]+\.\w{1,4}[:(]\d\S*"
+    for text in (re.sub(path, " ", line), re.sub(r"\S*[/\\]", " ", line)):  # a file's name may be all that it says
+        words = re.findall(r"[^\W\d][\w-]*", text.lower())[:10]
+        if len(set(words) - _COMMON) >= 2:
+            return " ".join(words)
+    return ""
+
+
+def _lines(output: str) -> list[str]:
+    plain = re.sub(_COLOUR, "", output)
+    lines = (" ".join(line[:600].split()) for line in plain.splitlines() if any(map(str.isalpha, line)))
+    return [line for line in lines if not re.match(_BOILERPLATE, line)]
+
+
+def _shortened(line: str) -> str:
+    """Folders go first, so that a deep path cannot push the message out."""
+    if len(line) > MAX_LINE - 50:
+        line = re.sub(r"^((?:FAILED |ERROR )?)\S*/", r"\1", line)
+    return line if len(line) <= MAX_LINE else line[: MAX_LINE - 1] + "…"

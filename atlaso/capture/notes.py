@@ -1,0 +1,45 @@
+"""Tying a note to where it came from, and to the files and errors at which it should come back."""
+
+import os
+from collections.abc import Sequence
+
+from atlaso.domain import anchors
+from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Writer
+from atlaso.extractors import Episode, Statement
+from atlaso.extractors.rules.gate import distill
+from atlaso.store.sessions import Origin
+
+_FEW_EDITS = 4  # a note cannot be about each file of a sweeping change
+
+
+class _Gate:
+    name: Writer = "gate"
+
+    def extract(self, new: Sequence[Episode], earlier: Sequence[Episode]) -> list[Statement]:
+        return [Statement(*statement) for episode in new for statement in distill(episode.prompt, episode.reply)]
+
+
+GATE = _Gate()
+
+
+def anchored(statement: Statement, episode: Episode, origin: Origin, *, cite: bool) -> Statement:
+    """What the writer itself gave stands. `cite` says that the episode is stored."""
+    found = Details(sources=[episode.id] * cite)
+    if statement.scope == "project":
+        edited = [path for path in episode.details.get("files", []) if not os.path.isabs(path)]
+        named = [_from_root(path, edited, origin.settings.root) for path in anchors.paths_in(statement.text)]
+        files = [*filter(None, named), *(edited if len(edited) <= _FEW_EDITS else [])]
+        found["files"] = list(dict.fromkeys(files))[:MAX_DETAIL_ENTRIES]
+        if statement.source == "agent":
+            found["errors"] = episode.details.get("errors", [])
+    return statement._replace(details={**found, **(statement.details or {})})
+
+
+def _from_root(path: str, edited: Sequence[str], root: str) -> str | None:
+    """A note may give a file by its whole path, or by the end of it."""
+    path = path.removeprefix(f"{root}/") if root else path
+    if ".." in path.split("/") or os.path.isabs(path):
+        return None
+    if root and os.path.exists(os.path.join(root, path)):
+        return path
+    return next((file for file in edited if anchors.names(path, file)), None)

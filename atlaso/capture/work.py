@@ -1,0 +1,84 @@
+"""What the agent did in one turn, gathered action by action, and the details that its episode gets from that."""
+
+import re
+from collections.abc import Sequence
+from typing import TypeVar
+
+from atlaso.capture import failures
+from atlaso.capture.observation import Observation
+from atlaso.domain import commands, summary
+from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_NAME, Details, details_of
+from atlaso.hosts.base.events import Todo
+from atlaso.scrubbing.cleaning import clean, valid_unicode
+from atlaso.scrubbing.echoes import Echoes
+from atlaso.store.turns import Work
+
+_MOST_STEPS = 12
+T = TypeVar("T")
+
+
+def after(previous: Work) -> Work:
+    """A turn starts with the failures and the to-do list that the one before it left."""
+    return Work(failing=dict(previous.get("failing", {})), todos=previous.get("todos", []))
+
+
+def add_observation(work: Work, seen: Observation) -> None:
+    if seen.commit:
+        work["commits"] = _with(work.get("commits", []), seen.commit)
+    if seen.kind == "edit" and not seen.failed:
+        work["files"] = _with(work.get("files", []), seen.subject)
+    if seen.kind != "command" or commands.is_lookup(seen.subject):
+        return
+    command, failing = commands.core(seen.subject), work.setdefault("failing", {})
+    work["ran"] = _with(work.get("ran", []), command)
+    if seen.failed:
+        failing.pop(command, None)
+        work["failing"] = dict(_with(list(failing.items()), (command, seen.error)))
+        return
+    for failed in [failed for failed in failing if commands.covers(command, failed)]:
+        work["mended"] = _with(work.get("mended", []), [failed, failing.pop(failed), command])
+
+
+def set_todos(work: Work, todos: Sequence[Todo], patterns: Sequence[str], echoes: Echoes) -> None:
+    work["planned"] = True
+    work["todos"] = [
+        [echoes.hide(clean(text, 4_000, patterns))[:MAX_NAME], status, valid_unicode(id_)[:MAX_NAME]]
+        for text, status, id_ in todos[:MAX_DETAIL_ENTRIES]
+    ]
+
+
+def todos(work: Work) -> list[Todo]:
+    return [Todo._make(fields) for fields in work.get("todos", [])]
+
+
+def steps_of(plan: str) -> list[Todo]:
+    """A plan's numbered steps, or else its headings, or else its bullets."""
+    for mark in (r"(?:#+ (?:Step |Phase )?)?\d+[.):]", r"##+", r"[-*]"):
+        if steps := re.findall(rf"(?m)^{mark} +(\S.*)", plan):
+            return [Todo(step.replace("**", "")) for step in steps[:_MOST_STEPS]]
+    return []
+
+
+def passed(work: Work) -> list[str]:
+    """The commands whose last run in the turn succeeded."""
+    given_up = {failed for failed, _, by in work.get("mended", []) if failed != by}
+    return [command for command in work.get("ran", []) if command not in {*work.get("failing", {}), *given_up}]
+
+
+def details(work: Work) -> Details:
+    failing = work.get("failing", {})
+    # An error that went away under another program was stepped around, and the turn holds no fix for it.
+    fixed = [error for failed, error, by in work.get("mended", []) if commands.way(failed) == commands.way(by)]
+    lists = {
+        "files": work.get("files", []),
+        "commands": passed(work),
+        "failures": [summary.failure(ran, failing[ran]) for ran in work.get("ran", []) if ran in failing],
+        "errors": list(dict.fromkeys(filter(None, map(failures.signature, fixed)))),
+        "commits": work.get("commits", []),
+        "todo": [summary.task(todo.text, todo.status) for todo in todos(work)] if work.get("planned") else [],
+    }
+    return details_of({name: [entry[:MAX_NAME] for entry in entries] for name, entries in lists.items()})
+
+
+def _with(entries: list[T], entry: T) -> list[T]:
+    return [*(other for other in entries if other != entry), entry][-MAX_DETAIL_ENTRIES:]

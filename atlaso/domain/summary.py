@@ -1,0 +1,194 @@
+"""A session's summary: what whoever takes up its work must know. It follows from the session's episodes alone."""
+
+import re
+from collections.abc import Sequence
+
+from atlaso.domain import commands, episodes, terms
+from atlaso.domain.records import Record
+
+UNFINISHED = "unfinished"  # the tag of a summary that leaves work to do
+MOST_EPISODES = 200
+
+_MARKS = {"done": "[x] ", "dropped": "[-] "}
+_OPEN, _BECAUSE = "[ ] ", " → "
+_PREAMBLE = r"(?:(?:ok(?:ay)?|now|next|then|so|great|good|thanks|please|pls|(?:can|could|would) you|let'?s)\b\W*)*"
+_TASK = (
+    r"(?:add|build|change|convert|create|debug|delete|design|document|extract|find|fix|get|help|implement|improve"
+    r"|integrate|investigate|make|mend|migrate|move|optimi[sz]e|port|publish|refactor|remove|rename|replace|rewrite"
+    r"|set ?up|speed|split|support|switch|update|upgrade|write|(?:i|we) (?:want|need|would like)|i'd like)\b"
+)
+_FOLLOW_UP = (
+    r"(?:no|nope|yes|yeah|still|also|and|but|again|same|it|it'?s|that|that'?s|try|continue|keep going|carry on|go on"
+    r"|undo|revert|\w+ (?:it|that|them|those))\b"
+)
+_CHORE = r"(?:(?:re-?)?run|commit|push|pull|rebase|lint|format|stage|show|list|(?:open|create|make) (?:a|the) (?:pr|pull|commit))\b"  # noqa: E501
+_LEFT = (
+    r"(?:still to do|left to do|to ?do|remaining(?: work| steps| tasks)?|next steps?|what'?s left|not done(?: yet)?)"
+)
+_GIVEN_UP = (
+    r"\b(?:reverted|rolled back|backed out|abandoned|ruled out|gave up|dead end"
+    r"|(?:did ?n[o']t|does ?n[o']t) (?:help|pan out)"
+    r"|did ?n[o']t work|tried\b.{3,120}\b(?:but|and still))\b"
+)
+
+
+def failure(command: str, error: str) -> str:
+    """An entry of an episode's `failures`."""
+    return f"{command[:130]}{_BECAUSE}{error}"
+
+
+def task(text: str, status: str) -> str:
+    """An entry of an episode's `todo`."""
+    return _MARKS.get(status, _OPEN) + " ".join(text.split())
+
+
+def summarise(session: Sequence[Record]) -> str:
+    """From a session's episodes, oldest first. Empty if the chat came to nothing."""
+    return SessionDigest(session).text()
+
+
+class SessionDigest:
+    """Where a session's work stands after each of its episodes in turn."""
+
+    def __init__(self, session: Sequence[Record]) -> None:
+        self.goal = self.request = self.outcome = self.branch = ""
+        self.earlier_goals: list[str] = []
+        self.files: list[str] = []
+        self.commits: list[str] = []
+        self.dropped: list[str] = []
+        self.tasks: list[str] = []
+        self.failing: dict[str, str] = {}
+        self._topic: set[str] = set()
+        self._goal_is_task = self._has_substance = self._cut_off = self._tasks_are_prose = False
+        for episode in session[-MOST_EPISODES:]:
+            self._add(episode)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return bool(self._tasks_marked(_OPEN) or self.failing or self._cut_off)
+
+    def text(self) -> str:
+        if not self._has_substance:
+            return ""
+        failing = [f"`{_short(ran, 80)}`" + f" ({_short(why, 110)})" * bool(why) for ran, why in self.failing.items()]
+        parts = {
+            "Goal": self.goal,
+            "Branch": self.branch,
+            "To do": _listed(self._tasks_marked(_OPEN), 260),
+            "Still failing": _listed(failing[::-1], 240),
+            "Done": _listed([*self._tasks_marked(_MARKS["done"]), *(f"commit {c}" for c in self.commits)][::-1], 200),
+            "Changed": _listed(self.files[::-1], 180, ", "),
+            "Tried and dropped": _listed([*self.dropped, *self._tasks_marked(_MARKS["dropped"])][::-1], 200),
+            "Last request": self.request if self.request != self.goal else "",
+            "Last reply": self.outcome,
+            "Stopped": "in the middle of a turn" if self._cut_off else "",
+            "Earlier": _listed(self.earlier_goals[::-1], 140),
+        }
+        return "\n".join(f"{name}: {text}" + "." * text[-1].isalnum() for name, text in parts.items() if text)
+
+    def _add(self, episode: Record) -> None:
+        user, agent = episodes.split(episode["text"])
+        files = episode.get("files", [])
+        worked = bool(files or episode.get("commits") or episode.get("todo") or episode.get("failures"))
+        is_task = self._add_request(user, files)
+        self.branch = episode.get("branch", self.branch)
+        self.files = [*(file for file in self.files if file not in files), *files]
+        self.commits += episode.get("commits", [])
+        self._add_commands(episode)
+        self._add_tasks(episode, agent)
+        self.dropped += [said for said in _sentences(agent) if re.search(_GIVEN_UP, said, re.I)][:2]
+        if self.outcome and re.search(rf"^\W*(?:undo|revert|roll back)\b|\b(?:that|it) {_GIVEN_UP}", user[:200], re.I):
+            self.dropped.append(self.outcome)
+        self.outcome = _conclusion(agent) or self.outcome
+        self._cut_off = not agent and (worked or is_task or bool(episode.get("commands")))
+        self._has_substance |= worked or is_task or (bool(self.goal) and len(agent) > (300 if _asks(user) else 20))
+        self._topic.update(terms.query_terms(user[:600]))
+
+    def _add_request(self, user: str, files: list[str]) -> bool:
+        """The goal is the latest request that turned to new work. Returns whether this one asks for work."""
+        opening = re.sub(rf"^\W*{_PREAMBLE}", "", " ".join(user[:600].lower().split()))
+        words = set(terms.query_terms(opening))
+        if len(words) < 2 or re.match(_CHORE, opening):
+            return False
+        self.request = _short(user, 200)
+        if re.match(_FOLLOW_UP, opening) and self.goal:
+            return False
+        is_task = bool(re.match(_TASK, opening) or files)
+        if is_task and self._goal_is_task:
+            same_work = set(files) & set(self.files) or len(words & self._topic) > len(words) / 2
+            if same_work or len(words) < 3 or (self._tasks_marked(_OPEN) and not re.match(_TASK, opening)):
+                return True
+            self.earlier_goals.append(self.goal)
+            self.files, self.dropped, self.tasks, self.outcome, self._topic = [], [], [], "", set()
+        if is_task or not self.goal:
+            self.goal, self._goal_is_task = self.request, is_task
+        return is_task
+
+    def _add_commands(self, episode: Record) -> None:
+        # A one-off command that failed matters only until the work goes on.
+        if episode.get("commands") or episode.get("files"):
+            self.failing = {ran: why for ran, why in self.failing.items() if commands.purpose(ran)}
+        for passed in episode.get("commands", []):
+            self.failing = {ran: why for ran, why in self.failing.items() if not commands.covers(passed, ran)}
+            if re.match(r"git (?:revert|reset --hard|restore (?!--staged)|checkout (?:\S+ )?-- )", passed):
+                self.dropped.append(f"`{passed}`")
+        for entry in episode.get("failures", []):
+            ran, _, why = entry.partition(_BECAUSE.rstrip())
+            if commands.purpose(ran) or not episodes.split(episode["text"]).agent:
+                self.failing[ran] = why.strip()
+
+    def _add_tasks(self, episode: Record, agent: str) -> None:
+        """The agent's own list, or else what its reply says is left."""
+        if listed := episode.get("todo"):
+            self.tasks, self._tasks_are_prose = listed, False
+        elif left := _left_to_do(agent):
+            self.tasks, self._tasks_are_prose = [task(text, "open") for text in left], True
+        elif self._tasks_are_prose and agent and episode.get("files"):
+            self.tasks = []
+
+    def _tasks_marked(self, mark: str) -> list[str]:
+        return [entry.removeprefix(mark) for entry in self.tasks if entry.startswith(mark)]
+
+
+def _asks(request: str) -> bool:
+    return bool(re.match(r"(?is)\W*(?:what|which|where|when|who|why|how|is|are|does)\b|.*\?\s*$", request))
+
+
+def _left_to_do(reply: str) -> list[str]:
+    found = re.search(rf"(?im)^\W{{0,6}}{_LEFT}(?:\**:\**|\**$)(.*)((?:\n+ *(?:[-*•]|\d+[.)]) .*)*)", reply)
+    if not found:
+        return re.findall(r"(?m)^ *[-*] \[ \] (.+)", reply)
+    lines = [found[1], *re.findall(r"(?m)^ ?(?:[-*•]|\d+[.)]) (?:\[ \] )?(.+)", found[2])]
+    return [
+        text for line in lines if (text := line.replace("**", "").strip()) and not re.match(r"(?i)no(ne|thing)", text)
+    ]
+
+
+def _sentences(text: str) -> list[str]:
+    prose = re.sub(r"(?s)```.*?```|\*\*|\[…\]", "", text)
+    return [said.strip(" -*#") for said in re.split(r"(?<=[.!?]) +|\n+", prose) if any(map(str.isalpha, said))]
+
+
+def _conclusion(reply: str) -> str:
+    """A reply leads with its result, unless it begins by saying what the agent is about to do."""
+    reply = re.split(rf"(?im)^\W{{0,6}}{_LEFT}\b", reply)[0]
+    ahead = r"(?i)(?:(?:now|first|next),? )?(?:i'll|i will|let me|let's|i'm going|i need|would you|do you|want me)\b"
+    told = [said for said in _sentences(reply) if not re.match(ahead, said) and said[-1] not in "?:" and " " in said]
+    return _short(" ".join(said + "." * said[-1].isalnum() for said in told[:3]), 220)
+
+
+def _listed(entries: Sequence[str], room: int, between: str = "; ") -> str:
+    named: list[str] = []
+    entries = list(dict.fromkeys(entries))
+    for entry in entries:
+        text = _short(entry, max(room, 60) if named else room).rstrip(".")
+        if named and len(text) > room:
+            break
+        named.append(text)
+        room -= len(text) + 2
+    return between.join(named) + f" and {len(entries) - len(named)} more" * (len(entries) > len(named))
+
+
+def _short(text: str, limit: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= limit else text[:limit].rsplit(" ", 1)[0] + " …"

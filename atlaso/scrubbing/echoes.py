@@ -1,0 +1,114 @@
+"""Keeping what was scrubbed from a session's prompts out of the rest of that session, without keeping the text itself.
+
+A password is known by the words around it, which the agent leaves behind when it repeats it. So each removed value is
+kept as a short salted digest, and later text is searched for stretches with that digest.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+
+from atlaso.domain import terms
+from atlaso.scrubbing.cleaning import valid_unicode
+from atlaso.scrubbing.detectors import MARK, Span
+from atlaso.scrubbing.scrubber import redacted, removed
+
+MAX_DIGESTS = 5_000  # past this, nothing more of the session can be checked, so nothing more of it is kept
+_SHORTEST, _SHORTEST_INSIDE_A_WORD = 4, 8
+_PHRASE = 3  # words of a passage in a row
+_WORD = r"[\u3005-\u9fff]|[^\W_\u3005-\u9fff]+"
+
+
+class Echoes:
+    def __init__(self, salt: str, saved: str | None = None) -> None:
+        fields = json.loads(saved) if saved else {}
+        self._salt = salt
+        self._lengths: set[int] = set(fields.get("lengths", ()))
+        self._values: set[int] = set(fields.get("values", ()))
+        self._phrases: set[int] = set(fields.get("phrases", ()))
+
+    def dump(self) -> str:
+        sets = {"lengths": self._lengths, "values": self._values, "phrases": self._phrases}
+        return json.dumps({name: sorted(known) for name, known in sets.items()})
+
+    def take_in(self, other: "Echoes") -> None:
+        self._lengths |= other._lengths
+        self._values |= other._values
+        self._phrases |= other._phrases
+
+    def learn(self, prompt: str, scrubbed: str, patterns: Sequence[str]) -> bool:
+        """Takes note of what scrubbing took out of a prompt. Returns whether there was anything."""
+        if MARK not in scrubbed and "<" not in prompt:
+            return False
+        secrets, passages = removed(valid_unicode(prompt), patterns)
+        public = set(re.findall(_WORD, scrubbed.casefold()))
+        for secret in secrets:
+            if len(secret.split()) > 1:
+                passages.append(secret)
+            elif len(secret) >= _SHORTEST:
+                for spelling in _spellings(secret):
+                    self._add(self._values, spelling)
+                    self._lengths.add(len(spelling))
+        for passage in passages:
+            for phrase in _phrases(re.findall(_WORD, passage)[: MAX_DIGESTS * 2], public):
+                self._add(self._phrases, phrase)
+        return bool(secrets or passages)
+
+    def hide(self, text: str) -> str:
+        if not (text and (self._values or self._phrases)):
+            return text
+        return MARK if self._is_full() else redacted(text, [*self._find_values(text), *self._find_phrases(text)])
+
+    def _find_values(self, text: str) -> Iterator[Span]:
+        for run in re.finditer(rf"\S{{{min(self._lengths)},}}", text) if self._lengths else ():
+            word = run[0]
+            edges = {0, len(word), *(at for gap in re.finditer(r"[\W_]", word, re.ASCII) for at in gap.span())}
+            for length in self._lengths:
+                if length < _SHORTEST_INSIDE_A_WORD:
+                    starts = {at for at in edges if at + length in edges}
+                else:
+                    starts = {at for edge in edges for at in (edge, edge - length) if 0 <= at <= len(word) - length}
+                for at in starts:
+                    if self._digest(word[at : at + length]) in self._values:
+                        yield run.start() + at, run.start() + at + length
+
+    def _find_phrases(self, text: str) -> Iterator[Span]:
+        words = list(re.finditer(_WORD, text)) if self._phrases else []
+        folded = [word[0].casefold() for word in words]
+        for size in (1, 2, _PHRASE):
+            for first in range(len(words) - size + 1):
+                if self._digest(" ".join(folded[first : first + size])) in self._phrases:
+                    yield words[first].start(), words[first + size - 1].end()
+
+    def _add(self, known: set[int], text: str) -> None:
+        if not self._is_full():
+            known.add(self._digest(text))
+
+    def _is_full(self) -> bool:
+        return len(self._values) + len(self._phrases) > MAX_DIGESTS
+
+    def _digest(self, text: str) -> int:
+        return int.from_bytes(blake2b((self._salt + text).encode(errors="replace"), digest_size=4).digest())
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it was typed, and as it is written in a shell, a URL and a JSON string."""
+    from urllib.parse import quote, unquote
+
+    escaped = re.sub(r"[!$&*()`\"'\\#;?]", r"\\\g<0>", secret)
+    forms = {secret, escaped, quote(secret, safe=""), unquote(secret), json.dumps(secret)[1:-1], secret.strip(".,;'\"")}
+    return {form for form in forms if len(form) >= _SHORTEST}
+
+
+def _phrases(words: list[str], public: set[str]) -> Iterator[str]:
+    """Each few words in a row, and by themselves the names and numbers that the rest of the prompt does not give."""
+    folded = [word.casefold() for word in words]
+    size = min(_PHRASE, len(words))
+    for first in range(len(words) - size + 1 if words else 0):
+        if not terms.STOP_WORDS.issuperset(phrase := folded[first : first + size]):
+            yield " ".join(phrase)
+    for word, fold in zip(words, folded, strict=True):
+        stands_out = len(words) <= _PHRASE or not (word.isalpha() and word.islower())
+        if stands_out and len(word) > 2 and fold not in public and fold not in terms.STOP_WORDS:
+            yield fold
