@@ -12,11 +12,13 @@ from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import DEFAULT_BANK, memories, tombstones
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST
-from atlaso.domain.records import Record
+from atlaso.domain import review
+from atlaso.domain.records import Record, record_from
 from atlaso.domain.render import one_line
 
 MAX_HISTORY = 100
 MAX_TITLE = 120
+REVIEWED_AMONG = 2_000  # the latest notes
 
 m = memories.c
 _LABELLED = re.compile(r"([A-Z][a-z ]{2,14}): (.*)")
@@ -30,8 +32,16 @@ class Session(NamedTuple):
     project: str | None
     tool: str | None
     notes: int
+    turns: int
     actions: int
     last_at: str
+
+
+class ToReview(NamedTuple):
+    id: str
+    reason: str
+    sources: Sequence[str] = ()
+    against: Sequence[str] = ()  # the notes that say otherwise
 
 
 class Day(NamedTuple):
@@ -81,7 +91,7 @@ class Reports:
         seen: Counter[tuple[str, bool]] = Counter()
         with self._database.read() as conn:
             for day, kind, number in conn.execute(select(stored, func.count()).group_by(*stored.c)):
-                seen[day, kind == "observation"] += number
+                seen[day, kind in ("observation", "episode")] += number
             return [Day(f"{d.day} {d:%b}", seen[d.isoformat(), False], seen[d.isoformat(), True]) for d in dates]
 
     def session_ids(self, user_id: str, limit: int, offset: int) -> list[str]:
@@ -98,12 +108,13 @@ class Reports:
             func.max(m.project),
             func.max(m.tool),
             func.count().filter(m.kind.in_(("note", "rule"))),
+            func.count().filter(m.kind == "episode"),
             func.count().filter(m.kind == "observation"),
             func.max(m.stated_at),
         )
         with self._database.read() as conn:
-            project, tool, notes, actions, last_at = conn.execute(figures.where(*within)).one()
-            # The summary if there is one, else the first note, else the first action.
+            project, tool, notes, turns, actions, last_at = conn.execute(figures.where(*within)).one()
+            # The summary if there is one, else the first turn or note, else the first action.
             rank = (m.kind != "summary", m.kind == "observation", *OLDEST_FIRST)
             for lead in rows.records(conn, select(memories).where(*within).order_by(*rank).limit(1)):
                 summary_id = lead["id"] if lead["kind"] == "summary" else None
@@ -112,7 +123,7 @@ class Reports:
                 title = title if len(title) <= MAX_TITLE else f"{title[:MAX_TITLE].rstrip()}…"
                 summary = lines if summary_id else []
                 return Session(
-                    session_id, title or session_id, summary_id, summary, project, tool, notes, actions, last_at
+                    session_id, title or session_id, summary_id, summary, project, tool, notes, turns, actions, last_at
                 )
             return None
 
@@ -132,9 +143,24 @@ class Reports:
                 found |= {step["id"]: step for step in earlier}
             return sorted(found.values(), key=lambda step: (step["stated_at"], not step["replaced_by"]), reverse=True)
 
+    def to_review(self, user_id: str, project: str = "") -> list[ToReview]:
+        """Newest first, but that the notes which are merely new come last."""
+        where = [
+            m.user_id == user_id,
+            m.kind == "note",
+            m.replaced_by.is_(None),
+            *[m.project == project] * bool(project),
+        ]
+        with self._database.read() as conn:
+            latest = conn.execute(select(memories).where(*where).order_by(*NEWEST_FIRST).limit(REVIEWED_AMONG))
+            notes = [record_from(row, row["details"]) for row in latest.mappings()]
+        queue = [ToReview(note["id"], why, note.get("sources", ())) for note in notes if (why := review.reason(note))]
+        return sorted(queue, key=lambda one: one.reason == review.NEW)
+
     def last_stated(self, user_id: str, ids: Sequence[str]) -> str | None:
         with self._database.read() as conn:
-            return conn.scalar(select(func.max(m.stated_at)).where(m.user_id == user_id, m.id.in_(ids)))
+            latest: str | None = conn.scalar(select(func.max(m.stated_at)).where(m.user_id == user_id, m.id.in_(ids)))
+        return latest
 
     def was_forgotten(self, user_id: str, record_id: str) -> bool:
         with self._database.read() as conn:

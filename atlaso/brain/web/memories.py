@@ -5,7 +5,7 @@ from starlette.responses import Response
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts.tokens import new_id
 from atlaso.brain.memories.listing import Page
-from atlaso.brain.memories.requests import Edit, Forget, Search
+from atlaso.brain.memories.requests import MAX_PAGE, Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project, version
@@ -46,17 +46,28 @@ def show_memory(visit: Visit) -> Response:
     record = _record(visit)
     history = visit.reports.history(visit.user_id, record)
     tags = [tag for tag in record["tags"] if tag not in scope_tags(record["scope"], record["project"])]
-    return visit.render("memory.html", record=record, tags=tags, history=history, projects=_projects(visit))
+    return visit.render(
+        "memory.html",
+        record=record,
+        tags=tags,
+        history=history,
+        sources=visit.memories.get(visit.user_id, record.get("sources", [])),
+        drawn=_notes_drawn_from(visit, record),
+        projects=_projects(visit),
+    )
 
 
 @pages.post("/memories/{id}/edit")
 def edit(visit: Visit) -> Response:
-    record, text = _record(visit), _text(visit)
+    record, text = _record(visit), typed_text(visit)
     scope, project = (
         _place(visit) if {"scope", "project"} & visit.fields.keys() else (record["scope"], record["project"])
     )
     # The second half of a double click is stale too, but asks for what is there.
-    if version(record) not in (visit.field("seen") or version(record), digest(text, scope, project)):
+    if version(record) not in (
+        visit.field("seen") or version(record),
+        version({**record, "text": text, "scope": scope, "project": project}),
+    ):
         raise Refusal(409, "conflict", "this memory was changed after you opened the form; look at it again first")
     return _change(visit, "saved", text=text, scope=scope if project or scope == "personal" else None, project=project)
 
@@ -93,7 +104,7 @@ def list_rules(visit: Visit) -> Response:
 @pages.post("/rules")
 def add_rule(visit: Visit) -> Response:
     # The id comes with the form, so that a double click adds one rule.
-    text, place = _text(visit), _place(visit)
+    text, place = typed_text(visit), _place(visit)
     client_id = f"viewer:{digest(visit.field('form_id') or new_id(), text, place)}"
     bank = visit.settings.bank_for(None, place[1], None) if visit.settings else None
     item = {"client_id": client_id, "text": text, "kind": "rule", "bank": bank, "tags": ["manual", *scope_tags(*place)]}
@@ -106,6 +117,14 @@ def add_rule(visit: Visit) -> Response:
 def _search(visit: Visit, filters: dict[str, str | None], **asked: object) -> Page:
     window = {"bank": ALL_BANKS, "limit": PAGE_SIZE, "offset": (visit.page_number - 1) * PAGE_SIZE}
     return visit.memories.search(visit.user_id, Search.parse({**filters, **asked, **window}))
+
+
+def _notes_drawn_from(visit: Visit, record: Record) -> list[Record]:
+    if record["kind"] != "episode" or not record["session"]:
+        return []
+    asked = Search(session=record["session"], kinds=["note", "rule"], all_projects=True, bank=ALL_BANKS, limit=MAX_PAGE)
+    found = visit.memories.search(visit.user_id, asked).results
+    return [note for note in found if record["id"] in note.get("sources", ())]
 
 
 def _projects(visit: Visit) -> dict[str, str]:
@@ -129,7 +148,7 @@ def _change(visit: Visit, done: str, **changes: object) -> Response:
     return visit.go_back(done)
 
 
-def _text(visit: Visit, name: str = "text") -> str:
+def typed_text(visit: Visit, name: str = "text") -> str:
     if not (text := visit.field(name)):
         raise BadInput("the text is empty; write something, or forget the memory instead")
     if len(text) > MAX_TEXT:

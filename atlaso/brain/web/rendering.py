@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 from zlib import crc32
 
-from atlaso.domain import records
+from atlaso.domain import episodes, records
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -73,7 +73,7 @@ def project_names(keys: list[str]) -> dict[str, str]:
 
 def version(record: records.Record) -> str:
     """Changes with all that an edit form holds."""
-    return records.digest(record["text"], record["scope"], record["project"])
+    return records.digest(record["text"].replace("\r\n", "\n").strip(), record["scope"], record["project"])
 
 
 def matches(text: str, query: str) -> list[str]:
@@ -98,12 +98,16 @@ def _environment() -> "Environment":
     environment.filters.update(
         ago=ago,
         counted=counted,
+        exchange=episodes.split,
         matches=matches,
         sentences=sentences,
         short_project=short_project,
         thousands="{:,}".format,
         version=version,
+        writer=records.writer_of,
         tool_name=lambda tool: TOOL_NAMES.get(tool, tool),
     )
-    environment.globals.update(link=link, MAX_TEXT=records.MAX_TEXT, assets=crc32(b"".join(static_files().values())))
+    environment.globals.update(
+        link=link, MAX_TEXT=records.MAX_TEXT, RETIRED=records.RETIRED, assets=crc32(b"".join(static_files().values()))
+    )
     return environment

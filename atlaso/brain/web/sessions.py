@@ -26,7 +26,7 @@ def show_session(visit: Visit) -> Response:
         raise NotFound("there is no such session; its memories may have been forgotten")
     latest = Search(
         session=session.id,
-        kinds=["note", "rule", "observation"],
+        kinds=["note", "rule", "observation", "episode"],
         all_projects=True,
         bank=ALL_BANKS,
         limit=TIMELINE_SIZE,

@@ -26,7 +26,7 @@ from atlaso.settings import Settings
 if TYPE_CHECKING:
     from atlaso.brain.memories import Memories, Reports
 
-MAX_FORM = 256 * 1024
+MAX_FORM = 2 << 20  # a page of reviews, each at full length in any script
 MAX_PAGE_NUMBER = 10_000
 
 # A cookie carries only the key, so nobody can put words of their own on a page.
@@ -37,6 +37,8 @@ CONFIRMATIONS = {
     "restored": "It is current again.",
     "forgotten": "Forgotten.",
     "added": "Rule added.",
+    "reviewed": "Done.",
+    "reviewed-some": "Done, but for notes that changed meanwhile. They are still here.",
     "revoked": "Tool revoked.",
     "signed-out": "Device signed out.",
     "renamed": "Device renamed.",
@@ -133,7 +135,7 @@ class PageRoute(WorkerRoute):
         guard.check_host(visit.request)
         if form is not None:
             if len(form) > MAX_FORM:
-                raise Refusal(413, "too_large", f"the form is over {MAX_FORM // 1024} KiB; go back and shorten it")
+                raise Refusal(413, "too_large", f"the form is over {MAX_FORM >> 20} MiB; go back and shorten it")
             visit.fields = QueryParams(form.decode(errors="replace"))
         if self.needs_login:
             visit.user = logins.user_of(visit.database, visit.secret) if visit.secret else None

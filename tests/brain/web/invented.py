@@ -4,6 +4,7 @@ import random
 import time
 
 from atlaso.brain.accounts import devices
+from atlaso.domain import episodes
 from atlaso.domain.records import record_id, timestamp
 from tests.support.brain import item
 
@@ -35,6 +36,20 @@ RECORDS = [
     (75, BILLING, "cursor", None, "note", "Run database migrations with `make migrate`, never by hand on staging."),
     (120, None, "claude-code", None, "rule", "Run the tests before you say that a change is done."),
 ]  # fmt: skip
+CHAT = episodes.join(
+    "The checkout tests pass here and fail on CI. Why?",
+    "CI runs in UTC, so the coupon has already expired there. I froze the clock in the coupon tests.",
+)
+# What else is known of a record, by the start of its text.
+DETAILS = {
+    "The checkout": {"type": "gotcha", "writer": "session", "sources": [record_id("chat")]},
+    "We decided": {"type": "decision", "writer": "session"},
+    "I prefer": {"type": "preference"},
+    "We moved": {"type": "decision", "writer": "gate"},
+    "The staging": {"type": "environment", "writer": "agent"},
+    "The handbook": {"type": "convention", "writer": "session"},
+    "Run database": {"type": "command"},
+}  # fmt: skip
 REPLACED = "We install packages with npm in this repository."
 CURRENT = RECORDS[9][-1]
 
@@ -46,6 +61,10 @@ def fill(api, database):
         item(text, project, tool=tool, session=session, kind=kind, captured_at=timestamp(now - hours * HOUR))
         for hours, project, tool, session, kind, text in RECORDS
     ]
+    for one in items:
+        one |= next((known for start, known in DETAILS.items() if one["text"].startswith(start)), {})
+    said = {"tool": "claude-code", "session": "checkout", "captured_at": timestamp(now - 0.12 * HOUR)}
+    items.append(item(CHAT, SHOP, client_id="chat", kind="episode", **said))
     successor = record_id(items[9]["client_id"])
     long_ago = timestamp(now - 600 * HOUR)
     items.append(item(REPLACED, SHOP, tool="claude-code", captured_at=long_ago, restored=True, replaced_by=successor))

@@ -29,8 +29,17 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(site, page, axe, lo
     ids = invented.fill(site.ada, site.database)
     site.ada.add("staging_" * 40, project="p" * 200, session="s" * 200)
     code = ask_for_code(site.client(), label="x" * 100, tool="cline", restore_tool="cline")["user_code"]
-    for path in ("/sessions", "/session?id=checkout", "/rules", "/overview", "/devices", "/?q=staging+npm&kind=all"):
+    for path in (
+        "/sessions",
+        "/session?id=checkout",
+        "/rules",
+        "/review",
+        "/overview",
+        "/devices",
+        "/?q=staging+npm&kind=all",
+    ):
         check(path)
+    check(f"/memories/{ids[invented.CHAT]}")
     check(f"/memories/{ids[invented.REPLACED]}")
     for action in ("Edit", "Forget"):
         page.get_by_role("button", name=action).click()

@@ -77,7 +77,7 @@ def test_a_refused_edit_changes_nothing_and_hands_the_text_back(ada, logged_in):
     ]:
         reply = submit(logged_in, path, **fields)
         assert (reply.status_code, cause in reply.text, fields["text"] in reply.text) == (400, True, True)
-    assert submit(logged_in, path, text="x" * 300_000).status_code == 413
+    assert submit(logged_in, path, text="x" * 3_000_000).status_code == 413
     assert ada.everything() == before
 
 
