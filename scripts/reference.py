@@ -27,6 +27,10 @@ Each setting is a key in `config.toml` in the data folder, and a variable: `reca
 The environment beats a tool's section of the file, then the rest of the file, then the default. A bad value gives a
 warning that names it, and the default. `atlaso config get` shows each value and where it comes from.
 
+Privacy has no default to fall back on. Nothing is captured or recalled, and commands that take text refuse, while the
+file cannot be read or one of these is bad or misspelt: `disabled`, `auto_capture`, `auto_recall`, `observations`,
+`episodes`, `scrub_patterns`, `bank`, `project`. Each chat that starts says so. Write patterns in single quotes.
+
 ```toml
 version = 1
 recall_limit = 8

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from atlaso.capture import episodes, items
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Item, Record, digest, summary_client_id
-from atlaso.domain.summary import UNFINISHED, SessionDigest
+from atlaso.domain.summary import SessionDigest
+from atlaso.domain.tags import UNFINISHED
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin, Session

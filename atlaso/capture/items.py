@@ -16,6 +16,7 @@ from atlaso.domain.records import (
     scope_tags,
     timestamp,
 )
+from atlaso.domain.tags import MANUAL, TRANSCRIPT
 from atlaso.extractors import Episode, Statement
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.store.sessions import Origin
@@ -62,4 +63,4 @@ def whole_turn(origin: Origin, key: str, turn: Episode) -> list[Item]:
     sides = [(name, text) for name, text in (("User", turn.prompt), ("Agent", turn.reply)) if text]
     text = "\n".join(f"{name}: {scrub_to(text, MAX_TEXT // len(sides) - 10)}" for name, text in sides)
     client_id = digest(origin.tool, origin.session, key, "transcript")
-    return [item(origin, client_id, "note", text, turn.at, tags=["manual", "transcript"])] if text else []
+    return [item(origin, client_id, "note", text, turn.at, tags=[MANUAL, TRANSCRIPT])] if text else []

@@ -4,6 +4,7 @@ import time
 
 from atlaso.capture.items import item
 from atlaso.domain.records import digest
+from atlaso.domain.tags import FAILED
 from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
 from atlaso.store import Store
@@ -96,7 +97,7 @@ def _add_work(store: Store, session: Session, event: Event) -> None:
         if not seen.subject:
             continue
         client_id = digest(session.tool, session.id, event.action_id or (turn and turn.key), seen.text)
-        tags = [f"action:{seen.kind}", *["failed"] * seen.failed]
+        tags = [f"action:{seen.kind}", *[FAILED] * seen.failed]
         made = item(session.origin, client_id, "observation", seen.text, now, tags=tags)
         Outbox(store.db, session.account).add(made, session.tool)
         work.add_observation(done, seen)

@@ -1,5 +1,6 @@
 """`atlaso pause` and `resume`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -7,9 +8,15 @@ import typer
 from atlaso.cli.common import client, say, settings
 from atlaso.errors import BadInput
 from atlaso.hosts import cursor_rules
-from atlaso.store import pauses
+from atlaso.store import known_projects, pauses
+from atlaso.workspace.names import project_named
 
-Project = Annotated[str | None, typer.Option(metavar="KEY", help="Only this project; . is the one that you are in.")]
+Project = Annotated[
+    str | None,
+    typer.Option(
+        "--project", metavar="PROJECT", help="Only this project: its key, its name or its folder, such as `.`."
+    ),
+]
 
 
 def pause(project: Project = None) -> None:
@@ -32,4 +39,9 @@ def resume(project: Project = None) -> None:
 
 
 def _key(project: str | None) -> str | None:
-    return client().project if project == "." else project
+    if project is None:
+        return None
+    here, folder = client().project, settings().folder
+    if os.path.abspath(project) == os.getcwd() and project.strip():
+        return here
+    return project_named(project, {here, *pauses.read(folder).projects, *known_projects(settings())})

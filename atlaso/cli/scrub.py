@@ -12,4 +12,5 @@ def scrub() -> None:
     content = sys.stdin.buffer.read()
     encoding = files.encoding_of(content)
     text = content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace")
+    settings().require_privacy()
     sys.stdout.buffer.write(capture.scrub(text, settings().scrub_patterns).encode(errors="surrogateescape"))

@@ -81,6 +81,7 @@ def import_history(tool: str, dry_run: bool) -> None:
     from atlaso.transfer.history import items_in
 
     host, own_settings = hosts.load(tool), Settings(os.environ, tool)
+    own_settings.require_privacy()
     paths = sorted(host.find_transcripts(os.environ), key=os.path.getmtime)
     if not paths:
         raise BadInput(f"no {host.TITLE} transcripts were found in this home folder; there is nothing to import")
@@ -98,6 +99,7 @@ def import_history(tool: str, dry_run: bool) -> None:
 def _import_file(file: Path, personal: bool | None, dry_run: bool) -> None:
     if personal is None:
         personal = not (settings().project or os.path.exists(os.path.join(project_root(os.getcwd()), ".git")))
+    settings().require_privacy()
     project = client().project
     bank = settings().bank_for(None, project, None)
     defaults = jsonl.Defaults("personal" if personal else "project", project, bank, settings().scrub_patterns)

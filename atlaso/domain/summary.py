@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from atlaso.domain import commands, episodes, terms
 from atlaso.domain.records import Record
 
-UNFINISHED = "unfinished"  # the tag of a summary that leaves work to do
 MOST_EPISODES = 200
 
 _MARKS = {"done": "[x] ", "dropped": "[-] "}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from atlaso import __version__, hosts
 from atlaso.capture import record
 from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS
-from atlaso.errors import AtlasoError, BadInput, ToolRevoked
+from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
 from atlaso.hooks.context import Brain, Injector
 from atlaso.hosts.base.events import Event
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
@@ -62,7 +62,7 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
     except Busy:
         raise
     except AtlasoError as error:  # the journal may be what is broken, so it cannot count this notice
-        hook.notices += [str(error)] * (event.kind == "start")
+        hook.notices += {"start": [str(error)], "prompt": [f"this turn is not saved: {error}"]}.get(event.kind, [])
     if event.kind == "start" and event.tool == "cursor" and event.workspace and not hook.is_echo:
         from atlaso.hosts import cursor_rules
 
@@ -92,7 +92,7 @@ class _Hook:
         event, settings, store = self.event, self.settings, self.store
         account = None if settings.disabled else self._account()
         filing = self._capture_settings(account) if account else None
-        if not account or not filing or pauses.read(store.folder).cover(filing.project):
+        if not account or not filing or self._is_paused(filing.project):
             store.sessions.keep_off_the_record(event.tool, event.session)
             return
         self.active = True
@@ -121,6 +121,13 @@ class _Hook:
 
             close_due(store)
         self._gather_notices(account)
+
+    def _is_paused(self, project: str) -> bool:
+        try:
+            return pauses.read(self.store.folder).cover(project)
+        except StorageError:
+            self.store.sessions.keep_off_the_record(self.event.tool, self.event.session)
+            raise
 
     def _account(self) -> Account | None:
         """None if this session may not use the memory."""
@@ -156,7 +163,8 @@ class _Hook:
             self.store.journal.report("signed-out", f"not signed in to {account.server}; {remedy} `atlaso connect`")
         self.notices += self.store.journal.take_notices(early=self.event.kind == "start")
         for warning in self.settings.warnings:
-            self._tell_once(warning)
+            stops_memory = warning == self.settings.privacy_fault and self.event.kind == "start"
+            self._tell_once(warning, every=0 if stops_memory else 86_400)
 
     def _tell_once(self, message: str, every: float = 86_400) -> None:
         if self.shows_notice and self.is_heard() and self.store.journal.claim(f"told:{message}", every):

@@ -108,7 +108,7 @@ def remember(call: Call, text: str, project: Project = None) -> str:
     """Store one lasting fact about this project, as a sentence that stands alone. Secrets are removed.
     What the user says in the chat is captured without this, their personal preferences included."""
     memory = call.memory(project)
-    record, sent = memory.remember(text, tags=["source:agent"])
+    record, sent = memory.remember(text)
     return f"Remembered as {record['id']} for {memory.project}." + " It is queued for the brain." * (not sent)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from atlaso.domain.records import EMBEDDED, MAX_NAME
+from atlaso.domain.tags import is_reserved
 
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
@@ -53,17 +54,21 @@ def number(least: int, most: int) -> Callable[[object], int]:
 
 def tags(raw: object) -> tuple[str, ...]:
     found = tuple(filter(None, map(name, raw if isinstance(raw, list) else text(raw).split(","))))
-    if len(found) > 16 or any(tag.startswith(("scope:", "project:")) for tag in found):
-        raise ValueError("must be at most 16 tags, none starting with scope: or project:")
+    if len(found) > 16:
+        raise ValueError("must be at most 16 tags")
+    if taken := next(filter(is_reserved, found), None):
+        raise ValueError(f"must be your own, and atlaso itself sets {taken!r}")
     return found
 
 
 def patterns(raw: object) -> tuple[str, ...]:
     found = tuple(filter(None, map(text, raw if isinstance(raw, list) else text(raw).splitlines())))
     for place, pattern in enumerate(found, 1):
+        if "\b" in pattern:  # what TOML makes of a word boundary between double quotes
+            raise ValueError(f"must be in single quotes, and number {place} is not, so its \\b became a backspace")
         try:
             re.compile(pattern)
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"must be regular expressions, and number {place} is not: {error}") from None
     return found
 

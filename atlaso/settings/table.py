@@ -8,11 +8,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar, overload
 
 from atlaso.domain.records import TOOLS
+from atlaso.errors import BadInput
 from atlaso.settings import parsers
 from atlaso.system import files
 
 CONFIG_VERSION = 1
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# What these keep out of the memory, or apart in it, cannot be guessed from a slip, so a slip stops capture and recall.
+_PRIVACY = ("disabled", "auto_capture", "auto_recall", "observations", "episodes", "scrub_patterns", "bank", "project")
 T = TypeVar("T")
 
 
@@ -72,12 +75,21 @@ class Settings:
         self.values: dict[str, object] = {}
         self.sources: dict[str, str] = {}
         self.warnings: list[str] = []
+        self.privacy_fault = ""  # why the user's wishes are not known
         for source, entries in self._file_layers(tool):
             for key, raw in entries.items():
                 self._take(key, raw, source, f"{key} in {source}")
         for row in TABLE.values():
             if env.get(row.variable, "").strip():
                 self._take(row.key, env[row.variable], "environment", row.variable)
+        if self.privacy_fault:
+            self.values |= {"auto_capture": False, "auto_recall": False}
+            self.sources |= dict.fromkeys(("auto_capture", "auto_recall"), "a fault in the settings")
+
+    def require_privacy(self) -> None:
+        """For whatever is about to store or send the user's text."""
+        if self.privacy_fault:
+            raise BadInput(self.privacy_fault)
 
     @property
     def may_start_sign_in(self) -> bool:
@@ -88,14 +100,24 @@ class Settings:
 
     def _take(self, key: str, raw: object, source: str, where: str) -> None:
         if key not in TABLE:
-            self.warnings.append(f"{where} is not a setting and is ignored; `atlaso config get` lists them")
+            if _may_mean_privacy(key, raw):
+                self._fail_closed(f"{where} is not a setting or a tool (`atlaso config get` lists the settings)")
+            else:
+                self.warnings.append(f"{where} is not a setting and is ignored; `atlaso config get` lists them")
             return
         try:
             self.values[key], self.sources[key] = TABLE[key].parse(raw), source
         except ValueError as error:
+            if key in _PRIVACY:
+                self._fail_closed(f"{where} {error}")
+                return
             self.values.pop(key, None)
             self.sources.pop(key, None)
             self.warnings.append(f"{where} {error}; the default is used")
+
+    def _fail_closed(self, cause: str) -> None:
+        self.privacy_fault = f"{cause}; nothing is captured or recalled until that is mended"
+        self.warnings.append(self.privacy_fault)
 
     def _file_layers(self, tool: str | None) -> list[tuple[str, dict[str, object]]]:
         path = os.path.join(self.folder, "config.toml")
@@ -104,7 +126,7 @@ class Settings:
         except FileNotFoundError:
             return []
         except (OSError, ValueError) as error:
-            self.warnings.append(f"{path} is ignored: {error}")
+            self._fail_closed(f"{path} cannot be read: {error}")
             return []
         if is_newer(general.pop("version", None)):
             self.warnings.append(f"{path} is from a newer atlaso, so some of it may be ignored; upgrade atlaso")
@@ -131,6 +153,15 @@ def is_newer(config_version: object) -> bool:
 def config_key(typed: str) -> str:
     """`Recall-Limit` and `ATLASO_RECALL_LIMIT` both name `recall_limit`."""
     return typed.strip().lower().replace("-", "_").removeprefix("atlaso_")
+
+
+def _may_mean_privacy(key: str, raw: object) -> bool:
+    """Whether an unknown key is a misspelt privacy setting, or an unknown section that holds one."""
+    from difflib import get_close_matches
+
+    if isinstance(raw, dict):
+        return "scrub" in key or any(_may_mean_privacy(config_key(name), entry) for name, entry in raw.items())
+    return "scrub" in key or any(near in _PRIVACY for near in get_close_matches(key, TABLE, 1, 0.75))
 
 
 def _read_config(path: str) -> dict[str, object]:

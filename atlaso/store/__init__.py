@@ -2,9 +2,11 @@
 
 import os
 
+from atlaso.domain.records import EMBEDDED
 from atlaso.domain.visibility import View
+from atlaso.settings import Settings
 from atlaso.store import revocations, schema
-from atlaso.store.account import Account
+from atlaso.store.account import Account, saved_account
 from atlaso.store.backlog import Backlog
 from atlaso.store.database import Database, remove_database
 from atlaso.store.journal import Journal
@@ -59,3 +61,11 @@ class Store:
             for table in ("items", "forget_requests", "forgotten", "sessions", "backlog"):
                 sql = f"UPDATE OR IGNORE {table} SET account = ? WHERE account = ?"
                 self.db.run(sql, account.key, Account(account.server).key)
+
+
+def known_projects(settings: Settings) -> set[str]:
+    """Those that a chat on this device, or a memory, belongs to. It needs neither the daemon nor the brain."""
+    with Store(settings.folder) as store:
+        copy = store.copy(saved_account(settings.folder) or Account(EMBEDDED))
+        in_memories = (row[0] for row in copy.db.rows("SELECT DISTINCT project FROM records WHERE project NOTNULL"))
+        return {*store.sessions.recent_projects(), *in_memories}

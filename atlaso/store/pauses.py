@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from atlaso.errors import StorageError
 from atlaso.system import files
 
 VERSION = 1
@@ -17,8 +18,13 @@ class Pauses(NamedTuple):
 
 
 def read(folder: str) -> Pauses:
-    fields = files.read_json(os.path.join(folder, "paused.json"), VERSION) or {}
-    return Pauses(bool(fields.get("everywhere")), tuple(fields.get("projects", ())))
+    """Raises if it cannot tell, so that nothing is captured."""
+    path = os.path.join(folder, "paused.json")
+    fields = files.read_json(path, VERSION) or {}
+    projects = fields.get("projects", [])
+    if not isinstance(projects, list) or not all(isinstance(project, str) for project in projects):
+        raise StorageError(f"projects in {path} must be a list of keys; mend or remove the file")
+    return Pauses(bool(fields.get("everywhere")), tuple(projects))
 
 
 def write(folder: str, pauses: Pauses) -> None:

@@ -79,9 +79,9 @@ class Sessions:
         row = self._db.row(sql, account, tool, session_id)
         return _session(row) if row else None
 
-    def recent_projects(self, tool: str) -> list[str]:
-        """Where the tool's hooks have fired, the latest first."""
-        sql = f"SELECT {_PROJECT} FROM sessions WHERE tool = ? GROUP BY 1 ORDER BY max(seen_at) DESC"
+    def recent_projects(self, tool: str | None = None) -> list[str]:
+        """Where a tool's hooks have fired, the latest first."""
+        sql = f"SELECT {_PROJECT} FROM sessions WHERE tool = coalesce(?, tool) GROUP BY 1 ORDER BY max(seen_at) DESC"
         return [row[0] for row in self._db.rows(sql, tool)]
 
     def get(self, pk: int) -> Session:

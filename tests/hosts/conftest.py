@@ -1,3 +1,3 @@
-from tests.hooks.conftest import bench
+from tests.support.bench import bench
 
 __all__ = ["bench"]

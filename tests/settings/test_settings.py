@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from atlaso.errors import BadInput
 from atlaso.settings import Settings, parsers
 from atlaso.settings.table import TABLE, data_folder
 
@@ -44,8 +45,8 @@ def test_a_config_as_people_save_it_reads_like_the_clean_one(tmp_path, saved):
     [
         ("recall_limit = 0", "recall_limit in config.toml must be a whole number from 1 to 50"),
         ("recal_limit = 7", "recal_limit in config.toml is not a setting"),
-        ("recall_limit = ", "config.toml is ignored"),
-        (b"recall_limit = 7 # caf\xe9", "config.toml is ignored"),
+        ("recall_limit = ", "config.toml cannot be read"),
+        (b"recall_limit = 7 # caf\xe9", "config.toml cannot be read"),
         ("version = 2", "from a newer atlaso"),
         ("scrub_patterns = ['ok', '(']", "number 2 is not"),
     ],
@@ -54,6 +55,39 @@ def test_a_bad_value_is_named_and_the_default_is_used(tmp_path, content, warning
     settings = load(tmp_path, content)
     assert settings.recall_limit == 5
     assert [warning in message for message in settings.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        'scrub_patterns = ["EMP-\\d{6}"]',
+        'scrub_patterns = ["\\bEMP"]',
+        "scrub_patterns = ['EMP-1', '*.corp.example']",
+        "scrub_pattern = 'EMP-1'",
+        "auto_capture = 'nope'",
+        "autocapture = false",
+        "disable = true",
+        "bank = '{client}'",
+        "[claude]\nauto_capture = false",
+        "[cursor]\nobservations = 2",
+    ],
+)
+def test_a_slip_in_a_privacy_setting_stops_capture_and_recall_whatever_the_environment_says(tmp_path, slip):
+    settings = load(tmp_path, slip, "cursor", ATLASO_AUTO_CAPTURE="1")
+    assert (settings.auto_capture, settings.auto_recall) == (False, False)
+    with pytest.raises(BadInput, match=r"config\.toml.*until that is mended"):
+        settings.require_privacy()
+
+
+@pytest.mark.parametrize("slip", ["recal_limit = 7", "episode_days = 'long'", "[codex]\nauto_capture = 'nope'"])
+def test_other_slips_stop_nothing(tmp_path, slip):
+    assert load(tmp_path, slip, "cursor").auto_capture
+
+
+@pytest.mark.parametrize("tag", ["manual", "Transcript", "source:user", "Scope: personal", "polarity:open"])
+def test_a_tag_that_atlaso_acts_on_is_not_the_users_to_give(tag):
+    with pytest.raises(ValueError, match="atlaso itself sets"):
+        parsers.tags(f"team, {tag}")
 
 
 @given(st.sampled_from(list(TABLE.values())), st.text() | st.from_regex(r"https?://[\[\]a1:.@/]{0,9}", fullmatch=True))

@@ -153,6 +153,20 @@ class Chat:
         self.reply(reply)
         return context
 
+    def ran(self, command, output="", code=0, **fields):
+        """This and the next two have Claude Code's shapes."""
+        fields["tool_input"] = {"command": command}
+        if code:
+            return self.send("PostToolUseFailure", error=f"Exit code {code}\n{output}", **fields)
+        return self.send("PostToolUse.shell", tool_response={"stdout": output, "stderr": ""}, **fields)
+
+    def read(self, name, **fields):
+        return self.send("PostToolUse.read", tool_input={"file_path": str(self.project / name)}, **fields)
+
+    def edited(self, name):
+        given = {"file_path": str(self.project / name), "old_string": "quokka", "new_string": "wombat"}
+        return self.send("PostToolUse.edit", tool_input=given)
+
     def payload(self, event, **fields):
         """`event` names a recorded payload, such as "PostToolUse.shell"."""
         recorded = json.loads((PAYLOADS / self.tool / f"{event}.json").read_text())

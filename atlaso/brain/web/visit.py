@@ -89,6 +89,8 @@ class Visit:
 
     def scrubbed(self, name: str) -> str:
         """A field without secrets, by the user's own patterns too."""
+        if self.settings:
+            self.settings.require_privacy()
         return scrub(self.field(name), self.settings.scrub_patterns if self.settings else ())
 
     def turn_to(self, page_number: int) -> str:

@@ -31,6 +31,7 @@ class Request:
             raise signed_out(account)
         if self.tool:
             self.refuse_if_revoked()
+            self.settings.require_privacy()
             if self.settings.disabled or pauses.read(self.store.folder).cover(self.project):
                 raise BadInput("the user has switched the memory off here, with ATLASO_DISABLED or `atlaso pause`")
         return account
@@ -46,6 +47,7 @@ class Request:
 
     def text(self, given: object, what: str, limit: int) -> str:
         """The caller's text, scrubbed."""
+        self.settings.require_privacy()
         if not isinstance(given, str) or not (text := clean(given, limit, self.settings.scrub_patterns)):
             raise BadInput(f"{what} is empty, or holds only private text; give some words")
         return text

@@ -42,6 +42,7 @@ def remember(request: Request, text: str, personal: bool, rule: bool, tags: list
             *scope_tags(scope, request.project),
             "manual",
             f"polarity:{polarity(text)}",
+            *["source:agent"] * bool(request.tool),
             *own_tags,
             *request.settings.tags,
         ],

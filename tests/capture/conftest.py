@@ -1,0 +1,3 @@
+from tests.support.bench import bench
+
+__all__ = ["bench"]
