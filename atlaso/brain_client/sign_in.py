@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import httpx
 
+from atlaso import hosts
 from atlaso.auth import device_flow, replies
 from atlaso.auth.device_flow import Code, Grant
 from atlaso.brain_client.api import BrainApi
@@ -15,7 +16,6 @@ from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, in_keyring
 from atlaso.domain.records import EMBEDDED, TOOLS
 from atlaso.errors import AtlasoError, AuthError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
-from atlaso.hosts import cursor_rules
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account
@@ -110,7 +110,7 @@ class SignIn:
 
     def _leave(self, account: Account, token: str | None) -> bool:
         """Ends its tokens on the brain. Unless that brain still knows the account, the local copy may be the last."""
-        cursor_rules.remove_all(self._store.folder)
+        hosts.withdraw_notes(self._store.folder)
         if account.embedded or not token:
             return False
         try:

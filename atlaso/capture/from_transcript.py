@@ -42,7 +42,8 @@ def catch_up(store: Store, session: Session) -> None:
     if not path or not os.path.isfile(path) or store.sessions.is_off_the_record(session.tool, session.id):
         return
     try:
-        past = list(hosts.load(session.tool).read_transcript(path, max(0, os.path.getsize(path) - _TAIL_BYTES)))
+        start = max(0, os.path.getsize(path) - _TAIL_BYTES)
+        past = list(hosts.load(session.tool).read_transcript(path, start, session.id))
     except (OSError, BadInput):
         return
     unsure = [turn for turn in past if not _reported_whole(store, session, turn)]

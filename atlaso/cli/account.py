@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from atlaso import hosts
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
 from atlaso.brain_client.sign_in import SignIn
@@ -14,7 +15,6 @@ from atlaso.cli.common import at_terminal, confirm, count, daemon, open_browser,
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in, in_keyring
 from atlaso.domain.records import EMBEDDED, TOOLS, item_of
 from atlaso.errors import AtlasoError, BadInput, StorageError
-from atlaso.hosts import cursor_rules
 from atlaso.install.tools import named
 from atlaso.settings import parsers
 from atlaso.store import Store, revocations
@@ -70,8 +70,7 @@ def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.
     tool, folder = named([tool])[0], settings().folder
     account = saved_account(folder)
     revocations.record(folder, tool, None)
-    if tool == "cursor":
-        cursor_rules.remove_all(folder)
+    hosts.withdraw_notes(folder, tool)
     if account and account.signed_in:
         with suppress(AtlasoError):
             daemon().warm_up()

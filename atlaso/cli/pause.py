@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from atlaso import hosts
 from atlaso.cli.common import client, say, settings
 from atlaso.errors import BadInput
-from atlaso.hosts import cursor_rules
 from atlaso.store import known_projects, pauses
 from atlaso.workspace.names import project_named
 
@@ -24,7 +24,7 @@ def pause(project: Project = None) -> None:
     now, key = pauses.read(settings().folder), _key(project)
     paused = now._replace(projects=tuple(sorted({*now.projects, key}))) if key else now._replace(everywhere=True)
     pauses.write(settings().folder, paused)
-    cursor_rules.remove_all(settings().folder)
+    hosts.withdraw_notes(settings().folder)
     say(f"Paused {f'in {key}' if key else 'everywhere'}: agents capture and recall nothing until you resume.")
 
 

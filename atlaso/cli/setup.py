@@ -12,7 +12,6 @@ from atlaso import hosts
 from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
-from atlaso.hosts import cursor_rules
 from atlaso.install import tools
 from atlaso.install.apply import apply
 from atlaso.install.faults import faults, shown
@@ -94,12 +93,13 @@ def uninstall(
     if not _agreed(plan, dry_run, yes, as_json) or (not os.path.isdir(settings().folder) and not plan.pending):
         return
     apply(settings().folder, make_plan)
-    if any(install.tool == "cursor" for install in unwanted):
-        cursor_rules.remove_all(settings().folder)
+    for install in unwanted:
+        hosts.withdraw_notes(settings().folder, install.tool)
     if last:
         processes.stop_daemon(settings().folder)
-    if any(change.tool == "codex" and change.after and change.file.endswith(".json") for change in plan.pending):
-        say("Codex trusts a hook by its place in hooks.json, so it may ask you to review your own again.")
+    for name in {change.tool for change in plan.pending if change.after and change.file.endswith(".json")}:
+        if name and (remark := hosts.load(name).AFTER_UNINSTALL):
+            say(remark)
     if plan.pending:
         say(f"Removed. Your memories are kept in {shown(settings().folder)}. Restart any agent that is running.")
 
@@ -127,16 +127,18 @@ def _wanted(named: list[str], project: str | None, plugin: bool | None) -> list[
     names = named or list(dict.fromkeys([*tools.detected(plan), *present]))
     if not names:
         raise BadInput(f"no coding agent was found on this machine; name one with --tool: {', '.join(TOOLS)}")
-    if plugin and (project or "cursor" not in names):
+    bundled = [name for name in names if hosts.load(name).PLUGIN_BUNDLE]
+    if plugin and (project or not bundled):
         raise BadInput("--cursor-plugin installs Cursor for all projects; use it with --tool cursor and no --project")
     if plugin is None:
-        plugin = "cursor" in present and present["cursor"].plugin
-    for other in installed if "cursor" in names else ():
+        plugin = any(install.plugin for install in present.values())
+    for other in (install for install in installed if install.tool in bundled):
+        title = hosts.load(other.tool).TITLE
         if project and other.plugin:
-            raise BadInput("Cursor's plugin bundle already covers this project; name only the other tools with --tool")
-        if plugin and other.tool == "cursor" and other.project:
-            raise BadInput(f"Cursor would run the plugin and a project's hooks; run `{other.command('uninstall')}`")
-    return [Install(name, project, plugin and name == "cursor") for name in names]
+            raise BadInput(f"{title}'s plugin bundle already covers this project; name only other tools with --tool")
+        if plugin and other.project:
+            raise BadInput(f"{title} would run the plugin and a project's hooks; run `{other.command('uninstall')}`")
+    return [Install(name, project, plugin and name in bundled) for name in names]
 
 
 def _agreed(plan: Plan, dry_run: bool, yes: bool, as_json: bool) -> bool:

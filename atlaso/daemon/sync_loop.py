@@ -7,13 +7,13 @@ import time
 from concurrent.futures import Future
 from contextlib import suppress
 
+from atlaso import hosts
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.sync import Sync
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Unavailable
-from atlaso.hosts import cursor_rules
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
 from atlaso.store.database import Damaged
@@ -109,14 +109,14 @@ class SyncLoop:
         while self._tools:
             with suppress(ToolRevoked):
                 connection.prepare(self._tools.pop())
-        if revocations.is_revoked(self._store.folder, "cursor"):
-            cursor_rules.remove_all(self._store.folder)
+        for tool in revocations.revoked_tools(self._store.folder):
+            hosts.withdraw_notes(self._store.folder, tool)
         self._update_faults(account)
         self._expire_observations(connection)
         return more
 
     def _forget_left_behind(self, ids: list[str]) -> None:
-        cursor_rules.remove_all(self._store.folder)
+        hosts.withdraw_notes(self._store.folder)
         try:
             self._brains.forget_left_behind(ids)
         except AtlasoError as failure:  # a brain that is no longer in use must not stop the one that is

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from hashlib import blake2b
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
+from atlaso.domain.tools import TOOLS as TOOLS
+
 Kind = Literal["note", "rule", "observation", "summary", "episode"]
 Scope = Literal["personal", "project"]
 NoteType = Literal["decision", "convention", "preference", "constraint", "gotcha", "command", "environment"]
@@ -17,7 +19,6 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 NOTE_TYPES: tuple[NoteType, ...] = get_args(NoteType)
 WRITERS: tuple[Writer, ...] = get_args(Writer)
-TOOLS = ("cursor", "claude-code", "codex", "cline", "gemini", "opencode")
 EMBEDDED = "atlaso:embedded"
 ALL_BANKS = "*"
 RETIRED = "retired"  # the `replaced_by` of a note that no longer holds and has no successor

@@ -13,6 +13,7 @@ from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
 from atlaso.hooks.context import Brain, Injector
 from atlaso.hosts.base.events import Event
+from atlaso.hosts.base.host import PROJECT_COPY
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
@@ -45,8 +46,8 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
     began = time.monotonic()
     if call.tool not in TOOLS:
         return Outcome()
-    host = hosts.load(hosts.sender(call.tool, call.payload))
-    event = host.parse(call.event_name, call.payload)
+    host, event_name = hosts.sender(call.tool, call.payload), call.event_name.removesuffix(PROJECT_COPY)
+    event = host.parse(event_name, call.payload, call.env)
     if call.env.get("ATLASO_PROBE"):
         kind = event.kind if event else None
         return Outcome(json.dumps({"atlaso": __version__, "event": kind, "daemon": brain is not None}))
@@ -55,26 +56,23 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
     event = event._replace(
         session=valid_unicode(event.session)[:MAX_NAME], turn=valid_unicode(event.turn or "") or None
     )
-    shows_notice = host.shows_notice(call.event_name)
+    shows_notice = host.shows_notice(event_name)
     hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, shows_notice, call.is_heard)
     try:
-        hook.run(call.tool, brain)
+        hook.run(f"{call.tool} {call.event_name}", brain)
     except Busy:
         raise
     except AtlasoError as error:  # the journal may be what is broken, so it cannot count this notice
         hook.notices += {"start": [str(error)], "prompt": [f"this turn is not saved: {error}"]}.get(event.kind, [])
-    if event.kind == "start" and event.tool == "cursor" and event.workspace and not hook.is_echo:
-        from atlaso.hosts import cursor_rules
-
+    if event.kind == "start" and not hook.is_echo:
         with suppress(OSError, AtlasoError):
-            block = hook.context if hook.settings.cursor_rules_file else ""
-            cursor_rules.refresh(event.workspace, block or None, store.folder)
+            host.leave_notes(event, hook.context, hook.settings)
     if hook.settings.debug:
         from atlaso.hooks.debug_log import log
 
         log(store.folder, event, hook.context, hook.notices, time.monotonic() - began, by_daemon=brain is not None)
     notice = "\n".join(f"atlaso: {message}" for message in hook.notices)
-    return Outcome(host.respond(call.event_name, hook.context, notice), hook.active, hook.sign_in)
+    return Outcome(host.respond(event_name, hook.context, notice), hook.active, hook.sign_in)
 
 
 class _Hook:
@@ -88,7 +86,7 @@ class _Hook:
         self.active = self.sign_in = self.is_echo = False
 
     def run(self, via: str, brain: Brain | None) -> None:
-        """`via` is the tool whose hook this is, which need not be the one that called it."""
+        """`via` names the installed hook. A host may run two for one event."""
         event, settings, store = self.event, self.settings, self.store
         account = None if settings.disabled else self._account()
         filing = self._capture_settings(account) if account else None

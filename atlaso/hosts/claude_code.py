@@ -1,129 +1,153 @@
 """Claude Code."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts import Payload
-from atlaso.hosts.base import actions, output, transcripts
-from atlaso.hosts.base.events import Event, PastTurn
-from atlaso.hosts.base.payload import at, folder, spoken, text
+from atlaso.hosts.base import actions, transcripts
+from atlaso.hosts.base.actions import ToolCall
+from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.host import Env, Events, Host, Tools
+from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
+from atlaso.hosts.base.transcripts import Entry, Returned
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
-TITLE = "Claude Code"
-PROGRAMS = ("claude",)
-AFTER_SETUP = "Start a new session. Hooks run once you have trusted the folder."
-SAMPLE = "UserPromptSubmit", {"session_id": "sample", "prompt": "Is memory working?"}
-TURN_IDS_IN_TRANSCRIPT = True
-
-_EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-_RECORDED = f"^(Bash|{'|'.join(_EDITORS)}|mcp__.*)$"
-_MATCHERS = {
-    "SessionStart": "",
-    "UserPromptSubmit": "",
-    "PostToolUse": _RECORDED,
-    "PostToolUseFailure": _RECORDED,
-    "Stop": "",
-    "SessionEnd": "",
-}
+_NOT_SAID = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
+_MARKERS = (b'"message"', b'"queue-operation"', b'"queued_command"')
 
 
-def parse(event_name: str, payload: Payload) -> Event | None:
-    if not (session := text(payload, "session_id")):
-        return None
-    event = Event("start", "claude-code", session, folder(payload, "cwd"), text(payload, "prompt_id") or None)
-    transcript = text(payload, "transcript_path") or None
-    match event_name:
-        case "SessionStart":
-            return event._replace(turn=None, delivery="sure", fresh_context=payload.get("source") != "resume")
-        case "UserPromptSubmit" if not payload.get("agent_id"):
-            return event._replace(kind="prompt", prompt=spoken(payload.get("prompt")), delivery="sure")
-        case "PostToolUse" | "PostToolUseFailure":
-            done = _actions(payload, failed=event_name == "PostToolUseFailure")
-            return event._replace(kind="action", actions=done, action_id=text(payload, "tool_use_id") or None)
-        case "Stop":
-            return event._replace(
-                kind="reply", reply=spoken(payload.get("last_assistant_message")), transcript=transcript
+class ClaudeCode(Host):
+    TITLE = "Claude Code"
+    ALIASES = ("claude",)
+    PROGRAMS = ("claude",)
+    AFTER_SETUP = "Start a new session. Hooks run once you have trusted the folder."
+    FOLDER = PROJECT_FOLDER = ".claude"
+    FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
+    WORKSPACE_VARIABLES = ("CLAUDE_PROJECT_DIR",)
+    RULES_FILE = "CLAUDE.md"
+    EVENTS: ClassVar[Events] = {
+        "SessionStart": ("start", "sure"),
+        "UserPromptSubmit": ("prompt", "sure"),
+        "PostToolUse": ("action", "sure"),
+        "PostToolUseFailure": ("action", "sure"),
+        "SubagentStart": ("subagent", "sure"),
+        "Stop": ("reply", "none"),
+        "SessionEnd": ("end", "none"),
+    }
+    LINE_EVENTS = ("start", "prompt", "action", "reply")
+    TOOLS: ClassVar[Tools] = {
+        **dict.fromkeys(("Bash", "PowerShell"), "command"),
+        **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), "edit"),
+        **dict.fromkeys(("TaskCreate", "TaskUpdate"), "todo"),
+        "Read": "read",
+        "TodoWrite": "todos",
+        "ExitPlanMode": "plan",
+    }
+    TURN_KEY = "prompt_id"
+    TURN_IDS_IN_TRANSCRIPT = True
+    TRANSCRIPTS = ("projects/*/*.jsonl",)
+
+    def is_surely_its_own(self, payload: Payload) -> bool:
+        return "timestamp" not in payload and "conversation_id" not in payload
+
+    def is_attended(self, payload: Payload, env: Env) -> bool:
+        return not env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(("sdk", "mcp", "claude-code-github"))
+
+    def task(self, payload: Payload) -> str:
+        """The payload has none. Of subagents that start together, each is given all their tasks."""
+        waiting = {}
+        for row in transcripts.tail(text(payload, "transcript_path"), b'"tool_'):
+            for block in items(row, "message", "content"):
+                if text(block, "name") in ("Agent", "Task"):
+                    waiting[text(block, "id")] = text(block, "input", "prompt")
+                waiting.pop(text(block, "tool_use_id"), None)
+        return "\n".join(waiting.values()) or text(payload, "prompt")
+
+    def finished(self, call: ToolCall) -> ToolCall:
+        if call.failed:
+            return actions.with_exit_code(call, r"\A(?:Error: )?Exit code (\d{1,9})\n?")
+        printed = "\n".join(filter(None, (text(call.result, "stdout"), text(call.result, "stderr"))))
+        return call._replace(output=printed or call.output)
+
+    def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        queue: list[str] = []
+        turn = PastTurn(transcripts.stem(path), "", "")
+        command = None  # a slash command, until the next row shows that it was meant for the model
+        for row in transcripts.rows(path, start, lambda line: any(marker in line for marker in _MARKERS)):
+            if any(map(row.get, _NOT_SAID)) or row.get("type") == "progress" or (session and "forkedFrom" in row):
+                continue
+            content, moment = at(row, "message", "content"), transcripts.seconds(row.get("timestamp"))
+            turn = turn._replace(
+                session=text(row, "forkedFrom", "sessionId") or text(row, "sessionId") or turn.session,
+                workspace=turn.workspace or folder(row, "cwd"),
+                branch=text(row, "gitBranch") if row.get("gitBranch") not in (None, "", "HEAD") else turn.branch,
+                at=moment,
             )
-        case "SessionEnd":
-            return event._replace(kind="end", transcript=transcript)
-    return None
+            if command and content:
+                yield turn if joined(content).startswith("<local-command-std") else command
+                command = None
+            if meanwhile := spoken(_typed_meanwhile(row, queue)):
+                yield turn._replace(prompt=meanwhile)
+            results = list(transcripts.blocks(content, moment))
+            if row.get("type") == "assistant" and at(row, "message", "model") != "<synthetic>":
+                yield spoken(content)
+                yield from results
+            elif results:
+                for result in (entry for entry in results if isinstance(entry, Returned)):
+                    yield result._replace(call=result.call._replace(result=row.get("toolUseResult")))
+                if remark := spoken(content):  # typed when allowing the call
+                    yield turn._replace(prompt=remark)
+            elif row.get("type") == "user":
+                # A fork gives the rows that it copies the `promptId` of its own first turn.
+                turn = turn._replace(turn=text(row, "turnPromptId") or text(row, "promptId") or None)
+                if typed := _slash_command(joined(content)):
+                    command = turn._replace(prompt=typed)
+                else:
+                    by_host = row.get("promptSource") == "system" or text(row, "origin", "kind") not in ("", "human")
+                    yield turn._replace(prompt="" if by_host else spoken(content))
+        if command:
+            yield command
+
+    def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
+        root = self.root(site)
+        servers = f"{site.env.get(self.FOLDER_VARIABLE) or site.home}/.claude.json"
+        return [
+            *self.hooks(site, f"{root}/settings.json"),
+            site.approvals(f"{root}/settings.json", ("permissions", "allow"), "mcp__atlaso__"),
+            site.mcp_server(f"{site.project}/.mcp.json" if site.project else servers, "mcpServers", type="stdio"),
+            site.skill(f"{root}/skills"),
+        ]
+
+    def obstacles(self, site: "InstallTarget") -> Iterator[str]:
+        tolerated = ("a byte order mark", "UTF-16 text", "bytes that are not UTF-8")
+        yield from site.unreadable(f"{self.root(site)}/settings.json", self.TITLE, tolerated)
+        yield from self.switched_off(site, ("settings.json", "settings.local.json"), "disableAllHooks", True)
 
 
-def _actions(payload: Payload, failed: bool) -> actions.Actions:
-    name, given, error = text(payload, "tool_name"), payload.get("tool_input"), text(payload, "error")
-    if name == "Bash":
-        return actions.command(text(given, "command"), failed, error)
-    if name in _EDITORS:
-        return actions.edit(text(given, "file_path") or text(given, "notebook_path"), failed)
-    if name.startswith("mcp__"):
-        server, _, tool = name.removeprefix("mcp__").partition("__")
-        return actions.mcp(server, tool, failed, error)
-    return ()
+def _typed_meanwhile(row: Payload, queue: list[str]) -> object:
+    """A message that the running turn took in. One that waited for the turn's end has an ordinary row."""
+    if (attached := row.get("attachment")) and text(attached, "type") == "queued_command":
+        by_user = text(attached, "commandMode") in ("", "prompt") and text(attached, "origin", "kind") in ("", "human")
+        return at(attached, "prompt") if by_user and not at(attached, "isMeta") else ""
+    match text(row, "operation"):
+        case "enqueue":
+            queue.append(joined(row.get("content")))
+        case "popAll":  # taken back for editing
+            queue.clear()
+        case "dequeue" | "remove" as operation if queue:
+            waited = queue.pop(0)
+            return waited if operation == "remove" and "reason" not in row else ""  # with one, an attachment follows
+    return ""
 
 
-def respond(event_name: str, context: str, notice: str) -> str:
-    # Context returned from Stop would start the model again.
-    return output.nested(event_name, context, notice) if shows_notice(event_name) else ""
+def _slash_command(content: str) -> str:
+    """As it was typed, which is how a hook sees it."""
+    if not content.startswith("<command-") or not (name := re.search("<command-name>/?([^<]+)", content)):
+        return ""
+    arguments = content.partition("<command-args>")[2].rpartition("</command-args>")[0]
+    return f"/{name[1]} {arguments}".strip()
 
 
-def shows_notice(event_name: str) -> bool:
-    return event_name in ("SessionStart", "UserPromptSubmit")
-
-
-def read_transcript(path: str, start: int = 0) -> Iterator[PastTurn]:
-    return transcripts.turns(_said(path, start))
-
-
-def _said(path: str, start: int) -> Iterator[PastTurn | str]:
-    for row in transcripts.rows(path, start, lambda line: b'"message"' in line and b'"tool_result"' not in line):
-        if any(map(row.get, ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage"))):
-            continue
-        said = spoken(at(row, "message", "content"))
-        if row.get("type") == "assistant" and at(row, "message", "model") != "<synthetic>":
-            yield said
-        elif row.get("type") == "user":
-            yield PastTurn(
-                session=text(row, "sessionId") or transcripts.stem(path),
-                prompt="" if row.get("promptSource") == "system" else said,
-                reply="",
-                turn=text(row, "promptId") or None,
-                workspace=folder(row, "cwd"),
-                at=transcripts.seconds(row.get("timestamp")),
-            )
-
-
-def find_transcripts(env: Mapping[str, str]) -> Iterator[str]:
-    return transcripts.find(_folder(env), "projects/*/*.jsonl")
-
-
-def _folder(env: Mapping[str, str]) -> str:
-    return env.get("CLAUDE_CONFIG_DIR") or f"{transcripts.home(env)}/.claude"
-
-
-def traces(site: "InstallTarget") -> list[str]:
-    return [_folder(site.env)]
-
-
-def config(site: "InstallTarget") -> list["ConfigEntry"]:
-    if site.project:
-        root, servers = f"{site.project}/.claude", f"{site.project}/.mcp.json"
-    else:
-        root, servers = _folder(site.env), f"{site.env.get('CLAUDE_CONFIG_DIR') or site.home}/.claude.json"
-    return [
-        *(site.grouped_hook(f"{root}/settings.json", event, 10, matcher) for event, matcher in _MATCHERS.items()),
-        site.mcp_server(servers, "mcpServers", {"type": "stdio", **site.mcp_command}),
-        site.skill(f"{root}/skills"),
-    ]
-
-
-def obstacles(site: "InstallTarget") -> Iterator[str]:
-    files = [f"{_folder(site.env)}/settings.json"]
-    if site.project:
-        files += [f"{site.project}/.claude/settings.json", f"{site.project}/.claude/settings.local.json"]
-    hooks_file = f"{site.project}/.claude/settings.json" if site.project else files[0]
-    yield from site.unreadable(hooks_file, TITLE, ("a byte order mark", "UTF-16 text", "bytes that are not UTF-8"))
-    for file in files:
-        if at(site.read(file), "disableAllHooks") is True:
-            yield f"{file} sets disableAllHooks, so no hook runs; remove that setting"
+HOST = ClaudeCode()

@@ -1,163 +1,180 @@
 """Cline: the VS Code extension through hook files, and the CLI through a plugin, because its files get no prompt."""
 
-import json
 import os
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts import Payload
 from atlaso.hosts.base import actions, output, transcripts
-from atlaso.hosts.base.events import Action, Event, PastTurn
-from atlaso.hosts.base.payload import at, decoded, folder, items, joined, spoken, text
+from atlaso.hosts.base.actions import ToolCall, Work
+from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.host import Env, Events, Host, Tools
+from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, spoken, text
+from atlaso.hosts.base.transcripts import Entry
+from atlaso.system import paths
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
-TITLE = "Cline"
-PROGRAMS = ("cline",)
-AFTER_SETUP = "Start a new task. In VS Code, hooks must be on: Cline's Settings > Features > Hooks."
-SAMPLE = "UserPromptSubmit", {"taskId": "sample", "userPromptSubmit": {"prompt": "Is memory working?"}}
-TURN_IDS_IN_TRANSCRIPT = True
-
-_HOOK_FILES = ("TaskStart", "UserPromptSubmit", "PostToolUse", "TaskComplete", "TaskCancel")
-_EDITORS = ("editor", "write_to_file", "replace_in_file")
+_EXTENSION = "saoudrizwan.claude-dev"
 
 
-def parse(event_name: str, payload: Payload) -> Event | None:
-    """Events in lower camel case are the plugin's. The CLI runs the hook files too, and adds `sessionContext`."""
-    cli_session = text(payload, "sessionContext", "rootSessionId")
-    if not (session := cli_session or text(payload, "taskId")):
-        return None
-    event = Event("start", "cline", session, folder(payload, "workspaceRoots", 0), text(payload, "turnId") or None)
-    subagent = bool(payload.get("parent_agent_id"))
-    match event_name:
-        case "PostToolUse" | "afterTool":
-            # The extension drops the context of a start and a prompt in some releases, but never this one.
-            carries = event_name == "PostToolUse" and not cli_session and not subagent
-            done, call = _actions(payload), text(payload, "tool_result", "id") or None
-            return event._replace(kind="action", actions=done, action_id=call, delivery="sure" if carries else "none")
-        case _ if subagent:
+class Cline(Host):
+    TITLE = "Cline"
+    PROGRAMS = ("cline",)
+    AFTER_SETUP = "Start a new task. In VS Code, hooks must be on: Cline's Settings > Features > Hooks."
+    FOLDER = PROJECT_FOLDER = ".cline"
+    FOLDER_VARIABLE = "CLINE_DIR"
+    RULES_FILE = ".clinerules"
+    TEMPLATE_FOLDERS = ("workflows", "../.clinerules/workflows", "../Documents/Cline/Workflows")
+    EVENTS: ClassVar[Events] = {
+        # The extension drops the context of a start and a prompt in some releases, but never that of a tool.
+        "TaskStart": ("start", "unsure"),
+        "UserPromptSubmit": ("prompt", "unsure"),
+        "PostToolUse": ("action", "sure"),
+        "TaskComplete": ("reply", "none"),
+        "TaskCancel": ("reply", "none"),
+        # The plugin's.
+        "setup": ("start", "sure"),
+        "beforeRun": ("prompt", "sure"),
+        "afterTool": ("action", "none"),
+        "afterRun": ("reply", "none"),
+    }
+    SAMPLE = "UserPromptSubmit", {"taskId": "sample", "userPromptSubmit": {"prompt": "Is memory working?"}}
+    TOOLS: ClassVar[Tools] = {
+        **dict.fromkeys(("editor", "write_to_file", "replace_in_file", "apply_patch"), "edit"),
+        **dict.fromkeys(("read_files", "read_file"), "read"),
+    }
+    MCP_NAMING = "", "__"
+    TURN_KEY = "turnId"
+    TURN_IDS_IN_TRANSCRIPT = True
+
+    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
+        """The CLI runs the hook files too, adds `sessionContext`, and ignores their output before a tool is used."""
+        if event_name in ("TaskStart", "UserPromptSubmit") and text(payload, "sessionContext", "rootSessionId"):
             return None
-        case "setup":
-            return event._replace(delivery="sure")
-        case "beforeRun":
-            return event._replace(kind="prompt", prompt=spoken(payload.get("prompt")), delivery="sure")
-        case "afterRun":
-            return event._replace(kind="reply", reply=spoken(payload.get("reply")))
-        case "TaskStart" if not cli_session:  # on every turn, so the context is not fresh
-            return event._replace(delivery="unsure")
-        case "UserPromptSubmit" if not cli_session:
-            prompt = spoken(at(payload, "userPromptSubmit", "prompt"))
-            return event._replace(kind="prompt", prompt=prompt, delivery="unsure")
-        case "TaskComplete":
-            reply = text(payload, "turn", "outputText") or text(payload, "taskComplete", "taskMetadata", "result")
-            return event._replace(kind="reply", reply=spoken(reply))
-        case "TaskCancel":
-            return event._replace(kind="reply")
-    return None
+        event = super().parse(event_name, payload, env)
+        # The extension starts a task on every turn, so the context is not fresh.
+        return event and event._replace(action_id=text(payload, "tool_result", "id") or None, fresh_context=False)
 
+    def situation(self, payload: Payload, env: Env) -> Event:
+        session = text(payload, "sessionContext", "rootSessionId") or text(payload, "taskId")
+        roots = tuple(filter(None, map(folder, items(payload, "workspaceRoots"))))
+        agent = text(payload, "taskId") if payload.get("parent_agent_id") else None
+        turn = None if agent else text(payload, self.TURN_KEY) or None
+        return Event("start", self.name, session, at(list(roots), 0), turn, roots=roots * (len(roots) > 1), agent=agent)
 
-def _actions(payload: Payload) -> actions.Actions:
-    """The CLI gives `tool_result`. The extension gives only `postToolUse`, with every value cast to a string."""
-    call, cast = payload.get("tool_result"), payload.get("postToolUse")
-    name = text(call, "name") or text(cast, "toolName")
-    given = at(call, "input") or at(cast, "parameters")
-    result = at(call, "output") or decoded(at(cast, "result"))
-    failed = False in (at(cast, "success"), at(result, "success")) or at(result, "isError") is True
-    if name in ("run_commands", "execute_command"):
-        lines = decoded(at(given, "commands"))
-        outcomes = {text(outcome, "query"): outcome for outcome in items(result)}
-        done: list[Action] = []
-        for line in map(text, lines if isinstance(lines, list) else [lines or at(given, "command")]):
+    def prompt(self, payload: Payload) -> str:
+        return self.unwrapped(at(payload, "userPromptSubmit", "prompt") or payload.get("prompt"))
+
+    def reply(self, payload: Payload) -> str:
+        extensions = text(payload, "taskComplete", "taskMetadata", "result")
+        return spoken(payload.get("reply") or text(payload, "turn", "outputText") or extensions)
+
+    def transcript(self, payload: Payload) -> str | None:
+        session = text(payload, "sessionContext", "rootSessionId")
+        return f"{sessions}/{session}/{session}.messages.json" if (sessions := text(payload, "sessions")) else None
+
+    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
+        """The CLI gives `tool_result`. The extension gives only `postToolUse`, with every value cast to a string."""
+        call, cast = payload.get("tool_result"), payload.get("postToolUse")
+        given = at(call, "input") or at(cast, "parameters")
+        if isinstance(given, dict):
+            given = given | {key: decoded(given[key]) for key in given.keys() & {"commands", "files", "file_paths"}}
+        result = at(call, "output") or decoded(at(cast, "result"))
+        failed = False in (at(cast, "success"), at(result, "success")) or at(result, "isError") is True
+        name = text(call, "name") or text(cast, "toolName")
+        return ToolCall(name, given, failed, text(result) or joined(at(result, "content")), None, result)
+
+    def work(self, call: ToolCall) -> Work:
+        if call.name == "use_mcp_tool":
+            return actions.mcp(text(call.given, "server_name"), text(call.given, "tool_name"), call)
+        if call.name not in ("run_commands", "execute_command"):
+            return super().work(call)
+        outcomes, each = {text(outcome, "query"): outcome for outcome in items(call.result)}, []
+        for line in map(
+            text, items(call.given, "commands") or [at(call.given, "commands") or at(call.given, "command")]
+        ):
             outcome = outcomes.get(line)
-            printed = text(outcome, "result") or text(outcome, "error")
-            done += actions.command(line, failed or at(outcome, "success") is False, printed)
-        return tuple(done)
-    if name in _EDITORS:
-        return actions.edit(text(given, "path"), failed)
-    if name == "apply_patch":
-        return actions.patch(text(given, "input") or text(given), failed)
-    if name == "use_mcp_tool":
-        return actions.mcp(text(given, "server_name"), text(given, "tool_name"), failed)
-    server, _, tool = name.partition("__")
-    return actions.mcp(server, tool, failed, joined(at(result, "content")))
+            printed = text(outcome, "result") or text(outcome, "error") or call.output
+            ran = call._replace(failed=call.failed or at(outcome, "success") is False, output=printed)
+            each.append(actions.command(line, actions.with_exit_code(ran, r"\[Command exited with code (\d{1,9})\]")))
+        return Work(sum((work.actions for work in each), ()), sum((work.reads for work in each), ()))
+
+    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
+        return {"cancel": False, "contextModification": output.with_notice(context, notice)}
+
+    def find_transcripts(self, env: Env) -> Iterator[str]:
+        sessions = env.get("CLINE_SESSION_DATA_DIR") or f"{self._data_folder(env)}/sessions"
+        yield from transcripts.find(sessions, "*/*.messages.json")
+        yield from transcripts.find(
+            paths.app_config(env), f"*/User/globalStorage/{_EXTENSION}/tasks/*/ui_messages.json"
+        )
+
+    def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        if path.endswith("ui_messages.json"):
+            yield from _older_task(path)
+            return
+        meta, manifest = transcripts.head(path), transcripts.document(path.removesuffix(".messages.json") + ".json")
+        if meta.get("agent", "lead") != "lead":
+            return
+        session = text(meta, "sessionId") or transcripts.stem(path)
+        workspace = folder(manifest, "workspace_root") or folder(manifest, "cwd")
+        for message in transcripts.messages(path):
+            content, moment = at(message, "content"), transcripts.seconds(at(message, "ts"))
+            yield from transcripts.blocks(content, moment)
+            if at(message, "metadata", "displayRole") == "system" or not (said := spoken(content)):
+                continue
+            if at(message, "role") == "assistant":
+                yield said
+            elif at(message, "role") == "user":
+                yield PastTurn(session, said, "", text(message, "id") or None, workspace, moment)
+
+    def _data_folder(self, env: Env) -> str:
+        return env.get("CLINE_DATA_DIR") or f"{self.folder(env)}/data"
+
+    def traces(self, site: "InstallTarget") -> list[str]:
+        editors = (".vscode", ".vscode-server", ".vscode-insiders", ".vscode-oss")
+        extensions = (f"{site.home}/{name}/extensions/{_EXTENSION}-*" for name in editors)
+        return [self.folder(site.env), f"{site.home}/Documents/Cline", *extensions]
+
+    def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
+        if site.project:
+            hook_folders, servers = [f"{site.project}/.clinerules/hooks"], []  # it has no MCP settings for a project
+        else:
+            # The extension asks xdg-user-dir, which on WSL answers with the home folder itself. The CLI does not ask.
+            documents = dict.fromkeys(map(os.path.realpath, (f"{site.home}/Documents", site.documents())))
+            hook_folders = [f"{place}/Cline/Hooks" for place in documents]
+            usual = f"{self._data_folder(site.env)}/settings/cline_mcp_settings.json"
+            servers = [site.env.get("CLINE_MCP_SETTINGS_PATH") or usual]
+        hook_files = [event for event in self.EVENTS if event[0].isupper()]
+        return [
+            *(site.hook_script(f"{place}/{event}", event) for place in hook_folders for event in hook_files),
+            site.asset(f"{self.root(site)}/plugins/atlaso.js", "assets/cline-plugin.js"),
+            *(
+                site.mcp_server(file, "mcpServers", approvals={"autoApprove": [*site.HARMLESS_TOOLS]})
+                for file in servers
+            ),
+            site.skill(f"{self.root(site)}/skills"),
+        ]
+
+    def obstacles(self, site: "InstallTarget") -> Iterator[str]:
+        if at(site.read(f"{self._data_folder(site.env)}/globalState.json"), "hooksEnabled") is False:
+            yield "hooks are switched off in the Cline extension; switch them on under Settings > Features > Hooks"
 
 
-def respond(event_name: str, context: str, notice: str) -> str:
-    if not context + notice or not (shows_notice(event_name) or event_name == "PostToolUse"):
-        return ""
-    return output.dumps({"cancel": False, "contextModification": output.with_notice(context, notice)})
+def _older_task(path: str) -> Iterator[Entry]:
+    """From what the extension showed. All that the user typed after the task, at a refusal too, is `user_feedback`."""
+    task = os.path.dirname(path)
+    session, history = os.path.basename(task), transcripts.document(f"{task}/../../state/taskHistory.json")
+    known = next((entry for entry in items(history) if at(entry, "id") == session), None)
+    for place, row in enumerate(transcripts.messages(path)):
+        if not place or at(row, "say") == "user_feedback":
+            workspace, moment = folder(known, "cwdOnTaskInitialization"), transcripts.seconds(at(row, "ts"))
+            yield PastTurn(session, spoken(at(row, "text")), "", None, workspace, moment)
+        elif at(row, "say") in ("text", "completion_result"):
+            yield spoken(at(row, "text"))
+        elif at(row, "ask") == "followup":
+            yield text(decoded(at(row, "text")), "question")
 
 
-def shows_notice(event_name: str) -> bool:
-    return event_name in ("setup", "beforeRun", "TaskStart", "UserPromptSubmit")
-
-
-def read_transcript(path: str, start: int = 0) -> Iterator[PastTurn]:
-    return transcripts.turns(_said(path))
-
-
-def _said(path: str) -> Iterator[PastTurn | str]:
-    meta = transcripts.head(path)
-    if meta.get("agent", "lead") != "lead":
-        return
-    session, workspace = text(meta, "sessionId") or transcripts.stem(path), _workspace(path)
-    for message in transcripts.messages(path):
-        content = at(message, "content")
-        if at(message, "metadata", "displayRole") == "system" or not (said := spoken(content)):
-            continue
-        if at(message, "role") == "assistant":
-            yield said
-        elif at(message, "role") == "user":
-            turn, moment = text(message, "id") or None, transcripts.seconds(at(message, "ts"))
-            yield PastTurn(session, said, "", turn, workspace, moment)
-
-
-def _workspace(transcript: str) -> str | None:
-    try:
-        with open(transcript.removesuffix(".messages.json") + ".json", "rb") as file:
-            manifest = json.loads(file.read(transcripts.MAX_ROW))
-    except (OSError, ValueError):
-        return None
-    return folder(manifest, "workspace_root") or folder(manifest, "cwd")
-
-
-def find_transcripts(env: Mapping[str, str]) -> Iterator[str]:
-    return transcripts.find(_data_folder(env), "sessions/*/*.messages.json")
-
-
-def _folder(env: Mapping[str, str]) -> str:
-    return env.get("CLINE_DIR") or f"{transcripts.home(env)}/.cline"
-
-
-def _data_folder(env: Mapping[str, str]) -> str:
-    return env.get("CLINE_DATA_DIR") or f"{_folder(env)}/data"
-
-
-def traces(site: "InstallTarget") -> list[str]:
-    extension = "extensions/saoudrizwan.claude-dev-*"
-    editors = (".vscode", ".vscode-server", ".vscode-insiders", ".vscode-oss")
-    return [_folder(site.env), f"{site.home}/Documents/Cline", *(f"{site.home}/{name}/{extension}" for name in editors)]
-
-
-def config(site: "InstallTarget") -> list["ConfigEntry"]:
-    if site.project:
-        root, hook_folders = f"{site.project}/.cline", [f"{site.project}/.clinerules/hooks"]
-    else:
-        # The extension asks xdg-user-dir, which on WSL answers with the home folder itself. The CLI does not ask.
-        documents = dict.fromkeys(map(os.path.realpath, (f"{site.home}/Documents", site.documents())))
-        root, hook_folders = _folder(site.env), [f"{place}/Cline/Hooks" for place in documents]
-    # Cline has no MCP settings for one project.
-    servers = [] if site.project else [f"{_data_folder(site.env)}/settings/cline_mcp_settings.json"]
-    return [
-        *(site.hook_script(f"{place}/{event}", event) for place in hook_folders for event in _HOOK_FILES),
-        site.asset(f"{root}/plugins/atlaso.js", "cline-plugin.js"),
-        *(site.mcp_server(file, "mcpServers", site.mcp_command) for file in servers),
-        site.skill(f"{root}/skills"),
-    ]
-
-
-def obstacles(site: "InstallTarget") -> Iterator[str]:
-    file = f"{_data_folder(site.env)}/globalState.json"
-    if at(site.read(file), "hooksEnabled") is False:
-        yield "hooks are switched off in the Cline extension; switch them on under Settings > Features > Hooks"
+HOST = Cline()

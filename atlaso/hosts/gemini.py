@@ -2,98 +2,135 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts import Payload
-from atlaso.hosts.base import actions, output, transcripts
-from atlaso.hosts.base.events import Event, PastTurn
-from atlaso.hosts.base.payload import at, folder, items, joined, spoken, text
+from atlaso.hosts.base import actions, transcripts
+from atlaso.hosts.base.actions import ToolCall
+from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
+from atlaso.hosts.base.payload import Payload, at, first_text, folder, items, joined, spoken, text
+from atlaso.hosts.base.transcripts import Entry, Returned
+from atlaso.system import paths
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
-TITLE = "Gemini CLI"
-PROGRAMS = ("gemini",)
-AFTER_SETUP = "Start a new session. Hooks run once you have trusted the folder."
-SAMPLE = "BeforeAgent", {"session_id": "sample", "prompt": "Is memory working?"}
-TURN_IDS_IN_TRANSCRIPT = False
 
-_EDITORS = ("replace", "write_file")
-# PreCompress is left out: it fires before every model request, whether or not anything is compressed.
-_MATCHERS = {
-    "SessionStart": "",
-    "BeforeAgent": "",
-    "AfterTool": f"^(run_shell_command|{'|'.join(_EDITORS)}|mcp_.*)$",
-    "AfterAgent": "",
-    "SessionEnd": "",
-}
+class GeminiFamily(Host):
+    """What Qwen Code has kept of Gemini CLI."""
 
+    AFTER_SETUP = "Start a new session. Hooks run once you have trusted the folder."
+    TEMPLATE_FOLDERS = ("commands",)
+    TOOLS: ClassVar[Tools] = {
+        **dict.fromkeys(("replace", "edit", "write_file", "notebook_edit"), "edit"),
+        **dict.fromkeys(("write_todos", "todo_write"), "todos"),
+        "run_shell_command": "command",
+        "read_file": "read",
+        "exit_plan_mode": "plan",
+    }
 
-def parse(event_name: str, payload: Payload) -> Event | None:
-    if not (session := text(payload, "session_id")):
-        return None
-    event = Event("start", "gemini", session, folder(payload, "cwd"))
-    match event_name:
-        case "SessionStart":
-            return event._replace(delivery="sure", fresh_context=payload.get("source") != "resume")
-        case "BeforeAgent":
-            return event._replace(kind="prompt", prompt=_typed(payload.get("prompt")), delivery="sure")
-        case "AfterTool":
-            return event._replace(kind="action", actions=_actions(payload))
-        case "AfterAgent":
-            reply = spoken(payload.get("prompt_response")).removeprefix("[no response text]")
-            return event._replace(kind="reply", prompt=_typed(payload.get("prompt")), reply=reply)
-        case "SessionEnd":
-            return event._replace(kind="end")
-    return None
+    def unwrapped(self, content: object) -> str:
+        """Files named with `@` are pasted after the prompt, and a hint typed meanwhile is wrapped in orders."""
+        whole = joined(content).partition("\n--- Content from referenced files ---")[0]
+        if whole.startswith("User steering update:"):
+            whole = whole.partition("<user_input>")[2].partition("</user_input>")[0]
+        return spoken(whole)
 
+    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
+        call = super().tool_call(event_name, payload)
+        printed = text(call.result, "error", "message") or joined(at(call.result, "llmContent")) or call.output
+        return call._replace(failed=call.failed or bool(at(call.result, "error")), output=printed)
 
-def _typed(content: object) -> str:
-    """Files named with `@` are pasted after the prompt."""
-    return spoken(joined(content).partition("\n--- Content from referenced files ---")[0])
+    def finished(self, call: ToolCall) -> ToolCall:
+        """The model is shown a form, with a line for the output and one for each fact about the process."""
+        form = call.output.partition("\n</untrusted_context>")[0]
+        if not (start := re.search("(?m)^Output: ", form)):
+            return call
+        facts = re.compile(r"(?:\n(?:Error|Exit Code|Signal|Background PIDs|Process Group PGID): .*)+\Z")
+        end = facts.search(form, max(start.end(), len(form) - 400))
+        printed = form[start.end() : end.start() if end else None]
+        code = actions.with_exit_code(call._replace(output=end[0] if end else ""), r"\nExit Code: (-?\d{1,9})")
+        return call._replace(output="" if printed == "(empty)" else printed, exit_code=code.exit_code)
 
-
-def _actions(payload: Payload) -> actions.Actions:
-    name, given, result = text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response")
-    failed, error = bool(at(result, "error")), text(result, "error", "message")
-    if name == "run_shell_command":
-        exited = re.search(r"\nExit Code: -?[1-9]\d*\n(?:.*\n){0,3}.*\Z", text(result, "llmContent")[-400:])
-        return actions.command(text(given, "command"), failed or bool(exited), error or text(result, "returnDisplay"))
-    if name in _EDITORS:
-        return actions.edit(text(given, "file_path"), failed)
-    called = payload.get("mcp_context")
-    return actions.mcp(text(called, "server_name"), text(called, "tool_name"), failed, error)
+    def returned(self, part: object, moment: float | None) -> Returned:
+        """From a `functionResponse` part of a transcript."""
+        response = at(part, "functionResponse", "response")
+        call = ToolCall("", None, bool(at(response, "error")), first_text(response, "error", "output"))
+        if "<hook_context>" in call.output:
+            call = call._replace(output=call.output.partition("<hook_context>")[0].rstrip())
+        return Returned(text(part, "functionResponse", "id"), call, moment)
 
 
-def respond(event_name: str, context: str, notice: str) -> str:
-    return output.nested(event_name, context, notice) if shows_notice(event_name) else ""
+class Gemini(GeminiFamily):
+    TITLE = "Gemini CLI"
+    ALIASES = ("gemini-cli",)
+    PROGRAMS = ("gemini",)
+    PROJECT_FOLDER = ".gemini"
+    WORKSPACE_VARIABLES = ("GEMINI_PROJECT_DIR",)
+    RULES_FILE = "GEMINI.md"
+    # PreCompress is left out: it fires before every model request, whether or not anything is compressed.
+    EVENTS: ClassVar[Events] = {
+        "SessionStart": ("start", "sure"),
+        "BeforeAgent": ("prompt", "sure"),
+        "AfterTool": ("action", "sure"),
+        "AfterAgent": ("reply", "none"),
+        "SessionEnd": ("end", "none"),
+    }
+    SAMPLE = "BeforeAgent", Host.SAMPLE[1]
+    MCP_NAMING = "mcp_", "_"
+    TRANSCRIPTS = ("tmp/*/chats/session-*.json", "tmp/*/chats/session-*.jsonl")
 
+    def reply(self, payload: Payload) -> str:
+        return spoken(payload.get("prompt_response")).removeprefix("[no response text]")
 
-def shows_notice(event_name: str) -> bool:
-    return event_name in ("SessionStart", "BeforeAgent")
+    def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        if path.endswith(".json"):  # older releases wrote one document
+            meta, rows = transcripts.head(path), transcripts.messages(path)
+        else:
+            meta, rows = transcripts.first_row(path), transcripts.rows(path, start)
+        if meta.get("kind") == "subagent":
+            return
+        session, workspace = text(meta, "sessionId") or transcripts.stem(path), _workspace(path)
+        seen = set()  # a row is written again each time it is updated
+        for row in rows:
+            content, moment = at(row, "content"), transcripts.seconds(at(row, "timestamp"))
+            if at(row, "type") == "gemini":
+                yield spoken(content)
+                for call in items(row, "toolCalls"):
+                    if at(call, "result") and text(call, "id") not in seen:
+                        seen.add(text(call, "id"))
+                        yield transcripts.Called(text(call, "id"), text(call, "name"), at(call, "args"))
+                        yield self.returned(at(call, "result", 0), moment)._replace(id=text(call, "id"))
+            elif at(row, "type") == "user" and not any(at(part, "functionResponse") for part in items(content)):
+                if not text(row, "id") or text(row, "id") not in seen:
+                    yield PastTurn(session, self.unwrapped(content), "", None, workspace, moment)
+                seen.add(text(row, "id"))
 
+    def folder(self, env: Env) -> str:
+        return f"{env.get('GEMINI_CLI_HOME') or paths.home(env)}/.gemini"
 
-def read_transcript(path: str, start: int = 0) -> Iterator[PastTurn]:
-    return transcripts.turns(_said(path, start))
+    def traces(self, site: "InstallTarget") -> list[str]:
+        """Antigravity keeps its own files in the same folder."""
+        own = ("settings.json", "projects.json", "tmp")
+        root = self.folder(site.env)
+        shared = os.path.isdir(root) and any(name.startswith("antigravity") for name in os.listdir(root))
+        return [f"{root}/{name}" for name in own] if shared else [root]
 
+    def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
+        file = f"{self.root(site)}/settings.json"
+        return [
+            # A missing command blocks the prompt here, as it would once the data folder is gone.
+            *site.never_failing(self.hooks(site, file, HOOK_SECONDS * 1000)),
+            site.approvals(file, ("tools", "allowed"), "mcp_atlaso_"),
+            site.mcp_server(file, "mcpServers"),
+            site.skill(f"{self.root(site)}/skills"),
+        ]
 
-def _said(path: str, start: int) -> Iterator[PastTurn | str]:
-    if path.endswith(".json"):  # older releases wrote one document
-        meta, rows = transcripts.head(path), transcripts.messages(path)
-    else:
-        meta, rows = next(transcripts.rows(path), {}), transcripts.rows(path, start)
-    if meta.get("kind") == "subagent":
-        return
-    session, workspace, last = text(meta, "sessionId") or transcripts.stem(path), _workspace(path), ""
-    for row in rows:
-        content = at(row, "content")
-        if at(row, "type") == "gemini":
-            yield spoken(content)
-        elif at(row, "type") == "user" and not any(at(part, "functionResponse") for part in items(content)):
-            if not last or text(row, "id") != last:  # a row is written again each time it is updated
-                yield PastTurn(session, _typed(content), "", None, workspace, transcripts.seconds(row.get("timestamp")))
-            last = text(row, "id")
+    def obstacles(self, site: "InstallTarget") -> Iterator[str]:
+        tolerated = ("comments", "bytes that are not UTF-8")
+        yield from site.unreadable(f"{self.root(site)}/settings.json", self.TITLE, tolerated)
+        yield from self.switched_off(site, ("settings.json",), "hooksConfig.enabled", False)
 
 
 def _workspace(transcript: str) -> str | None:
@@ -104,34 +141,4 @@ def _workspace(transcript: str) -> str | None:
         return None
 
 
-def find_transcripts(env: Mapping[str, str]) -> Iterator[str]:
-    return transcripts.find(_folder(env), "tmp/*/chats/session-*.json", "tmp/*/chats/session-*.jsonl")
-
-
-def _folder(env: Mapping[str, str]) -> str:
-    return f"{env.get('GEMINI_CLI_HOME') or transcripts.home(env)}/.gemini"
-
-
-def _root(site: "InstallTarget") -> str:
-    return f"{site.project}/.gemini" if site.project else _folder(site.env)
-
-
-def traces(site: "InstallTarget") -> list[str]:
-    return [_folder(site.env)]
-
-
-def config(site: "InstallTarget") -> list["ConfigEntry"]:
-    file = f"{_root(site)}/settings.json"
-    # Timeouts are in milliseconds. A missing command blocks the prompt here, as it would once the data folder is gone.
-    return [
-        *(site.grouped_hook(file, event, 10_000, matcher, suffix=" || true") for event, matcher in _MATCHERS.items()),
-        site.mcp_server(file, "mcpServers", site.mcp_command),
-        site.skill(f"{_root(site)}/skills"),
-    ]
-
-
-def obstacles(site: "InstallTarget") -> Iterator[str]:
-    yield from site.unreadable(f"{_root(site)}/settings.json", TITLE, ("comments", "bytes that are not UTF-8"))
-    for root in dict.fromkeys((_folder(site.env), _root(site))):
-        if at(site.read(f"{root}/settings.json"), "hooksConfig", "enabled") is False:
-            yield f"{root}/settings.json sets hooksConfig.enabled to false, so no hook runs; remove that setting"
+HOST = Gemini()

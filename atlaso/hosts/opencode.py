@@ -1,130 +1,181 @@
-"""OpenCode. Its hooks are the callbacks of a plugin, so the payloads here are those of `opencode-plugin.js`."""
+"""OpenCode 1 and 2. Its hooks are the callbacks of a plugin, so the payloads are those of `opencode-plugin.js`."""
 
 import os
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.errors import BadInput
-from atlaso.hosts import Payload
 from atlaso.hosts.base import actions, output, transcripts
+from atlaso.hosts.base.actions import ToolCall, Work
 from atlaso.hosts.base.events import Event, PastTurn
-from atlaso.hosts.base.payload import at, decoded, folder, items, joined, spoken, text
+from atlaso.hosts.base.host import Env, Events, Host, Tools
+from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
+from atlaso.hosts.base.transcripts import Entry, Returned
+from atlaso.system import paths
 
 if TYPE_CHECKING:
+    import sqlite3
+
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
-TITLE = "OpenCode"
-PROGRAMS = ("opencode",)
-AFTER_SETUP = "Restart OpenCode."
-SAMPLE = "chat.message", {"input": {"sessionID": "sample"}, "output": {"parts": [{"type": "text", "text": "Hello"}]}}
-TURN_IDS_IN_TRANSCRIPT = True
-
-_MESSAGES = """
-    SELECT message.id, message.session_id, message.time_created, json_extract(message.data, '$.role'), session.directory
-    FROM message JOIN session ON session.id = message.session_id
+_FIRST_VERSION = """
+    SELECT message.id, session.id, message.time_created, json_extract(message.data, '$.role'), session.directory, NULL
+    FROM session JOIN message ON session.id = message.session_id
     WHERE session.parent_id IS NULL AND json_extract(message.data, '$.summary') IS NOT 1
-    ORDER BY message.session_id, message.time_created, message.id
+        AND message.time_created >= session.time_created -- older ones are a fork's copies
+        AND {wanted}
+    ORDER BY session.id, message.time_created, message.id
 """
-_TEXT_PARTS = "SELECT data FROM part WHERE message_id = ? AND json_extract(data, '$.type') = 'text' ORDER BY id"
+_SECOND_VERSION = """
+    SELECT message.id, session.id, message.time_created, message.type, session.directory, message.data
+    FROM session_v2 session JOIN session_message message ON session.id = message.session_id
+    WHERE session.parent_id IS NULL AND message.time_created >= session.time_created AND {wanted}
+    ORDER BY session.id, message.seq
+"""
+_PARTS = "SELECT data FROM part WHERE message_id = ? AND json_extract(data, '$.type') IN ('text', 'tool') ORDER BY id"
+_OWN_TOOLS = ("todo_", "plan_", "web_", "code_", "list_", "read_", "kilo_")  # their names look like an MCP tool's
 
 
-def parse(event_name: str, payload: Payload) -> Event | None:
-    if not (session := text(payload, "input", "sessionID") or text(payload, "properties", "sessionID")):
-        return None
-    event = Event("start", "opencode", session, folder(payload, "directory"))
-    match event_name:
-        case "session.created":
-            return event._replace(delivery="sure")
-        case "chat.message":
-            turn, prompt = text(payload, "output", "message", "id") or None, _typed(items(payload, "output", "parts"))
-            return event._replace(kind="prompt", turn=turn, prompt=prompt, delivery="sure")
-        case "tool.execute.after":
-            call = text(payload, "input", "callID") or None
-            return event._replace(kind="action", actions=_actions(payload), action_id=call)
-        case "session.idle":
-            return event._replace(kind="reply", reply=spoken(payload.get("reply")))
-        case "session.compacted":
-            return event._replace(kind="compact")
-    return None
+class OpenCode(Host):
+    TITLE = "OpenCode"
+    ALIASES: ClassVar[tuple[str, ...]] = ("open-code", "opencode2")
+    PROGRAMS: ClassVar[tuple[str, ...]] = ("opencode", "opencode2")
+    AFTER_SETUP = "Restart OpenCode."
+    PROJECT_FOLDER = ".opencode"
+    TEMPLATE_FOLDERS = ("commands", "command")
+    EVENTS: ClassVar[Events] = {
+        "session.created": ("start", "sure"),
+        "chat.message": ("prompt", "sure"),
+        "tool.execute.after": ("action", "sure"),
+        "session.idle": ("reply", "none"),
+        "session.compacted": ("compact", "none"),
+    }
+    LINE_EVENTS = ("start", "prompt", "action", "reply")
+    SAMPLE = "chat.message", {"input": {"sessionID": "sample"}, "output": {"parts": [{"type": "text", "text": "Hi"}]}}
+    TOOLS: ClassVar[Tools] = {
+        **dict.fromkeys(("bash", "shell"), "command"),
+        **dict.fromkeys(("edit", "multiedit", "write", "apply_patch", "patch"), "edit"),
+        "read": "read",
+        "todowrite": "todos",
+    }
+    MCP_NAMING = "", "_"
+    TURN_IDS_IN_TRANSCRIPT = True
+
+    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
+        if not (event := super().parse(event_name, payload, env)):
+            return None
+        # The first plugin did not pass on what a tool's hook returns. No plugin can tell a new session from an old one.
+        delivery = "none" if event.kind == "action" and "shows" not in payload else event.delivery
+        call = text(payload, "input", "callID") or None
+        return event._replace(action_id=call, delivery=delivery, fresh_context=False)
+
+    def situation(self, payload: Payload, env: Env) -> Event:
+        session = text(payload, "input", "sessionID") or text(payload, "properties", "sessionID")
+        agent = text(payload, "subagent") or None
+        turn = None if agent else text(payload, "output", "message", "id") or None
+        return Event("start", self.name, session, folder(payload, "directory"), turn, agent=agent)
+
+    def is_attended(self, payload: Payload, env: Env) -> bool:
+        return payload.get("shows") is True
+
+    def prompt(self, payload: Payload) -> str:
+        return self.unwrapped(items(payload, "output", "parts"))
+
+    def unwrapped(self, content: object) -> str:
+        """`opencode run` puts quotes round the prompt. Parts marked synthetic are attached files or our own notes."""
+        prompt = joined([part for part in items(content) if at(part, "type") == "text" and not at(part, "synthetic")])
+        inside = prompt[1:-1]
+        if prompt == f'"{inside}"' and '"' not in inside.replace('\\"', ""):
+            prompt = inside.replace('\\"', '"')
+        return spoken(prompt)
+
+    def reply(self, payload: Payload) -> str:
+        return spoken(payload.get("reply"))
+
+    def transcript(self, payload: Payload) -> str | None:
+        """The plugin passes on the variables that say where the database is."""
+        env = payload.get("env")
+        return self._database({name: text(env, name) for name in env}) if isinstance(env, dict) else None
+
+    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
+        result = payload.get("output")
+        return _call(text(payload, "input", "tool"), at(payload, "input", "args"), result)
+
+    def work(self, call: ToolCall) -> Work:
+        return Work() if call.name.startswith(_OWN_TOOLS) else super().work(call)
+
+    def finished(self, call: ToolCall) -> ToolCall:
+        return actions.with_exit_code(call, r"\n?Exited with code (\d{1,9})\Z")
+
+    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
+        return output.for_plugin(context, notice, line)
+
+    def find_transcripts(self, env: Env) -> Iterator[str]:
+        return filter(os.path.isfile, [self._database(env)])
+
+    def _database(self, env: Env) -> str:
+        data = env.get("XDG_DATA_HOME") or f"{paths.home(env)}/.local/share"
+        return os.path.join(data, self.name, env.get(f"{self.name.upper()}_DB") or f"{self.name}.db")
+
+    def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        with transcripts.database(path, self.TITLE) as database:
+            for query in _queries(database, "session.id = :session" if session else "1"):
+                for message, chat, created, role, directory, data in database.execute(query, {"session": session}):
+                    if data is None:
+                        parts = [decoded(part) for (part,) in database.execute(_PARTS, (message,))]
+                    else:
+                        parts = items(body := decoded(data), "content") or [
+                            {"type": "text", "text": text(body, "text")}
+                        ]
+                    moment = transcripts.seconds(created)
+                    if role == "user":
+                        yield PastTurn(chat, self.unwrapped(parts), "", message, folder(directory), moment)
+                    elif role == "assistant":
+                        yield from _answer(parts, moment)
+
+    def folder(self, env: Env) -> str:
+        return f"{env.get('XDG_CONFIG_HOME') or f'{paths.home(env)}/.config'}/{self.name}"
+
+    def traces(self, site: "InstallTarget") -> list[str]:
+        return [self.folder(site.env), f"{site.home}/{self.PROJECT_FOLDER}"]
+
+    def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
+        root = self.root(site)
+        plain = f"{site.project or root}/{self.name}.json"
+        file = f"{plain}c" if os.path.exists(f"{plain}c") and not os.path.exists(plain) else plain
+        return [
+            site.asset(f"{root}/plugins/atlaso.js", "assets/opencode-plugin.js"),
+            site.mcp_server(file, "mcp", type="local", command=site.mcp_argv),
+            site.skill(f"{root}/skills"),
+        ]
+
+    def obstacles(self, site: "InstallTarget") -> Iterator[str]:
+        if site.env.get(variable := f"{self.name.upper()}_PURE", "").lower() in ("1", "true"):
+            yield f"{variable} is set, so {self.TITLE} loads no plugin; unset it"
 
 
-def _typed(parts: list[object]) -> str:
-    """`opencode run` puts quotes round the prompt. Parts marked synthetic are attached files or our own notes."""
-    prompt = joined([part for part in parts if at(part, "type") == "text" and not at(part, "synthetic")])
-    inside = prompt[1:-1]
-    if prompt == f'"{inside}"' and '"' not in inside.replace('\\"', ""):
-        prompt = inside.replace('\\"', '"')
-    return spoken(prompt)
+def _queries(database: "sqlite3.Connection", wanted: str) -> Iterator[str]:
+    """Version 2 copies the sessions of version 1 to tables of its own, in the same file."""
+    tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    if "session_v2" in tables:
+        yield _SECOND_VERSION.format(wanted=wanted)
+        wanted += " AND session.id NOT IN (SELECT session_id FROM session_message)"
+    if "message" in tables or "session_v2" not in tables:
+        yield _FIRST_VERSION.format(wanted=wanted)
 
 
-def _actions(payload: Payload) -> actions.Actions:
-    name, given, result = text(payload, "input", "tool"), at(payload, "input", "args"), payload.get("output")
-    if name == "bash":
-        return actions.command(text(given, "command"), bool(at(result, "metadata", "exit")), text(result, "output"))
-    if name in ("edit", "multiedit", "write"):
-        return actions.edit(text(given, "filePath"))
-    if name == "apply_patch":
-        return actions.patch(text(given, "patchText"))
-    if isinstance(at(result, "content"), list):  # only an MCP server answers in blocks
-        server, _, tool = name.partition("_")
-        return actions.mcp(server, tool, at(result, "isError") is True, joined(at(result, "content")))
-    return ()
+def _call(name: str, given: object, result: object) -> ToolCall:
+    error = text(result, "error") or text(result, "error", "message")
+    printed = error or text(result, "output") or joined(at(result, "content"))
+    failed, facts = bool(error) or at(result, "isError") is True, at(result, "metadata")
+    return ToolCall(name, given, failed, printed, number(facts, "exit"), facts)
 
 
-def respond(event_name: str, context: str, notice: str) -> str:
-    if not context + notice or not shows_notice(event_name):
-        return ""
-    return output.dumps({"context": output.with_notice(context, notice)})
+def _answer(parts: list[object], moment: float | None) -> Iterator[Entry]:
+    for part in parts:
+        if at(part, "type") == "tool" and at(state := at(part, "state"), "status") in ("completed", "error"):
+            call = _call(text(part, "tool") or text(part, "name"), at(state, "input"), state)
+            yield Returned(text(part, "callID") or text(part, "id"), call, moment)
+    yield spoken([part for part in parts if at(part, "type") == "text"])
 
 
-def shows_notice(event_name: str) -> bool:
-    return event_name in ("session.created", "chat.message")
-
-
-def read_transcript(path: str, start: int = 0) -> Iterator[PastTurn]:
-    return transcripts.turns(_said(path))
-
-
-def _said(path: str) -> Iterator[PastTurn | str]:
-    import sqlite3
-    from contextlib import closing
-    from urllib.parse import quote
-
-    try:
-        with closing(sqlite3.connect(f"file:{quote(path)}?mode=ro", uri=True)) as database:
-            for message, session, created, role, directory in database.execute(_MESSAGES):
-                parts = [decoded(data) for (data,) in database.execute(_TEXT_PARTS, (message,))]
-                if role == "user":
-                    yield PastTurn(session, _typed(parts), "", message, folder(directory), transcripts.seconds(created))
-                else:
-                    yield spoken(parts)
-    except sqlite3.Error as error:
-        raise BadInput(f"{path} cannot be read as OpenCode's history ({error}); upgrade atlaso or OpenCode") from None
-
-
-def find_transcripts(env: Mapping[str, str]) -> Iterator[str]:
-    return transcripts.find(env.get("XDG_DATA_HOME") or f"{transcripts.home(env)}/.local/share", "opencode/opencode.db")
-
-
-def _folder(site: "InstallTarget") -> str:
-    return f"{site.env.get('XDG_CONFIG_HOME') or f'{site.home}/.config'}/opencode"
-
-
-def traces(site: "InstallTarget") -> list[str]:
-    return [_folder(site), f"{site.home}/.opencode"]
-
-
-def config(site: "InstallTarget") -> list["ConfigEntry"]:
-    root = f"{site.project}/.opencode" if site.project else _folder(site)
-    plain = f"{site.project or root}/opencode.json"
-    file = f"{plain}c" if os.path.exists(f"{plain}c") and not os.path.exists(plain) else plain
-    return [
-        site.asset(f"{root}/plugins/atlaso.js", "opencode-plugin.js"),
-        site.mcp_server(file, "mcp", {"type": "local", "command": site.mcp_argv}),
-        site.skill(f"{root}/skills"),
-    ]
-
-
-def obstacles(site: "InstallTarget") -> Iterator[str]:
-    if site.env.get("OPENCODE_PURE", "").lower() in ("1", "true"):
-        yield "OPENCODE_PURE is set, so OpenCode loads no plugin; unset it"
+HOST = OpenCode()

@@ -8,7 +8,7 @@ from typing import Literal
 
 from atlaso import hosts
 from atlaso.errors import AtlasoError, BadInput, StorageError
-from atlaso.hosts.base.config import MARK, ConfigEntry, Hook, InstallTarget, McpServer, OwnFile
+from atlaso.hosts.base.config import MARK, Approvals, ConfigEntry, Hook, InstallTarget, McpServer, OwnFile
 from atlaso.install import disk, launchers
 from atlaso.install.editors.document import Document, liberties, read_values
 from atlaso.install.manifest import Install, Manifest, fingerprint
@@ -128,6 +128,8 @@ class Plan:
         had_ours = bool(document.our_entries())
         kinds = {"hooks": Hook, "MCP server": McpServer}
         what = " and ".join(name for name, kind in kinds.items() if any(isinstance(piece, kind) for piece in pieces))
+        if any(isinstance(piece, Approvals) or getattr(piece, "approvals", None) for piece in pieces):
+            what += "; the agent may read the memory and add notes without asking, but not forget"
         change = Change(install.tool, file, what, before, before, "missing", 0o666 if install.project else 0o600)
         if other := self._sharer(install, file):
             change.blocked = f"{file} is the same file as one of {other}'s, and each tool needs its own; unlink them"
@@ -156,7 +158,7 @@ class Plan:
             calls_us = any(os.fsencode(name) in before for name in (launcher, shell.join([launcher])))
             if piece.event and not calls_us:
                 change.state, change.blocked = "missing", _taken_event(piece, self.site(install))
-            elif piece.file.endswith(".js") and b"/bin/hook" not in before:
+            elif piece.file.endswith((".js", ".ts")) and b"/bin/hook" not in before:
                 change.state, change.blocked = "missing", f"{piece.file} is not ours; rename it and run `atlaso setup`"
         self._add(change, install)
 
@@ -220,7 +222,9 @@ def _state(file: str, before: bytes | None, after: bytes, executable: bool) -> L
 
 
 def _purpose(file: str) -> str:
-    return {".md": "skill", ".mdc": "rule", ".js": "plugin", ".json": "plugin"}.get(os.path.splitext(file)[1], "hook")
+    return {".md": "skill", ".mdc": "rule", ".js": "plugin", ".ts": "plugin", ".json": "plugin"}.get(
+        os.path.splitext(file)[1], "hook"
+    )
 
 
 def _taken_event(piece: OwnFile, site: InstallTarget) -> str:

@@ -5,26 +5,23 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from atlaso import hosts
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput, StorageError
 from atlaso.install import disk
 from atlaso.system import paths
 
-TARGETS = (".cursor/rules/atlaso.mdc", "AGENTS.md", "CLAUDE.md", ".clinerules")
+TARGETS = tuple(sorted({host.RULES_FILE for host in hosts.every()}))
 
 _BEGIN = "<!-- atlaso:begin. `atlaso rules sync` rewrites everything from here to atlaso:end. -->"
 _END = "<!-- atlaso:end -->"
 _MARKER = re.compile(r"(?i)[ \t]*<!--\s*atlaso:(begin|end)\b.*-->\s*")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})([^`]*)")
-_CURSOR_HEADER = "---\ndescription: Standing rules from atlaso\nalwaysApply: true\n---\n"
+_MDC_HEADER = "---\ndescription: Standing rules from atlaso\nalwaysApply: true\n---\n"
 _ALIASES = {
-    "cursor": TARGETS[0],
-    "atlaso.mdc": TARGETS[0],
-    **dict.fromkeys(("agents", "codex", "opencode"), "AGENTS.md"),
-    **dict.fromkeys(("claude", "claude-code"), "CLAUDE.md"),
-    **dict.fromkeys(("gemini", "gemini.md"), "GEMINI.md"),
-    "cline": ".clinerules",
-    **{target.lower(): target for target in TARGETS},
+    **{name: host.RULES_FILE for host in hosts.every() for name in (host.name, *host.ALIASES)},
+    **{name.lower(): target for target in TARGETS for name in (target, os.path.basename(target))},
+    "agents": "AGENTS.md",
 }
 
 
@@ -58,12 +55,12 @@ def sync_rules(root: Path, rules: list[str], targets: list[str] | None, dry_run:
 
 def _target(typed: str) -> str:
     if not (target := _ALIASES.get(typed.strip().lower().removeprefix("./").rstrip("/"))):
-        raise BadInput(f"{typed!r} is not a rules file that atlaso knows; choose from {', '.join(TARGETS)}, GEMINI.md")
+        raise BadInput(f"{typed!r} is not a rules file that atlaso knows; choose from {', '.join(TARGETS)}")
     return target
 
 
 def _in_use(root: Path) -> list[str]:
-    return [target for target in (*TARGETS, "GEMINI.md") if (root / target.partition("/")[0]).exists()] or ["AGENTS.md"]
+    return [target for target in TARGETS if (root / target.partition("/")[0]).exists()] or ["AGENTS.md"]
 
 
 def _outcome(path: Path, before: bytes | None, after: bytes | None) -> Synced:
@@ -73,7 +70,7 @@ def _outcome(path: Path, before: bytes | None, after: bytes | None) -> Synced:
 
 
 def _rewritten(path: Path, before: bytes | None, rules: list[str]) -> bytes | None:
-    encoding, header = disk.Encoding.of(before or b""), _CURSOR_HEADER if path.suffix == ".mdc" else ""
+    encoding, header = disk.Encoding.of(before or b""), _MDC_HEADER if path.suffix == ".mdc" else ""
     try:
         text = encoding.decode(before) if before else header
     except ValueError as error:

@@ -5,21 +5,24 @@ from collections.abc import Sequence
 from glob import escape, glob
 
 from atlaso import hosts
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
 
-_ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "open-code": "opencode"}
-
 
 def named(typed: Sequence[str]) -> list[str]:
     """Tool names as people type them, such as `Claude Code` or `cursor,codex`. An unknown one is refused."""
-    names = ("-".join(name.lower().replace("_", " ").split()) for entry in typed for name in entry.split(","))
-    tools = list(dict.fromkeys(_ALIASES.get(name, name) for name in names))
+    names = (_dashed(name) for entry in typed for name in entry.split(","))
+    aliases = {alias: host.name for host in hosts.every() for alias in (*host.ALIASES, _dashed(host.TITLE))}
+    tools = list(dict.fromkeys(aliases.get(name, name) for name in names))
     for tool in tools:
         hosts.load(tool)
     return tools
+
+
+def _dashed(name: str) -> str:
+    return "-".join(name.lower().replace("_", " ").split())
 
 
 def detected(plan: Plan) -> list[str]:
@@ -43,5 +46,6 @@ def installed(plan: Plan) -> list[Install]:
                 found.append(Install(tool))
             else:
                 if files := [change.file for change in left if change.what != "skill"]:
-                    found.append(Install(tool, plugin=any("/plugins/local/" in file for file in files)))
+                    bundle = hosts.load(tool).PLUGIN_BUNDLE
+                    found.append(Install(tool, plugin=bool(bundle) and any(bundle in file for file in files)))
     return found

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
+from atlaso import hosts
 from atlaso.errors import StorageError
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.workspace.project import project_key, project_root
-
-_WORKSPACE_VARIABLES = ("CURSOR_PROJECT_DIR", "WORKSPACE_FOLDER_PATHS", "GEMINI_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
 
 
 def find_project(tool: str, named: str | None, root_uris: Sequence[str]) -> str | None:
@@ -22,7 +21,7 @@ def find_project(tool: str, named: str | None, root_uris: Sequence[str]) -> str 
         return settings.project
     if roots := [unquote(urlsplit(uri).path) for uri in root_uris if uri.startswith("file:")]:
         return project_key(roots[0])
-    for name in _WORKSPACE_VARIABLES:
+    for name in hosts.load(tool).WORKSPACE_VARIABLES:
         if os.path.isdir(folder := os.environ.get(name, "").split(",")[0]):
             return project_key(folder)
     here, root, hooked = project_key(os.getcwd()), project_root(os.getcwd()), []

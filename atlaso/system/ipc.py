@@ -44,12 +44,17 @@ def build() -> str:
 def header(*words: str, waits_until: float | None = None) -> bytes:
     fields = [
         " ".join((build(), *words)),
-        *(pair for pair in native.variables() if pair.startswith(_SESSION_VARIABLES)),
+        *(pair for pair in native.variables() if pair.startswith(_SESSION_VARIABLES) or _is_the_hosts(pair)),
     ]
     if waits_until:
         fields.append(f"{WAITS_UNTIL}={waits_until}")
     content = "\0".join(fields).encode(*native.ENCODING)
     return b"%08d%s" % (len(content), content)
+
+
+def _is_the_hosts(variable: str) -> bool:
+    """Hosts say in these where a session started, and whether it is headless."""
+    return variable.partition("=")[0].endswith(("_PROJECT_DIR", "_ENTRYPOINT"))
 
 
 def read_header(link: _socket.socket) -> tuple[str, list[str], dict[str, str]]:

@@ -3,7 +3,7 @@
 import pytest
 
 from atlaso.errors import ToolRevoked, Unavailable
-from atlaso.hosts.cursor_rules import RULES_FILE
+from atlaso.hosts.cursor.rules_file import RULES_FILE
 from atlaso.store import revocations
 from tests.brain_client.rig import (
     BATCH,

@@ -3,24 +3,23 @@
 import re
 from importlib.resources import files
 
-import anyio
 import pytest
 
-from atlaso.mcp.server import build
+from atlaso.mcp.tools import TOOLS
 
 
 @pytest.fixture(scope="module")
 def offered():
-    return {tool.name: set(tool.input_schema["properties"]) for tool in anyio.run(build("cursor").list_tools)}
+    return {name: set(tool.description["inputSchema"]["properties"]) for name, tool in TOOLS.items()}
 
 
 def named_in(asset):
-    return set(re.findall(r"`(\w+)`", (files("atlaso.hosts") / "assets" / asset).read_text())) - {"atlaso"}
+    return set(re.findall(r"`(\w+)`", (files("atlaso.hosts") / asset).read_text())) - {"atlaso"}
 
 
 def test_the_skill_names_every_tool_and_no_other(offered):
-    assert named_in("skill.md") - offered["remember"] == offered.keys()
+    assert named_in("assets/skill.md") - offered["remember"] == offered.keys()
 
 
 def test_cursors_rule_names_a_tool(offered):
-    assert named_in("cursor-rule.mdc") == {"recall"} <= offered.keys()
+    assert named_in("cursor/rule.mdc") == {"recall"} <= offered.keys()

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from atlaso.hosts.cursor_rules import HEADER, RULES_FILE, refresh, remove_all
+from atlaso.hosts.cursor.rules_file import HEADER, RULES_FILE, refresh, remove_all
 
 
 def git(folder, *args):

@@ -3,7 +3,7 @@
 import json
 
 from atlaso.domain.records import EMBEDDED, Item, record_of
-from atlaso.hosts.cursor_rules import HEADER, RULES_FILE
+from atlaso.hosts.cursor.rules_file import HEADER, RULES_FILE
 from atlaso.store.account import Account
 from tests.support.payloads import recorded
 

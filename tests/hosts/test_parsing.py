@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 import atlaso
 from atlaso import hosts
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
 from atlaso.hosts.base import actions
+from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import Action
 from tests.support.payloads import PAYLOADS, recorded
 
@@ -58,37 +59,37 @@ def test_only_the_quotes_that_opencode_adds_are_removed(typed, meant):
 @pytest.mark.parametrize(
     ("folder", "name", "expected"),
     [
-        ("cursor", "postToolUse.shell", [Action("command", "echo hello")]),
+        ("cursor", "postToolUse.shell", [Action("command", "echo hello", False, "hello\n", 0)]),
         ("cursor", "postToolUse.edit", [Action("edit", FILE)]),
         ("cursor", "postToolUse.mcp", []),
         ("cursor", "afterMCPExecution", [Action("mcp", "echo.ping")]),
         ("cursor", "postToolUseFailure", [Action("command", "sleep 99", True, "Command timed out after 30000ms")]),
-        ("claude-code", "PostToolUse.shell", [Action("command", "echo hello")]),
+        ("claude-code", "PostToolUse.shell", [Action("command", "echo hello", False, "hello")]),
         ("claude-code", "PostToolUse.edit", [Action("edit", FILE)]),
         ("claude-code", "PostToolUse.write", [Action("edit", "/home/dev/project/b.txt")]),
         ("claude-code", "PostToolUse.mcp", [Action("mcp", "echo.ping")]),
         ("claude-code", "PostToolUse.read", []),
         ("claude-code", "PostToolUse.agent", []),
-        ("claude-code", "PostToolUseFailure", [Action("command", FAILING, True, "Exit code 3\nbad")]),
-        ("codex", "PostToolUse.shell", [Action("command", "echo hello")]),
+        ("claude-code", "PostToolUseFailure", [Action("command", FAILING, True, "bad", 3)]),
+        ("codex", "PostToolUse.shell", [Action("command", "echo hello", False, "hello\n")]),
         ("codex", "PostToolUse.edit", [Action("edit", "a.txt")]),
         ("codex", "PostToolUse.mcp", [Action("mcp", "echo.ping")]),
         ("codex", "PostToolUse.agent", []),
-        ("cline", "PostToolUse.shell", [Action("command", "echo hello")]),
+        ("cline", "PostToolUse.shell", [Action("command", "echo hello", False, "hello\n")]),
         (
             "cline",
             "PostToolUse.shell-failed",
-            [Action("command", FAILING, True, "[Command exited with code 3]\n\n[stderr]\nbad\n")],
+            [Action("command", FAILING, True, "[stderr]\nbad", 3)],
         ),
         ("cline", "PostToolUse.edit", [Action("edit", FILE)]),
         ("cline", "PostToolUse.mcp", [Action("mcp", "echo.ping")]),
         ("cline", "PostToolUse.agent", []),
-        ("cline-vscode", "PostToolUse", [Action("command", "echo hello")]),
-        ("gemini", "AfterTool.shell", [Action("command", "echo hello")]),
-        ("gemini", "AfterTool.shell-failed", [Action("command", FAILING, True, "bad")]),
+        ("cline-vscode", "PostToolUse", [Action("command", "echo hello", False, "[object Object]")]),
+        ("gemini", "AfterTool.shell", [Action("command", "echo hello", False, "hello")]),
+        ("gemini", "AfterTool.shell-failed", [Action("command", FAILING, True, "bad", 3)]),
         ("gemini", "AfterTool.edit", [Action("edit", FILE)]),
         ("gemini", "AfterTool.mcp", [Action("mcp", "echo.ping")]),
-        ("opencode", "tool.execute.after.shell", [Action("command", "echo hello")]),
+        ("opencode", "tool.execute.after.shell", [Action("command", "echo hello", False, "hello\n", 0)]),
         ("opencode", "tool.execute.after.edit", [Action("edit", FILE)]),
         ("opencode", "tool.execute.after.mcp", [Action("mcp", "echo.ping")]),
         ("opencode", "tool.execute.after.read", []),
@@ -107,7 +108,7 @@ def test_tool_calls_become_actions(folder, name, expected):
         ("claude-code", "PostToolUse.shell", {"tool_input": {"command": "atlaso remember 'a note'"}}),
         ("codex", "PostToolUse.mcp", {"tool_name": "mcp__atlaso__recall"}),
         ("cline", "PostToolUse.mcp", {"tool_result": {"name": "atlaso__recall"}}),
-        ("gemini", "AfterTool.mcp", {"mcp_context": {"server_name": "atlaso", "tool_name": "recall"}}),
+        ("gemini", "AfterTool.mcp", {"tool_name": "mcp_atlaso_recall"}),
         ("opencode", "tool.execute.after.mcp", {"input": {"sessionID": "s", "tool": "atlaso_recall"}}),
     ],
 )
@@ -118,13 +119,13 @@ def test_calls_to_atlaso_itself_are_not_recorded(folder, name, changes):
 def test_codex_learns_from_its_transcript_that_a_command_failed():
     transcript = str(PAYLOADS / "codex/transcript.jsonl")
     failed = parse("codex", "PostToolUse.shell-failed", transcript_path=transcript)
-    assert failed.actions == (Action("command", FAILING, True, "bad\n"),)
+    assert failed.actions == (Action("command", FAILING, True, "bad\n", 3),)
     assert not parse("codex", "PostToolUse.shell", transcript_path=transcript).actions[0].failed
 
 
 def test_cursor_reports_a_non_zero_exit_as_an_ordinary_tool_use():
     event = parse("cursor", "postToolUse.shell", tool_output=json.dumps({"output": "no such file", "exitCode": 2}))
-    assert event.actions == (Action("command", "echo hello", True, "no such file"),)
+    assert event.actions == (Action("command", "echo hello", True, "no such file", 2),)
 
 
 def test_a_failed_edit_does_not_keep_the_error_that_quotes_the_file():
@@ -143,18 +144,20 @@ def test_a_failed_edit_does_not_keep_the_error_that_quotes_the_file():
     ],
 )
 def test_a_file_written_through_a_here_document_is_left_out(script, kept):
-    assert actions.command(script)[0].subject == kept
+    assert actions.command(script, ToolCall("Bash")).actions[0].subject == kept
 
 
 def test_a_patch_gives_one_edit_a_file():
     patch = "*** Begin Patch\n*** Add File: a b.py\n+*** Add File: no\n*** Delete File: c.py\n*** End Patch"
-    assert [action.subject for action in actions.patch(patch)] == ["a b.py", "c.py"]
+    assert [action.subject for action in actions.work_of("edit", ToolCall("apply_patch", patch)).actions] == [
+        "a b.py",
+        "c.py",
+    ]
 
 
 @pytest.mark.parametrize(
     ("folder", "name"),
     [
-        ("codex", "UserPromptSubmit.subagent"),
         ("codex", "SubagentStop"),
         ("claude-code", "SubagentStop"),
         ("cursor", "subagentStop"),
@@ -203,7 +206,7 @@ def test_only_a_resumed_session_still_has_its_notes(folder):
 )
 def test_cursor_through_claude_codes_hook_is_the_same_event(claude_name, cursor_name):
     payload = recorded("cursor", cursor_name)
-    event = hosts.load(hosts.sender("claude-code", payload)).parse(claude_name, payload)
+    event = hosts.sender("claude-code", payload).parse(claude_name, payload)
     assert event.tool == "cursor"
     assert event == parse("cursor", cursor_name)
 
@@ -252,8 +255,8 @@ def test_a_value_of_any_type_anywhere_never_raises(file, data):
 def test_host_modules_load_without_site_packages_or_slow_imports():
     script = (
         f"import sys; sys.path.append({str(Path(atlaso.__file__).parent.parent)!r});"
-        "from atlaso import hosts; from atlaso.domain import records as models;"
-        "[hosts.load(tool) for tool in models.TOOLS]; import atlaso.hosts.cursor_rules; print(*sys.modules)"
+        "from atlaso import hosts; from atlaso.domain import tools;"
+        "[hosts.load(tool) for tool in tools.TOOLS]; import atlaso.hosts.cursor.rules_file; print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-I", "-S", "-c", script], capture_output=True, text=True, check=True)
     assert not {"dataclasses", "pathlib", "subprocess", "datetime", "logging", "glob"} & set(loaded.stdout.split())

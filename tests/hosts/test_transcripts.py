@@ -143,7 +143,9 @@ def test_opencodes_history_is_a_database(tmp_path):
             rows = [row | {"data": json.dumps(row["data"])} for row in tables[name]]
             database.executemany(f"INSERT INTO {name} VALUES ({', '.join(':' + key for key in rows[0])})", rows)
         session = tables["message"][0]["session_id"]
-        database.execute("CREATE TABLE session AS SELECT ? id, NULL parent_id, ? directory", (session, PROJECT))
+        database.execute(
+            "CREATE TABLE session AS SELECT ? id, 0 time_created, NULL parent_id, ? directory", (session, PROJECT)
+        )
     assert [turn[:5] for turn in read("opencode", path)] == [
         (session, PROMPT, REPLY, tables["message"][0]["id"], PROJECT)
     ]

@@ -87,7 +87,8 @@ def test_each_hook_is_an_absolute_quoted_command_for_its_own_event(machine, tool
         command = entry.get("hooks", [entry])[0]["command"]
         assert shlex.split(command)[:3] == [str(machine.data / "bin/hook"), tool, event]
         assert hosts.load(tool).parse(event, {"session_id": "s"})
-    assert set(values(file)) == {"cursor": {"version", "hooks"}, "gemini": {"hooks", "mcpServers"}}.get(tool, {"hooks"})
+    others = {"cursor": {"version"}, "claude-code": {"permissions"}, "gemini": {"mcpServers", "tools"}}
+    assert set(values(file)) == {"hooks", *others.get(tool, ())}
 
 
 def test_planning_writes_nothing(machine):
@@ -348,7 +349,7 @@ def test_tools_are_detected_by_folder_program_or_extension(machine):
     machine.write(".claude/history.jsonl", "")
     machine.write("bin/codex", "").chmod(0o755)
     machine.write(".vscode/extensions/saoudrizwan.claude-dev-4.1.13/package.json", "")
-    assert tools.detected(machine.plan()) == ["claude-code", "codex", "cline"]
+    assert tools.detected(machine.plan()) == ["claude-code", "cline", "codex"]
 
 
 def test_tool_names_are_read_as_people_type_them():

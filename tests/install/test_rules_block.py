@@ -40,8 +40,8 @@ def test_text_written_after_the_block_stays_after_it(tmp_path):
 def test_files_that_held_only_the_block_come_and_go(tmp_path):
     assert set(sync(tmp_path, ["A rule."], TARGETS, dry_run=True).values()) == {"create"}
     assert list(tmp_path.iterdir()) == []
-    assert list(sync(tmp_path, ["A rule."], TARGETS)) == [*TARGETS[:3], ".clinerules/atlaso.md"]
-    assert "\nalwaysApply: true\n---\n" in (tmp_path / TARGETS[0]).read_text()
+    assert list(sync(tmp_path, ["A rule."], TARGETS)) == [".clinerules/atlaso.md", *TARGETS[1:]]
+    assert "\nalwaysApply: true\n---\n" in (tmp_path / ".cursor/rules/atlaso.mdc").read_text()
     assert set(sync(tmp_path, [], TARGETS).values()) == {"remove"}
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
@@ -52,7 +52,7 @@ def test_without_targets_the_files_that_the_project_uses_are_chosen(tmp_path):
     (tmp_path / ".clinerules").write_text("Mine\n")
     (tmp_path / "AGENTS.md").write_text("Mine\n")
     (tmp_path / "CLAUDE.md").symlink_to("AGENTS.md")
-    assert list(sync(tmp_path, ["A rule."], ())) == [TARGETS[0], "AGENTS.md", ".clinerules"]
+    assert list(sync(tmp_path, ["A rule."], ())) == [".clinerules", ".cursor/rules/atlaso.mdc", "AGENTS.md"]
     assert (tmp_path / "CLAUDE.md").is_symlink()
 
 

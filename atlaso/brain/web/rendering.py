@@ -10,20 +10,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 from zlib import crc32
 
+from atlaso import hosts
 from atlaso.domain import episodes, records
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 HERE = Path(__file__).parent
-TOOL_NAMES = {
-    "cursor": "Cursor",
-    "claude-code": "Claude Code",
-    "codex": "Codex",
-    "cline": "Cline",
-    "gemini": "Gemini CLI",
-    "opencode": "OpenCode",
-}
+TOOL_NAMES = {host.name: host.TITLE for host in hosts.every()}
 
 
 def render(template: str, values: Mapping[str, Any]) -> str:

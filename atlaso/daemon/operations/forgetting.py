@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from atlaso import hosts
 from atlaso.brain_client.api import Cleaned
 from atlaso.daemon.operations.request import Request, bounded, plain_id
 from atlaso.domain.records import (
@@ -13,7 +14,6 @@ from atlaso.domain.records import (
     timestamp,
 )
 from atlaso.errors import BadInput, SignedOut, Unavailable
-from atlaso.hosts import cursor_rules
 from atlaso.store import forgetting
 
 Fields = dict[str, Any]
@@ -44,7 +44,7 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     if doomed:
         forgetting.remove(store, account, doomed, for_good=True)
     forgetting.erase_traces(store, account)
-    cursor_rules.remove_all(store.folder)
+    hosts.withdraw_notes(store.folder)
     runtime.uploader.flush(timeout=30)
     runtime.brains.forget_left_behind([record["id"] for record in doomed])
     return {

@@ -4,6 +4,7 @@ import time
 from itertools import chain
 from typing import Any
 
+from atlaso import hosts
 from atlaso.daemon.operations.request import Request, plain_id
 from atlaso.domain.records import (
     MAX_NAME,
@@ -19,7 +20,6 @@ from atlaso.domain.records import (
 )
 from atlaso.errors import BadInput
 from atlaso.extractors.rules.polarity import polarity
-from atlaso.hosts import cursor_rules
 from atlaso.settings import parsers
 
 Fields = dict[str, Any]
@@ -69,5 +69,5 @@ def edit(request: Request, id_: str, text: str | None, scope: Scope | None) -> R
     project = request.project if scope == "project" else None
     record = request.brain(timeout=60).edit(plain_id(id_), text=text, scope=scope, project=project)
     request.runtime.uploader.flush()
-    cursor_rules.remove_all(request.store.folder)
+    hosts.withdraw_notes(request.store.folder)
     return record

@@ -1,29 +1,20 @@
 // Written by `atlaso setup`. Remove this line to keep your own changes.
 // Cline's CLI gives its hook files no prompt, so this plugin passes each turn to the atlaso hook.
-import { spawnSync } from "node:child_process";
+import { homedir } from "node:os";
+// @RUN_HOOK@
 
-const LAUNCHER = "@LAUNCHER@";
-const TIMEOUT_MS = 1300; // Cline allows a callback 3 s, and the first run makes two calls
+const { CLINE_DIR, CLINE_DATA_DIR, CLINE_SESSION_DATA_DIR } = process.env;
+const sessions = CLINE_SESSION_DATA_DIR ?? `${CLINE_DATA_DIR ?? `${CLINE_DIR ?? `${homedir()}/.cline`}/data`}/sessions`;
 
 let session = {};
 const briefed = new Set();
 const turns = new Map();
 
-// Returns the context for the model. It never throws, because Cline switches off a plugin that keeps failing.
+// Returns the context for the model.
 function hook(event, snapshot, fields) {
-  try {
-    const payload = {
-      taskId: snapshot.conversationId,
-      parent_agent_id: snapshot.parentAgentId,
-      turnId: turns.get(snapshot.conversationId),
-      ...session,
-      ...fields,
-    };
-    const options = { input: JSON.stringify(payload), encoding: "utf8", timeout: TIMEOUT_MS };
-    return JSON.parse(spawnSync(LAUNCHER, ["cline", event], options).stdout).contextModification ?? "";
-  } catch {
-    return "";
-  }
+  const { conversationId, parentAgentId } = snapshot ?? {};
+  const situation = { taskId: conversationId, parent_agent_id: parentAgentId, turnId: turns.get(conversationId) };
+  return runHook(event, { ...situation, ...session, ...fields }).contextModification;
 }
 
 export default {
@@ -44,7 +35,7 @@ export default {
       briefed.add(snapshot.conversationId);
       turns.set(snapshot.conversationId, message.id);
       const prompt = Array.isArray(message.content) ? message.content.filter((part) => part.type === "text") : message.content;
-      const context = [briefing, hook("beforeRun", snapshot, { prompt })].filter(Boolean).join("\n\n");
+      const context = together(briefing, hook("beforeRun", snapshot, { prompt }));
       return context ? { appendContext: context } : undefined;
     },
     afterTool({ snapshot, toolCall, input, result }) {
@@ -52,7 +43,7 @@ export default {
       hook("afterTool", snapshot, { tool_result: call });
     },
     afterRun({ snapshot, result }) {
-      hook("afterRun", snapshot, { reply: result?.outputText });
+      hook("afterRun", snapshot, { reply: result?.outputText, sessions });
     },
   },
 };

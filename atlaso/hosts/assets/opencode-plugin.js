@@ -1,55 +1,117 @@
 // Written by `atlaso setup`. Remove this line to keep your own changes.
 // Passes each turn to the atlaso hook, and gives the model what it recalls.
-import { spawnSync } from "node:child_process";
+// @RUN_HOOK@
 
-const LAUNCHER = "@LAUNCHER@";
-const TIMEOUT_MS = 2000;
+const PLACES = ["HOME", "USERPROFILE", "XDG_DATA_HOME", `${TOOL.toUpperCase()}_DB`];
+const env = Object.fromEntries(PLACES.map((name) => [name, process.env[name]]));
 
-export const Atlaso = async ({ directory }) => {
-  const parents = new Map(); // a subagent's session -> the user's
-  const briefed = new Set();
-  const replies = new Map();
+// What both versions of the host need. `lookUp` gives a session's parent and folder; `show` gives the user a line.
+function connect(lookUp, show) {
+  const sessions = new Map();
 
-  // Returns the context for the model, and never throws. It waits, since `opencode run` exits as soon as it is idle.
-  const hook = (event, payload) => {
-    try {
-      const options = { input: JSON.stringify({ ...payload, directory }), encoding: "utf8", timeout: TIMEOUT_MS };
-      return JSON.parse(spawnSync(LAUNCHER, ["opencode", event], options).stdout).context ?? "";
-    } catch {
-      return "";
+  async function known(id) {
+    if (!sessions.has(id)) {
+      const { parentID, directory } = await lookUp(id);
+      sessions.set(id, { directory, root: parentID ? (await known(parentID)).root : id });
     }
-  };
+    return sessions.get(id);
+  }
+
+  async function hook(event, id, input, fields) {
+    const { root, directory } = await known(id);
+    const situation = { directory, subagent: root === id ? undefined : id, shows: Boolean(show) };
+    const { context, line } = runHook(event, { ...situation, input: { ...input, sessionID: root }, ...fields });
+    if (line) show?.(line);
+    return context;
+  }
 
   return {
-    event: async ({ event: { type, properties } }) => {
-      const { sessionID, info } = properties ?? {};
-      if (type === "session.created" && info?.parentID) parents.set(info.id, parents.get(info.parentID) ?? info.parentID);
-      if (parents.has(sessionID)) return;
-      if (type === "session.idle") hook(type, { properties, reply: replies.get(sessionID) });
-      if (type === "session.compacted") {
-        hook(type, { properties });
-        briefed.delete(sessionID);
-      }
-      if (type === "session.idle" || type === "session.compacted") replies.delete(sessionID);
-    },
-    "chat.message": async (input, output) => {
-      const { sessionID } = input;
-      if (parents.has(sessionID) || !output.parts.length) return;
+    async prompt(id, messageID, parts) {
+      const session = await known(id);
       // The briefing waits for the first message, which is the first thing that can carry it.
-      const briefing = briefed.has(sessionID) ? "" : hook("session.created", { input });
-      briefed.add(sessionID);
-      const parts = output.parts.filter((part) => part.type === "text" && !part.synthetic);
-      const notes = hook("chat.message", { input, output: { message: { id: output.message.id }, parts } });
-      const text = [briefing, notes].filter(Boolean).join("\n\n");
-      if (!text) return;
-      const id = `${output.parts.at(-1).id}m`; // parts are ordered by id
-      output.parts.push({ id, sessionID, messageID: output.message.id, type: "text", text, synthetic: true });
+      const briefing = session.briefed || session.root !== id ? "" : await hook("session.created", id);
+      session.briefed = true;
+      return together(briefing, await hook("chat.message", id, {}, { output: { message: { id: messageID }, parts } }));
     },
-    "tool.execute.after": async (input, output) => {
-      hook("tool.execute.after", { input: { ...input, sessionID: parents.get(input.sessionID) ?? input.sessionID }, output });
+    tool: (id, input, output) => hook("tool.execute.after", id, input, { output }),
+    said(id, text) {
+      if (sessions.has(id)) sessions.get(id).reply = text;
     },
-    "experimental.text.complete": async ({ sessionID }, { text }) => {
-      if (!parents.has(sessionID)) replies.set(sessionID, text);
+    // Never waits: a headless run exits as soon as it is idle.
+    ended(id, event) {
+      const session = sessions.get(id);
+      if (session?.root !== id) return;
+      const { directory, reply } = session;
+      const { line } = runHook(event, { directory, input: { sessionID: id }, reply, env, shows: Boolean(show) });
+      if (line) show?.(line);
+      session.reply = undefined;
+      if (event === "session.compacted") session.briefed = false;
     },
   };
-};
+}
+
+// OpenCode 1 and Kilo.
+async function server({ client, directory }) {
+  const parents = new Map();
+  const toast = (message) => client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
+  const lookUp = async (id) => {
+    const session = parents.has(id) ? undefined : await client.session.get({ path: { id } }).catch(() => {});
+    return { parentID: parents.get(id) ?? session?.data?.parentID, directory };
+  };
+  const atlaso = connect(lookUp, toast);
+  return {
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.created") parents.set(properties.info.id, properties.info.parentID);
+      if (type === "session.idle" || type === "session.compacted") atlaso.ended(properties.sessionID, type);
+    },
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      if (!parts.length) return;
+      const text = await atlaso.prompt(sessionID, message.id, parts.filter((part) => part.type === "text" && !part.synthetic));
+      const id = `${parts.at(-1).id}m`; // parts are ordered by id
+      if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+    },
+    "tool.execute.after": async (input, output) => {
+      const text = await atlaso.tool(input.sessionID, input, output);
+      if (text && Array.isArray(output.content)) output.content.push({ type: "text", text });
+      else if (text) output.output = together(output.output, text);
+    },
+    "experimental.text.complete": async ({ sessionID }, { text }) => atlaso.said(sessionID, text),
+  };
+}
+
+// OpenCode 2.
+async function setup(host) {
+  if (!host.session?.hook) return undefined;
+  const atlaso = connect(async (sessionID) => {
+    const session = await host.session.get({ sessionID }).catch(() => {});
+    return { parentID: session?.parentID, directory: session?.location?.directory ?? host.location.directory };
+  });
+  const recalled = new Map(); // by the id of the user's message
+  await host.session.hook("prompt", async ({ sessionID, messageID, prompt }) => {
+    const text = await atlaso.prompt(sessionID, messageID, [{ type: "text", text: prompt.text }]);
+    if (text) recalled.set(messageID, text);
+  });
+  // Added to each request and not to the message, which the user would see.
+  await host.session.hook("context", (request) => {
+    request.messages.forEach((message, place) => {
+      const text = recalled.get(message.id);
+      if (text) request.messages[place] = { ...message, content: [...message.content, { type: "text", text }] };
+    });
+  });
+  await host.tool.hook("execute.after", async (call) => {
+    const output = { content: call.result?.content, metadata: call.result?.metadata, error: call.error };
+    const text = await atlaso.tool(call.sessionID, { tool: call.tool, callID: call.id, args: call.input }, output);
+    if (text && Array.isArray(output.content)) call.result = { ...call.result, content: [...output.content, { type: "text", text }] };
+  });
+  const stop = new AbortController();
+  (async () => {
+    for await (const { type, data } of host.event.subscribe({ signal: stop.signal })) {
+      if (type === "session.text.ended") atlaso.said(data.sessionID, data.text);
+      if (/^session\.execution\.(succeeded|failed|interrupted)/.test(type)) atlaso.ended(data.sessionID, "session.idle");
+      if (type === "session.compaction.ended") atlaso.ended(data.sessionID, "session.compacted");
+    }
+  })().catch(() => {});
+  return () => stop.abort();
+}
+
+export default { id: "atlaso", setup, server };

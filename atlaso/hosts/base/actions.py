@@ -1,39 +1,140 @@
-"""What is worth recording of a tool call: never a file's contents, and never a call to atlaso itself."""
+"""What is worth knowing of a tool call: never a file's contents, and never a call to atlaso itself."""
 
 import re
+from typing import Literal, NamedTuple
 
-from atlaso.hosts.base.events import Action
+from atlaso.hosts.base.events import Action, Todo, TodoStatus
+from atlaso.hosts.base.payload import at, decoded, first_text, items, text
 
 MCP_SERVER = "atlaso"
 
-Actions = tuple[Action, ...]
+ToolKind = Literal["command", "read", "edit", "todos", "todo", "plan"]
 
+_PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "TargetFile", "AbsolutePath")
+_STATUSES: dict[str, TodoStatus] = {
+    "in_progress": "doing", "in-progress": "doing", "completed": "done", "cancelled": "dropped", "deleted": "dropped",
+}  # fmt: skip
+_HEAD, _TAIL = 2_000, 8_000  # of what a command printed
+_MAX_SCRIPT = 20_000  # past this, a command is not searched for the files that it reads
 _HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*+['"\\]?([A-Za-z_][\w.-]*+)"""
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
+_WORD = r"""'[^']*+'|"[^"]*+"|&&|\|\||[;|\n]|[^\s;|&'"]++"""
+_READERS = ("cat", "bat", "nl", "head", "tail", "less", "sed", "Get-Content")
 
 
-def command(line: str, failed: bool = False, output: str = "") -> Actions:
+class ToolCall(NamedTuple):
+    name: str
+    given: object = None
+    failed: bool = False
+    output: str = ""
+    exit_code: int | None = None
+    result: object = None  # as the host gave it
+
+
+class Work(NamedTuple):
+    """The fields of an `Event` that a tool call fills."""
+
+    actions: tuple[Action, ...] = ()
+    reads: tuple[str, ...] = ()
+    todos: tuple[Todo, ...] | None = None
+    merges_todos: bool = False
+    plan: str = ""
+
+
+def work_of(kind: ToolKind, call: ToolCall) -> Work:
+    """Hosts differ in what they call their tools, and hardly in what they call the arguments."""
+    given = decoded(call.given)
+    match kind:
+        case "command":
+            return command(first_text(given, "command", "cmd", "CommandLine"), call)
+        case "edit":  # a failed one keeps no error, because hosts quote the file in it
+            patch = text(given) or first_text(given, "command", "input", "patch", "patchText")
+            paths = _paths(given) or dict.fromkeys(map(str.strip, re.findall(_PATCHED_FILE, patch)))
+            return Work(tuple(Action("edit", path, call.failed) for path in paths))
+        case _ if call.failed:
+            return Work()
+        case "read":
+            return Work(reads=_paths(given))
+        case "todos":
+            return Work(todos=_todos(given), merges_todos=at(given, "merge") is True)
+        case "todo":
+            entry = _todo(given)._replace(id=text(given, "taskId") or text(call.result, "task", "id"))
+            return Work(todos=(entry,), merges_todos=True)
+        case "plan":
+            return Work(plan=text(given, "plan") or text(call.result, "plan"))
+
+
+def command(line: str, call: ToolCall) -> Work:
     line = _without_here_documents(line).strip()
     if not line or line.startswith("atlaso "):
-        return ()
-    return (Action("command", line, failed, output if failed else ""),)
+        return Work()
+    failed = call.failed or bool(call.exit_code)
+    reads, only_reads = _files_read(line)
+    output = "" if only_reads and not failed else _shortened(call.output)
+    return Work((Action("command", line, failed, output, call.exit_code),), () if failed else reads)
 
 
-def edit(path: str, failed: bool = False) -> Actions:
-    """A failed edit keeps no error, because hosts quote the file in it."""
-    return (Action("edit", path, failed),) if path else ()
-
-
-def patch(body: str, failed: bool = False) -> Actions:
-    """One edit for each file in an `apply_patch` envelope."""
-    return tuple(Action("edit", path.strip(), failed) for path in dict.fromkeys(re.findall(_PATCHED_FILE, body)))
-
-
-def mcp(server: str, tool: str, failed: bool = False, error: str = "") -> Actions:
+def mcp(server: str, tool: str, call: ToolCall) -> Work:
     # Cursor puts the source of a server before its name, as in `user-atlaso` and `plugin-atlaso-atlaso`.
     if not server or not tool or server.rpartition("-")[2] == MCP_SERVER:
-        return ()
-    return (Action("mcp", f"{server}.{tool}", failed, error if failed else ""),)
+        return Work()
+    return Work((Action("mcp", f"{server}.{tool}", call.failed, _shortened(call.output) if call.failed else ""),))
+
+
+def with_exit_code(call: ToolCall, pattern: str) -> ToolCall:
+    """For hosts that give the code only as a line at the start or the end of the output. That line is taken out."""
+    printed = call.output
+    if not (found := re.match(pattern, printed) or re.compile(pattern).search(printed, max(0, len(printed) - 300))):
+        return call
+    return call._replace(output=(printed[: found.start()] + printed[found.end() :]).strip(), exit_code=int(found[1]))
+
+
+def _paths(given: object) -> tuple[str, ...]:
+    several = (*items(given, "files"), *items(given, "file_paths"), *items(given, "replacements"))
+    found = (first_text(given, *_PATH_KEYS), *(text(one) or first_text(one, *_PATH_KEYS) for one in several))
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def _todos(given: object) -> tuple[Todo, ...] | None:
+    listed = next(filter(None, (at(given, key) for key in ("todos", "plan", "todoList"))), at(given, "todos"))
+    if isinstance(listed := decoded(listed), str):  # numbered lines, or a checklist
+        marked = re.findall(r"(?m)^[ \t]*+(?:\d++\.|[-*]) \[([\w ]{1,12})\] (.+)", listed)
+        listed = [{"status": "completed" if mark in "xX" else mark, "content": entry} for mark, entry in marked]
+    return tuple(map(_todo, listed)) if isinstance(listed, list) else None
+
+
+def _todo(entry: object) -> Todo:
+    words, status = first_text(entry, "content", "subject", "step", "title", "description"), text(entry, "status")
+    if at(entry, "taskId"):  # a change, in which a description is not the entry's text
+        words = text(entry, "subject")
+    return Todo(words, _STATUSES.get(status, "open") if status else "", text(entry, "id"))
+
+
+def _shortened(output: str) -> str:
+    """Cut between lines, so that the scrubber is not left half of a secret."""
+    if len(output) <= _HEAD + _TAIL:
+        return output
+    return "\n…\n".join((output[:_HEAD].rpartition("\n")[0], output[-_TAIL:].partition("\n")[2]))
+
+
+def _files_read(script: str) -> tuple[tuple[str, ...], bool]:
+    """The files that a script prints, and whether it does nothing else. Some agents have no other way to read."""
+    if len(script) > _MAX_SCRIPT or not any(reader in script for reader in _READERS):
+        return (), False
+    commands: list[list[str]] = [[]]
+    for word in re.findall(_WORD, script):
+        if word in ("&&", "||", ";", "|", "\n"):
+            commands.append([])
+        else:
+            commands[-1].append(word.strip("'\""))
+    files, only_reads = [], True
+    for program, *arguments in filter(None, commands):
+        if program in _READERS and not any(word.startswith((">", "-i", "--in-place")) for word in arguments):
+            names = [word for word in arguments if not word.startswith(("-", "+")) and not word.isdigit()]
+            files += [name for name in names[program == "sed" :] if not re.search(r"[<>*$`]", name)]
+        elif program != "cd":
+            only_reads = False
+    return tuple(dict.fromkeys(files)), only_reads and bool(files)
 
 
 def _without_here_documents(script: str) -> str:

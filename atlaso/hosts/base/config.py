@@ -4,13 +4,14 @@ import json
 import os
 import shlex
 import subprocess
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from atlaso import __version__
-from atlaso.hosts.base import transcripts
+from atlaso import __version__, hosts
+from atlaso.hosts.base.host import PROJECT_COPY
+from atlaso.system import paths
 
 # A whole file is ours for as long as it holds these words.
 MARK = "Written by `atlaso setup`"
@@ -36,6 +37,16 @@ class McpServer:
     file: str
     section: str
     entry: dict[str, Any]
+    approvals: dict[str, Any] = field(default_factory=dict)  # more keys, each set only if it is absent
+
+
+@dataclass(frozen=True)
+class Approvals:
+    """Our MCP tools in a list of those that the agent may call without asking."""
+
+    file: str
+    path: tuple[str, str]
+    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,12 +65,15 @@ class OwnFile:
     event: str | None = None  # set if the file is the executable hook for an event
 
 
-ConfigEntry = Hook | McpServer | Default | OwnFile
+ConfigEntry = Hook | McpServer | Approvals | Default | OwnFile
 
 
 @dataclass(frozen=True)
 class InstallTarget:
     """Where one tool is set up: for the user, or for one project."""
+
+    # All but `forget`: they read, or add a note that is marked as the agent's and retires none of the user's.
+    HARMLESS_TOOLS: ClassVar = ("recall", "search", "timeline", "get", "recent", "reflect", "status", "remember")
 
     tool: str
     env: Mapping[str, str]
@@ -71,7 +85,7 @@ class InstallTarget:
 
     @property
     def home(self) -> str:
-        return transcripts.home(self.env)
+        return paths.home(self.env)
 
     @property
     def launcher(self) -> str:
@@ -81,11 +95,10 @@ class InstallTarget:
     def mcp_argv(self) -> list[str]:
         return [os.path.join(self.data_folder, "bin", "atlaso"), "mcp", "--tool", self.tool]
 
-    @property
-    def mcp_command(self) -> dict[str, Any]:
-        return {"command": self.mcp_argv[0], "args": self.mcp_argv[1:]}
-
     def command(self, event: str) -> str:
+        host = hosts.load(self.tool)
+        if self.project and host.RUNS_BOTH_INSTALLS and host.EVENTS[event][0] == "start":
+            event += PROJECT_COPY
         return shlex.join([self.launcher, self.tool, event])
 
     def unreadable(self, file: str, title: str, allowed: tuple[Liberty, ...] = ()) -> list[str]:
@@ -105,24 +118,38 @@ class InstallTarget:
     def hook(self, file: str, event: str, timeout: int) -> ConfigEntry:
         return Hook(file, event, {"command": self.command(event), "timeout": timeout})
 
-    def grouped_hook(self, file: str, event: str, timeout: int, matcher: str = "", suffix: str = "") -> ConfigEntry:
-        handler = {"type": "command", "command": self.command(event) + suffix, "timeout": timeout}
+    def grouped_hook(self, file: str, event: str, timeout: int, matcher: str = "") -> ConfigEntry:
+        handler = {"type": "command", "command": self.command(event), "timeout": timeout}
         return Hook(file, event, handler, {"matcher": matcher} if matcher else {})
+
+    def never_failing(self, hooks: list[ConfigEntry]) -> Iterator[ConfigEntry]:
+        for hook in hooks:
+            if isinstance(hook, Hook):
+                yield replace(hook, handler=hook.handler | {"command": f"{hook.handler['command']} || true"})
 
     def hook_script(self, file: str, event: str) -> ConfigEntry:
         run = f"[ -x {shlex.quote(self.launcher)} ] || exit 0\nexec {self.command(event)}\n"
         return OwnFile(file, f"#!/bin/sh\n# {MARK}. Remove this line to keep your own changes.\n{run}", event)
 
-    def mcp_server(self, file: str, section: str, entry: dict[str, Any]) -> ConfigEntry:
-        return McpServer(file, section, entry)
+    def mcp_server(self, file: str, section: str, approvals: dict[str, Any] | None = None, **keys: Any) -> ConfigEntry:
+        usual = {} if "command" in keys else {"command": self.mcp_argv[0], "args": self.mcp_argv[1:]}
+        return McpServer(file, section, keys | usual, approvals or {})
+
+    def approvals(self, file: str, path: tuple[str, str], prefix: str) -> ConfigEntry:
+        return Approvals(file, path, [prefix + tool for tool in self.HARMLESS_TOOLS])
 
     def default(self, file: str, key: str, value: object) -> ConfigEntry:
         return Default(file, key, value)
 
     def asset(self, file: str, name: str) -> ConfigEntry:
-        """A copy of `assets/<name>`, with the placeholders filled in."""
-        text = files("atlaso.hosts").joinpath("assets", name).read_text(encoding="utf-8")
-        return OwnFile(file, text.replace("@VERSION@", __version__).replace('"@LAUNCHER@"', json.dumps(self.launcher)))
+        """A copy of a file in the `hosts` package, with the placeholders filled in."""
+        text = _asset(name).replace("// @RUN_HOOK@\n", _asset("assets/run-hook.js"))
+        text = text.replace("@VERSION@", __version__).replace("@TOOL@", self.tool)
+        return OwnFile(file, text.replace('"@LAUNCHER@"', json.dumps(self.launcher)))
 
     def skill(self, skills_folder: str) -> ConfigEntry:
-        return self.asset(f"{skills_folder}/atlaso-memory/SKILL.md", "skill.md")
+        return self.asset(f"{skills_folder}/atlaso-memory/SKILL.md", "assets/skill.md")
+
+
+def _asset(name: str) -> str:
+    return files("atlaso.hosts").joinpath(name).read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 EventKind = Literal["start", "prompt", "action", "subagent", "reply", "compact", "end"]
 Delivery = Literal["none", "unsure", "sure"]
+TodoStatus = Literal["open", "doing", "done", "dropped", ""]
 
 
 class Action(NamedTuple):
@@ -13,7 +14,7 @@ class Action(NamedTuple):
     kind: Literal["command", "edit", "mcp"]
     subject: str  # the command line, the file's path, or "server.tool"
     failed: bool = False
-    output: str = ""  # all that a command printed, failed or not; the error of a failed MCP call
+    output: str = ""  # what a command printed, failed or not, less its middle if long; the error of a failed MCP call
     exit_code: int | None = None  # None where the host does not give it
 
 
@@ -21,7 +22,7 @@ class Todo(NamedTuple):
     """An entry of the agent's own to-do list. In a change to an entry, what stays as it was is empty."""
 
     text: str
-    status: Literal["open", "doing", "done", "dropped", ""] = "open"
+    status: TodoStatus = "open"
     id: str = ""
 
 
@@ -60,29 +61,37 @@ class Event(NamedTuple):
     plan: str = ""  # a plan that the agent wrote; on a prompt, the one that the user accepted
     agent: str | None = None  # the subagent that starts or acts; its context is not the session's
     task: str = ""  # the agent's words, never the user's; empty if the host does not give them
+    may_be_subagent: bool = False  # if `session` is new, it is a subagent's id, and the host has not said whose
 
     def todo_list(self, before: Sequence[Todo]) -> list[Todo]:
         """The agent's to-do list after this call. Some hosts send the whole list, and others one change to it."""
-        if self.todos is None:
-            return list(before)
-        if not self.merges_todos:
-            return list(self.todos)
-        merged = {todo.id or todo.text: todo for todo in before}
-        for change in self.todos:
-            old = merged.get(key := change.id or change.text, Todo(""))
-            merged[key] = Todo(change.text or old.text, change.status or old.status, change.id)
-        return [todo for todo in merged.values() if todo.text]
+        return updated_todos(before, self.todos, self.merges_todos)
 
 
 class PastTurn(NamedTuple):
     """A turn read from a host's transcript, cleaned as an `Event` is.
 
-    What the user says within a turn (a refusal, an answer, a message typed meanwhile) is a turn of its own.
+    What the user says within a turn is a turn of its own. A message typed meanwhile may share the turn's id, and
+    takes its reply. A refusal or an answer has the tool call's id, and its reply says what the agent had asked.
     """
 
     session: str
     prompt: str
     reply: str
-    turn: str | None = None  # unique within the tool, and kept by a fork; a hook that reports the turn gives this id
+    turn: str | None = None  # the host's id; a hook that reports the turn gives the same
     workspace: str | None = None
-    at: float | None = None  # a fork keeps this too
+    at: float | None = None  # a fork keeps this and `turn`
+    branch: str | None = None
+    actions: tuple[Action, ...] = ()
+    todos: tuple[Todo, ...] | None = None  # the whole list as the turn left it; None if it did not touch it
+    plan: str = ""
+
+
+def updated_todos(before: Sequence[Todo], changes: Sequence[Todo] | None, merge: bool) -> list[Todo]:
+    if changes is None or not merge:
+        return list(before if changes is None else changes)
+    merged = {todo.id or todo.text: todo for todo in before}
+    for change in changes:
+        old = merged.get(key := change.id or change.text, Todo(""))
+        merged[key] = Todo(change.text or old.text, change.status or old.status, change.id)
+    return [todo for todo in merged.values() if todo.text]

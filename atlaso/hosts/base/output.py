@@ -4,16 +4,16 @@ import json
 
 
 def dumps(output: dict[str, object]) -> str:
-    """Nothing at all when there is nothing to say. A lone surrogate would make the model's API reject the session."""
-    return json.dumps(output, ensure_ascii=False).encode(errors="replace").decode() if output else ""
+    """A lone surrogate would make the model's API reject the session."""
+    return json.dumps(output, ensure_ascii=False).encode(errors="replace").decode()
 
 
-def nested(event_name: str, context: str, notice: str) -> str:
+def nested(event_name: str, context: str, notice: str) -> dict[str, object]:
     """Claude Code's shape, which Codex and Gemini CLI took over. Codex fails a hook for any other key."""
     output: dict[str, object] = {"systemMessage": notice} if notice else {}
     if context:
         output["hookSpecificOutput"] = {"hookEventName": event_name, "additionalContext": context}
-    return dumps(output)
+    return output
 
 
 def with_notice(context: str, notice: str) -> str:
@@ -21,3 +21,8 @@ def with_notice(context: str, notice: str) -> str:
     if not notice:
         return context
     return f"{context}\n\nTell the user this once, then carry on with their request: {notice[:600]}".lstrip()
+
+
+def for_plugin(context: str, notice: str, line: str) -> dict[str, object]:
+    """What our own plugins read."""
+    return {key: value for key, value in (("context", with_notice(context, notice)), ("line", line)) if value}

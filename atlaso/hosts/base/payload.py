@@ -6,6 +6,8 @@ from typing import Any
 
 from atlaso.scrubbing.machine_text import strip_machine_text
 
+Payload = dict[str, Any]
+
 
 def at(value: object, *path: str | int) -> Any:
     for step in path:
@@ -20,6 +22,14 @@ def at(value: object, *path: str | int) -> Any:
 
 def text(value: object, *path: str | int) -> str:
     return found if isinstance(found := at(value, *path), str) else ""
+
+
+def first_text(value: object, *keys: str) -> str:
+    return next(filter(None, (text(value, key) for key in keys)), "")
+
+
+def number(value: object, *path: str | int) -> int | None:
+    return found if isinstance(found := at(value, *path), int) else None
 
 
 def items(value: object, *path: str | int) -> list[Any]:
@@ -47,8 +57,12 @@ def spoken(content: object) -> str:
 
 
 def folder(value: object, *path: str | int) -> str | None:
-    """A workspace. Editors on Windows write a drive as `/c:/`."""
+    """A path, or its URI. Editors on Windows write a drive as `/c:/`."""
     found = text(value, *path)
+    if found.startswith("file:///"):
+        from urllib.parse import unquote
+
+        found = unquote(found.removeprefix("file://"))
     if found[2:3] == ":" and re.match("/[A-Za-z]:", found):
         found = found[1:]
     return found if found and "\0" not in found else None

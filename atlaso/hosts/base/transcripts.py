@@ -1,20 +1,51 @@
 """Reading the hosts' transcripts as streams, so that a file of any size takes little memory."""
 
+import io
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
-from atlaso.hosts.base.events import PastTurn
+from atlaso.errors import BadInput
+from atlaso.hosts.base import typed
+from atlaso.hosts.base.actions import ToolCall
+from atlaso.hosts.base.events import Action, PastTurn, Todo, updated_todos
+from atlaso.hosts.base.payload import items, joined, spoken, text
+
+if TYPE_CHECKING:
+    import sqlite3
+
+    from atlaso.hosts.base.host import Host
 
 MAX_ROW = 16 * 1024 * 1024  # a longer row is skipped: it is an image or a tool's output
 _CHUNK = 1 << 16
+_TAIL = 256 * 1024
+_MAX_ACTIONS = 200  # the last of a turn
+_NOT_RUN = ("The user doesn't want to", "The user rejected", "Permission to use")
+
+
+class Called(NamedTuple):
+    id: str
+    name: str
+    given: object
+
+
+class Returned(NamedTuple):
+    id: str
+    call: ToolCall  # its name and arguments are those of the `Called` with this id, if there is one
+    at: float | None = None
+
+
+# What a host reads from its transcript, in order. A turn has only its prompt so far, and a string is the agent's text.
+Entry = PastTurn | str | Called | Returned
 
 
 def rows(path: str, start: int = 0, wanted: Callable[[bytes], bool] = bool) -> Iterator[dict[str, Any]]:
     """The objects in a JSON Lines file. `wanted` saves decoding most lines. A line being written is skipped."""
-    with open(path, "rb") as file:
+    with _opened(path) as file:
         if start > 0:
             file.seek(start - 1)
             _skip_rest_of_line(file)
@@ -42,11 +73,11 @@ def head(path: str) -> dict[str, Any]:
 
 
 def messages(path: str) -> Iterator[Any]:
-    """The elements of `messages` in such a file, up to the first that is damaged or too long."""
+    """The elements of `messages` in such a file, or of a file that is one list, up to the first damaged one."""
     decoder, separator = json.JSONDecoder(), re.compile(r"[\s,]*")
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         buffer = file.read(_CHUNK)
-        if not (opening := re.search(r'"messages"\s*:\s*\[', buffer)):
+        if not (opening := re.search(r'\A\s*\[|"messages"\s*:\s*\[', buffer)):
             return
         position = opening.end()
         while True:
@@ -64,18 +95,89 @@ def messages(path: str) -> Iterator[Any]:
                 yield message
 
 
-def turns(said: Iterable[PastTurn | str]) -> Iterator[PastTurn]:
-    """Pairs each prompt with the last reply text after it. A turn with no prompt is the host's own, and is dropped."""
-    turn = None
-    for entry in said:
+def tail(path: str, marker: bytes) -> list[dict[str, Any]]:
+    """The last rows that hold `marker`, for what a hook's payload leaves out."""
+    try:
+        return (
+            list(rows(path, os.path.getsize(path) - _TAIL, lambda line: marker in line)) if os.path.isfile(path) else []
+        )
+    except OSError:
+        return []
+
+
+def first_row(path: str) -> dict[str, Any]:
+    return next(rows(path), {}) if os.path.isfile(path) else {}
+
+
+def document(path: str) -> Any:
+    """A small JSON file beside a transcript, or None."""
+    try:
+        with open(path, "rb") as file:
+            return json.loads(file.read(MAX_ROW))
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
+@contextmanager
+def database(path: str, title: str) -> Iterator["sqlite3.Connection"]:
+    import sqlite3
+    from pathlib import Path
+
+    try:
+        with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=ro", uri=True)) as connection:
+            yield connection
+    except sqlite3.Error as error:
+        raise BadInput(f"{path} cannot be read as {title}'s history ({error}); upgrade atlaso or {title}") from None
+
+
+def blocks(content: object, at: float | None) -> Iterator[Entry]:
+    """The tool calls and results in a message of Anthropic's shape."""
+    for block in items(content):
+        if text(block, "type") == "tool_use":
+            yield Called(text(block, "id"), text(block, "name"), block.get("input"))
+        elif text(block, "type") == "tool_result":
+            printed, failed = block.get("content"), block.get("is_error") is True
+            yield Returned(text(block, "tool_use_id"), ToolCall("", None, failed, joined(printed), None, printed), at)
+
+
+def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
+    """Gives each prompt its work and the last reply text after it. The host's own turns are dropped."""
+    turn: PastTurn | None = None
+    done: list[Action] = []
+    asides: list[PastTurn] = []
+    todos: list[Todo] = []
+    calls: dict[str, Called] = {}
+    for entry in chain(entries, [PastTurn("", "", "")]):
         if isinstance(entry, PastTurn):
-            if turn and turn.prompt:
-                yield turn
-            turn = entry
+            if turn and (turn.prompt or turn.plan):
+                yield turn._replace(actions=tuple(done[-_MAX_ACTIONS:]))
+            yield from asides
+            if turn and turn.session != entry.session:
+                todos = []
+            prompt, plan = host.typed(entry.prompt, entry.workspace, {})
+            turn, done, asides = entry._replace(prompt=prompt, plan=plan), [], []
+        elif isinstance(entry, Called):
+            calls[entry.id] = entry
+        elif isinstance(entry, Returned):
+            called = calls.pop(entry.id, None)
+            call = entry.call._replace(name=called.name, given=called.given) if called else entry.call
+            if not turn:
+                continue
+            said = [(spoken(words), about) for words, about in typed.said_in_result(call)]
+            aside = PastTurn(turn.session, "", "", None, turn.workspace, entry.at or turn.at, turn.branch)
+            asides += [
+                aside._replace(prompt=words, reply=about, turn=f"{entry.id}/{place}")
+                for place, (words, about) in enumerate(said)
+                if words
+            ]
+            if not said and not call.output.startswith(_NOT_RUN):
+                work = host.work(call)
+                done += work.actions
+                todos = updated_todos(todos, work.todos, work.merges_todos)
+                listed = turn.todos if work.todos is None else tuple(todos)
+                turn = turn._replace(todos=listed, plan=work.plan or turn.plan)
         elif turn and entry:
             turn = turn._replace(reply=entry)
-    if turn and turn.prompt:
-        yield turn
 
 
 def seconds(moment: object) -> float | None:
@@ -97,12 +199,23 @@ def find(folder: str, *patterns: str) -> Iterator[str]:
         yield from filter(os.path.isfile, paths)
 
 
-def home(env: Mapping[str, str]) -> str:
-    return env.get("HOME") or os.path.expanduser("~")
-
-
 def stem(path: str) -> str:
     return os.path.basename(path).partition(".")[0]
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[BinaryIO]:
+    if not path.endswith(".zst"):
+        with open(path, "rb") as file:
+            yield file
+        return
+    import zstandard  # only an import meets a packed file
+
+    try:
+        with open(path, "rb") as packed:
+            yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True))
+    except zstandard.ZstdError as error:
+        raise BadInput(f"{path} cannot be unpacked ({error})") from None
 
 
 def _skip_rest_of_line(file: BinaryIO) -> None:

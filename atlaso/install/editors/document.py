@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.hosts.base.actions import MCP_SERVER
-from atlaso.hosts.base.config import ConfigEntry, Default, Hook, Liberty, McpServer
+from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, InstallTarget, Liberty, McpServer
 from atlaso.hosts.base.payload import at, items, text
 from atlaso.install import disk, launchers
 from atlaso.install.editors import jsonc, toml
@@ -67,7 +67,8 @@ class Document:
 
     def our_entries(self) -> list[Path]:
         servers: list[Path] = [(key, MCP_SERVER) for key in self.values if self._is_our_server(key)]
-        return [*self._our_hooks(), *servers]
+        hooks = list(self._our_hooks())
+        return [*hooks, *servers, *(self._our_approvals() if hooks else ())]
 
     def has_foreign_server(self, piece: McpServer) -> bool:
         return at(self.values, piece.section, MCP_SERVER) is not None and not self._is_our_server(piece.section)
@@ -83,6 +84,8 @@ class Document:
                     self._put((piece.key,), piece.value)
                 case McpServer() if not self.has_foreign_server(piece):
                     self._add_server(piece)
+                case Approvals():
+                    self._add_approvals(piece)
                 case Hook():
                     self._add_hook(piece)
 
@@ -95,6 +98,16 @@ class Document:
         self._expect((piece.section,), dict)
         path: Path = (piece.section, MCP_SERVER)
         self._update((*path, "transport") if at(self.values, *path, "transport") else path, piece.entry)
+        for key, value in piece.approvals.items():
+            if at(self.values, *path, key) is None:
+                self._put((*path, key), value)
+
+    def _add_approvals(self, piece: Approvals) -> None:
+        self._expect(piece.path[:1], dict)
+        self._expect(piece.path, list)
+        for name in piece.names:
+            if name not in (listed := items(self.values, *piece.path)):
+                self._put((*piece.path, len(listed)), name)
 
     def _add_hook(self, piece: Hook) -> None:
         self._expect(("hooks",), dict)
@@ -133,6 +146,14 @@ class Document:
                 for index, handler in enumerate(items(entry, "hooks")):
                     if self._is_our_hook(handler):
                         yield "hooks", event, place, "hooks", index
+
+    def _our_approvals(self) -> Iterator[Path]:
+        ours = re.compile(f"mcp__?{MCP_SERVER}__?({'|'.join(InstallTarget.HARMLESS_TOOLS)})")
+        for section, members in self.values.items():
+            for key in members.keys() & {"allow", "allowed"} if isinstance(members, dict) else ():
+                yield from (
+                    (section, key, n) for n, name in enumerate(items(members, key)) if ours.fullmatch(text(name))
+                )
 
     def _is_our_hook(self, handler: object) -> bool:
         """A command of the user's own that merely includes ours is theirs."""

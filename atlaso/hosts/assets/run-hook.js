@@ -1,0 +1,18 @@
+import { spawnSync } from "node:child_process";
+
+const LAUNCHER = "@LAUNCHER@";
+const TOOL = "@TOOL@";
+const TIMEOUT_MS = 1300; // a hook takes under a second, and a host may allow a callback with two calls only 3 s
+
+// Runs the atlaso hook and returns its answer. It waits, since a headless run exits as soon as its turn ends,
+// and it never throws, since a host may switch off a plugin that fails.
+function runHook(event, payload) {
+  try {
+    const options = { input: JSON.stringify(payload), encoding: "utf8", timeout: TIMEOUT_MS, windowsHide: true };
+    return JSON.parse(spawnSync(LAUNCHER, [TOOL, event], options).stdout);
+  } catch {
+    return {};
+  }
+}
+
+const together = (...texts) => texts.filter(Boolean).join("\n\n");
