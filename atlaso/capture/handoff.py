@@ -1,6 +1,6 @@
 """Keeping each session's summary current, so that another chat can take up its work."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from atlaso.capture import episodes, items
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Item, Record, digest, summary_client_id
@@ -20,9 +20,10 @@ def rewrite_summary(store: Store, session: Session) -> None:
             queue_summary(store, session.account, made)
 
 
-def summary_of(origin: Origin, session: Sequence[Record]) -> Item | None:
-    """None for a chat that came to nothing."""
+def summary_of(origin: Origin, session: Sequence[Record], by_model: Mapping[str, str] = {}) -> Item | None:
+    """None for a chat that came to nothing. `by_model` is what the session writer made of it."""
     state = SessionDigest(session)
+    state.improve(by_model)
     if not (text := state.text()):
         return None
     details = Details(branch=state.branch, files=state.files[-MAX_DETAIL_ENTRIES:])

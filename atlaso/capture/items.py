@@ -55,7 +55,9 @@ def notes(origin: Origin, writer: Writer, key: str, at: float, statements: Seque
         counts[statement.source] += 1
         tags = [f"polarity:{statement.polarity}", f"source:{statement.source}"]
         details: Details = {**(statement.details or {}), "writer": writer}
-        yield item(origin, client_id, "note", statement.text, at, scope=statement.scope, tags=tags, details=details)
+        made = item(origin, client_id, "note", statement.text, at, scope=statement.scope, tags=tags, details=details)
+        changes = {"replaces": list(statement.replaces), "confirms": statement.confirms, "retires": statement.retires}
+        yield cast(Item, {**made, **{name: value for name, value in changes.items() if value}})
 
 
 def whole_turn(origin: Origin, key: str, turn: Episode) -> list[Item]:

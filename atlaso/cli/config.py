@@ -87,12 +87,12 @@ def _save(row: Setting[Any], value: Any, tool: str | None) -> None:
         vault.follow(settings())
         llm_key.save(settings(), vault, value or "")
     else:
-        _edit_file(row.key, value, tool)
+        edit_file(row.key, value, tool)
     if daemon_calls.is_running(settings().folder):
         daemon().warm_up()
 
 
-def _edit_file(key: str, value: Any, tool: str | None) -> None:
+def edit_file(key: str, value: Any, tool: str | None) -> None:
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 

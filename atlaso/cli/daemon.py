@@ -1,5 +1,6 @@
 """`atlaso start`, `stop`, `restart`, `sync` and `ui`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -9,6 +10,8 @@ from atlaso.client import daemon_calls
 from atlaso.store import Store
 from atlaso.store.account import account_for
 from atlaso.system import processes
+
+_MOST_FAILURES = 3  # in a row, of the session writer
 
 
 def start() -> None:
@@ -33,13 +36,35 @@ def restart() -> None:
 def sync(
     retry: Annotated[bool, typer.Option("--retry", help="Also send the items that were set aside.")] = False,
 ) -> None:
-    """Send all that waits, and bring the local copy up to date."""
+    """Send all that waits, have the session writer read what it has not, and bring the local copy up to date."""
     daemon().sync(retry=retry)
+    if _write_notes():
+        daemon().sync()
     account = account_for(settings())
     with Store(settings().folder) as store:
         say(f"In sync with {account.place}: {count(store.copy(account).count(), 'memory', 'memories')}.")
         if refusals := store.outbox(account).refusals():
             warn(f"the brain refused {count(len(refusals), 'item')}; `atlaso status` says why")
+
+
+def _write_notes() -> bool:
+    """Returns whether anything was read. The writer's trouble is no failure of the sync: it will try again."""
+    episodes = notes = failures = 0
+    first, problem = True, None
+    while failures < _MOST_FAILURES:
+        progress, first = daemon().write_notes(first), False
+        episodes, notes = episodes + progress["episodes"], notes + progress["notes"]
+        failures = failures + 1 if progress["problem"] else 0
+        problem = progress["problem"] or problem
+        if not progress["more"]:
+            break
+        if progress["waiting"] and sys.stderr.isatty():
+            warn(f"the session writer has read {count(episodes, 'exchange')}; {progress['waiting']:,} to go")
+    if episodes:
+        say(f"The session writer read {count(episodes, 'exchange')} and wrote {count(notes, 'note')}.")
+    if problem:
+        warn(f"{problem}. Waiting to be read: {count(progress['waiting'], 'exchange')}")
+    return bool(episodes)
 
 
 def ui() -> None:

@@ -4,11 +4,12 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from atlaso import hosts
+from atlaso.cli import writer_offer
 from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
@@ -30,6 +31,10 @@ def setup(
     cursor_plugin: Annotated[
         bool | None, typer.Option(help="Give Cursor a plugin bundle, not entries in hooks.json. Default: as before.")
     ] = None,
+    writer: Annotated[
+        Literal["off", "own", "claude", "codex", "llm"] | None,
+        typer.Option(help="Send chats to a model that writes notes: each tool's own, or one for all. Default: ask."),
+    ] = None,
     verify: Annotated[bool, typer.Option("--verify", help="Report each file as ok, drift or missing.")] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
@@ -42,6 +47,7 @@ def setup(
     if verify:
         return _verify(named, folder, as_json)
     wanted = _wanted(named, folder, cursor_plugin)
+    writer_offer.check(writer)
     plan = new_plan().set_up(wanted)
     plan.check_writable()
     if not _agreed(plan, dry_run, yes, as_json):
@@ -51,6 +57,7 @@ def setup(
     names = [install.tool for install in wanted]
     onboard(server, names, yes)
     done = apply(settings().folder, lambda: new_plan().set_up(wanted))
+    writer_offer.offer(writer, names, yes)
     offer_history(names, yes)
     left_out = [shown(change.file) for change in done.changes if change.blocked]
     say(f"\nSet up, except in {', '.join(left_out)} (see above). Next:" if left_out else "\nSet up. Next:")

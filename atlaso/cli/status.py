@@ -3,7 +3,7 @@
 import time
 from datetime import datetime
 
-from atlaso.cli.common import Json, client, daemon, emit_json, say, settings
+from atlaso.cli.common import Json, client, count, daemon, emit_json, say, settings
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, without_daemon
 from atlaso.domain.records import EMBEDDED
@@ -25,6 +25,7 @@ def status(as_json: Json = False) -> None:
         "Recall": _recall_line(report["embedding"]),
         "Outbox": f"{report['backlog']:,} waiting"
         + f", {report['dropped']:,} dropped past its cap" * bool(report["dropped"]),
+        "Writer": _writer_line(report["writer"]),
         "Project": report["project"],
         "Paused": "everywhere" if report["paused"]["everywhere"] else ", ".join(report["paused"]["projects"]),
         "Folder": report["folder"],
@@ -44,6 +45,15 @@ def gather() -> Report:
     """Asks the brain only if the daemon is running, and starts nothing."""
     report = daemon().status() if daemon_calls.is_running(settings().folder) else without_daemon(settings())
     return {**report, "project": client().project}
+
+
+def _writer_line(writer: Report) -> str:
+    if not writer["tools"]:
+        return "off, so notes are picked by rules; `atlaso setup --help` shows the choices"
+    return (
+        f"{' and '.join(sorted(set(writer['tools'].values())))}, {count(writer['backlog'], 'exchange')} waiting; "
+        f"today {writer['calls_today']:,} of {writer['daily_calls']:,} calls, about {writer['tokens_today']:,} tokens"
+    )
 
 
 def _recall_line(embedding: Report | None) -> str:

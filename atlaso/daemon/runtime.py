@@ -4,10 +4,12 @@ import threading
 import time
 
 from atlaso.capture import close
+from atlaso.daemon import agent_programs
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
+from atlaso.daemon.writing_queue import WritingQueue
 from atlaso.store import Store
 
 _LOCK_SECONDS = 5
@@ -24,16 +26,18 @@ class Runtime:
         self.brains = BrainConnector(self.store, variables)
         self.uploader = SyncLoop(self.store, self.brains)
         self.hook_recall = HookRecall(self.brains, self.uploader)
+        self.writer = WritingQueue(self.store, self.brains, self.uploader)
         self.closer = Loop("closing turns", folder, self._close_turns)
         self._closing = threading.Lock()
 
     def start(self) -> None:
-        for loop in (self.closer, self.uploader.loop):
+        for loop in (self.closer, self.writer.loop, self.uploader.loop):
             loop.start()
 
     def stop(self) -> None:
-        for loop, timeout in ((self.closer, 1), (self.uploader.loop, 1)):
+        for loop, timeout in ((self.writer.loop, 0), (self.closer, 1), (self.uploader.loop, 1)):
             loop.stop(timeout)
+        agent_programs.end_all()
         self.brains.close()
 
     def is_needed(self) -> bool:

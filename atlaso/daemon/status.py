@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from atlaso import __version__
+from atlaso.daemon import writer_choice
 from atlaso.domain.records import EMBEDDED, TOOLS, timestamp
 from atlaso.errors import AtlasoError
 from atlaso.settings import Settings
@@ -38,7 +39,8 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
     if not (account.signed_in or troubles or faults.keys() & {"signed-out", "approve"}):
         troubles.append(f"this device is not signed in; run `atlaso {'connect' if auth else 'setup'}`")
     memories = health["deposit_count"] if "deposit_count" in health else _copied(store, account, troubles)
-    troubles += faults.values()
+    in_use = {f"writer:{name}" for name in writer_choice.by_tool(settings).values()}
+    troubles += [text for name, text in faults.items() if name in in_use or not name.startswith("writer:")]
     if refusals:
         refused = f"{len(refusals):,} item" + "s" * (len(refusals) > 1)
         troubles.append(f"the brain refused {refused} ({refusals[-1]['reason']}); `atlaso sync --retry` tries again")
@@ -58,12 +60,20 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
         "unindexed": health.get("pending", 0),
         "embedding": embedding,
         "backlog": sum(backlog.values()),
+        "writer": _writer(store, settings, account),
         "set_aside": refusals,
         "dropped": int(marks.get("dropped", 0)),
         "paused": pauses.read(folder)._asdict(),
         "tools": {tool: _tool(folder, tool, account, marks) | {"backlog": backlog.get(tool, 0)} for tool in TOOLS},
         "problems": list(dict.fromkeys([*settings.warnings, *troubles])),
     }
+
+
+def _writer(store: Store, settings: Settings, account: Account) -> Report:
+    chosen, use = writer_choice.by_tool(settings), writer_choice.use_today(store)
+    waiting = sum(count for tool, count in store.backlog(account).counts().items() if tool in chosen)
+    today = {"calls_today": use.calls, "tokens_today": use.tokens, "daily_calls": settings.writer_daily_calls}
+    return {"tools": chosen, "backlog": waiting, **today}
 
 
 def _copied(store: Store, account: Account, troubles: list[str]) -> int:

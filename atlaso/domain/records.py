@@ -52,6 +52,9 @@ class Details(TypedDict, total=False):
     branch: str
     package: str  # its folder, in a repository of several
     ends_at: str
+    moved: list[str]  # "OLD is now NEW", for each file that its text names and that has been renamed
+    missing: list[str]  # the files and symbols that it is about, and that the code no longer has
+    kept_at: str  # when the user last reviewed it and kept it
     confirmations: int  # how often it was said again; the brain counts
     confirmed_at: str
     edited_at: str  # when the brain last changed it for its user

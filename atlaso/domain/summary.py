@@ -1,7 +1,7 @@
 """A session's summary: what whoever takes up its work must know. It follows from the session's episodes alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from atlaso.domain import commands, episodes, terms
 from atlaso.domain.records import Record
@@ -65,6 +65,15 @@ class SessionDigest:
     @property
     def is_unfinished(self) -> bool:
         return bool(self._tasks_marked(_OPEN) or self.failing or self._cut_off)
+
+    def improve(self, by_model: Mapping[str, str]) -> None:
+        """Takes a model's `goal`, `done`, `dropped` and `next`. The agent's own list and what was observed stay."""
+        if goal := by_model.get("goal"):
+            self.goal = goal
+        if dropped := by_model.get("dropped"):
+            self.dropped = [dropped]
+        if (by_model.get("done") or by_model.get("next")) and (self._tasks_are_prose or not self.tasks):
+            self.tasks = [task(by_model[name], name) for name in ("done", "next") if by_model.get(name)]
 
     def text(self) -> str:
         if not self._has_substance:

@@ -29,6 +29,9 @@ class Statement(NamedTuple):
     source: Literal["user", "agent"]  # whose words it holds
     details: "Details | None" = None
     replaces: tuple[str, ...] = ()
+    # With one of these, no note is stored: it speaks for or against the note with that id.
+    confirms: str = ""
+    retires: str = ""
 
 
 class Extractor(Protocol):

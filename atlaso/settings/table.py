@@ -64,7 +64,22 @@ class Settings:
     tags = Setting[tuple[str, ...]]((), parsers.tags, "Tags for every capture, separated by commas.")
     cursor_rules_file = Setting(False, parsers.switch, "Write the briefing to `.cursor/rules` at each session start.")
     embedding_model = Setting(DEFAULT_MODEL, parsers.text, "An ONNX model on Hugging Face, a folder, or `none`.")
-    llm_url = Setting("", parsers.optional_url, "An OpenAI-compatible base URL, for summaries and `reflect`.")
+    writer = Setting(
+        "off",
+        parsers.choice("off", "own", "claude", "codex", "llm"),
+        "The [session writer](writer.md): `off`, `own` (each tool's own program), `claude`, `codex` or `llm`.",
+    )
+    writer_model = Setting("", parsers.text, "The model for `claude` or `codex`. Default: Haiku, and Codex's own.")
+    writer_daily_calls = Setting(50, parsers.number(0, 100_000), "The most calls that the writer makes in a day.")
+    writer_timeout_seconds = Setting(300, parsers.number(1, 7_200), "How long the writer waits for one answer.")
+    claude_program = Setting("claude", parsers.text, "The path of `claude`, for the writer.")
+    codex_program = Setting("codex", parsers.text, "The path of `codex`, for the writer.")
+    llm_url = Setting(
+        "", parsers.optional_url, "An OpenAI-compatible base URL, for summaries, `reflect` and the writer."
+    )
+    llm_context = Setting(
+        4_096, parsers.number(2_048, 2_000_000), "The tokens of context that `llm_model` is run with."
+    )
     llm_model = Setting("", parsers.text, "The model to ask at `llm_url`.")
     llm_key = Setting("", parsers.text, "The key for `llm_url`.", secret=True)
     idle_seconds = Setting(1800, parsers.number(1, 604_800), "The daemon exits after this long with nothing to do.")

@@ -1,6 +1,7 @@
 """The episodes that a slow note writer has yet to read. It holds ids and no text."""
 
 import json
+import sqlite3
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,8 +9,10 @@ from typing import NamedTuple
 from atlaso.store.database import Database
 from atlaso.store.sessions import CaptureSettings, Origin
 
-QUIET_SECONDS = 120  # a session is read once it has been quiet for this long
+QUIET_SECONDS = 300  # a session is read once it has been quiet for this long
 MAX_WAITING = 50_000
+RECENT_SECONDS = 7 * 86_400
+_MOST_AT_ONCE = 40
 _LONGEST_PAUSE = 86_400
 
 
@@ -40,36 +43,41 @@ class Backlog:
             self._db.run(f"UPDATE backlog SET due = ?4 WHERE {_CHAT} AND due < ?4", *chat, due)
             self._db.run("DELETE FROM backlog WHERE pk <= ?", pk - MAX_WAITING)
 
-    def next(self, now: float, limit: int, tools: Sequence[str]) -> Unread | None:
-        """From the latest session that is due. What has failed goes last and alone, so it holds up nothing else."""
+    def next(self, tools: Sequence[str], since: float = 0) -> Unread | None:
+        """Recent sessions come before history, and each in the order of events. What has failed goes last."""
         first = self._db.row(
-            """SELECT * FROM backlog WHERE account = ? AND due <= ? AND tool IN (SELECT value FROM json_each(?))
-            ORDER BY attempts, due DESC, at LIMIT 1""",
-            *(self._account, now, json.dumps(tools)),
+            f"SELECT * FROM backlog WHERE {_OF_TOOLS} AND due <= ? AND at >= ? ORDER BY attempts, at < ?, at LIMIT 1",
+            *(self._account, json.dumps(tools), time.time(), since, time.time() - RECENT_SECONDS),
         )
         if not first:
             return None
         rows = self._db.rows(
             f"""SELECT id, due FROM backlog WHERE {_CHAT} AND labels = ? AND attempts = ? AND due <= ?
             ORDER BY at LIMIT ?""",
-            *(self._account, first["tool"], first["session"], first["labels"], first["attempts"], now),
-            1 if first["attempts"] > 1 else limit,  # one failure is more often the writer's than an episode's
+            *(self._account, first["tool"], first["session"], first["labels"], first["attempts"], time.time()),
+            max(1, _MOST_AT_ONCE >> 2 * first["attempts"]),  # fewer after each failure, down to the one that fails
         )
-        origin = Origin(first["tool"], first["session"], CaptureSettings.load(first["labels"]))
-        return Unread(origin, [row["id"] for row in rows], max(row["due"] for row in rows), first["attempts"])
+        return Unread(_origin(first), [row["id"] for row in rows], max(row["due"] for row in rows), first["attempts"])
+
+    def gone_quiet(self, tools: Sequence[str], after: float, until: float) -> list[Origin]:
+        sql = f"SELECT *, max(at) FROM backlog WHERE {_OF_TOOLS} AND due > ? AND due <= ? GROUP BY tool, session"
+        return [_origin(row) for row in self._db.rows(sql, self._account, json.dumps(tools), after, until)]
+
+    def hurry(self, tools: Sequence[str]) -> None:
+        sql = f"UPDATE backlog SET due = ?3 WHERE {_OF_TOOLS} AND due > ?3"
+        self._db.run(sql, self._account, json.dumps(tools), time.time())
 
     def done(self, unread: Unread) -> None:
         """An episode that was revised while it was being read stays."""
         self._db.run(f"DELETE FROM backlog WHERE {_NAMED} AND due <= ?", *self._named(unread), unread.due)
 
-    def postpone(self, unread: Unread) -> None:
-        due = time.time() + min(_LONGEST_PAUSE, 60 * 4**unread.attempts)
-        self._db.run(f"UPDATE backlog SET attempts = attempts + 1, due = ?3 WHERE {_NAMED}", *self._named(unread), due)
+    def postpone(self, unread: Unread, seconds: float) -> None:
+        self._db.run(f"UPDATE backlog SET due = ?3 WHERE {_NAMED}", *self._named(unread), time.time() + seconds)
 
-    def next_due(self, tools: Sequence[str]) -> float | None:
-        sql = "SELECT min(due) FROM backlog WHERE account = ? AND tool IN (SELECT value FROM json_each(?))"
-        due: float | None = self._db.value(sql, self._account, json.dumps(tools))
-        return due
+    def count_failure(self, unread: Unread) -> None:
+        """For a failure that these very episodes may have caused."""
+        self._db.run(f"UPDATE backlog SET attempts = attempts + 1 WHERE {_NAMED}", *self._named(unread))
+        self.postpone(unread, min(_LONGEST_PAUSE, 300 * 4 ** min(unread.attempts, 9)))
 
     def counts(self) -> dict[str, int]:
         """By tool."""
@@ -79,5 +87,10 @@ class Backlog:
         return self._account, json.dumps(unread.ids)
 
 
+def _origin(row: sqlite3.Row) -> Origin:
+    return Origin(row["tool"], row["session"], CaptureSettings.load(row["labels"]))
+
+
+_OF_TOOLS = "account = ?1 AND tool IN (SELECT value FROM json_each(?2))"
 _CHAT = "account = ?1 AND tool = ?2 AND session = ?3"
 _NAMED = "account = ?1 AND id IN (SELECT value FROM json_each(?2))"

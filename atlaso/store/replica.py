@@ -66,6 +66,11 @@ class Replica:
     def of_session(self, tool: str, session: str, kind: Kind) -> list[Record]:
         return self._select("session = ? AND tool = ? AND +kind = ? ORDER BY pk", session, tool, kind)
 
+    def without_writer(self, stored_since: str) -> list[Record]:
+        """The chats' notes from before writers were named, chat by chat."""
+        where = "kind = 'note' AND tool NOTNULL AND session NOTNULL AND json_extract(details, '$.writer') ISNULL"
+        return self._select(f"{where} AND created_at >= ? ORDER BY tool, session, bank", stored_since)
+
     def with_text(self, view: View, kind: Kind, text: str) -> list[Record]:
         shown, values = _as_sql(view)
         return self._select(f"{shown} AND kind = ? AND text = ? AND replaced_by ISNULL", *values, kind, text)

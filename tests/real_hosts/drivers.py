@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -53,10 +54,16 @@ class Driver:
             assert code == 0, self.output
             return log.read().splitlines()
 
-    def _command(self, arguments, steps=(), log=os.devnull):
+    def as_program(self, path, steps, log):
+        """Writes a program that stands for the host's own, with the scripted model behind it."""
+        command = shlex.join(self._command([], steps, str(log), cwd=None))
+        path.write_text(f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(ROOT))} exec {command} "$@"\n')
+        path.chmod(0o700)
+
+    def _command(self, arguments, steps=(), log=os.devnull, **changes):
         argv = [str(self.executable()), *arguments]
         job = {"argv": argv, "env": self.env, "cwd": str(self.project), "steps": steps, "log": log}
-        return [*UNSHARE, sys.executable, "-m", "tests.real_hosts.offline", json.dumps(job)]
+        return [*UNSHARE, sys.executable, "-m", "tests.real_hosts.offline", json.dumps(job | changes)]
 
 
 class ClaudeCode(Driver):

@@ -1,6 +1,6 @@
 """Runs one host against the scripted model, in a network namespace that has only loopback.
 
-Usage: unshare -n python -m tests.real_hosts.offline JOB, where JOB is JSON: {argv, env, cwd, steps, log}.
+Usage: unshare -n python -m tests.real_hosts.offline JOB [ARGUMENT...], where JOB is JSON: {argv, env, cwd, steps, log}.
 """
 
 import json
@@ -22,7 +22,7 @@ def main(argv, env, cwd, steps, log):
         sys.exit(f"refusing to run a host that can reach a network: {others}")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True, env={"PATH": "/usr/sbin:/sbin:/usr/bin:/bin"})
     scripted_model.serve(steps, log, PORT)
-    host = subprocess.Popen(argv, cwd=cwd, env=env, start_new_session=True)
+    host = subprocess.Popen([*argv, *sys.argv[2:]], cwd=cwd, env=env, start_new_session=True)
     try:
         sys.exit(host.wait(SECONDS))
     except subprocess.TimeoutExpired:

@@ -26,6 +26,7 @@ class Operations(Request):
     cleanup = forgetting.cleanup
 
     sync = syncing.sync
+    write_notes = syncing.write_notes
     flush = syncing.flush
     warm_up = syncing.warm_up
     health = syncing.health

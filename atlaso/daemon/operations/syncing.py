@@ -7,6 +7,7 @@ from typing import Any
 from atlaso.brain_client.api import Health
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.status import report
+from atlaso.daemon.writing_queue import Progress
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.store import revocations
 from atlaso.system import processes
@@ -33,6 +34,14 @@ def sync(request: Request, retry: bool = False) -> None:
             raise Unavailable(f"all else is sent, but {backlog[tool]} items are held: {revocations.error(tool)}")
     if postponed := outbox.postponed():
         raise Unavailable(f"the brain did not take {postponed} items, which will be tried again; see `atlaso status`")
+
+
+def write_notes(request: Request, first: bool) -> Progress:
+    """One call of the session writer. The `first` makes all that waits due."""
+    _ = request.account
+    if first:
+        request.runtime.writer.make_all_due(request.settings)
+    return request.runtime.writer.read_next(request.settings)
 
 
 def flush(request: Request) -> None:

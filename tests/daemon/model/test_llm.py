@@ -1,17 +1,14 @@
-"""The optional model, with the daemon's parts and the embedded brain in this process so that respx can stand in."""
+"""What `llm_url` does without the session writer."""
 
 import json
 
 import httpx
-import pytest
 
-from atlaso.daemon import operations
-from atlaso.daemon.runtime import Runtime
-from atlaso.hooks.handler import Call, handle
-from tests.support.invented import letters
+from atlaso.store import backlog
+from tests.support.invented import github_token
+from tests.support.model import KEY, answer
+from tests.support.sandbox import eventually
 
-URL = "https://llm.example.test/v1"
-KEY = letters(30)
 FAILURES = [
     httpx.ConnectTimeout("slow"),
     httpx.Response(500),
@@ -22,37 +19,22 @@ FAILURES = [
 ]
 
 
-def answer(text):
-    return httpx.Response(200, json={"choices": [{"message": {"content": text}}]})
-
-
-@pytest.fixture
-def model(respx_mock, box):
-    box.run("config", "set", "llm_url", URL)
-    box.run("config", "set", "llm_model", "small")
-    box.run("config", "set", "llm_key", KEY)
-    return respx_mock.post(f"{URL}/chat/completions")
-
-
-@pytest.fixture
-def runtime(box, model):
-    runtime = Runtime(str(box.data), {"ATLASO_EMBEDDING_MODEL": "none"})
-    box.fire = lambda tool, event, stdin: json.loads(
-        handle(Call(tool, event, box.env, json.loads(stdin)), runtime.store, runtime.hook_recall).output or "{}"
+def test_without_the_writer_only_a_summarys_facts_are_sent_and_the_backlog_stays(box, ask, model, runtime, monkeypatch):
+    monkeypatch.setattr(backlog, "QUIET_SECONDS", 0)
+    token, rambling = github_token(), "Take your time over it. " * 12
+    model.side_effect = [answer(f"Published with {token}.")]
+    box.chat().turn(f"Publish the docs with {token}. {rambling} My cat is called Miso.", "They are on the site now.")
+    ask("sync")
+    assert not ask("write_notes", first=True)["more"]
+    runtime.writer.loop.wake()
+    eventually(
+        lambda: ask("recent", limit=1, kinds=["summary"])["records"][0]["text"].startswith("Published with [RED")
     )
-    runtime.start()
-    with runtime.store:
-        yield runtime
-        runtime.stop()
-
-
-@pytest.fixture
-def ask(runtime, box):
-    def ask(operation, **arguments):
-        message = {"operation": operation, "arguments": arguments, "project": "git.example.test/acme/shop"}
-        return operations.run(runtime, box.env, message)
-
-    return ask
+    request = model.calls.last.request
+    assert request.headers["authorization"] == f"Bearer {KEY}" and json.loads(request.content)["model"] == "small"
+    assert b"Publish the docs" in request.content and token.encode() not in request.content
+    assert b"Miso" not in request.content
+    assert runtime.store.backlog(runtime.brains.account()).counts() == {"claude-code": 1}
 
 
 def test_reflect_adds_an_answer_only_if_it_cites_the_notes_that_it_was_given(ask, model):
