@@ -1,10 +1,15 @@
 """A brain's memory service in this process, with the default model or none, for measuring retrieval."""
 
+import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import count
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
 
 from atlaso.brain.accounts import users
 from atlaso.brain.db.database import open_database
@@ -12,7 +17,8 @@ from atlaso.brain.db.schema import memories
 from atlaso.brain.memories.service import Memories
 from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.embedding.download import fetch_model
-from atlaso.domain.records import MAX_BATCH
+from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.domain.records import MAX_BATCH, digest
 from atlaso.settings.table import DEFAULT_MODEL
 
 _numbers = count()
@@ -51,3 +57,23 @@ def open_rig(model: str = DEFAULT_MODEL, url: str | None = None) -> Iterator[Rig
             while retrieval.state()["state"] == "loading":
                 time.sleep(0.02)
             yield Rig(database, retrieval)
+
+
+@contextmanager
+def cached_embeddings(folder: Path) -> Iterator[None]:
+    """Each text is embedded once, across runs. Use a folder for each model."""
+    embed = Encoder.embed
+    with closing(sqlite3.connect(folder / "embeddings.db", 60, isolation_level=None, check_same_thread=False)) as db:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF")
+        db.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
+        known = dict(db.execute("SELECT * FROM vectors"))
+        saved = len(known)
+
+        def cached(encoder, text, tokens):
+            if (key := digest(text, tokens)) not in known:
+                known[key] = embed(encoder, text, tokens).tobytes()
+            return np.frombuffer(known[key], np.float32)
+
+        with patch.object(Encoder, "embed", cached):
+            yield
+        db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", list(known.items())[saved:])

@@ -21,7 +21,7 @@ class HookRecall:
             self._uploader.note_hook(question.session.tool, prepared=False)
             return None
         seconds = question.settings.recall_timeout_ms / 1000
-        asking = self._pool.submit(_ask, connection, question, seconds)
+        asking = self._pool.submit(ask, connection, question, seconds)
         try:
             return asking.result(seconds)
         except TokenNotAtHand:
@@ -37,7 +37,7 @@ class HookRecall:
             self._uploader.note_hook(tool, prepared=connection.is_prepared(tool))
 
 
-def _ask(connection: Connection, question: Question, seconds: float) -> Answer:
+def ask(connection: Connection, question: Question, seconds: float) -> Answer:
     session, settings = question.session, question.settings
     project, max_tokens = session.settings.project, settings.recall_max_tokens
     # Longer than the hook waits: a slow handshake that ends leaves a warm connection for the next one.

@@ -47,7 +47,7 @@ class Encoder:
         pooling = json.loads(files.pooling.read_text("utf-8-sig")) if files.pooling.exists() else {}
         self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
         prompts = lines("background.txt")
-        background = np.array([self._embed(prompt, NOTE_TOKENS) for prompt in prompts])
+        background = np.array([self.embed(prompt, NOTE_TOKENS) for prompt in prompts])
         self.width: int = background.shape[1]
         mean = background.mean(axis=0)
         self._centre = mean * max(1 - COMMON_PART / _length(mean), 0)
@@ -63,7 +63,7 @@ class Encoder:
         text = text.encode(errors="replace").decode()
         if not self._multilingual:
             text = _NOT_LATIN.sub(" ", text)  # to an English model, any two Chinese sentences look alike
-        return _quantized(self._embed(text, tokens) - self._centre) if any(map(str.isalpha, text)) else None
+        return _quantized(self.embed(text, tokens) - self._centre) if any(map(str.isalpha, text)) else None
 
     def readable_share(self, text: str) -> float:
         if self._multilingual or text.isascii():
@@ -95,10 +95,10 @@ class Encoder:
         return likeness
 
     def _translates(self, foreign: str, english: str) -> bool:
-        one, other = (_quantized(self._embed(text, NOTE_TOKENS) - self._centre) for text in (foreign, english))
+        one, other = (_quantized(self.embed(text, NOTE_TOKENS) - self._centre) for text in (foreign, english))
         return bool(cosines(one[None], other)[0] > 0.5)
 
-    def _embed(self, text: str, tokens: int) -> NDArray[np.float32]:
+    def embed(self, text: str, tokens: int) -> NDArray[np.float32]:
         # One text a call: a quantised model's output depends on what else is in the batch.
         ids = self._tokenizer.encode(text, padding=None, truncation=None).ids
         if len(ids) > tokens:  # a pasted log or traceback has its point at either end
