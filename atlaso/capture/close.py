@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
-from atlaso.capture import episodes, handoff, items, notes
+from atlaso.capture import episodes, handoff, items, known_commands, notes
 from atlaso.capture.from_transcript import catch_up
 from atlaso.domain.records import Item, record_id
 from atlaso.extractors import Episode
@@ -27,7 +28,7 @@ def close_due(store: Store, *, everything: bool = False) -> bool:
     while turns := store.turns.due(max(now, time.time()), 50):
         closed = True
         for turn in turns:
-            _close(store, turn)
+            close_turn(store, turn)
     unsummarised = store.sessions.due("summary_due", max(now, time.time()))
     for session in unsummarised:
         try:
@@ -62,7 +63,7 @@ def items_of(store: Store, origin: Origin, key: str, episode: Episode, earlier: 
     return made
 
 
-def _close(store: Store, turn: Turn) -> None:
+def close_turn(store: Store, turn: Turn) -> None:
     session, before = store.sessions.get(turn.session_pk), store.turns.before(turn)
     origin = session.origin._replace(settings=turn.settings)
     episode = episodes.from_turn(origin, turn)
@@ -71,6 +72,8 @@ def _close(store: Store, turn: Turn) -> None:
     )
     if turn.is_erased:  # a late reply alone must not take the place of the whole episode
         made = [item for item in made if item["kind"] != "episode"]
+    with suppress(Damaged):
+        made += known_commands.learned(store, session.account, origin, turn)
     outbox = Outbox(store.db, session.account)
     with store.db.transaction():
         if not store.turns.close(turn):

@@ -31,6 +31,7 @@ _FAILURE_REPORT = (
     r"|^\w*Error: |: No module named "
 )
 _COLOUR = r"\x1b\[[\d;?]*[A-Za-z]"
+_WORD = r"[^\W\d][\w-]*"
 _SEARCH = r"(?:[ef]?grep|rg|ag|git grep|pgrep|diff|cmp|git diff|test|\[|which|command -v|lsof)(?: |$)"
 # Words that any failure may have.
 _COMMON = frozenset(
@@ -75,10 +76,15 @@ def signature(line: str) -> str:
     line = re.sub(r"\\[ux]\w+|\b0x\w+|\b(?=[a-f]*\d)[\da-f-]{6,}\b|\b[Tt]est(?:_|[A-Z])\w+|\S*…", " ", line)
     path = r"\S*[/\\]\S*|[\w.-]+\.\w{1,4}[:(]\d\S*"
     for text in (re.sub(path, " ", line), re.sub(r"\S*[/\\]", " ", line)):  # a file's name may be all that it says
-        words = re.findall(r"[^\W\d][\w-]*", text.lower())[:10]
+        words = re.findall(_WORD, text.lower())[:10]
         if len(set(words) - _COMMON) >= 2:
             return " ".join(words)
     return ""
+
+
+def telling_words(text: str) -> set[str]:
+    """Those that set one failure apart from another."""
+    return set(re.findall(_WORD, text.lower())) - _COMMON
 
 
 def _lines(output: str) -> list[str]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from atlaso import hosts
+from atlaso.capture import work
 from atlaso.domain.records import digest
 from atlaso.errors import BadInput
 from atlaso.hosts.base.events import PastTurn
@@ -13,7 +14,7 @@ from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.store import Store
 from atlaso.store.sessions import Session
-from atlaso.store.turns import text_digest, turn_key
+from atlaso.store.turns import Turn, text_digest, turn_key
 
 _TAIL_BYTES = 2 << 20
 _NEVER_SAID_TWICE = 200  # characters of a reply
@@ -46,32 +47,47 @@ def catch_up(store: Store, session: Session) -> None:
         past = list(hosts.load(session.tool).read_transcript(path, start, session.id))
     except (OSError, BadInput):
         return
-    unsure = [turn for turn in past if not _reported_whole(store, session, turn)]
+    # A message typed within a turn may have that turn's id, which then names only the first.
+    firsts = {turn.turn: turn.prompt for turn in reversed(past)}
+    unsure = [
+        t for t in past if t.prompt != firsts[t.turn] or not _is_whole(store.turns.find(session, "host_id", t.turn))
+    ]
     found = list(keyed(store, session.tool, unsure, session.settings.patterns, session.echoes))
-    with store.db.transaction():
-        store.sessions.save_echoes(session)
-        for place, (key, turn) in enumerate(found, 1):
-            _merge(store, session, key, turn, is_last=place == len(found) and unsure[-1] is past[-1])
+    store.sessions.save_echoes(session)
+    for place, (key, turn) in enumerate(found, 1):
+        is_first = (
+            clean(firsts[turn.turn], MAX_TURN_TEXT, session.settings.patterns) == turn.prompt if turn.turn else False
+        )
+        with store.db.transaction():
+            known = store.turns.find(session, "key", key) or store.turns.find(
+                session, "host_id", turn.turn if is_first else None
+            )
+            _merge(store, session, known, key, turn, is_last=place == len(found) and unsure[-1] is past[-1])
 
 
-def _reported_whole(store: Store, session: Session, past: PastTurn) -> bool:
-    known = store.turns.find(session, "host_id", past.turn)
-    return bool(known and known.reply_source == "hook" and known.prompt_digest != text_digest(""))
+def _is_whole(turn: Turn | None) -> bool:
+    return bool(turn and turn.reply_source == "hook" and turn.prompt_digest != text_digest(""))
 
 
-def _merge(store: Store, session: Session, key: str, past: PastTurn, *, is_last: bool) -> None:
+def _merge(store: Store, session: Session, turn: Turn | None, key: str, past: PastTurn, *, is_last: bool) -> None:
     turns = store.turns
-    turn = turns.find(session, "host_id", past.turn) or turns.find(session, "key", key)
-    if turn and turn.reply_source == "hook" and turn.prompt_digest != text_digest(""):
+    if _is_whole(turn):
         return
     if turn and is_last and (turn.due or 0) > time.time() + _STILL_RUNNING and not turn.reply_source:
         return  # what the transcript holds so far is not its reply
-    if not turn and past.reply and (answered := turns.find(session, "reply_digest", text_digest(past.reply))):
-        turn = answered if answered.prompt_digest == text_digest("") else None
-    turn = turn or turns.add(session, key, past.turn, past.prompt, past.at)
+    answered = turns.find(session, "reply_digest", text_digest(past.reply)) if past.reply else None
+    if not turn and answered and answered.prompt_digest == text_digest(""):
+        turn = answered
+    if not turn:
+        shares_id = turns.find(session, "host_id", past.turn)
+        turn = turns.add(session, key, None if shares_id else past.turn, past.prompt, past.at)
+        if not shares_id and (past.actions or past.todos or past.plan):
+            done = work.of_past(past, turns.last_work(session), session.settings, session.echoes)
+            turns.set_work(turn, done, time.time())
     if past.prompt and turn.prompt_digest == text_digest(""):
         turns.set_prompt(session, turn, past.prompt, key)
-    if past.reply and turn.reply_source != "hook":
+    is_stored = answered and answered.pk != turn.pk and past.turn and answered.host_id == past.turn
+    if past.reply and turn.reply_source != "hook" and not is_stored:
         turns.set_reply(session, turn, past.reply, "transcript")
-    elif not is_last:
+    elif not is_last or is_stored:
         turns.set_due(turn, time.time())

@@ -2,20 +2,36 @@
 
 from collections.abc import Mapping, Sequence
 
-from atlaso.capture import episodes, items
-from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Item, Record, digest, summary_client_id
-from atlaso.domain.summary import SessionDigest
+from atlaso.capture import items
+from atlaso.domain import briefing
+from atlaso.domain.records import (
+    MAX_DETAIL_ENTRIES,
+    Details,
+    Item,
+    Record,
+    digest,
+    record_id,
+    record_of,
+    summary_client_id,
+    timestamp,
+)
+from atlaso.domain.summary import GOAL, SessionDigest
 from atlaso.domain.tags import UNFINISHED
-from atlaso.store import Store
+from atlaso.domain.visibility import View
+from atlaso.store import Store, revocations
+from atlaso.store.account import Account
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin, Session
+
+_CONSIDERED = 30  # of a project's latest summaries
+_STALE_AFTER = 5  # later sessions on the same branch
 
 
 def rewrite_summary(store: Store, session: Session) -> None:
     """From the session's episodes, a turn that is still open included."""
     with store.db.transaction():  # so that a forget cannot come between the reading and the writing
         store.sessions.schedule(session, "summary_due", None)
-        made = summary_of(session.origin, episodes.of_session(store, session.account, session.origin))
+        made = _current(store, session)
         if made and store.sessions.summary_changed(session, digest(made["text"])):
             queue_summary(store, session.account, made)
 
@@ -34,3 +50,47 @@ def summary_of(origin: Origin, session: Sequence[Record], by_model: Mapping[str,
 
 def queue_summary(store: Store, account: str, summary: Item) -> None:
     Outbox(store.db, account).add({**summary, "revision": store.journal.rising("summary")}, summary.get("tool"))
+
+
+def latest(
+    store: Store, account: Account, view: View, branch: str, own_session: str | None = None, tools: Sequence[str] = ()
+) -> Record | None:
+    """The latest unfinished work on this branch, or else the latest. `tools` are those that the user has named."""
+    found = {r["id"]: r for r in store.offline(account, view).newest(["summary"], _CONSIDERED)}
+    revoked = revocations.revoked_tools(store.folder)
+    for session in store.sessions.latest_in(account.key, view, _CONSIDERED, unsummarised=True):
+        if session.id != own_session and session.tool not in revoked and (made := _current(store, session)):
+            found[record_id(made["client_id"])] = record_of(made)
+    outbox = store.outbox(account)
+    summaries = [r for r in found.values() if r["session"] != own_session and not outbox.was_forgotten(r["id"])]
+    summaries = sorted((r for r in summaries if is_on(branch, r)), key=lambda r: r["stated_at"], reverse=True)
+    summaries = [r for r in summaries if r["tool"] in tools] or summaries
+    if not summaries:
+        return None
+    place = next((place for place in range(len(summaries)) if _is_left_open(summaries[place], summaries[:place])), 0)
+    chosen = summaries[place]
+    # A chat that only carried on has no goal of its own.
+    goal = next((line for r in summaries[place:] for line in r["text"].splitlines() if line.startswith(GOAL)), "")
+    text = chosen["text"] if goal in chosen["text"] else f"{goal}\n{chosen['text']}"
+    chosen = briefing.without(store.copy(account).replaced_in(view, [chosen["session"]]), {**chosen, "text": text})
+    if UNFINISHED in chosen["tags"] and chosen["text"]:
+        chosen["text"] = f"Unfinished work from {chosen['tool']}.\n{chosen['text']}"
+    return chosen if chosen["text"] else None
+
+
+def is_on(branch: str, summary: Record) -> bool:
+    return not branch or summary.get("branch", branch) == branch
+
+
+def _is_left_open(summary: Record, later: Sequence[Record]) -> bool:
+    """Unless a later session took it up, or so much has happened since that nobody will."""
+    files = set(summary.get("files", ()))
+    taken_up = any(files.intersection(other.get("files", ())) or GOAL not in other["text"] for other in later)
+    return UNFINISHED in summary["tags"] and not taken_up and len(later) < _STALE_AFTER
+
+
+def _current(store: Store, session: Session) -> Item | None:
+    from atlaso.capture import episodes  # it loads the gate's tables, which most hooks can do without
+
+    made = summary_of(session.origin, episodes.of_session(store, session.account, session.origin))
+    return made and {**made, "captured_at": timestamp(session.seen_at)}

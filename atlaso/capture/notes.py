@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from atlaso.domain import anchors
+from atlaso.capture import failures
+from atlaso.domain import anchors, summary
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Writer
 from atlaso.extractors import Episode, Statement
 from atlaso.extractors.rules.gate import distill
@@ -31,7 +32,9 @@ def anchored(statement: Statement, episode: Episode, origin: Origin, *, cite: bo
         files = [*filter(None, named), *(edited if len(edited) <= _FEW_EDITS else [])]
         found["files"] = list(dict.fromkeys(files))[:MAX_DETAIL_ENTRIES]
         if statement.source == "agent":
-            found["errors"] = episode.details.get("errors", [])
+            unmended = [entry.partition(summary.BECAUSE)[2] for entry in episode.details.get("failures", [])]
+            explained = filter(None, map(failures.signature, unmended if len(unmended) == 1 else ()))
+            found["errors"] = episode.details.get("errors") or list(explained)
     return statement._replace(details={**found, **(statement.details or {})})
 
 

@@ -23,6 +23,7 @@ class Observation(NamedTuple):
     failed: bool = False
     error: str = ""
     commit: str = ""  # its hash and message
+    folder: str = ""  # where a command ran, from the root
 
     @property
     def text(self) -> str:
@@ -42,6 +43,10 @@ def observe(action: Action, folder: str | None, settings: CaptureSettings, echoe
         return echoes.hide(scrub_to(valid_unicode(text), limit, settings.patterns))
 
     subject = action.subject
+    if action.kind == "command" and (moved := re.match(r"""cd ("[^"$]+"|'[^']+'|/\S+) *&& *""", subject)):
+        target = paths.real(os.path.join(folder or "", valid_unicode(moved[1].strip("\"'"))))
+        if settings.root and (target == settings.root or paths.is_inside(target, settings.root)):
+            folder, subject = target, subject[moved.end() :]  # another clone has another path
     if action.kind == "edit":
         subject = path_from_root(subject, folder, settings.root) or subject
     # Later lines of a command are mostly a here-document or an inline script: a file's contents.
@@ -56,4 +61,4 @@ def observe(action: Action, folder: str | None, settings: CaptureSettings, echoe
     error = failures.explanation(cleaned(action.output, _OUTPUT_CHARACTERS)) if failed else ""
     made = re.search(_COMMIT, action.output) if re.search(r"\bgit\b.* commit\b", action.subject[:4_000]) else None
     commit = f"{made[1][:12]} {cleaned(made[2], 4_000)[: failures.MAX_LINE]}" if made else ""
-    return Observation("command", subject, failed, error, commit)
+    return Observation("command", subject, failed, error, commit, path_from_root(".", folder, settings.root) or "")

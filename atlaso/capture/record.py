@@ -17,7 +17,7 @@ _REPLY_LAG = 3  # Cursor's stop may overtake the event that carries the reply
 _SUMMARY_LAG = 30
 
 
-def record(store: Store, session: Session, event: Event, observations: bool) -> None:
+def record(store: Store, session: Session, event: Event) -> None:
     """The event's prompt and reply are already scrubbed."""
     now = time.time()
     if event.kind == "prompt":
@@ -26,7 +26,7 @@ def record(store: Store, session: Session, event: Event, observations: bool) -> 
         _answer(store, session, event)
     elif event.kind == "end":
         store.turns.close_open(session, now + _REPLY_LAG)
-    has_work = observations and (event.actions or event.todos is not None or event.plan)
+    has_work = session.settings.observations and (event.actions or event.todos is not None or event.plan)
     if has_work:
         _add_work(store, session, event)
     if has_work or event.kind in ("prompt", "end"):  # a turn may be cut off, and never report its end
@@ -101,9 +101,9 @@ def _add_work(store: Store, session: Session, event: Event) -> None:
         made = item(session.origin, client_id, "observation", seen.text, now, tags=tags)
         Outbox(store.db, session.account).add(made, session.tool)
         work.add_observation(done, seen)
-    if not event.agent and (event.plan or event.todos is not None):
-        todos = work.steps_of(event.plan) if event.todos is None else event.todo_list(work.todos(done))
-        work.set_todos(done, todos, session.settings.patterns, session.echoes)
+    if not event.agent:
+        todos = None if event.todos is None else event.todo_list(work.todos(done))
+        work.add_plan(done, event.plan, todos, session.settings.patterns, session.echoes)
     if turn and not turn.is_erased:
         done["branch"] = session.settings.branch
         store.turns.set_work(turn, done, now + (_SUMMARY_LAG if turn.reply_source else OPEN_SECONDS))

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from atlaso.capture import failures
-from atlaso.capture.observation import Observation
+from atlaso.capture.observation import Observation, observe
 from atlaso.domain import commands, summary
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_NAME, Details, details_of
-from atlaso.hosts.base.events import Todo
-from atlaso.scrubbing.cleaning import clean, valid_unicode
+from atlaso.hosts.base.events import PastTurn, Todo
+from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.scrubbing.echoes import Echoes
+from atlaso.store.sessions import CaptureSettings
 from atlaso.store.turns import Work
 
 _MOST_STEPS = 12
@@ -22,6 +23,30 @@ def after(previous: Work) -> Work:
     return Work(failing=dict(previous.get("failing", {})), todos=previous.get("todos", []))
 
 
+def of_past(turn: PastTurn, previous: Work, settings: CaptureSettings, echoes: Echoes) -> Work:
+    """What hooks would have gathered of a turn in a transcript."""
+    work = after(previous)
+    work["branch"] = valid_unicode(turn.branch or settings.branch)
+    if settings.observations:
+        for action in turn.actions:
+            if (seen := observe(action, turn.workspace, settings, echoes)).subject:
+                add_observation(work, seen)
+        add_plan(work, turn.plan, turn.todos, settings.patterns, echoes)
+    return work
+
+
+def add_plan(work: Work, plan: str, todos: Sequence[Todo] | None, patterns: Sequence[str], echoes: Echoes) -> None:
+    """The agent's to-do list, or else the steps of its plan."""
+    if todos is None and plan:
+        todos = _steps_of(clean(plan, MAX_TURN_TEXT, patterns)) or None
+    if todos is not None:
+        work["planned"] = True
+        work["todos"] = [
+            [echoes.hide(clean(text, 4_000, patterns))[:MAX_NAME], status, valid_unicode(id_)[:MAX_NAME]]
+            for text, status, id_ in todos[:MAX_DETAIL_ENTRIES]
+        ]
+
+
 def add_observation(work: Work, seen: Observation) -> None:
     if seen.commit:
         work["commits"] = _with(work.get("commits", []), seen.commit)
@@ -29,7 +54,8 @@ def add_observation(work: Work, seen: Observation) -> None:
         work["files"] = _with(work.get("files", []), seen.subject)
     if seen.kind != "command" or commands.is_lookup(seen.subject):
         return
-    command, failing = commands.core(seen.subject), work.setdefault("failing", {})
+    place = f"cd {seen.folder} && " if seen.folder and not seen.subject.startswith("cd ") else ""
+    command, failing = place + commands.core(seen.subject), work.setdefault("failing", {})
     work["ran"] = _with(work.get("ran", []), command)
     if seen.failed:
         failing.pop(command, None)
@@ -39,19 +65,11 @@ def add_observation(work: Work, seen: Observation) -> None:
         work["mended"] = _with(work.get("mended", []), [failed, failing.pop(failed), command])
 
 
-def set_todos(work: Work, todos: Sequence[Todo], patterns: Sequence[str], echoes: Echoes) -> None:
-    work["planned"] = True
-    work["todos"] = [
-        [echoes.hide(clean(text, 4_000, patterns))[:MAX_NAME], status, valid_unicode(id_)[:MAX_NAME]]
-        for text, status, id_ in todos[:MAX_DETAIL_ENTRIES]
-    ]
-
-
 def todos(work: Work) -> list[Todo]:
     return [Todo._make(fields) for fields in work.get("todos", [])]
 
 
-def steps_of(plan: str) -> list[Todo]:
+def _steps_of(plan: str) -> list[Todo]:
     """A plan's numbered steps, or else its headings, or else its bullets."""
     for mark in (r"(?:#+ (?:Step |Phase )?)?\d+[.):]", r"##+", r"[-*]"):
         if steps := re.findall(rf"(?m)^{mark} +(\S.*)", plan):

@@ -27,6 +27,7 @@ COMMANDS = {
         "recent": "memories:recent",
         "edit": "memories:edit",
         "forget": "memories:forget",
+        "handoff": "handoff:handoff",
         "why": "why:why",
         "rules": "rules:app",
         "ui": "daemon:ui",

@@ -1,7 +1,13 @@
-"""The files that a note is about."""
+"""The files and errors that a note is about."""
 
 import re
 
+from atlaso.domain.records import Record
+
+COMMAND = "/command"  # the key of notes on how the project is built and run; no file has this name
+
+_IN_EVERY_FOLDER = r"(?:index|main|mod|page|route|layout|types|utils|__init__)\.\w+"
+_HOLDS_EVERYTHING = ("src", "lib", "app", "apps", "packages")
 _PATH = (
     r"(?<![\w@:/.~-])(?:/?(?:[\w.@()\[\]-]+/)+[\w.@\[\]-]*"
     r"|[\w.-]*[\w-]\.[A-Za-z]\w{0,7}\b|(?:Make|Docker|Gem|Proc)file\b)"
@@ -17,3 +23,32 @@ def paths_in(text: str) -> list[str]:
 def names(given: str, path: str) -> bool:
     """Whether `given` is `path`, or the end of it."""
     return f"/{path}".endswith(f"/{given}")
+
+
+def files_of(record: Record) -> list[str]:
+    """Its paths from the root, and those that only its text gives, as in a note that the user typed."""
+    files = record.get("files", [])
+    return [*files, *(given for given in paths_in(record["text"]) if not any(names(given, file) for file in files))]
+
+
+def closeness(record: Record, path: str) -> int:
+    """3 if a note speaks of the file, 2 if it was written while the file changed, 1 for a folder above it, else 0."""
+    spoken_of = [given for given in paths_in(record["text"]) if names(given, path)]
+    if path in record.get("files", []):
+        return 3 if spoken_of else 2
+    others = files_of(record)
+    if any(given in others and (given == path or not re.fullmatch(_IN_EVERY_FOLDER, given)) for given in spoken_of):
+        return 3
+    return int(any(f"/{folder}/" in f"/{path}" for folder in others if folder not in _HOLDS_EVERYTHING))
+
+
+def keys(record: Record) -> set[str]:
+    """Under which a record is looked up while the agent works: file names, signatures, and what a command is for."""
+    if record["kind"] not in ("note", "rule", "episode"):
+        return set()
+    found = set(record.get("errors", []))
+    if record["kind"] != "episode":
+        found.update(path.rpartition("/")[2] for path in files_of(record))
+    if record.get("type") == "command":
+        found.add(COMMAND)
+    return found

@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from atlaso.domain import commands, episodes, terms
 from atlaso.domain.records import Record
+from atlaso.domain.tools import TOOLS
 
 MOST_EPISODES = 200
+BECAUSE = " → "  # between a command and its error
+GOAL = "Goal: "  # how a summary begins, unless its session only carried on from another
 
 _MARKS = {"done": "[x] ", "dropped": "[-] "}
-_OPEN, _BECAUSE = "[ ] ", " → "
+_OPEN = "[ ] "
 _PREAMBLE = r"(?:(?:ok(?:ay)?|now|next|then|so|great|good|thanks|please|pls|(?:can|could|would) you|let'?s)\b\W*)*"
 _TASK = (
     r"(?:add|build|change|convert|create|debug|delete|design|document|extract|find|fix|get|help|implement|improve"
@@ -21,6 +24,20 @@ _FOLLOW_UP = (
     r"|undo|revert|\w+ (?:it|that|them|those))\b"
 )
 _CHORE = r"(?:(?:re-?)?run|commit|push|pull|rebase|lint|format|stage|show|list|(?:open|create|make) (?:a|the) (?:pr|pull|commit))\b"  # noqa: E501
+_TOOL = f"(?:{'|'.join(tool.partition('-')[0] for tool in TOOLS)})"
+_GO_ON = r"(?:continue|carry on|go on|keep going|resume|pick (?:\w+ )?up|take (?:it )?over|finish)"
+_CARRY_ON = (
+    rf"^\W*{_PREAMBLE}{_GO_ON}(?: please| (?:the|that|our|my) (?:work|task|job))?\W*$"
+    rf"|\b{_GO_ON}\b.{{0,40}}\b(?:where|what|work)\b"
+    rf".{{0,40}}\b(?:left off|stopped|got to|started|doing|working on|were)\b"
+    rf"|\b{_GO_ON}\b.{{0,40}}\b(?:from|of|for|in|with) (?:the |my |our )?"
+    rf"(?:(?:last|other|previous|earlier) (?:chat|session|agent|tool)|yesterday|{_TOOL})\b"
+    rf"|\b(?:{_TOOL}|agent|chat|session|it|i)\b.{{0,20}}"
+    rf"\b(?:ran out|out of|hit|reached|used up|crashed|died|cut off|rate.limited)\b.{{0,80}}\b{_GO_ON}\b"
+    rf"|\bwhere (?:did|were|was|had) (?:we|i|it|{_TOOL})(?: (?:leave off|left off|stop|get to)\b|\W*$)"
+    rf"|\bwhat (?:were we|was (?:i|{_TOOL})) (?:doing|working on)"
+    rf"|\b{_GO_ON} {_TOOL}'s\b"
+)
 _LEFT = (
     r"(?:still to do|left to do|to ?do|remaining(?: work| steps| tasks)?|next steps?|what'?s left|not done(?: yet)?)"
 )
@@ -33,12 +50,18 @@ _GIVEN_UP = (
 
 def failure(command: str, error: str) -> str:
     """An entry of an episode's `failures`."""
-    return f"{command[:130]}{_BECAUSE}{error}"
+    return f"{command[:130]}{BECAUSE}{error}"
 
 
 def task(text: str, status: str) -> str:
     """An entry of an episode's `todo`."""
     return _MARKS.get(status, _OPEN) + " ".join(text.split())
+
+
+def asks_to_carry_on(prompt: str) -> bool:
+    """Whether it asks to go on with work that it does not spell out."""
+    said = " ".join(prompt[:400].lower().replace("’", "'").split())
+    return len(said) < 300 and bool(re.search(_CARRY_ON, said))
 
 
 def summarise(session: Sequence[Record]) -> str:
@@ -78,19 +101,21 @@ class SessionDigest:
     def text(self) -> str:
         if not self._has_substance:
             return ""
-        failing = [f"`{_short(ran, 80)}`" + f" ({_short(why, 110)})" * bool(why) for ran, why in self.failing.items()]
+        failing = [
+            f"`{shortened(ran, 80)}`" + f" ({shortened(why, 110)})" * bool(why) for ran, why in self.failing.items()
+        ]
         parts = {
             "Goal": self.goal,
             "Branch": self.branch,
-            "To do": _listed(self._tasks_marked(_OPEN), 260),
-            "Still failing": _listed(failing[::-1], 240),
-            "Done": _listed([*self._tasks_marked(_MARKS["done"]), *(f"commit {c}" for c in self.commits)][::-1], 200),
-            "Changed": _listed(self.files[::-1], 180, ", "),
-            "Tried and dropped": _listed([*self.dropped, *self._tasks_marked(_MARKS["dropped"])][::-1], 200),
+            "To do": listed(self._tasks_marked(_OPEN), 260),
+            "Still failing": listed(failing[::-1], 240),
+            "Done": listed([*self._tasks_marked(_MARKS["done"]), *(f"commit {c}" for c in self.commits)][::-1], 200),
+            "Changed": listed(self.files[::-1], 180, ", "),
+            "Tried and dropped": listed([*self.dropped, *self._tasks_marked(_MARKS["dropped"])][::-1], 200),
             "Last request": self.request if self.request != self.goal else "",
             "Last reply": self.outcome,
             "Stopped": "in the middle of a turn" if self._cut_off else "",
-            "Earlier": _listed(self.earlier_goals[::-1], 140),
+            "Earlier": listed(self.earlier_goals[::-1], 140),
         }
         return "\n".join(f"{name}: {text}" + "." * text[-1].isalnum() for name, text in parts.items() if text)
 
@@ -104,7 +129,7 @@ class SessionDigest:
         self.commits += episode.get("commits", [])
         self._add_commands(episode)
         self._add_tasks(episode, agent)
-        self.dropped += [said for said in _sentences(agent) if re.search(_GIVEN_UP, said, re.I)][:2]
+        self.dropped += [said for said in sentences(agent) if re.search(_GIVEN_UP, said, re.I)][:2]
         if self.outcome and re.search(rf"^\W*(?:undo|revert|roll back)\b|\b(?:that|it) {_GIVEN_UP}", user[:200], re.I):
             self.dropped.append(self.outcome)
         self.outcome = _conclusion(agent) or self.outcome
@@ -116,10 +141,10 @@ class SessionDigest:
         """The goal is the latest request that turned to new work. Returns whether this one asks for work."""
         opening = re.sub(rf"^\W*{_PREAMBLE}", "", " ".join(user[:600].lower().split()))
         words = set(terms.query_terms(opening))
-        if len(words) < 2 or re.match(_CHORE, opening):
+        if len(words) < 2 or re.match(_CHORE, opening) or asks_to_carry_on(user):
             return False
-        self.request = _short(user, 200)
-        if re.match(_FOLLOW_UP, opening) and self.goal:
+        self.request = shortened(user, 200)
+        if re.match(_FOLLOW_UP, opening) and (self.goal or self.files):
             return False
         is_task = bool(re.match(_TASK, opening) or files)
         if is_task and self._goal_is_task:
@@ -141,14 +166,14 @@ class SessionDigest:
             if re.match(r"git (?:revert|reset --hard|restore (?!--staged)|checkout (?:\S+ )?-- )", passed):
                 self.dropped.append(f"`{passed}`")
         for entry in episode.get("failures", []):
-            ran, _, why = entry.partition(_BECAUSE.rstrip())
+            ran, _, why = entry.partition(BECAUSE.rstrip())
             if commands.purpose(ran) or not episodes.split(episode["text"]).agent:
                 self.failing[ran] = why.strip()
 
     def _add_tasks(self, episode: Record, agent: str) -> None:
         """The agent's own list, or else what its reply says is left."""
-        if listed := episode.get("todo"):
-            self.tasks, self._tasks_are_prose = listed, False
+        if own := episode.get("todo"):
+            self.tasks, self._tasks_are_prose = own, False
         elif left := _left_to_do(agent):
             self.tasks, self._tasks_are_prose = [task(text, "open") for text in left], True
         elif self._tasks_are_prose and agent and episode.get("files"):
@@ -172,7 +197,7 @@ def _left_to_do(reply: str) -> list[str]:
     ]
 
 
-def _sentences(text: str) -> list[str]:
+def sentences(text: str) -> list[str]:
     prose = re.sub(r"(?s)```.*?```|\*\*|\[…\]", "", text)
     return [said.strip(" -*#") for said in re.split(r"(?<=[.!?]) +|\n+", prose) if any(map(str.isalpha, said))]
 
@@ -181,15 +206,15 @@ def _conclusion(reply: str) -> str:
     """A reply leads with its result, unless it begins by saying what the agent is about to do."""
     reply = re.split(rf"(?im)^\W{{0,6}}{_LEFT}\b", reply)[0]
     ahead = r"(?i)(?:(?:now|first|next),? )?(?:i'll|i will|let me|let's|i'm going|i need|would you|do you|want me)\b"
-    told = [said for said in _sentences(reply) if not re.match(ahead, said) and said[-1] not in "?:" and " " in said]
-    return _short(" ".join(said + "." * said[-1].isalnum() for said in told[:3]), 220)
+    told = [said for said in sentences(reply) if not re.match(ahead, said) and said[-1] not in "?:" and " " in said]
+    return shortened(" ".join(said + "." * said[-1].isalnum() for said in told[:3]), 220)
 
 
-def _listed(entries: Sequence[str], room: int, between: str = "; ") -> str:
+def listed(entries: Sequence[str], room: int, between: str = "; ") -> str:
     named: list[str] = []
     entries = list(dict.fromkeys(entries))
     for entry in entries:
-        text = _short(entry, max(room, 60) if named else room).rstrip(".")
+        text = shortened(entry, max(room, 60) if named else room).rstrip(".")
         if named and len(text) > room:
             break
         named.append(text)
@@ -197,6 +222,6 @@ def _listed(entries: Sequence[str], room: int, between: str = "; ") -> str:
     return between.join(named) + f" and {len(entries) - len(named)} more" * (len(entries) > len(named))
 
 
-def _short(text: str, limit: int) -> str:
+def shortened(text: str, limit: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= limit else text[:limit].rsplit(" ", 1)[0] + " …"

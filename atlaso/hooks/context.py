@@ -1,15 +1,20 @@
-"""The notes that go before the model: a briefing at the start, and what is relevant to each prompt."""
+"""The notes that go before the model: a briefing, and what bears on a prompt, a file, an error or a subagent."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
-from atlaso.domain import render
-from atlaso.domain.records import MAX_QUERY, HeldBack, Record, timestamp
-from atlaso.domain.visibility import View
+from atlaso.capture import handoff
+from atlaso.domain import briefing, render, summary
+from atlaso.domain.eligibility import Situation, withheld
+from atlaso.domain.records import MAX_QUERY, HeldBack, Record, digest, timestamp
+from atlaso.domain.tags import UNFINISHED
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import StorageError
 from atlaso.hosts.base.events import Event
+from atlaso.scrubbing.cleaning import clean
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 from atlaso.settings import Settings
 from atlaso.store import Store
@@ -17,6 +22,9 @@ from atlaso.store.account import Account
 from atlaso.store.journal import Given, Injection
 from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Session
+
+_FOR_A_SUBAGENT = 3  # notes
+_BARE_WORDS = 3  # as in "ok, carry on"
 
 
 class Question(NamedTuple):
@@ -30,6 +38,7 @@ class Question(NamedTuple):
 class Answer(NamedTuple):
     records: list[Record]
     held_back: Sequence[HeldBack] = ()
+    from_brain: bool = False
 
 
 class Brain(Protocol):
@@ -38,46 +47,96 @@ class Brain(Protocol):
 
 
 class Injector:
+    """For one hook call. `given` is what its context holds."""
+
     def __init__(
         self, store: Store, account: Account, settings: Settings, brain: Brain | None, is_heard: Callable[[], bool]
     ) -> None:
         self._store, self._account, self._settings, self._brain = store, account, settings, brain
         self._is_heard = is_heard
+        self.given: list[Record] = []
 
     def context(self, session: Session, event: Event) -> str:
-        if event.kind == "action":
-            ids = self._store.sessions.take_undelivered(session) if self._is_heard() else []
-            return self._block(self._offline(session).get(ids) if ids else []).text
-        if event.kind != "start" and not (event.kind == "prompt" and event.prompt):
-            return ""
-        prompt = scrub_to(event.prompt, MAX_QUERY) if len(event.prompt) > MAX_QUERY else event.prompt or None
-        question = Question(self._account, self._settings, session, prompt, self._store.sessions.given(session))
+        given = [] if event.agent else self._store.sessions.given(session)
+        match event.kind:
+            case "start":
+                return self._give(session, event, self._briefing(session, given), None)
+            case "prompt" if event.prompt:
+                answer = self._ask(session, event.prompt, given)
+                records = [*self._handoff_if_asked(session, event.prompt), *answer.records]
+                records += [record for record in self._at_need(session, event) if record["id"] not in given]
+                return self._give(session, event, answer._replace(records=records), event.prompt)
+            case "subagent":
+                return self._give(session, event, self._for_subagent(session, event.task), "(a subagent started)")
+            case "action":
+                return self._after_action(session, event, given)
+        return ""
+
+    def _briefing(self, session: Session, given: list[str]) -> Answer:
+        """The brain's, with the handoff from this device, which may be newer, right after the rules."""
+        answer, branch = self._ask(session, None, given), session.settings.branch
+        rules = [record for record in answer.records if record["kind"] == "rule"]
+        rest = [r for r in answer.records if r not in rules and (r["kind"] != "summary" or handoff.is_on(branch, r))]
+        work = self._handoff(session)
+        if work and work["id"] not in given:
+            notes = [record for record in rest if record["kind"] == "note"]
+            rest = [briefing.without(notes, work), *(record for record in rest if record["id"] != work["id"])]
+        return answer._replace(records=[record for record in (*rules, *rest) if record["text"]])
+
+    def _handoff_if_asked(self, session: Session, prompt: str) -> list[Record]:
+        if not summary.asks_to_carry_on(prompt):
+            return []
+        said = prompt.lower()
+        tools = [tool for tool in TOOLS if tool.partition("-")[0] in said]
+        if not (work := self._handoff(session, tools)):
+            return []
+        # Unless the user points elsewhere, "carry on" means this chat's own work, if that is the later.
+        points_elsewhere = tools or re.search(r"\b(?:last|other|previous|earlier|yesterday|quota|limit)\b", said)
+        active_at = self._store.sessions.active_before(session)
+        if len(said.split()) <= _BARE_WORDS and not (points_elsewhere or (active_at and UNFINISHED in work["tags"])):
+            return []
+        return [work] if points_elsewhere or work["stated_at"] > timestamp(active_at or 0) else []
+
+    def _handoff(self, session: Session, tools: Sequence[str] = ()) -> Record | None:
+        with suppress(StorageError):
+            filing = session.settings
+            return handoff.latest(self._store, self._account, filing.view, filing.branch, session.id, tools)
+        return None
+
+    def _for_subagent(self, session: Session, task: str) -> Answer:
+        task = session.echoes.hide(clean(task, MAX_QUERY, session.settings.patterns))
+        answer = self._ask(session, task, []) if task else Answer([])
+        notes = [record for record in answer.records if record["kind"] == "note"][:_FOR_A_SUBAGENT]
+        with suppress(StorageError):
+            rules = self._offline(session).newest(["rule"], briefing.MOST_RULES)
+            notes[:0] = [rule for rule in rules if not withheld(rule, _situation(session))]
+        return Answer(notes)
+
+    def _after_action(self, session: Session, event: Event, given: list[str]) -> str:
+        late = self._store.sessions.take_undelivered(session) if not event.agent and self._is_heard() else []
+        found = [record for record in self._at_need(session, event) if record["id"] not in given]
+        if late:  # they count as given already
+            self._store.sessions.add_given(session, [record["id"] for record in found])
+            return self._block([*self._offline(session).get(late), *found]).text
+        return self._give(session, event, Answer(found), "(the agent used a tool)") if found else ""
+
+    def _at_need(self, session: Session, event: Event) -> list[Record]:
+        if not (event.actions or event.reads):
+            return []
+        from atlaso.hooks.at_need import notes_for
+
+        with suppress(StorageError):
+            return list(notes_for(self._store, session, event, lambda r: not withheld(r, _situation(session))))
+        return []
+
+    def _ask(self, session: Session, prompt: str | None, given: list[str]) -> Answer:
+        prompt = scrub_to(prompt, MAX_QUERY) if prompt and len(prompt) > MAX_QUERY else prompt
+        question = Question(self._account, self._settings, session, prompt, given)
         from_brain = self._brain(question) if self._brain else None
-        records, held_back = from_brain or self._from_copy(question)
+        answer = from_brain._replace(from_brain=True) if from_brain else self._from_copy(question)
         outbox = self._store.outbox(self._account)  # the brain may not have heard of a forget yet
-        records = [r for r in records if r["id"] not in question.exclude and not outbox.was_forgotten(r["id"])]
-        block = self._block(records, scrubbed=from_brain is not None)
-        too_long = [
-            HeldBack(id=r["id"], score=r.get("score", 0), reason="no room") for r in records if r["id"] not in block.ids
-        ]
-        injection = Injection(
-            at=timestamp(time.time()),
-            tool=session.tool,
-            project=session.settings.project,
-            session=session.id,
-            prompt=prompt and (prompt[:300] if self._settings.auto_capture else ""),
-            source="brain" if from_brain else "local copy",
-            given=[Given(id=r["id"], score=r.get("score")) for r in records if r["id"] in block.ids],
-            held_back=[*too_long, *held_back][:10],
-        )
-        with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
-            if not self._is_heard():
-                return ""
-            if block.ids and set(block.ids) <= set(self._store.sessions.given(session)):
-                return ""  # a second hook for the same prompt got there first
-            self._store.sessions.add_given(session, block.ids, unsure=event.delivery == "unsure")
-            self._store.journal.note_injection(self._account.key, injection)
-        return block.text
+        records = [r for r in answer.records if r["id"] not in given and not outbox.was_forgotten(r["id"])]
+        return answer._replace(records=records)
 
     def _from_copy(self, question: Question) -> Answer:
         offline, settings = self._offline(question.session), self._settings
@@ -87,11 +146,56 @@ class Injector:
             return Answer(offline.recall(question.prompt, settings.recall_limit, inject=True, exclude=question.exclude))
         return Answer([])
 
+    def _give(self, session: Session, event: Event, answer: Answer, occasion: str | None) -> str:
+        """Renders the records, and notes for `atlaso why` and for the next call that they were given."""
+        records = list({record["id"]: record for record in reversed(answer.records)}.values())[::-1]
+        block = self._block(records, scrubbed=answer.from_brain and not event.reads)
+        with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
+            if not self._is_heard():
+                return ""
+            fitting = [record for record in records if record["id"] in block.ids]
+            if (new := self._mark_given(session, event, fitting)) != fitting:
+                block, records = self._block(new), [r for r in records if r in new or r not in fitting]
+                if not new:
+                    return ""  # a second hook for the same event got there first
+            too_long = [r for r in records if r["id"] not in block.ids]
+            held_back = [HeldBack(id=r["id"], score=r.get("score", 0), reason="no room") for r in too_long]
+            injection = Injection(
+                at=timestamp(time.time()),
+                tool=session.tool,
+                project=session.settings.project,
+                session=session.id,
+                prompt=occasion and (occasion[:300] if self._settings.auto_capture else ""),
+                source="brain" if answer.from_brain else "local copy",
+                given=[Given(id=record["id"], score=record.get("score")) for record in new],
+                held_back=[*held_back, *answer.held_back][:10],
+            )
+            self._store.journal.note_injection(self._account.key, injection)
+            self.given = new
+        return block.text
+
+    def _mark_given(self, session: Session, event: Event, records: list[Record]) -> list[Record]:
+        """Returns those that are new to the context. A summary is new again once it has changed."""
+        sessions = self._store.sessions
+        own = [] if event.agent else [record["id"] for record in records]
+        new_ids = sessions.add_given(session, own, unsure=event.delivery == "unsure")
+        keys = {
+            digest(event.agent, r["id"], r["stated_at"]): r["id"]
+            for r in records
+            if event.agent or r["kind"] == "summary"
+        }
+        new_ids += [keys[key] for key in sessions.first_time(session, list(keys))]
+        return [record for record in records if record["id"] in new_ids]
+
     def _offline(self, session: Session) -> ReplicaRecall:
-        return self._store.offline(self._account, View(session.settings.bank, session.settings.project))
+        return self._store.offline(self._account, session.settings.view)
 
     def _block(self, records: list[Record], *, scrubbed: bool = False) -> render.Block:
         """A record may be older than a pattern. `scrubbed` ones have just passed all but the user's own."""
         if (patterns := self._settings.scrub_patterns) or not scrubbed:
             records = [{**record, "text": scrub(record["text"], patterns)} for record in records]
         return render.block(records, self._settings.recall_max_tokens)
+
+
+def _situation(session: Session) -> Situation:
+    return Situation(session.id)

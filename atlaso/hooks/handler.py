@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from atlaso import __version__, hosts
 from atlaso.capture import record
-from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS
+from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS, Record
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
+from atlaso.hooks import activity
 from atlaso.hooks.context import Brain, Injector
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
@@ -19,7 +20,7 @@ from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import Account, account_for
 from atlaso.store.database import Busy
-from atlaso.store.sessions import CaptureSettings
+from atlaso.store.sessions import CaptureSettings, Session
 from atlaso.workspace.git import repository_at
 from atlaso.workspace.project import project_key, project_root
 
@@ -71,8 +72,8 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
         from atlaso.hooks.debug_log import log
 
         log(store.folder, event, hook.context, hook.notices, time.monotonic() - began, by_daemon=brain is not None)
-    notice = "\n".join(f"atlaso: {message}" for message in hook.notices)
-    return Outcome(host.respond(event_name, hook.context, notice), hook.active, hook.sign_in)
+    notice, line = ("\n".join(f"atlaso: {message}" for message in said) for said in (hook.notices, hook.activity))
+    return Outcome(host.respond(event_name, hook.context, notice, line), hook.active, hook.sign_in)
 
 
 class _Hook:
@@ -83,6 +84,7 @@ class _Hook:
         self.is_heard = is_heard
         self.context = ""
         self.notices: list[str] = []
+        self.activity: list[str] = []
         self.active = self.sign_in = self.is_echo = False
 
     def run(self, via: str, brain: Brain | None) -> None:
@@ -108,7 +110,7 @@ class _Hook:
             if session.echoes.learn(event.prompt, prompt, filing.patterns):
                 store.sessions.save_echoes(session)
             if settings.auto_capture:
-                record.record(store, session, event._replace(prompt=prompt, reply=reply), settings.observations)
+                record.record(store, session, event._replace(prompt=prompt, reply=reply))
             else:
                 store.sessions.keep_off_the_record(event.tool, event.session)
         if settings.auto_recall and event.delivery != "none":
@@ -118,6 +120,8 @@ class _Hook:
             from atlaso.capture.close import close_due
 
             close_due(store)
+        if event.shows_line and settings.show_activity:
+            self._gather_activity(session, injector.given)
         self._gather_notices(account)
 
     def _is_paused(self, project: str) -> bool:
@@ -151,6 +155,19 @@ class _Hook:
         return CaptureSettings.of(
             settings, event.tool, valid_unicode(project), event.session, root, valid_unicode(branch or "")
         )
+
+    def _gather_activity(self, session: Session, given: list[Record]) -> None:
+        self.activity = activity.recalled(given)
+        if self.event.kind == "action":
+            return
+        if self.event.kind == "reply" and (turn := self.store.turns.last(session)) and turn.reply and turn.due:
+            from atlaso.capture.close import close_turn
+
+            if turn.due <= time.time():  # now, so that its notes are named while the user still reads the reply
+                close_turn(self.store, turn)
+        with suppress(StorageError):
+            if self.is_heard():
+                self.activity[:0] = activity.saved(self.store, session, at_start=self.event.kind == "start")
 
     def _gather_notices(self, account: Account) -> None:
         if not (self.shows_notice and self.is_heard()):

@@ -1,8 +1,10 @@
 """What the client keeps in the data folder. Standard library only, since a hook may have to use it by itself."""
 
 import os
+from collections.abc import Sequence
 
-from atlaso.domain.records import EMBEDDED
+from atlaso.domain import anchors
+from atlaso.domain.records import EMBEDDED, Record
 from atlaso.domain.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import revocations, schema
@@ -48,6 +50,12 @@ class Store:
     def offline(self, account: Account, view: View) -> ReplicaRecall:
         unsent = self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))
         return ReplicaRecall(self.copy(account), unsent, view)
+
+    def anchored(self, account_key: str, view: View, keys: Sequence[str]) -> list[Record]:
+        """The records, sent or not, that have one of these among their `anchors.keys`."""
+        unsent = Outbox(self.db, account_key).unsent_notes(held=revocations.revoked_tools(self.folder))
+        waiting = [note for note in unsent if view.shows(note) and anchors.keys(note).intersection(keys)]
+        return list({r["id"]: r for r in (*self.copy_of(account_key).anchored(view, keys), *waiting)}.values())
 
     def remove_copy(self, account: Account) -> None:
         db = self.copy(account).db

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from atlaso.domain import terms
+from atlaso.domain import anchors, terms
 from atlaso.domain.records import COLUMNS, Kind, Record, details_of, record_from
 from atlaso.domain.visibility import View
 from atlaso.store.database import Database
@@ -32,6 +32,9 @@ class Replica:
                 details = json.dumps(details_of(record), ensure_ascii=False)
                 fields: dict[str, object] = {**record, "tags": json.dumps(record["tags"]), "details": details}
                 pk = self.db.value(_UPSERT, *(fields[name] for name in _FIELDS))
+                self.db.run("DELETE FROM anchors WHERE pk = ?", pk)
+                if keys := anchors.keys(record):
+                    self.db.run("INSERT INTO anchors SELECT value, ? FROM json_each(?)", pk, json.dumps(list(keys)))
                 if record["kind"] in ("note", "rule"):
                     self.db.run("REPLACE INTO words (rowid, text) VALUES (?, ?)", pk, terms.index_text(record["text"]))
 
@@ -40,6 +43,7 @@ class Replica:
             for id_ in ids:
                 if pk := self.db.value("DELETE FROM records WHERE id = ? RETURNING pk", id_):
                     self.db.run("DELETE FROM words WHERE rowid = ?", pk)
+                    self.db.run("DELETE FROM anchors WHERE pk = ?", pk)
 
     def erase_traces(self) -> bool:
         """The index keeps a deleted note's words until its segments are merged."""
@@ -62,6 +66,12 @@ class Replica:
         shown, values = _as_sql(view)
         where = f"{shown} AND kind = 'note' AND replaced_by NOTNULL AND session IN (SELECT value FROM json_each(?))"
         return self._select(where, *values, json.dumps(sessions))
+
+    def anchored(self, view: View, keys: Sequence[str]) -> list[Record]:
+        shown, values = _as_sql(view)
+        where = f"""pk IN (SELECT pk FROM anchors WHERE key IN (SELECT value FROM json_each(?)))
+            AND {shown} AND replaced_by ISNULL ORDER BY pk DESC LIMIT 100"""
+        return self._select(where, json.dumps(keys), *values)
 
     def of_session(self, tool: str, session: str, kind: Kind) -> list[Record]:
         return self._select("session = ? AND tool = ? AND +kind = ? ORDER BY pk", session, tool, kind)

@@ -56,6 +56,7 @@ OUTBOX: list[Migration] = [
         *(f"ALTER TABLE sessions DROP COLUMN {name}" for name in ("story", "story_revision", "polish_due")),
         "ALTER TABLE sessions ADD COLUMN summary_digest TEXT",
         "ALTER TABLE sessions ADD COLUMN echoes TEXT",
+        *(f"ALTER TABLE sessions ADD COLUMN {name} TEXT NOT NULL DEFAULT '[]'" for name in ("also_given", "shown")),
         "ALTER TABLE turns ADD COLUMN work TEXT NOT NULL DEFAULT '{}'",
         "CREATE TABLE turn_owners (fingerprint TEXT PRIMARY KEY, session TEXT NOT NULL) WITHOUT ROWID",
         "CREATE INDEX items_of_session ON items (json_extract(body, '$.session'))",
@@ -77,5 +78,9 @@ COPY: list[Migration] = [
         # The brain kept details and episodes from the earlier client, so the feed is read again.
         "UPDATE state SET value = 0 WHERE name = 'cursor'",
     ],
-    ["CREATE INDEX records_of_session ON records (session)"],
+    [
+        "CREATE INDEX records_of_session ON records (session)",
+        "CREATE TABLE anchors (key TEXT, pk INTEGER, PRIMARY KEY (key, pk)) WITHOUT ROWID",
+        "CREATE INDEX anchors_of_record ON anchors (pk)",
+    ],
 ]

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from atlaso.domain.visibility import View
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
 from atlaso.store.database import Database
@@ -26,6 +27,7 @@ class CaptureSettings(NamedTuple):
     full: bool
     patterns: tuple[str, ...]
     episodes: bool = True
+    observations: bool = True
     root: str = ""  # the top of the working tree
     branch: str = ""
 
@@ -36,12 +38,18 @@ class CaptureSettings(NamedTuple):
         bank = settings.bank_for(tool, project, session_id)
         full = settings.capture == "full"  # each turn is then a note, which an episode would only repeat
         episodes = settings.episodes and not full
-        return cls(project, bank, settings.tags, full, settings.scrub_patterns, episodes, root, branch)
+        return cls(
+            project, bank, settings.tags, full, settings.scrub_patterns, episodes, settings.observations, root, branch
+        )
 
     @classmethod
     def load(cls, text: str) -> "CaptureSettings":
         fields = json.loads(text)
         return cls(**fields | {"tags": tuple(fields["tags"]), "patterns": tuple(fields["patterns"])})
+
+    @property
+    def view(self) -> View:
+        return View(self.bank, self.project)
 
     def dump(self) -> str:
         return json.dumps(self._asdict())
@@ -84,6 +92,12 @@ class Sessions:
         sql = f"SELECT {_PROJECT} FROM sessions WHERE tool = coalesce(?, tool) GROUP BY 1 ORDER BY max(seen_at) DESC"
         return [row[0] for row in self._db.rows(sql, tool)]
 
+    def latest_in(self, account: str, view: View, limit: int, *, unsummarised: bool = False) -> list[Session]:
+        """`unsummarised` picks those that have moved on since their summary was written."""
+        sql = f"""SELECT * FROM sessions WHERE account = ? AND {_PROJECT} = ? AND json_extract(labels, '$.bank') IS ?
+            {"AND summary_due NOTNULL" * unsummarised} ORDER BY seen_at DESC LIMIT ?"""
+        return [_session(row) for row in self._db.rows(sql, account, view.project, view.bank, limit)]
+
     def get(self, pk: int) -> Session:
         return _session(self._db.rows("SELECT * FROM sessions WHERE pk = ?", pk)[0])
 
@@ -99,10 +113,26 @@ class Sessions:
         """The notes that the model already has before it."""
         return self._ids(session, "given")
 
-    def add_given(self, session: Session, ids: list[str], *, unsure: bool = False) -> None:
-        for column in ("given", "undelivered") if unsure else ("given",):
-            merged = list(dict.fromkeys(ids + self._ids(session, column)))[:_MOST_GIVEN]
-            self._db.run(f"UPDATE sessions SET {column} = ? WHERE pk = ?", json.dumps(merged), session.pk)
+    def add_given(self, session: Session, ids: list[str], *, unsure: bool = False) -> list[str]:
+        """Returns those that it did not have."""
+        new = self._add_new(session, "given", ids)
+        self._add_new(session, "undelivered", new if unsure else [])
+        return new
+
+    def first_time(self, session: Session, keys: list[str]) -> list[str]:
+        """Those that are new to this context, which then has them: a subagent's notes, and versions of a handoff."""
+        return self._add_new(session, "also_given", keys)
+
+    def take_unshown(self, session: Session, ids: list[str]) -> list[str]:
+        """Those of the session's own notes that the user has not been shown."""
+        return self._add_new(session, "shown", ids[-_MOST_GIVEN:])
+
+    def active_before(self, session: Session) -> float | None:
+        """When the chat was last started or prompted, before its latest prompt."""
+        sql = """SELECT max(at) FROM (SELECT started_at AS at FROM sessions WHERE pk = ?1 UNION ALL
+            SELECT at FROM (SELECT at FROM turns WHERE session_pk = ?1 ORDER BY pk DESC LIMIT 1 OFFSET 1))"""
+        at: float | None = self._db.value(sql, session.pk)
+        return at
 
     def take_undelivered(self, session: Session) -> list[str]:
         with self._db.transaction():  # tool hooks run in parallel, and only one may repeat the notes
@@ -121,7 +151,7 @@ class Sessions:
         )
 
     def reset_context(self, session: Session) -> None:
-        self._db.run("UPDATE sessions SET given = '[]', undelivered = '[]' WHERE pk = ?", session.pk)
+        self._db.run("UPDATE sessions SET given = '[]', undelivered = '[]', also_given = '[]' WHERE pk = ?", session.pk)
 
     def set_transcript(self, session: Session, path: str) -> None:
         self._db.run("UPDATE sessions SET transcript = ? WHERE pk = ?", path, session.pk)
@@ -171,6 +201,16 @@ class Sessions:
                 time.time() - KEPT_DAYS * 86_400,
             )
             self._db.run("DELETE FROM turns WHERE session_pk NOT IN (SELECT pk FROM sessions)")
+
+    def _add_new(self, session: Session, column: str, ids: list[str]) -> list[str]:
+        if not ids:
+            return []
+        with self._db.transaction():
+            known = self._ids(session, column)
+            if new := [id_ for id_ in dict.fromkeys(ids) if id_ not in known]:
+                merged = json.dumps((new + known)[:_MOST_GIVEN])
+                self._db.run(f"UPDATE sessions SET {column} = ? WHERE pk = ?", merged, session.pk)
+        return new
 
     def _ids(self, session: Session, column: str) -> list[str]:
         return list(json.loads(self._db.value(f"SELECT {column} FROM sessions WHERE pk = ?", session.pk)))

@@ -26,18 +26,27 @@ from atlaso.workspace.project import project_key, project_root
 def items_in(path: str, tool: str, store: Store, settings: Settings) -> Iterator[tuple[Item, Origin]]:
     """Leaves out paused projects, and sessions that ran while capture was off or that were forgotten whole."""
     written_at = os.path.getmtime(path)
+    echoes = Echoes(path)
     for session, turns in groupby(hosts.load(tool).read_transcript(path), lambda turn: turn.session):
+        if not path.endswith(".jsonl"):  # a database holds unrelated chats, where a file of lines holds a chat's forks
+            echoes = Echoes(session)
         if store.sessions.is_off_the_record(tool, session):
-            for _ in keyed(store, tool, turns, settings.scrub_patterns, Echoes(session)):
+            for _ in keyed(store, tool, turns, settings.scrub_patterns, echoes):
                 pass  # its turns are claimed, so that a fork of it cannot bring them in
         else:
-            yield from _session(store, settings, tool, session, turns, written_at)
+            yield from _session(store, settings, tool, session, turns, written_at, echoes)
 
 
 def _session(
-    store: Store, settings: Settings, tool: str, session: str, turns: Iterable[PastTurn], written_at: float
+    store: Store,
+    settings: Settings,
+    tool: str,
+    session: str,
+    turns: Iterable[PastTurn],
+    written_at: float,
+    echoes: Echoes,
 ) -> Iterator[tuple[Item, Origin]]:
-    paused, echoes, done = pauses.read(store.folder).projects, Echoes(session), Work()
+    paused, done = pauses.read(store.folder).projects, Work()
     earlier: list[Episode] = []
     kept: deque[Record] = deque(maxlen=MOST_EPISODES)
     for place, (key, turn) in enumerate(keyed(store, tool, turns, settings.scrub_patterns, echoes)):
@@ -45,7 +54,7 @@ def _session(
         if project in paused:
             continue
         origin = Origin(tool, session, CaptureSettings.of(settings, tool, project, session, root, ""))
-        done = work.after(done)
+        done = work.of_past(turn, done, origin.settings, echoes)
         at = turn.at or written_at + place / 1000  # a thread is ordered by time
         episode = episodes.from_parts(origin, key, echoes.hide(turn.prompt), echoes.hide(turn.reply), at, done)
         for item in items_of(store, origin, key, episode, earlier):

@@ -17,7 +17,7 @@ def project_named(typed: str, known: Collection[str]) -> str:
     found = {key for key in known if name and re.search(rf"(?i)(?:^|/){name}(?:-[\da-f]{{12}})?$", key)}
     if typed and os.path.isdir(folder := os.path.abspath(os.path.expanduser(typed))):
         found.update(filter(None, [project_key(folder)]))
-    elif (remote := remote_key(typed)) in known:
+    elif (remote := remote_key(typed)) and remote in known:
         found.add(remote)
     if len(found) > 1:
         raise BadInput(f"{typed!r} could be {' or '.join(sorted(found))}; give the whole key, or the folder's path")

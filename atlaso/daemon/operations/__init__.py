@@ -16,6 +16,7 @@ class Operations(Request):
     get = reading.get
     timeline = reading.timeline
     reflect = reading.reflect
+    handoff = reading.handoff
     stats = reading.stats
     projects = reading.projects
 

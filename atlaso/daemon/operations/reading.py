@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from atlaso.brain_client.api import BrainApi, Results, SearchFilters
+from atlaso.capture.handoff import latest
 from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded, plain_id
 from atlaso.domain.records import KINDS, MAX_QUERY, Kind, Record
@@ -52,6 +53,12 @@ def search(request: Request, query: str | None, filters: SearchFilters, limit: i
 def timeline(request: Request, id_: str, before: int, after: int) -> Fields:
     before, after = bounded(before, "before", 0, 50), bounded(after, "after", 0, 50)
     return _found(request, Results(request.brain().timeline(plain_id(id_), before, after)))
+
+
+def handoff(request: Request, branch: str) -> Record | None:
+    request.runtime.close_due()
+    request.runtime.uploader.flush()  # the work may have been done on another device
+    return latest(request.store, request.account, request.view, branch)
 
 
 def reflect(request: Request, topic: str, limit: int) -> Fields:
