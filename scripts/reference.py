@@ -43,7 +43,8 @@ auto_capture = false
 The data folder is `ATLASO_GLOBAL_PATH`, else `ATLASO_PATH`, else `~/.atlaso`.
 
 An editor started from a desktop lacks your shell's variables, so prefer `atlaso config set`. Background work belongs
-to no session: `observation_days`, and the `llm_` settings when they write summaries, are read from the file alone.
+to no session: `observation_days`, and the writer's and `llm_` settings outside `sync` and `reflect`, are read from the
+file alone.
 The daemon takes proxy and certificate variables when it starts; `atlaso restart` gives it new ones.
 
 | Setting | Default | Meaning |

@@ -13,7 +13,7 @@ _CHARACTERS_A_TOKEN = 4
 
 class Use(NamedTuple):
     calls: int
-    tokens: int  # of the chats and the answers, estimated
+    tokens: int  # estimated
 
 
 def allowed_tools(settings: Settings) -> dict[str, Settings]:

@@ -11,6 +11,7 @@ from atlaso.daemon.session_reading import SessionReading, queue_old_notes, rewor
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.errors import Unavailable
 from atlaso.extractors.session.answer import BadAnswer
+from atlaso.extractors.session.prompt import INSTRUCTIONS
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.backlog import RECENT_SECONDS, Unread
@@ -79,13 +80,13 @@ class WritingQueue:
         model = llm.WriterModel(name, own, self._brains.vault)
 
         def complete(data: str) -> str:
-            reply = ""
+            sent = len(INSTRUCTIONS + data)
             try:
                 reply = model.write_notes(data)
             except BadAnswer:
-                writer_choice.count_call(store, len(data))
+                writer_choice.count_call(store, sent)
                 raise
-            writer_choice.count_call(store, len(data) + len(reply))
+            writer_choice.count_call(store, sent + len(reply))
             return reply
 
         self._uploader.flush()  # so that the local copy has the notes of the last call
