@@ -15,7 +15,7 @@ from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin
 from atlaso.store.turns import Turn, Work
 
-MAX_USER, MAX_AGENT = 1_500, 2_500  # characters
+MAX_USER, MAX_AGENT = 1_500, 2_000  # characters
 _GAP = "[…]"
 _PASTED, _SHORT_CODE = 300, 200
 _LONG_REPLY = 120  # a shorter answer to "yes" or "thanks" is only manners

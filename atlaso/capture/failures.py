@@ -60,9 +60,13 @@ def explanations(output: str) -> list[str]:
     """The lines that say why something failed, the best first. Empty if none does."""
     lines, found = _lines(output), []
     for pattern in _EXPLANATIONS:
-        for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        for place, line in enumerate(lines):
             if re.search(pattern, line):
-                found.append(f"{line.rstrip(':')}: {following}" if re.match(_NEEDS_NEXT_LINE, line) else line)
+                found.append(
+                    f"{line.rstrip(':')}: {_detail(lines[place + 1 : place + 5])}"
+                    if re.match(_NEEDS_NEXT_LINE, line)
+                    else line
+                )
     return list(dict.fromkeys(map(_shortened, found)))[:8]
 
 
@@ -85,6 +89,11 @@ def signature(line: str) -> str:
 def telling_words(text: str) -> set[str]:
     """Those that set one failure apart from another."""
     return set(re.findall(_WORD, text.lower())) - _COMMON
+
+
+def _detail(following: list[str]) -> str:
+    compared = [line for line in following if line.startswith(("Expected", "Received"))]
+    return " ".join(compared or following[:1])
 
 
 def _lines(output: str) -> list[str]:

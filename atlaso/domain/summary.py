@@ -13,17 +13,27 @@ GOAL = "Goal: "  # how a summary begins, unless its session only carried on from
 
 _MARKS = {"done": "[x] ", "dropped": "[-] "}
 _OPEN = "[ ] "
-_PREAMBLE = r"(?:(?:ok(?:ay)?|now|next|then|so|great|good|thanks|please|pls|(?:can|could|would) you|let'?s)\b\W*)*"
+_LARGE_REQUEST = 6  # words that are not stop words
+_PREAMBLE = (
+    r"(?:(?:ok(?:ay)?|now|next|then|so|actually|great|good|thanks|please|pls|(?:can|could|would) you|let'?s)\b\W*)*"
+)
 _TASK = (
-    r"(?:add|build|change|convert|create|debug|delete|design|document|extract|find|fix|get|help|implement|improve"
+    r"(?:add|build|change|convert|create|debug|delete|design|document|edit|extract|find|fix|get|help|implement|improve"
     r"|integrate|investigate|make|mend|migrate|move|optimi[sz]e|port|publish|refactor|remove|rename|replace|rewrite"
-    r"|set ?up|speed|split|support|switch|update|upgrade|write|(?:i|we) (?:want|need|would like)|i'd like)\b"
+    r"|set ?up|speed|split|support|switch|update|upgrade|write|modify"
+    r"|(?:i|we) (?:want|need|would like)|i'd like|need to)\b"
 )
 _FOLLOW_UP = (
     r"(?:no|nope|yes|yeah|still|also|and|but|again|same|it|it'?s|that|that'?s|try|continue|keep going|carry on|go on"
     r"|undo|revert|\w+ (?:it|that|them|those))\b"
 )
-_CHORE = r"(?:(?:re-?)?run|commit|push|pull|rebase|lint|format|stage|show|list|(?:open|create|make) (?:a|the) (?:pr|pull|commit))\b"  # noqa: E501
+_CHORE = (
+    r"(?:(?:re-?)?run|commit|push|pull|rebase|lint|format|stage|show|list"
+    r"|(?:open|create|make) (?:a|the) (?:pr|pull|commit))\b"
+    r"|fix (?:the |that |those |any )?(?:failing |remaining )?(?:tests?|lint|types?|build)(?: errors?| failures?)?\W*$"
+)
+_ABANDON = r"\b(?:forget|scrap|drop|leave|park|skip) (?:about )?(?:that|it|this)\b|\bnever ?mind\b|\bchange of plans?\b"
+_SWITCH = rf"{_ABANDON}|\b(?:(?:new|next|different|another) (?:task|topic|thing)|moving on|something else|unrelated)\b"
 _TOOL = f"(?:{'|'.join(tool.partition('-')[0] for tool in TOOLS)})"
 _GO_ON = r"(?:continue|carry on|go on|keep going|resume|pick (?:\w+ )?up|take (?:it )?over|finish)"
 _CARRY_ON = (
@@ -40,6 +50,10 @@ _CARRY_ON = (
 )
 _LEFT = (
     r"(?:still to do|left to do|to ?do|remaining(?: work| steps| tasks)?|next steps?|what'?s left|not done(?: yet)?)"
+)
+_AHEAD = (
+    r"(?i)(?:(?:now|first|next),? )?"
+    r"(?:i'll|i will|let me|let's|i['’]m \w+ing|i need|i can see|would you|do you|want me)\b"
 )
 _GIVEN_UP = (
     r"\b(?:reverted|rolled back|backed out|abandoned|ruled out|gave up|dead end"
@@ -123,7 +137,7 @@ class SessionDigest:
         user, agent = episodes.split(episode["text"])
         files = episode.get("files", [])
         worked = bool(files or episode.get("commits") or episode.get("todo") or episode.get("failures"))
-        is_task = self._add_request(user, files)
+        is_task = self._add_request(user, episode)
         self.branch = episode.get("branch", self.branch)
         self.files = [*(file for file in self.files if file not in files), *files]
         self.commits += episode.get("commits", [])
@@ -135,27 +149,43 @@ class SessionDigest:
         self.outcome = _conclusion(agent) or self.outcome
         self._cut_off = not agent and (worked or is_task or bool(episode.get("commands")))
         self._has_substance |= worked or is_task or (bool(self.goal) and len(agent) > (300 if _asks(user) else 20))
-        self._topic.update(terms.query_terms(user[:600]))
 
-    def _add_request(self, user: str, files: list[str]) -> bool:
+    def _add_request(self, user: str, episode: Record) -> bool:
         """The goal is the latest request that turned to new work. Returns whether this one asks for work."""
-        opening = re.sub(rf"^\W*{_PREAMBLE}", "", " ".join(user[:600].lower().split()))
-        words = set(terms.query_terms(opening))
-        if len(words) < 2 or re.match(_CHORE, opening) or asks_to_carry_on(user):
+        typed = " ".join(re.sub(r"(?m)^> .*", "", user[:1_200]).split())
+        openings = [re.sub(rf"^\W*{_PREAMBLE}", "", said) for said in re.split(r"[.!?,;:] ", typed.lower())]
+        openings = list(filter(None, openings))[:4]
+        words = set(terms.query_terms(" ".join(openings)))
+        is_chore = all(re.match(_CHORE, said) for said in openings)
+        if len(words) < 2 or is_chore or asks_to_carry_on(typed):
             return False
-        self.request = shortened(user, 200)
-        if re.match(_FOLLOW_UP, opening) and (self.goal or self.files):
+        self.request = shortened(typed, 200)
+        turns_away = bool(re.search(_SWITCH, typed[:120].lower()))
+        if re.match(_FOLLOW_UP, openings[0]) and (self.goal or self.files) and not turns_away:
             return False
-        is_task = bool(re.match(_TASK, opening) or files)
+        is_order = any(re.match(_TASK, said) for said in openings)
+        is_task = is_order or "files" in episode
         if is_task and self._goal_is_task:
-            same_work = set(files) & set(self.files) or len(words & self._topic) > len(words) / 2
-            if same_work or len(words) < 3 or (self._tasks_marked(_OPEN) and not re.match(_TASK, opening)):
+            if not (turns_away or self._is_new_work(words, is_order, episode)):
                 return True
-            self.earlier_goals.append(self.goal)
-            self.files, self.dropped, self.tasks, self.outcome, self._topic = [], [], [], "", set()
+            (self.dropped if re.search(_ABANDON, typed[:120].lower()) else self.earlier_goals).append(self.goal)
+            self.dropped = [entry for entry in self.dropped if entry == self.goal]
+            self.files, self.tasks, self.outcome = [], [], ""
         if is_task or not self.goal:
-            self.goal, self._goal_is_task = self.request, is_task
+            self.goal, self._goal_is_task, self._topic = self.request, is_task, words
         return is_task
+
+    def _is_new_work(self, words: set[str], is_order: bool, episode: Record) -> bool:
+        """As opposed to a step of the work in hand, or a small thing asked on the way."""
+        if len(words) < 3 or len(words & self._topic) > len(words) / 2:
+            return False
+        is_large = is_order and len(words) >= _LARGE_REQUEST
+        elsewhere = not set(episode.get("files", ())) & set(self.files)
+        if not (self._tasks_marked(_OPEN) or self.failing):
+            return is_large or elsewhere
+        if "todo" in episode:
+            return not {entry[4:] for entry in episode["todo"]} & {entry[4:] for entry in self.tasks}
+        return is_order and elsewhere and (is_large or not self._tasks_marked(_OPEN))
 
     def _add_commands(self, episode: Record) -> None:
         # A one-off command that failed matters only until the work goes on.
@@ -205,8 +235,9 @@ def sentences(text: str) -> list[str]:
 def _conclusion(reply: str) -> str:
     """A reply leads with its result, unless it begins by saying what the agent is about to do."""
     reply = re.split(rf"(?im)^\W{{0,6}}{_LEFT}\b", reply)[0]
-    ahead = r"(?i)(?:(?:now|first|next),? )?(?:i'll|i will|let me|let's|i'm going|i need|would you|do you|want me)\b"
-    told = [said for said in sentences(reply) if not re.match(ahead, said) and said[-1] not in "?:" and " " in said]
+    reply = re.sub(r"(?m)^(?:#+ .*|\*\*[^*]+\*\*)$", "", reply)  # headings
+    told = [said for said in sentences(reply) if not re.match(_AHEAD, said) and said[-1] not in "?:"]
+    told = [said for said in told if " " in said or not said.isascii()]
     return shortened(" ".join(said + "." * said[-1].isalnum() for said in told[:3]), 220)
 
 

@@ -133,6 +133,7 @@ class Chat:
         self.box, self.tool, self.project, self.env = box, tool, project, env
         self.session, self.turn_id = str(uuid.uuid4()), str(uuid.uuid4())
         self.output = {}
+        self.shown = ""  # all that the hooks had the host show to the user
 
     def start(self, **fields):
         return self.send("sessionStart" if self.tool == "cursor" else "SessionStart", **fields)
@@ -177,6 +178,7 @@ class Chat:
 
     def send(self, event, **fields):
         self.output = self.box.fire(self.tool, event.partition(".")[0], self.payload(event, **fields), **self.env)
+        self.shown += self.output.get("systemMessage", "")
         nested = self.output.get("hookSpecificOutput", {})
         return self.output.get("additional_context") or nested.get("additionalContext") or ""
 

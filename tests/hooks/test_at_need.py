@@ -1,0 +1,115 @@
+"""Notes while the agent works, and the line that the user sees."""
+
+import pytest
+
+from atlaso.domain.records import EMBEDDED, record_of
+from atlaso.store.account import Account
+
+ERROR = "FAILED tests/test_pager.py::test_wide - UnicodeEncodeError: 'latin-1' codec can't encode character '\\u2500'"
+TYPST = "We decided to render invoices with Typst from now on."
+
+
+@pytest.fixture
+def keep(bench):
+    def keep(text, kind="note", project="git.example.test/acme/shop", **details):
+        tags = ["scope:project", f"project:{project}", "manual"]
+        record = record_of({"client_id": text, "text": text, "kind": kind, "tags": tags, **details})
+        bench.store.copy(Account(EMBEDDED)).put([record])
+
+    return keep
+
+
+def test_a_file_gives_its_few_notes_once_in_each_context(bench, keep):
+    for number in range(5):
+        keep(f"Pager fact {number}", files=["src/pager.py"])
+    keep("Another project's pager.py", project="elsewhere")
+    chat = bench.chat()
+    assert chat.read("src/colours.py") == chat.read("tools/pager.py") == ""
+    assert chat.read("src/pager.py").count("Pager fact") == 3
+    assert chat.read("src/pager.py") == chat.edited("src/pager.py") == ""
+    assert chat.read("src/pager.py", agent_id="helper") and not chat.read("src/pager.py", agent_id="helper")
+    assert "Another" not in bench.chat().edited("src/pager.py")
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "given"),
+    [
+        ("api/client.ts is generated; never edit it.", "web/api/client.ts", True),
+        ("api/client.ts is generated; never edit it.", "db/client.ts", False),
+        ("Nothing in db/migrations/ may change once merged.", "db/migrations/0001.sql", True),
+        ("Exports go through index.ts.", "ui/button/index.ts", False),
+        ("All code lives in src/.", "src/a.py", False),
+    ],
+)
+def test_a_note_is_anchored_by_its_own_text(bench, keep, text, path, given):
+    keep(text)
+    assert bool(bench.chat().read(path)) == given
+
+
+def test_a_failure_gives_how_it_was_mended_though_no_note_was_made(bench):
+    chat = bench.chat()
+    chat.ask("the pager test is red")
+    chat.ran("pytest", ERROR, 1)
+    chat.reply("I will look.")
+    chat.ask("go on")
+    chat.edited("src/pager.py")
+    chat.ran("pytest", "212 passed")
+    chat.reply("It sets LESSCHARSET now.")
+    bench.store.copy(Account(EMBEDDED)).put(bench.queued("episode"))
+    later = bench.chat()
+    assert later.ran("make docs", "make: sphinx-build: No such file or directory", 2) == ""
+    again = ERROR.replace("tests/test_pager.py::test_wide", "t/test_log.py::test_box").replace("2500", "25a0")
+    assert "It sets LESSCHARSET now. Changed: src/pager.py." in later.ran("pytest -x | tail", again)
+    assert later.ran("pytest", again, 1) == ""
+
+
+def test_a_failure_gives_a_note_that_quotes_it(bench, keep):
+    keep("ECONNREFUSED on connect means that the tunnel is down: run make tunnel.")
+    assert "make tunnel" in bench.chat().ran("npm start", "Error: connect ECONNREFUSED 127.0.0.1:5432", 1)
+
+
+def test_each_subagent_gets_the_rules_and_the_notes_for_its_task(bench, keep):
+    keep("Never push to the release branch.", "rule")
+    keep(TYPST)
+    keep("The staging database is in Frankfurt.")
+    chat = bench.chat()
+    chat.start()
+    for agent in ("one", "two"):
+        given = chat.send("SubagentStart", agent_id=agent, prompt="Restyle the Typst invoices")
+        assert "release branch" in given and TYPST in given and "Frankfurt" not in given
+
+
+def test_the_command_that_works_is_learned_once_and_replaced_when_it_stops_working(bench):
+    def work(*runs):
+        chat = bench.chat()
+        chat.ask("go on")
+        for run in runs:
+            chat.ran(*run)
+        chat.reply("Done.")
+        return bench.queued()
+
+    [first] = work((f"cd {bench.project()} && pytest tests/test_a.py -q 2>&1 | tail", "1 passed"), ("ls",))
+    assert (first["text"], first["type"]) == ("Run the tests with `pytest -q`.", "command")
+    assert work(("python -m pytest -x", "9 passed"), ("npm run build | tail", "npm error Missing script")) == [first]
+    second = work(("pytest", "ModuleNotFoundError: No module named 'shop'", 1), ("uv run pytest", "9 passed"))[-1]
+    assert second["text"].startswith("Run the tests with `uv run pytest`. `pytest` failed (ModuleNotFoundError")
+    assert [item["replaces"] for item in bench.outbox.next_batch(()).items if "replaces" in item] == [[first["id"]]]
+
+
+def test_the_user_is_shown_once_what_was_saved_and_recalled(bench):
+    teller, asker = bench.chat(), bench.chat()
+    teller.turn(TYPST)
+    teller.turn("thanks")
+    short = bench.queued()[0]["id"][:6]
+    assert teller.shown == f'atlaso: saved [{short}] "{TYPST}" (undo: atlaso forget {short})'
+    asker.ask("what renders the invoices, Typst?")
+    assert asker.shown == f'atlaso: recalled [{short}] "{TYPST}"'
+
+
+@pytest.mark.parametrize("quiet", [{"ATLASO_SHOW_ACTIVITY": "0"}, {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}])
+def test_no_line_is_shown_when_that_is_off_or_nobody_is_there(bench, quiet):
+    teller, asker = bench.chat(**quiet), bench.chat(**quiet)
+    teller.turn(TYPST)
+    assert TYPST in asker.start() and teller.shown == asker.shown == ""
+    (watched := bench.chat()).start()
+    assert "saved [" in watched.shown

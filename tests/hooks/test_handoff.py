@@ -1,0 +1,74 @@
+"""One chat takes up where another stopped."""
+
+import subprocess
+
+import pytest
+
+GOAL = "Move the nightly export from cron to the task queue"
+FAILURE = "FAILED tests/test_export.py::test_retry - KeyError: 'attempt'"
+
+
+def check_out(bench, branch):
+    subprocess.run(["git", "checkout", "-qb", branch], cwd=bench.project(), env=bench.env, check=True)
+
+
+def cut_off(bench):
+    chat = bench.chat()
+    chat.ask(GOAL)
+    todos = [
+        {"content": "Register the job", "status": "completed"},
+        {"content": "Drop the crontab", "status": "pending"},
+    ]
+    chat.send("PostToolUse.shell", tool_name="TodoWrite", tool_input={"todos": todos})
+    chat.edited("src/export_job.py")
+    chat.ran("pytest tests/test_export.py | tail", f"{FAILURE}\n1 failed")
+    return chat
+
+
+def test_a_new_chat_gets_the_work_that_was_cut_off_on_its_branch_though_others_came_later(bench):
+    check_out(bench, "queue")
+    cut_off(bench)
+    bench.chat().turn("Fix the spelling of the footer's link", "The link now reads Imprint.")
+    bench.chat().ask("is this thing on?")
+    given = bench.chat("cursor").start()
+    assert (
+        f"Unfinished work from claude-code. Goal: {GOAL}. Branch: queue. To do: Drop the crontab. "
+        f"Still failing: `pytest tests/test_export.py` ({FAILURE}) Done: Register the job. Changed: src/export_job.py."
+    ) in given
+    check_out(bench, "other")
+    bench.queued()
+    assert "export" not in bench.chat("cursor").start()
+
+
+@pytest.mark.parametrize("prompt", ["claude is out of quota, carry on from where it got to", "carry on"])
+def test_an_open_chat_gets_it_once_when_asked_and_again_when_it_has_moved_on(bench, prompt):
+    waiting = bench.chat()
+    waiting.start()
+    worker = cut_off(bench)
+    assert "Drop the crontab" in waiting.turn(prompt)
+    assert "Drop the crontab" not in waiting.turn(prompt)
+    worker.edited("src/retries.py")
+    assert "retries.py" in waiting.turn(prompt)
+
+
+def test_a_bare_continue_means_the_chats_own_work(bench):
+    cut_off(bench)
+    chat = bench.chat()
+    assert chat.turn("continue") == chat.turn("continue") == ""
+
+
+def test_the_goal_passes_through_a_chat_that_carried_on_and_finished_work_is_not_offered_as_open(bench):
+    cut_off(bench)
+    second = bench.chat()
+    second.ask("pick up where claude left off")
+    second.edited("src/retries.py")
+    second.reply("Retries are in, and the crontab entry is gone.")
+    given = bench.chat().start()
+    assert f"Goal: {GOAL}. Branch: master. Changed: src/retries.py" in given and "Unfinished" not in given
+
+
+def test_the_command_prints_it(box):
+    box.setup("claude-code")
+    assert "No work is recorded" in box.run("handoff", cwd=box.project()).stdout
+    cut_off(box)
+    assert f"Goal: {GOAL}.\n" in box.run("handoff", cwd=box.project()).stdout
