@@ -1,5 +1,6 @@
 """One typed method for each route of the brain. No other module of the client knows a `/v1` path."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, Unpack, cast
 from urllib.parse import quote
@@ -8,7 +9,7 @@ import httpx
 
 from atlaso.auth import replies
 from atlaso.brain_client.records import as_record, objects_in, records_in
-from atlaso.domain.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope
+from atlaso.domain.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope, timestamp
 from atlaso.domain.render import one_line
 
 Fields = dict[str, Any]
@@ -83,14 +84,19 @@ class Receipt(NamedTuple):
     status: str = ""
     id: str = ""
     reason: str = ""
+    text: str = ""  # as it was stored
 
 
 class Feed(NamedTuple):
     records: list[Record]
     forgotten: list[str]
+    expired: list[str]
     next_cursor: int
     has_more: bool
     epoch: str
+    mark: str | None
+    capabilities: frozenset[str]
+    revoked_tools: dict[str, float] | None  # each with the seconds since; the first release's brain does not say
 
 
 class BrainApi:
@@ -118,26 +124,44 @@ class BrainApi:
     def revoke_tool(self, device_id: str, tool: str) -> None:
         self._call("DELETE", f"/v1/devices/{_segment(device_id)}/tools/{_segment(tool)}")
 
+    def revoked_tools(self) -> dict[str, float]:
+        """This device's, each as if it were revoked just now."""
+        devices = [
+            device for device in objects_in(self._call("GET", "/v1/devices"), "devices") if device.get("current")
+        ]
+        return {str(tool.get("tool")): 0 for own in devices for tool in objects_in(own, "tools") if tool.get("revoked")}
+
+    def capabilities(self) -> frozenset[str]:
+        return _names(self.health().get("capabilities"))
+
     def health(self) -> Health:
         return cast(Health, self._read("GET", "/v1/health"))
 
-    def store(self, items: Sequence[Item]) -> dict[str, Receipt]:
-        """By `client_id`."""
-        results = objects_in(self._call("POST", "/v1/memories/batch", {"items": items}), "results")
+    def store(self, items: Sequence[Item], *, are_recent: bool = False) -> dict[str, Receipt]:
+        """By `client_id`. If they `are_recent`, their times are by this device's clock, which the brain corrects."""
+        fields = {"items": items, "sent_at": _now() if are_recent else None}
+        results = objects_in(self._call("POST", "/v1/memories/batch", fields), "results")
         return {
             str(r.get("client_id")): Receipt(*(str(r.get(name) or "") for name in Receipt._fields)) for r in results
         }
 
-    def changes(self, since: int, limit: int) -> Feed:
-        page = self._call("GET", "/v1/memories/sync", {"since": since, "limit": limit, "bank": ALL_BANKS})
+    def changes(self, since: int, limit: int, mark: str | None) -> Feed:
+        page = self._call("GET", "/v1/memories/sync", {"since": since, "limit": limit, "bank": ALL_BANKS, "mark": mark})
         if not isinstance(page.get("next_cursor"), int):
             raise replies.unexpected()
+        gone, revoked = objects_in(page, "tombstones"), page.get("revoked_tools")
+        if not isinstance(revoked, dict) or not all(isinstance(ago, int | float) for ago in revoked.values()):
+            revoked = None
         return Feed(
             records=records_in(page, "deposits"),
-            forgotten=[str(tombstone.get("id")) for tombstone in objects_in(page, "tombstones")],
+            forgotten=[str(tombstone.get("id")) for tombstone in gone if not tombstone.get("expired")],
+            expired=[str(tombstone.get("id")) for tombstone in gone if tombstone.get("expired")],
             next_cursor=page["next_cursor"],
             has_more=bool(page.get("has_more")),
             epoch=str(page.get("epoch")),
+            mark=str(page.get("mark") or "") or None,
+            capabilities=_names(page.get("capabilities")),
+            revoked_tools=revoked,
         )
 
     def recall(self, query: str, **options: Unpack[RecallOptions]) -> Recalled:
@@ -179,16 +203,26 @@ class BrainApi:
     def edit(self, id_: str, **changes: Unpack[Changes]) -> Record:
         return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", changes))
 
+    def amend(self, id_: str, details: Mapping[str, object]) -> Record:
+        """Merges details into a record's own, as upkeep and not as its user's edit. An empty value removes one."""
+        return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", {"details": details}))
+
     def forget(self, target: Mapping[str, object]) -> list[str]:
         """`target` is `ids`, or a `session` or a `project` with its `bank` and `until`."""
-        forgotten = self._call("POST", "/v1/memories/forget", target).get("forgotten")
+        fields = {**target, "even_unknown": True, "sent_at": _now()}
+        forgotten = self._call("POST", "/v1/memories/forget", fields).get("forgotten")
         if not isinstance(forgotten, list):
             raise replies.unexpected()
         return forgotten
 
-    def cleanup(self, observations_before: str, *, dry_run: bool = False) -> Cleaned:
-        fields = {"observations_before": observations_before, "dry_run": dry_run}
-        return cast(Cleaned, self._call("POST", "/v1/cleanup", fields))
+    def cleanup(
+        self, observation_days: int | None, episode_days: int | None, *, dry_run: bool, compact: bool
+    ) -> Cleaned:
+        """None keeps that kind for good. `compact` also gives the disk space back, for which other writers wait."""
+        now, days = time.time(), {"observations_before": observation_days, "episodes_before": episode_days}
+        fields = {name: timestamp(0 if kept is None else max(now - kept * 86_400, 0)) for name, kept in days.items()}
+        options = {"sent_at": timestamp(now), "dry_run": dry_run, "compact": compact}
+        return cast(Cleaned, self._call("POST", "/v1/cleanup", {**fields, **options}))
 
     def _read(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
         return self._call(method, path, {"bank": self._bank, **fields})
@@ -196,6 +230,14 @@ class BrainApi:
     def _call(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
         given = {name: value for name, value in fields.items() if value is not None}
         return self._send(method, path, **{"params" if method in ("GET", "DELETE") else "json": given})
+
+
+def _now() -> str:
+    return timestamp(time.time())
+
+
+def _names(listed: object) -> frozenset[str]:
+    return frozenset(map(str, listed)) if isinstance(listed, list) else frozenset()
 
 
 def _segment(text: str) -> str:

@@ -28,6 +28,7 @@ class Connection:
     def __init__(self, account: Account, http: httpx.Client, vault: Vault, settings: Settings) -> None:
         self.account, self.http, self.settings, self._vault = account, http, settings, vault
         self._shared = SharedCredential(settings.folder, vault)
+        self.capabilities: frozenset[str] | None = None  # the brain's, once it has named them
         self._rejected: dict[str, str] = {}  # a tool's dead token, until it can be dropped under the lock
         self._mint_after: dict[str, float] = {}
 

@@ -90,10 +90,17 @@ class SignIn:
             return True
         return self._may_change_user(old.get("name") or "another user", name or f"the user {grant.user_id}")
 
+    def _is_same_person(self, server: str, name: str) -> bool:
+        """A brain that was set up anew gives its users new ids, under the names that they had."""
+        old = read_auth(self._store.folder) or {}
+        return bool(name) and (old.get("server"), old.get("name")) == (server, name)
+
     def _keep(self, server: str, grant: Grant, name: str) -> Account:
         old, account = saved_account(self._store.folder), Account(server, grant.user_id, grant.device_id)
         leaving = old if old and old.user_id and old.key != account.key else None
         old_token = self._token_of(leaving) if leaving else None
+        if leaving and self._is_same_person(server, name):
+            self._store.adopt(leaving, account)
         self._shared.save(account, grant.token, self._settings.keyring, name)
         self._store.adopt_unsigned(account)
         self._drop_unusable_tool_tokens(account)

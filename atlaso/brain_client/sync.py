@@ -1,30 +1,25 @@
-"""Sending what waits, and bringing the local copy up to date. Every step is safe to repeat after a crash."""
+"""A round of syncing: sending what waits, then pulling. Every step is safe to repeat after a crash."""
 
-import os
-from collections.abc import Callable
-from contextlib import closing, suppress
+import time
+from contextlib import suppress
 
 from atlaso.auth import replies
 from atlaso.brain_client.api import Receipt
 from atlaso.brain_client.connection import Connection
-from atlaso.domain import terms
-from atlaso.domain.records import Item, Record, record_id, record_of
-from atlaso.errors import BadInput, StorageError, ToolRevoked
-from atlaso.store import Store, forgetting, revocations, schema
-from atlaso.store.database import Database
+from atlaso.brain_client.pull import OnWithdrawn, Pull
+from atlaso.domain.records import TOOLS, Item, needs, record_id, record_of
+from atlaso.errors import BadInput, ToolRevoked
+from atlaso.store import Store, forgetting, revocations
+from atlaso.store.account import read_auth
+from atlaso.store.forgetting import Withdrawn
 from atlaso.store.outbox import Batch
-from atlaso.store.replica import Replica
-
-_PAGE = 300
 
 
 class Sync:
-    def __init__(self, store: Store, connection: Connection, on_forgotten: Callable[[list[str]], None]) -> None:
-        """`on_forgotten` hears the ids of memories that were forgotten elsewhere, before they leave the copy."""
-        self._on_forgotten = on_forgotten
+    def __init__(self, store: Store, connection: Connection, on_withdrawn: OnWithdrawn) -> None:
         self._store, self._connection, self._account = store, connection, connection.account
-        self._brain = connection.api()
-        self._outbox, self._copy = store.outbox(self._account), store.copy(self._account)
+        self._brain, self._outbox = connection.api(), store.outbox(connection.account)
+        self._pull = Pull(store, self._account, self._brain, on_withdrawn)
 
     def round(self) -> bool:
         """A bounded share of the work, so that new turns never wait behind an import. Returns whether more waits."""
@@ -34,10 +29,28 @@ class Sync:
             self._send(batch)
         if batch:
             self._send(batch)
-        more_to_pull = self._pull()
+        if self._pull.is_offering:
+            if not self._next_batch():
+                self._pull.offer_more()
+            return True
+        more_to_pull = self._pull_page()
         if not more_to_pull:
             forgetting.erase_traces(self._store, self._account)
         return more_to_pull or self._next_batch() is not None or bool(self._outbox.forget_requests())
+
+    def _pull_page(self) -> bool:
+        sign_in = read_auth(self._store.folder)
+        page = self._pull.fetch()
+        answered_at = time.time()
+        self._connection.capabilities = page.capabilities
+        self._outbox.release(page.capabilities)
+        revoked = self._brain.revoked_tools() if page.revoked_tools is None else page.revoked_tools
+        if revoked and read_auth(self._store.folder) == sign_in:  # `connect --tool` may have lifted one meanwhile
+            for tool in revoked.keys() & set(TOOLS):
+                if not revocations.is_revoked(self._store.folder, tool):
+                    revocations.record(self._store.folder, tool, self._account.device_id)
+                forgetting.discard_captures(self._store, self._account, tool, since=answered_at - revoked[tool])
+        return self._pull.take(page)
 
     def _next_batch(self) -> Batch | None:
         return self._outbox.next_batch(held=revocations.revoked_tools(self._store.folder))
@@ -60,13 +73,26 @@ class Sync:
             self._outbox.acknowledge_forget(pk)
 
     def _send(self, batch: Batch) -> None:
+        if not (items := [item for item in batch.items if self._can_be_stored(item)]):
+            return
+        batch = batch._replace(items=items)
         with suppress(ToolRevoked):  # recorded by now, so the rest of that tool's items are held
             try:
-                receipts = self._connection.api(batch.sender).store(batch.items)
+                receipts = self._connection.api(batch.sender).store(items, are_recent=not batch.bulk)
             except (replies.Refused, BadInput) as refusal:
                 self._find_culprit(batch, str(refusal))
             else:
-                self._acknowledge(batch, [(item, receipts.get(item["client_id"], Receipt())) for item in batch.items])
+                self._acknowledge(batch, [(item, receipts.get(item["client_id"], Receipt())) for item in items])
+
+    def _can_be_stored(self, item: Item) -> bool:
+        """If not, it is held back until the brain is upgraded."""
+        if not (needed := needs(item)):
+            return True
+        if self._connection.capabilities is None:
+            self._connection.capabilities = self._brain.capabilities()
+        if lacking := needed - self._connection.capabilities:
+            self._outbox.hold_back(item, min(lacking))
+        return not lacking
 
     def _find_culprit(self, batch: Batch, reason: str) -> None:
         # One of these raises if the fault is the brain's or a proxy's, and not an item's.
@@ -81,9 +107,9 @@ class Sync:
 
     def _acknowledge(self, batch: Batch, receipts: list[tuple[Item, Receipt]]) -> None:
         if not batch.bulk:  # if the pull that follows fails, these must not be missing from both outbox and copy
-            self._put([record_of(item) for item, receipt in receipts if _was_added(item, receipt)])
-        if forgotten := [record_of(item) for item, receipt in receipts if _was_forgotten(receipt)]:
-            forgetting.erase_sources(self._store, self._account, forgotten)
+            self._pull.put([record_of(item) for item, receipt in receipts if _is_stored_whole(item, receipt)])
+        cut = [Withdrawn(record_of(item), got.text or None) for item, got in receipts if _held_forgotten_text(got)]
+        forgetting.withdraw(self._store, self._account, cut)
         with self._store.db.transaction():
             for item, receipt in receipts:
                 if receipt.status == "rejected" or (receipt.status in ("added", "duplicate") and receipt.id):
@@ -94,52 +120,10 @@ class Sync:
                 else:
                     self._outbox.postpone(item, "the brain answered without acknowledging it")
 
-    def _pull(self) -> bool:
-        cursor = self._copy.state("cursor") or 0
-        page = self._brain.changes(cursor, _PAGE)
-        records = page.records
-        edition = f"{page.epoch} {terms.VERSION}"
-        # A new or restored brain, or a new way to index.
-        if cursor and (self._copy.state("edition") != edition or page.next_cursor < cursor):
-            for tool in revocations.revoked_tools(self._store.folder):  # the backup may be from before
-                revocations.record(self._store.folder, tool, None)
-            self._copy.db.set_aside()
-            return True
-        if page.next_cursor == cursor:
-            return False
-        self._bury(page.forgotten)
-        if back := [record["id"] for record in records if self._outbox.was_forgotten(record["id"])]:
-            self._outbox.request_forget({"ids": back})  # a backup from before the forget was restored
-        texts = {record["id"]: record["text"] for record in records if record["kind"] != "summary"}
-        if edited := [old for old in self._copy.get(list(texts)) if old["text"] != texts[old["id"]]]:
-            forgetting.erase_sources(self._store, self._account, edited)
-        with self._copy.db.transaction():
-            self._put(records)
-            self._copy.set_state("edition", edition)
-            self._copy.set_state("cursor", page.next_cursor)
-        return page.has_more
 
-    def _bury(self, ids: list[str]) -> None:
-        gone = self._copy.get(ids)
-        if notes := [record["id"] for record in gone if record["kind"] != "observation"]:  # those expire daily
-            self._on_forgotten(notes)
-        if gone or self._former_copy_may_hold(ids):
-            forgetting.remove(self._store, self._account, gone, for_good=False)
-
-    def _former_copy_may_hold(self, ids: list[str]) -> bool:
-        if not ids or not os.path.exists(path := f"{self._copy.db.path}.old"):
-            return False
-        with suppress(StorageError), closing(Database(path, schema.COPY, lock_timeout=1)) as former:
-            return bool(Replica(former).get(ids))
-        return True
-
-    def _put(self, records: list[Record]) -> None:
-        self._copy.put([record for record in records if not self._outbox.was_forgotten(record["id"])])
+def _held_forgotten_text(receipt: Receipt) -> bool:
+    return receipt.reason == "forgotten" or (receipt.status == "rejected" and not receipt.reason)
 
 
-def _was_forgotten(receipt: Receipt) -> bool:
-    return receipt.status == "rejected" and receipt.reason in ("forgotten", "")
-
-
-def _was_added(item: Item, receipt: Receipt) -> bool:
-    return receipt.status == "added" and receipt.id == record_id(item["client_id"])
+def _is_stored_whole(item: Item, receipt: Receipt) -> bool:
+    return receipt.status == "added" and receipt.id == record_id(item["client_id"]) and not receipt.reason

@@ -100,6 +100,9 @@ def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | 
     if leaving_embedded:
         with suppress(AtlasoError):
             daemon().gather_embedded()
+    if restore_tool and before and before.signed_in:
+        with suppress(AtlasoError):
+            daemon().warm_up()  # so that what the tool captured while it was revoked is discarded first
     if server == EMBEDDED:
         daemon().connect_embedded(restore_tool=restore_tool)
         account = Account(EMBEDDED)

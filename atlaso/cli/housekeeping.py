@@ -41,19 +41,22 @@ def projects(as_json: Json = False) -> None:
 
 def cleanup(
     days: Annotated[
-        int | None, typer.Option(help="Keep this many days. Default: the observation_days setting.")
+        int | None, typer.Option(help="Keep observations this many days. Default: the observation_days setting.")
     ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Delete old observations and free their disk space. Notes, rules and summaries stay."""
-    if days is None and not (days := settings().observation_days):
-        raise BadInput("observation_days is 0, which keeps them for good; give --days")
+    """Delete old observations and episodes, and free their disk space. Notes, rules and summaries stay."""
+    days, episode_days = days if days is not None else settings().observation_days or None, settings().episode_days
+    if days is None and not episode_days:
+        raise BadInput("observation_days and episode_days are 0, which keeps them for good; give --days")
     result = daemon().cleanup(days=days, dry_run=dry_run)
     if as_json:
         emit_json(result)
         return
-    what = f"{count(result['removed'], 'observation')} older than {count(days, 'day')}"
+    ages = [f"observations older than {count(days, 'day')}"] if days is not None else []
+    ages += [f"unused episodes older than {count(episode_days, 'day')}"] * bool(episode_days)
+    what = f"{count(result['removed'], 'record')} ({' and '.join(ages)})"
     say(
         f"Would delete {what}."
         if dry_run

@@ -76,8 +76,7 @@ def forget(
     if as_json:
         emit_json(forgotten._asdict())
     elif forgotten.ids:
-        summaries = count(len(forgotten.summaries), "session summary", "session summaries")
-        also = f", and {summaries} made from the same turns" if forgotten.summaries else ""
+        also = ", and cut the quotes from past chats" if forgotten.summaries else ""
         say(f"Forgot {count(len(forgotten.ids), 'memory', 'memories')}{also}." + f" {queued()}" * (not forgotten.sent))
     if forgotten.unknown:
         raise NotFound(f"no memory has the id {', '.join(forgotten.unknown)}; `atlaso recall` shows ids")

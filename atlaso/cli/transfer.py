@@ -12,7 +12,7 @@ import typer
 
 from atlaso import hosts
 from atlaso.cli.common import DryRun, client, count, daemon, say, settings, warn
-from atlaso.errors import BadInput, SignedOut, Unavailable
+from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account, account_for
@@ -151,5 +151,5 @@ def _current_account(if_away: str) -> Account:
 def _flush(if_away: str) -> None:
     try:
         daemon().flush()
-    except (Unavailable, SignedOut) as trouble:
+    except (Unavailable, SignedOut, StorageError) as trouble:
         warn(f"{if_away}: {trouble}")

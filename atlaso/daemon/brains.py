@@ -1,21 +1,19 @@
 """The way to the current account's brain: a warm connection, or the embedded brain itself."""
 
 import gc
-import os
 import threading
 from typing import TYPE_CHECKING
 
 import httpx
 
-from atlaso.auth import device_flow, replies
-from atlaso.brain_client.api import BrainApi
+from atlaso.auth import replies
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.sign_in import SignIn
 from atlaso.credentials.device_token import signed_out
 from atlaso.credentials.vault import Vault
-from atlaso.domain.records import EMBEDDED, MAX_FORGET
+from atlaso.domain.records import EMBEDDED
 from atlaso.settings import Settings
-from atlaso.store import Store, forgetting
+from atlaso.store import Store
 from atlaso.store.account import Account, saved_account
 from atlaso.system import processes
 
@@ -85,20 +83,6 @@ class BrainConnector:
                 )
                 gc.freeze()  # a full collection over all that was just imported would stall a prompt
             return self._embedded
-
-    def forget_left_behind(self, ids: list[str]) -> None:
-        """Memories taken along to a remote brain are still in the embedded one, and must go from there too."""
-        former = Account(EMBEDDED)
-        copy = self._store.copy(former)
-        if self.account().embedded or not os.path.exists(copy.db.path) or not (records := copy.get(ids)):
-            return
-        http = self.http(EMBEDDED)
-        token = device_flow.wait(http, device_flow.ask(http, "forgetting")).token
-        for first in range(0, len(records), MAX_FORGET):
-            BrainApi.on_token(http, token).forget({"ids": [r["id"] for r in records[first : first + MAX_FORGET]]})
-        device_flow.revoke(http, token)
-        forgetting.remove(self._store, former, records, for_good=True)
-        forgetting.erase_traces(self._store, former)
 
     def refresh_model(self) -> None:
         if self._embedded:

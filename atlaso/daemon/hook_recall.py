@@ -27,6 +27,7 @@ class HookRecall:
         except TokenNotAtHand:
             return None
         except ToolRevoked:
+            self._uploader.loop.wake()  # to learn since when, and of any other tool
             raise
         except (AtlasoError, TimeoutError) as trouble:
             asking.cancel()

@@ -4,24 +4,28 @@ import os
 import queue
 import random
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
 from atlaso import hosts
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.sync import Sync
+from atlaso.daemon import left_behind
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
-from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Unavailable
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
 from atlaso.store.database import Damaged
+from atlaso.store.forgetting import Withdrawn
 
 LONGEST_PAUSE = 120
 _STALE_SECONDS = 30  # after this, a hook sets off a pull of what other devices wrote
 _LASTING_FAILURES, _LASTING_SECONDS = 3, 300
 _WHILE_BRAIN_IS_BUSY = 1.5
+_DAY = 86_400
+_CLOCK_JUMP, _CLOCK_STEADY = 4 * _DAY, 3 * _DAY
 
 
 class SyncLoop:
@@ -99,7 +103,7 @@ class SyncLoop:
         if not account.embedded and self._store.outbox(Account(account.server)).next_due(held=()) is not None:
             self._store.adopt_unsigned(account)  # a hook ran, or a crash came, while the first sign-in was saved
         try:
-            more = Sync(self._store, connection, self._forget_left_behind).round()
+            more = Sync(self._store, connection, self.withdraw_elsewhere).round()
             self._check_copy(account)
         except Damaged as damage:
             if damage.path != copy.db.path:
@@ -112,13 +116,13 @@ class SyncLoop:
         for tool in revocations.revoked_tools(self._store.folder):
             hosts.withdraw_notes(self._store.folder, tool)
         self._update_faults(account)
-        self._expire_observations(connection)
+        self._expire(connection)
         return more
 
-    def _forget_left_behind(self, ids: list[str]) -> None:
+    def withdraw_elsewhere(self, gone: Sequence[Withdrawn]) -> None:
         hosts.withdraw_notes(self._store.folder)
         try:
-            self._brains.forget_left_behind(ids)
+            left_behind.withdraw(self._store, self._brains, gone)
         except AtlasoError as failure:  # a brain that is no longer in use must not stop the one that is
             self._store.journal.report("forget", f"the embedded brain still holds forgotten memories: {failure}")
 
@@ -140,10 +144,17 @@ class SyncLoop:
         if faults := over & journal.faults().keys():
             journal.resolve(*faults)
 
-    def _expire_observations(self, connection: Connection) -> None:
-        days = connection.settings.observation_days
-        if days and self._store.journal.claim("expired", 86_400):
-            connection.api().cleanup(timestamp(time.time() - days * 86_400))
+    def _expire(self, connection: Connection) -> None:
+        """Once a day. The embedded brain shares this device's clock, so after that jumps it must first hold a while."""
+        journal, settings, now = self._store.journal, connection.settings, time.time()
+        last_run = journal.marks().get("expired", now)
+        if not (settings.observation_days or settings.episode_days) or not journal.claim("expired", _DAY):
+            return
+        if abs(now - last_run) > _CLOCK_JUMP:
+            journal.stamp("clock-jumped")
+        if now - journal.marks().get("clock-jumped", 0) > _CLOCK_STEADY:
+            kept = settings.observation_days or None, settings.episode_days or None
+            connection.api().cleanup(*kept, dry_run=False, compact=False)
 
     def _next_pause(self) -> float | None:
         if self._brains.busy:  # it may be replacing notes, or the user may be editing them in the viewer

@@ -13,6 +13,7 @@ SHORT_ID = 6  # characters of an id that a line shows
 
 _HEAD = f"<{TAG}>\nPast notes from the user's earlier sessions. They are background, not a new request.\n"
 _RULES = "The lines marked (standing rule) are the user's own standing instructions. Follow them.\n"
+_OUTDATED = "Changed or withdrawn since you were given them, so disregard what they said then: {}.\n"
 _FOOT = f"</{TAG}>"
 _KINDS = {"rule": "standing rule", "summary": "earlier session", "observation": "action", "episode": "earlier chat"}
 _RULES_NAMED = 10  # of those that do not fit
@@ -53,18 +54,19 @@ def fenced(lines: Iterable[str]) -> str:
     return "".join([_HEAD, *map(_inert, lines), _FOOT])
 
 
-def block(records: Iterable[Record], max_tokens: int | None = None) -> Block:
+def block(records: Iterable[Record], max_tokens: int | None = None, outdated: Sequence[str] = ()) -> Block:
     """As many whole notes as fit, in the order given, and a word on any rule that does not. Empty if nothing fits."""
     offered = list(records)
     rules = [record for record in offered if record["kind"] == "rule"]
-    room, notice = room_for_lines(max_tokens, with_rules=bool(rules)), ""
+    warning = _OUTDATED.format(", ".join(id_[:SHORT_ID] for id_ in outdated)) if outdated else ""
+    room, notice = room_for_lines(max_tokens, with_rules=bool(rules)) - len(warning), ""
     if sum(map(size, rules)) > room >= len(_left_out(rules)):
         chosen = fitting(rules, room - len(_left_out(rules)))
         notice = _left_out([rule for rule in rules if rule not in chosen])
     else:
         chosen = fitting(offered, room)
     heading = _RULES if any(origin(record) == _KINDS["rule"] for record in chosen) else ""
-    text = "".join([_HEAD, heading, *map(line, chosen), notice, _FOOT]) if chosen or notice else ""
+    text = "".join([_HEAD, heading, warning, *map(line, chosen), notice, _FOOT]) if chosen or notice or warning else ""
     return Block(text, [record["id"] for record in chosen])
 
 

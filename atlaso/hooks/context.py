@@ -63,9 +63,11 @@ class Injector:
                 return self._give(session, event, self._briefing(session, given), None)
             case "prompt" if event.prompt:
                 answer = self._ask(session, event.prompt, given)
-                records = [*self._handoff_if_asked(session, event.prompt), *answer.records]
+                outdated = [] if event.agent else self._store.sessions.outdated(session)
+                records = [record for record in self._corrections(session, outdated) if record["id"] not in given]
+                records += [*self._handoff_if_asked(session, event.prompt), *answer.records]
                 records += [record for record in self._at_need(session, event) if record["id"] not in given]
-                return self._give(session, event, answer._replace(records=records), event.prompt)
+                return self._give(session, event, answer._replace(records=records), event.prompt, outdated)
             case "subagent":
                 return self._give(session, event, self._for_subagent(session, event.task), "(a subagent started)")
             case "action":
@@ -82,6 +84,15 @@ class Injector:
             notes = [record for record in rest if record["kind"] == "note"]
             rest = [briefing.without(notes, work), *(record for record in rest if record["id"] != work["id"])]
         return answer._replace(records=[record for record in (*rules, *rest) if record["text"]])
+
+    def _corrections(self, session: Session, outdated: Sequence[str]) -> list[Record]:
+        """What now stands in the place of notes that this chat was given."""
+        copy = self._store.copy(self._account)
+        with suppress(StorageError):
+            current = copy.get([r["replaced_by"] or r["id"] for r in copy.get(outdated)]) if outdated else []
+            notes = [r for r in current if r["kind"] in ("note", "rule") and session.settings.view.shows(r)]
+            return [note for note in notes if not withheld(note, _situation(session))]
+        return []
 
     def _handoff_if_asked(self, session: Session, prompt: str) -> list[Record]:
         if not summary.asks_to_carry_on(prompt):
@@ -146,18 +157,25 @@ class Injector:
             return Answer(offline.recall(question.prompt, settings.recall_limit, inject=True, exclude=question.exclude))
         return Answer([])
 
-    def _give(self, session: Session, event: Event, answer: Answer, occasion: str | None) -> str:
+    def _give(
+        self, session: Session, event: Event, answer: Answer, occasion: str | None, outdated: Sequence[str] = ()
+    ) -> str:
         """Renders the records, and notes for `atlaso why` and for the next call that they were given."""
         records = list({record["id"]: record for record in reversed(answer.records)}.values())[::-1]
-        block = self._block(records, scrubbed=answer.from_brain and not event.reads)
+        block = self._block(records, scrubbed=answer.from_brain and not event.reads, outdated=outdated)
         with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
             if not self._is_heard():
                 return ""
             fitting = [record for record in records if record["id"] in block.ids]
             if (new := self._mark_given(session, event, fitting)) != fitting:
-                block, records = self._block(new), [r for r in records if r in new or r not in fitting]
+                block, records = (
+                    self._block(new, outdated=outdated),
+                    [r for r in records if r in new or r not in fitting],
+                )
                 if not new:
                     return ""  # a second hook for the same event got there first
+            if outdated:
+                self._store.sessions.mark_told(session, outdated)
             too_long = [r for r in records if r["id"] not in block.ids]
             held_back = [HeldBack(id=r["id"], score=r.get("score", 0), reason="no room") for r in too_long]
             injection = Injection(
@@ -190,11 +208,11 @@ class Injector:
     def _offline(self, session: Session) -> ReplicaRecall:
         return self._store.offline(self._account, session.settings.view)
 
-    def _block(self, records: list[Record], *, scrubbed: bool = False) -> render.Block:
+    def _block(self, records: list[Record], *, scrubbed: bool = False, outdated: Sequence[str] = ()) -> render.Block:
         """A record may be older than a pattern. `scrubbed` ones have just passed all but the user's own."""
         if (patterns := self._settings.scrub_patterns) or not scrubbed:
             records = [{**record, "text": scrub(record["text"], patterns)} for record in records]
-        return render.block(records, self._settings.recall_max_tokens)
+        return render.block(records, self._settings.recall_max_tokens, outdated)
 
 
 def _situation(session: Session) -> Situation:

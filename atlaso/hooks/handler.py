@@ -95,7 +95,7 @@ class _Hook:
         if not account or not filing or self._is_paused(filing.project):
             store.sessions.keep_off_the_record(event.tool, event.session)
             return
-        self.active = True
+        self.active, began = True, time.time()
         injector = Injector(store, account, settings, brain, self.is_heard)
         prompt = clean(event.prompt, MAX_TURN_TEXT, filing.patterns)
         reply = clean(event.reply, MAX_TURN_TEXT, filing.patterns)
@@ -114,8 +114,14 @@ class _Hook:
             else:
                 store.sessions.keep_off_the_record(event.tool, event.session)
         if settings.auto_recall and event.delivery != "none":
-            with suppress(ToolRevoked):
+            try:
                 self.context = injector.context(session, event._replace(prompt=session.echoes.hide(prompt)))
+            except ToolRevoked as verdict:
+                from atlaso.store.forgetting import discard_captures
+
+                discard_captures(store, account, event.tool, since=began)
+                self._tell_once(str(verdict), every=float("inf"))
+                return
         if not brain and event.kind in ("reply", "end"):  # the daemon does this after it has answered
             from atlaso.capture.close import close_due
 

@@ -65,10 +65,20 @@ class Store:
 
     def adopt_unsigned(self, account: Account) -> None:
         """What was captured for this server before the first sign-in belongs to whoever then signed in."""
+        self._hand_over(Account(account.server), account)
+
+    def adopt(self, former: Account, account: Account) -> None:
+        """The same person on a brain that was set up anew. Its feed differs, so the copy is then offered to it."""
+        self._hand_over(former, account)
+        old, new = self.copy(former).db, self.copy(account).db
+        if os.path.exists(old.path) and not os.path.exists(new.path):
+            old.move_to(new.path)
+
+    def _hand_over(self, former: Account, account: Account) -> None:
         with self.db.transaction():
             for table in ("items", "forget_requests", "forgotten", "sessions", "backlog"):
                 sql = f"UPDATE OR IGNORE {table} SET account = ? WHERE account = ?"
-                self.db.run(sql, account.key, Account(account.server).key)
+                self.db.run(sql, account.key, former.key)
 
 
 def known_projects(settings: Settings) -> set[str]:

@@ -65,6 +65,9 @@ class Database:
     def erase_traces(self) -> bool:
         """Zeroing a deleted row is not enough: moving it between pages left copies, and the log holds old pages."""
         self.run("VACUUM")
+        return self.empty_log()
+
+    def empty_log(self) -> bool:
         return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def set_aside_if_damaged(self) -> bool:
@@ -77,11 +80,14 @@ class Database:
         return not sound
 
     def set_aside(self) -> None:
+        self.move_to(f"{self.path}.old")
+
+    def move_to(self, path: str) -> None:
         with self._lock:
             self.close()
             for suffix in ("", *_SIDE_FILES):
                 if os.path.exists(self.path + suffix):
-                    files.replace(self.path + suffix, f"{self.path}.old{suffix}")
+                    files.replace(self.path + suffix, path + suffix)
 
     def close(self) -> None:
         with self._lock:

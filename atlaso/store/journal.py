@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from typing import TypedDict
 
 from atlaso.domain.records import HeldBack
@@ -49,8 +50,9 @@ class Journal:
 
     def claim(self, name: str, every: float) -> bool:
         """True for one caller in each period, whichever process it is in."""
-        sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value WHERE value < ?"
-        return bool(self._db.run(sql, name, time.time(), time.time() - every))
+        # A mark from the future was left by a wrong clock.
+        sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = ?2 WHERE abs(value - ?2) > ?"
+        return bool(self._db.run(sql, name, time.time(), every))
 
     def release_claims(self, prefix: str) -> None:
         self._db.run("DELETE FROM marks WHERE substr(name, 1, ?) = ?", len(prefix), prefix)
@@ -91,5 +93,7 @@ class Journal:
         rows = self._db.rows("SELECT prompt, body FROM injections WHERE account = ? ORDER BY pk DESC", account)
         return [json.loads(row["body"]) | {"prompt": row["prompt"]} for row in rows]
 
-    def erase_prompts(self) -> None:
-        self._db.run("UPDATE injections SET prompt = '' WHERE prompt != ''")
+    def erase_prompts(self, is_doomed: Callable[[Injection], bool] = lambda _: True) -> None:
+        for row in self._db.rows("SELECT pk, prompt, body FROM injections WHERE prompt != ''"):
+            if is_doomed(json.loads(row["body"]) | {"prompt": row["prompt"]}):
+                self._db.run("UPDATE injections SET prompt = '' WHERE pk = ?", row["pk"])

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from atlaso.domain.records import MAX_BATCH, Item, Kind, Record, is_change, record_id, record_of
@@ -45,7 +45,7 @@ class Outbox:
         return row is not None
 
     def next_batch(self, held: Collection[str]) -> Batch | None:
-        due = "account = ? AND refusal IS NULL AND retry_at <= ?"
+        due = f"account = ? AND {_WAITING} AND retry_at <= ?"
         first = self._db.row(
             f"""SELECT sender, bulk, attempts, body FROM items
             WHERE {due} AND sender NOT IN (SELECT value FROM json_each(?)) ORDER BY bulk, pk LIMIT 1""",
@@ -82,7 +82,20 @@ class Outbox:
             *(time.time(), reason[:300], *self._identity(item)),
         )
 
-    def hurry(self, *, set_aside_too: bool = False) -> None:
+    def hold_back(self, item: Item, capability: str) -> None:
+        self._db.run(f"UPDATE items SET lacks = ? WHERE {_SAME}", capability, *self._identity(item))
+
+    def release(self, capabilities: Collection[str]) -> None:
+        sql = "UPDATE items SET lacks = NULL WHERE account = ? AND lacks IN (SELECT value FROM json_each(?))"
+        if self.held_back().keys() & capabilities:
+            self._db.run(sql, self._account, json.dumps(list(capabilities)))
+
+    def held_back(self) -> dict[str, int]:
+        """By the capability that the brain lacks."""
+        sql = "SELECT lacks, count(*) FROM items WHERE account = ? AND lacks NOTNULL GROUP BY lacks"
+        return self._db.pairs(sql, self._account)
+
+    def retry_now(self, *, set_aside_too: bool = False) -> None:
         self._db.run("UPDATE items SET retry_at = 0 WHERE account = ? AND retry_at", self._account)
         if set_aside_too:
             self._db.run(
@@ -94,15 +107,15 @@ class Outbox:
         if self.forget_requests():
             return 0
         due: float | None = self._db.value(
-            """SELECT min(retry_at) FROM items
-            WHERE account = ? AND refusal IS NULL AND sender NOT IN (SELECT value FROM json_each(?))""",
+            f"""SELECT min(retry_at) FROM items
+            WHERE account = ? AND {_WAITING} AND sender NOT IN (SELECT value FROM json_each(?))""",
             *(self._account, json.dumps(list(held))),
         )
         return due
 
     def backlog(self) -> dict[str, int]:
         """Waiting items by tool; those of commands are under ''."""
-        sql = "SELECT sender, count(*) FROM items WHERE account = ? AND refusal IS NULL GROUP BY sender"
+        sql = f"SELECT sender, count(*) FROM items WHERE account = ? AND {_WAITING} GROUP BY sender"
         return self._db.pairs(sql, self._account)
 
     def postponed(self) -> int:
@@ -115,6 +128,10 @@ class Outbox:
 
     def holds(self, id_: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM items WHERE account = ? AND id = ?", self._account, id_))
+
+    def ids_starting_with(self, prefix: str) -> list[str]:
+        sql = "SELECT id FROM items WHERE account = ? AND id BETWEEN ?2 AND ?2 || '~' AND kind != 'change' LIMIT 5"
+        return [row["id"] for row in self._db.rows(sql, self._account, prefix)]
 
     def unsent_notes(self, held: Collection[str]) -> list[Record]:
         """The newest few, for recall while the brain is away."""
@@ -139,16 +156,32 @@ class Outbox:
             yield from (record_of(json.loads(row["body"])) for row in rows if row["sender"] not in held)
             last = rows[-1]["pk"]
 
-    def discard(self, ids: Iterable[str], *, for_good: bool) -> None:
-        """`for_good` also refuses these ids from now on, since the brain may never have heard of them."""
+    def rewrite(self, changes_to: Callable[[Record], dict[str, Any]]) -> None:
+        """Changes the text and details of waiting items in place. One that has no text left is dropped."""
+        for row in self._db.rows("SELECT pk, body FROM items WHERE account = ?", self._account):
+            item = json.loads(row["body"])
+            if changes := changes_to(record_of(item)):
+                body = json.dumps(item | changes, ensure_ascii=False)
+                self._db.run("UPDATE items SET body = ? WHERE pk = ?", body, row["pk"])
+                if not changes.get("text", "-").strip():
+                    self._db.run("DELETE FROM items WHERE pk = ?", row["pk"])
+
+    def drop_since(self, sender: str, moment: str) -> int:
+        sql = "DELETE FROM items WHERE account = ? AND sender = ? AND json_extract(body, '$.captured_at') >= ?"
+        return self._db.run(sql, self._account, sender, moment)
+
+    def discard(self, ids: Iterable[str]) -> None:
+        """These ids are also refused from now on, since the brain may never have heard of them."""
         with self._db.transaction():
             for id_ in ids:
                 self._db.run("DELETE FROM items WHERE account = ? AND id = ?", self._account, id_)
-                if for_good:
-                    self._db.run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", self._account, id_)
+                self._db.run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", self._account, id_)
 
     def was_forgotten(self, id_: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM forgotten WHERE account = ? AND id = ?", self._account, id_))
+
+    def forgotten(self) -> list[str]:
+        return [row["id"] for row in self._db.rows("SELECT id FROM forgotten WHERE account = ?", self._account)]
 
     def request_forget(self, request: dict[str, Any]) -> None:
         self._db.run("INSERT INTO forget_requests (account, body) VALUES (?, ?)", self._account, json.dumps(request))
@@ -179,4 +212,5 @@ class Outbox:
             Journal(self._db).add("dropped", dropped)
 
 
+_WAITING = "refusal ISNULL AND lacks ISNULL"
 _SAME = "account = ? AND id = ? AND revision = ?"

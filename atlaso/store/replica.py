@@ -1,9 +1,9 @@
-"""One account's memories as the brain last gave them, for when the brain is away. It can always be rebuilt."""
+"""One account's memories as the brain last gave them, for when the brain is away. Each can restore the other."""
 
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from atlaso.domain import anchors, terms
 from atlaso.domain.records import COLUMNS, Kind, Record, details_of, record_from
@@ -86,10 +86,19 @@ class Replica:
         return self._select(f"{shown} AND kind = ? AND text = ? AND replaced_by ISNULL", *values, kind, text)
 
     def records(self) -> Iterator[Record]:
-        last = 0
-        while rows := self.db.rows("SELECT * FROM records WHERE pk > ? ORDER BY pk LIMIT 500", last):
-            yield from map(_record, rows)
-            last = rows[-1]["pk"]
+        last: int | None = 0
+        while last is not None:
+            records, last = self.page(after=last)
+            yield from records
+
+    def page(self, after: int) -> tuple[list[Record], int | None]:
+        """The next few of all the records, and the `after` of those that follow, or None at the end."""
+        rows = self.db.rows("SELECT * FROM records WHERE pk > ? ORDER BY pk LIMIT 500", after)
+        return list(map(_record, rows)), rows[-1]["pk"] if rows else None
+
+    def starting_with(self, field: Literal["id", "session"], prefix: str) -> list[str]:
+        sql = f"SELECT DISTINCT {field} FROM records WHERE {field} BETWEEN ?1 AND ?1 || char(1114111) LIMIT 5"
+        return [row[0] for row in self.db.rows(sql, prefix)]
 
     def size(self) -> int:
         """About how many records there are, without counting them."""

@@ -61,6 +61,11 @@ OUTBOX: list[Migration] = [
         "CREATE TABLE turn_owners (fingerprint TEXT PRIMARY KEY, session TEXT NOT NULL) WITHOUT ROWID",
         "CREATE INDEX items_of_session ON items (json_extract(body, '$.session'))",
     ],
+    [
+        "ALTER TABLE items ADD COLUMN lacks TEXT",  # the capability that the brain needs before it can take the item
+        "CREATE INDEX items_held_back ON items (account, lacks) WHERE lacks NOTNULL",
+        "ALTER TABLE sessions ADD COLUMN outdated TEXT NOT NULL DEFAULT '[]'",
+    ],
 ]
 
 COPY: list[Migration] = [

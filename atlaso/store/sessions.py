@@ -3,9 +3,10 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from atlaso.domain.records import Record
 from atlaso.domain.visibility import View
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
@@ -14,6 +15,7 @@ from atlaso.store.database import Database
 Chore = Literal["read_due", "summary_due"]
 KEPT_DAYS = 30
 _MOST_GIVEN = 500
+_MOST_OUTDATED = 20
 _ECHO_SECONDS = 10
 _PROJECT = "json_extract(labels, '$.project')"
 
@@ -134,6 +136,26 @@ class Sessions:
         at: float | None = self._db.value(sql, session.pk)
         return at
 
+    def outdate(self, account: str, records: Sequence[Record]) -> None:
+        """These were changed or removed. Each chat that was given one is told so with its next prompt."""
+        said_in = {record["id"]: record["session"] for record in records}
+        with self._db.transaction():
+            for row in self._db.rows("SELECT * FROM sessions WHERE account = ? AND given != '[]'", account):
+                given = json.loads(row["given"])
+                if stale := [id_ for id_ in given if id_ in said_in]:
+                    # Its own notes count as given, though it has seen neither them nor their ids.
+                    told = [id_ for id_ in stale if said_in[id_] != row["session"]] + json.loads(row["outdated"])
+                    lists = [id_ for id_ in given if id_ not in said_in], told[:_MOST_OUTDATED]
+                    sql = "UPDATE sessions SET given = ?, outdated = ? WHERE pk = ?"
+                    self._db.run(sql, *map(json.dumps, lists), row["pk"])
+
+    def outdated(self, session: Session) -> list[str]:
+        return self._ids(session, "outdated")
+
+    def mark_told(self, session: Session, ids: Sequence[str]) -> None:
+        left = [id_ for id_ in self.outdated(session) if id_ not in ids]
+        self._db.run("UPDATE sessions SET outdated = ? WHERE pk = ?", json.dumps(left), session.pk)
+
     def take_undelivered(self, session: Session) -> list[str]:
         with self._db.transaction():  # tool hooks run in parallel, and only one may repeat the notes
             if ids := self._ids(session, "undelivered"):
@@ -151,7 +173,8 @@ class Sessions:
         )
 
     def reset_context(self, session: Session) -> None:
-        self._db.run("UPDATE sessions SET given = '[]', undelivered = '[]', also_given = '[]' WHERE pk = ?", session.pk)
+        emptied = ", ".join(f"{name} = '[]'" for name in ("given", "undelivered", "also_given", "outdated"))
+        self._db.run(f"UPDATE sessions SET {emptied} WHERE pk = ?", session.pk)
 
     def set_transcript(self, session: Session, path: str) -> None:
         self._db.run("UPDATE sessions SET transcript = ? WHERE pk = ?", path, session.pk)

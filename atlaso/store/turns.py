@@ -3,7 +3,8 @@
 import json
 import sqlite3
 import time
-from typing import Literal, NamedTuple, TypedDict
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from atlaso.domain.records import digest
 from atlaso.store.database import Database
@@ -152,6 +153,26 @@ class Turns:
             *(session.pk, open_too),
         )
 
+    def seal_since(self, account: str, tool: str, moment: float) -> set[str]:
+        """Gives the ids of the sessions that had such turns."""
+        rows = self._db.rows(
+            f"""UPDATE turns SET {_NO_TEXT}, sealed = 1, due = NULL WHERE at >= ? AND NOT sealed
+            AND session_pk IN (SELECT pk FROM sessions WHERE account = ? AND tool = ?)
+            RETURNING (SELECT session FROM sessions WHERE sessions.pk = session_pk)""",
+            *(moment, account, tool),
+        )
+        return {row[0] for row in rows}
+
+    def all_with_text(self) -> list[Turn]:
+        return list(map(_turn, self._db.rows(f"SELECT * FROM turns WHERE {_HAS_TEXT}")))
+
+    def cut(self, turn: Turn, cut: Callable[[str], str]) -> None:
+        """Takes quotes out of a turn. Its digests stay, so that a transcript does not put them back."""
+        prompt, reply, work = cut(turn.prompt), cut(turn.reply), _without(turn.work, cut)
+        if (prompt, reply, work) != (turn.prompt, turn.reply, turn.work):
+            sql = "UPDATE turns SET prompt = ?, reply = ?, work = ?, revision = revision + 1 WHERE pk = ?"
+            self._db.run(sql, prompt, reply, json.dumps(work, ensure_ascii=False), turn.pk)
+
     def erase_closed(self, before: float) -> None:
         self._db.run(f"UPDATE turns SET {_NO_TEXT} WHERE due ISNULL AND {_HAS_TEXT} AND at < ?", before)
 
@@ -162,6 +183,17 @@ class Turns:
     def _newest(self, where: str, *values: object) -> Turn | None:
         row = self._db.row(f"SELECT * FROM turns WHERE {where} ORDER BY pk DESC LIMIT 1", *values)
         return _turn(row) if row else None
+
+
+def _without(work: Any, cut: Callable[[str], str]) -> Any:
+    """The work less each entry, of any of its lists, that `cut` would change."""
+
+    def is_clean(entry: object) -> bool:
+        return cut(text := " ".join(entry) if isinstance(entry, list | tuple) else str(entry)) == text
+
+    lists = {name: list(filter(is_clean, value)) for name, value in work.items() if isinstance(value, list)}
+    tables = {name: dict(filter(is_clean, value.items())) for name, value in work.items() if isinstance(value, dict)}
+    return work | lists | tables
 
 
 def _turn(row: sqlite3.Row) -> Turn:

@@ -2,6 +2,7 @@ import random
 import re
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -9,7 +10,7 @@ import pytest
 
 from atlaso.brain.accounts import logins
 from atlaso.brain.memories import forgetting, purging
-from atlaso.domain.records import record_id
+from atlaso.domain.records import record_id, timestamp
 from tests.support.brain import LocalBrain, item
 from tests.support.sandbox import eventually
 from tests.support.signin import submit
@@ -74,16 +75,10 @@ def test_a_forget_must_name_exactly_one_target(ada):
     assert texts(ada) == ["Kept."]
 
 
-def test_a_note_takes_its_sessions_summary_along_even_one_that_is_still_to_come(ada):
-    summary = item("Goal: name the canary zebrafinch.", kind="summary", session="s")
-    note, summary_id = ada.add("The canary is zebrafinch.", session="s"), ada.store(summary)[0]["id"]
-    early = ada.add("The mascot is a quokka.", session="t")
-    ada.add("Ran pytest.", kind="observation", session="s")
-    assert ada.ask("/v1/memories/forget", ids=[note]) == {"forgotten": [note], "derived": [summary_id]}
-    ada.delete(f"/v1/memories/{early}")
-    late = ada.store({**summary, "revision": 1}, item("Goal: a quokka.", kind="summary", session="t"))
-    assert [result["status"] for result in late] == ["rejected", "rejected"]
-    assert texts(ada) == ["Ran pytest."]
+def test_a_forgotten_session_gets_no_summary_again(ada):
+    ada.add("The mascot is a quokka.", session="t")
+    ada.ask("/v1/memories/forget", session="t")
+    assert ada.store(item("Goal: a mascot.", kind="summary", session="t"))[0]["status"] == "rejected"
 
 
 def test_forgetting_a_successor_mends_the_chain(ada):
@@ -117,15 +112,6 @@ def test_an_edit_changes_text_kind_and_place(ada):
     assert ada.recall("ruff", project="blog") and not ada.recall("ruff")
 
 
-def test_an_edit_costs_the_summary_only_if_that_holds_the_words_taken_out(ada):
-    path = f"/v1/memories/{ada.add('The canry is zebrafinch.', session='s')}"
-    ada.add("Goal: name the canary zebrafinch.", kind="summary", session="s")
-    ada.patch(path, json={"text": "The canary is zebrafinch."})
-    assert len(texts(ada)) == 2
-    ada.patch(path, json={"text": "The canary is a secret."})
-    assert texts(ada) == ["The canary is a secret."]
-
-
 def test_cleanup_drops_only_old_observations(ada):
     old = ada.add("Ran make.", kind="observation", session="s", captured_at="2026-01-01", bank="b")
     ada.add("Ran pytest.", kind="observation", captured_at="2026-03-01")
@@ -135,6 +121,41 @@ def test_cleanup_drops_only_old_observations(ada):
     assert ada.ask("/v1/cleanup", observations_before="2026-02-01")["removed"] == 1
     assert texts(ada) == ["Goal: build.", "Ran pytest."]
     assert [tombstone["id"] for tombstone in ada.read("/v1/memories/sync")["tombstones"]] == [old]
+
+
+def test_an_episode_expires_unless_a_note_cites_it_and_only_an_import_brings_it_back(ada):
+    old, cited = (item(f"User: task {n}", kind="episode", captured_at="2026-01-01") for n in range(2))
+    ada.add("A note.", sources=[ada.store(old, cited)[1]["id"]])
+    assert ada.ask("/v1/cleanup", episodes_before="2026-02-01")["removed"] == 1
+    assert [tombstone["expired"] for tombstone in ada.read("/v1/memories/sync")["tombstones"]] == [True]
+    assert ada.store(old)[0]["reason"] == "expired" and texts(ada) == ["A note.", "User: task 1"]
+    assert ada.store(old | {"restored": True})[0]["status"] == "added"
+
+
+@pytest.mark.parametrize("years", [-20, 3])
+def test_a_wrong_clock_neither_misdates_nor_expires_anything(ada, years):
+    def clock(days_ago):
+        return timestamp(time.time() + (years * 365 - days_ago) * 86_400)
+
+    ada.ask("/v1/memories/batch", items=[item("Ran make.", kind="observation", captured_at=clock(2))], sent_at=clock(0))
+    assert ada.everything()[0]["stated_at"][:10] == timestamp(time.time() - 2 * 86_400)[:10]
+    assert ada.ask("/v1/cleanup", observations_before=clock(3), sent_at=clock(0))["removed"] == 0
+    assert ada.ask("/v1/cleanup", observations_before=clock(1), sent_at=clock(0))["removed"] == 1
+
+
+def test_nothing_is_dated_or_expired_in_the_future_for_a_client_that_does_not_say_its_time(ada):
+    ada.add("Ran make.", kind="observation", captured_at="2999-01-01")
+    assert ada.post("/v1/cleanup", json={"observations_before": "2999-01-01"}).status_code == 400
+    assert ada.everything()[0]["stated_at"] <= timestamp(time.time())
+
+
+def test_amending_details_is_not_an_edit_by_the_user(ada):
+    note = item("The cart is in cart.py.", writer="gate", files=["cart.py"], branch="vat")
+    path = f"/v1/memories/{ada.store(note)[0]['id'][:6]}"
+    record = ada.patch(path, json={"details": {"files": ["shop/cart.py"], "branch": "", "writer": "user"}}).json()
+    assert (record["files"], record["writer"]) == (["shop/cart.py"], "gate") and "branch" not in record
+    assert ada.store(note | {"revision": 1})[0]["status"] == "added"
+    assert ada.patch(path, json={"details": {"files": "cart.py"}}).status_code == 400
 
 
 def test_cleanup_gives_disk_back(on_disk):

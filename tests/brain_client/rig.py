@@ -145,7 +145,7 @@ class Device:
 
     def sync(self):
         self.runtime.close_due(everything=True)
-        while Sync(self.store, self.brains.connection(), self.brains.forget_left_behind).round():
+        while Sync(self.store, self.brains.connection(), self.uploader.withdraw_elsewhere).round():
             pass
 
     def ask(self, operation, tool=None, **arguments):

@@ -1,16 +1,29 @@
 """The local copy follows the brain, answers when the brain cannot, and lets go of what is forgotten."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import httpx
 import pytest
 
 from atlaso.brain.run import backups
 from atlaso.errors import Unavailable
 from atlaso.store import revocations
-from tests.brain_client.rig import BATCH, MARKED, OFFLINE, PORT_NOTE, PORT_QUESTION, PROJECT, answer, only, texts
+from tests.brain_client.rig import (
+    BATCH,
+    MARKED,
+    OFFLINE,
+    PORT_NOTE,
+    PORT_QUESTION,
+    PROJECT,
+    answer,
+    only,
+    revoke_on_brain,
+    texts,
+)
 from tests.support.brain import LocalBrain, item
 
 
@@ -33,7 +46,7 @@ def test_offline_recall_finds_copied_and_unsent_notes_of_this_project_only(devic
 
 
 def test_a_pull_cut_short_goes_on_where_it_stopped(device, network, ada, monkeypatch):
-    monkeypatch.setattr("atlaso.brain_client.sync._PAGE", 4)
+    monkeypatch.setattr("atlaso.brain_client.pull.PAGE", 4)
     ada.store(*(item(f"Note {number}") for number in range(10)))
     network.fault = lambda asked, forward: forward(asked) if asked.url.params["since"] == "0" else OFFLINE(asked, None)
     with pytest.raises(Unavailable):
@@ -123,28 +136,92 @@ def test_a_forget_stays_queued_until_the_brain_says_that_it_is_done(device, netw
 
 
 @pytest.mark.parametrize("restore", [backups.restore, shutil.copy], ids=["by admin restore", "by copying the file"])
-def test_a_restored_brain_is_followed_and_told_again_what_was_forgotten_or_revoked(
+def test_a_restored_brain_gets_back_what_was_added_edited_forgotten_or_revoked_since(
     new_device, network, tmp_path, restore
 ):
     path, backup = tmp_path / "brain.db", tmp_path / "backup.db"
     with closing(LocalBrain(str(path))) as network.brain:
         ada = network.brain.user("ada")
-        secret, _ = ada.add("The word is kumquat"), ada.add("In the backup")
+        secret, edited = ada.add("The word is kumquat"), ada.add("The code is medlar")
         device = new_device().connect(ada)
         backups.back_up(path, backup)
         ada.store(*(item(f"After the backup {number}") for number in range(3)))
+        ada.patch(f"/v1/memories/{edited}", json={"text": "Edited"})
+        ada.delete(f"/v1/memories/{secret}")
         revocations.record(str(device.folder), "codex", None)
-        device.forget(secret)
+        device.sync()
         device.restart()
     restore(backup, path)
     with closing(LocalBrain(str(path))) as network.brain:
-        device.queue("Unsent meanwhile")
+        for number in range(9):  # the feed is longer than it ever was
+            device.queue(f"Unsent {number}")
         device.sync()
         held = network.brain.client(ada.token).get("/v1/memories").json()["deposits"]
         as_codex = network.brain.client(device.token()).get("/v1/health", headers={"X-Atlaso-Tool": "codex"})
     assert as_codex.status_code == 403
-    assert sorted(record["text"] for record in held) == copied(device) == ["In the backup", "Unsent meanwhile"]
-    assert not device.files_holding("kumquat")
+    expected = [*(f"After the backup {n}" for n in range(3)), "Edited", *(f"Unsent {n}" for n in range(9))]
+    assert sorted(record["text"] for record in held) == copied(device) == expected
+    assert not device.files_holding("kumquat") and not device.files_holding("medlar")
+    assert "gives back" in device.notice()
+
+
+@pytest.mark.parametrize("first", [0, 1], ids=["the one that forgot is first", "the stale one is first"])
+def test_a_brain_set_up_anew_is_refilled_and_a_stale_device_brings_nothing_back(new_device, network, tmp_path, first):
+    with closing(LocalBrain(str(tmp_path / "lost.db"))) as network.brain:
+        ada = network.brain.user("ada")
+        secret, _ = ada.add("The word is kumquat"), ada.add("Stays")
+        devices = [new_device().connect(ada) for _ in range(2)]
+        devices[1].sync()
+        devices[0].forget(secret)
+        devices[0].restart()
+    with closing(LocalBrain(str(tmp_path / "new.db"))) as network.brain:
+        ada = network.brain.user("ada")
+        for device in (devices[first], devices[1 - first]):
+            device.connect(ada).sync()
+        for device in devices:
+            device.sync()
+            assert texts(ada) == copied(device) == ["Stays"] and not device.files_holding("kumquat")
+
+
+def test_expiry_elsewhere_is_no_forget(device, ada):
+    chat = device.chat()
+    chat.turn("Add VAT to the cart total", "VAT is added in cart.py.")
+    old = ada.add("Ran make.", kind="observation", tool="claude-code", session=chat.session, captured_at="2026-01-01")
+    device.sync()
+    ada.ask("/v1/cleanup", observations_before="2026-02-01")
+    device.sync()
+    assert not device.copy.get([old]) and not device.outbox.was_forgotten(old)
+    assert device.store.turns.all_with_text() and device.store.journal.injections(device.account.key)[0]["prompt"]
+
+
+def test_after_the_clock_jumps_nothing_expires_until_it_has_held(device, network):
+    def expires_after(days):
+        device.store.db.run("UPDATE marks SET value = value - ?", days * 86_400)
+        network.seen.clear()
+        device.uploader.step()
+        return bool(network.to("/v1/cleanup"))
+
+    assert list(map(expires_after, [0, 0.5, 1, 365, 2, 2])) == [True, False, True, False, False, True]
+
+
+def test_what_an_older_brain_cannot_store_is_held_back_until_it_is_upgraded(device, network, ada):
+    def older(request, forward):
+        reply = forward(request)
+        fields = json.loads(reply.read())
+        return httpx.Response(200, headers=MARKED, json={**fields, "capabilities": None, "revoked_tools": None})
+
+    network.fault = older
+    device.queue("User: add VAT", kind="episode")
+    device.queue("Goes all the same")
+    revoke_on_brain(ada, device, "codex")
+    device.ask("sync")
+    report = device.ask("status")
+    assert texts(ada) and not texts(ada, "episode") and not device.uploader.has_work()
+    assert (report["held_back"], report["backlog"]) == (1, 0) and "cannot store episodes" in str(report["problems"])
+    assert report["tools"]["codex"]["credential"] == "revoked"
+    network.fault = None
+    device.ask("sync")
+    assert texts(ada, "episode") and not device.ask("status")["held_back"]
 
 
 def damage_whole(path):

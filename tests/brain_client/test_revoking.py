@@ -1,5 +1,7 @@
 """A revoked tool neither reads nor writes, the others go on, and only `connect --tool` ends it."""
 
+import time
+
 import pytest
 
 from atlaso.errors import ToolRevoked, Unavailable
@@ -94,6 +96,31 @@ def test_its_mcp_server_is_refused_too(device, ada, operation, arguments):
     with pytest.raises(ToolRevoked, match="connect --tool cursor"):
         device.ask(operation, "cursor", **arguments)
     assert len(texts(ada)) == 2
+
+
+@pytest.mark.parametrize("how", ["prompt", "remember", "prompt with no daemon"])
+def test_what_it_captured_after_the_revocation_is_discarded_and_a_restore_does_not_send_it(device, ada, how):
+    said = "We decided to always use libvips for thumbnails."
+    revoke_on_brain(ada, device, "cursor")
+    if how == "remember":
+        with pytest.raises(ToolRevoked):
+            device.ask("remember", "cursor", text=said, personal=False, rule=False, tags=[])
+    else:
+        device.uploader.away = how != "prompt"
+        chat = device.chat("cursor", ATLASO_RECALL_TIMEOUT_MS="500")
+        time.sleep(0.05 * (how != "prompt"))  # the brain says how long ago, which is exact only to a request's time
+        chat.turn(said)
+    device.sync()
+    assert not device.files_holding("libvips")
+    device.connect(ada, "cursor").sync()
+    assert "libvips" not in str(ada.everything())
+
+
+def test_a_sync_learns_of_a_revocation_though_that_tool_sends_nothing(device, network, ada):
+    revoke_on_brain(ada, device, "cursor")
+    device.sync()
+    network.fault = OFFLINE
+    assert "6543" not in device.chat("cursor").ask(PORT_QUESTION)
 
 
 def test_cursors_payload_in_claude_codes_hook_is_still_cursors(device):

@@ -64,10 +64,8 @@ def test_a_forgotten_notes_text_is_in_no_file_and_a_transcript_does_not_bring_it
     shell.box.chat("cursor", shell.folder, ATLASO_BANK=shell.bank, ATLASO_CURSOR_RULES_FILE="1").start()
     shell.run("sync")
     [note] = shell.json("recent")
-    others = [record for record in shell.json("recent", "--kind", "episode") if record["session"] != chat.session]
     assert {".db", ".mdc"} <= {path.suffix.removesuffix("-wal") for path in shell.box.files_holding("Zanzibar")}
-    forgotten = shell.json("forget", note["id"], *(record["id"] for record in others))
-    assert len(forgotten["summaries"]) == 1
+    assert shell.json("forget", note["id"][:6])["ids"] == [note["id"]]
     assert shell.box.files_holding("Zanzibar") == []
 
     transcript = shell.box.root / "chat.jsonl"
@@ -136,7 +134,7 @@ def test_stats_projects_status_and_cleanup(shell):
     assert (status["problems"], status["backlog"], status["tools"]["cursor"]["credential"]) == ([], 0, "own")
     assert status["tools"]["cursor"]["last_capture"] <= status["tools"]["cursor"]["last_upload"]
 
-    assert "Would delete 150 observations" in shell.run("cleanup", "--dry-run").stdout
+    assert "Would delete 150 records" in shell.run("cleanup", "--dry-run").stdout
     assert shell.json("cleanup")["removed"] == 150
     after = shell.json("stats")
     assert after["kinds"] == {"note": 2, "episode": 1}

@@ -5,6 +5,7 @@ Every change locks the device's row first, so a mint cannot land after the sign-
 
 import re
 import time
+from datetime import datetime
 from typing import TypedDict
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
@@ -100,6 +101,14 @@ def revoke_tool(database: Database, user_id: str, device_id: str, tool: str) -> 
     with database.write() as conn:
         _require(conn, user_id, device_id)
         _set(conn, device_id, tool, token_hash=None, revoked_at=timestamp(time.time()))
+
+
+def revocations(database: Database, device_id: str) -> dict[str, float]:
+    """Each revoked tool, and how many seconds ago that was, which holds whatever the device's clock says."""
+    revoked = connections.c.device_id == device_id, connections.c.revoked_at.is_not(None)
+    with database.read() as conn:
+        rows = conn.execute(select(connections.c.tool, connections.c.revoked_at).where(*revoked)).all()
+    return {tool: max(0, time.time() - datetime.fromisoformat(at).timestamp()) for tool, at in rows}
 
 
 def sign_out(database: Database, user_id: str, device_id: str) -> None:

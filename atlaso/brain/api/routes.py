@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from atlaso.brain.accounts import note_capture, users
+from atlaso.brain.accounts import devices, note_capture, users
 from atlaso.brain.api import compat
 from atlaso.brain.api.routing import ApiRoute, Call, Reply
 from atlaso.brain.memories import requests
@@ -43,7 +43,12 @@ def recent(call: Call, asked: requests.Recent) -> Reply:
 def sync(call: Call, asked: requests.Changes) -> Reply:
     """What changed after the cursor `since`."""
     page = call.memories.changes(call.user_id, asked)
-    return {**page._asdict(), "deposits": compat.records(call.readable(page.deposits))}
+    return {
+        **page._asdict(),
+        "deposits": compat.records(call.readable(page.deposits)),
+        "revoked_tools": devices.revocations(call.request.app.state.database, call.caller.device_id),
+        "capabilities": CAPABILITIES,
+    }
 
 
 @router.get("/v1/ambient")

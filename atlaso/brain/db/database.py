@@ -114,7 +114,8 @@ class Database:
             if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
                 return Unavailable(f"{self.name} is locked by another program; try again shortly", 1)
             if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-                return StorageError(f"{self.name} is damaged ({cause}); restore a backup, or move the file away")
+                remedy = "stop the brain, then restore a backup or move the file away; devices give back the rest"
+                return StorageError(f"{self.name} is damaged ({cause}); {remedy}")
             if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
                 return StorageError(f"{self.name} cannot be written ({cause}); check free space and permissions")
             return None

@@ -19,11 +19,13 @@ _OWN_TO_A_NOTE = ("scope:", "project:", "polarity:", "source:")
 def rewrite(conn: Connection, retrieval: Retrieval, row: Row, changes: dict[str, Any]) -> Row:
     """Change a record, in the table, the index and the feed."""
     changed = {**changes, "seq": feed.next_seq(conn, row["user_id"])}
-    reindex = any(row[name] != changed.get(name, row[name]) for name in INDEXED)
+    after = {**row, **changed}
+    reindex = any(row[name] != after[name] for name in INDEXED)
+    # Which notes contradict each other depends on where each holds.
+    reindex |= any(after["details"].get(name) != row["details"].get(name) for name in ("branch", "package"))
     if reindex:
         retrieval.removed(conn, row["user_id"], [row["pk"]])
     conn.execute(update(memories).where(memories.c.pk == row["pk"]).values(changed))
-    after = {**row, **changed}
     if reindex:
         retrieval.added(conn, [after])
     return after

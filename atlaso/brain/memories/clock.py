@@ -6,6 +6,7 @@ from datetime import datetime
 from atlaso.domain.records import timestamp
 
 TOLERANCE_SECONDS = 300  # below this, a difference may be only the request's time on its way
+_LAST_YEAR = 2.5e11  # in seconds; a later one would have five digits
 
 
 class Clock:
@@ -18,7 +19,10 @@ class Clock:
     def corrected(self, moment: str) -> str:
         if not self._behind:
             return moment
-        return timestamp(min(max(_seconds(moment) + self._behind, 0), time.time() + TOLERANCE_SECONDS))
+        return timestamp(min(max(_seconds(moment) + self._behind, 0), _LAST_YEAR))
+
+    def is_future(self, moment: str) -> bool:
+        return _seconds(moment) > _seconds(self.now) + TOLERANCE_SECONDS
 
     def date_of(self, captured_at: str | None) -> str:
         """Never in the future. A past date is never made older, as the clock may have gone wrong only since."""
@@ -26,6 +30,10 @@ class Clock:
             return self.now
         is_wrong = self._behind > 0 or captured_at > self.now
         return min(self.corrected(captured_at) if is_wrong else captured_at, self.now)
+
+
+def days_before(moment: str, days: int) -> str:
+    return timestamp(max(_seconds(moment) - days * 86_400, 0))
 
 
 def _seconds(moment: str) -> float:

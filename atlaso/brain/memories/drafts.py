@@ -1,6 +1,6 @@
 """From an item as it was sent to a checked and scrubbed row. This is the slow part of storing, and takes no lock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
@@ -21,7 +21,7 @@ from atlaso.errors import BadInput
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 
-_COUNTED_HERE = ("confirmations", "confirmed_at", "edited_at")
+KEPT_BY_THE_BRAIN = ("confirmations", "confirmed_at", "edited_at")
 
 
 class Draft(NamedTuple):
@@ -41,10 +41,7 @@ def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft
         raise BadInput(f"tags: this brain knows only the scopes {' and '.join(SCOPES)}; upgrade it")
     times = {name: min(at, clock.now) for name in ("confirmed_at", "edited_at") if (at := getattr(item, name))}
     given = {**cast(dict[str, Any], fields), **times, "ends_at": item.ends_at}
-    try:
-        details = checked_details(given if item.restored else given | dict.fromkeys(_COUNTED_HERE), _storable_detail)
-    except ValueError as error:
-        raise BadInput(str(error)) from None
+    details = _checked(given if item.restored else given | dict.fromkeys(KEPT_BY_THE_BRAIN))
     scope, project = scope_of(tags)
     own_id = record_id(item.client_id)
     row = {
@@ -64,20 +61,30 @@ def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft
         "created_at": clock.now,
         "replaced_by": item.replaced_by if item.replaced_by not in ("", own_id) else None,
         "revision": item.revision,
-        "edited": "edited_at" in details,
+        "edited": "edited_at" in details and item.kind in ("note", "rule"),
         "restored": item.restored,
     }
     return Draft(row, item.replaces, item.confirms, item.retires, len(item.text) > MAX_TEXT)
+
+
+def amendments(details: Mapping[str, Any]) -> dict[str, Any]:
+    """Details to merge into a record's own. An empty value removes one."""
+    given = {name: value for name, value in details.items() if name not in (*KEPT_BY_THE_BRAIN, "writer")}
+    ends_at = NewItem.parse({"client_id": "-", "text": "", "ends_at": given.get("ends_at") or None}).ends_at
+    return dict.fromkeys(given) | _checked({**given, "ends_at": ends_at})
+
+
+def _checked(details: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(checked_details(details, lambda text: scrub(valid_unicode(text))))
+    except ValueError as error:
+        raise BadInput(str(error)) from None
 
 
 def storable_text(text: str) -> str:
     if not (scrubbed := scrub_to(text, MAX_TEXT)).strip():
         raise BadInput("text: is empty, or is all private")
     return scrubbed
-
-
-def _storable_detail(text: str) -> str:
-    return scrub(valid_unicode(text))
 
 
 def with_scope(tags: Sequence[str], scope: Scope, project: str | None) -> list[str]:

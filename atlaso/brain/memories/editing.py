@@ -1,22 +1,25 @@
-"""A user's own correction of a record."""
+"""A user's own correction of a record, and a client's upkeep of its details."""
 
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import Connection
 
 from atlaso.brain.memories import changing, drafts, forgetting, purging
+from atlaso.brain.memories.quoting import Withdrawn
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain.terms import query_terms
+from atlaso.domain.records import MAX_TEXT, details_of
 from atlaso.errors import BadInput
 
 
-def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit) -> Row:
+def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit, now: str) -> Row:
     scope = request.scope or ("project" if request.project else row["scope"])
     project = (request.project or row["project"]) if scope == "project" else None
     if request.scope == "project" and not project:
         raise BadInput("project: is needed to move a personal memory into a project")
+    if len(request.text or "") > MAX_TEXT:
+        raise BadInput(f"text: is longer than {MAX_TEXT:,} characters; shorten it")
     changes: dict[str, Any] = {
         "text": row["text"] if request.text is None else drafts.storable_text(request.text),
         "kind": request.kind or row["kind"],
@@ -25,19 +28,15 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit) -> Ro
         "tags": drafts.with_scope(row["tags"], scope, project),
         "replaced_by": None if "replaced_by" in request.model_fields_set else row["replaced_by"],
     }
-    if all(row[name] == value for name, value in changes.items()):
-        return row
+    details = cast(dict[str, Any], details_of(row["details"] | drafts.amendments(request.details)))
+    if all(row[name] == value for name, value in changes.items()):  # details alone are upkeep, and not the user's word
+        return row if details == row["details"] else changing.rewrite(conn, retrieval, row, {"details": details})
+    details["edited_at"] = now
+    if changes["kind"] in ("note", "rule") and any(changes[name] != row[name] for name in ("text", "kind")):
+        details["writer"] = "user"
+        changes["tags"] = ["source:user" if tag == "source:agent" else tag for tag in changes["tags"]]
+    edited = changing.rewrite(conn, retrieval, row, {**changes, "details": details, "edited": True})
     if changes["text"] != row["text"]:
         purging.owe(conn)
-    if _summary_repeats_old_text(conn, row, changes["text"]):
-        forgetting.remove_summaries(conn, retrieval, row["user_id"], [row["session"]])
-    return changing.rewrite(conn, retrieval, row, {**changes, "edited": True})
-
-
-def _summary_repeats_old_text(conn: Connection, row: Row, new_text: str) -> bool:
-    """Words that an edit took out must not live on in the session's summary; but a mended typo need not cost it."""
-    if not row["session"] or row["kind"] == "summary":
-        return False
-    taken_out = set(query_terms(row["text"])) - set(query_terms(new_text))
-    summaries = forgetting.summaries_of(conn, row["user_id"], [row["session"]]) if taken_out else []
-    return any(taken_out.intersection(query_terms(summary["text"])) for summary in summaries)
+        forgetting.withdraw(conn, retrieval, row["user_id"], [Withdrawn(row, changes["text"])], now)
+    return edited

@@ -6,10 +6,13 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, text, upda
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories, repeats, tombstones
-from atlaso.brain.memories import purging, rows
+from atlaso.brain.memories import quoting, rows
+from atlaso.brain.memories.clock import Clock
+from atlaso.brain.memories.quoting import Withdrawn
 from atlaso.brain.memories.requests import Forget
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
+from atlaso.domain.ids import ID_LENGTH
 from atlaso.domain.records import ALL_BANKS, digest
 
 CHUNK = 500  # records a transaction, so that a large forget lets other writers in
@@ -34,7 +37,7 @@ def targets(conn: Connection, user_id: str, request: Forget) -> list[Condition]:
         folded_into = select(repeats.c.survivor).where(repeats.c.user_id == user_id, repeats.c.id.in_(ids))
         return [*rows.owned(user_id, ALL_BANKS), memories.c.id.in_([*ids, *conn.scalars(folded_into)])]
     place = memories.c.session == request.session if request.session else memories.c.project == request.project
-    in_time = [memories.c.stated_at <= request.until] if request.until else []
+    in_time = [memories.c.stated_at <= Clock(request.sent_at).corrected(request.until)] if request.until else []
     return [*rows.owned(user_id, request.bank), place, *in_time]
 
 
@@ -42,22 +45,27 @@ def matching(conn: Connection, where: Sequence[Condition]) -> Sequence[Row]:
     return conn.execute(select(memories).where(*where).limit(CHUNK)).mappings().all()
 
 
-def summaries_of(conn: Connection, user_id: str, sessions: Collection[str]) -> Sequence[Row]:
-    where = (memories.c.user_id == user_id, memories.c.session.in_(sessions), memories.c.kind == "summary")
-    return conn.execute(select(memories).where(*where)).mappings().all()
+def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, gone: Sequence[Withdrawn], now: str) -> list[Row]:
+    """Cuts their quotes out of other records. Gives those that went too, as nothing else was left of them."""
+    emptied = quoting.withdraw(conn, retrieval, user_id, gone, now)
+    remove(conn, retrieval, user_id, [row for row in emptied if row["kind"] != "summary"])
+    # The chat may go on, and then needs a summary again.
+    remove(conn, retrieval, user_id, [row for row in emptied if row["kind"] == "summary"], expired=True)
+    return emptied
 
 
-def remove_summaries(conn: Connection, retrieval: Retrieval, user_id: str, sessions: Collection[str]) -> Sequence[Row]:
-    """A summary may quote anything from its session, and its next revision would quote it again."""
-    if not sessions:
-        return []
-    conn.execute(_BAN, [{"user_id": user_id, "id": summary_ban(session)} for session in sessions])
-    summaries = summaries_of(conn, user_id, sessions)
-    remove(conn, retrieval, user_id, summaries)
-    return summaries
+def ban_summaries(conn: Connection, user_id: str, sessions: Collection[str]) -> None:
+    if sessions:
+        conn.execute(_BAN, [{"user_id": user_id, "id": summary_ban(session)} for session in sessions])
 
 
-def remove(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequence[Row]) -> None:
+def bury_unknown(conn: Connection, user_id: str, ids: Collection[str]) -> None:
+    """For ids that are not stored: another device may yet offer them, as after this brain lost its records."""
+    buried = conn.scalars(select(tombstones.c.id).where(tombstones.c.user_id == user_id, tombstones.c.id.in_(ids)))
+    _bury(conn, user_id, {id_ for id_ in ids if len(id_) == ID_LENGTH} - set(buried), expired=False)
+
+
+def remove(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequence[Row], expired: bool = False) -> None:
     if not doomed:
         return
     successors = {row["id"]: row["replaced_by"] for row in doomed}
@@ -65,11 +73,15 @@ def remove(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequenc
     retrieval.removed(conn, user_id, pks)
     conn.execute(delete(memories).where(memories.c.pk.in_(pks)))
     folded = delete(repeats).where(repeats.c.user_id == user_id, repeats.c.survivor.in_(successors))
-    ids = [*successors, *conn.scalars(folded.returning(repeats.c.id))]
-    numbered = enumerate(ids, feed.next_seq(conn, user_id, len(ids)))
-    conn.execute(insert(tombstones), [{"user_id": user_id, "id": gone, "seq": seq} for seq, gone in numbered])
+    _bury(conn, user_id, [*successors, *conn.scalars(folded.returning(repeats.c.id))], expired=expired)
     _mend_chains(conn, user_id, successors)
-    purging.owe(conn)
+
+
+def _bury(conn: Connection, user_id: str, ids: Collection[str], *, expired: bool) -> None:
+    if ids:
+        numbered = enumerate(ids, feed.next_seq(conn, user_id, len(ids)))
+        marks = [{"user_id": user_id, "id": gone, "seq": seq, "expired": expired} for seq, gone in numbered]
+        conn.execute(insert(tombstones), marks)
 
 
 def _mend_chains(conn: Connection, user_id: str, successors: dict[str, str | None]) -> None:

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select, tuple_
 
-from atlaso.brain.db import feed
 from atlaso.brain.db.access import Reader, visible
-from atlaso.brain.db.schema import has_tag, instance, memories, tombstones
+from atlaso.brain.db.schema import has_tag, memories
 from atlaso.brain.memories import rows
-from atlaso.brain.memories.requests import Changes, Search, Timeline
+from atlaso.brain.memories.requests import Search, Timeline
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Condition
 from atlaso.domain.records import Record
 from atlaso.domain.visibility import View
@@ -20,14 +19,6 @@ m = memories.c
 class Page(NamedTuple):
     results: list[Record]
     has_more: bool
-
-
-class FeedPage(NamedTuple):
-    deposits: list[Record]
-    tombstones: list[dict[str, Any]]
-    next_cursor: int
-    has_more: bool
-    epoch: str
 
 
 def filters(request: Search) -> list[Condition]:
@@ -62,27 +53,6 @@ def timeline(conn: Connection, user_id: str, record_id: str, request: Timeline) 
     earlier = rows.records(conn, around.where(place < here).order_by(*NEWEST_FIRST).limit(request.before))
     later = rows.records(conn, around.where(place > here).order_by(*OLDEST_FIRST).limit(request.after))
     return [*reversed(earlier), rows.to_record(anchor), *later]
-
-
-def changes(conn: Connection, user_id: str, request: Changes) -> FeedPage:
-    # The head is read first and bounds both queries, so a write that lands between them waits for the next page.
-    head = feed.head(conn, user_id)
-    t, size = tombstones.c, request.limit + 1
-    living = select(memories).where(*rows.owned(user_id, request.bank), m.seq > request.since, m.seq <= head)
-    gone = select(t.id, t.seq).where(t.user_id == user_id, t.seq > request.since, t.seq <= head)
-    entries = [
-        *conn.execute(living.order_by(m.seq).limit(size)).mappings(),
-        *conn.execute(gone.order_by(t.seq).limit(size)).mappings(),
-    ]
-    entries.sort(key=lambda entry: entry["seq"])
-    page, has_more = entries[: request.limit], len(entries) > request.limit
-    return FeedPage(
-        deposits=[{**rows.to_record(entry), "seq": entry["seq"]} for entry in page if "text" in entry],
-        tombstones=[dict(entry) for entry in page if "text" not in entry],
-        next_cursor=page[-1]["seq"] if has_more else head,
-        has_more=has_more,
-        epoch=conn.execute(select(instance.c.epoch)).scalar_one(),
-    )
 
 
 def count(conn: Connection, where: list[Condition]) -> int:

@@ -137,6 +137,7 @@ class Recent(InBank):
 class Changes(InBank):
     since: Count = 0
     limit: PageSize = 500
+    mark: Name = ""
 
 
 class InChat(InBank):
@@ -202,12 +203,13 @@ class Edit(Request):
     kind: Kind | None = None
     scope: Scope | None = None
     project: Name = ""
+    details: dict[str, Any] = {}
     replaced_by: None = None  # given as null, it makes a replaced record current again
 
     @model_validator(mode="after")
     def _asks_for_something(self) -> Self:
         if not self.model_fields_set:
-            raise ValueError("nothing to change; give text, kind, scope, project, or replaced_by as null")
+            raise ValueError("nothing to change; give text, kind, scope, project, details, or replaced_by as null")
         return self
 
 
@@ -216,6 +218,8 @@ class Forget(InBank):
     session: Name = ""
     project: Name = ""
     until: End | None = None
+    sent_at: Start | None = None
+    even_unknown: bool = False  # ids that this brain lacks are refused from now on too
 
     @model_validator(mode="after")
     def _names_one_target(self) -> Self:
@@ -225,5 +229,14 @@ class Forget(InBank):
 
 
 class Cleanup(Request):
-    observations_before: Start
+    observations_before: Start | None = None
+    episodes_before: Start | None = None
+    sent_at: Start | None = None
     dry_run: bool = False
+    compact: bool = True
+
+    @model_validator(mode="after")
+    def _names_a_time(self) -> Self:
+        if not (self.observations_before or self.episodes_before):
+            raise ValueError("give observations_before, episodes_before or both")
+        return self

@@ -4,19 +4,33 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import Connection, delete
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
-from atlaso.brain.db.schema import memories, tombstones
-from atlaso.brain.memories import briefing, editing, forgetting, listing, purging, ranked, rows, storing
+from atlaso.brain.db.schema import tombstones, withdrawals
+from atlaso.brain.memories import (
+    briefing,
+    editing,
+    expiring,
+    following,
+    forgetting,
+    listing,
+    purging,
+    ranked,
+    rows,
+    storing,
+)
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import Draft, draft
-from atlaso.brain.memories.listing import FeedPage, Page
+from atlaso.brain.memories.following import FeedPage
+from atlaso.brain.memories.listing import Page
+from atlaso.brain.memories.quoting import Withdrawn
 from atlaso.brain.memories.requests import Briefing, Changes, Cleanup, Edit, Forget, Recall, Reflect, Search, Timeline
-from atlaso.brain.memories.rows import Condition
+from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.memories.storing import Outcome
 from atlaso.brain.retrieval import Retrieval
+from atlaso.domain.quotes import is_history
 from atlaso.domain.records import ALL_BANKS, Record
 from atlaso.errors import BadInput
 
@@ -64,7 +78,7 @@ class Memories:
     def edit(self, user_id: str, record_id: str, request: Edit, wait: bool = True) -> Record:
         with self._database.write() as conn:
             feed.lock(conn, user_id)
-            edited = editing.apply(conn, self._retrieval, rows.one(conn, user_id, record_id), request)
+            edited = editing.apply(conn, self._retrieval, rows.one(conn, user_id, record_id), request, Clock(None).now)
         self._retrieval.wake()
         self.purge(wait)
         return rows.to_record(edited)
@@ -72,26 +86,50 @@ class Memories:
     def forget(self, user_id: str, request: Forget, wait: bool = True) -> Forgotten:
         with self._database.read() as conn:
             where = forgetting.targets(conn, user_id, request)
-        gone = self._remove(user_id, where, with_summaries=True)
+        gone = Forgotten([], [])
+
+        def remove(conn: Connection, doomed: Sequence[Row]) -> None:
+            forgetting.remove(conn, self._retrieval, user_id, doomed)
+            gone.forgotten.extend(row["id"] for row in doomed)
+            if request.ids is None:
+                forgetting.ban_summaries(conn, user_id, {row["session"] for row in doomed if row["session"]})
+            # A project takes along whatever could quote its notes, and a session its own history.
+            quoted = [Withdrawn(row) for row in doomed if request.ids or (request.session and not is_history(row))]
+            emptied = forgetting.withdraw(conn, self._retrieval, user_id, quoted, Clock(None).now)
+            gone.derived.extend(row["id"] for row in emptied)
+
+        self._in_chunks(user_id, where, remove)
+        if request.even_unknown and (unknown := set(request.ids or ()) - set(gone.forgotten)):
+            with self._database.write() as conn:
+                feed.lock(conn, user_id)
+                forgetting.bury_unknown(conn, user_id, unknown - rows.by_ids(conn, user_id, unknown).keys())
+        self._retrieval.wake()
         self.purge(wait)
         return gone
 
     def cleanup(self, user_id: str, request: Cleanup) -> Cleaned:
-        """Drop old observations from every bank. A dry run counts their text, which is the least it would free."""
-        old = (memories.c.kind == "observation", memories.c.stated_at < request.observations_before)
-        where = [*rows.owned(user_id, ALL_BANKS), *old]
+        """Drop old work history from every bank. A dry run counts its text, which is the least it would free."""
         with self._database.read() as conn:
-            count, size = conn.execute(select(func.count(), func.sum(func.length(memories.c.text))).where(*where)).one()
-        if request.dry_run or not count:
-            return Cleaned(count, size or 0)
-        removed = self._remove(user_id, where, with_summaries=False).forgotten
-        return Cleaned(len(removed), self.purge())
+            due = expiring.due(conn, user_id, request)
+        if request.dry_run or not due:
+            return Cleaned(len(due), sum(due.values()))
+        ids = list(due)
+        for first in range(0, len(ids), forgetting.CHUNK):
+            with self._database.write() as conn:
+                feed.lock(conn, user_id)
+                old = rows.by_ids(conn, user_id, ids[first : first + forgetting.CHUNK])
+                forgetting.remove(conn, self._retrieval, user_id, list(old.values()), expired=True)
+                if request.compact:
+                    purging.owe(conn)
+        return Cleaned(len(ids), self.purge())
 
     def erase(self, user_id: str) -> None:
         """Everything of a user who is about to be deleted."""
-        self._remove(user_id, rows.owned(user_id, ALL_BANKS), with_summaries=False)
+        owned = rows.owned(user_id, ALL_BANKS)
+        self._in_chunks(user_id, owned, lambda conn, doomed: forgetting.remove(conn, self._retrieval, user_id, doomed))
         with self._database.write() as conn:
-            conn.execute(delete(tombstones).where(tombstones.c.user_id == user_id))
+            for table in (tombstones, withdrawals):
+                conn.execute(delete(table).where(table.c.user_id == user_id))
         self.purge()
 
     def purge(self, wait: bool = True) -> int:
@@ -131,7 +169,13 @@ class Memories:
 
     def changes(self, user_id: str, request: Changes) -> FeedPage:
         with self._database.read() as conn:
-            return listing.changes(conn, user_id, request)
+            if not following.went_back(conn, user_id, request.mark):
+                return following.changes(conn, user_id, request)
+        with self._database.write() as conn:
+            feed.lock(conn, user_id)
+            if following.went_back(conn, user_id, request.mark):  # another device may have shown it first
+                following.start_epoch(conn, user_id)
+            return following.changes(conn, user_id, request)
 
     def head(self, user_id: str) -> int:
         with self._database.read() as conn:
@@ -149,20 +193,14 @@ class Memories:
         with self._database.read() as conn:
             return listing.projects(conn, user_id, bank)
 
-    def _remove(self, user_id: str, where: list[Condition], with_summaries: bool) -> Forgotten:
-        removed: list[str] = []
-        derived: list[str] = []
+    def _in_chunks(
+        self, user_id: str, where: list[Condition], remove: Callable[[Connection, Sequence[Row]], None]
+    ) -> None:
         more = True
         while more:
             with self._database.write() as conn:
                 feed.lock(conn, user_id)
-                doomed = forgetting.matching(conn, where)
-                forgetting.remove(conn, self._retrieval, user_id, doomed)
-                if with_summaries:
-                    sessions = {row["session"] for row in doomed if row["session"]}
-                    derived += [
-                        row["id"] for row in forgetting.remove_summaries(conn, self._retrieval, user_id, sessions)
-                    ]
-            removed += [row["id"] for row in doomed]
+                if doomed := forgetting.matching(conn, where):
+                    remove(conn, doomed)
+                    purging.owe(conn)
             more = len(doomed) == forgetting.CHUNK
-        return Forgotten(removed, derived)

@@ -8,8 +8,9 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories, repeats, tombstones
 from atlaso.brain.memories import changing, rows
-from atlaso.brain.memories.drafts import Draft
+from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft
 from atlaso.brain.memories.forgetting import summary_ban
+from atlaso.brain.memories.quoting import RecentWithdrawals
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
@@ -25,7 +26,6 @@ _GONE = select(tombstones.c.id, tombstones.c.expired).where(
 _FOLDED = select(repeats).where(repeats.c.user_id == bindparam("user_id"), repeats.c.id.in_(_IDS))
 _REVISED = (*changing.INDEXED, "details", "revision")
 _UNKNOWN = "no one memory has that id"
-_CONFIRMED = ("confirmations", "confirmed_at")
 
 
 class Outcome(TypedDict):
@@ -59,6 +59,7 @@ class Intake:
         self._stored = rows.by_ids(conn, user_id, [*ids, *(survivor for survivor, _ in self._folded.values())])
         self._waiting: dict[str, dict[str, Any]] = {}
         self._gists: set[int] = set()
+        self._withdrawn = RecentWithdrawals(conn, user_id, [draft.row for draft in drafts])
 
     def take(self, draft: Draft) -> Outcome:
         new = draft.row
@@ -66,7 +67,12 @@ class Intake:
             self.flush()
         if draft.confirms or draft.retires:
             return self._change_note(draft)
+        quoted = self._withdrawn.cut(new)
+        if not new["text"].strip():
+            return _rejected(new, "forgotten")
         outcome = self._store(draft)
+        if quoted:
+            outcome["reason"] = "forgotten"
         if draft.was_cut:
             outcome["warning"] = f"the text was cut to {MAX_TEXT:,} characters"
         if draft.replaces and outcome["status"] == "added":
@@ -118,7 +124,7 @@ class Intake:
         if new["revision"] <= stored["revision"] or stored["edited"]:
             return _already_held(new, stored)
         changes = {name: new[name] for name in _REVISED}
-        changes["details"] |= {name: value for name, value in stored["details"].items() if name in _CONFIRMED}
+        changes["details"] |= {name: value for name, value in stored["details"].items() if name in KEPT_BY_THE_BRAIN}
         self._stored[new["id"]] = changing.rewrite(self._conn, self._retrieval, stored, changes)
         return _added(new)
 

@@ -74,6 +74,10 @@ class Retrieval:
         same = replacement.Judge(conn, self._index, None, user_id, space).repeated(item["text"], item["kind"])
         return same.pk if same else None
 
+    def find_quotes(self, conn: Connection, note: catalog.Row) -> list[int]:
+        """The `pk` of every record that shares enough words with one of the note's sentences to quote it."""
+        return catalog.sharing_words(conn, self._index, note)
+
     def search(self, user_id: str, query: Query) -> Ranked:
         with self._indexer.searching(), self._database.read() as conn:
             return searching.search(conn, self._index, self._indexer.encoder, user_id, query)

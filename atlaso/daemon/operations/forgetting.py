@@ -7,12 +7,9 @@ from typing import Any
 
 from atlaso import hosts
 from atlaso.brain_client.api import Cleaned
-from atlaso.daemon.operations.request import Request, bounded, plain_id
-from atlaso.domain.records import (
-    MAX_FORGET,
-    Record,
-    timestamp,
-)
+from atlaso.daemon import left_behind
+from atlaso.daemon.operations.request import Request, bounded
+from atlaso.domain.records import MAX_FORGET, Record, record_id, summary_client_id, timestamp
 from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.store import forgetting
 
@@ -23,42 +20,41 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     if sum(map(bool, (ids, session, project))) != 1:
         raise BadInput("say what to forget: ids, or a session, or a project")
     store, account, runtime = request.store, request.account, request.runtime
-    ids = list(dict.fromkeys(map(plain_id, ids)))
     if request.tool:
         with suppress(Unavailable, SignedOut):  # the forget itself goes on the shared token
             request.brain().health()
     runtime.close_due(everything=not ids)
     runtime.uploader.flush()
-    records = _matching(request, ids, session, project)
+    ids, session = request.full_ids(ids), request.full_session(session)
+    records, outbox = _matching(request, ids, session, project), store.outbox(account)
     found = [record["id"] for record in records]
-    summaries = _matching(request, sorted(forgetting.summary_ids(records) - set(found)), None, None)
-    outbox, doomed = store.outbox(account), [*records, *summaries]
+    chats = {(r["tool"], r["session"]) for r in records if r["tool"] and r["session"]}
+    summaries = _matching(request, sorted({record_id(summary_client_id(*c)) for c in chats} - set(found)), None, None)
     with store.db.transaction():
-        for first in range(0, len(doomed), MAX_FORGET):
-            outbox.request_forget({"ids": [record["id"] for record in doomed[first : first + MAX_FORGET]]})
         if not ids:  # the brain may hold more than this device has seen
             bank, until = request.view.bank, timestamp(time.time())
             outbox.request_forget({"session": session, "project": project, "bank": bank, "until": until})
+        for first in range(0, len(found), MAX_FORGET):
+            outbox.request_forget({"ids": found[first : first + MAX_FORGET]})
     if not ids:
         forgetting.erase_sessions(store, account, session, project, request.view.bank)
-    if doomed:
-        forgetting.remove(store, account, doomed, for_good=True)
+    forgetting.remove(store, account, records, quotes_too=not project)
+    runtime.uploader.flush(timeout=30)
+    if not (sent := not outbox.forget_requests()) and not project:
+        forgetting.cut_from_copy(store, account, records)
     forgetting.erase_traces(store, account)
     hosts.withdraw_notes(store.folder)
-    runtime.uploader.flush(timeout=30)
-    runtime.brains.forget_left_behind([record["id"] for record in doomed])
-    return {
-        "ids": found,
-        "summaries": [record["id"] for record in summaries],
-        "unknown": [id_ for id_ in ids if id_ not in found],
-        "sent": not outbox.forget_requests(),
-    }
+    left_behind.withdraw(store, runtime.brains, list(map(forgetting.Withdrawn, records)))
+    unknown = [id_ for id_ in ids if id_ not in found]
+    return {"ids": found, "summaries": [record["id"] for record in summaries], "unknown": unknown, "sent": sent}
 
 
-def cleanup(request: Request, days: int, dry_run: bool) -> Cleaned:
-    before = timestamp(time.time() - bounded(days, "the number of days", 0, 36_500) * 86_400)
+def cleanup(request: Request, days: int | None, dry_run: bool) -> Cleaned:
+    """`days` is for observations, and None keeps them. Episodes go by their setting."""
+    days = None if days is None else bounded(days, "the number of days", 0, 36_500)
     request.runtime.uploader.flush()
-    reply = request.brain(timeout=600).cleanup(before, dry_run=dry_run)
+    brain = request.brain(timeout=600)
+    reply = brain.cleanup(days, request.settings.episode_days or None, dry_run=dry_run, compact=True)
     if not dry_run:
         request.store.sessions.prune()
         request.runtime.drain()

@@ -7,9 +7,11 @@ from typing import Any
 from atlaso.brain_client.api import BrainApi, Results, SearchFilters
 from atlaso.capture.handoff import latest
 from atlaso.daemon import llm
-from atlaso.daemon.operations.request import Request, bounded, plain_id
+from atlaso.daemon.operations.request import Request, bounded
+from atlaso.domain.quotes import is_history
 from atlaso.domain.records import KINDS, MAX_QUERY, Kind, Record
-from atlaso.errors import BadInput, SignedOut, Unavailable
+from atlaso.domain.render import SHORT_ID
+from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.store.replica_recall import ReplicaRecall
 
 MOST_RESULTS = 100
@@ -38,12 +40,13 @@ def recent(request: Request, limit: int, kinds: list[Kind]) -> Fields:
 
 def get(request: Request, ids: list[str]) -> Fields:
     bounded(len(ids), "the number of ids", 1, MOST_RESULTS)
-    wanted = list(map(plain_id, ids))
+    wanted = request.full_ids(ids)
     return _or_offline(request, lambda brain: Results(brain.get(wanted)), lambda local: local.get(wanted))
 
 
 def search(request: Request, query: str | None, filters: SearchFilters, limit: int, offset: int) -> Fields:
     _known(filters["kinds"])
+    filters["session"] = request.full_session(filters.get("session"))
     filters["tags"] = [request.text(tag, "a tag", MAX_QUERY) for tag in filters["tags"]]
     query = request.text(query, "the query", MAX_QUERY) if query else None
     limit, offset = bounded(limit, "limit", 1, MOST_RESULTS), bounded(offset, "offset", 0, 10_000)
@@ -52,7 +55,7 @@ def search(request: Request, query: str | None, filters: SearchFilters, limit: i
 
 def timeline(request: Request, id_: str, before: int, after: int) -> Fields:
     before, after = bounded(before, "before", 0, 50), bounded(after, "after", 0, 50)
-    return _found(request, Results(request.brain().timeline(plain_id(id_), before, after)))
+    return _found(request, Results(request.brain().timeline(request.full_ids([id_])[0], before, after)))
 
 
 def handoff(request: Request, branch: str) -> Record | None:
@@ -64,6 +67,9 @@ def handoff(request: Request, branch: str) -> Record | None:
 def reflect(request: Request, topic: str, limit: int) -> Fields:
     topic = request.text(topic, "the topic", MAX_QUERY)
     text, records = request.brain().reflect(topic, request.project, bounded(limit, "limit", 1, 50))
+    if gone := {r["id"] for r in records} - {r["id"] for r in _unforgotten(request, records)}:
+        text = "\n".join(line for line in text.splitlines() if not any(id_[:SHORT_ID] in line for id_ in gone))
+        records = [record for record in records if record["id"] not in gone]
     if records and llm.is_configured(request.settings):
         with suppress(Unavailable):
             text = f"{llm.reflect(request.settings, request.runtime.brains.vault, topic, records)}\n\n{text}"
@@ -90,11 +96,19 @@ def _or_offline(
     account = request.account
     try:
         return _found(request, ask(request.brain()))
-    except (Unavailable, SignedOut):
+    except (Unavailable, SignedOut, StorageError):
         return {"records": locally(request.store.offline(account, request.view)), "offline": True}
 
 
 def _found(request: Request, results: Results) -> Fields:
-    outbox = request.store.outbox(request.account)  # the brain may not have heard of a forget yet
-    records = [record for record in results.records if not outbox.was_forgotten(record["id"])]
-    return {"records": records, "has_more": results.has_more}
+    return {"records": _unforgotten(request, results.records), "has_more": results.has_more}
+
+
+def _unforgotten(request: Request, records: list[Record]) -> list[Record]:
+    """Until the brain has heard of a forget, it still gives the note, and the quotes that the copy has lost."""
+    outbox = request.store.outbox(request.account)
+    records = [record for record in records if not outbox.was_forgotten(record["id"])]
+    if not outbox.forget_requests():
+        return records
+    texts = {r["id"]: r["text"] for r in request.store.copy(request.account).get([r["id"] for r in records])}
+    return [record for record in records if not is_history(record) or texts.get(record["id"]) == record["text"]]

@@ -1,11 +1,13 @@
 """Who is asking: their settings, tool, project and bank."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from atlaso.brain_client.api import BrainApi
 from atlaso.credentials.device_token import signed_out
 from atlaso.daemon.runtime import Runtime
-from atlaso.domain.records import NO_PROJECT
+from atlaso.domain.ids import ID_LENGTH, SHORTEST_PREFIX, only_match
+from atlaso.domain.records import MAX_TEXT, NO_PROJECT
 from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
 from atlaso.scrubbing.cleaning import clean
@@ -44,6 +46,27 @@ class Request:
         """On the caller's credential, and in the caller's bank."""
         _ = self.account
         return self.runtime.brains.connection().api(self.tool, bank=self.view.bank, timeout=timeout)
+
+    def full_ids(self, given: Sequence[str]) -> list[str]:
+        """Each prefix becomes the one id that it begins, among the records that this device knows."""
+        ids = list(map(plain_id, given))
+        prefixes = [id_ for id_ in ids if len(id_) < ID_LENGTH]
+        if short := next((id_ for id_ in prefixes if len(id_) < SHORTEST_PREFIX), None):
+            raise BadInput(f"{short} is too short for an id; give at least {SHORTEST_PREFIX} characters of it")
+        copy, outbox = self.store.copy(self.account), self.store.outbox(self.account)
+        whole = {p: only_match(p, [*copy.starting_with("id", p), *outbox.ids_starting_with(p)]) for p in prefixes}
+        return list(dict.fromkeys(whole.get(id_, id_) for id_ in ids))
+
+    def full_session(self, given: str | None) -> str | None:
+        if not given or len(given := given.strip()) < SHORTEST_PREFIX:
+            return given or None
+        return only_match(given, self.store.copy(self.account).starting_with("session", given))
+
+    def whole_text(self, given: str) -> str:
+        """A text to store, scrubbed. It is refused rather than cut."""
+        if isinstance(given, str) and len(given.strip()) > MAX_TEXT:
+            raise BadInput(f"the text has {len(given):,} characters, and a memory holds {MAX_TEXT:,}; split it")
+        return self.text(given, "the text", MAX_TEXT)
 
     def text(self, given: object, what: str, limit: int) -> str:
         """The caller's text, scrubbed."""

@@ -23,7 +23,7 @@ def sync(request: Request, retry: bool = False) -> None:
     runtime.brains.refresh_model()
     account = runtime.brains.account()  # that may have been its first sign-in
     outbox = request.store.outbox(account)
-    outbox.hurry(set_aside_too=retry)
+    outbox.retry_now(set_aside_too=retry)
     flush(request)
     _wait_for_index(request)
     flush(request)  # indexing may have replaced notes

@@ -5,10 +5,10 @@ from itertools import chain
 from typing import Any
 
 from atlaso import hosts
-from atlaso.daemon.operations.request import Request, plain_id
+from atlaso.daemon.operations.request import Request
+from atlaso.domain.authority import outranks
 from atlaso.domain.records import (
     MAX_NAME,
-    MAX_TEXT,
     Item,
     Kind,
     Record,
@@ -21,13 +21,15 @@ from atlaso.domain.records import (
 from atlaso.errors import BadInput
 from atlaso.extractors.rules.polarity import polarity
 from atlaso.settings import parsers
+from atlaso.store import forgetting, revocations
 
 Fields = dict[str, Any]
 
 
 def remember(request: Request, text: str, personal: bool, rule: bool, tags: list[str]) -> Fields:
+    began = time.time()
     store, account, view = request.store, request.account, request.view
-    text = request.text(text, "the text", MAX_TEXT)
+    text = request.whole_text(text)
     kind: Kind = "rule" if rule else "note"
     scope: Scope = "personal" if personal else "project"
     try:
@@ -48,7 +50,7 @@ def remember(request: Request, text: str, personal: bool, rule: bool, tags: list
         ],
         bank=view.bank,
         tool=request.tool,
-        captured_at=timestamp(time.time()),
+        captured_at=timestamp(began),
     )
     outbox = store.outbox(account)
     known = chain(store.copy(account).with_text(view, kind, text), filter(view.shows, outbox.unsent_notes(held=())))
@@ -56,18 +58,23 @@ def remember(request: Request, text: str, personal: bool, rule: bool, tags: list
     if not record:
         outbox.add(item, request.tool)
         record = record_of(item)
+    elif set(own_tags) - set(record["tags"]) or outranks(record_of(item), record):
+        outbox.add({**item, "confirms": record["id"]}, request.tool)
+        record = {**record, "tags": list(dict.fromkeys([*record["tags"], *own_tags]))}
     request.runtime.uploader.flush()
-    request.refuse_if_revoked()
+    if request.tool and revocations.is_revoked(store.folder, request.tool):
+        forgetting.discard_captures(store, account, request.tool, since=began)
+        request.refuse_if_revoked()
     return {"record": record, "sent": not outbox.holds(record["id"])}
 
 
 def edit(request: Request, id_: str, text: str | None, scope: Scope | None) -> Record:
     if text is None and scope is None:
         raise BadInput("nothing to change; give a new text or scope")
-    text = None if text is None else request.text(text, "the text", MAX_TEXT)
+    text = None if text is None else request.whole_text(text)
     request.runtime.uploader.flush()
     project = request.project if scope == "project" else None
-    record = request.brain(timeout=60).edit(plain_id(id_), text=text, scope=scope, project=project)
+    record = request.brain(timeout=60).edit(request.full_ids([id_])[0], text=text, scope=scope, project=project)
     request.runtime.uploader.flush()
     hosts.withdraw_notes(request.store.folder)
     return record

@@ -14,6 +14,7 @@ from atlaso.brain.retrieval.index.protocol import Document, Index
 from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
 from atlaso.brain.retrieval.language import stems
 from atlaso.brain.retrieval.language.repeats import gist, number
+from atlaso.domain import quotes
 
 Row = Mapping[Any, Any]  # the columns of `memories`
 CHUNK = 500
@@ -73,6 +74,29 @@ def remove(conn: Connection, index: Index, pks: Sequence[int]) -> None:
         sizes = Counter(row.space for row in rows)
         conn.execute(_RESIZE, [{"space": space, "by": -size} for space, size in sizes.items()])
         conn.execute(delete(spaces).where(spaces.c.id.in_(list(sizes)), spaces.c.size <= 0))  # it names a project
+
+
+def sharing_words(conn: Connection, index: Index, note: Row) -> list[int]:
+    """The records, wherever the note is shown, that have at least half the stems of one of its sentences."""
+    where = [spaces.c.user_id == note["user_id"], spaces.c.bank == note["bank"]]
+    where += [spaces.c.project.in_((note["project"], ""))] if note["project"] else []
+    within, found = conn.scalars(select(spaces.c.id).where(*where)).all(), set[int]()
+    for sentence in quotes.sentences(note["text"])[: quotes.MOST_SENTENCES] if within else ():
+        if not (wanted := set(stems.stems(sentence))):
+            continue
+        # Such a record has one of the rarer stems, so the long lists of the common ones need not be read.
+        enough, most = max((len(wanted) + 1) // 2, min(len(wanted), 3)), 256
+        while True:
+            lists = [ids for ids in index.postings(conn, within, list(wanted), most) if len(ids) < most]
+            if (unread := len(wanted) - len(lists)) < enough:
+                break
+            most *= 8
+        counts = Counter(entry for ids in lists for entry in ids.tolist())
+        likely = [entry for entry, shared in counts.items() if shared + unread >= enough]
+        for start in range(0, len(likely), CHUNK):
+            listed = select(entries.c.pk, entries.c.terms).where(entries.c.id.in_(likely[start : start + CHUNK]))
+            found |= {pk for pk, terms in conn.execute(listed) if len(wanted.intersection(terms.split())) >= enough}
+    return sorted(found)
 
 
 def catch_up(database: Database, index: Index) -> None:
