@@ -1,12 +1,22 @@
 """What differs between one running brain and another."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from atlaso.settings import Settings
 
 DEFAULT_RATE_LIMIT = 3_000
+
+
+@dataclass(frozen=True)
+class SingleSignOn:
+    issuer: str  # with no slash at its end
+    client_id: str
+    domains: frozenset[str]  # of the e-mail addresses that may log in; `*` admits all that the provider does
+    client_secret: str = field(default="", repr=False)
+    scopes: str = "openid email profile"
+    groups_claim: str = "groups"
 
 
 @dataclass(frozen=True)
@@ -16,4 +26,5 @@ class Config:
     injections: Callable[[], list[dict[str, Any]]] | None = None
     settings: Callable[[], Settings] | None = None  # its user's; a served brain cannot see anyone's
     rate_limit: int = DEFAULT_RATE_LIMIT  # requests a minute for each user; 0 for no limit
+    sso: SingleSignOn | None = None
     metrics_token: str | None = None

@@ -1,27 +1,21 @@
 """`atlaso admin`: users and sign-ins, straight on the brain's database."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated
+from contextlib import closing
+from typing import Annotated
 
 import typer
 
-from atlaso.cli import admin_data
+from atlaso.cli import admin_data, admin_teams
+from atlaso.cli.admin_database import Name, Url, Yes, opened
 from atlaso.cli.common import at_terminal, confirm, count, emit_json, say, warn
-from atlaso.errors import BadInput, NotFound
+from atlaso.cli.serve import issuer_address
+from atlaso.errors import BadInput
 from atlaso.system import files
-
-if TYPE_CHECKING:
-    from atlaso.brain.db.database import Database
 
 app = typer.Typer(help="Manage a served brain, on its own machine.")
 
-Name = Annotated[str, typer.Argument(help="The user's name.")]
 ForUser = Annotated[str, typer.Option("--user", help="The user's name.")]
-Url = Annotated[
-    str | None, typer.Option("--database", envvar="ATLASO_DATABASE", help="The database that `atlaso serve` uses.")
-]
 FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
 
 
@@ -31,7 +25,7 @@ def add_user(name: Name, password_stdin: FromStdin = False, url: Url = None) -> 
     from atlaso.brain.accounts import users
 
     password = _password(password_stdin)
-    with _opened(url, create=True) as database:
+    with opened(url, create=True) as database:
         say(f"Added {users.add(database, name, password).name} to {database.name}.")
 
 
@@ -40,7 +34,7 @@ def list_users(url: Url = None, as_json: Annotated[bool, typer.Option("--json", 
     """List the users, with their signed-in devices and last use."""
     from atlaso.brain.accounts import users
 
-    with _opened(url) as database:
+    with opened(url) as database:
         found = users.listing(database)
     if as_json:
         emit_json(found)
@@ -56,21 +50,24 @@ def list_users(url: Url = None, as_json: Annotated[bool, typer.Option("--json", 
 @app.command()
 def remove_user(
     name: Name,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Yes = False,
     url: Url = None,
 ) -> None:
-    """Remove a user with their devices and all their memories, for good."""
-    from atlaso.brain.accounts import devices, users
+    """Remove a user with their devices and all their memories, for good. What they had shared stays with its team."""
+    from atlaso.brain.accounts import devices, teams, users
     from atlaso.brain.memories import Memories
     from atlaso.brain.retrieval import Retrieval
 
-    with _opened(url) as database, closing(Retrieval(database, "", "none")) as retrieval:
+    with opened(url) as database, closing(Retrieval(database, "", "none")) as retrieval:
         user, memories = users.named(database, name), Memories(database, retrieval)
         held = count(memories.count(user.id), "memory", "memories")
+        for team, shared in teams.shared_by(database, user).items():
+            say(f"The team {team} keeps the {count(shared, 'note')} that {user.name} shared, under that name.")
         if not confirm(f"Remove {user.name} and their {held} for good?", yes, default=False):
             raise BadInput(f"{user.name} was not removed; add --yes to remove them and their {held}")
         # Devices first, so that nothing new arrives; the user last, so that a run cut short can be repeated.
         devices.remove_all(database, user.id)
+        teams.leave_all(database, user)
         memories.erase(user.id)
         users.remove(database, user)
     say(f"Removed {user.name} and their {held}.")
@@ -81,10 +78,26 @@ def set_password(name: Name, password_stdin: FromStdin = False, url: Url = None)
     """Change a user's password and end their web logins. Their devices stay signed in."""
     from atlaso.brain.accounts import users
 
-    with _opened(url) as database:
+    with opened(url) as database:
         user = users.named(database, name)
         users.set_password(database, user, _password(password_stdin))
     say(f"Changed the password of {user.name}.")
+
+
+@app.command()
+def link_user(
+    name: Name,
+    issuer: Annotated[str, typer.Option(envvar="ATLASO_OIDC_ISSUER", help="The single sign-on provider's address.")],
+    subject: Annotated[str, typer.Option(help="The person's id there: the claim `sub`.")],
+    url: Url = None,
+) -> None:
+    """Let a user who exists already log in through single sign-on."""
+    from atlaso.brain.accounts import users
+
+    with opened(url) as database:
+        user = users.named(database, name)
+        users.link(database, user, issuer_address(issuer, "--issuer"), subject.strip())
+    say(f"That account at the provider now logs in as {user.name}.")
 
 
 @app.command()
@@ -94,7 +107,7 @@ def approve(
     """Approve a sign-in without a browser."""
     from atlaso.brain.accounts import codes, users
 
-    with _opened(url) as database:
+    with opened(url) as database:
         owner = users.named(database, user)
         asker = codes.decide(database, code, owner.id, approved=True)
     say(f"Approved {asker.label} (from {asker.address}) for {owner.name}.")
@@ -111,24 +124,14 @@ def issue_token(
     """Print a token for ATLASO_TOKEN. Each one is a new device."""
     from atlaso.brain.accounts import devices, users
 
-    with _opened(url) as database:
+    with opened(url) as database:
         say(devices.issue_token(database, users.named(database, user).id, label))
     if at_terminal():
         warn("this token is shown only once; set it as ATLASO_TOKEN on that one machine")
 
 
-for _command in (admin_data.backup, admin_data.restore, admin_data.move):
+for _command in (*admin_teams.COMMANDS, admin_data.backup, admin_data.restore, admin_data.move):
     app.command()(_command)
-
-
-@contextmanager
-def _opened(url: str | None, create: bool = False) -> Iterator["Database"]:
-    from atlaso.brain.db.database import database_url, open_database, sqlite_file
-
-    if not create and (file := sqlite_file(database_url(url))) and not file.exists():
-        raise NotFound(f"there is no brain at {file}; give the --database that `atlaso serve` uses")
-    with closing(open_database(url)) as database:
-        yield database
 
 
 def _password(from_stdin: bool) -> str:

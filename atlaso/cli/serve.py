@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from typer import Option
 
-from atlaso.brain.config import DEFAULT_RATE_LIMIT, Config
+from atlaso.brain.config import DEFAULT_RATE_LIMIT, Config, SingleSignOn
 from atlaso.cli.common import settings, warn
 from atlaso.errors import BadInput
 from atlaso.settings import parsers
@@ -40,11 +40,28 @@ def serve(
             envvar="ATLASO_RATE_LIMIT", min=0, max=1_000_000, help="Requests a minute for each user; 0 for no limit."
         ),
     ] = DEFAULT_RATE_LIMIT,
+    oidc_issuer: Annotated[
+        str, Option(envvar="ATLASO_OIDC_ISSUER", help="An OpenID Connect provider's address, for single sign-on.")
+    ] = "",
+    oidc_client_id: Annotated[
+        str,
+        Option(envvar="ATLASO_OIDC_CLIENT_ID", help="This brain's id there. Its secret is ATLASO_OIDC_CLIENT_SECRET."),
+    ] = "",
+    oidc_domains: Annotated[
+        str, Option(envvar="ATLASO_OIDC_DOMAINS", help="The e-mail domains that may log in, with commas; * for any.")
+    ] = "",
+    oidc_scopes: Annotated[
+        str, Option(envvar="ATLASO_OIDC_SCOPES", help="The scopes to ask for.")
+    ] = SingleSignOn.scopes,
+    oidc_groups_claim: Annotated[
+        str, Option(envvar="ATLASO_OIDC_GROUPS_CLAIM", help="The claim that lists a person's groups.")
+    ] = SingleSignOn.groups_claim,
 ) -> None:
     """Run a brain that other machines can connect to."""
     config = Config(
         public_url=_origin(public_url) if public_url else None,
         rate_limit=rate_limit,
+        sso=_single_sign_on(oidc_issuer, oidc_client_id, oidc_domains, oidc_scopes, oidc_groups_claim),
         metrics_token=os.environ.get("ATLASO_METRICS_TOKEN", "").strip() or None,
     )
     proxies = [_network(part) for given in trusted_proxy or LOOPBACK for part in given.split(",") if part.strip()]
@@ -69,6 +86,26 @@ def _origin(typed: str) -> str:
     if urlsplit(url).path:
         raise BadInput("--public-url must have no path; give the brain a host name or a port of its own")
     return url
+
+
+def _single_sign_on(issuer: str, client_id: str, domains: str, scopes: str, groups_claim: str) -> SingleSignOn | None:
+    allowed = frozenset(domain.lstrip("@") for domain in domains.lower().replace(",", " ").split())
+    if not any(given := (issuer.strip(), client_id.strip(), allowed)):
+        return None
+    if not all(given):
+        raise BadInput("single sign-on needs --oidc-issuer, --oidc-client-id and --oidc-domains; give all three")
+    secret = os.environ.get("ATLASO_OIDC_CLIENT_SECRET", "").strip()
+    asked = " ".join(dict.fromkeys(["openid", *scopes.replace(",", " ").split()]))
+    return SingleSignOn(
+        issuer_address(issuer, "--oidc-issuer"), client_id.strip(), allowed, secret, asked, groups_claim.strip()
+    )
+
+
+def issuer_address(typed: str, flag: str) -> str:
+    try:
+        return parsers.url(typed)
+    except ValueError as error:
+        raise BadInput(f"{flag} {error}") from None
 
 
 def _network(typed: str) -> str:

@@ -1,4 +1,4 @@
-"""Browser logins: by password on a served brain, by one-time link on the embedded one."""
+"""Browser logins: by password or single sign-on on a served brain, by one-time link on the embedded one."""
 
 import time
 
@@ -29,6 +29,11 @@ def with_password(database: Database, name: str, password: str, address: str) ->
     for limit, subject in counters:
         limits.refund(database, limit, subject)
     return _start(database, user.id, is_link=False)
+
+
+def vouched_for(database: Database, user_id: str) -> str:
+    """The secret for a login cookie, for a user whom a single sign-on provider has named."""
+    return _start(database, user_id, is_link=False)
 
 
 def new_link(database: Database, user_id: str) -> str:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql
 
 SHARED = ""  # in place of a tool's name: the device's own connection
+TEAM_PREFIX = "team:"  # of the name of a row in `users` that is a team's; no user's name can hold a colon
 
 users = Table(
     "users",
@@ -19,6 +20,15 @@ users = Table(
     Column("name", Text, nullable=False, unique=True),
     Column("password_hash", Text),
     Column("created_at", Text, nullable=False),
+)
+
+# A user's accounts at single sign-on providers.
+identities = Table(
+    "identities",
+    metadata,
+    Column("issuer", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
 )
 
 devices = Table(

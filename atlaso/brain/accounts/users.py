@@ -5,11 +5,12 @@ import threading
 import time
 import unicodedata
 from functools import cache
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import delete, func, select, update
 
-from atlaso.brain.accounts.tables import SHARED, connections, devices, logins, upsert, users
+from atlaso.brain.accounts.tables import SHARED, TEAM_PREFIX, connections, devices, identities, logins, upsert, users
 from atlaso.brain.accounts.tokens import new_id, new_token
 from atlaso.brain.db.database import Database
 from atlaso.domain.records import timestamp
@@ -51,6 +52,30 @@ def local(database: Database) -> User:
     return named(database, LOCAL_NAME)
 
 
+def of_identity(database: Database, issuer: str, subject: str, name: str) -> User:
+    """A new one gets `name`, with a number if that is taken: a name or an address never proves who someone is."""
+    known = select(users.c.id, users.c.name).join(identities).filter_by(issuer=issuer, subject=subject)
+    with database.write() as conn:
+        if not conn.execute(known).first():
+            row = {"id": new_id(), "created_at": timestamp(time.time())}
+            adding = upsert(conn, users).on_conflict_do_nothing().returning(users.c.id)
+            for free in chain([name], (f"{name}-{number}" for number in count(2))):
+                if conn.scalar(adding, {**row, "name": free}):
+                    break
+            linking = upsert(conn, identities).values(issuer=issuer, subject=subject, user_id=row["id"])
+            if not conn.scalar(
+                linking.on_conflict_do_nothing().returning(identities.c.user_id)
+            ):  # a second tab was first
+                conn.execute(delete(users).where(users.c.id == row["id"]))
+        return User._make(conn.execute(known).one())
+
+
+def link(database: Database, user: User, issuer: str, subject: str) -> None:
+    with database.write() as conn:
+        linking = upsert(conn, identities).values(issuer=issuer, subject=subject, user_id=user.id)
+        conn.execute(linking.on_conflict_do_update(index_elements=["issuer", "subject"], set_={"user_id": user.id}))
+
+
 def named(database: Database, name: str) -> User:
     row = _row(database, name)
     if row is None:
@@ -70,6 +95,7 @@ def listing(database: Database) -> list[dict[str, Any]]:
     query = (
         select(users.c.id, users.c.name, users.c.created_at, signed_in.label("devices"), last_use.label("last_used_at"))
         .select_from(users.outerjoin(devices).outerjoin(connections))
+        .where(~users.c.name.startswith(TEAM_PREFIX))
         .group_by(users.c.id)
         .order_by(users.c.name)
     )

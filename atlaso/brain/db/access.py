@@ -1,10 +1,12 @@
-"""Who may see what, as SQL: whose memories a reader reaches, and which of them `View` shows."""
+"""Who may read and change what. A user has all rights over their own memories, and none over anyone else's."""
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, or_
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, or_, select
 
+from atlaso.brain.accounts.tables import users
 from atlaso.brain.db.schema import DEFAULT_BANK, memories
+from atlaso.brain.db.team_tables import hidden, members, teams
 from atlaso.domain.visibility import View
 
 Condition = ColumnElement[bool]
@@ -19,7 +21,61 @@ class Reader(NamedTuple):
         return (self.user_id, *self.teams)
 
 
+class Member(NamedTuple):
+    """One user in one team. Every member reads its notes, shares their own, and may hide any for themselves."""
+
+    user_id: str
+    name: str
+    team_id: str
+    team: str
+    is_maintainer: bool  # alone approves notes, and makes or changes a rule
+    team_needs_approval: bool
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.team_needs_approval and not self.is_maintainer
+
+    def may_remove(self, author_id: str | None) -> bool:
+        return self.is_maintainer or author_id == self.user_id
+
+    def may_edit(self, author_id: str | None, *kinds: str) -> bool:
+        """`kinds` are the note's, before and after."""
+        return self.is_maintainer or (author_id == self.user_id and "rule" not in kinds and not self.needs_approval)
+
+
+_MEMBERSHIPS = (
+    select(users.c.id, users.c.name, teams.c.id, teams.c.name, members.c.is_maintainer, teams.c.needs_approval)
+    .select_from(members.join(teams).join(users, users.c.id == members.c.user_id))
+    .where(members.c.user_id == bindparam("user_id"))
+    .order_by(teams.c.id)
+)
+
+
+def memberships(conn: Connection, user_id: str) -> list[Member]:
+    """In the order in which teams' feeds are locked, which is after any user's."""
+    return [Member._make(row) for row in conn.execute(_MEMBERSHIPS, {"user_id": user_id})]
+
+
+def reader(conn: Connection, user_id: str, with_teams: bool) -> Reader:
+    """A client that does not ask for teams' notes would take them for its user's own."""
+    return Reader(user_id, tuple(member.team_id for member in memberships(conn, user_id)) if with_teams else ())
+
+
+def within_reach(reader: Reader, table: Table = memories) -> Condition:
+    return or_(*(table.c.user_id == owner for owner in reader.owners))
+
+
+def is_hidden(user_id: str) -> Condition:
+    return exists().where(hidden.c.pk == memories.c.pk, hidden.c.user_id == user_id)
+
+
 def visible(reader: Reader, view: View, table: Table = memories) -> list[Condition]:
     """For `memories`, or for the index's spaces, which have the same columns of owner and place."""
     shown = (or_(*(table.c[field] == (value or DEFAULT_BANK) for field, value in choice)) for choice in view.choices())
-    return [or_(*(table.c.user_id == owner for owner in reader.owners)), *shown]
+    wanted = [~is_hidden(reader.user_id)] if reader.teams and table is memories else []
+    return [within_reach(reader, table), *shown, *wanted]
+
+
+def visible_by_owner(reader: Reader, view: View) -> list[list[Condition]]:
+    """The same, split, since an index keeps only one owner's rows in order."""
+    return [[memories.c.user_id == owner, *visible(reader, view)[1:]] for owner in reader.owners]

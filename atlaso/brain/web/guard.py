@@ -50,10 +50,14 @@ def cookie(request: Request, name: str) -> str:
     return request.cookies.get(_cookie_name(request, name), "")
 
 
-def set_cookie(request: Request, response: Response, name: str, value: str, seconds: int | None = None) -> None:
-    """An empty value removes it."""
+def set_cookie(
+    request: Request, response: Response, name: str, value: str, seconds: int | None = None, *, lax: bool = False
+) -> None:
+    """An empty value removes it. A `lax` one comes along when another site sends the browser here."""
     age, secure = seconds if value else 0, _is_https(request)
-    response.set_cookie(_cookie_name(request, name), value, age, secure=secure, httponly=True, samesite="strict")
+    response.set_cookie(
+        _cookie_name(request, name), value, age, secure=secure, httponly=True, samesite="lax" if lax else "strict"
+    )
 
 
 def _cookie_name(request: Request, name: str) -> str:

@@ -1,13 +1,24 @@
 """Logging in and out."""
 
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
+
 from starlette.responses import Response
 
 from atlaso.brain.accounts import logins
-from atlaso.brain.accounts.address import sender
+from atlaso.brain.accounts.address import public_base, sender
+from atlaso.brain.accounts.tokens import new_token
+from atlaso.brain.config import SingleSignOn
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard
 from atlaso.brain.web.rendering import link
-from atlaso.brain.web.visit import Visit, pages, public_pages, refused
+from atlaso.brain.web.visit import Visit, local_path, pages, public_pages, refused
+from atlaso.errors import NotFound
+
+if TYPE_CHECKING:
+    from atlaso.brain.accounts.sso import Attempt
+
+SSO_SECONDS = 900  # for logging in at the provider
 
 
 @public_pages.get("/login")
@@ -29,11 +40,38 @@ def log_in(visit: Visit) -> Response:
     return response
 
 
+@public_pages.get("/login/sso")
+def go_to_provider(visit: Visit) -> Response:
+    secret = new_token()
+    try:
+        response = visit.go(_attempt(visit, secret).address())
+    except Refusal as refusal:
+        return refused(visit, refusal, "login.html")
+    guard.set_cookie(visit.request, response, "sso", f"{secret}.{quote(visit.back, safe='')}", SSO_SECONDS, lax=True)
+    return response
+
+
+@public_pages.get("/login/sso/callback")
+def come_from_provider(visit: Visit) -> Response:
+    from atlaso.brain.accounts import sso
+
+    secret, _, back = guard.cookie(visit.request, "sso").partition(".")
+    try:
+        claims = _attempt(visit, secret or new_token()).claims(visit.fields)
+        user = sso.user_of(visit.database, _provider(visit), claims)
+    except Refusal as refusal:
+        return refused(visit, refusal, "login.html")
+    response = visit.render("opening.html", to=local_path(unquote(back)))
+    guard.set_cookie(visit.request, response, "login", logins.vouched_for(visit.database, user.id), logins.LIFETIME)
+    guard.set_cookie(visit.request, response, "sso", "")
+    return response
+
+
 @public_pages.get("/open")
 def open_link(visit: Visit) -> Response:
     if secret := logins.with_link(visit.database, visit.field("key")):
         # A page and not a redirect: a strict cookie is withheld from a redirect that began on another site.
-        response = visit.render("opening.html")
+        response = visit.render("opening.html", to="/")
         guard.set_cookie(visit.request, response, "login", secret)
         return response
     if logins.user_of(visit.database, visit.secret):
@@ -47,3 +85,15 @@ def log_out(visit: Visit) -> Response:
     response = visit.go(link("/login", back=visit.field("back")))
     guard.set_cookie(visit.request, response, "login", "")
     return response
+
+
+def _provider(visit: Visit) -> SingleSignOn:
+    if not visit.config.sso:
+        raise NotFound("this brain has no single sign-on; log in with your name and password")
+    return visit.config.sso
+
+
+def _attempt(visit: Visit, secret: str) -> "Attempt":
+    from atlaso.brain.accounts.sso import Attempt  # authlib is slow to import
+
+    return Attempt(_provider(visit), f"{public_base(visit.request)}/login/sso/callback", secret)

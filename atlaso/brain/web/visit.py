@@ -47,6 +47,11 @@ CONFIRMATIONS = {
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
+def local_path(path: str) -> str:
+    """One of our own pages, and never another site's."""
+    return path if _LOCAL_PATH.fullmatch(path) else "/"
+
+
 class Visit:
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -79,8 +84,8 @@ class Visit:
 
     @property
     def back(self) -> str:
-        """The page that a form came from: one of our own, and never elsewhere."""
-        return path if _LOCAL_PATH.fullmatch(path := self.field("back")) else "/"
+        """The page that a form came from."""
+        return local_path(self.field("back"))
 
     def field(self, name: str) -> str:
         """From the path, else from the form of a POST or the query of a GET."""

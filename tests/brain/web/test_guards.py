@@ -14,7 +14,7 @@ from tests.support.brain import LocalBrain
 from tests.support.signin import PASSWORD, ask_for_code, form_token, log_in, poll, submit
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-PUBLIC = {"/login", "/open", "/static/{name}", "/events"}
+PUBLIC = {"/login", "/login/sso", "/login/sso/callback", "/open", "/static/{name}", "/events"}
 
 
 def page_routes(brain, method):
