@@ -6,6 +6,7 @@ Usage: python -m benchmarks.local_copy
 import tempfile
 
 from atlaso.brain.memories.rows import to_record
+from atlaso.domain.eligibility import Situation
 from atlaso.domain.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import Store
@@ -19,17 +20,15 @@ class Copied(Rig):
 
     def __init__(self, rig, store):
         super().__init__(rig.database, rig.retrieval)
-        self._store, self._pks = store, {}
+        self._store = store
 
     def store(self, user, items):
         super().store(user, items)
-        rows = self.rows(user)
-        self._pks = {row["id"]: pk for pk, row in rows.items()}
-        self._store.copy(Account(user)).put(map(to_record, rows.values()))
+        self._store.copy(Account(user)).put(map(to_record, self.rows(user).values()))
 
-    def search(self, user, text, project, **_):
+    def given(self, user, prompt, project, **_):
         offline = self._store.offline(Account(user), View(None, project))
-        return [self._pks[record["id"]] for record in offline.recall(text, Settings.recall_limit.default, inject=True)]
+        return offline.for_prompt(prompt, Situation(), (), Settings.recall_limit.default).given
 
 
 def main():

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from atlaso.brain.memories.rows import to_record
 from atlaso.domain import render
 from atlaso.domain.records import scope_tags, timestamp
 from atlaso.extractors.rules.gate import distill
@@ -62,8 +61,8 @@ def answers(rig: Rig, name: str, budget: str = "mid", crowd: int = 0) -> list[di
         questions.append({"kind": "stray", "project": projects[place % len(projects)], "prompt": prompt, **nothing})
     stored = " ".join(row["text"] for row in rows.values()).lower()
     for question in questions:
-        pks = rig.search(user, question["prompt"], mode="inject", project=question["project"], budget=budget)
-        question["got"], question["notes"] = render.block(to_record(rows[pk]) for pk in pks).text, len(pks)
+        given = rig.given(user, question["prompt"], project=question["project"], budget=budget)
+        question["got"], question["notes"] = render.block(given).text, len(given)
         question["kept"] = all(literal.lower() in stored for literal in question["expect"])
     return questions
 

@@ -47,7 +47,7 @@ def main() -> None:
         user = rig.new_user()
 
         def recall(budget: str) -> Callable[[str], object]:
-            return lambda prompt: rig.search(user, prompt, mode="inject", project=PROJECT, budget=budget)
+            return lambda prompt: rig.given(user, prompt, project=PROJECT, budget=budget)
 
         began = time.process_time()
         rig.store(user, notes(options.memories), wait=False)

@@ -45,7 +45,10 @@ class Rig:
             return {row.pk: row._asdict() for row in conn.execute(memories.select().where(memories.c.user_id == user))}
 
     def search(self, user: str, text: str, **options) -> list[int]:
-        return [hit.pk for hit in self.retrieval.search(user, Query(text, **options)).hits]
+        return [hit.pk for hit in self.retrieval.search(user, Query(text, **options))]
+
+    def given(self, user: str, prompt: str, **options) -> list[dict]:
+        return self.retrieval.for_prompt(user, Query(prompt, "inject", **options)).given
 
 
 @contextmanager

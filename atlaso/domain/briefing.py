@@ -21,16 +21,13 @@ _STANDING_LASTS = 4  # times as long
 _REPEATS = 0.6  # the share of a note's words at which a line of a summary only says that note
 
 
-class Support(NamedTuple):
-    """What has spoken for a note since it was written."""
-
-    confirmations: int = 0
-    uses: int = 0  # days on which it matched a prompt
-    last_at: str = ""
+class Use(NamedTuple):
+    days: int = 0  # on which a note matched a prompt
+    last_day: str = ""
 
 
 def choose(
-    records: Sequence[Record], situation: Situation, max_tokens: int | None, support: Mapping[str, Support]
+    records: Sequence[Record], situation: Situation, max_tokens: int | None, uses: Mapping[str, Use]
 ) -> list[Record]:
     """`records` are rules, notes and summaries, with the summaries' replaced notes. Rules are all given back."""
     newest_first = sorted(records, key=lambda record: record["stated_at"], reverse=True)
@@ -42,7 +39,7 @@ def choose(
     room = render.room_for_lines(max_tokens, with_rules=bool(rules)) - sum(map(render.size, rules))
     last_session = render.fitting(summaries[:1], room // 2)
     # Time is counted to the latest record, so that nothing fades while the user is away.
-    ranked = _best_first(notes, support, newest_first[0]["stated_at"]) if notes else []
+    ranked = _best_first(notes, uses, newest_first[0]["stated_at"]) if notes else []
     chosen = render.fitting(ranked, room - sum(map(render.size, last_session)))
     summaries = [summary for summary in (without(chosen, each) for each in summaries) if summary["text"]]
     return [*rules, *chosen, *render.fitting(summaries, room - sum(map(render.size, chosen)))]
@@ -66,12 +63,13 @@ def without(notes: Iterable[Record], summary: Record) -> Record:
     return {**summary, "text": "\n".join(lines)}
 
 
-def _best_first(notes: Sequence[Record], support: Mapping[str, Support], now: str) -> list[Record]:
+def _best_first(notes: Sequence[Record], uses: Mapping[str, Use], now: str) -> list[Record]:
     weights = {}
     for note in notes:
-        confirmations, uses, last_at = support.get(note["id"], Support())
+        use, confirmations = uses.get(note["id"], Use()), note.get("confirmations", 0)
+        last_at = max(use.last_day, note["stated_at"], note.get("confirmed_at", ""), note.get("edited_at", ""))
         writer, tags = writer_of(note), note["tags"]
-        idle_days = (date.fromisoformat(now[:10]) - date.fromisoformat(max(last_at, note["stated_at"])[:10])).days
+        idle_days = (date.fromisoformat(now[:10]) - date.fromisoformat(last_at[:10])).days
         life = _FADES_AFTER_DAYS * (_STANDING_LASTS if note.get("type") in STANDING_TYPES else 1) * (1 + confirmations)
         if "transcript" in tags or (idle_days > life and writer != "user"):
             continue
@@ -80,7 +78,7 @@ def _best_first(notes: Sequence[Record], support: Mapping[str, Support], now: st
             + _BY_WRITER[writer]
             + (render.origin(note) == "user")
             + min(math.log2(1 + confirmations), 2)
-            + min(math.log2(1 + uses) / 2, 1)
-            - min(idle_days / life, 1)
+            + min(math.log2(1 + use.days) / 2, 1)
+            - min(max(idle_days, 0) / life, 1)
         )
     return sorted((note for note in notes if note["id"] in weights), key=lambda note: -weights[note["id"]])

@@ -1,6 +1,7 @@
 """An episode's text: what the user said, then what the agent concluded."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 _USER, _AGENT = "User: ", "Agent: "
 
@@ -22,3 +23,8 @@ def split(text: str) -> Exchange:
     if not user.startswith(f"\n{_USER}"):
         user, agent = "", agent if found and not user else text
     return Exchange(user.removeprefix(f"\n{_USER}").replace("\n ", "\n"), agent.replace("\n ", "\n"))
+
+
+def searchable(record: Mapping[str, Any]) -> str:
+    """A record's text; an episode's without the labels, which every one has and so no search should match."""
+    return "\n".join(split(record["text"])) if record["kind"] == "episode" else str(record["text"])

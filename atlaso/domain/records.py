@@ -198,7 +198,7 @@ def scope_of(tags: list[str]) -> tuple[Scope, str | None]:
     return ("project", project or None) if "scope:project" in tags else ("personal", None)
 
 
-def record_from(fields: Mapping[str, Any], details: Mapping[str, Any]) -> Record:
+def record_from(fields: Mapping[Any, Any], details: Mapping[str, Any]) -> Record:
     """A record out of any mapping that has its columns. An empty name reads as none."""
     columns = {name: fields.get(name) or None for name in COLUMNS}
     return cast(Record, {**columns, "text": fields["text"], "tags": fields["tags"], **details})

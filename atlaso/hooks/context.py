@@ -150,11 +150,12 @@ class Injector:
         return answer._replace(records=records)
 
     def _from_copy(self, question: Question) -> Answer:
-        offline, settings = self._offline(question.session), self._settings
+        offline, settings, here = self._offline(question.session), self._settings, _situation(question.session)
         with suppress(StorageError):  # the daemon rebuilds a damaged copy
             if question.prompt is None:
-                return Answer(offline.briefing(question.session.id, settings.recall_max_tokens))
-            return Answer(offline.recall(question.prompt, settings.recall_limit, inject=True, exclude=question.exclude))
+                return Answer(offline.briefing(here, settings.recall_max_tokens))
+            records, held_back, _ = offline.for_prompt(question.prompt, here, question.exclude, settings.recall_limit)
+            return Answer(records, held_back)
         return Answer([])
 
     def _give(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from atlaso.domain import anchors, terms
+from atlaso.domain.episodes import searchable
 from atlaso.domain.records import COLUMNS, Kind, Record, details_of, record_from
 from atlaso.domain.visibility import View
 from atlaso.store.database import Database
@@ -35,8 +36,9 @@ class Replica:
                 self.db.run("DELETE FROM anchors WHERE pk = ?", pk)
                 if keys := anchors.keys(record):
                     self.db.run("INSERT INTO anchors SELECT value, ? FROM json_each(?)", pk, json.dumps(list(keys)))
-                if record["kind"] in ("note", "rule"):
-                    self.db.run("REPLACE INTO words (rowid, text) VALUES (?, ?)", pk, terms.index_text(record["text"]))
+                if record["kind"] in ("note", "rule", "episode"):
+                    words = terms.index_text(searchable(record))
+                    self.db.run("REPLACE INTO words (rowid, text) VALUES (?, ?)", pk, words)
 
     def remove(self, ids: Iterable[str]) -> None:
         with self.db.transaction():
@@ -101,19 +103,23 @@ class Replica:
         return [row[0] for row in self.db.rows(sql, prefix)]
 
     def size(self) -> int:
-        """About how many records there are, without counting them."""
-        return int(self.db.value("SELECT max(pk) FROM records") or 0)
+        """How many records can be searched, up to a number that is quick to count."""
+        return int(self.db.value("SELECT count(*) FROM (SELECT 1 FROM words_docsize LIMIT 20000)"))
 
     def frequency(self, term: str) -> int:
         sql = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {MOST_MATCHES})"
         return int(self.db.value(sql, f'"{term}"'))
 
-    def matching(self, view: View, any_of: Sequence[str], limit: int) -> list[Record]:
+    def matching(self, view: View, any_of: Sequence[str], notes: int, episodes: int = 0) -> list[Record]:
+        """The best few of each, so that episodes cannot crowd notes out."""
         shown, values = _as_sql(view)
-        best = f"""SELECT pk FROM (
-            SELECT pk, words.rank FROM words CROSS JOIN records ON pk = words.rowid
-            WHERE {shown} AND words MATCH ? ORDER BY words.rowid DESC LIMIT {MOST_MATCHES}) ORDER BY rank LIMIT ?"""
-        return self._select(f"pk IN ({best})", *values, " OR ".join(f'"{term}"' for term in any_of), limit)
+        ranked = f"""SELECT kind = 'episode', pk FROM (
+            SELECT pk, kind, words.rank FROM words CROSS JOIN records ON pk = words.rowid
+            WHERE {shown} AND words MATCH ? ORDER BY words.rowid DESC LIMIT {MOST_MATCHES}) ORDER BY rank"""
+        rows = self.db.rows(ranked, *values, " OR ".join(f'"{term}"' for term in any_of))
+        best = [pk for is_episode, pk in rows if not is_episode][:notes]
+        best += [pk for is_episode, pk in rows if is_episode][:episodes]
+        return self._select("pk IN (SELECT value FROM json_each(?))", json.dumps(best))
 
     def _select(self, where: str, *values: object) -> list[Record]:
         return [_record(row) for row in self.db.rows(f"SELECT * FROM records WHERE {where}", *values)]

@@ -1,20 +1,21 @@
 """Recall by keyword from the local copy and the notes not yet sent, for when the brain cannot answer."""
 
-import math
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from functools import cache
 
-from atlaso.domain import briefing, terms
+from atlaso.domain import briefing, prompts, relevance, selection, terms
 from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import Kind, Record
+from atlaso.domain.selection import Match, Prompt, Selection
 from atlaso.domain.visibility import View
 from atlaso.store.replica import MOST_MATCHES, Replica
 
-_MOST_TERMS = 24
-_CANDIDATES = 20
+_MOST_TERMS = 32
+_NOTES, _EPISODES = 20, 6  # candidates
 _NOTES_CONSIDERED = 200  # the latest, for a briefing
-# The share of a prompt's weight that a note must match to be injected: with one word, and with several.
-_ENOUGH_ALONE, _ENOUGH_TOGETHER = 0.22, 0.15
-_NEAR_THE_BEST = 0.6
+_UNSURE = 0.08  # taken off each score on a prompt, for want of the model's sense of what is small talk
 
 
 class ReplicaRecall:
@@ -22,23 +23,17 @@ class ReplicaRecall:
         self._copy, self._view = copy, view
         self._unsent = [record for record in unsent if view.shows(record)]
 
-    def recall(self, query: str, limit: int, *, inject: bool, exclude: Sequence[str] = ()) -> list[Record]:
-        frequency = {term: self._copy.frequency(term) for term in terms.query_terms(query)[:_MOST_TERMS]}
-        # A small memory says little about which words are rare, so it is weighed as part of a larger one.
-        size = self._copy.size() + 200
-        weights = {_stem(term): math.log(size / (1 + count)) for term, count in frequency.items()}
-        scored: list[Record] = []
-        for record in self._candidates(frequency, max(_CANDIDATES, limit * 2)):
-            stems = set(map(_stem, terms.query_terms(record["text"])))
-            matched = [weight for stem, weight in weights.items() if stem in stems]
-            share = sum(matched) / (sum(weights.values()) or 1)
-            enough = share >= (_ENOUGH_TOGETHER if len(matched) > 1 else _ENOUGH_ALONE)
-            if (enough and not record["replaced_by"]) if inject else matched:
-                scored.append({**record, "score": round(share, 3)})
-        scored.sort(key=lambda record: (record["score"], record["stated_at"]), reverse=True)
-        if inject:
-            scored = [r for r in scored if r["score"] >= scored[0]["score"] * _NEAR_THE_BEST]
-        return [record for record in scored if record["id"] not in exclude][:limit]
+    def search(self, query: str, limit: int) -> list[Record]:
+        """Notes first."""
+        matches = self._matches(query, max(_NOTES, 2 * limit), max(_EPISODES, limit))
+        matches.sort(key=lambda match: (match.record["kind"] != "episode", match.score, match.record["stated_at"]))
+        return [{**record, "score": relevance.shown_score(score)} for record, score in matches[::-1][:limit]]
+
+    def for_prompt(self, text: str, situation: Situation, given: Collection[str], limit: int) -> Selection:
+        found = [] if prompts.is_go_ahead(text) else self._matches(text, max(_NOTES, 2 * limit), _EPISODES)
+        penalty = _UNSURE + selection.penalty(text, self._copy.size()) if found else 0
+        matches = [Match(record, score - penalty) for record, score in found]
+        return selection.select(matches, Prompt(text, situation, given, limit), _Source(self._copy, self._view))
 
     def newest(self, kinds: Sequence[Kind], limit: int) -> list[Record]:
         found = {r["id"]: r for kind in kinds for r in self._copy.newest(self._view, kind, limit)}
@@ -49,25 +44,66 @@ class ReplicaRecall:
         found = {r["id"]: r for r in (*self._copy.get(ids), *self._unsent) if r["bank"] == self._view.bank}
         return [found[id_] for id_ in ids if id_ in found]
 
-    def briefing(self, session: str, max_tokens: int) -> list[Record]:
+    def briefing(self, situation: Situation, max_tokens: int) -> list[Record]:
         summaries = self.newest(["summary"], briefing.MOST_SUMMARIES + 1)
         of_their_sessions = self._copy.replaced_in(self._view, [summary["session"] for summary in summaries])
         found = [*self.newest(["rule"], briefing.MOST_RULES), *self.newest(["note"], _NOTES_CONSIDERED), *summaries]
-        return briefing.choose([*found, *of_their_sessions], Situation(session), max_tokens, {})
+        return briefing.choose([*found, *of_their_sessions], situation, max_tokens, {})
 
-    def _candidates(self, frequency: dict[str, int], limit: int) -> list[Record]:
-        rarest: list[str] = []
-        room = MOST_MATCHES
-        for term in sorted(filter(frequency.get, frequency), key=frequency.__getitem__):
-            if (room := room - frequency[term]) >= 0 or len(rarest) < 2:
-                rarest.append(term)
-        found = {r["id"]: r for r in self._copy.matching(self._view, rarest, limit)} if rarest else {}
-        found |= {record["id"]: record for record in self._unsent if record["kind"] != "summary"}
-        return list(found.values())
+    def _matches(self, query: str, notes: int, episodes: int) -> list[Match]:
+        words = terms.query_terms(query)
+        if len(words) > _MOST_TERMS:  # a long prompt has its point at either end
+            words = words[: _MOST_TERMS // 2] + words[-_MOST_TERMS // 2 :]
+        counts = {word: self._copy.frequency(word) for word in words}
+        rarest, room = list[str](), MOST_MATCHES
+        for word in sorted(filter(counts.get, counts), key=counts.__getitem__):
+            if (room := room - counts[word]) >= 0 or len(rarest) < 2:
+                rarest.append(word)
+        stored = self._copy.matching(self._view, rarest, notes, episodes) if rarest else []
+        records = list({r["id"]: r for r in (*stored, *self._unsent) if r["kind"] != "summary"}.values())
+        if not records:
+            return []
+        size, common = self._copy.size(), _common_words()
+        weights = {w: relevance.rarity(counts[w], size) * relevance.weight(w, _is_among(w, common)) for w in words}
+        total = sum(weights.values())
+        shared = zip(records, _shared_words(records, words), strict=True)
+        return [Match(record, relevance.score(map(weights.__getitem__, own), total)) for record, own in shared if own]
 
 
-def _stem(word: str) -> str:
-    for ending in ("ing", "ies", "ed", "es", "s", "e", "y"):
-        if word.endswith(ending) and len(word) - len(ending) >= 3:
-            return word.removesuffix(ending)
-    return word
+class _Source:
+    def __init__(self, copy: Replica, view: View) -> None:
+        self._copy, self._view = copy, view
+
+    def get(self, id_: str) -> Record | None:
+        return next(filter(self._view.shows, self._copy.get([id_])), None)
+
+    def chat_from(self, episode: Record) -> list[Record]:
+        tool, session = episode["tool"] or "", episode["session"] or ""
+        chat = [*self._copy.of_session(tool, session, "episode"), *self._copy.of_session(tool, session, "note")]
+        return sorted(filter(self._view.shows, chat), key=lambda record: record["stated_at"])
+
+    def disputes(self, older: Record, newer: Record) -> bool:
+        """Only the brain reads notes that closely. Their dates are shown."""
+        return False
+
+
+def _shared_words(records: Sequence[Record], words: Sequence[str]) -> list[list[str]]:
+    """For each record, the words that it holds in some form. SQLite's is the one stemmer that a hook can load."""
+    shared: list[list[str]] = [[] for _ in records]
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'porter unicode61')")
+        texts = enumerate(terms.index_text(record["text"]) for record in records)
+        db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts)
+        for word in words:
+            for (place,) in db.execute("SELECT rowid FROM words WHERE words MATCH ?", [f'"{word}"']):
+                shared[place].append(word)
+    return shared
+
+
+def _is_among(word: str, words: frozenset[str]) -> bool:
+    return not words.isdisjoint(word.removesuffix(ending) for ending in ("s", "d", "ed", "ing"))
+
+
+@cache
+def _common_words() -> frozenset[str]:
+    return frozenset(relevance.common_words().split())

@@ -1,5 +1,5 @@
 from atlaso.domain import briefing, render
-from atlaso.domain.briefing import Support
+from atlaso.domain.briefing import Use
 from atlaso.domain.eligibility import Situation
 from tests.domain.support import record
 
@@ -8,8 +8,8 @@ def said(text, days_ago=0, **fields):
     return record(text, days_ago, **{"tags": ["source:user"], **fields})
 
 
-def briefed(*records, tokens=1000, support=None):
-    return [each["text"] for each in briefing.choose(records, Situation("now"), tokens, support or {})]
+def briefed(*records, tokens=1000, uses=None):
+    return [each["text"] for each in briefing.choose(records, Situation("now"), tokens, uses or {})]
 
 
 def test_every_rule_comes_before_any_note_and_the_last_session_keeps_a_place():
@@ -34,15 +34,14 @@ def test_standing_notes_come_first_and_the_agents_own_come_last():
 
 def test_confirmation_and_use_outrank_the_date():
     new, used, confirmed = (said(text, days, type="convention") for text, days in (("new", 0), ("used", 9), ("ok", 20)))
-    support = {used["id"]: Support(uses=3), confirmed["id"]: Support(confirmations=3)}
-    assert briefed(new, used, confirmed, support=support) == ["ok", "used", "new"]
+    assert briefed(new, used, {**confirmed, "confirmations": 3}, uses={used["id"]: Use(3)}) == ["ok", "used", "new"]
 
 
 def test_a_note_fades_unless_something_speaks_for_it():
     old = [said("unconfirmed", 200), said("used", 200), said("by hand", 900, writer="user")]
     old += [said("standing", 200, type="preference"), said("ended", ends_at="2026-01-01")]
-    support = {old[1]["id"]: Support(uses=1, last_at="2026-01-20")}
-    assert set(briefed(*old, support=support)) == {"used", "by hand", "standing"}
+    uses = {old[1]["id"]: Use(1, "2026-01-20")}
+    assert set(briefed(*old, uses=uses)) == {"used", "by hand", "standing"}
     assert briefed(old[0]) == ["unconfirmed"]  # nothing has happened since
 
 

@@ -32,8 +32,9 @@ def plain_item(item: Any) -> Any:
 @router.get("/v1/recall")
 def recall_by_url(call: Call, asked: Recall) -> Reply:
     """Prefer the POST: a proxy's log would hold this one's prompt."""
+    asked.episodes &= "episodes" in call.capabilities
     found = call.memories.recall(call.user_id, asked)
-    return {"results": records(call.readable(found.results)), "additional_context": found.additional_context}
+    return {"results": records(found.results), "additional_context": found.additional_context}
 
 
 @router.post("/v1/entitlement")

@@ -16,8 +16,9 @@ router = APIRouter(route_class=ApiRoute)
 @router.post("/v1/recall")  # first, because routes are tried in order
 def recall(call: Call, asked: requests.Recall) -> Reply:
     """The personal memories and the project's that best answer `q`, with the block for a model."""
+    asked.episodes &= "episodes" in call.capabilities
     found = call.memories.recall(call.user_id, asked)
-    reply = {"results": compat.records(call.readable(found.results)), "additional_context": found.additional_context}
+    reply = {"results": compat.records(found.results), "additional_context": found.additional_context}
     return {**reply, "held_back": found.held_back} if asked.explain else reply
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, Text, func, or_, select, type_coerce
+from sqlalchemy import Connection, Select, Text, or_, select, type_coerce
 
 from atlaso.brain.db.access import Reader, visible
-from atlaso.brain.db.schema import has_tag, memories, repeats, uses
+from atlaso.brain.db.schema import has_tag, memories, uses
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Briefing
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
 from atlaso.domain import briefing
-from atlaso.domain.briefing import Support
 from atlaso.domain.records import Kind, Record, record_from
 from atlaso.domain.visibility import View
 
@@ -21,12 +20,12 @@ KEY_NOTES_AMONG = 2_000  # out of this many of the latest
 
 m = memories.c
 
+_KEY_DETAILS = (*briefing.STANDING_TYPES, "command", "confirmations")
 _IS_KEY = or_(
     has_tag("manual") & ~has_tag("transcript"),
     m.edited,
-    *(type_coerce(m.details, Text).contains(f'"{name}"') for name in (*briefing.STANDING_TYPES, "command")),
+    *(type_coerce(m.details, Text).contains(f'"{name}"') for name in _KEY_DETAILS),
     select(uses).where(uses.c.pk == m.pk).exists(),
-    select(repeats).where(repeats.c.user_id == m.user_id, repeats.c.survivor == m.id).exists(),
 )
 
 
@@ -50,14 +49,8 @@ def gather(conn: Connection, user_id: str, request: Briefing) -> list[Record]:
             among = latest("note", project, KEY_NOTES_AMONG).with_only_columns(m.pk).correlate(None)
             found += read(select(memories).where(m.pk.in_(among), _IS_KEY).order_by(*NEWEST_FIRST).limit(KEY_NOTES))
     records = {row["id"]: record_from(row, row["details"]) for row in found}
-    support = _support(conn, [row["pk"] for row in found if row["kind"] == "note"])
-    return list(
-        map(rows.scrubbed, briefing.choose(list(records.values()), request.situation(), request.max_tokens, support))
-    )
-
-
-def _support(conn: Connection, pks: Sequence[int]) -> dict[str, Support]:
-    said_again = select(func.count()).where(repeats.c.user_id == m.user_id, repeats.c.survivor == m.id)
-    query = select(m.id, said_again.scalar_subquery(), uses.c.days, uses.c.last_day).outerjoin(uses)
-    found = conn.execute(query.where(m.pk.in_(pks))) if pks else ()
-    return {id_: Support(confirmations, days or 0, last_day or "") for id_, confirmations, days, last_day in found}
+    pks = [row["pk"] for row in found if row["kind"] == "note"]
+    used = conn.execute(select(m.id, uses.c.days, uses.c.last_day).join(uses).where(m.pk.in_(pks))) if pks else ()
+    counts = {id_: briefing.Use(days, last_day) for id_, days, last_day in used}
+    chosen = briefing.choose(list(records.values()), request.situation(), request.max_tokens, counts)
+    return list(map(rows.scrubbed, chosen))

@@ -6,6 +6,7 @@ from atlaso.brain.db.database import Database
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import Recall, Reflect, Search
+from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.search.query import Hit
 from atlaso.domain import render
@@ -25,7 +26,7 @@ class Reflection(NamedTuple):
     results: list[Record]
 
 
-def recall(database: Database, retrieval: Retrieval, user_id: str, request: Recall) -> Recalled:
+def recall(database: Database, retrieval: Retrieval, uses: Uses, user_id: str, request: Recall) -> Recalled:
     query = Query(
         request.q,
         mode=request.mode,
@@ -34,17 +35,20 @@ def recall(database: Database, retrieval: Retrieval, user_id: str, request: Reca
         bank=request.bank or None,
         project=request.project or None,
         exclude=request.exclude,
+        situation=request.situation(),
+        episodes=request.episodes,
         tags=request.tags,
     )
-    ranked = retrieval.search(user_id, query)
-    found = _load(database, user_id, ranked.hits)
+    if request.mode != "inject":
+        found = _load(database, user_id, retrieval.search(user_id, query))
+        return Recalled(found, render.block(found, request.max_tokens).text, [])
+    given, held_back, useful = retrieval.for_prompt(user_id, query)
+    uses.note(user_id, useful)
+    found = list(map(rows.scrubbed, given))
     block = render.block(found, request.max_tokens)
-    held_back = list(ranked.held_back)
-    if request.mode == "inject":
-        too_long = [record for record in found if record["id"] not in block.ids]
-        held_back += [{"id": r["id"], "score": r["score"], "reason": "no room in the block"} for r in too_long]
-        found = [record for record in found if record["id"] in block.ids]
-    return Recalled(found, block.text, held_back)
+    too_long = [record for record in found if record["id"] not in block.ids]
+    held_back += [{"id": r["id"], "score": r["score"], "reason": "no room in the block"} for r in too_long]
+    return Recalled([record for record in found if record["id"] in block.ids], block.text, held_back)
 
 
 def search(database: Database, retrieval: Retrieval, user_id: str, request: Search) -> Page:
@@ -65,7 +69,7 @@ def search(database: Database, retrieval: Retrieval, user_id: str, request: Sear
         until=request.until,
         matches_only=True,
     )
-    hits = retrieval.search(user_id, query).hits
+    hits = retrieval.search(user_id, query)
     if request.order == "relevance":
         return Page(_load(database, user_id, hits[request.offset : end]), len(hits) > end)
     found = sorted(_load(database, user_id, hits), key=_when, reverse=request.order == "newest")
@@ -81,7 +85,7 @@ def reflect(database: Database, retrieval: Retrieval, user_id: str, request: Ref
         project=request.project or None,
         matches_only=True,
     )
-    found = sorted(_load(database, user_id, retrieval.search(user_id, query).hits), key=_when)
+    found = sorted(_load(database, user_id, retrieval.search(user_id, query)), key=_when)
     return Reflection("".join(map(_cited, found)).rstrip(), found)
 
 
@@ -100,4 +104,4 @@ def _load(database: Database, user_id: str, hits: list[Hit]) -> list[Record]:
         return []
     with database.read() as conn:
         stored = rows.by_pks(conn, user_id, [hit.pk for hit in hits])
-    return [{**rows.to_record(stored[pk]), "score": round(float(score), 4)} for pk, score in hits if pk in stored]
+    return [{**rows.to_record(stored[pk]), "score": round(float(score), 4)} for pk, score, _ in hits if pk in stored]

@@ -157,6 +157,7 @@ class Recall(InChat):
     max_tokens: Count | None = None
     tags: Tags = []
     explain: bool = False
+    episodes: bool = True
 
 
 class Briefing(InChat):

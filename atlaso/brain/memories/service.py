@@ -29,6 +29,7 @@ from atlaso.brain.memories.quoting import Withdrawn
 from atlaso.brain.memories.requests import Briefing, Changes, Cleanup, Edit, Forget, Recall, Reflect, Search, Timeline
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.memories.storing import Outcome
+from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Retrieval
 from atlaso.domain.quotes import is_history
 from atlaso.domain.records import ALL_BANKS, Record
@@ -48,6 +49,7 @@ class Cleaned(NamedTuple):
 class Memories:
     def __init__(self, database: Database, retrieval: Retrieval, stopping: threading.Event | None = None) -> None:
         self._database, self._retrieval = database, retrieval
+        self._uses = Uses()
         self._purger = purging.Purger(database, retrieval, stopping or threading.Event())
 
     def store(
@@ -72,6 +74,7 @@ class Memories:
                 intake = storing.Intake(conn, self._retrieval, user_id, list(drafts.values()))
                 outcomes |= {place: intake.take(new) for place, new in drafts.items()}
                 intake.flush()
+                self._uses.save(conn, user_id)
             self._retrieval.wake()
         return [outcomes[place] for place in range(len(items))]
 
@@ -140,7 +143,7 @@ class Memories:
         return 0
 
     def recall(self, user_id: str, request: Recall) -> ranked.Recalled:
-        return ranked.recall(self._database, self._retrieval, user_id, request)
+        return ranked.recall(self._database, self._retrieval, self._uses, user_id, request)
 
     def reflect(self, user_id: str, request: Reflect) -> ranked.Reflection:
         return ranked.reflect(self._database, self._retrieval, user_id, request)

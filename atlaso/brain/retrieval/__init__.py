@@ -13,9 +13,10 @@ from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.indexer import Indexer
 from atlaso.brain.retrieval.search import evidence, searching
-from atlaso.brain.retrieval.search.query import Hit, Query, Ranked
+from atlaso.brain.retrieval.search.query import Hit, Query
+from atlaso.domain.selection import Selection
 
-__all__ = ["Hit", "Query", "Ranked", "Retrieval"]
+__all__ = ["Hit", "Query", "Retrieval"]
 
 
 class Retrieval:
@@ -78,6 +79,10 @@ class Retrieval:
         """The `pk` of every record that shares enough words with one of the note's sentences to quote it."""
         return catalog.sharing_words(conn, self._index, note)
 
-    def search(self, user_id: str, query: Query) -> Ranked:
+    def search(self, user_id: str, query: Query) -> list[Hit]:
         with self._indexer.searching(), self._database.read() as conn:
             return searching.search(conn, self._index, self._indexer.encoder, user_id, query)
+
+    def for_prompt(self, user_id: str, query: Query) -> Selection:
+        with self._indexer.searching(), self._database.read() as conn:
+            return searching.select_for_prompt(conn, self._index, self._indexer.encoder, user_id, query)

@@ -13,10 +13,11 @@ from atlaso.brain.db.database import Database
 from atlaso.brain.retrieval import replacement
 from atlaso.brain.retrieval.embedding.download import Folder, find_model, has_model, is_off
 from atlaso.brain.retrieval.embedding.encoder import Encoder
-from atlaso.brain.retrieval.index.protocol import Embedded, Index
+from atlaso.brain.retrieval.index.protocol import Embedded, Index, Vectors
 from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state
 from atlaso.brain.retrieval.language import conflicts
 from atlaso.brain.retrieval.search import evidence
+from atlaso.domain import episodes
 from atlaso.errors import AtlasoError
 
 ModelState = Literal["ready", "loading", "missing", "off"]
@@ -178,7 +179,7 @@ class Indexer:
                 self._wait_for_searches()
                 if self._closed or encoder is not self.encoder:
                     return False
-                embedded.append(Embedded(note.entry, space, encoder.note(note.text)))
+                embedded.append(Embedded(note.entry, space, _vectors(encoder, note)))
             fresh = set(claimed.execute(_FRESH, {"keys": list(keys)}).scalars())  # the rest only change their model
             judge = replacement.Judge(claimed, self._index, None, user_id, space, self._wait_for_searches)
             links = judge.links([note for note in notes if note.entry in fresh])
@@ -196,6 +197,10 @@ class Indexer:
     def _wait_for_searches(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._queries, SEARCH_WAIT_SECONDS)
+
+
+def _vectors(encoder: Encoder, found: evidence.Candidate) -> Vectors:
+    return encoder.exchange(*episodes.split(found.text)) if found.kind == "episode" else encoder.note(found.text)
 
 
 def _generation(conn: Connection, encoder: Encoder, hold: bool = False) -> int:

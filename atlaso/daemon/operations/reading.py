@@ -24,7 +24,7 @@ def recall(request: Request, query: str, limit: int) -> Fields:
     return _or_offline(
         request,
         lambda brain: Results(brain.recall(query, project=request.project, limit=limit, budget=budget).records),
-        lambda local: local.recall(query, limit, inject=False),
+        lambda local: local.search(query, limit),
     )
 
 

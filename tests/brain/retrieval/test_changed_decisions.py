@@ -62,7 +62,7 @@ def test_when_unsure_both_are_shown_dated_and_newest_first(me):
     me.say(older, newer)
     answer = me.api.ask("/v1/recall", q="are sessions stored in Redis", project=PROJECT, mode="inject")
     dated = [line for line in answer["additional_context"].splitlines() if line.startswith("- ")]
-    assert dated == [f"- 2023-11-16: {newer}", f"- 2023-11-15: {older}"]
+    assert [line[11:] for line in dated] == [f"2023-11-16 (user): {newer}", f"2023-11-15 (user): {older}"]
     assert me.replaced() == {}
 
 

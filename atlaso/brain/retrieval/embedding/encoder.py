@@ -16,6 +16,7 @@ from atlaso.brain.retrieval.language.topics import lines
 
 VERSION = 1  # raise it whenever the same model would give other vectors, so that they are made again
 NOTE_TOKENS = 160
+SIDE_TOKENS = 96  # of each side of an episode, from its two ends
 PASSAGE_CHARS = 500
 MOST_PASSAGES = 8
 
@@ -78,6 +79,12 @@ class Encoder:
     def likeness_to_background(self, vector: Vectors) -> float:
         """How like the prompts that need no memory it is."""
         return float(np.sort(cosines(self._background, vector))[-2:].mean())
+
+    def exchange(self, said: str, answer: str) -> Vectors:
+        """One vector for both sides alike, so that a prompt which only repeats the user's matches half as well."""
+        sides = [vector for text in (said, answer) if (vector := self.query(text, SIDE_TOKENS)) is not None]
+        units = [vector / _length(vector.astype(np.float32)) for vector in sides]
+        return np.array([_quantized(np.sum(units, axis=0))] if units else [], np.int8)
 
     def note(self, text: str) -> Vectors:
         """One vector for each passage."""

@@ -14,7 +14,7 @@ from atlaso.brain.retrieval.index.protocol import Document, Index
 from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
 from atlaso.brain.retrieval.language import stems
 from atlaso.brain.retrieval.language.repeats import gist, number
-from atlaso.domain import quotes
+from atlaso.domain import episodes, quotes
 
 Row = Mapping[Any, Any]  # the columns of `memories`
 CHUNK = 500
@@ -139,7 +139,7 @@ def _entry_values(conn: Connection, space: int, rows: Sequence[Row]) -> list[dic
                 "gist": gist(row["text"]),
                 "thread": thread,
                 "place": None if thread is None else next(places[thread]),
-                "terms": " ".join(stems.stems(row["text"])),
+                "terms": " ".join(stems.stems(episodes.searchable(row))),
             }
         )
     return values

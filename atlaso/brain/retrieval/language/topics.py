@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from atlaso.brain.retrieval.language.stems import stems
-from atlaso.domain.terms import is_unspaced
+from atlaso.domain import relevance
 
 Topic = int  # a line of topics.txt
 
@@ -77,15 +77,12 @@ def words_for(topics: Iterable[Topic]) -> list[str]:
 
 
 def weight(term: str) -> float:
-    """How much sharing this term says, before counting how many records hold it."""
-    if term in _common():
-        return 0.3
-    return 0.5 if term.isdigit() or len(term) == 1 or is_unspaced(term[0]) else 1
+    return relevance.weight(term, term in _common())
 
 
 @cache
 def _common() -> frozenset[str]:
-    return frozenset(stems(" ".join(lines("common.txt"))))
+    return frozenset(stems(relevance.common_words()))
 
 
 @cache

@@ -1,6 +1,5 @@
 """Gathers, from both indexes, the records that may answer a text, and what is known about each."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,9 +15,9 @@ from atlaso.brain.retrieval.index.tables import entries
 from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.search.parsed_query import ParsedQuery
 from atlaso.brain.retrieval.search.query import Effort
+from atlaso.domain.relevance import rarity
 
 CONTEXT_REACH = 2  # places in a session, each way
-UNSEEN_RECORDS = 20  # assumed beside the real ones, so that a word is still rare when the only note holds it
 TOPIC_WORD = 0.3  # the weight of a word that is looked up only because the text touches its topic
 
 
@@ -149,12 +148,6 @@ class Evidence:
                 found.cosine, found.trust = cosine, min(self.parsed.readable, self._encoder.readable_share(found.text))
         self.candidates.update(loaded)
         self._by_id.update((found.id, found) for found in loaded.values())
-
-
-def rarity(count: int, among: int) -> float:
-    """Inverse document frequency, from 0 to 1."""
-    among += UNSEEN_RECORDS + 1
-    return max(math.log(among / (count + 0.5)), 0.01) / math.log(among / 0.5)
 
 
 def load(conn: Connection, keys: Collection[int]) -> list[Candidate]:

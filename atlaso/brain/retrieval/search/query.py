@@ -1,10 +1,9 @@
 """What a search asks for, and what it gives back."""
 
-import math
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from atlaso.domain.records import HeldBack
+from atlaso.domain.eligibility import Situation
 
 Mode = Literal["inject", "search"]
 Budget = Literal["low", "mid", "high"]
@@ -19,6 +18,8 @@ class Query(NamedTuple):
     project: str | None = None  # searched along with the personal records
     all_projects: bool = False
     exclude: Collection[str] = ()  # record ids
+    situation: Situation = Situation()  # of the chat that asks
+    episodes: bool = True
     # Each of the rest narrows the search.
     scope: str | None = None
     kinds: Sequence[str] = ()
@@ -33,15 +34,7 @@ class Query(NamedTuple):
 class Hit(NamedTuple):
     pk: int
     score: float  # from 0 to 1
-
-
-class Ranked(NamedTuple):
-    hits: list[Hit]  # in the order to show them
-    held_back: list[HeldBack]
-
-
-def shown_score(score: float) -> float:
-    return round(math.tanh(max(score, 0)), 4)
+    is_close: bool = False  # more than merely the best of the weak
 
 
 class Effort(NamedTuple):

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from atlaso.brain.retrieval.search.evidence import Candidate, Evidence
 from atlaso.brain.retrieval.search.periods import Period
-from atlaso.brain.retrieval.search.query import Effort, Hit, Query, shown_score
-from atlaso.brain.retrieval.search.relevance import TOPIC, Relevance
+from atlaso.brain.retrieval.search.query import Effort, Hit, Query
+from atlaso.brain.retrieval.search.relevance import Relevance
+from atlaso.domain.relevance import TOPIC, shown_score
 
 WORDS = 0.45  # for the best BM25 score among the candidates
 K1, B = 1.2, 0.4  # BM25's saturation, and its correction for length
@@ -19,6 +20,7 @@ FULL_LENGTH = 30
 FIELD = 40  # the rank of a merely average candidate
 PERIOD = 0.35  # for having been said at the time that the query names
 MATCHES = 0.3  # the relevance that counts as a match when no word is shared
+CLOSE = 0.5  # and that which lets an episode take the place of a note
 
 
 def rank(evidence: Evidence, query: Query, effort: Effort, period: Period | None) -> list[Hit]:
@@ -28,18 +30,19 @@ def rank(evidence: Evidence, query: Query, effort: Effort, period: Period | None
         evidence.add_context(sorted(turns, key=lambda found: -scores[found.entry])[: effort.context])
         scores = _scores(evidence, period)
     evidence.add_successors()
-    relevance = Relevance(evidence) if query.matches_only else None
+    relevance = Relevance(evidence)
     wanted = [found for found in evidence.candidates.values() if found.entry in scores]
-    if relevance:
+    if query.matches_only:
         wanted = [
             found for found in wanted if evidence.parsed.weights.keys() & found.terms or relevance(found) >= MATCHES
         ]
     wanted.sort(key=lambda found: (scores[found.entry], found.when()), reverse=True)
     hits: dict[int, Hit] = {}
     for found in wanted:
+        is_close = found.kind == "episode" and relevance(found) >= CLOSE
         for each in reversed(list(evidence.lineage(found))):  # the current word first, then what it replaced
             if each.id not in query.exclude:
-                hits.setdefault(each.pk, Hit(each.pk, shown_score(scores[found.entry])))
+                hits.setdefault(each.pk, Hit(each.pk, shown_score(scores[found.entry]), is_close))
     return list(hits.values())
 
 

@@ -1,34 +1,26 @@
-"""How well one record answers a text, on a scale that means the same for every query."""
+"""What `domain.relevance` needs to know of each candidate."""
 
-import math
 from collections import Counter
 
 from atlaso.brain.retrieval.language import topics
-from atlaso.brain.retrieval.search.evidence import Candidate, Evidence, rarity
+from atlaso.brain.retrieval.search.evidence import Candidate, Evidence
+from atlaso.domain.relevance import rarity, score
 
-# Each is added to the cosine, at most once.
-WORDS = 0.35
-TOPIC = 0.28
-IDENTIFIER = 0.15
-RELATED_TOPIC = 0.6  # of TOPIC, when either side only has a word related to it
-
-MOST_WORDS = 6  # count for one record, or a long prompt would match a long note by sheer chance
-LONGEST_QUERY = 8  # in term weights; more words than that do not dilute a match further
-# Where there is no cosine, these stand in for the one that records with such a match usually have.
-GUESS, GUESS_BY_WORDS, GUESS_BY_SHARE, GUESS_BY_TOPIC = 0.05, 0.22, 0.25, 0.15
+RELATED_TOPIC = 0.6  # of a shared topic's worth, when either side only has a word related to it
 
 
 class Relevance:
     def __init__(self, evidence: Evidence) -> None:
         self._parsed = parsed = evidence.parsed
         self.weights = {term: weight * evidence.rarity(term) for term, weight in parsed.weights.items()}
-        self._total = min(sum(self.weights.values()), LONGEST_QUERY)
+        self._total = sum(self.weights.values())
         self._rarity = evidence.rarity
         self._topics: dict[int, topics.Topics] = {}
         self._topic_rarity: dict[topics.Topic, float] = {}
         if parsed.topics.touched:
             find = topics.finder(parsed.topics.touched)
-            self._topics = {entry: own for entry, found in evidence.candidates.items() if (own := find(found.terms))}
+            notes = (found for found in evidence.candidates.values() if found.kind != "episode")  # those touch them all
+            self._topics = {found.entry: own for found in notes if (own := find(found.terms))}
             counts = Counter(
                 topic for found in self._topics.values() for topic in found.touched & parsed.topics.touched
             )
@@ -36,12 +28,14 @@ class Relevance:
 
     def __call__(self, candidate: Candidate) -> float:
         shared = self.weights.keys() & candidate.terms
-        matched = sum(sorted(map(self.weights.__getitem__, shared))[-MOST_WORDS:])
-        words, topic = matched / math.sqrt(1 + self._total), self.topic(candidate)
-        identifier = max(map(self._rarity, shared & self._parsed.identifiers), default=0)
-        guess = GUESS + GUESS_BY_WORDS * words + GUESS_BY_SHARE * matched / (self._total or 1) + GUESS_BY_TOPIC * topic
-        meaning = candidate.trust * candidate.cosine + (1 - candidate.trust) * guess
-        return meaning + WORDS * words + TOPIC * topic + IDENTIFIER * identifier
+        return score(
+            map(self.weights.__getitem__, shared),
+            self._total,
+            topic=self.topic(candidate),
+            identifier=max(map(self._rarity, shared & self._parsed.identifiers), default=0),
+            cosine=candidate.cosine,
+            trust=candidate.trust,
+        )
 
     def topic(self, candidate: Candidate) -> float:
         if not (own := self._topics.get(candidate.entry)):

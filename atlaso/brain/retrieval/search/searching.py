@@ -20,8 +20,10 @@ from atlaso.brain.retrieval.search import for_prompt, ranking
 from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import ParsedQuery, prepare
 from atlaso.brain.retrieval.search.periods import named_period
-from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query, Ranked
+from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query
+from atlaso.domain import prompts
 from atlaso.domain.records import MAX_QUERY
+from atlaso.domain.selection import Selection
 from atlaso.domain.visibility import View
 
 EVERYWHERE = 0.25  # the share of records past which a word, such as the project's own name, tells none of them apart
@@ -30,33 +32,57 @@ _MODEL = select(state.c.model).scalar_subquery().label("model")
 
 
 @lru_cache(maxsize=1024)  # building the statement costs more than running it
-def _visible_spaces(reader: Reader, view: View) -> Select[Any]:
-    return select(*spaces.c["id", "size", "layer", "scope"], _MODEL).where(*access.visible(reader, view, spaces))
+def _visible(reader: Reader, view: View) -> tuple[Select[Any], list[access.Condition]]:
+    """The statement that gives the spaces in view, and the same as conditions on memories."""
+    statement = select(*spaces.c["id", "size", "layer", "scope"], _MODEL).where(*access.visible(reader, view, spaces))
+    return statement, access.visible(reader, view)
 
 
-def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> Ranked:
-    visible = conn.execute(_visible_spaces(Reader(user_id), View(query.bank, query.project, query.all_projects)))
-    rows = [
-        row for row in visible if query.scope in (None, row.scope) and (row.layer == "notes" or query.mode != "inject")
-    ]
-    if not rows or not query.text.strip():
-        return Ranked([], [])
-    if encoder and encoder.fingerprint != rows[0].model:
-        encoder = None  # another brain has changed the model
-    if len(query.text) > MAX_QUERY:
-        query = query._replace(text=f"{query.text[: MAX_QUERY // 2]}\n{query.text[-MAX_QUERY // 2 :]}")
-    effort = EFFORTS[query.budget]
-    parsed = prepare(query.text, encoder, effort)
-    hits: list[Hit] = []
-    for layer in ("notes", "episodes", "history"):  # each gets the places that those before it leave
-        own = [row for row in rows if row.layer == layer]
-        if own and len(hits) < query.limit:
-            evidence = Evidence(conn, index, encoder, _search_space(conn, user_id, own, query), parsed)
-            evidence.look_up_words(effort, _topics_to_look_up(parsed, query))
-            if query.mode == "inject":
-                return _inject(evidence, encoder, query)
-            hits += _rank(conn, evidence, encoder, query)
-    return Ranked(hits[: query.limit], [])
+def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> list[Hit]:
+    """Notes first. Episodes that match well get a share of the places, and all else gets what is left."""
+    layers = _Layers(conn, index, encoder, user_id, query)
+    notes, episodes = layers.ranked("notes"), layers.ranked("episodes")
+    close = [hit for hit in episodes if hit.is_close][: (query.limit + 1) // 3]
+    hits = list(dict.fromkeys([*notes[: query.limit - len(close)], *close, *notes, *episodes]))
+    return (hits if len(hits) >= query.limit else hits + layers.ranked("history"))[: query.limit]
+
+
+def select_for_prompt(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> Selection:
+    if prompts.is_go_ahead(query.text):
+        return Selection([], [], [])
+    layers = _Layers(conn, index, encoder, user_id, query)
+    if not (found := list(filter(None, map(layers.evidence, ("notes", "episodes"))))):
+        return Selection([], [], [])
+    encoder, vectors = layers.encoder, layers.parsed.vectors
+    generic = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
+    return for_prompt.choose(conn, layers.shown, found, layers.query, generic)
+
+
+class _Layers:
+    """The notes, the episodes and the rest that one query can see. Each is searched by itself."""
+
+    def __init__(self, conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> None:
+        if len(query.text) > MAX_QUERY:
+            query = query._replace(text=f"{query.text[: MAX_QUERY // 2]}\n{query.text[-MAX_QUERY // 2 :]}")
+        self._conn, self._index, self._user_id, self.query = conn, index, user_id, query
+        statement, self.shown = _visible(Reader(user_id), View(query.bank, query.project, query.all_projects))
+        rows = conn.execute(statement).all() if query.text.strip() else []
+        self._spaces = [r for r in rows if query.scope in (None, r.scope) and (query.episodes or r.layer != "episodes")]
+        # Another brain may have changed the model.
+        self.encoder = encoder if encoder and rows and encoder.fingerprint == rows[0].model else None
+        self.parsed = prepare(query.text, self.encoder, EFFORTS[query.budget])
+
+    def evidence(self, layer: str) -> Evidence | None:
+        if not (own := [row for row in self._spaces if row.layer == layer]):
+            return None
+        within = _search_space(self._conn, self._user_id, own, self.query)
+        evidence = Evidence(self._conn, self._index, self.encoder, within, self.parsed)
+        evidence.look_up_words(EFFORTS[self.query.budget], _topics_to_look_up(self.parsed, self.query))
+        return evidence
+
+    def ranked(self, layer: str) -> list[Hit]:
+        evidence = self.evidence(layer)
+        return _rank(self._conn, evidence, self.encoder, self.query) if evidence else []
 
 
 def _topics_to_look_up(parsed: ParsedQuery, query: Query) -> set[topics.Topic]:
@@ -66,15 +92,6 @@ def _topics_to_look_up(parsed: ParsedQuery, query: Query) -> set[topics.Topic]:
         return parsed.topics.touched
     # Someone who searches for one tool by name does not want its rivals.
     return topics.topics_of([term for term in stems(query.text) if not topics.jobs_of(term)]).touched
-
-
-def _inject(evidence: Evidence, encoder: Encoder | None, query: Query) -> Ranked:
-    evidence.add_best(max(EFFORTS[query.budget].candidates // 2, 2 * query.limit), evidence.within.among)
-    evidence.add_successors()
-    vectors = evidence.parsed.vectors
-    return for_prompt.choose(
-        evidence, query, encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
-    )
 
 
 def _rank(conn: Connection, evidence: Evidence, encoder: Encoder | None, query: Query) -> list[Hit]:

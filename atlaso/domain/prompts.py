@@ -1,0 +1,74 @@
+"""What a prompt's wording says about whether memory can help it. Hooks load this, so patterns compile on first use."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from atlaso.domain import episodes, terms
+from atlaso.domain.records import Record
+
+_SHORT = 200  # characters
+_ECHO = 0.8  # the share of words that two texts have in common when one only repeats the other
+
+# Assent, thanks and "go on". A prompt of one word needs no entry here, in any language.
+_GO_AHEAD = r"""(?x)y(?:es|ep|up|eah?)|sure|right|good|great|fine|perfect|cool|nice|sounds|looks|lgtm|works?|worked|done
+    |go|going|ahead|keep|carry|pro[cs]+[ei]+[dg]\w*|contin\w+|resume|next|step|one|try|retry|implement|apply|plan|pls|thx
+    |first|second|third|last|option|\d|\w
+    |ja|genau|gut|danke|weiter\w*|mach\w*|nächst\w+|schritt|oui|accord|merci|vas|vasy|allez|suite|suivante?|étape
+    |s[ií]m?|vale|dale|listo|bueno|bien|claro|perfe\w+|gracias|obrigad[oa]|favor|adelante|sig[uaoe]\w*|seg[ui]\w+|pass?o
+    |hazlo|pode|vai|vamos|frente|próxim[oa]|avanti|grazie|bene|va|tak|ano|dale?j|dál|pokračuj\w*|kontynuuj|evet|devam|et
+    |д[ао]|ок|так|давай\w*|дал[ьеі]\w*|продо[лв]ж\w+|хорошо|отлично|спасибо|пожалуйста|с?делай|вперед|следующ\w+|шаг
+    |[好的是对可以行嗯请继繼续續吧谢下一步执开始続進了解願]+|[ぁ-ゟ]+|[네예계속진행해주세요줘좋아]+"""
+_TEXTBOOK = r"""(?x)\bdifferences?\ between\b
+    |^\W*(?:(?:can|could)\ you\ |please\ )?(?:explain|teach\ me|tell\ me\ about)\b
+    |\bwhat(?:'?s|\ is|\ are)\ an?\ \w+(?:\ \w+)?\W*$|\bwhat\ (?:does|do)\ .{1,40}\ (?:do|mean|stand\ for)\b
+    |\bwhen\ (?:should|would|do)\ (?:i|you|one)\ use\b|\bhow\ (?:does|do)\ .{1,40}\ work\b"""
+_OURS = r"\b(?:we|our|us|here|this (?:repo|project|app|service|codebase))\b"
+_ASKS = r"^\W*(?:wh(?:at|ere|ich|o|y|en)|how|remind me)\b"
+
+
+def is_go_ahead(prompt: str) -> bool:
+    """Such as "yes" or "continue": it means something only in its own chat."""
+    if len(prompt) > 80:
+        return False
+    words = terms.query_terms(prompt)
+    is_one_plain_word = len(words) == 1 and prompt.strip(" \n.!¡").isalpha()
+    return is_one_plain_word or all(re.fullmatch(_GO_AHEAD, word) for word in words)
+
+
+def is_textbook(prompt: str) -> bool:
+    """Worded as a question about programming at large."""
+    return len(prompt) < _SHORT and bool(re.search(_TEXTBOOK, prompt.lower())) and not re.search(_OURS, prompt.lower())
+
+
+def asks_about_the_project(prompt: str) -> bool:
+    """A short question wants a fact, which an earlier chat may well hold."""
+    return len(prompt) < _SHORT and bool(re.search(_ASKS, prompt.lower())) and not is_textbook(prompt)
+
+
+def echoes(prompt: str, text: str) -> bool:
+    one, other = key_words(prompt), key_words(text)
+    return len(one & other) >= _ECHO * max(len(one) * _ECHO, len(other), 1)
+
+
+def is_only_echoed(prompt: str, episode: Record) -> bool:
+    """The user said the same then, and the reply has nothing more in common with it."""
+    said, answer = episodes.split(episode["text"])
+    words = key_words(prompt)
+    return echoes(prompt, said) and len(words) < 6 and len(words & key_words(answer)) < 2
+
+
+def is_routine(prompt: str, matches: Sequence[Record]) -> bool:
+    """The user says this in chat after chat, each time about something else."""
+    return len({each["session"] for each in matches if echoes(prompt, episodes.split(each["text"]).user)}) > 1
+
+
+def holds_most_of(note: str, episode: Record) -> bool:
+    words = key_words(episodes.searchable(episode))
+    return 2 * len(key_words(note) & words) >= len(words)
+
+
+@lru_cache(maxsize=512)
+def key_words(text: str) -> frozenset[str]:
+    """Cut short, which does for a stemmer in any language."""
+    return frozenset(word[:5] for word in terms.query_terms(text))

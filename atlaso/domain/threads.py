@@ -1,0 +1,124 @@
+"""A thread is a run of one chat's episodes on one subject. Its excerpt says what was asked, and how that ended."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from atlaso.domain import episodes
+from atlaso.domain.episodes import Exchange
+from atlaso.domain.prompts import key_words
+from atlaso.domain.records import Record
+
+MOST_TURNS = 6
+
+_ASKED, _ADDED, _ANSWERED = 150, 220, 420  # characters: the opening prompt, each later one, and the agent's words
+_MOST_ADDED = 3
+_BRIEF = 3  # words, in a prompt that can only be an answer to the reply before it
+_SAME_SUBJECT = 0.4  # the share of a prompt's words that the turn before it has too
+
+# Hooks load this module, so these are compiled on first use.
+_REFUSES = (
+    r"(?i)\A\W*(?:no\b|nope|nah\b|not\b|nein|non\b|não|нет|ні\b|nie\b|не\b|不|いいえ|wait|wrong|but\b|actually|rather|don'?t)"
+    r"|\A[^.?!\n]*(?:\bstill\b|\binstead\b|\b(?:can|won|doesn|didn|isn)['’]?t\b|\bcannot\b"
+    r"|\btoo\b|\bsame (?:error|issue|problem)|\b(?:sigue|ainda|toujours|immer noch|вс[её] ещ[её]|опять)\b|还是|まだ)"
+)
+_POINTS_BACK = (
+    r"(?i)\A\W*(?:yes|yep|yeah|that|th[oe]se|it|they|their|then|go with)\b|\A[^.?!\n]{,80}\b(?:that|it)[.,!?]"
+)
+_PROPOSES = r"(?i)(?:[?？]|\b(?:could|shall i|suggest|propose|recommend)\b[^.\n]*\.?)\W*\Z"
+_ORDINALS = (
+    "1 a first primer erste premi перв 第一",
+    "2 b second segund zweite deuxi втор 第二",
+    "3 c third tercer terceir dritte troisi трет 第三",
+    "4 d fourth cuart quart vierte quatri четв 第四",
+)
+_LISTED = r"(?im)^[#* ]*(?:(?:option|approach) )?([1-4a-d])[.):]\W+(.+)"
+_SENTENCE_END = r"(?<=[^\d][.!?])\s+|(?<=[。！？])|\n+"
+
+
+def starting_at(chat: Sequence[Record], start: int) -> list[Record]:
+    """`chat` is a session's episodes, oldest first."""
+    thread = [chat[start]]
+    for episode in chat[start + 1 : start + MOST_TURNS]:
+        if not _goes_on(episodes.split(thread[-1]["text"]), episodes.split(episode["text"])):
+            break
+        thread.append(episode)
+    return thread
+
+
+def excerpt(thread: Sequence[Record], prompt: str, before: Record | None = None) -> str:
+    """The user's words in order. Of the agent's, only the last and those that the user did not turn down."""
+    turns, wanted = [episodes.split(episode["text"]) for episode in thread], key_words(prompt)
+    opening = _typed(turns[0].user)
+    option = picked(opening, episodes.split(before["text"]).agent) if before else ""
+    parts = [("User chose", _cut(option, _ADDED)) if option else ("User", _best_of(opening, wanted, _ASKED))]
+    room = _ANSWERED if len(turns) == 1 else _ANSWERED * 2 // 3
+    for place, (last, turn) in enumerate(pairwise(turns), 1):
+        said = _typed(turn.user)
+        if option := picked(said, last.agent):
+            parts.append(("Then the user chose", _cut(option, _ADDED)))
+            continue
+        stands, is_recent = not re.search(_REFUSES, said), place >= len(turns) - _MOST_ADDED
+        if stands and place == 1:
+            parts.append(("Agent", _best_of(last.agent, wanted, room)))
+        elif stands and is_recent and len(key_words(said)) <= _BRIEF:
+            parts.append(("Agent", _cut("".join(_sentences(last.agent)[-1:]), _ASKED)))
+        if is_recent:
+            parts.append(("Then the user", _best_of(said, wanted, _ADDED)))
+    parts.append(("Agent" if len(turns) == 1 else "Agent, at the end", _best_of(turns[-1].agent, wanted, room)))
+    return " ".join(f"{speaker}: “{text}”" for speaker, text in parts if text)
+
+
+def picked(prompt: str, reply: str) -> str:
+    """The entry of the reply's list that a prompt such as "yes, the second one" names, or ""."""
+    words = re.findall(r"第.|\w+", prompt.lower())
+    if len(words) > 8 or re.search(_REFUSES, prompt) or "?" in prompt:
+        return ""
+    named = {place for place, names in enumerate(_ORDINALS) for word in words if _is_one_of(word, names, words[-1])}
+    listed = {label.lower(): text for label, text in re.findall(_LISTED, reply)}
+    if len(named) != 1 or len(listed) < 2:
+        return ""
+    number, letter, *_ = _ORDINALS[named.pop()].split()
+    return str(listed.get(letter) or listed.get(number, "")).replace("**", "")
+
+
+def _is_one_of(word: str, names: str, last_word: str) -> bool:
+    number, letter, *openings = names.split()
+    return word == number or word == letter == last_word or word.startswith(tuple(openings))
+
+
+def _goes_on(before: Exchange, turn: Exchange) -> bool:
+    said, known = _typed(turn.user), key_words(before.user) | key_words(before.agent)
+    words = key_words(said)
+    if re.search(_REFUSES, said) or re.search(_POINTS_BACK, said) or picked(said, before.agent):
+        return True
+    is_open = re.search(_PROPOSES, before.agent[-300:])
+    if is_open and (len(words) <= _BRIEF or len(before.agent) < _ANSWERED):
+        return True
+    return len(words & known) >= max(_SAME_SUBJECT * len(words), 2)
+
+
+def _typed(said: str) -> str:
+    """What was pasted stands in only when nothing was typed."""
+    return "\n".join(line for line in said.splitlines() if not line.startswith("> ")) or said
+
+
+def _best_of(text: str, wanted: frozenset[str], room: int) -> str:
+    """The sentences that have most to do with the prompt, and then the first ones, in their own order."""
+    sentences = _sentences(text)
+    fit = [len(wanted & key_words(sentence)) / (4 + len(key_words(sentence))) ** 0.5 for sentence in sentences]
+    chosen: dict[int, str] = {}
+    for place in sorted(range(len(sentences)), key=lambda place: -fit[place]):
+        if len(sentences[place]) <= room or not chosen:
+            chosen[place] = _cut(sentences[place], room)
+            room -= len(chosen[place]) + 1
+    return " ".join("… " * (place > 0 and place - 1 not in chosen) + chosen[place] for place in sorted(chosen))
+
+
+def _sentences(text: str) -> list[str]:
+    plain = (part.strip("#*-• ").replace("**", "") for part in re.split(_SENTENCE_END, text))
+    return [sentence for sentence in plain if any(map(str.isalnum, sentence))]
+
+
+def _cut(text: str, room: int) -> str:
+    return text if len(text) <= room else text[:room].rsplit(" ", 1)[0] + " …"
