@@ -1,6 +1,5 @@
 """The `atlaso` command. A command's module is imported only when that command runs."""
 
-import io
 import os
 import sys
 from importlib import import_module
@@ -11,6 +10,7 @@ import typer
 from atlaso import __version__
 from atlaso.cli.common import say, warn
 from atlaso.errors import AtlasoError
+from atlaso.system import shell
 
 # Help panel -> command -> "module:attribute". The attribute is a function, or a Typer for a group.
 COMMANDS = {
@@ -94,8 +94,7 @@ def _hide_flag_types(command: Any) -> Any:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a note may hold what the locale cannot show
+    shell.prepare_streams()
     try:
         app = build(sys.argv[1] if sys.argv[1:] else None)
         _hide_flag_types(typer.main.get_command(app))(prog_name="atlaso")

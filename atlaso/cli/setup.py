@@ -1,7 +1,6 @@
 """`atlaso setup` and `atlaso uninstall`."""
 
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,7 +17,7 @@ from atlaso.install.apply import apply
 from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
-from atlaso.system import processes
+from atlaso.system import paths, processes
 
 
 def setup(
@@ -41,8 +40,6 @@ def setup(
     as_json: Json = False,
 ) -> None:
     """Connect your coding agents to one memory."""
-    if sys.platform == "win32":
-        raise BadInput("native Windows is not supported yet; install atlaso and your agent inside WSL")
     named, folder = tools.named(tool or []), _project_folder(project)
     if verify:
         return _verify(named, folder, as_json)
@@ -119,10 +116,10 @@ def _project_folder(project: Path | None, known: Sequence[str | None] = ()) -> s
     """A `known` project may have been deleted since."""
     if project is None:
         return None
-    folder = os.path.realpath(project.expanduser())
+    folder = paths.real(str(project.expanduser()))
     if not os.path.isdir(folder) and folder not in known:
         raise BadInput(f"{project} is not a folder; give --project the root of a project")
-    if folder == os.path.realpath(Path.home()):
+    if folder == paths.real(paths.home(os.environ)):
         raise BadInput("the home folder is not a project; leave out --project to install for all projects")
     return folder
 

@@ -1,23 +1,18 @@
 """The OS keyring, behind a deadline: a locked one prompts and a frozen one never answers."""
 
 import os
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import closing
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TypeVar
 
 from atlaso.errors import Unavailable
-
-if TYPE_CHECKING:
-    from keyring.backend import KeyringBackend
+from atlaso.system import keyrings
 
 SERVICE = "atlaso"
-DEADLINE_SECONDS = 4
+DEADLINE_SECONDS = keyrings.DEADLINE_SECONDS
 BUS = "DBUS_SESSION_BUS_ADDRESS"
 
-State = Literal["unlocked", "locked", "absent"]
 T = TypeVar("T")
 
 _turn = threading.Lock()  # the libraries read the bus's address from the environment, which threads share
@@ -28,11 +23,9 @@ class OsKeyring:
     def __init__(self, bus_address: str) -> None:
         self._address = bus_address
 
-    def state(self) -> State:
+    def state(self) -> keyrings.State:
         """Never prompts. Raises `Unavailable` if the keyring is there but does not answer."""
-        if sys.platform != "linux":
-            return self._call(lambda: "unlocked" if _backend().priority >= 1 else "absent")
-        return self._call(_secret_service_state) if self._address else "absent"
+        return self._call(keyrings.state) if self._address or not keyrings.NEEDS_BUS else "absent"
 
     def require_unlocked(self) -> None:
         if (state := self.state()) == "locked":
@@ -44,25 +37,26 @@ class OsKeyring:
 
     def get(self, name: str) -> str | None:
         self.require_unlocked()
-        return self._call(lambda: _backend().get_password(SERVICE, name))
+        return self._call(lambda: keyrings.backend().get_password(SERVICE, name))
 
     def put(self, name: str, secret: str) -> bool:
         """False if the keyring refuses it. Some accept a secret and keep nothing, so it is read back."""
-        from keyring.errors import PasswordSetError
 
         def store() -> bool:
             try:
-                _backend().set_password(SERVICE, name, secret)
-            except PasswordSetError:
-                return False
-            return _backend().get_password(SERVICE, name) == secret
+                keyrings.backend().set_password(SERVICE, name, secret)
+            except Exception as error:
+                if keyrings.is_refusal(error):
+                    return False
+                raise
+            return keyrings.backend().get_password(SERVICE, name) == secret
 
         self.require_unlocked()
         return self._call(store)
 
     def delete(self, name: str) -> None:
         self.require_unlocked()
-        self._call(lambda: _backend().delete_password(SERVICE, name))
+        self._call(lambda: keyrings.backend().delete_password(SERVICE, name))
 
     def _call(self, work: Callable[[], T]) -> T:
         frozen = Unavailable(
@@ -90,23 +84,3 @@ class OsKeyring:
                 _stuck[self._address] = thread
                 raise frozen
         return result.result()
-
-
-def _backend() -> "KeyringBackend":
-    if sys.platform == "linux":
-        from keyring.backends.SecretService import Keyring
-
-        return Keyring()  # type: ignore[no-untyped-call]
-    import keyring
-
-    return keyring.get_keyring()
-
-
-def _secret_service_state() -> State:
-    import secretstorage
-
-    try:
-        with closing(secretstorage.dbus_init()) as bus:
-            return "locked" if secretstorage.Collection(bus).is_locked() else "unlocked"
-    except (secretstorage.SecretServiceNotAvailableException, secretstorage.ItemNotFoundException, OSError):
-        return "absent"

@@ -45,6 +45,7 @@ class ClaudeCode(Host):
         "TodoWrite": "todos",
         "ExitPlanMode": "plan",
     }
+    TAKES_SHELL = True
     TURN_KEY = "prompt_id"
     TURN_IDS_IN_TRANSCRIPT = True
     TRANSCRIPTS = ("projects/*/*.jsonl",)

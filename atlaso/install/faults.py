@@ -4,13 +4,15 @@ import os
 
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Change
+from atlaso.system import paths
 
 _VERDICTS = {"drift": "is not as setup writes it", "missing": "is missing"}
 
 
 def shown(path: str) -> str:
+    path = paths.native(path)
     home = os.path.join(os.path.expanduser("~"), "")
-    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
+    return f"~{os.sep}{path.removeprefix(home)}" if path.startswith(home) else path
 
 
 def faults(install: Install, changes: list[Change]) -> list[str]:

@@ -1,42 +1,37 @@
-"""The two scripts that hosts run. Their paths never change, so an upgrade or a move changes no host's config."""
+"""The two programs that hosts run. Their paths never change, so an upgrade or a move changes no host's config."""
 
 import os
-import shlex
-import sys
 
-import atlaso
 from atlaso.hosts.base.config import MARK
+from atlaso.system import launchers, paths
 
-_HEADER = f"#!/bin/sh\n# {MARK}, which rewrites it.\n"
+_MOST_BYTES = 1 << 20
 
 
-def scripts(data_folder: str) -> dict[str, str]:
-    python, data = shlex.quote(sys.executable), shlex.quote(data_folder)
-    entry = shlex.quote(os.path.join(os.path.dirname(os.path.abspath(atlaso.__file__)), "hooks", "entry.py"))
-    hook = f"""{_HEADER}
-# Only built-in commands run before Python does. Hosts take some exit codes to mean "block", so it is 0.
-[ -x {python} ] || exit 0
-[ -r {entry} ] && exec {python} -I -S {entry} {data} "$@"
-# An upgrade to another Python version moves the package.
-{python} -I -m atlaso.hooks.entry {data} "$@" 2>/dev/null
-exit 0
-"""
-    program = f"""{_HEADER}
-# Hosts filter the environment, and start MCP servers in a project that may have its own Python path.
-ATLASO_GLOBAL_PATH={data} exec {python} -E -P -m atlaso "$@"
-"""
-    return {os.path.join(data_folder, "bin", "hook"): hook, os.path.join(data_folder, "bin", "atlaso"): program}
+def contents(data_folder: str) -> dict[str, bytes]:
+    return {
+        launchers.path(data_folder, "hook"): launchers.hook(data_folder, MARK),
+        launchers.path(data_folder, "atlaso"): launchers.command(data_folder, MARK),
+    }
 
 
 def is_ours(program: object, data_folder: str) -> bool:
     """Whether a host's config names a launcher of ours: this data folder's, or that of one used before."""
-    if not isinstance(program, str) or not program.endswith(("/bin/hook", "/bin/atlaso")):
+    if not isinstance(program, str) or "\0" in program:
         return False
-    folder = os.path.dirname(os.path.dirname(program))
-    if folder == data_folder or os.path.basename(folder) == ".atlaso":
+    folder = os.path.dirname(os.path.dirname(program := paths.native(program)))
+    if program not in (launchers.path(folder, "hook"), launchers.path(folder, "atlaso")):
+        return False
+    if os.path.basename(folder) == ".atlaso" or paths.real(folder) == paths.real(data_folder):
         return True
     try:
         with open(program, "rb") as file:
-            return file.read(len(_HEADER)) == _HEADER.encode()
-    except (OSError, ValueError):
+            return launchers.header(MARK) in file.read(_MOST_BYTES)
+    except OSError:
         return False
+
+
+def is_named_in(content: bytes) -> bool:
+    """For a file that cannot be parsed, in UTF-8 or UTF-16."""
+    plain = content.replace(b"\0", b"").replace(b"\\\\", b"/").replace(b"\\", b"/")
+    return b"/bin/hook" in plain or b"/bin/atlaso" in plain

@@ -52,8 +52,8 @@ class Plan:
         )
 
     def set_up(self, wanted: Sequence[Install]) -> "Plan":
-        for file, script in launchers.scripts(self.data_folder).items():
-            before, after = disk.read(file), os.fsencode(script)
+        for file, after in launchers.contents(self.data_folder).items():
+            before = disk.read(file)
             self._add(Change(None, file, "launcher", before, after, _state(file, before, after, True), 0o700))
         for install in wanted:
             former = self._all_files(install)
@@ -102,7 +102,7 @@ class Plan:
         return self
 
     def remove_launchers(self) -> None:
-        for file in launchers.scripts(self.data_folder):
+        for file in launchers.contents(self.data_folder):
             self._add(Change(None, file, "launcher", disk.read(file), None, "ok", 0o700))
 
     def _describe(self, install: Install) -> list[ConfigEntry]:
@@ -154,11 +154,14 @@ class Plan:
         change = Change(install.tool, piece.file, _purpose(piece.file), before, after, state, mode)
         if before is not None and MARK.encode() not in before:  # the user's own, or their version of ours
             change.after, change.state = before, "ok"
-            launcher = self.site(install).launcher
-            calls_us = any(os.fsencode(name) in before for name in (launcher, shell.join([launcher])))
+            site = self.site(install)
+            calls_us = any(
+                os.fsencode(name) in before
+                for name in (site.launcher, shell.join([site.launcher]), site.command(piece.event or "hook"))
+            )
             if piece.event and not calls_us:
-                change.state, change.blocked = "missing", _taken_event(piece, self.site(install))
-            elif piece.file.endswith((".js", ".ts")) and b"/bin/hook" not in before:
+                change.state, change.blocked = "missing", _taken_event(piece, site)
+            elif piece.file.endswith((".js", ".ts")) and not launchers.is_named_in(before):
                 change.state, change.blocked = "missing", f"{piece.file} is not ours; rename it and run `atlaso setup`"
         self._add(change, install)
 
@@ -168,7 +171,7 @@ class Plan:
         try:
             after = self._undone(file, before)
         except BadInput:
-            if b"/bin/hook" in before.replace(b"\0", b"") or b"/bin/atlaso" in before.replace(b"\0", b""):
+            if launchers.is_named_in(before):
                 raise
             return  # broken, but with nothing of ours in it
         if after != before:
@@ -195,15 +198,13 @@ class Plan:
     def _sharer(self, install: Install, file: str) -> str | None:
         """Another tool that uses this same file, through a link."""
         for other in self.manifest.installs:
-            if other.key != install.key and os.path.realpath(file) in map(
-                os.path.realpath, other.documents + other.own_files
-            ):
+            if other.key != install.key and paths.real(file) in map(paths.real, other.documents + other.own_files):
                 return other.tool
         return None
 
     def _add(self, change: Change, install: Install | None = None) -> None:
         if change.action:
-            if any(os.path.realpath(other.file) == os.path.realpath(change.file) for other in self.pending):
+            if any(paths.real(other.file) == paths.real(change.file) for other in self.pending):
                 return  # a skills folder that two tools share
             if install and install.project and not paths.is_inside(change.file, install.project):
                 raise BadInput(f"{change.file} is behind a link that leaves the project; remove the link")

@@ -10,7 +10,7 @@ from typing import Any, Generic, Self, TypeVar, overload
 from atlaso.domain.records import TOOLS
 from atlaso.errors import BadInput
 from atlaso.settings import parsers
-from atlaso.system import files
+from atlaso.system import files, paths
 
 CONFIG_VERSION = 1
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -157,8 +157,8 @@ TABLE: dict[str, Setting[Any]] = {key: row for key, row in vars(Settings).items(
 
 def data_folder(env: Mapping[str, str]) -> str:
     chosen = env.get("ATLASO_GLOBAL_PATH") or env.get("ATLASO_PATH") or "~/.atlaso"
-    if chosen.startswith("~/") and env.get("HOME"):
-        chosen = env["HOME"] + chosen[1:]
+    if chosen.startswith("~/"):
+        chosen = paths.home(env) + chosen[1:]
     return os.path.abspath(os.path.expanduser(chosen))
 
 

@@ -33,7 +33,7 @@ STDIN = 0
 _SESSION_VARIABLES = ("ATLASO_", "DBUS_SESSION_BUS_ADDRESS=", "CI=", "HOME=", "USERPROFILE=")
 _CHUNK = 1 << 20
 
-connect, daemon_pid, exit_now = native.connect, native.daemon_pid, os._exit
+connect, daemon_pid, exit_now = native.connect, native.daemon_pid, os._exit  # type: ignore[attr-defined, unused-ignore]
 
 
 def build() -> str:

@@ -59,3 +59,54 @@ def relative(path: str, root: str) -> str | None:
 
 def is_inside(path: str, folder: str) -> bool:
     return relative(os.path.abspath(native(path)), folder) is not None
+
+
+def documents(env: Mapping[str, str]) -> str:
+    """The user's documents folder, wherever the desktop or OneDrive has put it."""
+    if sys.platform == "win32":
+        import ctypes
+
+        found = ctypes.create_unicode_buffer(1024)
+        ctypes.windll.shell32.SHGetFolderPathW(None, 5, None, 0, found)  # CSIDL_PERSONAL
+        profile = ctypes.create_unicode_buffer(1024)
+        ctypes.windll.shell32.SHGetFolderPathW(None, 40, None, 0, profile)  # CSIDL_PROFILE
+        answer = str(found.value) if real(profile.value) == real(home(env)) else ""  # else `env` names another home
+    else:
+        import subprocess
+
+        try:
+            asked = subprocess.run(["xdg-user-dir", "DOCUMENTS"], env=dict(env), capture_output=True, timeout=5)
+            answer = os.fsdecode(asked.stdout).strip()
+        except (OSError, subprocess.TimeoutExpired):
+            answer = ""
+    return answer if os.path.isabs(answer) else os.path.join(home(env), "Documents")
+
+
+def shared_folders() -> list[str]:
+    """Those that hold many unrelated things: the home folder, the temporary one and the root."""
+    temporary = os.environ.get("TEMP", "/") if sys.platform == "win32" else "/tmp"
+    return [real(folder) for folder in (os.path.expanduser("~"), temporary, "/")]
+
+
+def as_in_wsl(path: str) -> str:
+    """A folder's name under WSL, so that both sides name it alike. Other systems' paths stay as they are."""
+    if sys.platform == "win32":
+        path = path.replace("\\", "/")
+        if path[1:2] == ":":
+            return f"/mnt/{path[0].lower()}{path[2:]}".rstrip("/")
+        if path.lower().startswith(("//wsl$/", "//wsl.localhost/")):
+            return "/" + "/".join(path.split("/")[4:])
+    return path
+
+
+def without_spaces(path: str) -> str:
+    """On Windows, with the short name, such as `JANEDO~1`, of each folder that has one and would need quotes."""
+    if sys.platform == "win32" and (parent := os.path.dirname(path)) != path:
+        import ctypes
+
+        name, short = os.path.basename(path), ctypes.create_unicode_buffer(1024)
+        needs_quotes = not all(character.isalnum() or character in "_.-" for character in name)
+        if needs_quotes and ctypes.windll.kernel32.GetShortPathNameW(path, short, len(short)):
+            name = os.path.basename(short.value)
+        return os.path.join(without_spaces(parent), name)
+    return path

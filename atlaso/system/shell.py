@@ -2,31 +2,83 @@
 
 import os
 import re
-import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-_PLAIN = re.compile(r"[\w./:~+-]+")  # means the same in cmd, PowerShell and Git Bash
-_QUOTE = re.compile("['‘’‚‛]")  # PowerShell takes each of these for a single quote
-_WORD = re.compile(r"'((?:[^']|'')*)'|(\S+)")
+# Windows PowerShell may read a program's output in a legacy code page, so there only ASCII passes unharmed.
+GARBLES_OUTPUT = sys.platform == "win32"
+# Ends a command, so that it succeeds even if its program is gone.
+NEVER_FAIL = "; exit 0" if sys.platform == "win32" else " || true"
+
+_PLAIN = r"[\w./:~+-]+"  # means the same in cmd, PowerShell and Git Bash
+_QUOTE = "['‘’‚‛]"  # PowerShell takes each of these for a single quote
 
 
 def join(words: Sequence[str]) -> str:
     """For `sh`, or on Windows for PowerShell. There, a command that needs no quotes suits cmd and Git Bash too."""
+    import shlex
+
     return join_for_powershell(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def split(command: str) -> list[str]:
     """Undoes `join`. Raises ValueError for an unclosed quote."""
+    import shlex
+
     return split_powershell(command) if sys.platform == "win32" else shlex.split(command)
+
+
+def needs_powershell(command: str) -> bool:
+    return command.startswith("& ")
 
 
 def join_for_powershell(words: Sequence[str]) -> str:
     words = [word.replace(os.sep, "/") if os.path.isabs(word) else word for word in words]
-    quoted = [word if _PLAIN.fullmatch(word) else "'" + _QUOTE.sub(r"\g<0>\g<0>", word) + "'" for word in words]
+    quoted = [word if re.fullmatch(_PLAIN, word) else quote_for_powershell(word) for word in words]
     return "& " * (quoted[0] != words[0]) + " ".join(quoted)  # without the &, a quoted program is only printed
 
 
+def quote_for_powershell(word: str) -> str:
+    return "'" + re.sub(_QUOTE, r"\g<0>\g<0>", word) + "'"
+
+
 def split_powershell(command: str) -> list[str]:
-    words = _WORD.findall(command.removeprefix("& "))
-    return [bare or re.sub(f"({_QUOTE.pattern})\\1", r"\1", quoted) for quoted, bare in words]
+    words = re.findall(r"'((?:[^']|'')*)'|(\S+)", command.removeprefix("& "))
+    return [bare or re.sub(f"({_QUOTE})\\1", r"\1", quoted) for quoted, bare in words]
+
+
+def as_a_host_runs(command: str, script: str | None) -> list[str]:
+    """The arguments that run a hook's `command`, or the `script` that holds it. On Windows, without the shell."""
+    if sys.platform == "win32":
+        return split(command.removesuffix(NEVER_FAIL))
+    return ["/bin/sh", "-c", join([script]) if script else command]
+
+
+def bare_environment(home: str, env: Mapping[str, str]) -> dict[str, str]:
+    """An editor started from the desktop has little more."""
+    if sys.platform == "win32":
+        windows = env.get("SYSTEMROOT", "C:\\Windows")
+        return {"USERPROFILE": home, "SYSTEMROOT": windows, "PATH": f"{windows}\\System32"}
+    return {"HOME": home, "PATH": "/usr/bin:/bin"}
+
+
+def decode_input(content: bytes | bytearray) -> str:
+    """What a host piped to a hook. That is UTF-8, unless Windows PowerShell has passed it through a code page."""
+    if sys.platform == "win32":
+        try:
+            text = content.decode()
+        except UnicodeError:
+            return content.decode("mbcs", "replace")
+        try:  # it marks what it has encoded again, after reading UTF-8 as that code page
+            return text.lstrip("\ufeff").encode("mbcs").decode() if text.startswith("\ufeff") else text
+        except UnicodeError:
+            return text
+    return content.decode(errors="replace")
+
+
+def prepare_streams() -> None:
+    """A note may hold what the locale cannot show. On Windows a pipe would get a legacy code page, so it gets UTF-8."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            encoding = "utf-8" if sys.platform == "win32" else None
+            reconfigure(encoding=encoding, errors=stream.errors if stream is sys.stdin else "backslashreplace")

@@ -3,6 +3,7 @@
 import os
 import re
 
+from atlaso.system import paths
 from atlaso.workspace.git import Repository, repository_at
 from atlaso.workspace.remotes import normal_remote
 
@@ -29,11 +30,11 @@ def project_key(workspace: str | None) -> str | None:
 def project_root(folder: str) -> str:
     """The top of the working tree; outside a repository, the nearest folder with a manifest, or `folder` itself."""
     try:
-        folder = os.path.realpath(folder)
+        folder = paths.real(folder)
     except ValueError:  # no file can have this name
         return folder
     # A dotfiles repository or a stray package.json at home must not make one project of everything below it.
-    shared = (os.path.realpath(os.path.expanduser("~")), os.path.realpath("/tmp"), "/")
+    shared = paths.shared_folders()
     candidates = []
     above = folder
     while above not in shared and above not in candidates:
@@ -78,7 +79,7 @@ def _key_of(root: str, hops: int) -> str:
     if key := remote_key(urls[0]):
         return key
     # A clone of a folder on this machine is that folder's project.
-    source = os.path.realpath(os.path.join(repository.main_root, os.path.expanduser(urls[0].removeprefix("file://"))))
+    source = paths.real(os.path.join(repository.main_root, os.path.expanduser(urls[0].removeprefix("file://"))))
     return _key_of(os.path.dirname(source) if os.path.basename(source) == ".git" else source, hops - 1)
 
 
@@ -87,7 +88,7 @@ def _shortened(key: str) -> str:
 
 
 def _local_key(root: str) -> str:
-    return f"{_printable(os.path.basename(root).removesuffix('.git')) or 'root'}-{_digest(root)}"
+    return f"{_printable(os.path.basename(root).removesuffix('.git')) or 'root'}-{_digest(paths.as_in_wsl(root))}"
 
 
 def _printable(name: str) -> str:

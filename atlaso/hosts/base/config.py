@@ -1,9 +1,6 @@
 """The words in which a host module describes its config. Only the installer imports this at run time."""
 
 import json
-import os
-import shlex
-import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
@@ -11,7 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from atlaso import __version__, hosts
 from atlaso.hosts.base.host import PROJECT_COPY
-from atlaso.system import paths
+from atlaso.system import launchers, paths, shell
 
 # A whole file is ours for as long as it holds these words.
 MARK = "Written by `atlaso setup`"
@@ -89,17 +86,20 @@ class InstallTarget:
 
     @property
     def launcher(self) -> str:
-        return os.path.join(self.data_folder, "bin", "hook")
+        return launchers.path(self.data_folder, "hook")
 
     @property
     def mcp_argv(self) -> list[str]:
-        return [os.path.join(self.data_folder, "bin", "atlaso"), "mcp", "--tool", self.tool]
+        return [launchers.path(self.data_folder, "atlaso"), "mcp", "--tool", self.tool]
 
     def command(self, event: str) -> str:
+        return shell.join([paths.without_spaces(self.launcher), *self._arguments(event)])
+
+    def _arguments(self, event: str) -> list[str]:
         host = hosts.load(self.tool)
         if self.project and host.RUNS_BOTH_INSTALLS and host.EVENTS[event][0] == "start":
             event += PROJECT_COPY
-        return shlex.join([self.launcher, self.tool, event])
+        return [self.tool, event]
 
     def unreadable(self, file: str, title: str, allowed: tuple[Liberty, ...] = ()) -> list[str]:
         """An obstacle if the host is stricter than the installer about this file."""
@@ -108,28 +108,26 @@ class InstallTarget:
         return []
 
     def documents(self) -> str:
-        """The user's documents folder, as the desktop names it."""
-        try:
-            asked = subprocess.run(["xdg-user-dir", "DOCUMENTS"], env=dict(self.env), capture_output=True, timeout=5)
-        except (OSError, subprocess.TimeoutExpired):
-            return f"{self.home}/Documents"
-        return answer if os.path.isabs(answer := os.fsdecode(asked.stdout).strip()) else f"{self.home}/Documents"
+        return paths.documents(self.env)
 
     def hook(self, file: str, event: str, timeout: int) -> ConfigEntry:
         return Hook(file, event, {"command": self.command(event), "timeout": timeout})
 
     def grouped_hook(self, file: str, event: str, timeout: int, matcher: str = "") -> ConfigEntry:
         handler = {"type": "command", "command": self.command(event), "timeout": timeout}
+        if hosts.load(self.tool).TAKES_SHELL and shell.needs_powershell(self.command(event)):
+            handler["shell"] = "powershell"
         return Hook(file, event, handler, {"matcher": matcher} if matcher else {})
 
     def never_failing(self, hooks: list[ConfigEntry]) -> Iterator[ConfigEntry]:
         for hook in hooks:
             if isinstance(hook, Hook):
-                yield replace(hook, handler=hook.handler | {"command": f"{hook.handler['command']} || true"})
+                yield replace(hook, handler=hook.handler | {"command": hook.handler["command"] + shell.NEVER_FAIL})
 
     def hook_script(self, file: str, event: str) -> ConfigEntry:
-        run = f"[ -x {shlex.quote(self.launcher)} ] || exit 0\nexec {self.command(event)}\n"
-        return OwnFile(file, f"#!/bin/sh\n# {MARK}. Remove this line to keep your own changes.\n{run}", event)
+        comment = f"{MARK}. Remove this line to keep your own changes."
+        text = launchers.script([self.launcher, *self._arguments(event)], comment)
+        return OwnFile(file + launchers.SCRIPT_SUFFIX, text, event)
 
     def mcp_server(self, file: str, section: str, approvals: dict[str, Any] | None = None, **keys: Any) -> ConfigEntry:
         usual = {} if "command" in keys else {"command": self.mcp_argv[0], "args": self.mcp_argv[1:]}

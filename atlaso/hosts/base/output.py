@@ -2,10 +2,13 @@
 
 import json
 
+from atlaso.system import shell
+
 
 def dumps(output: dict[str, object]) -> str:
     """A lone surrogate would make the model's API reject the session."""
-    return json.dumps(output, ensure_ascii=False).encode(errors="replace").decode()
+    text = json.dumps(output, ensure_ascii=False).encode(errors="replace").decode()
+    return json.dumps(json.loads(text)) if shell.GARBLES_OUTPUT else text
 
 
 def nested(event_name: str, context: str, notice: str) -> dict[str, object]:

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from atlaso.scrubbing.machine_text import strip_machine_text
+from atlaso.system import paths
 
 Payload = dict[str, Any]
 
@@ -65,4 +66,4 @@ def folder(value: object, *path: str | int) -> str | None:
         found = unquote(found.removeprefix("file://"))
     if found[2:3] == ":" and re.match("/[A-Za-z]:", found):
         found = found[1:]
-    return found if found and "\0" not in found else None
+    return paths.native(found) if found and "\0" not in found else None

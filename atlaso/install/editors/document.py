@@ -1,7 +1,6 @@
 """A config file that we share with its owner: finding, adding and taking out our entries, and no others."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, Inst
 from atlaso.hosts.base.payload import at, items, text
 from atlaso.install import disk, launchers
 from atlaso.install.editors import jsonc, toml
+from atlaso.system import shell
 
 Path = tuple[str | int, ...]
 
@@ -158,10 +158,10 @@ class Document:
     def _is_our_hook(self, handler: object) -> bool:
         """A command of the user's own that merely includes ours is theirs."""
         try:
-            program, tool, _, *rest = shlex.split(text(handler, "command"))
+            program, tool, _, *rest = shell.split(text(handler, "command").removesuffix(shell.NEVER_FAIL))
         except ValueError:
             return False
-        return tool in TOOLS and rest in ([], ["||", "true"]) and launchers.is_ours(program, self.data_folder)
+        return tool in TOOLS and not rest and launchers.is_ours(program, self.data_folder)
 
     def _is_our_server(self, section: str) -> bool:
         entry = at(self.values, section, MCP_SERVER)
