@@ -34,6 +34,7 @@ def filled_box(memories):
     texts = [turn["user"] for turn in HISTORY] + [filler(draw) for _ in range(memories - len(HISTORY))]
     with tempfile.TemporaryDirectory() as root, Sandbox(root, ATLASO_EMBEDDING_MODEL=DEFAULT_MODEL) as box:
         box.setup("cursor", "claude-code")
+        texts[-1] = "src/pager.py must set LESSCHARSET=utf-8."
         lines = "".join(json.dumps({"text": text, "tags": ["manual"]}) + "\n" for text in texts)
         box.run("import", "-", stdin=lines, cwd=box.project())
         while box.json("status")["unindexed"]:

@@ -45,22 +45,31 @@ def install_peer(folder):
 
 def measure(box, peer, *, daemon):
     times, recalled = defaultdict(list), 0
+
+    def opening(name):
+        return {"tool_input": {"file_path": str(box.project() / name)}}
+
     prompts = [prompt + ending for ending in ("", " please", ", thanks") for prompt in PROMPTS]
     for prompt in prompts:
         if not daemon:  # after this many recent starts, a hook starts no daemon
             (box.data / processes.STARTING).write_text(f"{int(time.time())} " * 9)
-        chat = box.chat("cursor")
+        chat, reader = box.chat("cursor"), box.chat("claude-code")
         runs = {
             "bare interpreter": timed(BARE, box.env),
             "peer's prompt hook": timed(*peer, chat.payload("beforeSubmitPrompt", prompt=prompt)),
             "prompt": timed_hook(chat, "beforeSubmitPrompt", prompt=prompt),
             "tool use": timed_hook(chat, "postToolUse.shell"),
+            "file, no note": timed_hook(reader, "PostToolUse.read", **opening("src/colours.py")),
+            "file with a note": timed_hook(reader, "PostToolUse.read", **opening("src/pager.py")),
+            "new error": timed_hook(reader, "PostToolUseFailure", error="Exit code 1\nKeyError: 'attempt'"),
             "reply": timed_hook(chat, "afterAgentResponse", text="Done; the tests pass."),
             "stop": timed_hook(chat, "stop"),
             "session start": timed_hook(box.chat("cursor"), "sessionStart"),
         }
         if b"the peer answered" not in runs["peer's prompt hook"][1]:
             sys.exit("the peer's hook did not reach its server")
+        if b"LESSCHARSET" not in runs["file with a note"][1]:
+            sys.exit("the file's note was not given")
         recalled += b"additional_context" in runs["prompt"][1]
         for name, (seconds, _) in runs.items():
             times[name].append(seconds)

@@ -5,6 +5,8 @@ import re
 from atlaso.domain import commands
 
 MAX_LINE = 160
+_MOST_LINES = 8
+_REPORT_CHARACTERS = 2_000  # a runner ends with its report
 
 # Lines that explain a failure, the most telling first.
 _EXPLANATIONS = (
@@ -12,7 +14,7 @@ _EXPLANATIONS = (
     r"^panic: |^thread '.*' .*panicked at"
     r"|^error(?:\[\w+\])?: (?!could not compile|aborting|test failed|Command failed)",
     r"^(?:E +|Uncaught |Caused by: )?[\w.]*(?:Error|Exception)(?: \[\w+\])?: \S",
-    r"(?i)(?:^|[\s:\]])(?:fatal(?: error)?|error(?: [A-Z]+\d+)?): \S|^\d+:\d+ error \S|^ERR_\w+ ",
+    r"(?i)(?<![^\s:\]])(?:fatal(?: error)?|error(?: [A-Z]+\d+)?): \S|^\d+:\d+ error \S|^ERR_\w+ ",
     r"^● (?!Console)|^--- FAIL: |^E +\S|^[✕×✗] \S|^not ok \d",
     r"(?i)not found|no such file|permission denied|refused|already in use|timed out|missing script|cannot |can't |"
     r"could not |unable to |undefined|unrecognized|invalid |segmentation fault",
@@ -45,7 +47,7 @@ _COMMON = frozenset(
 def has_failed(command: str, reported: bool, exit_code: int | None, output: str) -> bool:
     """A pipe's status is that of its last program, and a search's says only whether it found anything."""
     is_masked = commands.core(command) != command and not commands.is_lookup(command)
-    if is_masked and re.search(_FAILURE_REPORT, re.sub(_COLOUR, "", output)):
+    if is_masked and re.search(_FAILURE_REPORT, re.sub(_COLOUR, "", output[-_REPORT_CHARACTERS:])):
         return True
     last = commands.program(re.split(r"&&|\||;", re.sub(r""""[^"]*"|'[^']*'""", "''", command))[-1].strip())
     if reported and re.match(_SEARCH, last):
@@ -57,21 +59,22 @@ def has_failed(command: str, reported: bool, exit_code: int | None, output: str)
 
 
 def explanations(output: str) -> list[str]:
-    """The lines that say why something failed, the best first. Empty if none does."""
-    lines, found = _lines(output), []
-    for pattern in _EXPLANATIONS:
-        for place, line in enumerate(lines):
-            if re.search(pattern, line):
-                found.append(
-                    f"{line.rstrip(':')}: {_detail(lines[place + 1 : place + 5])}"
-                    if re.match(_NEEDS_NEXT_LINE, line)
-                    else line
-                )
-    return list(dict.fromkeys(map(_shortened, found)))[:8]
+    """The lines that say why something failed, of the most telling kind that it has. Empty if none does."""
+    lines = _lines(output)
+    return list(dict.fromkeys(_explained(lines, place) for place in _telling_places(lines)))
 
 
 def explanation(output: str) -> str:
-    return next(iter(explanations(output) or map(_shortened, _lines(output)[-1:])), "")
+    """Its best such line, or else its last."""
+    lines = _lines(output)
+    return _explained(lines, _best_place(lines)) if lines else ""
+
+
+def around_explanation(output: str) -> str:
+    """The few lines that the scrubber needs to judge the explanation, since scrubbing all would hold up the agent."""
+    lines = _lines(output)
+    place = _best_place(lines) if lines else 0
+    return "\n".join(lines[max(0, place - 4) : place + 5])
 
 
 def signature(line: str) -> str:
@@ -91,15 +94,32 @@ def telling_words(text: str) -> set[str]:
     return set(re.findall(_WORD, text.lower())) - _COMMON
 
 
-def _detail(following: list[str]) -> str:
-    compared = [line for line in following if line.startswith(("Expected", "Received"))]
-    return " ".join(compared or following[:1])
-
-
 def _lines(output: str) -> list[str]:
-    plain = re.sub(_COLOUR, "", output)
-    lines = (" ".join(line[:600].split()) for line in plain.splitlines() if any(map(str.isalpha, line)))
-    return [line for line in lines if not re.match(_BOILERPLATE, line)]
+    lines = (" ".join(line.split()) for line in re.sub(_COLOUR, "", output).splitlines())
+    return [line for line in lines if line]
+
+
+def _telling_places(lines: list[str]) -> list[int]:
+    text = "\n".join(line[:300] for line in lines)
+    for pattern in _EXPLANATIONS:
+        places = dict.fromkeys(text.count("\n", 0, found.start()) for found in re.finditer(pattern, text, re.M))
+        if telling := [place for place in places if not re.match(_BOILERPLATE, lines[place])]:
+            return telling[:_MOST_LINES]
+    return []
+
+
+def _best_place(lines: list[str]) -> int:
+    worded = (at for at in reversed(range(len(lines))) if re.search(_WORD, lines[at]))
+    last = next((at for at in worded if not re.match(_BOILERPLATE, lines[at])), len(lines) - 1)
+    return next(iter(_telling_places(lines)), last)
+
+
+def _explained(lines: list[str], place: int) -> str:
+    line, following = lines[place][:600], lines[place + 1 : place + 5]
+    if re.match(_NEEDS_NEXT_LINE, line):
+        compared = [other for other in following if other.startswith(("Expected", "Received"))]
+        line = f"{line.rstrip(':')}: {' '.join(compared or following[:1])[:600]}"
+    return "" if re.match(_BOILERPLATE, line) else _shortened(line)
 
 
 def _shortened(line: str) -> str:

@@ -14,6 +14,7 @@ from atlaso.system import paths
 
 _VERBS = {"command": "Ran", "edit": "Edited", "mcp": "Called"}
 _SUBJECT_CHARACTERS, _OUTPUT_CHARACTERS = 200, 8_000
+_SPANS_LINES = r"<[Pp][Rr][Ii]|-----|PuTTY"  # a private passage or a key may begin far above the line that is kept
 _COMMIT = r"(?m)^\[[^\]\n]+ ([\da-f]{7,40})\] (.+)"
 
 
@@ -54,11 +55,15 @@ def observe(action: Action, folder: str | None, settings: CaptureSettings, echoe
     subject = " ".join(first.split())
     if rest or len(subject) > _SUBJECT_CHARACTERS:
         subject = subject[:_SUBJECT_CHARACTERS] + " …"
+    failed = action.failed
+    if action.kind == "command":
+        failed = failures.has_failed(subject, failed, action.exit_code, action.output)
+    output = action.output if failed else ""
+    if not (settings.patterns or re.search(_SPANS_LINES, output)):
+        output = failures.around_explanation(output)
+    error = failures.explanation(cleaned(output, _OUTPUT_CHARACTERS)) if output else ""
     if action.kind != "command":
-        error = failures.explanation(cleaned(action.output, _OUTPUT_CHARACTERS)) if action.failed else ""
-        return Observation(action.kind, subject, action.failed, error)
-    failed = failures.has_failed(subject, action.failed, action.exit_code, action.output[-_OUTPUT_CHARACTERS:])
-    error = failures.explanation(cleaned(action.output, _OUTPUT_CHARACTERS)) if failed else ""
+        return Observation(action.kind, subject, failed, error)
     made = re.search(_COMMIT, action.output) if re.search(r"\bgit\b.* commit\b", action.subject[:4_000]) else None
     commit = f"{made[1][:12]} {cleaned(made[2], 4_000)[: failures.MAX_LINE]}" if made else ""
     return Observation("command", subject, failed, error, commit, path_from_root(".", folder, settings.root) or "")
