@@ -2,15 +2,18 @@
 
 import os
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from atlaso import hosts
+from atlaso.cli import live_test
 from atlaso.cli.common import Json, count, emit_json, say, settings
 from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
 from atlaso.client import daemon_calls
-from atlaso.domain.records import TOOLS
-from atlaso.errors import AtlasoError
+from atlaso.domain.tools import TOOLS
+from atlaso.errors import AtlasoError, BadInput
 from atlaso.install import tools
 from atlaso.install.faults import faults
 from atlaso.install.manifest import Install
@@ -32,8 +35,19 @@ class Checkup:
     hints: list[str] = field(default_factory=list)  # nothing is broken, so these do not change the exit code
 
 
-def doctor(as_json: Json = False) -> None:
+def doctor(
+    live: Annotated[
+        str | None, typer.Option(metavar="TOOL", help="Find out, from one prompt of yours, what reaches its model.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Check the brain and each tool's hooks, and say how to mend what is wrong."""
+    if live is not None:
+        tool = tools.named([live])[0]
+        if all(install.tool != tool for install in tools.installed(new_plan())):
+            raise BadInput(f"{hosts.load(tool).TITLE} is not set up; run `atlaso setup --tool {tool}`")
+        live_test.run(tool, as_json)
+        return
     status, plan = _status(), new_plan()
     installs, detected = tools.installed(plan), tools.detected(plan)
     checkups = {
@@ -52,7 +66,8 @@ def doctor(as_json: Json = False) -> None:
         if status.get("brain_answered"):
             say(f"Brain: answers, and holds {count(status['memories'], 'memory', 'memories')}")
         for tool, checkup in checkups.items():
-            _print(tool, checkup)
+            if checkup.installed or checkup.hints:
+                _print(tool, checkup)
         for problem in general:
             say(f"problem: {problem}")
     if problems:

@@ -11,7 +11,7 @@ from atlaso import __version__, hosts
 from atlaso.capture import record
 from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS, Record
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
-from atlaso.hooks import activity
+from atlaso.hooks import activity, live_test, subagents
 from atlaso.hooks.context import Brain, Injector
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
@@ -73,7 +73,8 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
 
         log(store.folder, event, hook.context, hook.notices, time.monotonic() - began, by_daemon=brain is not None)
     notice, line = ("\n".join(f"atlaso: {message}" for message in said) for said in (hook.notices, hook.activity))
-    return Outcome(host.respond(event_name, hook.context, notice, line), hook.active, hook.sign_in)
+    context = f"{hook.context}\n\n{hook.test_word}".strip() if hook.test_word else hook.context
+    return Outcome(host.respond(event_name, context, notice, line), hook.active, hook.sign_in)
 
 
 class _Hook:
@@ -82,7 +83,7 @@ class _Hook:
     ) -> None:
         self.event, self.settings, self.store, self.shows_notice = event, settings, store, shows_notice
         self.is_heard = is_heard
-        self.context = ""
+        self.context = self.test_word = ""
         self.notices: list[str] = []
         self.activity: list[str] = []
         self.active = self.sign_in = self.is_echo = False
@@ -96,6 +97,7 @@ class _Hook:
             store.sessions.keep_off_the_record(event.tool, event.session)
             return
         self.active, began = True, time.time()
+        event = self.event = subagents.with_parent(store, account.key, filing.view, event)
         injector = Injector(store, account, settings, brain, self.is_heard)
         prompt = clean(event.prompt, MAX_TURN_TEXT, filing.patterns)
         reply = clean(event.reply, MAX_TURN_TEXT, filing.patterns)
@@ -122,6 +124,7 @@ class _Hook:
                 discard_captures(store, account, event.tool, since=began)
                 self._tell_once(str(verdict), every=float("inf"))
                 return
+        self.test_word = live_test.take_part(store.journal, event)
         if not brain and event.kind in ("reply", "end"):  # the daemon does this after it has answered
             from atlaso.capture.close import close_due
 

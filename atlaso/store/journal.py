@@ -45,6 +45,10 @@ class Journal:
         sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value + excluded.value"
         self._db.run(sql, name, amount)
 
+    def mark(self, name: str) -> float | None:
+        value: float | None = self._db.value("SELECT value FROM marks WHERE name = ?", name)
+        return value
+
     def marks(self) -> dict[str, float]:
         return self._db.pairs("SELECT name, value FROM marks")
 

@@ -16,9 +16,14 @@ INSTALLS = ROOT / ".tools/hosts"
 UNSHARE = ["unshare", "-n" if os.getuid() == 0 else "-rn"]
 
 
+def add_settings(file, settings):
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | settings))
+
+
 class Driver:
     """`program` is a pattern under the host's npm prefix."""
 
+    tool: str
     program: str
 
     def __init__(self, home, project):
@@ -33,6 +38,7 @@ class Driver:
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
             "DO_NOT_TRACK": "1",
+            "ATLASO_EMBEDDING_MODEL": "none",
         }
 
     @classmethod
@@ -42,17 +48,22 @@ class Driver:
     def prepare(self):
         """What a user does once, after `atlaso setup`."""
 
-    def say(self, prompt, *steps):
-        """Runs one turn, and returns the requests that reached the model, as JSON text."""
+    def subagent(self, task):
+        """The steps that hand a task to a subagent, where the host can give one context."""
+        return []
+
+    def say(self, prompt, *steps, reply="Done.", options=()):
+        """Runs one turn, and returns the agent's own requests as JSON text, without those for a title."""
         with tempfile.NamedTemporaryFile("r") as log:
-            command = self._command(self.arguments(prompt), [*steps, {"text": "Done."}], log.name)
+            script = [step | {"for": prompt[:60]} for step in (*steps, {"text": reply})]
+            command = self._command([*self.arguments(prompt), *options], script, log.name)
             # Not a pipe: a process that the host leaves running would hold it open.
             with tempfile.TemporaryFile("w+") as output:
                 code = subprocess.call(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
                 output.seek(0)
                 self.output = output.read()
             assert code == 0, self.output
-            return log.read().splitlines()
+            return [request for request in log.read().splitlines() if json.loads(request).get("tools")]
 
     def as_program(self, path, steps, log):
         """Writes a program that stands for the host's own, with the scripted model behind it."""
@@ -67,6 +78,7 @@ class Driver:
 
 
 class ClaudeCode(Driver):
+    tool = "claude-code"
     program = "claude/node_modules/@anthropic-ai/claude-code-*/claude"
 
     def prepare(self):
@@ -74,10 +86,13 @@ class ClaudeCode(Driver):
         self.env |= {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy", **dict.fromkeys(quiet, "1")}
 
     def arguments(self, prompt):
-        return ["-p", prompt, "--permission-mode", "acceptEdits", "--allowedTools", "Bash,Write,Agent,mcp__atlaso"]
+        return ["-p", prompt, "--permission-mode", "acceptEdits", "--allowedTools", "Bash,Write,Agent"]
 
     def shell(self, line):
         return {"tool": "Bash", "input": {"command": line}}
+
+    def read(self, path):
+        return {"tool": "Read", "input": {"file_path": str(path)}}
 
     def write(self, path, content):
         return {"tool": "Write", "input": {"file_path": str(path), "content": content}}
@@ -87,10 +102,11 @@ class ClaudeCode(Driver):
 
     def subagent(self, task):
         given = {"description": "Look", "prompt": task, "subagent_type": "general-purpose", "run_in_background": False}
-        return [{"tool": "Agent", "input": given}, {"text": "Looked."}]
+        return [{"tool": "Agent", "input": given}]
 
 
 class Codex(Driver):
+    tool = "codex"
     program = "codex/node_modules/@openai/codex-*/vendor/*/bin/codex"
     PROFILE = f"""
         model = "gpt-5.5"
@@ -105,6 +121,7 @@ class Codex(Driver):
     def prepare(self):
         (self.home / ".codex/test.config.toml").write_text(self.PROFILE)
         self.env["MODEL_KEY"] = "dummy"
+        self.trust_hooks()
 
     def trust_hooks(self):
         """What the user does under /hooks."""
@@ -131,6 +148,9 @@ class Codex(Driver):
     def shell(self, line):
         return {"tool": "exec_command", "input": {"cmd": line}}
 
+    def read(self, path):
+        return self.shell(f"sed -n 1,20p {path.name}")
+
     def write(self, path, content):
         return {
             "tool": "apply_patch",
@@ -140,8 +160,13 @@ class Codex(Driver):
     def mcp(self, tool, **arguments):
         return {"tool": tool, "namespace": "mcp__atlaso", "input": arguments}
 
+    def subagent(self, task):
+        spawn = {"tool": "spawn_agent", "namespace": "multi_agent_v1", "input": {"message": task}}
+        return [spawn, self.shell("sleep 2")]  # it runs beside its parent
+
 
 class Cline(Driver):
+    tool = "cline"
     program = "cline/node_modules/@cline/cli-*/bin/cline"
 
     def prepare(self):
@@ -159,6 +184,9 @@ class Cline(Driver):
     def shell(self, line):
         return {"tool": "run_commands", "input": {"commands": [line]}}
 
+    def read(self, path):
+        return {"tool": "read_files", "input": {"files": [{"path": str(path)}]}}
+
     def write(self, path, content):
         return {"tool": "editor", "input": {"path": str(path), "new_text": content}}
 
@@ -166,20 +194,20 @@ class Cline(Driver):
         return {"tool": f"atlaso__{tool}", "input": arguments}
 
     def subagent(self, task):
-        return [{"tool": "spawn_agent", "input": {"systemPrompt": "You look.", "task": task}}, {"text": "Looked."}]
+        return [{"tool": "spawn_agent", "input": {"systemPrompt": "You look.", "task": task}}]
 
 
 class Gemini(Driver):
+    tool = "gemini"
     program = "gemini/node_modules/.bin/gemini"
 
     def prepare(self):
-        file = self.home / ".gemini/settings.json"
         offline = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
-        file.write_text(json.dumps(json.loads(file.read_text()) | offline))
+        add_settings(self.home / ".gemini/settings.json", offline)
         self.env |= {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": URL}
         self.env |= {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
 
@@ -189,6 +217,9 @@ class Gemini(Driver):
     def shell(self, line):
         return {"tool": "run_shell_command", "input": {"command": line}}
 
+    def read(self, path):
+        return {"tool": "read_file", "input": {"file_path": str(path)}}
+
     def write(self, path, content):
         return {"tool": "write_file", "input": {"file_path": str(path), "content": content}}
 
@@ -197,6 +228,7 @@ class Gemini(Driver):
 
 
 class OpenCode(Driver):
+    tool = "opencode"
     program = "opencode/node_modules/opencode-*-*/bin/opencode"
 
     def prepare(self):
@@ -213,6 +245,9 @@ class OpenCode(Driver):
     def shell(self, line):
         return {"tool": "bash", "input": {"command": line, "description": "Run it"}}
 
+    def read(self, path):
+        return {"tool": "read", "input": {"filePath": str(path)}}
+
     def write(self, path, content):
         return {"tool": "write", "input": {"filePath": str(path), "content": content}}
 
@@ -221,7 +256,143 @@ class OpenCode(Driver):
 
     def subagent(self, task):
         given = {"description": "Look", "prompt": task, "subagent_type": "general"}
-        return [{"tool": "task", "input": given}, {"text": "Looked."}]
+        return [{"tool": "task", "input": given}]
 
 
-DRIVERS = {"claude-code": ClaudeCode, "codex": Codex, "cline": Cline, "gemini": Gemini, "opencode": OpenCode}
+class OpenCode2(OpenCode):
+    program = "opencode2/node_modules/@opencode/cli-*/bin/opencode"
+
+    def arguments(self, prompt):
+        return ["run", "--standalone", prompt]
+
+    def shell(self, line):
+        return {"tool": "shell", "input": {"command": line}}
+
+    def read(self, path):
+        return {"tool": "read", "input": {"path": str(path)}}
+
+    def write(self, path, content):
+        return {"tool": "write", "input": {"path": str(path), "content": content}}
+
+    def mcp(self, tool, **arguments):
+        return {"tool": "execute", "input": {"code": f"return await tools.atlaso.{tool}({json.dumps(arguments)})"}}
+
+    def subagent(self, task):
+        return [{"tool": "subagent", "input": {"description": "Look", "prompt": task, "agent": "general"}}]
+
+
+class Kilo(OpenCode):
+    tool = "kilo"
+    program = "kilo/node_modules/@kilocode/cli-*/bin/kilo"
+
+    def prepare(self):
+        super().prepare()
+        self.env = {name.replace("OPENCODE", "KILO"): value for name, value in self.env.items()}
+
+    def arguments(self, prompt):
+        return ["run", "--auto", prompt]
+
+
+class Copilot(Driver):
+    tool = "copilot"
+    program = "copilot/node_modules/@github/copilot-*/copilot"
+
+    def prepare(self):
+        self.env |= {"COPILOT_PROVIDER_BASE_URL": f"{URL}/v1", "COPILOT_PROVIDER_API_KEY": "dummy"}
+        self.env |= {"COPILOT_MODEL": "mock", "COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
+
+    def arguments(self, prompt):
+        return ["-p", prompt, "--allow-all"]
+
+    def shell(self, line):
+        return {"tool": "bash", "input": {"command": line, "description": "Run it"}}
+
+    def read(self, path):
+        return {"tool": "view", "input": {"path": str(path)}}
+
+    def write(self, path, content):
+        return {"tool": "create", "input": {"path": str(path), "file_text": content}}
+
+    def mcp(self, tool, **arguments):
+        return {"tool": f"atlaso-{tool}", "input": arguments}
+
+    def subagent(self, task):
+        given = {"description": "Look", "prompt": task, "agent_type": "explore", "name": "look", "mode": "sync"}
+        return [{"tool": "task", "input": given}]
+
+
+class Qwen(Gemini):
+    tool = "qwen"
+    program = "qwen/node_modules/.bin/qwen"
+
+    def prepare(self):
+        offline = {"security": {"auth": {"selectedType": "openai"}}, "privacy": {"usageStatisticsEnabled": False}}
+        add_settings(self.home / ".qwen/settings.json", offline)
+        self.env |= {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": "mock"}
+
+    def arguments(self, prompt):
+        return ["--yolo", "-p", prompt]
+
+    def mcp(self, tool, **arguments):
+        return {"tool": f"mcp__atlaso__{tool}", "input": arguments}
+
+
+class Pi(Driver):
+    tool = "pi"
+    program = "pi/node_modules/.bin/pi"
+
+    def prepare(self):
+        provider = {"baseUrl": f"{URL}/v1", "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "mock"}]}
+        add_settings(self.home / ".pi/agent/models.json", {"providers": {"mock": provider}})
+        self.env["PI_OFFLINE"] = "1"
+
+    def arguments(self, prompt):
+        return ["--model", "mock/mock", "-p", prompt]
+
+    def shell(self, line):
+        return {"tool": "bash", "input": {"command": line}}
+
+    def read(self, path):
+        return {"tool": "read", "input": {"path": str(path)}}
+
+    def write(self, path, content):
+        return {"tool": "write", "input": {"path": str(path), "content": content}}
+
+    def mcp(self, tool, **arguments):
+        return {"tool": f"mcp__atlaso__{tool}", "input": arguments}
+
+
+class Droid(Driver):
+    tool = "droid"
+    program = "droid/node_modules/@factory/cli-*/bin/droid"
+
+    def prepare(self):
+        model = {"model": "mock", "baseUrl": f"{URL}/v1", "apiKey": "dummy", "provider": "generic-chat-completion-api"}
+        add_settings(self.home / ".factory/settings.json", {"customModels": [model | {"displayName": "mock"}]})
+        self.env |= {"FACTORY_AIRGAP_ENABLED": "1", "FACTORY_DROID_AUTO_UPDATE_ENABLED": "false"}
+
+    def arguments(self, prompt):
+        return ["exec", "-m", "custom:mock-0", "--auto", "high", prompt]
+
+    def shell(self, line):
+        given = {"command": line, "summary": "Run it", "riskLevel": "low", "riskLevelReason": "It only prints"}
+        return {"tool": "Execute", "input": given}
+
+    def read(self, path):
+        return {"tool": "Read", "input": {"file_path": str(path)}}
+
+    def write(self, path, content):
+        return {"tool": "Create", "input": {"file_path": str(path), "content": content}}
+
+    def mcp(self, tool, **arguments):
+        return {"tool": f"atlaso___{tool}", "input": arguments}
+
+    def subagent(self, task):
+        given = {"description": "Look", "prompt": task, "subagent_type": "worker", "await": True}
+        return [{"tool": "Task", "input": given}]
+
+
+DRIVERS = {
+    **{driver.tool: driver for driver in (ClaudeCode, Codex, Cline, Gemini, OpenCode, Kilo, Copilot, Qwen, Droid, Pi)},
+    "opencode2": OpenCode2,  # after version 1, whose database it takes over
+}

@@ -21,7 +21,7 @@ def main(argv, env, cwd, steps, log):
     if others := {name for _, name in socket.if_nameindex()} - {"lo", "sit0", "tunl0", "ip6tnl0"}:
         sys.exit(f"refusing to run a host that can reach a network: {others}")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True, env={"PATH": "/usr/sbin:/sbin:/usr/bin:/bin"})
-    scripted_model.serve(steps, log, PORT)
+    scripted_model.serve(steps, log, PORT, lambda argv: subprocess.run(argv, cwd=cwd, env=env, capture_output=True))
     host = subprocess.Popen([*argv, *sys.argv[2:]], cwd=cwd, env=env, start_new_session=True)
     try:
         sys.exit(host.wait(SECONDS))

@@ -4,11 +4,14 @@ A script is a list of steps. Each request that offers tools takes the next step:
   {"text": "hi"}                          a final reply
   {"tool": "Bash", "input": {...}}        one tool call ("namespace": for Responses MCP tools)
   {"tool": "apply_patch", "raw": "..."}   a Responses free-form tool call
+A step's "before" is a command to run first. In a reply, {test words} stands for those of `doctor --live` so far.
+A step's "for" is text that the request must hold, which a subagent's does not.
 Requests with no tools (titles, summaries) and requests past the end get a fixed text.
 The body of every request is appended to the log.
 """
 
 import json
+import re
 import sys
 import threading
 import time
@@ -126,7 +129,7 @@ def gemini(step, stream):
     return [reply] if stream else reply
 
 
-def serve(steps, log_path, port):
+def serve(steps, log_path, port, run):
     """Start on 127.0.0.1 in a thread and return the server."""
     steps, lock = list(steps), threading.Lock()
 
@@ -163,9 +166,15 @@ def serve(steps, log_path, port):
                 isinstance(i, dict) and i.get("tools") for i in body.get("input") or []
             )
             with lock:
-                step = steps.pop(0) if offers_tools and steps else {"text": "Mock reply."}
+                is_next = offers_tools and steps and steps[0].get("for", "") in json.dumps(body)
+                step = steps.pop(0) if is_next else {"text": "Mock reply."}
                 with open(log_path, "a") as log:
                     log.write(json.dumps(body) + "\n")
+            if "before" in step:
+                run(step["before"])
+            if "text" in step:
+                words = " ".join(re.findall(r"test word is ([\w-]+)", json.dumps(body)))
+                step = {"text": step["text"].replace("{test words}", words)}
             if path.endswith("/messages"):
                 self.send(anthropic(step, body))
             elif path.endswith("/responses"):

@@ -30,8 +30,6 @@ TOOLS_LEFT = {"claude-code": {"StructuredOutput", "DeferredToolPlaceholder"}, "c
 
 @pytest.mark.parametrize("tool", PROGRAMS)
 def test_a_chat_is_read_by_its_own_program_with_no_tool_hook_or_saved_chat(desk, tool, tmp_path):
-    if tool == "codex":
-        desk.host.trust_hooks()
     desk.host.say("Seven workers for the crawler, eight trips the limiter.")
     if tool == "codex":  # as for a user whose own config names the provider
         config = desk.home / ".codex/config.toml"

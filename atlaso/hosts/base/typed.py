@@ -48,7 +48,7 @@ def _answers(call: ToolCall) -> list[tuple[str, str]]:
     asked = items(decoded(call.given), "questions")
     questions = {str(place): text(one, "question") for place, one in enumerate(asked)}
     questions |= {first_text(one, "id", "header"): text(one, "question") for one in asked}
-    answers = at(call.result, "answers") or at(decoded(call.output), "answers")
+    answers: dict[str, object] | list[object] | None = at(call.result, "answers") or at(decoded(call.output), "answers")
     if isinstance(answers, list):
         answers = {str(place): answer for place, answer in enumerate(answers)}
     if isinstance(answers, dict):

@@ -64,8 +64,8 @@ class Cursor(Host):
         if event.kind == "start" and _keeps_start(text(payload, "cursor_version")):
             return event._replace(delivery="sure")
         if event.kind == "action":  # a subagent's come under an id of its own, with no word of its parent's
-            is_bare = bool(payload.get("parent_tool_call_id")) or not payload.get("transcript_path")
-            return event._replace(may_be_subagent=is_bare)
+            own_transcript = transcripts.stem(text(payload, "transcript_path")) == event.session
+            return event._replace(may_be_subagent="parent_tool_call_id" in payload or not own_transcript)
         attached = (folder(each, "file_path") for each in items(payload, "attachments") if at(each, "type") == "file")
         return event._replace(reads=tuple(filter(None, attached)))
 

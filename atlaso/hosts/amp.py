@@ -1,0 +1,74 @@
+"""Amp. Its hooks are the callbacks of a plugin, which sends payloads in Claude Code's shape."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from atlaso.hosts.base import transcripts
+from atlaso.hosts.base.actions import ToolCall
+from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.host import Env, Tools
+from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, number, spoken, text
+from atlaso.hosts.base.plugin import PluginHost
+from atlaso.hosts.base.transcripts import Called, Entry, Returned
+from atlaso.system import paths
+
+if TYPE_CHECKING:
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
+
+
+class Amp(PluginHost):
+    TITLE = "Amp"
+    PROGRAMS = ("amp",)
+    AFTER_SETUP = "Restart Amp."
+    PROJECT_FOLDER = ".amp"
+    TOOLS: ClassVar[Tools] = {
+        **dict.fromkeys(("Bash", "shell_command"), "command"),
+        **dict.fromkeys(("edit_file", "create_file", "apply_patch"), "edit"),
+        "Read": "read",
+        "todo_write": "todos",
+    }
+    LINE_EVENTS = ()  # a plugin cannot tell a headless run
+    TURN_KEY = "turn_id"
+
+    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
+        return _call(text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response"))
+
+    def find_transcripts(self, env: Env) -> Iterator[str]:
+        """Releases since March 2026 keep threads on Amp's server alone."""
+        return transcripts.find(env.get("XDG_DATA_HOME") or f"{paths.home(env)}/.local/share", "amp/threads/*.json")
+
+    def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        thread = transcripts.document(path)  # its folder is named after its messages, so it is read whole
+        workspace, moment = folder(thread, "env", "initial", "trees", 0, "uri"), at(thread, "created")
+        for message in () if at(thread, "mainThreadID") else items(thread, "messages"):
+            content, moment = at(message, "content"), at(message, "meta", "sentAt") or moment
+            for block in items(content):
+                if at(block, "type") == "tool_use":
+                    yield Called(text(block, "id"), text(block, "name"), at(block, "input"))
+                elif at(block, "type") == "tool_result":
+                    yield Returned(text(block, "toolUseID"), _call("", None, at(block, "run")))
+            if at(message, "role") == "assistant":
+                yield spoken(content)
+            elif at(message, "role") == "user" and (said := spoken(content)):
+                yield PastTurn(transcripts.stem(path), said, "", None, workspace, transcripts.seconds(moment))
+
+    def folder(self, env: Env) -> str:
+        return f"{env.get('XDG_CONFIG_HOME') or f'{paths.home(env)}/.config'}/amp"
+
+    def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
+        root = self.root(site)
+        settings = (not site.project and site.env.get("AMP_SETTINGS_FILE")) or f"{root}/settings.json"
+        return [
+            site.asset(f"{root}/plugins/atlaso.ts", "assets/amp-plugin.js"),
+            site.mcp_server(settings, "amp.mcpServers"),
+            site.skill(f"{site.project}/.agents/skills" if site.project else f"{root}/skills"),
+        ]
+
+
+def _call(name: str, given: object, run: object) -> ToolCall:
+    result = decoded(at(run, "result"))
+    printed = text(run, "error") or text(run, "error", "message") or text(result) or text(result, "output")
+    return ToolCall(name, given, at(run, "status") != "done", printed, number(result, "exitCode"))
+
+
+HOST = Amp()

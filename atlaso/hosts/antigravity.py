@@ -1,0 +1,132 @@
+"""Google Antigravity. Its hooks say only that the model is about to be called, so the rest is read from its log."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from atlaso.hosts.base import output, transcripts
+from atlaso.hosts.base.actions import ToolCall, Work
+from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
+from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, spoken, text
+from atlaso.hosts.base.transcripts import Entry, Returned
+
+if TYPE_CHECKING:
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
+
+_LOG = "brain/*/.system_generated/logs/transcript.jsonl"
+
+
+class Antigravity(Host):
+    TITLE = "Antigravity"
+    ALIASES = ("agy", "antigravity-cli")
+    PROGRAMS = ("agy", "antigravity")
+    FOLDER, PROJECT_FOLDER = ".gemini/config", ".agents"
+    # PreInvocation is installed twice: as a start, and for the prompt or the step that came before the call.
+    EVENTS: ClassVar[Events] = {
+        "SessionStart": ("start", "sure"),
+        "PreInvocation": ("prompt", "sure"),
+        "Stop": ("reply", "none"),
+    }
+    SAMPLE = "PreInvocation", {"conversationId": "sample", "prompt": "Is memory working?"}
+    TOOLS: ClassVar[Tools] = {
+        **dict.fromkeys(("write_to_file", "replace_file_content", "multi_replace_file_content"), "edit"),
+        "run_command": "command",
+        "view_file": "read",
+    }
+
+    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
+        steps = transcripts.tail(text(payload, "transcriptPath"), b'"source"')
+        steps = [step for step in steps if step.get("source") in ("USER_EXPLICIT", "MODEL")]
+        last_asked = max((n for n, step in enumerate(steps) if step["source"] != "MODEL"), default=None)
+        is_new_turn = not steps or last_asked == len(steps) - 1
+        if event_name == "SessionStart" and any(step["source"] == "MODEL" for step in steps):
+            return None
+        if event_name == "PreInvocation" and steps and is_new_turn:
+            payload = payload | {"prompt": steps[-1].get("content")}
+        event = super().parse(event_name, payload, env)
+        if not event or event.kind != "prompt" or is_new_turn:
+            return event
+        planned = max((n for n, step in enumerate(steps) if step.get("tool_calls")), default=len(steps))
+        done = [self.work(call) for call in _calls(steps[planned:])]
+        work = Work(sum((each.actions for each in done), ()), sum((each.reads for each in done), ()))
+        return event._replace(kind="action", **work._asdict())
+
+    def situation(self, payload: Payload, env: Env) -> Event:
+        roots = tuple(filter(None, map(folder, items(payload, "workspacePaths"))))
+        session = text(payload, "conversationId")
+        return Event("start", self.name, session, at(list(roots), 0), roots=roots * (len(roots) > 1))
+
+    def unwrapped(self, content: object) -> str:
+        request = text(content).partition("<ADDITIONAL_METADATA>")[0].partition("</USER_REQUEST>")[0]
+        return spoken(re.sub("(?m)^Comments on artifact URI:.*", "", request.replace("<USER_REQUEST>", "", 1)))
+
+    def transcript(self, payload: Payload) -> str | None:
+        return text(payload, "transcriptPath") or None
+
+    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
+        return {"injectSteps": [{"ephemeralMessage": output.with_notice(context, notice)}]}
+
+    def find_transcripts(self, env: Env) -> Iterator[str]:
+        return transcripts.find(os.path.dirname(self.folder(env)), f"antigravity*/{_LOG}")
+
+    def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        chat = os.path.abspath(os.path.join(path, "../../.."))
+        session, workspace = session or os.path.basename(chat), _workspace(path)
+        step_by_step: list[Payload] = []
+        for step in transcripts.rows(path, start):
+            if step.get("source") == "USER_EXPLICIT" or text(step, "type") in ("", "PLANNER_RESPONSE"):
+                yield from (Returned("", call) for call in _calls(step_by_step))
+                step_by_step = []
+                if step.get("source") == "USER_EXPLICIT":
+                    moment = transcripts.seconds(step.get("created_at"))
+                    yield PastTurn(session, self.unwrapped(step.get("content")), "", None, workspace, moment)
+                elif step.get("source") == "MODEL":
+                    yield spoken(step.get("content"))
+            step_by_step.append(step)
+
+    def traces(self, site: "InstallTarget") -> list[str]:
+        return [f"{site.home}/.gemini/antigravity*"]
+
+    def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
+        """A plugin, in which every file is ours."""
+        from atlaso.hosts.base.config import MARK, OwnFile
+
+        root = f"{self.root(site)}/plugins/atlaso"
+        start, prompt, stop = (
+            [{"type": "command", "command": site.command(event), "timeout": HOOK_SECONDS}] for event in self.EVENTS
+        )
+        # Each set of hooks has a name of our choosing. An unknown key would void the file.
+        hooks = {"atlaso-briefing": {"PreInvocation": start}, MARK: {"PreInvocation": prompt, "Stop": stop}}
+        return [
+            OwnFile(f"{root}/plugin.json", json.dumps({"name": "atlaso", "description": MARK}, indent=2) + "\n"),
+            OwnFile(f"{root}/hooks.json", json.dumps(hooks, indent=2) + "\n"),
+            site.mcp_server(f"{root}/mcp_config.json", "mcpServers"),
+            site.skill(f"{root}/skills"),
+        ]
+
+
+def _calls(steps: list[Payload]) -> Iterator[ToolCall]:
+    """Those of the first step. Results have no id, so one is matched only to a call that was made alone."""
+    calls = items(steps, 0, "tool_calls")
+    printed = text(steps, 1, "content") if len(calls) == 1 else ""
+    exited = re.search(r"exited with code (\d{1,9})|failed with exit code: (\d{1,9})", printed[:1000])
+    for call in calls:
+        given = at(call, "args")
+        arguments = {name: decoded(value) for name, value in given.items()} if isinstance(given, dict) else None
+        yield ToolCall(text(call, "name"), arguments, False, printed, int(exited[1] or exited[2]) if exited else None)
+
+
+def _workspace(log: str) -> str | None:
+    """The log names no workspace, so this is the folder of the first prompt or command that has one."""
+    for step in transcripts.rows(log, 0, lambda line: b'cwd\\"' in line or b'"Cwd"' in line):
+        metadata = text(step, "content").partition("<ADDITIONAL_METADATA>")[2].partition("</")[0]
+        for found in (folder(decoded(metadata), "cwd"), *(folder(call.given, "Cwd") for call in _calls([step]))):
+            if found:
+                return found
+    return None
+
+
+HOST = Antigravity()

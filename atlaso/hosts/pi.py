@@ -1,0 +1,73 @@
+"""Pi. Its hooks are the callbacks of an extension, which sends payloads in Claude Code's shape."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from atlaso.hosts.base import actions, transcripts
+from atlaso.hosts.base.actions import ToolCall
+from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.host import Env, Tools
+from atlaso.hosts.base.payload import at, folder, items, joined, spoken, text
+from atlaso.hosts.base.plugin import PluginHost
+from atlaso.hosts.base.transcripts import Called, Entry, Returned
+
+if TYPE_CHECKING:
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
+
+
+class Pi(PluginHost):
+    TITLE = "Pi"
+    PROGRAMS = ("pi",)
+    AFTER_SETUP = "Restart Pi, or enter /reload."
+    FOLDER, PROJECT_FOLDER = ".pi/agent", ".pi"
+    FOLDER_VARIABLE = "PI_CODING_AGENT_DIR"
+    TEMPLATE_FOLDERS = ("prompts",)
+    TOOLS: ClassVar[Tools] = {
+        "bash": "command",
+        "powershell": "command",
+        "read": "read",
+        "edit": "edit",
+        "write": "edit",
+    }
+
+    def unwrapped(self, content: object) -> str:
+        """A skill, and each file named with `@`, is pasted before the prompt."""
+        whole = joined(content)
+        while pasted := re.match(r'<(skill|file) name="', whole):
+            whole = whole.partition(f"</{pasted[1]}>")[2].lstrip()
+        return spoken(whole)
+
+    def finished(self, call: ToolCall) -> ToolCall:
+        return actions.with_exit_code(call, r"Command exited with code (\d{1,9})\s*\Z")
+
+    def find_transcripts(self, env: Env) -> Iterator[str]:
+        return transcripts.find(env.get("PI_CODING_AGENT_SESSION_DIR") or f"{self.folder(env)}/sessions", "**/*.jsonl")
+
+    def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        meta = transcripts.first_row(path)
+        forked_at = text(meta, "timestamp") if meta.get("parentSession") else ""
+        for row in transcripts.rows(path, start):
+            message, moment = row.get("message"), transcripts.seconds(row.get("timestamp"))
+            content = at(message, "content")
+            match at(message, "role") if text(row, "timestamp") >= forked_at else None:
+                case "user":
+                    yield PastTurn(text(meta, "id"), self.unwrapped(content), "", None, folder(meta, "cwd"), moment)
+                case "assistant":
+                    yield spoken(content)
+                    calls = (block for block in items(content) if at(block, "type") == "toolCall")
+                    yield from (Called(text(call, "id"), text(call, "name"), at(call, "arguments")) for call in calls)
+                case "toolResult":
+                    call = ToolCall("", None, at(message, "isError") is True, text(content, 0, "text"))
+                    yield Returned(text(message, "toolCallId"), call, moment)
+
+    def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
+        root = self.root(site)
+        return [
+            site.asset(f"{root}/extensions/atlaso.js", "assets/pi-extension.js"),
+            site.mcp_server(f"{root}/mcp.json", "mcpServers", exposure="direct"),
+            site.skill(f"{root}/skills"),
+        ]
+
+
+HOST = Pi()
