@@ -57,6 +57,12 @@ class Cleaned(TypedDict):
     freed_bytes: int
 
 
+class Reviewed(TypedDict):
+    record: Record
+    reason: str
+    against: list[Record]
+
+
 class Me(NamedTuple):
     user_id: str
     device_id: str
@@ -193,6 +199,13 @@ class BrainApi:
     def reflect(self, topic: str, project: str, limit: int) -> Digest:
         reply = self._read("POST", "/v1/reflect", {"q": topic, "project": project, "limit": limit})
         return Digest(str(reply.get("digest") or ""), records_in(reply))
+
+    def review(self, project: str, *, new: bool) -> list[Reviewed]:
+        entries = objects_in(self._read("GET", "/v1/review", {"project": project, "new": new}), "results")
+        return [
+            Reviewed(record=as_record(e), reason=str(e.get("reason")), against=records_in(e, "against"))
+            for e in entries
+        ]
 
     def stats(self) -> Fields:
         return self._call("GET", "/v1/stats", {"bank": self._bank or ALL_BANKS})

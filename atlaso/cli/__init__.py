@@ -28,6 +28,7 @@ COMMANDS = {
         "edit": "memories:edit",
         "forget": "memories:forget",
         "handoff": "handoff:handoff",
+        "review": "review:review",
         "why": "why:why",
         "rules": "rules:app",
         "ui": "daemon:ui",

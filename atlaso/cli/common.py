@@ -11,7 +11,7 @@ import typer
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
 from atlaso.domain.records import Record, replacement
-from atlaso.domain.render import one_line
+from atlaso.domain.render import checked_text, one_line
 from atlaso.settings import Settings
 from atlaso.store.account import why_offline
 from atlaso.system import processes
@@ -71,7 +71,7 @@ def describe(record: Record) -> str:
     """On one line, and with no control character for the terminal to obey."""
     marks: list[str] = [record["scope"], *[record["kind"]] * (record["kind"] != "note")]
     marks += [replacement(record)] * bool(record["replaced_by"])
-    return one_line(f"{record['id']} {record['stated_at'][:10]} [{', '.join(marks)}] {record['text']}")
+    return one_line(f"{record['id']} {record['stated_at'][:10]} [{', '.join(marks)}] {checked_text(record)}")
 
 
 def show(found: Found, as_json: bool, if_empty: str) -> None:

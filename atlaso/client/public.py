@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from atlaso.client.daemon_calls import daemon_in
-from atlaso.domain.records import NO_PROJECT, TOOLS, Kind, Record, Scope
+from atlaso.domain.records import NO_PROJECT, TOOLS, Kind, NoteType, Record, Scope
 from atlaso.errors import BadInput
 from atlaso.settings import Settings
-from atlaso.workspace.project import project_key
+from atlaso.system import paths
+from atlaso.workspace.project import project_key, project_root
 
 if TYPE_CHECKING:
     from atlaso.brain_client.api import SearchFilters
@@ -62,10 +63,24 @@ class Client:
         return daemon_in(self._folder, tool=self.tool, project=self.project)
 
     def remember(
-        self, text: str, *, personal: bool = False, rule: bool = False, tags: Sequence[str] = ()
+        self,
+        text: str,
+        *,
+        personal: bool = False,
+        rule: bool = False,
+        tags: Sequence[str] = (),
+        type: NoteType | None = None,
+        files: Sequence[str] = (),
+        ends_at: str | None = None,
+        replaces: Sequence[str] = (),
     ) -> Remembered:
-        """Stores text as it is given. A rule is part of every session's briefing."""
-        return Remembered(**self._daemon.remember(text=text, personal=personal, rule=rule, tags=list(tags)))
+        """Stores text as it is given. A rule is part of every session's briefing. With `tool`, a note is the agent's.
+
+        `files` are absolute, or from the repository's root. `ends_at` is an ISO 8601 date or time, after which the
+        note is no longer given unasked. `replaces` are the ids of notes that this one makes untrue.
+        """
+        details = {"type": type, "files": list(map(_from_root, _several(files))), "ends_at": ends_at}
+        return Remembered(**self._daemon.remember(text, personal, rule, list(tags), details, _several(replaces)))
 
     def recall(self, query: str, *, limit: int = 5) -> Found:
         """The best matches among this project's notes and the personal ones."""
@@ -115,6 +130,17 @@ class Client:
     def sync(self) -> None:
         """Returns once the outbox is sent, the brain has indexed it and the local copy is current."""
         self._daemon.sync()
+
+
+def _from_root(path: str) -> str:
+    if os.path.isabs(path):
+        path = paths.relative(path, project_root(os.path.dirname(path))) or path
+    if os.path.isabs(path) or (path := os.path.normpath(path.strip()).replace(os.sep, "/")).split("/")[0] in (
+        ".",
+        "..",
+    ):
+        raise BadInput(f"files: {path} is not inside a project; give a path from the repository's root")
+    return path
 
 
 def _several(ids: Sequence[str]) -> list[str]:

@@ -71,7 +71,7 @@ def _best_first(notes: Sequence[Record], uses: Mapping[str, Use], now: str) -> l
         writer, tags = writer_of(note), note["tags"]
         idle_days = (date.fromisoformat(now[:10]) - date.fromisoformat(last_at[:10])).days
         life = _FADES_AFTER_DAYS * (_STANDING_LASTS if note.get("type") in STANDING_TYPES else 1) * (1 + confirmations)
-        if "transcript" in tags or (idle_days > life and writer != "user"):
+        if "transcript" in tags or note.get("missing") or (idle_days > life and writer != "user"):
             continue
         weights[note["id"]] = (
             _BY_TYPE.get(note.get("type", ""), 1)

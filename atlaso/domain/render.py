@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from atlaso.domain.records import Record, writer_of
+from atlaso.domain.review import outdated
 
 TAG = "atlaso-memory"
 MAX_BYTES = 8_900  # hosts cut or drop context at about 10,000
@@ -36,7 +37,15 @@ def one_line(text: str) -> str:
 
 def line(record: Record) -> str:
     marks = [origin(record), *["replaced since"] * bool(record["replaced_by"])]
-    return _inert(f"- [{record['id'][:SHORT_ID]}] {record['stated_at'][:10]} ({', '.join(marks)}): {record['text']}")
+    return _inert(
+        f"- [{record['id'][:SHORT_ID]}] {record['stated_at'][:10]} ({', '.join(marks)}): {checked_text(record)}"
+    )
+
+
+def checked_text(record: Record) -> str:
+    """Its text, and what has since become of the code that it names."""
+    remarks = "; ".join(filter(None, [*record.get("moved", []), outdated(record)]))
+    return f"{record['text']} [{remarks}]" if remarks else record["text"]
 
 
 def origin(record: Record) -> str:
@@ -54,20 +63,26 @@ def fenced(lines: Iterable[str]) -> str:
     return "".join([_HEAD, *map(_inert, lines), _FOOT])
 
 
-def block(records: Iterable[Record], max_tokens: int | None = None, outdated: Sequence[str] = ()) -> Block:
-    """As many whole notes as fit, in the order given, and a word on any rule that does not. Empty if nothing fits."""
+def block(
+    records: Iterable[Record], max_tokens: int | None = None, outdated: Sequence[str] = (), advice: str = ""
+) -> Block:
+    """As many whole notes as fit, in the order given, and a word on any rule that does not. Empty if nothing fits.
+
+    `advice` is ours, and comes last. It is left out where it would take the room of a rule, or much of the notes'.
+    """
     offered = list(records)
     rules = [record for record in offered if record["kind"] == "rule"]
     warning = _OUTDATED.format(", ".join(id_[:SHORT_ID] for id_ in outdated)) if outdated else ""
     room, notice = room_for_lines(max_tokens, with_rules=bool(rules)) - len(warning), ""
+    advice *= 4 * len(advice) <= room - sum(map(size, rules))
     if sum(map(size, rules)) > room >= len(_left_out(rules)):
         chosen = fitting(rules, room - len(_left_out(rules)))
         notice = _left_out([rule for rule in rules if rule not in chosen])
     else:
-        chosen = fitting(offered, room)
+        chosen = fitting(offered, room - len(advice))
     heading = _RULES if any(origin(record) == _KINDS["rule"] for record in chosen) else ""
-    text = "".join([_HEAD, heading, warning, *map(line, chosen), notice, _FOOT]) if chosen or notice or warning else ""
-    return Block(text, [record["id"] for record in chosen])
+    body = "".join([heading, warning, *map(line, chosen), notice, advice])
+    return Block(body and _HEAD + body + _FOOT, [record["id"] for record in chosen])
 
 
 def _left_out(rules: Sequence[Record]) -> str:

@@ -1,12 +1,36 @@
 """Which notes want a look from their user."""
 
+from datetime import date
+
 from atlaso.domain.records import Record, writer_of
 
-NEW = "New"
+NEW, DISPUTED, UNUSED = "New", "Disputed by another note", "Unused for half a year"
+_UNUSED_DAYS = 180
 
 
-def reason(record: Record) -> str | None:
+def outdated(record: Record) -> str:
+    """Why the code speaks against it; empty if it does not."""
+    missing = record.get("missing", [])
+    return f"may be outdated: {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} gone" if missing else ""
+
+
+def looked_at(record: Record) -> str:
+    """When its user last kept or mended it; empty if never."""
+    return max(record.get("kept_at", ""), record.get("edited_at", ""))
+
+
+def reason(record: Record, today: str, last_used: str = "", *, disputed: bool = False) -> str | None:
     """In a few words, or None. Keeping a note makes it the user's own, so it is new only once."""
-    if record["kind"] != "note" or record["replaced_by"]:
+    if record["kind"] not in ("note", "rule") or record["replaced_by"] or "transcript" in record["tags"]:
         return None
-    return NEW if writer_of(record) != "user" and "transcript" not in record["tags"] else None
+    if why := outdated(record):
+        return why[0].upper() + why[1:]
+    if disputed:
+        return DISPUTED
+    alive_at = max(record["stated_at"], record.get("confirmed_at", ""), looked_at(record), last_used)
+    if (
+        record["kind"] == "note"
+        and (date.fromisoformat(today[:10]) - date.fromisoformat(alive_at[:10])).days > _UNUSED_DAYS
+    ):
+        return UNUSED
+    return NEW if writer_of(record) != "user" else None

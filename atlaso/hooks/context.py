@@ -13,6 +13,7 @@ from atlaso.domain.records import MAX_QUERY, HeldBack, Record, digest, timestamp
 from atlaso.domain.tags import UNFINISHED
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import StorageError
+from atlaso.hooks.advice import advice_for
 from atlaso.hosts.base.events import Event
 from atlaso.scrubbing.cleaning import clean
 from atlaso.scrubbing.scrubber import scrub, scrub_to
@@ -163,14 +164,15 @@ class Injector:
     ) -> str:
         """Renders the records, and notes for `atlaso why` and for the next call that they were given."""
         records = list({record["id"]: record for record in reversed(answer.records)}.values())[::-1]
-        block = self._block(records, scrubbed=answer.from_brain and not event.reads, outdated=outdated)
+        advice = self._advice(session, event, alone=not records)
+        block = self._block(records, advice, scrubbed=answer.from_brain and not event.reads, outdated=outdated)
         with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
             if not self._is_heard():
                 return ""
             fitting = [record for record in records if record["id"] in block.ids]
             if (new := self._mark_given(session, event, fitting)) != fitting:
                 block, records = (
-                    self._block(new, outdated=outdated),
+                    self._block(new, advice, outdated=outdated),
                     [r for r in records if r in new or r not in fitting],
                 )
                 if not new:
@@ -193,6 +195,14 @@ class Injector:
             self.given = new
         return block.text
 
+    def _advice(self, session: Session, event: Event, *, alone: bool) -> str:
+        """When to write a note. With no notes to go with, each kind of advice comes once in a context."""
+        advice = advice_for(event, self._settings, in_daemon=self._brain is not None)
+        with suppress(StorageError):
+            if advice and self._is_heard() and not self._store.sessions.first_time(session, [event.kind]) and alone:
+                return ""
+        return advice
+
     def _mark_given(self, session: Session, event: Event, records: list[Record]) -> list[Record]:
         """Returns those that are new to the context. A summary is new again once it has changed."""
         sessions = self._store.sessions
@@ -209,11 +219,13 @@ class Injector:
     def _offline(self, session: Session) -> ReplicaRecall:
         return self._store.offline(self._account, session.settings.view)
 
-    def _block(self, records: list[Record], *, scrubbed: bool = False, outdated: Sequence[str] = ()) -> render.Block:
+    def _block(
+        self, records: list[Record], advice: str = "", *, scrubbed: bool = False, outdated: Sequence[str] = ()
+    ) -> render.Block:
         """A record may be older than a pattern. `scrubbed` ones have just passed all but the user's own."""
         if (patterns := self._settings.scrub_patterns) or not scrubbed:
             records = [{**record, "text": scrub(record["text"], patterns)} for record in records]
-        return render.block(records, self._settings.recall_max_tokens, outdated)
+        return render.block(records, self._settings.recall_max_tokens, outdated, advice)
 
 
 def _situation(session: Session) -> Situation:

@@ -32,7 +32,8 @@ def timeline(found: Found, centre: str) -> str:
 
 def notes(found: Found) -> str:
     lines = [
-        f"{r['id']} {r['stated_at'][:10]} {r['scope']} {r['kind']}: {_replaced(r)}{r['text']}" for r in found.records
+        f"{r['id']} {r['stated_at'][:10]} {r['scope']} {r['kind']}: {_replaced(r)}{render.checked_text(r)}"
+        for r in found.records
     ]
     return _answer(found, lines)
 

@@ -45,6 +45,7 @@ class Settings:
     auto_recall = Setting(True, parsers.switch, "Put notes before the model.")
     auto_capture = Setting(True, parsers.switch, "Store what matters from each turn.")
     capture = Setting("notes", parsers.choice("notes", "full"), "`notes`, or `full` to keep every turn ungated.")
+    agent_notes = Setting(True, parsers.switch, "Tell the agent when to save a note with MCP's `remember`.")
     observations = Setting(True, parsers.switch, "Record the agent's commands, edits and MCP calls.")
     observation_days = Setting(90, parsers.number(0, 36_500), "Days to keep observations; 0 keeps them for good.")
     episodes = Setting(True, parsers.switch, "Keep each exchange that has substance, as evidence and for recall.")

@@ -62,6 +62,45 @@ async def test_an_agent_remembers_recalls_reflects_and_forgets_in_the_project_th
         assert await mcp.call("recall", query="releases") == "Nothing found."
 
 
+async def test_an_agents_note_has_details_meets_its_like_and_replaces_only_what_it_may(box):
+    project = box.project("acme/writing")
+    box.run("rules", "add", "Never deploy on a Friday", cwd=project)
+    [rule] = box.json("rules", "list", cwd=project)
+    typed = box.json("remember", "Staging listens on port 6543", cwd=project)
+    async with agent(box, "claude-code", project) as mcp:
+        details = {"type": "Decision", "files": [str(project / "src/crawl.py"), "./docs/a.md"], "ends_at": "2999-03-01"}
+        first = (await mcp.call("remember", text="The crawler runs 8 workers in parallel", **details)).split()[2]
+        record = json.loads((await mcp.call("get", ids=[first])).splitlines()[2])
+        assert (record["writer"], record["type"], record["files"]) == (
+            "agent",
+            "decision",
+            ["src/crawl.py", "docs/a.md"],
+        )
+        assert record["ends_at"].startswith("2999-03-0")
+
+        newer = "The crawler runs 7 workers in parallel"
+        assert ids_in(said := await mcp.call("remember", text=newer)) == [first]
+        assert (await mcp.call("remember", text=newer, replaces=[f"[{first[:6]}]"])).split()[2] == said.split()[2]
+        assert f'"replaced_by": "{said.split()[2]}"' in await mcp.call("get", ids=[first])
+
+        wrong = [({"replaces": [rule["id"]]}, "a rule"), ({"replaces": [typed["id"]]}, "the user wrote it")]
+        wrong += [({"replaces": ["zzzzzz"]}, "no memory"), ({"files": ["../x"]}, "not inside")]
+        for given, cause in [*wrong, ({"ends_at": "03/04/2999"}, "a date"), ({"ends_at": "2020-01-01"}, "has passed")]:
+            assert cause in await mcp.call("remember", text="Anything goes", fails=True, **given)
+        assert "standing rule" in await mcp.call("forget", ids=[first, rule["id"]], fails=True)
+        recent = await mcp.call("recent")
+        assert "Friday" in recent and "Anything" not in recent
+
+
+def test_the_agent_is_told_when_to_save_and_is_not_nagged(box):
+    chat = box.chat(project=box.project("acme/advice"))
+    assert chat.start().count("`remember`") == 2
+    assert chat.ask("Show me the readme") == ""
+    assert chat.ask("No, we always use pnpm in this repo.").count("`remember`") == 1
+    assert chat.ask("From now on, never commit the build folder.") == ""
+    assert box.chat(project=chat.project, ATLASO_AGENT_NOTES="0").ask("Always write dates as ISO 8601.") == ""
+
+
 async def test_roots_are_asked_for_on_the_stateless_protocol_too(box):
     async def roots(_):
         return ListRootsResult(roots=[Root(uri=box.project("acme/stateless").as_uri())])

@@ -115,6 +115,21 @@ def cleanup(call: Call, asked: requests.Cleanup) -> Reply:
     return call.memories.cleanup(call.user_id, asked)._asdict()
 
 
+@router.get("/v1/review")
+def review(call: Call, asked: requests.Review) -> Reply:
+    """The notes that want a look from their user, each with its `reason` and the notes that speak `against` it."""
+    queue = call.memories.to_review(call.user_id, asked)
+    ids = list({id_ for entry in queue for id_ in (entry.id, *entry.against)})
+    found = {record["id"]: record for record in call.memories.get(call.user_id, ids)}
+    return {
+        "results": [
+            {**found[id_], "reason": reason, "against": [found[other] for other in against if other in found]}
+            for id_, reason, _, against in queue
+            if id_ in found
+        ]
+    }
+
+
 @router.get("/v1/stats")
 def stats(call: Call, asked: requests.InBank) -> Reply:
     """Counts by kind, scope, tool and bank."""

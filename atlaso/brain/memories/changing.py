@@ -57,6 +57,8 @@ def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with
     # An agent's `remember` would mark the user's words as its own.
     if writer != "agent" and authority.outranks(_flat(new), _flat(note)):
         details["writer"] = writer
+    if writer == "user":
+        details |= {"kept_at": new["stated_at"], "missing": []}
     tags = note["tags"]
     if with_tags:
         tags = [*tags, *(tag for tag in new["tags"] if not tag.startswith(_OWN_TO_A_NOTE))]

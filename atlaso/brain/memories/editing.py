@@ -32,6 +32,8 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit, now: 
     if all(row[name] == value for name, value in changes.items()):  # details alone are upkeep, and not the user's word
         return row if details == row["details"] else changing.rewrite(conn, retrieval, row, {"details": details})
     details["edited_at"] = now
+    if changes["text"] != row["text"]:  # what the code said of the old text
+        details = {name: value for name, value in details.items() if name not in ("missing", "moved")}
     if changes["kind"] in ("note", "rule") and any(changes[name] != row[name] for name in ("text", "kind")):
         details["writer"] = "user"
         changes["tags"] = ["source:user" if tag == "source:agent" else tag for tag in changes["tags"]]

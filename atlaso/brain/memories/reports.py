@@ -10,15 +10,13 @@ from sqlalchemy import exists, func, select
 
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import DEFAULT_BANK, memories, tombstones
-from atlaso.brain.memories import rows
+from atlaso.brain.memories import reviewing, rows
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST
-from atlaso.domain import review
-from atlaso.domain.records import Record, record_from
+from atlaso.domain.records import Record
 from atlaso.domain.render import one_line
 
 MAX_HISTORY = 100
 MAX_TITLE = 120
-REVIEWED_AMONG = 2_000  # the latest notes
 
 m = memories.c
 _LABELLED = re.compile(r"([A-Z][a-z ]{2,14}): (.*)")
@@ -35,13 +33,6 @@ class Session(NamedTuple):
     turns: int
     actions: int
     last_at: str
-
-
-class ToReview(NamedTuple):
-    id: str
-    reason: str
-    sources: Sequence[str] = ()
-    against: Sequence[str] = ()  # the notes that say otherwise
 
 
 class Day(NamedTuple):
@@ -143,19 +134,9 @@ class Reports:
                 found |= {step["id"]: step for step in earlier}
             return sorted(found.values(), key=lambda step: (step["stated_at"], not step["replaced_by"]), reverse=True)
 
-    def to_review(self, user_id: str, project: str = "") -> list[ToReview]:
-        """Newest first, but that the notes which are merely new come last."""
-        where = [
-            m.user_id == user_id,
-            m.kind == "note",
-            m.replaced_by.is_(None),
-            *[m.project == project] * bool(project),
-        ]
+    def to_review(self, user_id: str, project: str = "") -> list[reviewing.ToReview]:
         with self._database.read() as conn:
-            latest = conn.execute(select(memories).where(*where).order_by(*NEWEST_FIRST).limit(REVIEWED_AMONG))
-            notes = [record_from(row, row["details"]) for row in latest.mappings()]
-        queue = [ToReview(note["id"], why, note.get("sources", ())) for note in notes if (why := review.reason(note))]
-        return sorted(queue, key=lambda one: one.reason == review.NEW)
+            return reviewing.queue(conn, [m.user_id == user_id, *[m.project == project] * bool(project)])
 
     def last_stated(self, user_id: str, ids: Sequence[str]) -> str | None:
         with self._database.read() as conn:

@@ -164,6 +164,11 @@ class Briefing(InChat):
     max_tokens: Count = 1_000
 
 
+class Review(InBank):
+    project: Name = ""
+    new: bool = False
+
+
 class Search(InBank):
     q: Question = ""
     project: Name = ""

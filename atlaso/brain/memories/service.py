@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete
 
 from atlaso.brain.db import feed
+from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import tombstones, withdrawals
 from atlaso.brain.memories import (
@@ -18,6 +19,8 @@ from atlaso.brain.memories import (
     listing,
     purging,
     ranked,
+    requests,
+    reviewing,
     rows,
     storing,
 )
@@ -31,8 +34,10 @@ from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.memories.storing import Outcome
 from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Retrieval
+from atlaso.domain import review
 from atlaso.domain.quotes import is_history
 from atlaso.domain.records import ALL_BANKS, Record
+from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
 
 
@@ -187,6 +192,11 @@ class Memories:
     def count(self, user_id: str, bank: str = ALL_BANKS) -> int:
         with self._database.read() as conn:
             return listing.count(conn, rows.owned(user_id, bank))
+
+    def to_review(self, user_id: str, request: requests.Review) -> list[reviewing.ToReview]:
+        with self._database.read() as conn:
+            queue = reviewing.queue(conn, visible(Reader(user_id), View(request.bank, request.project)))
+        return [entry for entry in queue if request.new or entry.reason != review.NEW][: reviewing.MOST_LISTED]
 
     def stats(self, user_id: str, bank: str = ALL_BANKS) -> dict[str, Any]:
         with self._database.read() as conn:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from atlaso.daemon.operations import account, forgetting, reading, syncing, writing
+from atlaso.daemon.operations import account, forgetting, reading, reviewing, syncing, writing
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.runtime import Runtime
 
@@ -22,6 +22,9 @@ class Operations(Request):
 
     remember = writing.remember
     edit = writing.edit
+
+    review = reviewing.review
+    keep = reviewing.keep
 
     forget = forgetting.forget
     cleanup = forgetting.cleanup

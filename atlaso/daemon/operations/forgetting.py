@@ -28,6 +28,9 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     ids, session = request.full_ids(ids), request.full_session(session)
     records, outbox = _matching(request, ids, session, project), store.outbox(account)
     found = [record["id"] for record in records]
+    if request.tool and (rule := next((record for record in records if record["kind"] == "rule"), None)):
+        remedy = f"only the user can, with `atlaso rules remove {rule['id']}`"
+        raise BadInput(f"nothing was forgotten: an agent cannot erase a standing rule; {remedy}")
     chats = {(r["tool"], r["session"]) for r in records if r["tool"] and r["session"]}
     summaries = _matching(request, sorted({record_id(summary_client_id(*c)) for c in chats} - set(found)), None, None)
     with store.db.transaction():

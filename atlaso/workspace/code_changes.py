@@ -1,0 +1,154 @@
+"""What became of the files and symbols that notes name, as the history of one branch tells it.
+
+A name counts as gone only if a commit later than the note removed it. So nothing is said of a library's function, an
+ignored file, or code that this clone has yet to pull.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from atlaso.domain.records import Details, Record
+from atlaso.domain.review import looked_at
+from atlaso.workspace.git_program import run_git
+
+COMMITS_FOR_FILES, COMMITS_FOR_SYMBOLS = 2_000, 200  # the latest; what was found earlier stays with the note
+MOVED = " is now "
+_MOST_SYMBOLS = 1_000
+_FILE = re.compile(r"(?<![\w./-])(?:\./)?([\w.@-]+(?:/[\w.@-]+)*\.\w+)")
+_SYMBOL = re.compile(r"(?<![\w./-])(?:\w+\.)*([A-Za-z_]\w{3,})(?!\w|[./-]\w)(\()?", re.ASCII)
+_CODE_LIKE = re.compile(r"[a-zA-Z]_[a-zA-Z]|^[a-z]{2,}[A-Z][a-z]|[a-z][A-Z][a-z]+[A-Z]")
+_HUMPED = re.compile(r"[a-z][A-Z]")
+_ABOUT_ABSENCE = re.compile(r"\b(?:remov|delet|dropp|renam|replac|deprecat|no longer|instead of|(?:never|not|n't) use)")
+
+
+class _Change(NamedTuple):
+    at: int
+    path: str
+    new_path: str | None  # None if it was deleted, and the same path if it was added
+
+
+def check(root: str, ref: str, notes: Sequence[Record]) -> dict[str, Details]:
+    """By id, the new `files`, `moved` and `missing` of each note for which one of them has changed."""
+    history = _History(root, ref, notes)
+    found = {note["id"]: (note, history.details_of(note)) for note in notes}
+    return {id_: new for id_, (note, new) in found.items() if any(new.get(key) != note.get(key, []) for key in new)}
+
+
+def symbols_in(text: str) -> list[str]:
+    """Names that only code has. `TypeScript` could be a class, but counts as one only in backticks."""
+    return [
+        match[1]
+        for match in _SYMBOL.finditer(text)
+        if match[2] or _CODE_LIKE.search(match[1]) or (_HUMPED.search(match[1]) and text.count("`", 0, match.end()) % 2)
+    ]
+
+
+class _History:
+    def __init__(self, root: str, ref: str, notes: Sequence[Record]) -> None:
+        self._root, self._ref, self._notes = root, ref, notes
+
+    def details_of(self, note: Record) -> Details:
+        since, anchors = _since(note), note.get("files", [])
+        moved = dict(entry.partition(MOVED)[::2] for entry in note.get("moved", []))
+        named = {name: moved.get(name) or self._full_path(name) for name in _FILE.findall(note["text"])}
+        now = {path: self._follow(path, since) for path in (*anchors, *named.values())}
+        moved |= {name: new for name, path in named.items() if (new := now[path]) and new != path}
+        gone = [path for path in named.values() if not now[path]]
+        gone += [symbol for symbol in symbols_in(note["text"]) if self._removed_at.get(symbol, 0) >= since]
+        if anchors and not any(now[path] for path in anchors):
+            gone += anchors
+        still = [name for name in note.get("missing", []) if not self._is_back(name)]
+        return {
+            "files": list(dict.fromkeys(now[path] or path for path in anchors)),
+            "moved": [f"{old}{MOVED}{new}" for old, new in moved.items() if not f"/{new}".endswith(f"/{old}")],
+            "missing": [] if _ABOUT_ABSENCE.search(note["text"].lower()) else list(dict.fromkeys(still + gone))[:5],
+        }
+
+    def _follow(self, path: str, since: int) -> str | None:
+        """Where the file is today."""
+        for _ in range(20):
+            last = self._last_change.get(path)
+            if not last or last.at < since or last.new_path == path:
+                break
+            if not last.new_path:
+                return None
+            path, since = last.new_path, last.at
+        return path
+
+    def _full_path(self, name: str) -> str:
+        """Notes often give only the end of a path."""
+        changed = [path for path in self._by_name.get(name.rpartition("/")[2], ()) if f"/{path}".endswith(f"/{name}")]
+        left = [path for path in changed if self._last_change[path].new_path != path]
+        return left[0] if len(left) == 1 and f"/{name}\0" not in self._tree else name
+
+    def _is_back(self, name: str) -> bool:
+        """Being there is not enough, since this clone may be older than the one that saw it go."""
+        if change := self._last_change.get(name):
+            return change.new_path == name
+        return self._symbol_edits.get(name, (0, "-"))[1] == "+" and name not in self._removed_at
+
+    @cached_property
+    def _last_change(self) -> dict[str, _Change]:
+        last: dict[str, _Change] = {}
+        options = (f"-{COMMITS_FOR_FILES}", "--name-status", "--find-renames", "-z")
+        for at, body in self._commits(*options):
+            fields = iter(body.strip("\0\n").split("\0"))
+            for status, path in zip(fields, fields, strict=False):
+                if status[0] == "R":
+                    new_path = next(fields)
+                    last.setdefault(path, _Change(at, path, new_path))
+                    last.setdefault(new_path, _Change(at, new_path, new_path))
+                elif status in ("A", "D"):
+                    last.setdefault(path, _Change(at, path, path if status == "A" else None))
+        return last
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._last_change:
+            found.setdefault(path.rpartition("/")[2], []).append(path)
+        return found
+
+    @cached_property
+    def _tree(self) -> str:
+        return "/" + run_git(self._root, "ls-tree", "-r", "-z", "--name-only", self._ref).replace("\0", "\0/")
+
+    @cached_property
+    def _symbol_edits(self) -> dict[str, tuple[int, str]]:
+        """When a line with each symbol was last added (+) or removed (-)."""
+        wanted = list(dict.fromkeys(name for note in self._notes for name in symbols_in(note["text"])))[:_MOST_SYMBOLS]
+        edits: dict[str, tuple[int, str]] = {}
+        names = set(wanted)
+        for at, patch in self._commits(f"-{COMMITS_FOR_SYMBOLS}", "--patch", "--unified=0") if names else ():
+            for sign in "+-":
+                lines = " ".join(re.findall(rf"(?m)^[{sign}](?![{sign}]{{2}} )(.*)", patch))
+                for name in names.intersection(re.findall(r"\w+", lines)):
+                    edits.setdefault(name, (at, sign))
+        return edits
+
+    @cached_property
+    def _removed_at(self) -> dict[str, int]:
+        removed = {name: at for name, (at, sign) in self._symbol_edits.items() if sign == "-"}
+        if removed:
+            options = ("-h", "-o", "-w", "-F", "-I", *(word for name in removed for word in ("-e", name)))
+            for name in set(run_git(self._root, "grep", *options, self._ref, "--").split()):
+                removed.pop(name, None)
+        return removed
+
+    def _commits(self, *options: str) -> Iterator[tuple[int, str]]:
+        """Newest first. A merge is one change, dated when it reached this branch."""
+        since = f"--max-age={min(map(_since, self._notes))}"
+        shown = ("--first-parent", "--diff-merges=first-parent", "--format=%x01%ct%x02", since, *options)
+        for commit in re.split(r"\x01(?=\d+\x02)", run_git(self._root, "log", *shown, self._ref, "--"))[1:]:
+            at, _, body = commit.partition("\x02")
+            yield int(at), body
+
+
+def _since(note: Record) -> int:
+    """What happened before the user last kept or mended a note, they have seen."""
+    if kept_at := looked_at(note):
+        return int(datetime.fromisoformat(kept_at).timestamp()) + 1
+    return int(datetime.fromisoformat(note["stated_at"]).timestamp())
