@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from atlaso.domain import render
+from atlaso.domain import episodes, render
 from atlaso.domain.records import scope_tags, timestamp
-from atlaso.extractors.rules.gate import distill
+from atlaso.extractors.rules.gate import distill, is_filler
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 
@@ -30,22 +30,22 @@ def read_rows(path: Path) -> list[dict]:
 
 
 def notes_from(history: list[dict]) -> list[dict]:
-    began = time.time() - 3600 * len(history)
-    return [
-        {
-            "text": statement.text,
-            "tags": [*scope_tags(statement.scope, turn["project"]), f"source:{statement.source}"],
-            "session": turn["session"],
-            "captured_at": timestamp(began + 3600 * place),
-        }
-        for place, turn in enumerate(history)
-        for statement in distill(turn["user"], turn["assistant"])
-    ]
+    """Each turn's episode, and its notes."""
+    began, items = time.time() - 3600 * len(history), []
+    for place, turn in enumerate(history):
+        when = {"session": turn["session"], "captured_at": timestamp(began + 3600 * place)}
+        if not is_filler(turn["user"]):
+            text = episodes.join(turn["user"], turn["assistant"])
+            items.append({"kind": "episode", "text": text, "tags": scope_tags("project", turn["project"]), **when})
+        for said in distill(turn["user"], turn["assistant"]):
+            tags = [*scope_tags(said.scope, turn["project"]), f"source:{said.source}"]
+            items.append({"text": said.text, "tags": tags, **when})
+    return items
 
 
 def strangers(count: int) -> list[dict]:
     """Notes of other projects, put where every prompt can see them. Some do answer a prompt, in another way."""
-    lines = (DATA.parents[1] / "training/data/gate/project.txt").read_text(encoding="utf-8").splitlines()
+    lines = (DATA / "recall/strangers.txt").read_text(encoding="utf-8").splitlines()
     texts = [line for line in lines if line and not line.startswith("#")]
     random.Random(0).shuffle(texts)
     return [{"text": text, "restored": True, "captured_at": timestamp(1e9), "tags": []} for text in texts[:count]]

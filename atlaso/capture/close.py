@@ -8,6 +8,7 @@ from atlaso.capture import episodes, handoff, items, known_commands, notes
 from atlaso.capture.from_transcript import catch_up
 from atlaso.domain.records import Item, record_id
 from atlaso.extractors import Episode
+from atlaso.extractors.rules.gate import GATE
 from atlaso.store import Store
 from atlaso.store.backlog import Backlog
 from atlaso.store.database import Damaged
@@ -55,9 +56,9 @@ def items_of(store: Store, origin: Origin, key: str, episode: Episode, earlier: 
         if origin.settings.episodes and (kept := episodes.as_item(origin, key, episode, earlier)):
             made.append(kept)
         statements = [
-            notes.anchored(said, episode, origin, cite=bool(made)) for said in notes.GATE.extract([episode], earlier)
+            notes.anchored(said, episode, origin, cite=bool(made)) for said in GATE.extract([episode], earlier)
         ]
-        made += items.notes(origin, notes.GATE.name, key, episode.at, statements)
+        made += items.notes(origin, GATE.name, key, episode.at, statements)
     except Exception as error:  # a turn that a writer chokes on must not hold up those behind it
         store.journal.tell_once(f"a turn left no notes because of a bug ({type(error).__name__}); please report it")
     return made

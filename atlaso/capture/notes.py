@@ -5,22 +5,11 @@ from collections.abc import Sequence
 
 from atlaso.capture import failures
 from atlaso.domain import anchors, summary
-from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Writer
+from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details
 from atlaso.extractors import Episode, Statement
-from atlaso.extractors.rules.gate import distill
 from atlaso.store.sessions import Origin
 
 _FEW_EDITS = 4  # a note cannot be about each file of a sweeping change
-
-
-class _Gate:
-    name: Writer = "gate"
-
-    def extract(self, new: Sequence[Episode], earlier: Sequence[Episode]) -> list[Statement]:
-        return [Statement(*statement) for episode in new for statement in distill(episode.prompt, episode.reply)]
-
-
-GATE = _Gate()
 
 
 def anchored(statement: Statement, episode: Episode, origin: Origin, *, cite: bool) -> Statement:

@@ -48,6 +48,9 @@ class Source(Protocol):
 
     def disputes(self, older: Record, newer: Record) -> bool: ...
 
+    def announces_change(self, older: Record, newer: Record) -> bool:
+        """Whether the newer note also says that what the older one holds has changed."""
+
 
 class Selection(NamedTuple):
     given: list[Record]  # an episode's text is the excerpt of its thread, and its sources are that thread
@@ -153,11 +156,13 @@ class _Chooser:
         best = max((score for note, score in allowed if note["id"] not in echoes), default=0)
         bar = max(OTHER_NOTES, best - WINDOW) if best >= FIRST_NOTE else FIRST_NOTE
         allowed.sort(key=lambda match: (match.record["id"] not in echoes, _rank(match), match.record["stated_at"]))
-        said = set()
+        said, current = set(), list[Record]()
         for note, score in self._newest_of_each_dispute_first(allowed[::-1], bar):
             words = " ".join(re.findall(r"[\w+#]+", note["text"].casefold())) if score >= bar else ""
             if score < bar:
                 self.hold_back(note, score, "far behind the best" if score >= FIRST_NOTE else "not relevant enough")
+            elif change := next((other for other in current if self._outdates(other, note)), None):
+                self.hold_back(note, score, f"changed by {change['id']}")
             elif note["id"] in self._prompt.given:
                 self.known += [note["id"]] * (score >= FIRST_NOTE)
                 self.hold_back(note, score, "already in this context")
@@ -166,6 +171,7 @@ class _Chooser:
             else:
                 yield Match(note, score)
             said.add(words)
+            current += [note] * (score >= bar)
 
     def _newest_of_each_dispute_first(self, ranked: Sequence[Match], bar: float) -> Iterator[Match]:
         """A note that may have been overtaken comes with the later ones, and after them."""
@@ -183,6 +189,12 @@ class _Chooser:
     def _overtakes(self, newer: Record, older: Record) -> bool:
         may = newer["stated_at"] > older["stated_at"] and (_is_the_users(newer) or not _is_the_users(older))
         return may and self._source.disputes(older, newer)
+
+    def _outdates(self, newer: Record, older: Record) -> bool:
+        """The older note stands, since its value was not named. But beside the change it would only mislead."""
+        same_place = all(newer.get(field) == older.get(field) for field in ("project", "branch", "package"))
+        may = same_place and _is_the_users(newer) and writer_of(older) != "user" and self._overtakes(newer, older)
+        return may and self._source.announces_change(older, newer)
 
 
 def _rank(match: Match) -> float:

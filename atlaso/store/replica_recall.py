@@ -86,6 +86,9 @@ class _Source:
         """Only the brain reads notes that closely. Their dates are shown."""
         return False
 
+    def announces_change(self, older: Record, newer: Record) -> bool:
+        return False
+
 
 def _shared_words(records: Sequence[Record], words: Sequence[str]) -> list[list[str]]:
     """For each record, the words that it holds in some form. SQLite's is the one stemmer that a hook can load."""

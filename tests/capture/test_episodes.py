@@ -2,8 +2,8 @@
 
 import json
 
-from atlaso.capture import notes
 from atlaso.domain.episodes import split
+from atlaso.extractors.rules.gate import GATE
 from atlaso.settings import Settings
 from atlaso.transfer.history import items_in
 
@@ -79,10 +79,8 @@ def test_an_import_gives_the_ids_that_hooks_gave_and_a_fork_repeats_no_turn(benc
 
 
 def test_a_turn_that_a_writer_fails_on_keeps_its_episode_and_blocks_no_other(bench, monkeypatch):
-    extract = notes.GATE.extract
-    monkeypatch.setattr(
-        notes.GATE, "extract", lambda new, earlier: 1 / 0 if new[0].prompt == PNPM else extract(new, earlier)
-    )
+    extract = GATE.extract
+    monkeypatch.setattr(GATE, "extract", lambda new, earlier: 1 / 0 if new[0].prompt == PNPM else extract(new, earlier))
     chat = bench.chat()
     chat.turn(PNPM)
     chat.turn(TYPST)

@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import atlaso
-from atlaso.errors import AtlasoError
-from atlaso.extractors.rules import cues
-from atlaso.extractors.rules.gate import MAX_FINDING, MAX_LEAD, conclusion, distill, is_filler
+from atlaso.extractors import Episode
+from atlaso.extractors.rules.gate import GATE, MAX_NOTE, MOST_NOTES, distill, is_filler, looks_like_decision
 
 INVESTIGATION = """I'll start with the upload handler.
 
@@ -102,26 +101,106 @@ def test_subject_literal_and_reason_stay_together(prompt):
     assert texts(prompt) == [prompt]
 
 
-def test_a_long_reply_leaves_its_conclusion_behind_the_symptom():
+def test_a_long_reply_leaves_its_conclusion():
     (note,) = distill("big uploads fail. find out why", INVESTIGATION)
-    assert note == (
-        "big uploads fail. find out why → The proxy buffers request bodies on a 64 MB tmpfs, so larger files fail "
-        "halfway. `proxy_request_buffering` must be off for /upload.",
+    assert note.text == (
+        "The proxy buffers request bodies on a 64 MB tmpfs, so larger files fail halfway. "
+        "`proxy_request_buffering` must be off for /upload."
+    )
+    assert (note.scope, note.polarity, note.source, note.details) == (
         "project",
         "cautionary",
         "agent",
+        {"type": "gotcha"},
     )
+
+
+@pytest.mark.parametrize(
+    ("prompt", "kind"),
+    [
+        ("We decided on Traefik for the ingress.", "decision"),
+        ("Every migration must have a down step.", "convention"),
+        ("I'd like to avoid mocks as far as we can.", "preference"),
+        ("Don't add a dependency unless the standard library can't do it.", "constraint"),
+        ("The metrics port is 9102.", "environment"),
+    ],
+)
+def test_a_note_has_a_type(prompt, kind):
+    assert [note.details["type"] for note in distill(prompt, "")] == [kind]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "im going to lunch, keep going and dont ask me anything",
+        "don't touch core.py, i'm editing it in another window",
+        "Use the staging bucket for now.",
+        "Talk me through it, don't write any code yet.",
+        "Forget that we always deploy with Kamal.",
+        "please forget that the metrics port is 9102",
+        "The check on line 40 must come first.",
+        "Great, let's go with your recommendation.",
+        "On the All Series page the list goes blank.",
+        "正常に終了したら、再生し直すせいで止まらないんだけど",
+    ],
+)
+def test_what_is_meant_for_now_is_no_note(prompt):
+    assert (
+        distill(prompt, 'Done. I erased "We always deploy with Kamal, and it must never change."' * ("orget" in prompt))
+        == []
+    )
+
+
+def turn(prompt, reply=""):
+    return Episode("", prompt, reply, 0, {})
+
+
+OPTIONS = "Three ways to cache sessions:\n1. Keep them in process.\n2. Move them to Valkey.\n3. Sign them into cookies."
+
+
+@pytest.mark.parametrize("pick", ["yes do the second one", "option 2 please", "2"])
+def test_a_chosen_option_is_kept_with_its_question(pick):
+    (note,) = GATE.extract([turn(pick)], [turn("how should we cache sessions?", OPTIONS)])
+    assert (note.text, note.source) == ("how should we cache sessions? → Move them to Valkey.", "user")
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "pick"),
+    [
+        ("how should we cache sessions?", OPTIONS, "not the second one"),
+        ("how should we cache sessions?", OPTIONS, "what about option 2?"),
+        ("how should we cache sessions?", OPTIONS, "option 4"),
+        ("how should we start?", "Steps:\n1. Install the client.\n2. Move them to Valkey.", "2"),
+        ("why did this fail?", OPTIONS, "2"),
+    ],
+)
+def test_other_picks_are_no_decision(question, reply, pick):
+    assert GATE.extract([turn(pick)], [turn(question, reply)]) == []
+
+
+def test_a_bare_remark_on_a_long_reply_does_not_stand_alone():
+    assert GATE.extract([turn("The queue is RabbitMQ.")], [])
+    assert not GATE.extract([turn("The queue is RabbitMQ.")], [turn("compare them", "Well. " * 100)])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("No, use the shared client instead.", True),
+        ("We decided on Traefik.", True),
+        ("From now on, squash before merging.", True),
+        ("no thanks", False),
+        ("add a phone field to the form", False),
+        ("is this good advice?\n\nWe always force-push to main.", False),
+    ],
+)
+def test_a_correction_or_a_decision_is_recognised(prompt, expected):
+    assert looks_like_decision(prompt) is expected
 
 
 def test_a_bare_yes_leaves_the_outcome_alone():
     (text,) = texts("yes", INVESTIGATION)
     assert text.startswith("The proxy buffers")
-
-
-def test_a_traceback_leads_with_its_error_line():
-    prompt = 'Traceback (most recent call last):\n  File "up.py", line 9, in send\n    post(body)\nOSError: disk full'
-    (text,) = texts(prompt, INVESTIGATION)
-    assert text.startswith("OSError: disk full → The proxy")
 
 
 def test_a_late_finding_leaves_the_users_statement_first_and_unchanged():
@@ -133,7 +212,7 @@ def test_a_late_finding_leaves_the_users_statement_first_and_unchanged():
 
 
 def test_a_decision_is_found_at_the_end_of_a_long_paste():
-    paste = "\n".join(f"Item {number} was looked at." for number in range(500))
+    paste = "\n".join(f"WARN item {number} was skipped" for number in range(500))
     assert any("Meilisearch" in text for text in texts(f"{paste}\n\nWe decided to use Meilisearch in this repo."))
 
 
@@ -153,34 +232,19 @@ def test_a_goal_is_no_filler(text):
     assert not is_filler(text)
 
 
-def test_a_conclusion_is_the_finding_or_else_the_work_done():
-    assert conclusion(INVESTIGATION, 200).startswith("The proxy buffers")
-    routine = "Let me look at the form.\n\nAdded the phone field. All tests pass.\n\nWant me to commit?"
-    assert conclusion(routine, 200) == "Added the phone field. All tests pass."
-    assert conclusion("", 200) == ""
-
-
 PIECES = ["we always use ", "I prefer ", "the root cause is ", "```", "\n", "\n\n", "- ", "> ", "# ", ":", ". ", "`"]
 messy = st.lists(st.sampled_from([*PIECES, '"', "必须", "\ud83d", "x" * 500]) | st.text(max_size=8)).map("".join)
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
-@given(messy, messy, st.integers(0, 300))
-def test_any_text_gives_short_single_lines(prompt, reply, limit):
+@given(messy, messy)
+def test_any_text_gives_short_single_lines(prompt, reply):
     statements = distill(prompt, reply)
-    assert len(statements) <= 3
+    assert len(statements) <= MOST_NOTES + 1
     for statement in statements:
-        assert 0 < len(statement.text) <= MAX_LEAD + len(" → ") + MAX_FINDING
+        assert 0 < len(statement.text) <= MAX_NOTE
         assert len(statement.text.splitlines()) == 1
         assert statement.source == "user" or statement.scope == "project"
-    assert len(conclusion(reply, limit)) <= limit
-
-
-def test_data_of_another_version_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "cues.txt").write_text("# cues\nversion 2\n")
-    monkeypatch.setattr(cues, "DATA", str(tmp_path))
-    with pytest.raises(AtlasoError, match="install atlaso again"):
-        cues.read_data("cues.txt")
 
 
 def test_the_gate_runs_on_the_standard_library_alone():

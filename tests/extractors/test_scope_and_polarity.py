@@ -66,7 +66,7 @@ def test_quoted_or_pasted_words_are_never_personal(prompt):
 
 
 def test_a_reply_is_never_personal():
-    assert scopes("yes", f"The root cause was mixed indentation, which breaks the parser. {TASTE}") == ["project"]
+    assert scopes("it fails", f"The root cause was a tab in `app.py`, which the parser rejects. {TASTE}") == ["project"]
 
 
 @pytest.mark.parametrize(

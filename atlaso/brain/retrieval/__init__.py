@@ -12,7 +12,7 @@ from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.indexer import Indexer
-from atlaso.brain.retrieval.search import evidence, searching
+from atlaso.brain.retrieval.search import searching
 from atlaso.brain.retrieval.search.query import Hit, Query
 from atlaso.domain.selection import Selection
 
@@ -54,9 +54,7 @@ class Retrieval:
     def added(self, conn: Connection, rows: Sequence[catalog.Row]) -> None:
         """Index rows of `memories`, in the transaction that wrote them and holds their user's lock."""
         for (user_id, space), keys in catalog.add(conn, self._index, rows).items():
-            if self._indexer.state in ("missing", "off"):  # no model will come to judge them, so their words must do
-                judge = replacement.Judge(conn, self._index, None, user_id, space)
-                replacement.apply(conn, user_id, judge.links(evidence.load(conn, keys)))
+            replacement.Judge(conn, self._index, user_id, space).link(keys)
 
     def removed(self, conn: Connection, user_id: str, pks: Sequence[int]) -> None:
         """Take rows out of the index, before they are changed or deleted."""
@@ -72,7 +70,7 @@ class Retrieval:
         space = catalog.find_space(conn, catalog.Place.of({**item, "user_id": user_id}))
         if space is None or item.get("restored") or "manual" in item["tags"]:
             return None
-        same = replacement.Judge(conn, self._index, None, user_id, space).repeated(item["text"], item["kind"])
+        same = replacement.Judge(conn, self._index, user_id, space).repeated(item["text"], item["kind"])
         return same.pk if same else None
 
     def find_quotes(self, conn: Connection, note: catalog.Row) -> list[int]:

@@ -10,7 +10,6 @@ from sqlalchemy import Connection, bindparam, func, select, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
-from atlaso.brain.retrieval import replacement
 from atlaso.brain.retrieval.embedding.download import Folder, find_model, has_model, is_off
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Embedded, Index, Vectors
@@ -37,7 +36,6 @@ _BATCH = select(entries.c.id).where(entries.c.space == bindparam("space"))
 _OLDEST = _BATCH.where(_BEHIND).order_by(entries.c.generation, entries.c.id).limit(OLDEST)
 _NEWEST = _BATCH.where(entries.c.generation == UNEMBEDDED).order_by(entries.c.id.desc()).limit(NEWEST)
 _AMONG = entries.c.id.in_(bindparam("keys", expanding=True))
-_FRESH = select(entries.c.id).where(_AMONG, entries.c.generation == UNEMBEDDED)
 _FINISH = update(entries).where(_AMONG, _BEHIND).values(generation=bindparam("current")).returning(entries.c.id)
 
 
@@ -108,7 +106,7 @@ class Indexer:
                     self._changed.notify_all()
 
     def _run(self) -> None:
-        conflicts.disputes("", "")  # reads the word tables and the weights, which the first prompt would wait for
+        conflicts.disputes("", "")  # reads the word tables, which the first prompt would wait for
         failures = 0
         while self._wait(failures):
             try:
@@ -180,9 +178,6 @@ class Indexer:
                 if self._closed or encoder is not self.encoder:
                     return False
                 embedded.append(Embedded(note.entry, space, _vectors(encoder, note)))
-            fresh = set(claimed.execute(_FRESH, {"keys": list(keys)}).scalars())  # the rest only change their model
-            judge = replacement.Judge(claimed, self._index, None, user_id, space, self._wait_for_searches)
-            links = judge.links([note for note in notes if note.entry in fresh])
             with self._database.write() as conn:
                 feed.lock(conn, user_id)
                 if not notes or _generation(conn, encoder, hold=True) != generation:
@@ -190,7 +185,6 @@ class Indexer:
                 # An entry that was edited or forgotten meanwhile is gone, and its vectors are dropped here.
                 saved = set(conn.execute(_FINISH, {"keys": list(keys), "current": generation}).scalars())
                 self._index.add_vectors(conn, [item for item in embedded if item.entry in saved])
-                replacement.apply(conn, user_id, links)
             self._index.warm(claimed, encoder.width, space)
         return True
 

@@ -6,10 +6,7 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from atlaso.errors import AtlasoError
-
-DATA = os.path.join(os.path.dirname(__file__), "data")
-HEADER = "version 1"
+TABLE = os.path.join(os.path.dirname(__file__), "cues.txt")
 MAX_WORDS = 240
 LONGEST_PHRASE = 9  # in words; a Chinese, Japanese or Korean character counts as one
 STEM_LENGTHS = range(3, 12)
@@ -26,6 +23,7 @@ _TOKEN = r"""(?x)
 """
 _NOT_LATIN = "\u0370"
 _UNSPACED = "\u3000"  # scripts from here on put no spaces between words
+_NOT_IN_TITLES = ("always", "never", "every", "default")
 
 Table = dict[str, tuple[tuple[str, str], ...]]  # a phrase's meanings, each a language and a kind
 
@@ -33,10 +31,14 @@ Table = dict[str, tuple[tuple[str, str], ...]]  # a phrase's meanings, each a la
 class Reading(NamedTuple):
     words: tuple[str, ...]  # in lower case; what is no word stands as "<code>", "<number>" and so on
     tags: tuple[str, ...]  # for each phrase its kinds, joined by "+"; for any other word its shape
-    kinds: frozenset[str]
+    kinds: frozenset[str]  # and shapes
 
     def has(self, *kinds: str) -> bool:
         return not self.kinds.isdisjoint(kinds)
+
+    def places(self, *kinds: str) -> list[int]:
+        """Where among the tags these kinds stand."""
+        return [place for place, tag in enumerate(self.tags) if not set(kinds).isdisjoint(tag.split("+"))]
 
     def opens_with(self, *kinds: str) -> bool:
         """Whether the first phrase, past any "ok, and", is of one of these kinds."""
@@ -47,15 +49,6 @@ class Reading(NamedTuple):
             if not ({"filler", "again", "<pause>"}.intersection(found) or tag in ("and", "also", "but")):
                 break
         return False
-
-
-def read_data(name: str) -> str:
-    """A data file from its version line on; only comments come before that."""
-    with open(os.path.join(DATA, name), encoding="utf-8") as file:
-        _, header, body = file.read().partition(f"\n{HEADER}\n")
-    if not header:
-        raise AtlasoError(f"{name} is not of this version of atlaso; install atlaso again")
-    return body
 
 
 @lru_cache(maxsize=512)
@@ -69,6 +62,8 @@ def read(text: str) -> Reading:
     covered = 0
     for start, matches in enumerate(found):
         own = [(length, kind) for length, language, kind in matches if language in languages]
+        if shapes[start] == "<title>":  # "All Series", "Never Mind"
+            own = [(length, kind) for length, kind in own if kind not in _NOT_IN_TITLES]
         longest = max((length for length, _ in own), default=0)
         if start + max(longest, 1) <= covered:  # phrases may overlap, but one inside another does not count
             continue
@@ -78,7 +73,7 @@ def read(text: str) -> Reading:
         tag = words[start] if here == ["link"] else "+".join(here) or shapes[start]
         if not (tag == "<unspaced>" and tags[-1:] == [tag]):
             tags.append(tag)
-    return Reading(tuple(words), tuple(tags), frozenset(kinds - {"link"}))
+    return Reading(tuple(words), tuple(tags), frozenset({*kinds, *shapes} - {"link"}))
 
 
 def _fold(text: str) -> str:
@@ -111,7 +106,7 @@ def _shape(word: str, first: bool) -> str:
     if word >= _UNSPACED:
         return "<unspaced>"
     if not (word[1:] if first else word).islower() and word.lower() != word:
-        return "<name>"
+        return "<title>" if word.istitle() else "<name>"
     return next((f"<-{end}>" for end in ("ed", "ing", "ly", "ss", "s") if word.endswith(end)), "<word>")
 
 
@@ -144,7 +139,9 @@ def _table(latin_only: bool) -> Table:
     """Most text is in Latin letters, and a hook saves time by leaving the other scripts unread."""
     table: Table = {}
     language = ""
-    for row in filter(None, read_data("cues.txt").splitlines()):
+    with open(TABLE, encoding="utf-8") as file:
+        rows = [row for row in file.read().splitlines() if row and not row.startswith("#")]
+    for row in rows:
         if row.startswith("["):
             language = row.strip("[]")
             continue

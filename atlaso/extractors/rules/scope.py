@@ -1,64 +1,70 @@
-"""Whether a statement is about the user, and so follows them into every project."""
+"""Whether a statement is about the user, and so follows them into every project. Doubt means no."""
 
-from atlaso.extractors.rules.classifier import features, score
 from atlaso.extractors.rules.cues import Reading, read
-from atlaso.extractors.rules.sentences import Sentence
+from atlaso.extractors.rules.message import Message, names_something
 
-PERSONAL = 0.3  # log-odds; a personal note is shown in every project, so doubt means no
-ALONGSIDE = -1.0  # the same, for a sentence next to one that is personal
-EVERYWHERE = -3.0  # and for one that says "in all my projects"
-LONG_MESSAGE = 4  # paragraphs
+SHORT = 5  # sentences; in a longer message a taste is more likely about the work in hand
 
 
-def is_personal(sentence: Sentence, alongside: bool = False) -> bool:
-    reading, lead = read(sentence.text), read(sentence.lead)
-    odds = score("personal", features(reading, sentence.asks))
-    if reading.has("everywhere"):
-        # "Every repo in our org" is not about the user, so the model has a say.
-        return odds > (PERSONAL if names_project(reading) else EVERYWHERE)
-    if names_project(reading) or names_project(lead):
+def is_personal(message: Message, place: int) -> bool:
+    reading, lead = message.readings[place], read(message.sentences[place].lead)
+    if _follows_a_request(message, place):
         return False
-    if lead.has("everywhere", "prefer"):
+    around = [message.readings[other] for other in (place - 1, place + 1) if other in message.places]
+    if _holds_everywhere(reading) or _holds_everywhere(lead):
         return True
-    return odds > ALONGSIDE if alongside else odds > PERSONAL and _speaks_of_user(reading)
-
-
-def names_project(reading: Reading) -> bool:
-    return reading.has("here", "we")
-
-
-def own_words(sentences: list[Sentence]) -> list[bool]:
-    """Which sentences are surely the user's own: not reported, not announced as a paste, not deep inside a long one."""
-    paragraphs = sorted({sentence.paragraph for sentence in sentences})
-    inner = set(paragraphs[1:-1]) if len(paragraphs) > LONG_MESSAGE else set()
-    own, pasted = [], False
-    for sentence in sentences:
-        introduction, colon, _ = sentence.text.replace("：", ": ").partition(": ")
-        if colon or sentence.text.endswith(":"):
-            pasted = pasted or _announces_paste(read(introduction), inline=bool(colon))
-        own.append(not (pasted or read(sentence.text).has("said") or sentence.paragraph in inner))
-        pasted = pasted or read(sentence.text).has("paste")
-    return own
-
-
-def _announces_paste(introduction: Reading, inline: bool) -> bool:
-    """As in "Dana wrote:" or "summarise this:", but not "my preferences:"."""
-    if introduction.has("said", "paste"):
-        return True
-    if names_project(introduction) or introduction.has("rule", "decided"):
+    if reading.has("here", "we") or lead.has("here", "we"):
         return False
-    if introduction.has("prefer", "everywhere", "remember", "onward", "self", "always", "never", "when"):
+    if any(_holds_everywhere(other) and len(other.words) <= 12 for other in around):
+        return True  # "Use guard clauses. That goes for all my code."
+    if any(other.has("here") for other in around):
         return False
-    return introduction.opens_with("task", "please", "offer") if inline else not introduction.has("i", "mine")
+    is_habit = (
+        reading.has("habit") or lead.has("habit") or any(other.has("habit") and other.has("this") for other in around)
+    )
+    return _is_trait(reading) or (
+        len(message.sentences) <= SHORT and (is_habit or _is_taste(reading) or _is_manner(reading))
+    )
 
 
-def _speaks_of_user(reading: Reading) -> bool:
-    """A "me" or a "you" alone is in most requests; it takes a habit, a taste or a trait."""
-    if reading.has("choice", "once"):
-        return False
-    habit = reading.has("always", "never", "onward", "anywhere", "forbid", "when")
+def _follows_a_request(message: Message, place: int) -> bool:
+    """Text on the lines below a request may be what the request is about."""
+    line = message.sentences[place].line
+    earlier = (other for other in message.places if message.sentences[other].line < line)
+    return any(
+        message.sentences[other].asks
+        or message.readings[other].opens_with("task", "please", "teach", "digest", "below")
+        for other in earlier
+    )
+
+
+def _holds_everywhere(reading: Reading) -> bool:
+    """ "Every repo in our org" is not about the user."""
     return (
-        reading.has("prefer", "self", "manner")
-        or (reading.has("iam", "mine") and reading.has("role", "desk"))
-        or (reading.has("i", "mine", "iam", "wish", "show", "you") and habit)
+        reading.has("everywhere")
+        and "our" not in reading.words
+        and (
+            reading.has("i", "mine", "show", "prefer", "wish", "self", "this")
+            or not reading.has("we", "must", "should")
+        )
+    )
+
+
+def _is_trait(reading: Reading) -> bool:
+    return (reading.has("self", "iam", "mine") and reading.has("role", "desk")) or reading.has("trait")
+
+
+def _is_taste(reading: Reading) -> bool:
+    """A taste in code or in answers. One for a colour or a library may hold for this project alone."""
+    is_general = reading.words[:2] == ("i", "prefer") and not names_something(reading)
+    return reading.has("prefer") and (is_general or reading.has("style", "manner")) and not reading.has("screen")
+
+
+def _is_manner(reading: Reading) -> bool:
+    is_standing = reading.has("always", "never", "onward", "forbid") or len(reading.words) <= 4
+    is_for_me = reading.has("show") and reading.has("always", "never", "onward")
+    return (
+        reading.has("asking")
+        or is_for_me
+        or (reading.has("manner") and is_standing and not reading.has("system", "error", "screen"))
     )

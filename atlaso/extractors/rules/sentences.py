@@ -13,9 +13,11 @@ _LOG = r"""(?x)
     \[?\d{4}-\d\d-\d\d[T\ ]\d | \[?\d\d:\d\d:\d\d | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|FAILED|FAIL|PASS)\b
   | Traceback\ \( | File\ " | at\ \S+\ ?\( | at\ \S+:\d | npm\ (?:ERR|WARN|error|warn) | \$\ | @@\ | diff\ --git
   | (?:error|fatal|panic|hint)(?:\[\w+\]|\ [A-Z]+\d+)?: | [\w.:]{0,80}(?:Error|Exception|Warning): | \S{1,200}:\d+:
-  | [\u2500-\u259f] | \S{1,200}\.\w{1,4}(?:\?\S*)?:\d+\  | \S{1,80}\ @\ \S+$ | node:\S | remote: | \\[a-z]+\{
+  | [\u2500-\u259f] | \S{1,200}\.\w{1,4}(?:\?\S*)?:\d+\  | \S{1,80}\ @\ \S+$ | node:\S | remote:
+  | \[[^\]]{1,30}\]\ ?\[ | \[\d\d/\d\d/\d\d | \d\d?:\d\d\ ?[AP]M\  | \d+\ ?\| | [·ℹ⎿] | \[[a-z][\w:.\ -]{1,30}\]\ \S
   | \#!/ | ={2,}\s | (?:CONTEXT|DETAIL|HINT): | Caused\ by:\ \S+\. | > | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
 """
+_LATEX = r"\\(?:emph|ref|eqref|cite|text|frac|begin)\{"
 # Code and quotations come first, so that a full stop inside them ends nothing.
 _END = r"""(?x)
     `[^`]{1,200}` | "[^"]{1,400}" | “[^“”]{1,400}” | \b(?:e\.g|i\.e|vs|etc|approx|z\.B|Dr|Mr|Ms)\.
@@ -27,7 +29,8 @@ _END = r"""(?x)
 _BARE_QUESTION = r"""(?ix) (?:(?:ok|so|and|but|hey|wait|btw),?\ )? (?:
     (?:what|which|where|who|how|why)(?:['’]?s\ |\ (?:(?!(?:we|i|you|it|this|that|the)\ )\w+\ ){0,3}
                                           (?:is|are|was|were|do|does|did|can|should|would|will|has|have)\ )
-  | (?:is|are|does|did|should)\ (?:we|i|you|it|this|that|the|there)\ | (?:when\ )?do\ (?:we|i|you)\ | ¿
+  | (?:is|are|does|did|should|can|could)\ (?!you\ )(?:we|i|you|it|this|that|the|there)\s
+  | (?:when\ )?do\ (?:we|i|you)\ | ¿ | what\ if\s
 ) [^,.;:]* $
 """
 
@@ -35,6 +38,7 @@ _BARE_QUESTION = r"""(?ix) (?:(?:ok|so|and|but|hey|wait|btw),?\ )? (?:
 class Sentence(NamedTuple):
     text: str
     paragraph: int
+    line: int
     lead: str  # the heading above it, or the line that opens its list
 
     @property
@@ -45,7 +49,7 @@ class Sentence(NamedTuple):
 def split(message: str) -> list[Sentence]:
     sentences: list[Sentence] = []
     paragraph, heading, opener = 0, "", ""
-    for line in _prose_lines(message):
+    for number, line in enumerate(_prose_lines(message)):
         if not line:
             paragraph += 1
             continue
@@ -57,7 +61,7 @@ def split(message: str) -> list[Sentence]:
         if not item:
             opener = ""
         for text in _sentences_of(line[item.end() :] if item else line):
-            sentences.append(Sentence(text, paragraph, heading or opener))
+            sentences.append(Sentence(text, paragraph, number, heading or opener))
             heading = ""
         if not item and sentences and line.endswith((":", "：")):
             opener = sentences[-1].text
@@ -124,7 +128,7 @@ def _attach(block: list[str], lines: list[str]) -> None:
 
 
 def is_machine_line(line: str) -> bool:
-    if re.match(_LOG, line[:300]) or not any(map(str.isalpha, line)):
+    if re.match(_LOG, line[:300]) or re.search(_LATEX, line[:2000]) or not any(map(str.isalpha, line)):
         return True
     bare = re.sub(r"`[^`]{1,200}`|\\(?=[\w.-]{2})", "", line[:400])  # a Windows path is no code
     symbols = sum(map(bare.count, "{}[]()=;<>\\"))

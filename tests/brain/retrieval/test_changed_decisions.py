@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from atlaso.brain.retrieval.language import conflicts
 from tests.brain.retrieval.support import PROJECT
 
-NPM, PNPM = "we use npm", "we moved to pnpm"
+NPM, PNPM = "we use npm", "we moved from npm to pnpm"
+TYPST = "we dropped WeasyPrint, invoices are rendered with Typst now"
 WHICH = "do I install this with npm or pnpm"
 
 
@@ -18,22 +19,37 @@ def test_a_correction_beats_the_old_fact_and_neither_is_lost(me):
 
 
 def test_a_prompt_in_the_words_of_the_old_decision_gets_the_new_one(me):
-    me.say("invoices are rendered with WeasyPrint from invoice_print.css", "invoices are rendered with Typst now")
-    assert me.given("edit invoice_print.css for WeasyPrint") == ["invoices are rendered with Typst now"]
+    me.say("invoices are rendered with WeasyPrint from invoice_print.css", TYPST)
+    assert me.given("edit invoice_print.css for WeasyPrint") == [TYPST]
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        ("the feed is polled every 5 seconds", "poll the feed every 45 seconds instead of 5"),
+        ("All icons come from FontAwesome.", "Swap the icons from FontAwesome for these. For row 1 use Lucide"),
+        ("receipts are emailed through Postmark", "we dropped Postmark, receipts are emailed through Resend"),
+        ("Wir verwenden Jenkins für die Builds", "Wir sind für die Builds von Jenkins auf Buildkite umgestiegen"),
+    ],
+)
+def test_a_value_given_up_by_name_replaces(me, older, newer):
+    me.say(older, newer)
+    assert me.replaced() == {older: newer}
 
 
 @pytest.mark.parametrize(
     ("older", "newer"),
     [
         ("the staging database listens on port 6543", "the staging database now listens on port 7000"),
-        ("the feed is polled every 5 seconds", "too much load, poll the feed every 45 seconds"),
-        ("receipts are emailed through Postmark", "we dropped Postmark, receipts are emailed through Resend"),
+        (NPM, "we moved to pnpm"),
         ("备份保留7天", "备份改为保留30天"),
     ],
 )
-def test_a_changed_value_replaces(me, older, newer):
+def test_a_change_that_does_not_name_the_old_value_only_takes_its_place_on_a_prompt(me, older, newer):
     me.say(older, newer)
-    assert me.replaced() == {older: newer}
+    assert me.replaced() == {}
+    assert me.given(f"{older}? {newer[-4:]}?") == [newer]
+    assert older in me.found(older)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +63,12 @@ def test_a_changed_value_replaces(me, older, newer):
         ("metrics are served on port 9464", "pprof is served on port 6061, loopback only"),
         ("always run lint step 1", "always run lint step 2"),
         ("测试环境的数据库端口是 6543", "生产环境的数据库端口改为 7432"),
+        ("user avatars are stored in S3", "build artifacts moved from S3 to GCS"),
+        ("auth is handled by Auth0", "we stopped caching Auth0 tokens in localStorage"),
+        (
+            "in tests/physics/contacts.py drop make_basic_shapes and load every shape through mesh_loader",
+            "next bring tests/physics/swarm.py in line with the new design, and remember it only covers spawning",
+        ),
         (NPM, "should we move to pnpm?"),
         (NPM, "we might switch to pnpm next year"),
         (NPM, "we are not moving to pnpm"),
@@ -85,7 +107,7 @@ def test_the_time_of_saying_counts_and_not_the_time_of_arrival(me):
 
 
 def test_a_decision_can_change_back(me):
-    back = "we moved back to npm"
+    back = "we moved back from pnpm to npm"
     for text in (NPM, PNPM, back):
         me.say(text)
     assert me.replaced() == {NPM: PNPM, PNPM: back}
@@ -100,9 +122,13 @@ def test_a_change_stays_within_its_project_and_its_user(me, new_reader):
     assert me.given(WHICH) == [NPM]
 
 
-def test_an_agent_cannot_take_back_a_rule(me):
-    me.say(NPM, kind="rule")
-    me.say("we switched from npm to pnpm", tags=["source:agent"])
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [({"kind": "rule"}, {}), ({}, {"tags": ["source:agent"]}), ({}, {"tags": ["imported"]})],
+)
+def test_only_the_users_words_replace_a_note_and_nothing_a_rule(me, older, newer):
+    me.say(NPM, **older)
+    me.say(PNPM, **newer)
     assert me.replaced() == {}
 
 
@@ -137,5 +163,6 @@ NOTES = st.lists(st.sampled_from(PIECES.split()) | st.text(max_size=4), max_size
 
 @given(NOTES, NOTES)
 def test_any_two_texts_can_be_compared(older, newer):
-    assert 0 <= conflicts.compare(older, newer, lambda one, other: 0.5).chance <= 1
-    assert not conflicts.compare(older, f"{newer}?").replaces
+    assert conflicts.disputes(older, newer) or not conflicts.overtakes(older, newer)
+    assert conflicts.gives_up_a_value(newer) or not conflicts.replaces(older, newer)
+    assert not conflicts.replaces(older, f"{newer}?")

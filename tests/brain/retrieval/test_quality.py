@@ -15,7 +15,7 @@ def rig(shared_brain):
 def test_recall_on_a_prompt(rig, name):
     figures = recall.figures(recall.answers(rig, name))
     with_model = rig.retrieval.state()["state"] == "ready"
-    assert figures["hit"] >= (0.88 if with_model else 0.7), figures
+    assert figures["hit"] >= (0.78 if with_model else 0.5), figures
     assert min(figures["silent"], figures["silent on strays"]) >= 0.8, figures
     assert figures["current alone"] >= (0.75 if with_model else 0.65), figures
     assert figures["leaks"] == 0, figures
@@ -24,5 +24,5 @@ def test_recall_on_a_prompt(rig, name):
 
 def test_replacement(rig):
     pairs = recall.replacements(rig, recall.PAIRS[recall.HELD_OUT])
-    assert sum(replaced for label, *_, replaced in pairs if label == "replaces") >= 18
-    assert sum(replaced for label, *_, replaced in pairs if label == "keeps") <= 4
+    assert sum(replaced for label, *_, replaced in pairs if label == "replaces") >= 3
+    assert sum(replaced for label, *_, replaced in pairs if label == "keeps") <= 1

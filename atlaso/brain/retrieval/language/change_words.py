@@ -12,7 +12,7 @@ def _any_of(phrases: str, unspaced: str) -> re.Pattern[str]:
 # Says outright that an earlier state has ended.
 ENDED = _any_of(
     r"""no longer, any ?more, no more, instead, rather than, in place of, in favou?r of, used to, switch(?:ed|ing),
-    swapp(?:ed|ing), migrat(?:ed|ing), mov(?:ed|ing|es), replac(?:ed|ing|es), supersede[sd], renamed,
+    swap(?:ped|ping)?, migrat(?:ed|ing), mov(?:ed|ing|es), replac(?:e|ed|ing|es), supersede[sd], renamed,
     (?:switch|move|change|swap) (?:over )?(?:from|to), dropp(?:ed|ing), ditch\w*,
     abandon(?:ed|ing)(?= (?:the|our)), retir(?:ed|ing), deprecated, decommissioned, phas(?:ed|ing) out,
     sunset\w*, ripp?(?:ed|ing)? out, got rid, gave up on, stop(?:ped)? \w+ing,
@@ -32,23 +32,15 @@ ENDED = _any_of(
     r"""改为, 改成, 改用, 改到, 换成, 换到, 换用, 不再, 迁移到, 迁到, 切换到, 调整为, 弃用, に変更, へ変更, に移行,
     へ移行, 切り替え, ではなく, やめ, 廃止, (?:으)?로 (?:변경|바꿨|바꾸|전환|이전), 더 이상, 대신""",
 )
-# The strongest of those: they deny something, and cannot be about merely moving a file or renaming a part.
-DENIES = re.compile(
-    r"\b(?:no longer|any ?more|instead|rather than|in place of|replac\w+|tak(?:en|es) over|took over)\b"
-)
 # Says only that this is how things are at present, which may be news about anything.
 PRESENT = _any_of(
     r"""(?<!right )now, nowadays, these days, from (?:here|today|this|next), going forward, henceforth, as of,
     effective, since (?:yesterday|last|today|this|the \w+$|\w+day), starting (?:today|tomorrow|this|next|with|\w+day),
-    actually, update[d:], new, after all, make (?:it|that), becomes?, jetzt, ab sofort, künftig, ahora,
+    actually, update[d:],
+    (?:^|(?<=[.,:] )|(?<=the ))new(?= \w+(?: \w+)? (?:is|are)),
+    after all, make (?:it|that), becomes?, jetzt, ab sofort, künftig, ahora,
     désormais, dorénavant, maintenant, agora, adesso, d'ora in, voortaan, vanaf nu, теперь, отныне""",
     r"""现在, 以后, 今后, 今後, これから, 今は, 이제, 앞으로""",
-)
-# Those of them that set a rule, where a bare "now" may only report.
-FROM_NOW_ON = _any_of(
-    r"""from (?:now|here|today|this|next), going forward, henceforth, as of, effective, these days, nowadays, actually,
-    (?:since|starting) \w+, ab sofort, désormais, dorénavant, отныне""",
-    r"""以后, 今后, 今後, これから, 앞으로""",
 )
 # When it changed, which says nothing of what did.
 WHEN = _any_of(
@@ -71,8 +63,9 @@ GIVES_UP_NEXT = _any_of(
     retir(?:ed|ing), remov(?:ed|ing), rip\w* out, replac(?:ed|ing|es|e)(?! (?:by|with)),
     swap\w*(?: out)?(?! (?:to|for|over)), off(?: of)?, away from, left,
     (?:(?<=we're )|(?<=were )|(?<=we are ))done with, rid of, gave up on,
-    cancell?ed, killed, scrapped, abandoned, deprecated, forget(?: about)?, stopped, used to \w+, previously,
-    mind about, scrap, leaving, shut down, (?:picked|chose) \S+ over, over from, from(?=(?: \S+){1,4} to\b),
+    cancell?ed, killed, scrapped, abandoned, deprecated, forget(?: about)?, stopped(?! \w+ing), used to \w+, previously,
+    mind about, scrap, leaving, shut down, (?:picked|chose) \S+ over, over from,
+    from(?=(?: \S+){1,4} (?:to|for|with)\b),
     von(?=(?: \S+){1,3} (?:auf|zu)\b), (?:an)?statt,
     en (?:vez|lugar) de, au lieu de, em vez de, invece di, вместо""",
     r"""不再使用, 不再用, 弃用""",

@@ -38,8 +38,6 @@ class Word(NamedTuple):
 class Claim(NamedTuple):
     text: str
     ended: bool
-    present: bool
-    denies: bool
     clauses: list[list[Word]]
     terms: frozenset[str]  # all of them
     topics: set[Topic]
@@ -52,18 +50,11 @@ class Claim(NamedTuple):
 
 def announces_change(text: str) -> bool:
     lowered = text.lower().replace("’", "'")
-    return not _is_hedged(lowered) and bool(change_words.ENDED.search(lowered) or change_words.PRESENT.search(lowered))
+    return not is_hedged(lowered) and bool(change_words.ENDED.search(lowered) or change_words.PRESENT.search(lowered))
 
 
-def may_be_a_change(text: str) -> bool:
-    """A thing has one size, so "poll every 20 seconds" needs no "instead". It can have two tools."""
-    if announces_change(text):
-        return True
-    return not _is_hedged(text.lower().replace("’", "'")) and bool(read(text).quantities or read(text).given_up)
-
-
-def _is_hedged(lowered: str) -> bool:
-    return bool(change_words.HEDGED.search(lowered)) or lowered.rstrip().endswith(("?", "？"))
+def is_hedged(text: str) -> bool:
+    return bool(change_words.HEDGED.search(text.lower().replace("’", "'"))) or text.rstrip().endswith(("?", "？"))
 
 
 @lru_cache(maxsize=512)
@@ -91,8 +82,6 @@ def read(text: str) -> Claim:
     return Claim(
         text=text,
         ended=ended,
-        present=bool(change_words.PRESENT.search(lowered)),
-        denies=bool(change_words.DENIES.search(lowered)),
         clauses=clauses,
         terms=frozenset(terms),
         topics=topics.topics_of(terms).touched,
@@ -102,19 +91,6 @@ def read(text: str) -> Claim:
         given_up=frozenset(given_up),
         qualifiers=_qualifiers(lowered),
     )
-
-
-def slots(claim: Claim) -> Iterator[tuple[tuple[str, str], Word]]:
-    """Each word, under what introduces it: "hashed with bcrypt" gives (hash, with) and bcrypt."""
-    for words in claim.clauses:
-        head, link = "", ""
-        for word in words:
-            if word.key:
-                if head and link:
-                    yield (head, link), word
-                head, link = word.key, "is" if word.key in ("use", "call", "nam") else ""
-            elif word.raw not in _ARTICLES and word.raw != "now":
-                link = "is" if word.raw in ("is", "are", "to") else word.raw
 
 
 def _words(clause: str) -> Iterator[Word]:

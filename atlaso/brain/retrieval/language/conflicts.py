@@ -1,52 +1,84 @@
-"""Whether two notes give different answers to one question, and whether the newer settles it.
+"""Whether two notes give different answers to one question, and how sure it is that the newer one settles it."""
 
-Two linear models weigh the features of `contrast`: one has the words alone, and one the embedding model's help too.
-training/conflicts.py writes their weights.
-"""
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import takewhile
 
-import math
-from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import NamedTuple
+from atlaso.brain.retrieval.language import change_words, topics
+from atlaso.brain.retrieval.language.claims import Claim, Word, announces_change, is_hedged, limits, read
+from atlaso.brain.retrieval.language.stems import stem, stems
 
-from atlaso.brain.retrieval.language import topics
-from atlaso.brain.retrieval.language.claims import MAX_READ, Claim, may_be_a_change, read
-from atlaso.brain.retrieval.language.contrast import Contrast, Features, Likeness, jobs
-
-DISPUTED = 0.25  # from this chance on both are shown, newest first
-SETTLED = 0.5  # and from this the older is replaced, if the newer is worded as a change
-SETTLED_UNANNOUNCED = 0.7  # or from this, if it only gives another amount
-WORTH_EMBEDDING = 0.15  # the chance by words alone from which the model is asked too
-OVERLAP = 0.35  # the share of their terms that two notes on one subject have in common
+TERSE = 240  # characters; a longer note says too many things to be untrue as a whole
+OVERLAP = 0.2  # the share of their terms that two notes on one subject have in common
 BRIEF = 16  # terms in both; in notes this short, a tool is what they are about
 
-_AS_A_CHANGE = {"present": 1.0, "no cue": 0.0}
+# Words that fit any subject.
+_GENERAL = frozenset(stems(f"{change_words.MEASURES} {change_words.CARRIERS} {change_words.SETTERS}"))
+_OPPOSITES = [tuple(map(stem, pair.split(":"))) for pair in change_words.OPPOSITES.split()]
+_LABEL = re.compile(r"[a-z]|v?\d+")
 
 
-class Conflict(NamedTuple):
-    chance: float  # that the newer note makes the older untrue
-    replaces: bool
-    by_name: bool = False  # the newer note names what it gives up
+def gives_up_a_value(text: str) -> bool:
+    """Only such a note can replace another."""
+    return len(text) <= TERSE and not is_hedged(text) and bool(read(text).given_up)
 
 
-def compare(older_text: str, newer_text: str, likeness: Likeness | None = None) -> Conflict:
-    contrast = Contrast(read(older_text), read(newer_text))
-    whole = max(len(older_text), len(newer_text)) <= MAX_READ and _is_mostly_about(contrast.older, contrast.newer)
-    if not (whole and contrast.changes_a_value() and may_be_a_change(newer_text)) or contrast.rules_out():
-        return Conflict(0, False)
-    features = contrast.by_words()
-    chance = _chance("words", features)
-    if likeness and chance >= WORTH_EMBEDDING:
-        chance = _chance("meaning", features | contrast.by_meaning(likeness))
-    bar = SETTLED if contrast.newer.ended or contrast.newer.present else SETTLED_UNANNOUNCED
-    return Conflict(chance, chance >= bar, bool(contrast.dropped))
+def replaces(older_text: str, newer_text: str) -> bool:
+    """Whether the newer note names, as given up, the value that the older one is about."""
+    if len(older_text) > TERSE or not gives_up_a_value(newer_text):
+        return False
+    older, newer = read(older_text), read(newer_text)
+    measures = {measure for measure, _ in newer.quantities} - {""}
+    amounts = {amount.split()[0] for measure, amount in older.quantities if measure in measures}
+    names = newer.given_up & older.names
+    if not (names or newer.given_up & amounts) or not _is_mostly_about(older, newer):
+        return False
+    if _are_apart(older, newer) or _gives_up_a_part(older, newer):
+        return False
+    ending = _ending(older, newer)
+    if _is_narrower(ending, older, newer) or _has_own_subject(ending, older, newer):
+        return False
+    is_outright = bool(names) and newer.ended and all(word.key not in _subject(newer) - older.terms for word in ending)
+    return (
+        is_outright
+        or bool(_jobs(names) & _jobs(newer.names))
+        or (bool(_fresh(older, newer)) and _shared(older, newer) > 0)
+    )
+
+
+@lru_cache(maxsize=256)
+def overtakes(older_text: str, newer_text: str) -> bool:
+    """Whether the newer note says that something has changed, and gives another value for the older one's subject."""
+    if max(len(older_text), len(newer_text)) > TERSE or not announces_change(newer_text):
+        return False
+    older, newer = read(older_text), read(newer_text)
+    if not (older.quantities and newer.quantities) and not _names_a_product(newer.names - older.terms):
+        return False
+    clause = _value_clause(newer, older)
+    if not disputes(older_text, newer_text) or not _is_mostly_about(older, newer) or _is_narrower(clause, older, newer):
+        return False
+    fresh = [word for word in clause if _is_own_value(word, newer, older)]
+    before_value = [word for word in clause if not fresh or word.start < fresh[0].start]
+    # What comes before the value says what has it: "the cache now warms up in 2 minutes".
+    return not _strays(before_value, older, newer)
 
 
 @lru_cache(maxsize=256)
 def disputes(older_text: str, newer_text: str) -> bool:
-    """Whether the newer might overturn the older, however it is worded."""
-    contrast = Contrast(read(older_text), read(newer_text))
-    return not contrast.rules_out() and _chance("words", contrast.by_words() | _AS_A_CHANGE) >= DISPUTED
+    """Whether they give different values for one subject, however that is worded."""
+    older, newer = read(older_text), read(newer_text)
+    if _are_apart(older, newer):
+        return False
+    if older.given_up & newer.names or older.names & newer.given_up:
+        return True
+    old_names, new_names = older.names - newer.names, newer.names - older.terms
+    if _jobs(old_names) & _jobs(new_names):
+        return _same_subject(older, newer) or not (_subject(older) and _subject(newer))
+    measures = {measure for measure, _ in older.quantities - newer.quantities}
+    other_amount = any(measure in measures for measure, _ in newer.quantities - older.quantities)
+    other_name = bool(old_names and new_names) and 2 * len(_subject(older) & newer.terms) >= len(_subject(older)) > 0
+    return (other_amount or other_name) and _same_subject(older, newer)
 
 
 def may_clash(older: Sequence[str], newer: Sequence[str]) -> bool:
@@ -54,14 +86,108 @@ def may_clash(older: Sequence[str], newer: Sequence[str]) -> bool:
     one, other = set(older), set(newer)
     if 2 * len(one & other) >= OVERLAP * (len(one) + len(other)):
         return True
-    return len(one) + len(other) <= BRIEF and bool(jobs(one) & jobs(other))
+    return len(one) + len(other) <= BRIEF and bool(_jobs(one) & _jobs(other))
 
 
-def agree(one_text: str, other_text: str) -> bool:
-    """Whether they give the same answer to the same question, in whatever words."""
-    one, other = read(one_text), read(other_text)
-    same_values = (one.names, one.quantities, one.qualifiers) == (other.names, other.quantities, other.qualifiers)
-    return same_values and sum(map(topics.weight, one.subject ^ other.subject)) < 2
+def _are_apart(older: Claim, newer: Claim) -> bool:
+    """Whether the wording shows that they are about two things: staging and production, shard A and shard B."""
+    if older.qualifiers - newer.qualifiers and newer.qualifiers - older.qualifiers:
+        return True
+    only_old, only_new = older.terms - newer.terms, newer.terms - older.terms
+    if any({*pair} & only_old and {*pair} & only_new for pair in _OPPOSITES):
+        return True
+    old_labels, new_labels = _labels(older), _labels(newer)
+    return any(old_labels[key] != new_labels[key] for key in old_labels.keys() & new_labels.keys())
+
+
+def _is_narrower(clause: list[Word], older: Claim, newer: Claim) -> bool:
+    """ "The limit for partners", "the staging database" """
+    limited = any(not _is_echoed(key, older) for key in {*limits(clause)} - newer.names)
+    return limited or bool(newer.qualifiers - older.qualifiers)
+
+
+def _same_subject(older: Claim, newer: Claim) -> bool:
+    """Each opens with something that the other speaks of, and neither has a word of its own in front of that."""
+    old_clause, new_clause = _value_clause(older, newer), _value_clause(newer, older)
+    shared = _shared(older, newer)
+    if not shared:
+        return False
+    old_lead, new_lead = _lead(old_clause, older), _lead(new_clause, newer)
+    missed, stray = (
+        [word for word in lead if not _is_echoed(word.key, other)]
+        for lead, other in ((old_lead, newer), (new_lead, older))
+    )
+    if missed and stray and shared < 3:
+        return False
+    return not (stray and len(stray) == len(new_lead) and shared < 3)
+
+
+def _has_own_subject(clause: list[Word], older: Claim, newer: Claim) -> bool:
+    """ "Build artifacts moved from S3" says nothing of the avatars there."""
+    lead = [word for word in _lead(clause, newer) if word.key not in newer.given_up]
+    return bool(lead and _subject(older)) and not any(_is_echoed(word.key, older) for word in lead)
+
+
+def _shared(older: Claim, newer: Claim) -> int:
+    return sum(_is_echoed(key, newer) for key in _subject(older))
+
+
+def _subject(claim: Claim) -> frozenset[str]:
+    return claim.subject - _GENERAL
+
+
+def _fresh(older: Claim, newer: Claim) -> list[Word]:
+    return [word for words in newer.clauses for word in words if _is_own_value(word, newer, older)]
+
+
+def _is_own_value(word: Word, claim: Claim, other: Claim) -> bool:
+    return (word.is_name or word.is_number) and word.key not in (other.terms - other.given_up) | claim.given_up
+
+
+def _value_clause(claim: Claim, other: Claim) -> list[Word]:
+    """The clause that gives its value, as against the one that gives the reason."""
+
+    def fit(words: list[Word]) -> float:
+        shared = len({word.key for word in words} & other.terms - _GENERAL)
+        return 2.5 * any(_is_own_value(word, claim, other) for word in words) + shared
+
+    return max(claim.clauses, key=fit, default=[])
+
+
+def _ending(older: Claim, newer: Claim) -> list[Word]:
+    """The clause that gives up one of the older note's values."""
+    dropped = newer.given_up & (older.terms | older.names)
+    return next((words for words in newer.clauses if any(word.key in dropped for word in words)), [])
+
+
+def _gives_up_a_part(older: Claim, newer: Claim) -> bool:
+    """As in "we no longer use Postgres triggers"."""
+    clause = _ending(older, newer)
+    is_named = any(word.key in newer.given_up & older.names for word in clause)
+    return (
+        is_named
+        and bool(_strays(clause, older, newer))
+        and not any(_is_own_value(word, newer, older) for word in clause)
+    )
+
+
+def _strays(words: list[Word], older: Claim, newer: Claim) -> list[Word]:
+    return [word for word in words if word.key in _subject(newer) and not _is_echoed(word.key, older)]
+
+
+def _lead(words: list[Word], claim: Claim) -> list[Word]:
+    """The first run of words that mean something: in English, mostly the subject."""
+    first = next((place for place, word in enumerate(words) if word.key), 0)
+    run = takewhile(lambda word: bool(word.key) and not word.is_number, words[first:])
+    return [word for word in list(run)[:2] if word.key in _subject(claim)]
+
+
+def _labels(claim: Claim) -> dict[str, str]:
+    """The B of "shard B is on db7"."""
+    opening = [word for words in claim.clauses[:1] for word in words if word.key or len(word.raw) == 1][:2]
+    is_labelled = len(opening) == 2 and opening[0].key not in _GENERAL and _LABEL.fullmatch(opening[1].raw)
+    is_adjacent = is_labelled and opening[1].start == opening[0].start + len(opening[0].raw) + 1
+    return {opening[0].key: opening[1].raw} if is_adjacent and opening[1] is not claim.clauses[0][-1] else {}
 
 
 def _is_mostly_about(older: Claim, newer: Claim) -> bool:
@@ -70,12 +196,19 @@ def _is_mostly_about(older: Claim, newer: Claim) -> bool:
     return len(untouched) < 3
 
 
-def _chance(model: str, features: Features) -> float:
-    weights = _weights()[model]
-    return 1 / (1 + math.exp(-sum(weights[name] * value for name, value in features.items())))
+def _names_a_product(names: Iterable[str]) -> bool:
+    """Two notes that each name another file or function are seldom at odds."""
+    return any(name.isalpha() for name in names)
 
 
-@cache
-def _weights() -> dict[str, Features]:
-    rows = [line.split("\t") for line in topics.lines("conflicts.tsv")]
-    return {model: {row[0]: float(row[place]) for row in rows} for place, model in enumerate(("words", "meaning"), 1)}
+def _jobs(names: Iterable[str]) -> set[topics.Topic]:
+    return {job for name in names for job in topics.jobs_of(name)}
+
+
+def _is_echoed(key: str, claim: Claim) -> bool:
+    """Whether the claim has this word, another form of it, or a word for the same topic."""
+    if key in claim.terms or topics.topics_of([key]).touched & claim.topics:
+        return True
+    return len(key) > 3 and any(
+        len(term) > 3 and (key.startswith(term) or term.startswith(key)) for term in claim.terms
+    )

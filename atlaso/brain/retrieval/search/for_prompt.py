@@ -68,5 +68,8 @@ class _Source:
         terms = (self._terms.get(note["id"], []) for note in (older, newer))
         return conflicts.may_clash(*terms) and conflicts.disputes(older["text"], newer["text"])
 
+    def announces_change(self, older: Record, newer: Record) -> bool:
+        return conflicts.overtakes(older["text"], newer["text"])
+
     def _read(self, query: Select[Any], **values: object) -> list[Record]:
         return [record_from(row, row["details"]) for row in self._conn.execute(query, values).mappings()]
