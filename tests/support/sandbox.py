@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from atlaso.system import processes
+from atlaso.system import launchers, processes, shell
 
-PROGRAM = str(Path(sys.executable).with_name("atlaso"))
+PROGRAM = str(Path(sys.executable).with_name(f"atlaso{launchers.SUFFIX}"))
 PAYLOADS = Path(__file__).parent.parent / "payloads"
 PASSED_ON = ("HF_", "SSL_CERT_", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "OPENBLAS_")
 
@@ -40,8 +40,7 @@ class Sandbox:
         self.data = self.home / ".atlaso"
         self.env = {
             **{name: value for name, value in os.environ.items() if name.startswith(PASSED_ON)},
-            "HOME": str(self.home),
-            "PATH": "/usr/bin:/bin",
+            **shell.bare_environment(str(self.home), os.environ),
             "LANG": "C.UTF-8",
             "ATLASO_NO_BROWSER": "1",
             "ATLASO_EMBEDDING_MODEL": "none",
@@ -102,7 +101,7 @@ class Sandbox:
         return Chat(self, tool, project or self.project(), env)
 
     def hook_command(self, tool, event):
-        return [str(self.data / "bin/hook"), tool, event]
+        return [launchers.path(str(self.data), "hook"), tool, event]
 
     def fire(self, tool, event, stdin, **env):
         done = subprocess.run(
@@ -170,7 +169,7 @@ class Chat:
 
     def payload(self, event, **fields):
         """`event` names a recorded payload, such as "PostToolUse.shell"."""
-        recorded = json.loads((PAYLOADS / self.tool / f"{event}.json").read_text())
+        recorded = json.loads((PAYLOADS / self.tool / f"{event}.json").read_bytes())
         ours = {"cwd": str(self.project), "workspace_roots": [str(self.project)], "tool_use_id": str(uuid.uuid4())}
         ours |= dict.fromkeys(("session_id", "conversation_id"), self.session)
         ours |= dict.fromkeys(("prompt_id", "generation_id"), self.turn_id)
