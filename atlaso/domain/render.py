@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from atlaso.domain.records import Record, writer_of
-from atlaso.domain.review import outdated
 
 TAG = "atlaso-memory"
 MAX_BYTES = 8_900  # hosts cut or drop context at about 10,000
@@ -46,6 +45,12 @@ def checked_text(record: Record) -> str:
     """Its text, and what has since become of the code that it names."""
     remarks = "; ".join(filter(None, [*record.get("moved", []), outdated(record)]))
     return f"{record['text']} [{remarks}]" if remarks else record["text"]
+
+
+def outdated(record: Record) -> str:
+    """Why the code speaks against it; empty if it does not."""
+    missing = record.get("missing", [])
+    return f"may be outdated: {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} gone" if missing else ""
 
 
 def origin(record: Record) -> str:

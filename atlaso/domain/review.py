@@ -3,15 +3,10 @@
 from datetime import date
 
 from atlaso.domain.records import Record, writer_of
+from atlaso.domain.render import outdated
 
 NEW, DISPUTED, UNUSED = "New", "Disputed by another note", "Unused for half a year"
 _UNUSED_DAYS = 180
-
-
-def outdated(record: Record) -> str:
-    """Why the code speaks against it; empty if it does not."""
-    missing = record.get("missing", [])
-    return f"may be outdated: {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} gone" if missing else ""
 
 
 def looked_at(record: Record) -> str:

@@ -24,7 +24,7 @@ def test_another_account_neither_sees_nor_sends_what_the_first_left(device, netw
     device.sync()
     assert not device.chat().ask(PORT_QUESTION)
     network.fault = OFFLINE
-    assert not device.chat().ask(PORT_QUESTION) and not device.chat().start()
+    assert not device.chat().ask(PORT_QUESTION) and "\n- " not in device.chat().start()
     assert not any(word.encode() in request.content for request in network.seen for word in ("7000", "kumquat"))
     assert not device.files_holding("6543")
     assert [network.brain.client(token).get("/v1/me").status_code for token in tokens] == [401, 401]

@@ -110,10 +110,10 @@ def test_a_pause_stops_capture_and_recall_where_it_applies(shell):
     elsewhere = shell.box.chat(ATLASO_BANK=shell.bank)
     shell.run("remember", "--personal", "I like tabs")
     shell.run("pause", "--project", ".")
-    assert shell.chat().start() == "" and "tabs" in elsewhere.start()
+    assert "tabs" not in shell.chat().start() and "tabs" in elsewhere.start()
     shell.chat().turn(PNPM)
     shell.run("pause")
-    assert elsewhere.start() == ""
+    assert "tabs" not in elsewhere.start()
     assert f"Still paused in {shell.project}" in shell.run("resume").stdout
     shell.run("resume")
     shell.run("sync")

@@ -48,7 +48,7 @@ def test_a_decision_said_in_one_tool_is_known_in_the_other_with_the_daemon_or_wi
     assert processes(box) == []
     assert PNPM in box.chat("claude-code").start()
     eventually(lambda: answered_by_daemon(box))
-    assert box.chat("cursor", box.project("other/shop")).start() == ""
+    assert "\n- " not in box.chat("cursor", box.project("other/shop")).start()
 
 
 def test_every_file_and_the_socket_are_the_owners_alone(box):

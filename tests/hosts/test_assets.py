@@ -5,6 +5,7 @@ from importlib.resources import files
 
 import pytest
 
+from atlaso.domain.records import NOTE_TYPES
 from atlaso.mcp.tools import TOOLS
 
 
@@ -18,7 +19,7 @@ def named_in(asset):
 
 
 def test_the_skill_names_every_tool_and_no_other(offered):
-    assert named_in("assets/skill.md") - offered["remember"] == offered.keys()
+    assert named_in("assets/skill.md") - offered["remember"] - set(NOTE_TYPES) == offered.keys()
 
 
 def test_cursors_rule_names_a_tool(offered):

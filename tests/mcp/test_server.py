@@ -91,6 +91,11 @@ async def test_an_agents_note_has_details_meets_its_like_and_replaces_only_what_
         recent = await mcp.call("recent")
         assert "Friday" in recent and "Anything" not in recent
 
+        stale = (await mcp.call("remember", text="Invoices are rendered with LaTeX.")).split()[2]
+        box.chat(project=project).turn("We switched from LaTeX to Typst for rendering invoices.")
+        box.run("sync")
+        assert "replaced_by" in await mcp.call("get", ids=[stale])
+
 
 def test_the_agent_is_told_when_to_save_and_is_not_nagged(box):
     chat = box.chat(project=box.project("acme/advice"))

@@ -106,4 +106,5 @@ def _may_replace(note: Candidate) -> bool:
 
 
 def _may_be_replaced(note: Candidate) -> bool:
-    return note.kind == "note" and "manual" not in note.tags and not note.replaced_by
+    is_users = "manual" in note.tags and "source:agent" not in note.tags
+    return note.kind == "note" and not is_users and not note.replaced_by
