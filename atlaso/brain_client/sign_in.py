@@ -1,9 +1,10 @@
 """Signing this device in and out, and what a change of account means for the files."""
 
+import os
 import socket
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import httpx
 
@@ -19,6 +20,7 @@ from atlaso.errors import AtlasoError, AuthError, BadInput, SignedOut, StorageEr
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account
+from atlaso.system import processes
 
 _FAULTS = ("signed-out", "approve", "brain", "untaken")
 
@@ -59,6 +61,29 @@ class SignIn:
             revocations.lift(self._store.folder, restore_tool)
         return account
 
+    def for_a_hook(self, chosen_server: Callable[[], str], open_browser: Callable[[str], None]) -> None:
+        """There is no terminal, so the code, or what went wrong, reaches the user as a hook's notice."""
+        folder, journal = self._store.folder, self._store.journal
+
+        def show(code: Code) -> None:
+            journal.report("approve", f"to sign in, open {code.address} and enter the code {code.user_code}")
+            open_browser(code.address_with_code)
+
+        def sleep(seconds: float) -> None:
+            time.sleep(seconds)
+            if saved_account(folder) != Account(server):  # the user has run `connect` or `disconnect` instead
+                raise SystemExit
+
+        try:
+            with replies.http_client(server := chosen_server()) as http:
+                self.by_device_flow(http, server, show, sleep=sleep)
+        except AtlasoError as failure:
+            with suppress(StorageError):
+                journal.resolve("approve")
+                if not (account := saved_account(folder)) or not account.signed_in:
+                    journal.report("approve", f"signing in failed: {failure}")
+            raise
+
     def by_token(self, http: httpx.Client, server: str, token: str, only_as: str | None = None) -> Account:
         """`only_as` is the user whose token it must be."""
         if not replies.is_token(token):
@@ -83,6 +108,11 @@ class SignIn:
         self._store.journal.resolve(*_FAULTS)
         return self._leave(account, token) or account.embedded or not account.signed_in
 
+    def copy_left_of(self, account: Account) -> str | None:
+        """The file, if a remote account's memories are still on this device."""
+        path = self._store.copy(account).db.path
+        return path if not account.embedded and os.path.exists(path) else None
+
     def _is_wanted(self, server: str, grant: Grant, name: str) -> bool:
         """The browser may be logged in as somebody else, who would then get all that this device captures."""
         old = read_auth(self._store.folder) or {}
@@ -100,6 +130,7 @@ class SignIn:
         leaving = old if old and old.user_id and old.key != account.key else None
         old_token = self._token_of(leaving) if leaving else None
         if leaving and self._is_same_person(server, name):
+            processes.stop_daemon(self._store.folder)  # it has the copy open
             self._store.adopt(leaving, account)
         self._shared.save(account, grant.token, self._settings.keyring, name)
         self._store.adopt_unsigned(account)
@@ -146,3 +177,12 @@ class SignIn:
 
     def _credential(self, tool: str) -> ToolCredential:
         return ToolCredential(self._store.folder, tool, self._vault, self._settings.lock_timeout_ms / 1000)
+
+
+@contextmanager
+def signing_in(settings: Settings, may_change_user: Callable[[str, str], bool] | None = None) -> Iterator[SignIn]:
+    """For a command, which signs in by itself: the daemon has no terminal, and may not run at all."""
+    vault = Vault()
+    vault.follow(settings)
+    with Store(settings.folder) as store:
+        yield SignIn(store, vault, settings, may_change_user)

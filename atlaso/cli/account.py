@@ -1,7 +1,5 @@
 """`atlaso connect`, `disconnect` and `revoke`."""
 
-import os
-import time
 from contextlib import suppress
 from typing import Annotated
 
@@ -10,18 +8,17 @@ import typer
 from atlaso import hosts
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
-from atlaso.brain_client.sign_in import SignIn
+from atlaso.brain_client.sign_in import signing_in
 from atlaso.cli.common import at_terminal, confirm, count, daemon, open_browser, queued, say, settings, warn
-from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in, in_keyring
-from atlaso.domain.records import EMBEDDED, TOOLS, item_of
+from atlaso.credentials.vault import fingerprint, fingerprint_in, in_keyring
+from atlaso.domain.records import EMBEDDED, TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install.tools import named
 from atlaso.settings import parsers
-from atlaso.store import Store, revocations
+from atlaso.store import revocations
 from atlaso.store.account import Account, read_auth, saved_account
-from atlaso.system import files, processes
-from atlaso.transfer import exports
-from atlaso.transfer.importer import Intake
+from atlaso.system import processes
+from atlaso.transfer import moving
 
 
 def connect(
@@ -35,7 +32,9 @@ def connect(
     """Sign this device in to a brain, by approving a code in your browser."""
     restore = named([tool])[0] if tool else None
     if from_hook:
-        _sign_in_for_a_hook()
+        with signing_in(settings()) as signer:
+            signer.for_a_hook(lambda: chosen_server(None), open_browser)
+        daemon().warm_up()
         return
     sign_in(chosen_server(server), restore, take_memories)
     if restore:
@@ -54,15 +53,14 @@ def disconnect() -> None:
         with suppress(AtlasoError):
             daemon().warm_up()  # a last chance to send
     processes.stop_daemon(settings().folder)  # it holds the tokens in memory and the local copy open
-    with Store(settings().folder) as store:
-        told = _signer(store).end(account)
-        kept = not account.embedded and os.path.exists(copy := store.copy(account).db.path)
+    with signing_in(settings()) as signer:
+        told, kept = signer.end(account), signer.copy_left_of(account)
     processes.stop_daemon(settings().folder)  # a hook may have started another meanwhile
     say(f"Signed out of {account.place}. `atlaso connect` signs in again.")
     if not told:
         say(f"The brain could not be told, so sign this device out at {account.server}/devices too.")
     if kept:
-        say(f"The brain did not confirm that it still has your memories, so their local copy stays: {copy}")
+        say(f"The brain did not confirm that it still has your memories, so their local copy stays: {kept}")
 
 
 def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.")]) -> None:
@@ -74,8 +72,8 @@ def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.
     if account and account.signed_in:
         with suppress(AtlasoError):
             daemon().warm_up()
-    with Store(folder) as store:
-        _signer(store).drop_tool_token(tool)
+    with signing_in(settings()) as signer:
+        signer.drop_tool_token(tool)
     say(f"{tool} is revoked: it neither reads nor writes memory. `atlaso connect --tool {tool}` restores it.")
     if account and account.signed_in and tool in revocations.unknown_to(folder, account.device_id):
         say(queued())
@@ -116,18 +114,17 @@ def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | 
         source = "ATLASO_SERVER" if settings().sources["server"] == "environment" else "server in config.toml"
         warn(f"{source} still names {settings().server}; remove it, since memory is off wherever it applies")
     if not account.embedded and (take_memories or (leaving_embedded and take_memories is None)):
-        with Store(folder) as store:
-            _offer_to_take_memories(store, account, bool(take_memories))
+        _offer_to_take_memories(account, bool(take_memories))
     daemon().warm_up()
 
 
 def _sign_in_remote(server: str, restore_tool: str | None) -> Account:
     folder = settings().folder
-    with Store(folder) as store, replies.http_client(server) as http:
+    with signing_in(settings(), _may_change_user) as signer, replies.http_client(server) as http:
         if not restore_tool and (token := _token_for(server)):
-            account = _signer(store).by_token(http, server, token)
+            account = signer.by_token(http, server, token)
         else:
-            account = _signer(store).by_device_flow(http, server, _show, restore_tool)
+            account = signer.by_device_flow(http, server, _show, restore_tool)
     auth = read_auth(folder) or {}
     place = "the OS keyring" if in_keyring(auth) else f"owner-only files in {folder}"
     user = f" as {auth['name']}" if auth.get("name") else ""
@@ -143,34 +140,20 @@ def _token_for(server: str) -> str | None:
 
 
 def _save_last_copy(former: Account) -> None:
-    """Its brain is gone or no longer knows this device, so these may be the only memories left."""
-    with Store(settings().folder) as store:
-        if former.embedded or not os.path.exists(store.copy(former).db.path):
-            return
-        held = revocations.revoked_tools(store.folder)
-        path = os.path.join(store.folder, f"former-account-{time.strftime('%Y%m%d-%H%M%S')}.jsonl")
-        try:
-            if next(exports.everything(store, former, held), None):
-                files.write(
-                    path, (f"{line}\n" for line in exports.as_json_lines(exports.everything(store, former, held)))
-                )
-                say(f"{former.server} did not confirm that it still has the former account's memories.")
-                say(f"They are saved in {path}: `atlaso import` it to take them along, or delete it.")
-        except StorageError as failure:
-            warn(f"the former account's local copy was left as it is: {failure}")
-        else:
-            store.remove_copy(former)
-
-
-def _signer(store: Store) -> SignIn:
-    vault = Vault()
-    vault.follow(settings())
-    return SignIn(store, vault, settings(), _may_change_user)
+    try:
+        if path := moving.save_last_copy(settings().folder, former):
+            say(f"{former.server} did not confirm that it still has the former account's memories.")
+            say(f"They are saved in {path}: `atlaso import` it to take them along, or delete it.")
+    except StorageError as failure:
+        warn(f"the former account's local copy was left as it is: {failure}")
 
 
 def _may_change_user(former: str, new: str) -> bool:
     """With no terminal there is nobody to ask, and running the command is the consent."""
-    warn(f"this sign-in is for {new}, but this device was signed in as {former}")
+    if former == new:
+        warn(f"the brain has a new account named {new}, as when it is set up anew, and will be given the local copy")
+    else:
+        warn(f"this sign-in is for {new}, but this device was signed in as {former}")
     return not at_terminal() or confirm(f"Store this device's memories in the account of {new}?", False, default=False)
 
 
@@ -179,43 +162,12 @@ def _show(code: Code) -> None:
     open_browser(code.address_with_code)
 
 
-def _sign_in_for_a_hook() -> None:
-    """There is no terminal, so the code, or what went wrong, reaches the user as a hook's notice."""
-    with Store(settings().folder) as store:
-
-        def show(code: Code) -> None:
-            store.journal.report("approve", f"to sign in, open {code.address} and enter the code {code.user_code}")
-            open_browser(code.address_with_code)
-
-        def sleep(seconds: float) -> None:
-            time.sleep(seconds)
-            if saved_account(store.folder) != Account(server):  # the user has run `connect` or `disconnect` instead
-                raise typer.Exit
-
-        try:
-            server = chosen_server(None)
-            with replies.http_client(server) as http:
-                _signer(store).by_device_flow(http, server, show, sleep=sleep)
-        except AtlasoError as failure:
-            with suppress(StorageError):
-                store.journal.resolve("approve")
-                if not (account := saved_account(store.folder)) or not account.signed_in:
-                    store.journal.report("approve", f"signing in failed: {failure}")
-            raise
-    daemon().warm_up()
-
-
-def _offer_to_take_memories(store: Store, account: Account, agreed: bool) -> None:
-    embedded = Account(EMBEDDED)
-    if not (number := sum(1 for _ in exports.everything(store, embedded))):
+def _offer_to_take_memories(account: Account, agreed: bool) -> None:
+    if not (number := moving.count_embedded(settings().folder)):
         return
     memories = count(number, "memory", "memories")
     if not confirm(f"Take the embedded brain's {memories} along to {account.server}?", agreed):
         say(f"The embedded brain keeps its {memories}. `atlaso connect --take-memories` copies them over.")
         return
-    intake, held = Intake(store, account, lambda: daemon().flush()), revocations.revoked_tools(store.folder)
-    for record in exports.everything(store, embedded, held):
-        intake.add(item_of(record))
-    intake.commit()
-    daemon().flush()
-    say(f"Took {count(intake.new, 'memory', 'memories')} along.")
+    taken = moving.take_embedded(settings().folder, account, lambda: daemon().flush())
+    say(f"Took {count(taken, 'memory', 'memories')} along.")

@@ -7,7 +7,6 @@ import typer
 
 from atlaso.cli.common import count, daemon, open_browser, say, settings, warn
 from atlaso.client import daemon_calls
-from atlaso.store import Store
 from atlaso.store.account import account_for
 from atlaso.system import processes
 
@@ -37,14 +36,14 @@ def sync(
     retry: Annotated[bool, typer.Option("--retry", help="Also send the items that were set aside.")] = False,
 ) -> None:
     """Send all that waits, have the session writer read what it has not, and bring the local copy up to date."""
-    daemon().sync(retry=retry)
+    synced = daemon().sync(retry=retry)
     if _write_notes():
-        daemon().sync()
-    account = account_for(settings())
-    with Store(settings().folder) as store:
-        say(f"In sync with {account.place}: {count(store.copy(account).count(), 'memory', 'memories')}.")
-        if refusals := store.outbox(account).refusals():
-            warn(f"the brain refused {count(len(refusals), 'item')}; `atlaso status` says why")
+        synced = daemon().sync()
+    say(f"In sync with {account_for(settings()).place}: {count(synced['memories'], 'memory', 'memories')}.")
+    if synced["refused"]:
+        warn(f"the brain refused {count(synced['refused'], 'item')}; `atlaso status` says why")
+    if synced["held_back"]:
+        warn(f"the brain is too old for {count(synced['held_back'], 'item')}, held back here; upgrade it")
 
 
 def _write_notes() -> bool:

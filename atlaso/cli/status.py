@@ -1,12 +1,12 @@
 """`atlaso status`."""
 
 import time
-from datetime import datetime
 
 from atlaso.cli.common import Json, client, count, daemon, emit_json, say, settings
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, without_daemon
 from atlaso.domain.records import EMBEDDED
+from atlaso.domain.times import seconds_of
 
 
 def status(as_json: Json = False) -> None:
@@ -71,6 +71,6 @@ def _recall_line(embedding: Report | None) -> str:
 def _ago(moment: str | None) -> str:
     if not moment:
         return "never"
-    seconds = time.time() - datetime.fromisoformat(moment).timestamp()
+    seconds = time.time() - seconds_of(moment)
     units = (("d", 86_400), ("h", 3600), ("min", 60))
     return next((f"{seconds // size:.0f} {unit} ago" for unit, size in units if seconds >= size), "just now")

@@ -14,11 +14,10 @@ from atlaso import hosts
 from atlaso.cli.common import DryRun, client, count, daemon, say, settings, warn
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.settings import Settings
-from atlaso.store import Store
 from atlaso.store.account import Account, account_for
 from atlaso.system import files, processes
 from atlaso.transfer import exports, jsonl
-from atlaso.transfer.importer import Intake
+from atlaso.transfer.importer import Importer, importing
 from atlaso.workspace.project import project_root
 
 if TYPE_CHECKING:
@@ -39,18 +38,17 @@ def export(
     markdown = format_ == "markdown" or (
         not format_ and file is not None and file.suffix.lower() in (".md", ".markdown")
     )
-    with Store(settings().folder) as store:
-        records = exports.everything(store, account)
-        lines = (f"{line}\n" for line in (exports.as_markdown if markdown else exports.as_json_lines)(records))
-        if file is None or str(file) == "-":
-            sys.stdout.buffer.writelines(line.encode() for line in lines)
-            sys.stdout.flush()
-        elif file.exists() and not file.is_file():  # a pipe or a device must not be replaced by a file
-            with file.open("w", encoding="utf-8") as stream:
-                stream.writelines(lines)
-        else:
-            files.write(str(file.absolute()), lines)
-            say(f"Wrote {file}.")
+    records = exports.everything(settings().folder, account)
+    lines = (f"{line}\n" for line in (exports.as_markdown if markdown else exports.as_json_lines)(records))
+    if file is None or str(file) == "-":
+        sys.stdout.buffer.writelines(line.encode() for line in lines)
+        sys.stdout.flush()
+    elif file.exists() and not file.is_file():  # a pipe or a device must not be replaced by a file
+        with file.open("w", encoding="utf-8") as stream:
+            stream.writelines(lines)
+    else:
+        files.write(str(file.absolute()), lines)
+        say(f"Wrote {file}.")
 
 
 def import_(
@@ -85,12 +83,12 @@ def import_history(tool: str, dry_run: bool) -> None:
     paths = sorted(host.find_transcripts(os.environ), key=os.path.getmtime)
     if not paths:
         raise BadInput(f"no {host.TITLE} transcripts were found in this home folder; there is nothing to import")
-    with _importing(dry_run) as (store, intake, progress):
+    with _importing(dry_run) as (importer, progress):
         task = progress.add_task(f"Reading {count(len(paths), 'chat')}", total=sum(map(os.path.getsize, paths)))
         for path in paths:
             try:
-                for item, origin in items_in(path, tool, store, own_settings):
-                    intake.add(item, origin)
+                for item, origin in items_in(path, tool, importer.store, own_settings):
+                    importer.add(item, origin)
                 progress.advance(task, os.path.getsize(path))
             except (OSError, BadInput) as error:
                 warn(f"{path} was skipped: {error}")
@@ -103,16 +101,17 @@ def _import_file(file: Path, personal: bool | None, dry_run: bool) -> None:
     project = client().project
     bank = settings().bank_for(None, project, None)
     defaults = jsonl.Defaults("personal" if personal else "project", project, bank, settings().scrub_patterns)
-    bad = 0
+    bad = remarks = 0
     source = cast(io.BufferedReader, sys.stdin.buffer) if str(file) == "-" else file.open("rb")
-    with source, _importing(dry_run) as (_, intake, progress):
+    with source, _importing(dry_run) as (importer, progress):
         size = os.fstat(source.fileno()).st_size if source.seekable() else None
         task = progress.add_task("Reading", total=size)
         for number, entry in enumerate(jsonl.read(source, defaults)):
             if not isinstance(entry, jsonl.BadLine):
-                intake.add(entry)
-            elif (bad := bad + 1) <= _BAD_LINES_SHOWN:
+                importer.add(entry)
+            elif (remarks := remarks + 1) <= _BAD_LINES_SHOWN:
                 warn(f"{file}, line {entry.number}: {entry.reason}")
+            bad += isinstance(entry, jsonl.BadLine) and not entry.is_taken
             if size and number % 200 == 0 and not source.closed:
                 progress.update(task, completed=source.tell())
     if bad:
@@ -120,24 +119,22 @@ def _import_file(file: Path, personal: bool | None, dry_run: bool) -> None:
 
 
 @contextmanager
-def _importing(dry_run: bool) -> Iterator[tuple[Store, Intake, "Progress"]]:
+def _importing(dry_run: bool) -> Iterator[tuple[Importer, "Progress"]]:
     from rich.console import Console
     from rich.progress import Progress
 
     processes.lower_priority()  # prompts come first
     account = account_for(settings()) if dry_run else _current_account("the import will wait in the outbox")
     console = Console(stderr=True)
-    with Store(settings().folder) as store:
-        intake = Intake(store, account, None if dry_run else lambda: daemon().flush())
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            yield store, intake, progress
-            intake.commit()
-            if not dry_run:
-                progress.add_task("Sending", total=None)
-                _flush("the rest waits in the outbox")
-    parts = [f"{'Would import' if dry_run else 'Imported'} {count(intake.new, 'memory', 'memories')}"]
-    parts += [f"{intake.known:,} already known"] * bool(intake.known)
-    parts += [f"{intake.forgotten:,} left out as forgotten"] * bool(intake.forgotten)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        with importing(settings().folder, account, None if dry_run else lambda: daemon().flush()) as importer:
+            yield importer, progress
+        if not dry_run:
+            progress.add_task("Sending", total=None)
+            _flush("the rest waits in the outbox")
+    parts = [f"{'Would import' if dry_run else 'Imported'} {count(importer.new, 'memory', 'memories')}"]
+    parts += [f"{importer.known:,} already known"] * bool(importer.known)
+    parts += [f"{importer.forgotten:,} left out as forgotten"] * bool(importer.forgotten)
     say("; ".join(parts) + ".")
 
 

@@ -1,7 +1,6 @@
 """One reading of a chat: gathering what the session writer is shown, and queueing what it answers."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from itertools import groupby
 
 from atlaso.capture import episodes, handoff, items, notes
@@ -9,6 +8,7 @@ from atlaso.domain import eligibility, terms
 from atlaso.domain.episodes import Exchange, split
 from atlaso.domain.records import NO_PROJECT, Item, Record, details_of, digest, timestamp, writer_of
 from atlaso.domain.summary import SessionDigest
+from atlaso.domain.times import seconds_of
 from atlaso.domain.visibility import View
 from atlaso.extractors import Episode, Statement
 from atlaso.extractors.session import SessionWriter
@@ -157,4 +157,4 @@ def _is_draft(note: Record) -> bool:
 
 
 def _seconds(record: Record) -> float:
-    return datetime.fromisoformat(record["stated_at"]).timestamp()
+    return seconds_of(record["stated_at"])

@@ -15,11 +15,12 @@ _HEADINGS = {"rule": "Rules", "note": "Notes", "summary": "Sessions", "episode":
 _MARKUP = re.compile(r"(`[^`]+`)|([\\`*_\[\]<>&|~])")
 
 
-def everything(store: Store, account: Account, held: Collection[str] = ()) -> Iterator[Record]:
-    """Every project and bank, with what has yet to be sent, except by the tools in `held`."""
-    unsent = {record["id"]: record for record in store.outbox(account).records(held)}
-    for record in store.copy(account).records():
-        yield unsent.pop(record["id"], record)
+def everything(folder: str, account: Account, held: Collection[str] = ()) -> Iterator[Record]:
+    """Every project and bank, with what has yet to be sent, except by the tools in `held`. It needs no daemon."""
+    with Store(folder) as store:
+        unsent = {record["id"]: record for record in store.outbox(account).records(held)}
+        for record in store.copy(account).records():
+            yield unsent.pop(record["id"], record)
     yield from unsent.values()
 
 

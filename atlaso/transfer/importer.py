@@ -1,10 +1,10 @@
 """Putting many items in the outbox, in bounded memory and without holding up a hook."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from atlaso.domain.records import Item, record_id
+from atlaso.domain.times import seconds_of
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -15,10 +15,10 @@ _CHUNK = 100
 _FLUSH_EVERY = 5_000
 
 
-class Intake:
+class Importer:
     def __init__(self, store: Store, account: Account, flush: Callable[[], object] | None) -> None:
         """`flush` has the daemon send what waits. Without it this is a dry run, which only counts."""
-        self._store, self._flush = store, flush
+        self.store, self._flush = store, flush
         self._outbox, self._copy = store.outbox(account), store.copy(account)
         self._chunk: dict[str, Item] = {}
         self._backlog, self._origins = store.backlog(account), dict[str, Origin]()
@@ -39,7 +39,7 @@ class Intake:
         chunk, self._chunk = self._chunk, {}
         origins, self._origins = self._origins, {}
         stored = {record["id"] for record in self._copy.get(list(chunk))}
-        with self._store.db.transaction():
+        with self.store.db.transaction():
             for id_, item in chunk.items():
                 if self._outbox.was_forgotten(id_):
                     self.forgotten += 1
@@ -49,10 +49,18 @@ class Intake:
                     self.new += 1
                     self._unflushed += bool(self._flush and self._outbox.add(item, None, bulk=True))
                     if self._flush and id_ in origins:
-                        self._backlog.add(origins[id_], id_, datetime.fromisoformat(item["captured_at"]).timestamp())
+                        self._backlog.add(origins[id_], id_, seconds_of(item["captured_at"]))
         if self._flush and self._unflushed >= _FLUSH_EVERY:
             self._unflushed = 0
             with suppress(AtlasoError):  # while there is room, the outbox holds them
                 self._flush()
             if sum(self._outbox.backlog().values()) > MAX_WAITING - 2 * _FLUSH_EVERY:
                 raise Unavailable("the outbox is full and cannot be sent; when `atlaso sync` works, import again")
+
+
+@contextmanager
+def importing(folder: str, account: Account, flush: Callable[[], object] | None) -> Iterator[Importer]:
+    """In the caller's own process, so that reading a large file never slows the daemon's answers to hooks."""
+    with Store(folder) as store:
+        yield (importer := Importer(store, account, flush))
+        importer.commit()

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
 from typing import IO, Any, NamedTuple, cast
 
 from atlaso.domain.records import (
@@ -21,6 +21,7 @@ from atlaso.domain.records import (
     scope_tags,
     timestamp,
 )
+from atlaso.domain.times import EXPECTED, seconds_of
 from atlaso.errors import BadInput
 from atlaso.scrubbing.cleaning import clean, valid_unicode
 from atlaso.scrubbing.scrubber import scrub
@@ -43,6 +44,7 @@ class Defaults(NamedTuple):
 class BadLine(NamedTuple):
     number: int
     reason: str
+    is_taken: bool = False  # in part
 
 
 def read(file: io.BufferedReader, defaults: Defaults) -> Iterator[Item | BadLine]:
@@ -52,7 +54,9 @@ def read(file: io.BufferedReader, defaults: Defaults) -> Iterator[Item | BadLine
         if not (line := line.strip("\ufeff\x1a\0\xa0 \t\r\n")):
             continue
         try:
-            yield _item(_fields(line), defaults)
+            yield _item(fields := _fields(line), defaults)
+            if len(fields.get("text", fields.get("content")).strip()) > MAX_TEXT:
+                yield BadLine(number, f"its text was cut to {MAX_TEXT:,} characters, by its middle", is_taken=True)
         except ValueError as error:
             yield BadLine(number, str(error))
 
@@ -148,11 +152,7 @@ def _tags(given: object, patterns: Sequence[str]) -> list[str]:
 def _moment(given: object) -> str | None:
     if given is None or given == "":
         return None
-    try:
-        moment = datetime.fromisoformat(str(given).strip().upper())
-        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, OverflowError):
-        seconds = -1
-    if not 0 <= seconds < 1e11:
-        raise ValueError('"stated_at" must be an ISO 8601 date or time, such as 2026-01-31 or 2026-01-31T09:30:00Z')
-    return timestamp(seconds)
+    with suppress(ValueError):
+        if 0 < (seconds := seconds_of(str(given))) < 1e11:
+            return timestamp(seconds)
+    raise ValueError(f'"stated_at" {EXPECTED}')

@@ -5,7 +5,6 @@ Every change locks the device's row first, so a mint cannot land after the sign-
 
 import re
 import time
-from datetime import datetime
 from typing import TypedDict
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
@@ -16,6 +15,7 @@ from atlaso.brain.db.database import Database
 from atlaso.brain.refusal import Refusal
 from atlaso.domain.records import timestamp
 from atlaso.domain.render import one_line
+from atlaso.domain.times import seconds_of
 
 MAX_LABEL = 100
 MAX_TOOLS = 64
@@ -108,7 +108,7 @@ def revocations(database: Database, device_id: str) -> dict[str, float]:
     revoked = connections.c.device_id == device_id, connections.c.revoked_at.is_not(None)
     with database.read() as conn:
         rows = conn.execute(select(connections.c.tool, connections.c.revoked_at).where(*revoked)).all()
-    return {tool: max(0, time.time() - datetime.fromisoformat(at).timestamp()) for tool, at in rows}
+    return {tool: max(0, time.time() - seconds_of(at)) for tool, at in rows}
 
 
 def sign_out(database: Database, user_id: str, device_id: str) -> None:

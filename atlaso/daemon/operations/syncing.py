@@ -15,7 +15,7 @@ from atlaso.system import processes
 _STALLED_SECONDS = 120
 
 
-def sync(request: Request, retry: bool = False) -> None:
+def sync(request: Request, retry: bool = False) -> dict[str, int]:
     runtime, account = request.runtime, request.account
     processes.wait_for_late_hooks(request.store.folder)
     runtime.close_due(everything=True)
@@ -34,6 +34,8 @@ def sync(request: Request, retry: bool = False) -> None:
             raise Unavailable(f"all else is sent, but {backlog[tool]} items are held: {revocations.error(tool)}")
     if postponed := outbox.postponed():
         raise Unavailable(f"the brain did not take {postponed} items, which will be tried again; see `atlaso status`")
+    counts = {"refused": len(outbox.refusals()), "held_back": sum(outbox.held_back().values())}
+    return {"memories": request.store.copy(account).count(), **counts}
 
 
 def write_notes(request: Request, first: bool) -> Progress:

@@ -4,10 +4,10 @@ import json
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date
 from typing import Any, Literal, NamedTuple
 
 from atlaso.domain.records import NOTE_TYPES, Details, Record, details_of, timestamp, writer_of
+from atlaso.domain.times import seconds_of
 from atlaso.errors import Unavailable
 from atlaso.extractors import Episode
 from atlaso.extractors.session.prompt import SUMMARY_PARTS, Prompt
@@ -114,7 +114,7 @@ def _details(entry: dict[str, Any], episode: Episode, former: Record | None) -> 
     ]
     kind, ends_at = _text(entry, "type").lower(), None
     with suppress(ValueError):
-        ends_at = f"{date.fromisoformat(_text(entry, 'ends'))}T23:59:59.999Z"
+        ends_at = timestamp(seconds_of(_text(entry, "ends"), end_of_day=True))
     return details_of(
         {
             "type": kind if kind in NOTE_TYPES else kept.get("type"),

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
+from atlaso.domain.times import seconds_of
 from atlaso.errors import BadInput
 from atlaso.hosts.base import typed
 from atlaso.hosts.base.actions import ToolCall
@@ -182,10 +183,9 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
 
 def seconds(moment: object) -> float | None:
     """From ISO 8601, or from milliseconds since 1970."""
-    from datetime import datetime
 
     try:
-        value = moment / 1000 if isinstance(moment, int | float) else datetime.fromisoformat(str(moment)).timestamp()
+        value = moment / 1000 if isinstance(moment, int | float) else seconds_of(str(moment), local=True)
     except (ValueError, OverflowError):
         return None
     return value if 0 < value < 1e11 else None
