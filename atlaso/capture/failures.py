@@ -27,11 +27,12 @@ _BOILERPLATE = (
     r"|npm (?:error|err!) (?:a complete log|code|path|command|errno)|elifecycle|info visit|at \S|warn|hint:|note:|>)"
 )
 _FAILURE_REPORT = (
-    r"(?m)\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:FAILED|FAIL|--- FAIL:|ERROR) "
-    r"|^Traceback \(most|^panic: "
-    r"|^error(?:\[\w+\])?: |\berror TS\d+|^npm (?:ERR!|error) |BUILD FAIL|^make(?:\[\d+\])?: \*\*\*|command not found"
-    r"|^\w*Error: |: No module named "
+    r"(?m)\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:FAILED|FAIL|--- FAIL:)(?:\s|$)|^panic: "
+    r"|^error(?:\[\w+\])?: |\berror TS\d+|^npm (?:ERR!|error) |BUILD FAIL|^make(?:\[\d+\])?: \*\*\*"
 )
+# Tests that pass may log these too.
+_LOGGED_ERROR = r"(?m)^Traceback \(most|^\w*Error: |: No module named |: (?:command )?not found"
+_SUCCESS_REPORT = r"(?m)\b\d+ pass(?:ed|ing)\b|^(?:OK|ok|PASS)\b|BUILD SUCCESS"
 _COLOUR = r"\x1b\[[\d;?]*[A-Za-z]"
 _WORD = r"[^\W\d][\w-]*"
 _SEARCH = r"(?:[ef]?grep|rg|ag|git grep|pgrep|diff|cmp|git diff|test|\[|which|command -v|lsof)(?: |$)"
@@ -46,15 +47,14 @@ _COMMON = frozenset(
 
 def has_failed(command: str, reported: bool, exit_code: int | None, output: str) -> bool:
     """A pipe's status is that of its last program, and a search's says only whether it found anything."""
-    is_masked = commands.core(command) != command and not commands.is_lookup(command)
-    if is_masked and re.search(_FAILURE_REPORT, re.sub(_COLOUR, "", output[-_REPORT_CHARACTERS:])):
-        return True
-    last = commands.program(re.split(r"&&|\||;", re.sub(r""""[^"]*"|'[^']*'""", "''", command))[-1].strip())
-    if reported and re.match(_SEARCH, last):
-        if exit_code is None and (said := re.match(r"\s*Exit code (\d{1,3})\b", output)):
-            exit_code = int(said[1])
-        if exit_code in (1, None):
-            return bool(explanations(output)) and not (exit_code and commands.is_lookup(command))
+    steps = re.split(r"(&&|\|\|?|;)", re.sub(r""""[^"]*"|'[^']*'""", "''", command))
+    if set(steps[1::2]) - {"&&"} and not commands.is_lookup(command):
+        end = re.sub(_COLOUR, "", output[-_REPORT_CHARACTERS:])
+        if re.search(_FAILURE_REPORT, end) or (re.search(_LOGGED_ERROR, end) and not re.search(_SUCCESS_REPORT, end)):
+            return True
+    last = commands.program(steps[-1].strip())
+    if reported and exit_code in (1, None) and re.match(_SEARCH, last):
+        return bool(explanations(output)) and not (exit_code and commands.is_lookup(command))
     return reported
 
 

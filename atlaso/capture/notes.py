@@ -16,7 +16,7 @@ def anchored(statement: Statement, episode: Episode, origin: Origin, *, cite: bo
     """What the writer itself gave stands. `cite` says that the episode is stored."""
     found = Details(sources=[episode.id] * cite)
     if statement.scope == "project":
-        edited = [path for path in episode.details.get("files", []) if not os.path.isabs(path)]
+        edited = episode.details.get("files", [])
         named = [_from_root(path, edited, origin.settings.root) for path in anchors.paths_in(statement.text)]
         files = [*filter(None, named), *(edited if len(edited) <= _FEW_EDITS else [])]
         found["files"] = list(dict.fromkeys(files))[:MAX_DETAIL_ENTRIES]

@@ -1,5 +1,6 @@
 """What the agent did in one turn, gathered action by action, and the details that its episode gets from that."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import TypeVar
@@ -50,7 +51,7 @@ def add_plan(work: Work, plan: str, todos: Sequence[Todo] | None, patterns: Sequ
 def add_observation(work: Work, seen: Observation) -> None:
     if seen.commit:
         work["commits"] = _with(work.get("commits", []), seen.commit)
-    if seen.kind == "edit" and not seen.failed:
+    if seen.kind == "edit" and not seen.failed and not os.path.isabs(seen.subject):  # else a scratch file
         work["files"] = _with(work.get("files", []), seen.subject)
     if seen.kind != "command" or commands.is_lookup(seen.subject):
         return

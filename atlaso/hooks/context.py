@@ -96,18 +96,20 @@ class Injector:
         return []
 
     def _handoff_if_asked(self, session: Session, prompt: str) -> list[Record]:
+        """Unless the user points to another chat, "carry on" may well mean this one's own work."""
         if not summary.asks_to_carry_on(prompt):
             return []
         said = prompt.lower()
-        tools = [tool for tool in TOOLS if tool.partition("-")[0] in said]
+        tools = [tool for tool in TOOLS if tool.partition("-")[0] in said and tool != session.tool]
         if not (work := self._handoff(session, tools)):
             return []
-        # Unless the user points elsewhere, "carry on" means this chat's own work, if that is the later.
-        points_elsewhere = tools or re.search(r"\b(?:last|other|previous|earlier|yesterday|quota|limit)\b", said)
-        active_at = self._store.sessions.active_before(session)
-        if len(said.split()) <= _BARE_WORDS and not (points_elsewhere or (active_at and UNFINISHED in work["tags"])):
+        if tools or re.search(r"\b(?:(?:last|other|previous|earlier) (?:chat|session|agent|tool)|yesterday)\b", said):
+            return [work]
+        active_at, has_own_work = self._store.sessions.active_before(session), self._store.turns.last_work(session)
+        if len(said.split()) <= _BARE_WORDS and (has_own_work or not active_at or UNFINISHED not in work["tags"]):
             return []
-        return [work] if points_elsewhere or work["stated_at"] > timestamp(active_at or 0) else []
+        means_its_own = has_own_work and re.search(r"\b(?:where|what) you\b", said)
+        return [work] if work["stated_at"] > timestamp(active_at or 0) and not means_its_own else []
 
     def _handoff(self, session: Session, tools: Sequence[str] = ()) -> Record | None:
         with suppress(StorageError):
@@ -129,7 +131,9 @@ class Injector:
         found = [record for record in self._at_need(session, event) if record["id"] not in given]
         if late:  # they count as given already
             self._store.sessions.add_given(session, [record["id"] for record in found])
-            return self._block([*self._offline(session).get(late), *found]).text
+            work = self._handoff(session)  # it may be newer than its stored summary
+            again = {r["id"]: r for r in (*self._offline(session).get(late), *filter(None, [work])) if r["id"] in late}
+            return self._block([*again.values(), *found]).text
         return self._give(session, event, Answer(found), "(the agent used a tool)") if found else ""
 
     def _at_need(self, session: Session, event: Event) -> list[Record]:
@@ -171,15 +175,12 @@ class Injector:
                 return ""
             fitting = [record for record in records if record["id"] in block.ids]
             if (new := self._mark_given(session, event, fitting)) != fitting:
-                block, records = (
-                    self._block(new, advice, outdated=outdated),
-                    [r for r in records if r in new or r not in fitting],
-                )
                 if not new:
                     return ""  # a second hook for the same event got there first
+                block = self._block(new, advice, outdated=outdated)
             if outdated:
                 self._store.sessions.mark_told(session, outdated)
-            too_long = [r for r in records if r["id"] not in block.ids]
+            too_long = [record for record in records if record not in fitting]
             held_back = [HeldBack(id=r["id"], score=r.get("score", 0), reason="no room") for r in too_long]
             injection = Injection(
                 at=timestamp(time.time()),

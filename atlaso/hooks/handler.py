@@ -91,7 +91,9 @@ class _Hook:
     def run(self, via: str, brain: Brain | None) -> None:
         """`via` names the installed hook. A host may run two for one event."""
         event, settings, store = self.event, self.settings, self.store
-        account = None if settings.disabled else self._account()
+        if settings.privacy_fault and not settings.disabled:
+            self._tell_once(settings.privacy_fault, every=0 if event.kind == "start" else 86_400)
+        account = None if settings.disabled or settings.privacy_fault else self._account()
         filing = self._capture_settings(account) if account else None
         if not account or not filing or self._is_paused(filing.project):
             store.sessions.keep_off_the_record(event.tool, event.session)
@@ -187,8 +189,7 @@ class _Hook:
             self.store.journal.report("signed-out", f"not signed in to {account.server}; {remedy} `atlaso connect`")
         self.notices += self.store.journal.take_notices(early=self.event.kind == "start")
         for warning in self.settings.warnings:
-            stops_memory = warning == self.settings.privacy_fault and self.event.kind == "start"
-            self._tell_once(warning, every=0 if stops_memory else 86_400)
+            self._tell_once(warning)
 
     def _tell_once(self, message: str, every: float = 86_400) -> None:
         if self.shows_notice and self.is_heard() and self.store.journal.claim(f"told:{message}", every):

@@ -6,6 +6,7 @@ kept as a short salted digest, and later text is searched for stretches with tha
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 
@@ -16,6 +17,21 @@ from atlaso.scrubbing.scrubber import redacted, removed
 
 MAX_DIGESTS = 5_000  # past this, nothing more of the session can be checked, so nothing more of it is kept
 _SHORTEST, _SHORTEST_INSIDE_A_WORD = 4, 8
+_READ = 30_000  # characters at each end of a huge passage
+# Everyone knows these passwords, and a chat needs them as words.
+_DEFAULTS = (
+    "admin",
+    "changeme",
+    "example",
+    "guest",
+    "mysql",
+    "password",
+    "postgres",
+    "redis",
+    "root",
+    "secret",
+    "test",
+)
 _PHRASE = 3  # words of a passage in a row
 _WORD = r"[\u3005-\u9fff]|[^\W_\u3005-\u9fff]+"
 
@@ -46,12 +62,13 @@ class Echoes:
         for secret in secrets:
             if len(secret.split()) > 1:
                 passages.append(secret)
-            elif len(secret) >= _SHORTEST:
+            elif len(secret) >= _SHORTEST and secret.lower() not in _DEFAULTS:
                 for spelling in _spellings(secret):
                     self._add(self._values, spelling)
                     self._lengths.add(len(spelling))
         for passage in passages:
-            for phrase in _phrases(re.findall(_WORD, passage)[: MAX_DIGESTS * 2], public):
+            ends = passage if len(passage) <= 2 * _READ else f"{passage[:_READ]} {passage[-_READ:]}"
+            for phrase in _phrases(re.findall(_WORD, ends), public):
                 self._add(self._phrases, phrase)
         return bool(secrets or passages)
 
@@ -61,10 +78,11 @@ class Echoes:
         return MARK if self._is_full() else redacted(text, [*self._find_values(text), *self._find_phrases(text)])
 
     def _find_values(self, text: str) -> Iterator[Span]:
-        for run in re.finditer(rf"\S{{{min(self._lengths)},}}", text) if self._lengths else ():
+        lengths = sorted(self._lengths)
+        for run in re.finditer(rf"\S{{{lengths[0]},}}", text) if lengths else ():
             word = run[0]
             edges = {0, len(word), *(at for gap in re.finditer(r"[\W_]", word, re.ASCII) for at in gap.span())}
-            for length in self._lengths:
+            for length in lengths[: bisect(lengths, len(word))]:
                 if length < _SHORTEST_INSIDE_A_WORD:
                     starts = {at for at in edges if at + length in edges}
                 else:

@@ -54,7 +54,10 @@ def test_an_open_chat_gets_it_once_when_asked_and_again_when_it_has_moved_on(ben
 def test_a_bare_continue_means_the_chats_own_work(bench):
     cut_off(bench)
     chat = bench.chat()
-    assert chat.turn("continue") == chat.turn("continue") == ""
+    assert chat.turn("continue") == chat.turn("I hit the limit, please continue") == ""
+    chat.edited("src/footer.py")
+    cut_off(bench)
+    assert chat.turn("continue") == chat.turn("carry on from where you left off") == ""
 
 
 def test_the_goal_passes_through_a_chat_that_carried_on_and_finished_work_is_not_offered_as_open(bench):

@@ -39,6 +39,10 @@ def test_other_text_stays_and_nothing_of_the_secret_is_saved():
     assert PASSWORD[:5] not in echoes.dump() and "okafor" not in echoes.dump().lower()
 
 
+def test_a_default_password_stays_a_word():
+    assert after("why is postgres://app:postgres@db/shop refused?").hide("Start postgres.") == "Start postgres."
+
+
 def test_past_the_limit_nothing_is_let_through():
     words = " ".join(f"word{number}" for number in range(MAX_DIGESTS))
     assert after(f"<private>{words}</private>").hide("anything") == "[REDACTED]"
