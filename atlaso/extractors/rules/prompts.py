@@ -15,7 +15,7 @@ LONGEST_SENTENCE = 340  # what runs on for longer was not written to be a rule
 # A line, or a numbered point of the agent's, means nothing in another chat.
 _POINTER = (
     r"(?i)\blines? \d|\(\d+(?:-\d+)?\)|\.\w{1,4}:\d"
-    r"|\b(?:for|on|option|phase|step|issue|point|item)s? #?\d\d?\b(?! ?[a-z%]*s\b|\.\d)"
+    r"|\b(?:for|option|phase|step|issue|point|item)s? #?\d\d?\b(?! ?[a-z%]*s\b|\.\d)"
 )
 
 
@@ -51,6 +51,8 @@ def _is_passing(said: Said) -> bool:
     if len(said.reading.words) < 2 or len(said.text) > LONGEST_SENTENCE or said.has("said", "life"):
         return True
     if (is_filler(said.text) or said.opens_with("ask", "why", "teach")) and not said.has("manner"):
+        return True
+    if said.opens_with("hedge") and not said.has("should"):
         return True
     if said.has("open", "onward"):
         return False

@@ -35,18 +35,22 @@ class Said(NamedTuple):
     def is_request(self) -> bool:
         if self.has(_UNSPACED):  # the verb may come last
             return self.has("task", "please", "wish")
-        if self.reading.places("task")[:1] == [0] and self.reading.places("is", "state")[:1] == [1]:
-            return self.has("wish")  # a noun after all: "Search runs on Typesense"
+        if self.opens_with_subject:
+            return self.has("wish")
         return self.opens_with("task", "please", "ensure", "teach", "why") or self.has("wish")
+
+    @property
+    def opens_with_subject(self) -> bool:
+        """What looks like a verb or a fault is a noun: "Search runs on", "deleted files go to", "errors are"."""
+        verb = self.reading.places("is", "state", "must")[:1]
+        return verb in ([1], [2]) and not {"the", "a", "an"} & {*self.reading.words[:2]} and not self.has("this", "i")
 
     @property
     def is_report(self) -> bool:
         """It tells what has happened, or what goes wrong."""
-        return (
-            self.has("trouble", "symptom", "was")
-            or (self.has("error") and not self.has("state"))
-            or self.opens_with("did")
-        )
+        if self.has("trouble", "symptom", "was"):
+            return True
+        return (self.has("error") or self.opens_with("did")) and not (self.opens_with_subject or self.has("state"))
 
     @property
     def names(self) -> bool:
@@ -122,12 +126,35 @@ def _changed(said: Said) -> bool:
     return names_value and not said.has("trouble", "error", "passed", "i", "you", "screen", "ensure", "when")
 
 
+def _is_so_now(said: Said) -> bool:
+    """ "The limit is 250 MB now" """
+    return said.alone and any(
+        clause.has("present")
+        and clause.has("is", "state", "use")
+        and (clause.names or clause.has("<number>"))
+        and _is_about_things(clause)
+        for clause in said.clauses
+    )
+
+
+def _is_about_things(clause: Said) -> bool:
+    return not (
+        clause.is_report
+        or clause.is_request
+        or clause.has("i", "iam", "you", "this", "passed", "fine", "screen", "<-ing>")
+    )
+
+
 def _from_now_on(said: Said) -> bool:
     if said.has("future"):
         return said.opens_with("future") and not said.has("wish", "will")
     if said.has("onward"):
         return not said.has("symptom")
-    return said.has("everywhere") and not said.opens_with("task") and not said.is_report and not said.has("screen")
+    return (
+        said.has("everywhere")
+        and not said.opens_with("task")
+        and (said.has("should") or not (said.is_report or said.has("screen")))
+    )
 
 
 def _always_or_never(said: Said) -> bool:
@@ -138,6 +165,8 @@ def _always_or_never(said: Said) -> bool:
         or (said.opens_with("always", "never") and not said.has("filler", "passed"))
         or _follows(said, "we", "always", "never")
     ):
+        return True
+    if said.alone and _follows(said, "is", "always", "never") and not said.has("symptom", "screen", "this", "trouble"):
         return True
     if said.is_report or said.opens_with("task"):
         return False
@@ -204,6 +233,8 @@ def _swapped(said: Said) -> bool:
         or (said.has("every") and said.has("use"))
     ):
         return (said.names or said.has("anywhere", "here")) and "move" not in said.reading.words
+    if said.alone and said.has("versus") and said.has("<number>") and said.has("unit"):
+        return True
     return _contrasts(said) and said.has("use") and not said.has("this", "here", "spot") and (said.names or said.alone)
 
 
@@ -258,18 +289,13 @@ def _corrects(said: Said) -> bool:
 
 def _plain_fact(said: Said) -> bool:
     """ "The metrics port is 9102": in the present tense, of nobody in the chat, and of nothing on the screen."""
-    if not said.brief or said.has("wish", "fine", "symptom", "why") or said.opens_with("i") or said.points:
+    if not said.brief or said.has("wish", "fine", "symptom", "why") or said.opens_with("i"):
         return False
     clauses = said.clauses
-    if not clauses or clauses[0].is_report:
+    if not clauses or clauses[0].points or (clauses[0].is_report and not said.has("must", "use")):
         return False
     if not said.alone:
-        return (
-            not clauses[0].is_request
-            and clauses[0].has("must", "state")
-            and not said.has("this")
-            and _states(clauses[0])
-        )
+        return clauses[0].has("must", "state") and not said.has("this", "slight") and _states(clauses[0])
     asides = [clause for clause in clauses[1:] if len(clause.reading.words) > 3 and clause.reading.words[0] != "and"]
     return any(map(_states, [clauses[0], *asides]))
 
@@ -283,7 +309,7 @@ def _states(clause: Said) -> bool:
         return False
     if clause.has("i", "iam", "you", "ask", "ensure", "please", "wanting") and not clause.has("<code>"):
         return False
-    if clause.has("screen") and not clause.has("must", "system", "limit"):
+    if clause.has("slight") or (clause.has("screen") and not clause.has("must", "system", "limit", "<literal>")):
         return False
     firm = clause.has("state", "must", "requires", "unit", "limit")
     if clause.has("spot", "text", "this", "again", "should", "passed", "did", "will") and not firm:
@@ -315,6 +341,7 @@ REASONS: list[tuple[Callable[[Said], bool], NoteType]] = [
     (_decided, "decision"),
     (_undecided, "decision"),
     (_changed, "decision"),
+    (_is_so_now, "decision"),
     (_from_now_on, "convention"),
     (_always_or_never, "convention"),
     (_holds_for_all, "convention"),

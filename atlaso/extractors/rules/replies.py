@@ -72,7 +72,9 @@ def _trap(reply: Message, told: list[int], troubled: bool) -> Finding | None:
         near = [other for other in told if abs(other - place) <= 2]
         causes = [other for other in near if _gives_cause(reply, other)]
         reasons = causes or [other for other in near if reply.readings[other].has("because")]
-        concludes = reading.has("must", "never") and place in reply.places[-3:] and not reply.sentences[place].lead
+        concludes = (
+            reading.has("must", "never", "need") and place in reply.places[-3:] and not reply.sentences[place].lead
+        )
         is_plain = len(reply.sentences) <= 2 * TERSE and reading.has("limit") and reading.has("<code>")
         if causes or (reasons and troubled) or concludes or is_plain:
             around = [_fix(reply, place), reply.beside(place, -1), reply.beside(place, 1)]
@@ -115,11 +117,11 @@ def _gives_cause(reply: Message, place: int) -> bool:
 def _is_limit(reading: Reading) -> bool:
     """It says how something is, and not what was done to it."""
     states = (
-        reading.has("limit", "must", "never")
+        (reading.has("limit", "must", "never") or (reading.opens_with("every") and reading.has("need", "requires")))
         and not reading.has("you", "once", "changed")
         and not reading.opens_with("did", "task", "i")
     )
-    return states and (names_something(reading) or reading.has("system", "env", "every"))
+    return states and (names_something(reading) or reading.has("system", "env", "every", "unit", "<number>"))
 
 
 def _choice(reply: Message, told: list[int]) -> Finding | None:
