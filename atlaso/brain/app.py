@@ -5,7 +5,7 @@ import threading
 from fastapi import FastAPI
 
 from atlaso.brain import accounts, web
-from atlaso.brain.api import compat, description, middleware, routes
+from atlaso.brain.api import compat, description, middleware, routes, team_routes
 from atlaso.brain.api.rate_limit import RateLimit
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import Database
@@ -32,7 +32,7 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Fast
     app.state.readiness = Readiness(database, app.state.stopping)
     app.state.rate_limit = RateLimit(database, 0 if config.embedded else config.rate_limit)
 
-    for router in (routes.router, compat.router, accounts.router, description.router, *web.ROUTERS):
+    for router in (routes.router, team_routes.router, compat.router, accounts.router, description.router, *web.ROUTERS):
         app.router.routes.extend(router.routes)  # `include_router` would match each request twice
     for error in middleware.EXPECTED:
         app.add_exception_handler(error, middleware.refuse)

@@ -93,6 +93,12 @@ class Receipt(NamedTuple):
     text: str = ""  # as it was stored
 
 
+class TeamHead(NamedTuple):
+    id: str
+    name: str
+    head: int  # how far its feed has come
+
+
 class Feed(NamedTuple):
     records: list[Record]
     forgotten: list[str]
@@ -103,6 +109,7 @@ class Feed(NamedTuple):
     mark: str | None
     capabilities: frozenset[str]
     revoked_tools: dict[str, float] | None  # each with the seconds since; the first release's brain does not say
+    teams: list[TeamHead]
 
 
 class BrainApi:
@@ -152,7 +159,16 @@ class BrainApi:
         }
 
     def changes(self, since: int, limit: int, mark: str | None) -> Feed:
-        page = self._call("GET", "/v1/memories/sync", {"since": since, "limit": limit, "bank": ALL_BANKS, "mark": mark})
+        return self._feed("/v1/memories/sync", {"since": since, "limit": limit, "bank": ALL_BANKS, "mark": mark})
+
+    def team_changes(self, team: str, since: int, limit: int) -> Feed:
+        return self._feed(f"/v1/teams/{_segment(team)}/sync", {"since": since, "limit": limit})
+
+    def _feed(self, path: str, fields: Mapping[str, object]) -> Feed:
+        page = self._call("GET", path, fields)
+        teams = objects_in({"teams": [], **page}, "teams")
+        if not all(isinstance(team.get("head"), int) for team in teams):
+            raise replies.unexpected()
         if not isinstance(page.get("next_cursor"), int):
             raise replies.unexpected()
         gone, revoked = objects_in(page, "tombstones"), page.get("revoked_tools")
@@ -168,6 +184,7 @@ class BrainApi:
             mark=str(page.get("mark") or "") or None,
             capabilities=_names(page.get("capabilities")),
             revoked_tools=revoked,
+            teams=[TeamHead(str(team.get("id")), str(team.get("name")), team["head"]) for team in teams],
         )
 
     def recall(self, query: str, **options: Unpack[RecallOptions]) -> Recalled:
@@ -237,8 +254,24 @@ class BrainApi:
         options = {"sent_at": timestamp(now), "dry_run": dry_run, "compact": compact}
         return cast(Cleaned, self._call("POST", "/v1/cleanup", {**fields, **options}))
 
+    def teams(self) -> list[Fields]:
+        return objects_in(self._call("GET", "/v1/teams"), "teams")
+
+    def share(self, team: str, ids: Sequence[str]) -> dict[str, str]:
+        """Each note's state, `shared` or `waiting`, by its id."""
+        return dict(self._call("POST", f"/v1/teams/{_segment(team)}/share", {"ids": ids}).get("states", {}))
+
+    def share_automatically(self, team: str, project: str, on: bool) -> None:
+        self._call("POST", f"/v1/teams/{_segment(team)}/auto", {"project": project, "on": on})
+
+    def unshare(self, ids: Sequence[str], team: str | None) -> list[str]:
+        return list(self._call("POST", "/v1/memories/unshare", {"ids": ids, "team": team}).get("unshared", ()))
+
+    def hide(self, ids: Sequence[str], on: bool) -> list[str]:
+        return list(self._call("POST", "/v1/memories/hide", {"ids": ids, "on": on}).get("ids", ()))
+
     def _read(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
-        return self._call(method, path, {"bank": self._bank, **fields})
+        return self._call(method, path, {"bank": self._bank, "teams": True, **fields})
 
     def _call(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
         given = {name: value for name, value in fields.items() if value is not None}

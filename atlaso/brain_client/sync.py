@@ -7,8 +7,9 @@ from atlaso.auth import replies
 from atlaso.brain_client.api import Receipt
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.pull import OnWithdrawn, Pull
+from atlaso.brain_client.team_pull import TeamPull
 from atlaso.domain.records import TOOLS, Item, needs, record_id, record_of
-from atlaso.errors import BadInput, ToolRevoked
+from atlaso.errors import BadInput, SignedOut, ToolRevoked
 from atlaso.store import Store, forgetting, revocations
 from atlaso.store.account import read_auth
 from atlaso.store.forgetting import Withdrawn
@@ -20,9 +21,18 @@ class Sync:
         self._store, self._connection, self._account = store, connection, connection.account
         self._brain, self._outbox = connection.api(), store.outbox(connection.account)
         self._pull = Pull(store, self._account, self._brain, on_withdrawn)
+        self._team_pull = TeamPull(store, self._account, self._brain, lambda: on_withdrawn([]))
 
     def round(self) -> bool:
         """A bounded share of the work, so that new turns never wait behind an import. Returns whether more waits."""
+        try:
+            return self._round()
+        except SignedOut:  # the user's own memories stay, but the user may have been removed from the brain
+            self._team_pull.follow([])
+            forgetting.erase_traces(self._store, self._account)
+            raise
+
+    def _round(self) -> bool:
         self._tell_revocations()
         self._send_forgets()
         while (batch := self._next_batch()) and not batch.bulk:
@@ -50,7 +60,8 @@ class Sync:
                 if not revocations.is_revoked(self._store.folder, tool):
                     revocations.record(self._store.folder, tool, self._account.device_id)
                 forgetting.discard_captures(self._store, self._account, tool, since=answered_at - revoked[tool])
-        return self._pull.take(page)
+        more = self._pull.take(page)
+        return self._team_pull.follow(page.teams) or more
 
     def _next_batch(self) -> Batch | None:
         return self._outbox.next_batch(held=revocations.revoked_tools(self._store.folder))

@@ -51,6 +51,7 @@ COMMANDS = {
         "serve": "serve:serve",
         "admin": "admin:app",
     },
+    "A team": {"share": "teams:share", "unshare": "teams:unshare", "hide": "teams:hide", "teams": "teams:teams"},
     "Background": {"start": "daemon:start", "stop": "daemon:stop", "restart": "daemon:restart", "mcp": "mcp:mcp"},
 }
 

@@ -70,6 +70,7 @@ def count(number: int, singular: str, plural: str = "") -> str:
 def describe(record: Record) -> str:
     """On one line, and with no control character for the terminal to obey."""
     marks: list[str] = [record["scope"], *[record["kind"]] * (record["kind"] != "note")]
+    marks += [f"{record.get('author')} in team {record.get('team')}"] * ("team" in record)
     marks += [replacement(record)] * bool(record["replaced_by"])
     return one_line(f"{record['id']} {record['stated_at'][:10]} [{', '.join(marks)}] {checked_text(record)}")
 

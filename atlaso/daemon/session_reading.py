@@ -79,6 +79,7 @@ class SessionReading:
         in_force = {
             note["id"]: note
             for note in candidates
+            if "team" not in note  # the writer may change only its user's own
             if note["kind"] in ("note", "rule") and not (note["replaced_by"] or eligibility.has_ended(note))
             if not (note.get("team") or "transcript" in note["tags"] or outbox.was_forgotten(note["id"]))
         }

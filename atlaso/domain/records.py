@@ -25,7 +25,7 @@ RETIRED = "retired"  # the `replaced_by` of a note that no longer holds and has 
 NO_PROJECT = "no-workspace"  # the project of a chat that has no folder open
 
 # What this release can store and read beyond the first one. A brain lists its own in its health, a client in a header.
-CAPABILITIES = ("details", "episodes", "note-changes")
+CAPABILITIES = ("details", "episodes", "note-changes", "teams")
 CAPABILITIES_HEADER = "X-Atlaso-Capabilities"
 
 MAX_BATCH = 100
@@ -57,6 +57,8 @@ class Details(TypedDict, total=False):
     kept_at: str  # when the user last reviewed it and kept it
     confirmations: int  # how often it was said again; the brain counts
     confirmed_at: str
+    team: str  # only on a team's note, whose bank is `ALL_BANKS`
+    author: str  # the member who shared it
     edited_at: str  # when the brain last changed it for its user
 
 
@@ -159,7 +161,7 @@ def writer_of(record: Mapping[str, Any]) -> Writer:
 def needs(fields: Mapping[str, Any]) -> set[str]:
     """The capabilities without which a record or an item would be refused or misread. Other details are only lost."""
     wanted = {"episodes": fields.get("kind") == "episode", "details": "ends_at" in fields}
-    wanted["note-changes"] = is_change(fields)
+    wanted["note-changes", "teams"] = is_change(fields)
     return {capability for capability, is_needed in wanted.items() if is_needed}
 
 

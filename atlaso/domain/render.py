@@ -55,6 +55,9 @@ def outdated(record: Record) -> str:
 
 def origin(record: Record) -> str:
     """Who said it, or what it is a record of."""
+    if team := record.get("team"):
+        by = record.get("author", "") + "'s agent" * (writer_of(record) == "agent" or "source:agent" in record["tags"])
+        return f"{by}, {'standing rule of ' * (record['kind'] == 'rule')}team {team}"
     if record["kind"] != "note":
         return _KINDS[record["kind"]]
     writer, tags = writer_of(record), record["tags"]

@@ -181,10 +181,16 @@ class _Chooser:
         for place, (note, score) in enumerate(ranked):
             is_shown = place < self._prompt.limit and score >= bar
             later = [other for other in contenders if is_shown and self._overtakes(other, note)]
-            for each in [*later, note]:
+            rivals = [other for other in contenders if is_shown and self._differ(other, note)]
+            for each in [*later, note, *rivals]:
                 if each["id"] not in seen:
                     seen.add(each["id"])
                     yield Match(each, max(score, self._notes[each["id"]].score))
+
+    def _differ(self, one: Record, other: Record) -> bool:
+        """Between two people, neither the date nor the score decides."""
+        older, newer = sorted((one, other), key=lambda note: note["stated_at"])
+        return one.get("author") != other.get("author") and self._source.disputes(older, newer)
 
     def _overtakes(self, newer: Record, older: Record) -> bool:
         may = newer["stated_at"] > older["stated_at"] and (_is_the_users(newer) or not _is_the_users(older))
@@ -192,7 +198,7 @@ class _Chooser:
 
     def _outdates(self, newer: Record, older: Record) -> bool:
         """The older note stands, since its value was not named. But beside the change it would only mislead."""
-        same_place = all(newer.get(field) == older.get(field) for field in ("project", "branch", "package"))
+        same_place = all(newer.get(field) == older.get(field) for field in ("project", "branch", "package", "author"))
         may = same_place and _is_the_users(newer) and writer_of(older) != "user" and self._overtakes(newer, older)
         return may and self._source.announces_change(older, newer)
 

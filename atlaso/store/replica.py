@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 from atlaso.domain import anchors, terms
 from atlaso.domain.episodes import searchable
-from atlaso.domain.records import COLUMNS, Kind, Record, details_of, record_from
+from atlaso.domain.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
 from atlaso.domain.visibility import View
 from atlaso.store.database import Database
 
 _FIELDS = (*COLUMNS, "details")
 _UPSERT = f"""INSERT INTO records ({", ".join(_FIELDS)}) VALUES ({", ".join("?" * len(_FIELDS))})
     ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _FIELDS)} RETURNING pk"""
+_OWN = f"bank IS NOT '{ALL_BANKS}'"  # as against a team's
 MOST_MATCHES = 1_500  # ranking costs time by the match, and a cold hook has little
 
 
@@ -57,7 +58,7 @@ class Replica:
         return [found[id_] for id_ in ids if id_ in found]
 
     def count(self) -> int:
-        return int(self.db.value("SELECT count(*) FROM records"))
+        return int(self.db.value(f"SELECT count(*) FROM records WHERE {_OWN}"))
 
     def newest(self, view: View, kind: Kind, limit: int) -> list[Record]:
         shown, values = _as_sql(view)
@@ -78,6 +79,9 @@ class Replica:
     def of_session(self, tool: str, session: str, kind: Kind) -> list[Record]:
         return self._select("session = ? AND tool = ? AND +kind = ? ORDER BY pk", session, tool, kind)
 
+    def of_team(self, team: str) -> list[Record]:
+        return self._select(f"NOT {_OWN} AND json_extract(details, '$.team') = ?", team)
+
     def without_writer(self, stored_since: str) -> list[Record]:
         """The chats' notes from before writers were named, chat by chat."""
         where = "kind = 'note' AND tool NOTNULL AND session NOTNULL AND json_extract(details, '$.writer') ISNULL"
@@ -85,7 +89,7 @@ class Replica:
 
     def with_text(self, view: View, kind: Kind, text: str) -> list[Record]:
         shown, values = _as_sql(view)
-        return self._select(f"{shown} AND kind = ? AND text = ? AND replaced_by ISNULL", *values, kind, text)
+        return self._select(f"{shown} AND kind = ? AND text = ? AND {_OWN} AND replaced_by ISNULL", *values, kind, text)
 
     def records(self) -> Iterator[Record]:
         last: int | None = 0
@@ -94,8 +98,8 @@ class Replica:
             yield from records
 
     def page(self, after: int) -> tuple[list[Record], int | None]:
-        """The next few of all the records, and the `after` of those that follow, or None at the end."""
-        rows = self.db.rows("SELECT * FROM records WHERE pk > ? ORDER BY pk LIMIT 500", after)
+        """The next few of the user's own records, and the `after` of those that follow, or None at the end."""
+        rows = self.db.rows(f"SELECT * FROM records WHERE pk > ? AND {_OWN} ORDER BY pk LIMIT 500", after)
         return list(map(_record, rows)), rows[-1]["pk"] if rows else None
 
     def starting_with(self, field: Literal["id", "session"], prefix: str) -> list[str]:

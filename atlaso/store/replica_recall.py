@@ -9,6 +9,7 @@ from atlaso.domain import briefing, prompts, relevance, selection, terms
 from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import Kind, Record
 from atlaso.domain.selection import Match, Prompt, Selection
+from atlaso.domain.teams import said_once
 from atlaso.domain.visibility import View
 from atlaso.store.replica import MOST_MATCHES, Replica
 
@@ -27,7 +28,7 @@ class ReplicaRecall:
         """Notes first."""
         matches = self._matches(query, max(_NOTES, 2 * limit), max(_EPISODES, limit))
         matches.sort(key=lambda match: (match.record["kind"] != "episode", match.score, match.record["stated_at"]))
-        return [{**record, "score": relevance.shown_score(score)} for record, score in matches[::-1][:limit]]
+        return said_once([{**record, "score": relevance.shown_score(score)} for record, score in matches[::-1]])[:limit]
 
     def for_prompt(self, text: str, situation: Situation, given: Collection[str], limit: int) -> Selection:
         found = [] if prompts.is_go_ahead(text) else self._matches(text, max(_NOTES, 2 * limit), _EPISODES)
@@ -41,14 +42,16 @@ class ReplicaRecall:
         return sorted(found.values(), key=lambda record: record["stated_at"], reverse=True)[:limit]
 
     def get(self, ids: Sequence[str]) -> list[Record]:
-        found = {r["id"]: r for r in (*self._copy.get(ids), *self._unsent) if r["bank"] == self._view.bank}
+        found = {
+            r["id"]: r for r in (*self._copy.get(ids), *self._unsent) if self._view._replace(all_projects=True).shows(r)
+        }
         return [found[id_] for id_ in ids if id_ in found]
 
     def briefing(self, situation: Situation, max_tokens: int) -> list[Record]:
         summaries = self.newest(["summary"], briefing.MOST_SUMMARIES + 1)
         of_their_sessions = self._copy.replaced_in(self._view, [summary["session"] for summary in summaries])
         found = [*self.newest(["rule"], briefing.MOST_RULES), *self.newest(["note"], _NOTES_CONSIDERED), *summaries]
-        return briefing.choose([*found, *of_their_sessions], situation, max_tokens, {})
+        return briefing.choose(said_once([*found, *of_their_sessions]), situation, max_tokens, {})
 
     def _matches(self, query: str, notes: int, episodes: int) -> list[Match]:
         words = terms.query_terms(query)

@@ -35,7 +35,9 @@ def batch(call: Call, asked: requests.Batch) -> Reply:
 @router.get("/v1/memories")
 def recent(call: Call, asked: requests.Recent) -> Reply:
     """Every project's records, newest first."""
-    search = requests.Search(all_projects=True, bank=asked.bank, limit=asked.limit, kinds=call.readable_kinds())
+    search = requests.Search(
+        all_projects=True, bank=asked.bank, teams=asked.teams, limit=asked.limit, kinds=call.readable_kinds()
+    )
     page = call.memories.search(call.user_id, search)
     return {"deposits": compat.records(page.results)}
 
@@ -47,6 +49,7 @@ def sync(call: Call, asked: requests.Changes) -> Reply:
     return {
         **page._asdict(),
         "deposits": compat.records(call.readable(page.deposits)),
+        "teams": call.memories.team_reports.heads(call.user_id),
         "revoked_tools": devices.revocations(call.request.app.state.database, call.caller.device_id),
         "capabilities": CAPABILITIES,
     }
@@ -70,7 +73,7 @@ def search(call: Call, asked: requests.Search) -> Reply:
 @router.post("/v1/memories/get")
 def get(call: Call, asked: requests.Get) -> Reply:
     """Records by id, without the unknown ones."""
-    return {"results": compat.records(call.memories.get(call.user_id, asked.ids, asked.bank))}
+    return {"results": compat.records(call.memories.get(call.user_id, asked.ids, asked.bank, asked.teams))}
 
 
 @router.get("/v1/memories/{id}/timeline")
@@ -90,7 +93,7 @@ def reflect(call: Call, asked: requests.Reflect) -> Reply:
 @router.patch("/v1/memories/{id}")
 def edit(call: Call, id: str, asked: requests.Edit) -> Reply:
     """Change a record."""
-    edited = call.memories.edit(call.user_id, id, asked)
+    edited = call.memories.edit(call.user_id, id, asked, teams=not call.caller.tool)
     return compat.records([edited])[0]
 
 

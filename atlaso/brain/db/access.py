@@ -1,5 +1,6 @@
 """Who may read and change what. A user has all rights over their own memories, and none over anyone else's."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, or_, select
@@ -49,6 +50,9 @@ _MEMBERSHIPS = (
     .where(members.c.user_id == bindparam("user_id"))
     .order_by(teams.c.id)
 )
+_HIDDEN = select(hidden.c.pk).where(
+    hidden.c.user_id == bindparam("user_id"), hidden.c.pk.in_(bindparam("pks", expanding=True))
+)
 
 
 def memberships(conn: Connection, user_id: str) -> list[Member]:
@@ -67,6 +71,10 @@ def within_reach(reader: Reader, table: Table = memories) -> Condition:
 
 def is_hidden(user_id: str) -> Condition:
     return exists().where(hidden.c.pk == memories.c.pk, hidden.c.user_id == user_id)
+
+
+def hidden_among(conn: Connection, user_id: str, pks: Sequence[int]) -> set[int]:
+    return set(conn.scalars(_HIDDEN, {"user_id": user_id, "pks": pks}))
 
 
 def visible(reader: Reader, view: View, table: Table = memories) -> list[Condition]:

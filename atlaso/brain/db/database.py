@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,7 @@ class Database:
         # SQLite's own waiting is a sleep and retry, in which one busy writer starves the others.
         self._one_writer = nullcontext() if self.is_postgres else threading.RLock()
         self._closed = False
+        self.before_commit: Callable[[Connection], None] | None = None
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -63,7 +64,10 @@ class Database:
         """One transaction: committed when the block ends, rolled back if it raises."""
         with self._one_writer, self.read() as conn, conn.begin():
             conn.exec_driver_sql("BEGIN" if self.is_postgres else "BEGIN IMMEDIATE")
+            conn.info.clear()  # it outlives a transaction, with the pooled connection
             yield conn
+            if self.before_commit:
+                self.before_commit(conn)
 
     def migrate(self) -> None:
         """Bring the schema up to date, all or nothing. A database from a newer release is refused untouched."""

@@ -5,13 +5,15 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, Text, or_, select, type_coerce
 
-from atlaso.brain.db.access import Reader, visible
+from atlaso.brain.db import access
 from atlaso.brain.db.schema import has_tag, memories, uses
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Briefing
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
+from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.domain import briefing
 from atlaso.domain.records import Kind, Record, record_from
+from atlaso.domain.teams import said_once
 from atlaso.domain.visibility import View
 
 LATEST_NOTES = 60  # of a place, whatever they are
@@ -30,10 +32,11 @@ _IS_KEY = or_(
 
 
 def gather(conn: Connection, user_id: str, request: Briefing) -> list[Record]:
-    shown = visible(Reader(user_id), View(request.bank, request.project))
+    reader = access.reader(conn, user_id, request.teams)
+    shown, *of_teams = access.visible_by_owner(reader, View(request.bank, request.project))
 
-    def latest(kind: Kind, project: str | None, limit: int, *more: Condition) -> Select[Any]:
-        where = [*shown, m.project == project, m.kind == kind, m.replaced_by.is_(None), *more]
+    def latest(kind: Kind, project: str | None, limit: int, owned: list[Condition] = shown) -> Select[Any]:
+        where = [*owned, m.project == project, m.kind == kind, m.replaced_by.is_(None)]
         return select(memories).where(*where).order_by(*NEWEST_FIRST).limit(limit)
 
     def read(query: Select[Any]) -> Sequence[Row]:
@@ -42,15 +45,16 @@ def gather(conn: Connection, user_id: str, request: Briefing) -> list[Record]:
     found = [*read(latest("summary", request.project or None, briefing.MOST_SUMMARIES + 1))]
     if sessions := [row["session"] for row in found]:
         found += read(select(memories).where(*shown, m.session.in_(sessions), m.kind == "note").limit(KEY_NOTES))
-    for project in [request.project, None] if request.project else [None]:
-        found += read(latest("rule", project, briefing.MOST_RULES))
-        found += (recent := read(latest("note", project, LATEST_NOTES)))
+    in_project = [(request.project, owned) for owned in (shown, *of_teams)] if request.project else []
+    for project, owned in [*in_project, (None, shown)]:
+        found += read(latest("rule", project, briefing.MOST_RULES, owned))
+        found += (recent := read(latest("note", project, LATEST_NOTES, owned)))
         if len(recent) == LATEST_NOTES:
-            among = latest("note", project, KEY_NOTES_AMONG).with_only_columns(m.pk).correlate(None)
+            among = latest("note", project, KEY_NOTES_AMONG, owned).with_only_columns(m.pk).correlate(None)
             found += read(select(memories).where(m.pk.in_(among), _IS_KEY).order_by(*NEWEST_FIRST).limit(KEY_NOTES))
     records = {row["id"]: record_from(row, row["details"]) for row in found}
     pks = [row["pk"] for row in found if row["kind"] == "note"]
     used = conn.execute(select(m.id, uses.c.days, uses.c.last_day).join(uses).where(m.pk.in_(pks))) if pks else ()
     counts = {id_: briefing.Use(days, last_day) for id_, days, last_day in used}
-    chosen = briefing.choose(list(records.values()), request.situation(), request.max_tokens, counts)
+    chosen = briefing.choose(said_once(list(records.values()), gist), request.situation(), request.max_tokens, counts)
     return list(map(rows.scrubbed, chosen))

@@ -22,6 +22,7 @@ from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 
 KEPT_BY_THE_BRAIN = ("confirmations", "confirmed_at", "edited_at")
+_SET_BY_SHARING = {"team": None, "author": None}  # so that no note passes for a teammate's
 
 
 class Draft(NamedTuple):
@@ -76,7 +77,7 @@ def amendments(details: Mapping[str, Any]) -> dict[str, Any]:
 
 def _checked(details: Mapping[str, Any]) -> dict[str, Any]:
     try:
-        return dict(checked_details(details, lambda text: scrub(valid_unicode(text))))
+        return dict(checked_details({**details, **_SET_BY_SHARING}, lambda text: scrub(valid_unicode(text))))
     except ValueError as error:
         raise BadInput(str(error)) from None
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select, tuple_
+from sqlalchemy import Connection, func, select, tuple_, union_all
 
-from atlaso.brain.db.access import Reader, visible
+from atlaso.brain.db import access
 from atlaso.brain.db.schema import has_tag, memories
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Search, Timeline
@@ -36,13 +36,21 @@ def filters(request: Search) -> list[Condition]:
 
 def by_date(conn: Connection, user_id: str, request: Search) -> Page:
     order = OLDEST_FIRST if request.order == "oldest" else NEWEST_FIRST
-    shown = visible(Reader(user_id), View(request.bank, request.project, request.all_projects))
-    query = select(memories).where(*shown, *filters(request)).order_by(*order)
+    view, end = View(request.bank, request.project, request.all_projects), request.offset + request.limit + 1
+    by_owner = access.visible_by_owner(access.reader(conn, user_id, request.teams), view)
+    queries = [select(memories).where(*shown, *filters(request)).order_by(*order) for shown in by_owner]
+    query = queries[0]
+    if len(queries) > 1:
+        firsts = union_all(*(select(each.with_only_columns(m.pk).limit(end).subquery()) for each in queries))
+        query = select(memories).where(m.pk.in_(firsts)).order_by(*order)
     found = rows.records(conn, query.limit(request.limit + 1).offset(request.offset))
     return Page(found[: request.limit], len(found) > request.limit)
 
 
 def timeline(conn: Connection, user_id: str, record_id: str, request: Timeline) -> list[Record]:
+    for team_id in access.reader(conn, user_id, request.teams).teams:
+        if len(shared := rows.starting_with(conn, team_id, record_id)) == 1:
+            return [rows.to_record(shared[0])]  # its chat is not shared
     anchor = rows.one(conn, user_id, record_id, request.bank)
     if anchor["session"]:
         near = [m.session == anchor["session"]]

@@ -2,15 +2,18 @@
 
 from typing import NamedTuple
 
+from atlaso.brain.db import access
 from atlaso.brain.db.database import Database
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import Recall, Reflect, Search
 from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Query, Retrieval
+from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.query import Hit
 from atlaso.domain import render
 from atlaso.domain.records import HeldBack, Record
+from atlaso.domain.teams import said_once
 
 SEARCH_DEPTH = 200  # matches that a search pages through; the same for every page, so that no two pages overlap
 
@@ -33,6 +36,7 @@ def recall(database: Database, retrieval: Retrieval, uses: Uses, user_id: str, r
         limit=request.limit,
         budget=request.budget,
         bank=request.bank or None,
+        teams=request.teams,
         project=request.project or None,
         exclude=request.exclude,
         situation=request.situation(),
@@ -40,11 +44,11 @@ def recall(database: Database, retrieval: Retrieval, uses: Uses, user_id: str, r
         tags=request.tags,
     )
     if request.mode != "inject":
-        found = _load(database, user_id, retrieval.search(user_id, query))
+        found = _load(database, user_id, request.teams, retrieval.search(user_id, query))
         return Recalled(found, render.block(found, request.max_tokens).text, [])
     given, held_back, useful = retrieval.for_prompt(user_id, query)
     uses.note(user_id, useful)
-    found = list(map(rows.scrubbed, given))
+    found = said_once(list(map(rows.scrubbed, given)), gist)
     block = render.block(found, request.max_tokens)
     too_long = [record for record in found if record["id"] not in block.ids]
     held_back += [{"id": r["id"], "score": r["score"], "reason": "no room in the block"} for r in too_long]
@@ -58,6 +62,7 @@ def search(database: Database, retrieval: Retrieval, user_id: str, request: Sear
         limit=SEARCH_DEPTH,
         budget="high",
         bank=request.bank or None,
+        teams=request.teams,
         project=request.project or None,
         all_projects=request.all_projects,
         scope=request.scope,
@@ -71,8 +76,8 @@ def search(database: Database, retrieval: Retrieval, user_id: str, request: Sear
     )
     hits = retrieval.search(user_id, query)
     if request.order == "relevance":
-        return Page(_load(database, user_id, hits[request.offset : end]), len(hits) > end)
-    found = sorted(_load(database, user_id, hits), key=_when, reverse=request.order == "newest")
+        return Page(_load(database, user_id, request.teams, hits[request.offset : end]), len(hits) > end)
+    found = sorted(_load(database, user_id, request.teams, hits), key=_when, reverse=request.order == "newest")
     return Page(found[request.offset : end], len(found) > end)
 
 
@@ -82,10 +87,11 @@ def reflect(database: Database, retrieval: Retrieval, user_id: str, request: Ref
         limit=request.limit,
         budget="high",
         bank=request.bank or None,
+        teams=request.teams,
         project=request.project or None,
         matches_only=True,
     )
-    found = sorted(_load(database, user_id, retrieval.search(user_id, query)), key=_when)
+    found = sorted(_load(database, user_id, request.teams, retrieval.search(user_id, query)), key=_when)
     return Reflection("".join(map(_cited, found)).rstrip(), found)
 
 
@@ -98,10 +104,11 @@ def _when(record: Record) -> tuple[str, str]:
     return record["stated_at"], record["created_at"]
 
 
-def _load(database: Database, user_id: str, hits: list[Hit]) -> list[Record]:
+def _load(database: Database, user_id: str, with_teams: bool, hits: list[Hit]) -> list[Record]:
     """A hit that was forgotten since it was ranked is left out."""
     if not hits:
         return []
     with database.read() as conn:
-        stored = rows.by_pks(conn, user_id, [hit.pk for hit in hits])
-    return [{**rows.to_record(stored[pk]), "score": round(float(score), 4)} for pk, score, _ in hits if pk in stored]
+        stored = rows.by_pks(conn, user_id, [hit.pk for hit in hits], access.reader(conn, user_id, with_teams).teams)
+    scored = ((stored[pk], round(float(score), 4)) for pk, score, _ in hits if pk in stored)
+    return said_once([{**rows.to_record(row), "score": score} for row, score in scored], gist)

@@ -45,7 +45,10 @@ class Reports:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def projects(self, user_id: str) -> list[str]:
+    def projects(self, user_id: str, teams: Sequence[str] = ()) -> list[str]:
+        return sorted({project for owner in (user_id, *teams) for project in self._projects_of(owner)})
+
+    def _projects_of(self, user_id: str) -> list[str]:
         """Hops through the index from each project to the next, where DISTINCT would read every record."""
         least = select(func.min(m.project).label("project")).where(m.user_id == user_id)
         hops = least.cte(recursive=True)

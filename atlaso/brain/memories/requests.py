@@ -122,7 +122,11 @@ class NewItem(Request):
     edited_at: Start | None = None
 
 
-class InBank(Request):
+class WithTeams(Request):
+    teams: bool = False  # whether a read covers the notes of the user's teams
+
+
+class InBank(WithTeams):
     bank: Name = ""
 
 
@@ -185,12 +189,12 @@ class Search(InBank):
     offset: Annotated[int, Field(ge=0, le=MAX_OFFSET)] = 0
 
 
-class Get(Request):
+class Get(WithTeams):
     ids: Annotated[list[Id], Field(max_length=MAX_IDS)]
     bank: Name = records.ALL_BANKS
 
 
-class Timeline(Request):
+class Timeline(WithTeams):
     before: Neighbours = 5
     after: Neighbours = 5
     bank: Name = records.ALL_BANKS
@@ -246,3 +250,20 @@ class Cleanup(Request):
         if not (self.observations_before or self.episodes_before):
             raise ValueError("give observations_before, episodes_before or both")
         return self
+
+
+class Ids(Request):
+    ids: Annotated[list[Id], Field(max_length=MAX_IDS)]
+
+
+class Unshare(Ids):
+    team: Name = ""
+
+
+class Hide(Ids):
+    on: bool = True
+
+
+class AutoShare(Request):
+    project: Annotated[Name, Field(min_length=1)]
+    on: bool = True

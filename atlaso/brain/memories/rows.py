@@ -48,9 +48,9 @@ def by_ids(conn: Connection, user_id: str, ids: Iterable[str]) -> dict[str, Row]
     return {row["id"]: row for row in conn.execute(_BY_IDS, {"user_id": user_id, "ids": list(ids)}).mappings()}
 
 
-def by_pks(conn: Connection, user_id: str, pks: Sequence[int]) -> dict[int, Row]:
+def by_pks(conn: Connection, user_id: str, pks: Sequence[int], teams: Sequence[str] = ()) -> dict[int, Row]:
     found = conn.execute(_BY_PKS, {"pks": list(pks)}).mappings() if pks else ()
-    return {row["pk"]: row for row in found if row["user_id"] == user_id}
+    return {row["pk"]: row for row in found if row["user_id"] in (user_id, *teams)}
 
 
 def starting_with(conn: Connection, user_id: str, prefix: str, bank: str = ALL_BANKS) -> Sequence[Row]:
@@ -61,12 +61,16 @@ def starting_with(conn: Connection, user_id: str, prefix: str, bank: str = ALL_B
     return conn.execute(select(memories).where(*owned(user_id, bank), span).limit(5)).mappings().all()
 
 
-def full_ids(conn: Connection, user_id: str, given: Iterable[str], bank: str = ALL_BANKS) -> list[str]:
+def full_ids(
+    conn: Connection, user_id: str, given: Iterable[str], bank: str = ALL_BANKS, teams: Sequence[str] = ()
+) -> list[str]:
     """Each prefix becomes the one id that it begins. Any other stays as it is."""
     return [
         id_
         if len(id_) >= ID_LENGTH
-        else only_match(id_, (row["id"] for row in starting_with(conn, user_id, id_, bank)))
+        else only_match(
+            id_, (row["id"] for owner in (user_id, *teams) for row in starting_with(conn, owner, id_, bank))
+        )
         for id_ in given
     ]
 

@@ -1,12 +1,13 @@
 """Opens the transactions, and sees to what must follow a commit."""
 
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete
 
-from atlaso.brain.db import feed
+from atlaso.brain.db import access, feed
 from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import tombstones, withdrawals
@@ -32,6 +33,8 @@ from atlaso.brain.memories.quoting import Withdrawn
 from atlaso.brain.memories.requests import Briefing, Changes, Cleanup, Edit, Forget, Recall, Reflect, Search, Timeline
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.memories.storing import Outcome
+from atlaso.brain.memories.team_notes import TeamNotes
+from atlaso.brain.memories.team_reports import TeamReports
 from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Retrieval
 from atlaso.domain import review
@@ -56,6 +59,7 @@ class Memories:
         self._database, self._retrieval = database, retrieval
         self._uses = Uses()
         self._purger = purging.Purger(database, retrieval, stopping or threading.Event())
+        self.team_notes, self.team_reports = TeamNotes(database, retrieval, self.purge), TeamReports(database)
 
     def store(
         self,
@@ -83,7 +87,9 @@ class Memories:
             self._retrieval.wake()
         return [outcomes[place] for place in range(len(items))]
 
-    def edit(self, user_id: str, record_id: str, request: Edit, wait: bool = True) -> Record:
+    def edit(self, user_id: str, record_id: str, request: Edit, wait: bool = True, teams: bool = False) -> Record:
+        if teams and any("team" in record for record in self.get(user_id, [record_id.strip().lower()], teams=True)):
+            return self.team_notes.edit(user_id, record_id.strip().lower(), request, wait)
         with self._database.write() as conn:
             feed.lock(conn, user_id)
             edited = editing.apply(conn, self._retrieval, rows.one(conn, user_id, record_id), request, Clock(None).now)
@@ -163,13 +169,14 @@ class Memories:
         with self._database.read() as conn:
             return briefing.gather(conn, user_id, request)
 
-    def get(self, user_id: str, ids: Sequence[str], bank: str = ALL_BANKS) -> list[Record]:
+    def get(self, user_id: str, ids: Sequence[str], bank: str = ALL_BANKS, teams: bool = False) -> list[Record]:
         """In the order asked for. Unknown ids are left out."""
         with self._database.read() as conn:
-            ids = rows.full_ids(conn, user_id, ids, bank)
-            stored = rows.by_ids(conn, user_id, ids)
+            reader = access.reader(conn, user_id, teams)
+            ids = rows.full_ids(conn, user_id, ids, bank, reader.teams)
+            stored = ChainMap(*(rows.by_ids(conn, owner, ids) for owner in reader.owners))
         found = (stored[wanted] for wanted in dict.fromkeys(ids) if wanted in stored)
-        return [rows.to_record(row) for row in found if bank in (ALL_BANKS, row["bank"])]
+        return list(filter(View(bank, all_projects=True).shows, map(rows.to_record, found)))
 
     def timeline(self, user_id: str, record_id: str, request: Timeline) -> list[Record]:
         with self._database.read() as conn:

@@ -44,4 +44,4 @@ async def _changes(visit: Visit) -> AsyncIterator[str]:
 
 def _head(visit: Visit) -> int | None:
     user = logins.user_of(visit.database, visit.secret)
-    return visit.memories.head(user.id) if user else None
+    return visit.memories.team_reports.head(user.id) if user else None

@@ -1,5 +1,7 @@
 """The list of memories, one memory with its history, the rules, and every way to mend them."""
 
+from typing import Any
+
 from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
@@ -34,6 +36,7 @@ def list_memories(visit: Visit) -> Response:
     return visit.render(
         "memories.html",
         found=found,
+        **_sharing(visit, found),
         has_more=has_more,
         filtered=bool(chosen),
         projects=projects,
@@ -51,6 +54,13 @@ def show_memory(visit: Visit) -> Response:
         record=record,
         tags=tags,
         history=history,
+        **_sharing(visit, [record]),
+        events=[
+            event
+            for one in visit.teams
+            if one.team == record.get("team")
+            for event in visit.memories.team_reports.history(one, record["id"])
+        ],
         sources=visit.memories.get(visit.user_id, record.get("sources", [])),
         drawn=_notes_drawn_from(visit, record),
         projects=_projects(visit),
@@ -98,7 +108,14 @@ def forget(visit: Visit) -> Response:
 @pages.get("/rules")
 def list_rules(visit: Visit) -> Response:
     found, has_more = _search(visit, {}, all_projects=True, kinds=["rule"])
-    return visit.render("rules.html", found=found, has_more=has_more, projects=_projects(visit), form_id=new_id())
+    return visit.render(
+        "rules.html",
+        found=found,
+        **_sharing(visit, found),
+        has_more=has_more,
+        projects=_projects(visit),
+        form_id=new_id(),
+    )
 
 
 @pages.post("/rules")
@@ -115,8 +132,15 @@ def add_rule(visit: Visit) -> Response:
 
 
 def _search(visit: Visit, filters: dict[str, str | None], **asked: object) -> Page:
-    window = {"bank": ALL_BANKS, "limit": PAGE_SIZE, "offset": (visit.page_number - 1) * PAGE_SIZE}
+    window = {"bank": ALL_BANKS, "teams": True, "limit": PAGE_SIZE, "offset": (visit.page_number - 1) * PAGE_SIZE}
     return visit.memories.search(visit.user_id, Search.parse({**filters, **asked, **window}))
+
+
+def _sharing(visit: Visit, found: list[Record]) -> dict[str, Any]:
+    """Where the user's own notes are shared, and what they may do with their teams'."""
+    reports = visit.memories.team_reports
+    offered = reports.offered(visit.user_id, [record["id"] for record in found])
+    return {"offered": offered, "rights": reports.rights(visit.teams, found)}
 
 
 def _notes_drawn_from(visit: Visit, record: Record) -> list[Record]:
@@ -128,7 +152,7 @@ def _notes_drawn_from(visit: Visit, record: Record) -> list[Record]:
 
 
 def _projects(visit: Visit) -> dict[str, str]:
-    return project_names(visit.reports.projects(visit.user_id))
+    return project_names(visit.reports.projects(visit.user_id, [one.team_id for one in visit.teams]))
 
 
 def _project_key(projects: dict[str, str], given: str) -> str | None:
@@ -138,13 +162,13 @@ def _project_key(projects: dict[str, str], given: str) -> str | None:
 
 
 def _record(visit: Visit) -> Record:
-    if found := visit.memories.get(visit.user_id, [visit.field("id").lower()]):
+    if found := visit.memories.get(visit.user_id, [visit.field("id").lower()], teams=True):
         return found[0]
     raise no_such_memory()
 
 
 def _change(visit: Visit, done: str, **changes: object) -> Response:
-    visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes), wait=False)
+    visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes), wait=False, teams=True)
     return visit.go_back(done)
 
 

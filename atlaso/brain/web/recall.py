@@ -21,7 +21,13 @@ def show_form(visit: Visit) -> Response:
 @pages.post("/recall")  # not a GET: a prompt never goes in an address
 def try_prompt(visit: Visit) -> Response:
     project = visit.field("project")
-    asked = {"q": visit.scrubbed("prompt"), "project": project, "mode": "inject", **_options(visit, project)}
+    asked = {
+        "q": visit.scrubbed("prompt"),
+        "project": project,
+        "mode": "inject",
+        "teams": True,
+        **_options(visit, project),
+    }
     given, block, held_back = visit.memories.recall(visit.user_id, Recall.parse(asked))
     return _render(visit, project, trial=_with_records(visit, {"given": given, "held_back": held_back}), block=block)
 
@@ -41,7 +47,7 @@ def _render(visit: Visit, project: str | None, **values: Any) -> Response:
     return visit.render(
         "recall.html",
         project=project,
-        projects=project_names(reports.projects(visit.user_id)),
+        projects=project_names(reports.projects(visit.user_id, [one.team_id for one in visit.teams])),
         banks=reports.banks(visit.user_id),
         options=_options(visit, project),
         injections=[_with_records(visit, one) for one in real()[:INJECTIONS_SHOWN]] if real else None,
@@ -52,7 +58,7 @@ def _render(visit: Visit, project: str | None, **values: Any) -> Response:
 def _with_records(visit: Visit, recall: Mapping[str, Any]) -> dict[str, Any]:
     """A hit names only an id, so text that was forgotten since cannot show."""
     ids = [hit["id"] for hit in (*recall["given"], *recall["held_back"])]
-    records = {record["id"]: record for record in visit.memories.get(visit.user_id, ids)}
+    records = {record["id"]: record for record in visit.memories.get(visit.user_id, ids, teams=True)}
     hits = {
         group: [{**hit, "score": hit.get("score"), "record": records.get(hit["id"])} for hit in recall[group]]
         for group in ("given", "held_back")

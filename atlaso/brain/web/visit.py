@@ -15,6 +15,7 @@ from atlaso.brain.accounts.tokens import new_token
 from atlaso.brain.accounts.users import User
 from atlaso.brain.api.worker_route import WorkerRoute
 from atlaso.brain.config import Config
+from atlaso.brain.db.access import Member
 from atlaso.brain.db.database import Database
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard, rendering
@@ -39,6 +40,13 @@ CONFIRMATIONS = {
     "added": "Rule added.",
     "reviewed": "Done.",
     "reviewed-some": "Done, but for notes that changed meanwhile. They are still here.",
+    "shared": "Shared.",
+    "waiting": "Offered. A maintainer must approve it.",
+    "unshared": "No longer shared.",
+    "approved": "Approved.",
+    "declined": "Declined.",
+    "hidden": "Hidden for you.",
+    "shown": "Your agents get it again.",
     "revoked": "Tool revoked.",
     "signed-out": "Device signed out.",
     "renamed": "Device renamed.",
@@ -68,6 +76,10 @@ class Visit:
     def user_id(self) -> str:
         assert self.user, "only a public page has no user"
         return self.user.id
+
+    @cached_property
+    def teams(self) -> list[Member]:
+        return self.memories.team_reports.memberships(self.user_id)
 
     @cached_property
     def settings(self) -> Settings | None:
@@ -148,7 +160,7 @@ class PageRoute(WorkerRoute):
             visit.user = logins.user_of(visit.database, visit.secret) if visit.secret else None
             if not visit.user:
                 return _ask_for_login(visit, posted=form is not None)
-            visit.head = visit.memories.head(visit.user_id)
+            visit.head = visit.memories.team_reports.head(visit.user_id)
         if form is not None:
             secret = visit.secret if visit.user else guard.cookie(visit.request, "form")
             guard.check_form(visit.request, secret, visit.field("token"))

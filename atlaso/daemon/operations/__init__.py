@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from atlaso.daemon.operations import account, forgetting, reading, reviewing, syncing, writing
+from atlaso.daemon.operations import account, forgetting, reading, reviewing, sharing, syncing, writing
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.runtime import Runtime
 
@@ -28,6 +28,12 @@ class Operations(Request):
 
     forget = forgetting.forget
     cleanup = forgetting.cleanup
+
+    teams = sharing.teams
+    share = sharing.share
+    share_automatically = sharing.share_automatically
+    unshare = sharing.unshare
+    hide = sharing.hide
 
     sync = syncing.sync
     write_notes = syncing.write_notes

@@ -27,6 +27,11 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     runtime.uploader.flush()
     ids, session = request.full_ids(ids), request.full_session(session)
     records, outbox = _matching(request, ids, session, project), store.outbox(account)
+    if shared := next((record for record in records if "team" in record), None):
+        raise BadInput(
+            f"{shared['id']} is {shared['author']}'s note in the team {shared['team']}, so nothing was forgotten; "
+            "`atlaso hide ID` hides it for you, and its author or a maintainer can `atlaso unshare ID`"
+        )
     found = [record["id"] for record in records]
     if request.tool and (rule := next((record for record in records if record["kind"] == "rule"), None)):
         remedy = f"only the user can, with `atlaso rules remove {rule['id']}`"

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, bindparam, select
 
+from atlaso.brain.db import access
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
@@ -51,6 +52,7 @@ class SearchSpace(NamedTuple):
     spaces: Sequence[int]
     size: int
     among: Ids | None = None  # the entries that pass its filters, if it has any
+    teams: tuple[str, ...] = ()  # whose spaces are among them
 
 
 _KEYS = bindparam("keys", expanding=True, type_=entries.c.id.type)
@@ -142,6 +144,9 @@ class Evidence:
 
     def _load(self, keys: Collection[int]) -> None:
         loaded = {found.entry: found for found in load(self._conn, set(keys) - self.candidates.keys())}
+        if loaded and self.within.teams:
+            unwanted = access.hidden_among(self._conn, self.within.user_id, [found.pk for found in loaded.values()])
+            loaded = {entry: found for entry, found in loaded.items() if found.pk not in unwanted}
         if loaded and self._encoder and self.parsed.vectors:
             for entry, cosine in self._index.cosines(self._conn, list(loaded), self.parsed.vectors).items():
                 found = loaded[entry]

@@ -20,6 +20,7 @@ class Query(NamedTuple):
     exclude: Collection[str] = ()  # record ids
     situation: Situation = Situation()  # of the chat that asks
     episodes: bool = True
+    teams: bool = False  # also the notes of the user's teams
     # Each of the rest narrows the search.
     scope: str | None = None
     kinds: Sequence[str] = ()

@@ -64,8 +64,9 @@ class _Layers:
     def __init__(self, conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> None:
         if len(query.text) > MAX_QUERY:
             query = query._replace(text=f"{query.text[: MAX_QUERY // 2]}\n{query.text[-MAX_QUERY // 2 :]}")
-        self._conn, self._index, self._user_id, self.query = conn, index, user_id, query
-        statement, self.shown = _visible(Reader(user_id), View(query.bank, query.project, query.all_projects))
+        self._conn, self._index, self.query = conn, index, query
+        self._reader = access.reader(conn, user_id, query.teams)
+        statement, self.shown = _visible(self._reader, View(query.bank, query.project, query.all_projects))
         rows = conn.execute(statement).all() if query.text.strip() else []
         self._spaces = [r for r in rows if query.scope in (None, r.scope) and (query.episodes or r.layer != "episodes")]
         # Another brain may have changed the model.
@@ -75,7 +76,7 @@ class _Layers:
     def evidence(self, layer: str) -> Evidence | None:
         if not (own := [row for row in self._spaces if row.layer == layer]):
             return None
-        within = _search_space(self._conn, self._user_id, own, self.query)
+        within = _search_space(self._conn, self._reader, own, self.query)
         evidence = Evidence(self._conn, self._index, self.encoder, within, self.parsed)
         evidence.look_up_words(EFFORTS[self.query.budget], _topics_to_look_up(self.parsed, self.query))
         return evidence
@@ -117,14 +118,14 @@ def _play_down_common_words(evidence: Evidence, encoder: Encoder, query: Query) 
         evidence.parsed = evidence.parsed._replace(vectors=[between, *parts])
 
 
-def _search_space(conn: Connection, user_id: str, rows: Sequence[Any], query: Query) -> SearchSpace:
-    within = SearchSpace(user_id, [row.id for row in rows], sum(row.size for row in rows))
+def _search_space(conn: Connection, reader: Reader, rows: Sequence[Any], query: Query) -> SearchSpace:
+    within = SearchSpace(reader.user_id, [row.id for row in rows], sum(row.size for row in rows), teams=reader.teams)
     filters = _filters(query)
     return within._replace(among=_passing(conn, within, filters)) if filters else within
 
 
 def _passing(conn: Connection, within: SearchSpace, filters: list[ColumnElement[bool]]) -> Ids:
-    own = memories.c.user_id == within.user_id
+    own = access.within_reach(Reader(within.user_id, within.teams))
     passing = select(entries.c.id).join_from(entries, memories).where(own, entries.c.space.in_(within.spaces), *filters)
     return np.fromiter(conn.execute(passing).scalars(), np.int64)
 

@@ -1,0 +1,192 @@
+"""What a member can read about their teams, beside recall."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Select, select
+
+from atlaso.brain.accounts import teams
+from atlaso.brain.accounts.tables import users
+from atlaso.brain.accounts.users import normal_name
+from atlaso.brain.db import access, feed
+from atlaso.brain.db.access import Member
+from atlaso.brain.db.database import Database
+from atlaso.brain.db.schema import memories
+from atlaso.brain.db.team_tables import auto_shares, events, hidden, shares
+from atlaso.brain.memories import following, rows
+from atlaso.brain.memories.following import FeedPage
+from atlaso.brain.memories.requests import Changes
+from atlaso.brain.memories.rows import NEWEST_FIRST, Row
+from atlaso.brain.memories.team_notes import no_such_team
+from atlaso.brain.retrieval.language import conflicts
+from atlaso.brain.retrieval.language.stems import stems
+from atlaso.domain.records import ALL_BANKS, Record
+from atlaso.domain.visibility import View
+
+MOST_WAITING = MOST_EVENTS = 50
+COMPARED_OWN, COMPARED_TEAM = 200, 2_000  # the latest notes, in the search for conflicts
+COMPARED_WITH_EACH = 3
+
+m = memories.c
+
+
+class TeamNote(NamedTuple):
+    record: Record
+    is_own: bool
+    is_hidden: bool
+    may_edit: bool
+    may_remove: bool
+    may_pin: bool
+
+
+class Offer(NamedTuple):
+    id: str
+    author: str
+    seen: str
+    record: Record
+
+
+class Event(NamedTuple):
+    at: str
+    who: str
+    what: str
+    about_a_note: bool
+    note_id: str | None
+
+
+class TeamReports:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def memberships(self, user_id: str) -> list[Member]:
+        with self._database.read() as conn:
+            return sorted(access.memberships(conn, user_id), key=lambda member: member.team)
+
+    def member(self, user_id: str, team: str) -> Member:
+        for member in self.memberships(user_id):
+            if member.team == normal_name(team):
+                return member
+        raise no_such_team()
+
+    def heads(self, user_id: str) -> list[dict[str, Any]]:
+        """For a follower: the teams whose notes it may hold, and how far each feed has come."""
+        with self._database.read() as conn:
+            found = access.memberships(conn, user_id)
+            return [{"id": one.team_id, "name": one.team, "head": feed.head(conn, one.team_id)} for one in found]
+
+    def head(self, user_id: str) -> int:
+        """Changes whenever the user's memories or their teams' do."""
+        with self._database.read() as conn:
+            return sum(feed.head(conn, owner) for owner in access.reader(conn, user_id, True).owners)
+
+    def describe(self, user_id: str) -> list[dict[str, Any]]:
+        own = {member.team_id: member for member in self.memberships(user_id)}
+        with self._database.read() as conn:
+            automatic = conn.execute(select(auto_shares).where(auto_shares.c.user_id == user_id)).all()
+        return [
+            {
+                **{name: team[name] for name in ("name", "needs_approval", "notes", "members")},
+                "role": teams.role(own[team["id"]].is_maintainer),
+                "auto": sorted(row.project for row in automatic if row.team_id == team["id"]),
+            }
+            for team in teams.listing(self._database, only=list(own))
+        ]
+
+    def changes(self, member: Member, request: Changes) -> FeedPage:
+        """The team's feed, in which what this member is not given appears as removed."""
+        with self._database.read() as conn:
+            page = following.changes(conn, member.team_id, request)
+            named = (m.user_id == member.team_id, m.id.in_([record["id"] for record in page.deposits]))
+            unwanted = set(conn.scalars(select(m.id).where(*named, access.is_hidden(member.user_id))))
+        return page._replace(
+            deposits=[record for record in page.deposits if record["id"] not in unwanted],
+            tombstones=[*page.tombstones, *({"id": id_} for id_ in unwanted)],
+        )
+
+    def notes(self, member: Member, limit: int, offset: int = 0, ids: list[str] | None = None) -> list[TeamNote]:
+        """Newest first, hidden ones too."""
+        by_choice = select(hidden.c.by_choice).where(hidden.c.pk == m.pk, hidden.c.user_id == member.user_id)
+        query = select(memories, shares.c.author_id, by_choice.scalar_subquery().label("is_hidden"))
+        query = query.join(shares, shares.c.copy == m.id).where(
+            m.user_id == member.team_id, *([] if ids is None else [m.id.in_(ids)])
+        )
+        with self._database.read() as conn:
+            found = conn.execute(query.order_by(*NEWEST_FIRST).limit(limit).offset(offset)).mappings().all()
+        return [
+            TeamNote(
+                rows.to_record(row),
+                is_own=row["author_id"] == member.user_id,
+                is_hidden=bool(row["is_hidden"]),
+                may_edit=member.may_edit(row["author_id"], row["kind"]),
+                may_remove=member.may_remove(row["author_id"]),
+                may_pin=member.is_maintainer,
+            )
+            for row in found
+        ]
+
+    def rights(self, memberships: Sequence[Member], records: Sequence[Record]) -> dict[str, TeamNote]:
+        """For those of the records that are a team's, by id."""
+        ids = [record["id"] for record in records if "team" in record]
+        return {note.record["id"]: note for one in memberships if ids for note in self.notes(one, len(ids), ids=ids)}
+
+    def waiting(self, member: Member) -> list[Offer]:
+        """For a maintainer everyone's, else the member's own."""
+        query = (
+            select(memories, shares.c.id.label("share"), shares.c.origin_digest, users.c.name)
+            .join(shares, (shares.c.author_id == m.user_id) & (shares.c.origin == m.id))
+            .join(users, users.c.id == m.user_id)
+            .where(shares.c.team_id == member.team_id, shares.c.state == "waiting")
+        )
+        own = [] if member.is_maintainer else [m.user_id == member.user_id]
+        with self._database.read() as conn:
+            found = conn.execute(query.where(*own).order_by(m.stated_at).limit(MOST_WAITING)).mappings().all()
+        return [Offer(row["share"], row["name"], row["origin_digest"], rows.to_record(row)) for row in found]
+
+    def offered(self, user_id: str, ids: list[str]) -> dict[str, dict[str, str]]:
+        """For each of the user's own notes, its state in each of their teams that has it or is asked to."""
+        names = {member.team_id: member.team for member in self.memberships(user_id)}
+        found: dict[str, dict[str, str]] = defaultdict(dict)
+        if names:
+            own = (shares.c.author_id == user_id, shares.c.origin.in_(ids), shares.c.team_id.in_(names))
+            with self._database.read() as conn:
+                for row in conn.execute(select(shares).where(*own, shares.c.state != "ended")):
+                    found[row.origin][names[row.team_id]] = row.state
+        return found
+
+    def history(self, member: Member, note_id: str | None = None) -> list[Event]:
+        """Of the team or of one of its notes, newest first."""
+        query = select(events, shares.c.copy).outerjoin(shares, shares.c.id == events.c.share)
+        query = query.where(events.c.team_id == member.team_id, *([shares.c.copy == note_id] if note_id else []))
+        with self._database.read() as conn:
+            found = conn.execute(query.order_by(events.c.pk.desc()).limit(MOST_EVENTS)).all()
+        return [Event(row.at, row.who, row.what, bool(row.share), row.copy) for row in found]
+
+    def conflicts(self, user_id: str, project: str = "") -> dict[str, list[str]]:
+        """The ids of the user's own notes, each with those of the teams' notes that say otherwise."""
+        with self._database.read() as conn:
+            if not (reader := access.reader(conn, user_id, True)).teams:
+                return {}
+            own, *others = access.visible_by_owner(reader, View(ALL_BANKS, project, all_projects=not project))
+            mine = _latest(conn, select(memories).where(*own), COMPARED_OWN)
+            in_projects = select(memories).where(m.project.in_({note["project"] for note in mine}))
+            theirs = [note for shown in others for note in _latest(conn, in_projects.where(*shown), COMPARED_TEAM)]
+        terms = [stems(note["text"]) for note in theirs]
+        holders = defaultdict(list)
+        for place, note in enumerate(theirs):
+            for term in set(terms[place]):
+                holders[note["project"], term].append(place)
+        found = defaultdict(list)
+        for note in mine:
+            words = stems(note["text"])
+            alike = Counter(place for term in set(words) for place in holders.get((note["project"], term), ()))
+            for place, _ in alike.most_common(COMPARED_WITH_EACH):
+                older, newer = sorted((note, theirs[place]), key=lambda row: row["stated_at"])
+                if conflicts.may_clash(words, terms[place]) and conflicts.disputes(older["text"], newer["text"]):
+                    found[note["id"]].append(theirs[place]["id"])
+        return found
+
+
+def _latest(conn: Connection, query: Select[Any], limit: int) -> list[Row]:
+    current = (m.kind.in_(("note", "rule")), m.scope == "project", m.replaced_by.is_(None))
+    return list(conn.execute(query.where(*current).order_by(*NEWEST_FIRST).limit(limit)).mappings())

@@ -1,0 +1,46 @@
+"""Operations on what is shared with teams. Each needs the brain, which alone knows who may do what."""
+
+from atlaso.brain_client.api import BrainApi, Fields
+from atlaso.daemon.operations.request import Request
+from atlaso.errors import BadInput
+
+
+def teams(request: Request) -> list[Fields]:
+    return _brain(request).teams()
+
+
+def share(request: Request, ids: list[str], team: str) -> dict[str, str]:
+    return _brain(request).share(team, request.full_ids(ids))
+
+
+def share_automatically(request: Request, team: str, on: bool) -> str:
+    """Gives the project."""
+    _brain(request).share_automatically(team, request.project, on)
+    return request.project
+
+
+def unshare(request: Request, ids: list[str], team: str | None) -> dict[str, bool]:
+    """Whether each was shared, by its whole id."""
+    brain, ids = _brain(request), request.full_ids(ids)
+    return _outcome(request, ids, brain.unshare(ids, team))
+
+
+def hide(request: Request, ids: list[str], on: bool) -> dict[str, bool]:
+    """Whether each is a team's note, by its id."""
+    brain, ids = _brain(request), request.full_ids(ids)
+    return _outcome(request, ids, brain.hide(ids, on))
+
+
+def _brain(request: Request) -> BrainApi:
+    if request.account.embedded:
+        raise BadInput("teams need a brain that several people use; see `atlaso serve` and `atlaso connect`")
+    request.runtime.close_due(everything=False)
+    request.runtime.uploader.flush()  # the note may be a moment old
+    if "teams" not in (brain := request.brain(timeout=60)).capabilities():
+        raise BadInput("this brain is from before teams; ask whoever runs it to upgrade it")
+    return brain
+
+
+def _outcome(request: Request, ids: list[str], done: list[str]) -> dict[str, bool]:
+    request.runtime.uploader.flush()
+    return {id_: any(whole.startswith(id_) for whole in done) for id_ in ids}
