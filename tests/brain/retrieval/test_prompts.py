@@ -1,0 +1,142 @@
+"""What a prompt is given of notes and episodes, by the brain with and without its model, and by the local copy."""
+
+from itertools import count
+
+import pytest
+
+from atlaso.domain import episodes
+from atlaso.domain.eligibility import Situation
+from atlaso.domain.records import CAPABILITIES_HEADER, record_id
+from atlaso.domain.visibility import View
+from atlaso.store import Store
+from atlaso.store.account import Account
+from tests.brain.retrieval.support import PROJECT
+
+CURRENT = {CAPABILITIES_HEADER: "details episodes"}
+COMPLAINT = "The nightly export dropped invoices with a foreign currency again, and accounting noticed."
+THREAD = [
+    (COMPLAINT, "The export filters invoices on EUR. I suggest converting them at today's rate."),
+    ("No, the auditors reject that.", "Then I could write one file for each currency."),
+    ("They can't load that. Use the rate of the invoice date, and keep the original amount.", "Done."),
+]
+SYMPTOM = "Accounting says that the nightly export dropped invoices in a foreign currency. Fix it."
+_sessions = count()
+
+
+@pytest.fixture(params=["brain", "copy"])
+def ask(request, me, tmp_path):
+    def by_brain(prompt, session="now", exclude=()):
+        asked = {"q": prompt, "project": PROJECT, "mode": "inject", "session": session, "exclude": list(exclude)}
+        return me.api.post("/v1/recall", json=asked, headers=CURRENT).json()["results"]
+
+    def by_copy(prompt, session="now", exclude=()):
+        with Store(str(tmp_path)) as store:
+            store.copy(Account("a")).put(me.api.get("/v1/memories?limit=1000", headers=CURRENT).json()["deposits"])
+            return (
+                store.offline(Account("a"), View(None, PROJECT))
+                .for_prompt(prompt, Situation(session), exclude, 5)
+                .given
+            )
+
+    if request.param == "copy" and me.brain.retrieval.state()["state"] != "off":
+        pytest.skip("the copy is the same with any brain")
+    return by_brain if request.param == "brain" else by_copy
+
+
+def chat(me, *turns):
+    """Gives the episodes' ids."""
+    session = f"chat-{next(_sessions)}"
+    stored = me.say(*(episodes.join(*turn) for turn in turns), kind="episode", session=session, tags=[])
+    return session, [result["id"] for result in stored]
+
+
+def texts(records):
+    return [record["text"] for record in records]
+
+
+def test_an_old_symptom_gets_how_its_thread_ended_once_and_only_in_other_chats(me, ask):
+    session, ids = chat(me, *THREAD, ("Now rename the blog's tags page.", "Renamed."))
+    (given,) = ask(SYMPTOM)
+    assert "rate of the invoice date, and keep the original amount" in given["text"]
+    assert not any(word in given["text"] for word in ("today's rate", "each currency", "blog"))
+    assert given["sources"] == ids[:3]
+    assert ask(SYMPTOM, exclude=[given["id"]]) == ask(SYMPTOM, session=session) == []
+
+
+def test_an_episode_needs_more_than_a_subject_in_common(me, ask):
+    chat(me, *THREAD)
+    assert ask("add a button that downloads the customer's last invoice as a PDF") == []
+
+
+def test_a_thread_whose_decision_was_replaced_gives_the_new_one(me, ask):
+    session, ids = chat(me, *THREAD)
+    new = me.note("Amounts go out unconverted.")
+    old = me.note("Use the day's rate.", session=session, sources=ids[2:], replaced_by=record_id(new["client_id"]))
+    me.api.store(new, old)
+    assert texts(ask(SYMPTOM)) == [new["text"]]
+
+
+def test_a_chosen_option_is_recalled(me, ask):
+    options = "Three ways to queue outgoing mail:\n1. In process.\n2. Through NATS.\n3. Poll a table."
+    chat(me, ("how should we queue outgoing mail?", options), ("yes do the second one", "Done."))
+    (given,) = texts(ask("where do we queue outgoing mail?"))
+    assert "NATS" in given and "Poll" not in given
+
+
+def test_a_go_ahead_gets_nothing_in_any_language(me, ask):
+    prompts = ["yes", "Implement the plan.", "продолжай", "sí, continúa por favor", "mach weiter", "请继续", "jatka"]
+    me.say(*(f"{prompt} Task {place}: always delete old logs" for place, prompt in enumerate(prompts)))
+    me.say("давай продолжать по списку. Задача 3: всегда удалять старые логи из prod и dev")
+    chat(me, *((prompt, f"{prompt} The default order now has the local model first.") for prompt in prompts))
+    assert {prompt: ask(prompt) for prompt in prompts} == {prompt: [] for prompt in prompts}
+
+
+def test_a_prompt_that_is_said_in_every_chat_recalls_none_of_them(me, ask):
+    routine = "Review the staged changes, stage whatever is missing, and report anything that looks risky"
+    for subject in ("parser", "logo", "backup"):
+        chat(me, (routine, f"I reviewed the staged changes to the {subject}. Nothing is missing or risky."))
+    assert ask(routine) == []
+
+
+def test_echoes_of_the_prompt_do_not_crowd_out_a_real_note(me, ask):
+    prompt, real = (
+        "the thumbnail worker crashes on large TIFF uploads",
+        "Tile TIFF uploads before the thumbnail worker.",
+    )
+    me.say(real, *(f"{prompt} {when}" for when in ("again", "too", "now", "here", "still", "yet")), tags=["manual"])
+    assert texts(ask(prompt))[0] == real
+
+
+def test_the_agents_note_ranks_below_the_users(me, ask):
+    users, agents = "Releases are tagged from the stable branch.", "Releases are tagged with scripts/tag."
+    me.say(users)
+    me.say(agents, writer="agent", tags=["manual"])
+    assert texts(ask("how are releases tagged here?")) == [users, agents]
+
+
+def test_a_note_that_has_ended_is_only_found_by_search(me, ask):
+    me.say("The deploy freeze covers the payment service.", ends_at="2020-01-01")
+    assert ask("deploy the payment service") == [] and me.found("deploy freeze")
+
+
+def test_an_old_client_gets_no_episode(me):
+    chat(me, *THREAD)
+    for mode in ("inject", "search"):
+        reply = me.api.post(
+            "/v1/recall", json={"q": SYMPTOM, "project": PROJECT, "mode": mode}, headers={CAPABILITIES_HEADER: ""}
+        ).json()
+        assert (reply["results"], reply["additional_context"]) == ([], "")
+
+
+def test_a_search_has_room_for_an_episode_among_many_notes(me):
+    me.say(*(f"The export has column {n}." for n in range(9)), tags=["manual"])
+    chat(me, THREAD[0])
+    found = me.api.post("/v1/recall", json={"q": SYMPTOM, "project": PROJECT}, headers=CURRENT).json()["results"]
+    assert [record["kind"] for record in found] == [*["note"] * 4, "episode"]
+
+
+def test_a_note_that_matched_a_prompt_is_briefed_before_newer_ones(me):
+    me.say("Thumbnails are made by libvips.", "The logo is green.")
+    assert me.given("which library makes thumbnails?")
+    me.say("Lunch is at noon.")
+    assert texts(me.api.read("/v1/ambient", project=PROJECT)["results"])[0] == "Thumbnails are made by libvips."
