@@ -8,7 +8,7 @@ from atlaso.domain import episodes, terms
 from atlaso.domain.records import Record
 
 _SHORT = 200  # characters
-_ECHO = 0.8  # the share of words that two texts have in common when one only repeats the other
+_ECHO = 0.85  # the share of words that two texts have in common when one only repeats the other
 
 # Assent, thanks and "go on". A prompt of one word needs no entry here, in any language.
 _GO_AHEAD = r"""(?x)y(?:es|ep|up|eah?)|sure|right|good|great|fine|perfect|cool|nice|sounds|looks|lgtm|works?|worked|done

@@ -16,6 +16,7 @@ from atlaso.domain.relevance import shown_score
 FIRST_NOTE = 0.255  # the best note must reach this, or none is given
 OTHER_NOTES = 0.14  # and the others this,
 WINDOW = 0.4  # unless they are so far behind it
+CLEAR_NOTE = 0.55  # and are below this
 EPISODE = 0.85  # an episode is long and mostly passing detail, so it must match far more clearly
 EPISODE_FOR_A_QUESTION = 0.6
 MOST_THREADS = 2
@@ -154,7 +155,7 @@ class _Chooser:
         }
         # Notes that the model has seen already do set the bar, so that weaker ones do not move up in their place.
         best = max((score for note, score in allowed if note["id"] not in echoes), default=0)
-        bar = max(OTHER_NOTES, best - WINDOW) if best >= FIRST_NOTE else FIRST_NOTE
+        bar = min(max(OTHER_NOTES, best - WINDOW), CLEAR_NOTE) if best >= FIRST_NOTE else FIRST_NOTE
         allowed.sort(key=lambda match: (match.record["id"] not in echoes, _rank(match), match.record["stated_at"]))
         said, current = set(), list[Record]()
         for note, score in self._newest_of_each_dispute_first(allowed[::-1], bar):

@@ -12,7 +12,6 @@ from atlaso.store import Store
 from atlaso.store.account import Account
 from tests.brain.retrieval.support import PROJECT
 
-CURRENT = {CAPABILITIES_HEADER: "details episodes"}
 COMPLAINT = "The nightly export dropped invoices with a foreign currency again, and accounting noticed."
 THREAD = [
     (COMPLAINT, "The export filters invoices on EUR. I suggest converting them at today's rate."),
@@ -27,26 +26,24 @@ _sessions = count()
 def ask(request, me, tmp_path):
     def by_brain(prompt, session="now", exclude=()):
         asked = {"q": prompt, "project": PROJECT, "mode": "inject", "session": session, "exclude": list(exclude)}
-        return me.api.post("/v1/recall", json=asked, headers=CURRENT).json()["results"]
+        return me.api.ask("/v1/recall", **asked)["results"]
 
     def by_copy(prompt, session="now", exclude=()):
         with Store(str(tmp_path)) as store:
-            store.copy(Account("a")).put(me.api.get("/v1/memories?limit=1000", headers=CURRENT).json()["deposits"])
+            store.copy(Account("a")).put(me.api.everything())
             return (
                 store.offline(Account("a"), View(None, PROJECT))
                 .for_prompt(prompt, Situation(session), exclude, 5)
                 .given
             )
 
-    if request.param == "copy" and me.brain.retrieval.state()["state"] != "off":
-        pytest.skip("the copy is the same with any brain")
     return by_brain if request.param == "brain" else by_copy
 
 
 def chat(me, *turns):
     """Gives the episodes' ids."""
     session = f"chat-{next(_sessions)}"
-    stored = me.say(*(episodes.join(*turn) for turn in turns), kind="episode", session=session, tags=[])
+    stored = me.say(*(episodes.join(*turn) for turn in turns), kind="episode", session=session, tool="codex", tags=[])
     return session, [result["id"] for result in stored]
 
 
@@ -71,7 +68,7 @@ def test_an_episode_needs_more_than_a_subject_in_common(me, ask):
 def test_a_thread_whose_decision_was_replaced_gives_the_new_one(me, ask):
     session, ids = chat(me, *THREAD)
     new = me.note("Amounts go out unconverted.")
-    old = me.note("Use the day's rate.", session=session, sources=ids[2:], replaced_by=record_id(new["client_id"]))
+    old = me.note("Use the day's rate.", session=session, tool="codex", sources=ids[2:], replaced_by=record_id(new["client_id"]))
     me.api.store(new, old)
     assert texts(ask(SYMPTOM)) == [new["text"]]
 
@@ -131,7 +128,7 @@ def test_an_old_client_gets_no_episode(me):
 def test_a_search_has_room_for_an_episode_among_many_notes(me):
     me.say(*(f"The export has column {n}." for n in range(9)), tags=["manual"])
     chat(me, THREAD[0])
-    found = me.api.post("/v1/recall", json={"q": SYMPTOM, "project": PROJECT}, headers=CURRENT).json()["results"]
+    found = me.api.recall(SYMPTOM, project=PROJECT)
     assert [record["kind"] for record in found] == [*["note"] * 4, "episode"]
 
 
