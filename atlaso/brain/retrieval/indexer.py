@@ -1,8 +1,10 @@
 """The background thread that loads the model and embeds new entries."""
 
 import logging
+import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Literal
 
@@ -12,7 +14,7 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.retrieval.embedding.download import Folder, find_model, has_model, is_off
 from atlaso.brain.retrieval.embedding.encoder import Encoder
-from atlaso.brain.retrieval.index.protocol import Embedded, Index, Vectors
+from atlaso.brain.retrieval.index.protocol import Embedded, Index
 from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state
 from atlaso.brain.retrieval.language import conflicts
 from atlaso.brain.retrieval.search import evidence
@@ -22,6 +24,7 @@ from atlaso.errors import AtlasoError
 ModelState = Literal["ready", "loading", "missing", "off"]
 
 OLDEST, NEWEST = 56, 8  # entries in a batch; the newest, so that today's note does not wait behind an import
+THREADS = min(max((os.cpu_count() or 1) // 2, 2), 4)  # embed a backlog; the model runs outside the interpreter's lock
 SEARCH_WAIT_SECONDS = 0.02  # before each embedding, at most, so that constant queries cannot stop indexing
 POLL_SECONDS = 5  # on PostgreSQL, for work that another brain left
 RETRY_SECONDS = (1, 2, 5, 15, 60)
@@ -44,6 +47,7 @@ class Indexer:
         self._database, self._index, self._models_folder = database, index, models_folder
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="atlaso-indexer", daemon=True)
+        self._pool = ThreadPoolExecutor(THREADS, "atlaso-embedding")
         self._woken = self._working = self._closed = False
         self._queries = 0
         self._choice = 0  # counts calls of `set_model`, so that a model that loads too late is dropped
@@ -65,6 +69,7 @@ class Indexer:
             self._changed.notify_all()
         if self._thread.is_alive():
             self._thread.join()
+        self._pool.shutdown()
 
     def wake(self) -> None:
         with self._changed:
@@ -172,29 +177,29 @@ class Indexer:
                 return False
             asked = {"space": space, "current": generation}
             keys = {key for statement in (_OLDEST, _NEWEST) for key in claimed.execute(statement, asked).scalars()}
-            notes, embedded = evidence.load(claimed, keys), []
-            for note in notes:
-                self._wait_for_searches()
-                if self._closed or encoder is not self.encoder:
-                    return False
-                embedded.append(Embedded(note.entry, space, _vectors(encoder, note)))
+            notes = evidence.load(claimed, keys)
+            spread = self._pool.map if len(notes) > NEWEST else map
+            embedded = list(spread(lambda note: self._embed(encoder, note), notes))
+            if None in embedded:
+                return False
             with self._database.write() as conn:
                 feed.lock(conn, user_id)
                 if not notes or _generation(conn, encoder, hold=True) != generation:
                     return False
                 # An entry that was edited or forgotten meanwhile is gone, and its vectors are dropped here.
                 saved = set(conn.execute(_FINISH, {"keys": list(keys), "current": generation}).scalars())
-                self._index.add_vectors(conn, [item for item in embedded if item.entry in saved])
+                self._index.add_vectors(conn, [item for item in embedded if item and item.entry in saved])
             self._index.warm(claimed, encoder.width, space)
         return True
 
-    def _wait_for_searches(self) -> None:
+    def _embed(self, encoder: Encoder, found: evidence.Candidate) -> Embedded | None:
+        """None once the brain is closing, or has another model."""
         with self._changed:
             self._changed.wait_for(lambda: not self._queries, SEARCH_WAIT_SECONDS)
-
-
-def _vectors(encoder: Encoder, found: evidence.Candidate) -> Vectors:
-    return encoder.exchange(*episodes.split(found.text)) if found.kind == "episode" else encoder.note(found.text)
+        if self._closed or encoder is not self.encoder:
+            return None
+        vectors = encoder.exchange(*episodes.split(found.text)) if found.kind == "episode" else encoder.note(found.text)
+        return Embedded(found.entry, found.space, vectors)
 
 
 def _generation(conn: Connection, encoder: Encoder, hold: bool = False) -> int:

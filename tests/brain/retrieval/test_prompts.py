@@ -68,7 +68,9 @@ def test_an_episode_needs_more_than_a_subject_in_common(me, ask):
 def test_a_thread_whose_decision_was_replaced_gives_the_new_one(me, ask):
     session, ids = chat(me, *THREAD)
     new = me.note("Amounts go out unconverted.")
-    old = me.note("Use the day's rate.", session=session, tool="codex", sources=ids[2:], replaced_by=record_id(new["client_id"]))
+    old = me.note(
+        "Use the day's rate.", session=session, tool="codex", sources=ids[2:], replaced_by=record_id(new["client_id"])
+    )
     me.api.store(new, old)
     assert texts(ask(SYMPTOM)) == [new["text"]]
 
