@@ -10,7 +10,7 @@ IN_THE_BRIEFING = (
 REMINDER = (
     "If this settles something for later chats, save it with atlaso's `remember` (a note that it undoes: `replaces`).\n"
 )
-_READ = 2_000  # characters of a prompt
+_LONGEST = 300  # characters; a longer prompt sets a task, and reading it would slow the hook
 
 
 def advice_for(event: Event, settings: Settings, *, in_daemon: bool) -> str:
@@ -20,4 +20,4 @@ def advice_for(event: Event, settings: Settings, *, in_daemon: bool) -> str:
         return IN_THE_BRIEFING if event.kind == "start" else ""
     from atlaso.extractors.rules.gate import looks_like_decision
 
-    return REMINDER if looks_like_decision(event.prompt[:_READ]) else ""
+    return REMINDER if len(event.prompt) <= _LONGEST and looks_like_decision(event.prompt) else ""
