@@ -10,17 +10,19 @@ _REPORT_CHARACTERS = 2_000  # a runner ends with its report
 
 # Lines that explain a failure, the most telling first.
 _EXPLANATIONS = (
-    r"^(?:FAILED|ERROR) \S+ - \S",  # pytest
+    r"^(?:FAILED|ERROR) \S.* - \S.*(?<!\.\.\.)$",  # pytest, unless it cut the line to the terminal's width
     r"^panic: |^thread '.*' .*panicked at"
     r"|^error(?:\[\w+\])?: (?!could not compile|aborting|test failed|Command failed)",
     r"^(?:E +|Uncaught |Caused by: )?[\w.]*(?:Error|Exception)(?: \[\w+\])?: \S",
     r"(?i)(?<![^\s:\]])(?:fatal(?: error)?|error(?: [A-Z]+\d+)?): \S|^\d+:\d+ error \S|^ERR_\w+ ",
-    r"^● (?!Console)|^--- FAIL: |^E +\S|^[✕×✗] \S|^not ok \d",
+    r"^● (?!Console)|^--- FAIL: |^\* What went wrong|^E +\S|^[✕×✗] \S|^not ok \d",
     r"(?i)not found|no such file|permission denied|refused|already in use|timed out|missing script|cannot |can't |"
     r"could not |unable to |undefined|unrecognized|invalid |segmentation fault",
     r"^\S+:\d+(?::\d+)?:? \S",
 )
-_NEEDS_NEXT_LINE = r"● |--- FAIL: |thread '.*:$"  # these name the test, and the next line says what went wrong
+_NEEDS_NEXT_LINE = (
+    r"● |--- FAIL: |\* What went wrong|thread '.*:$"  # these name the test, and the next line says what went wrong
+)
 _BOILERPLATE = (
     r"(?i)(?:exit(?:ed)?(?: with)? (?:code|status)|ran all test suites|time:|snapshots:"
     r"|make(?:\[\d+\])?: (?:\*\*\* \[|leaving)"
@@ -36,12 +38,17 @@ _SUCCESS_REPORT = r"(?m)\b\d+ pass(?:ed|ing)\b|^(?:OK|ok|PASS)\b|BUILD SUCCESS"
 _COLOUR = r"\x1b\[[\d;?]*[A-Za-z]"
 _WORD = r"[^\W\d][\w-]*"
 _SEARCH = r"(?:[ef]?grep|rg|ag|git grep|pgrep|diff|cmp|git diff|test|\[|which|command -v|lsof)(?: |$)"
+# The parts of a line that say where the failure happened.
+_WHERE = (
+    r"^(?:(?:FAILED|ERROR) \S+?(?:\[.*?\])? - |E +|(?:● |--- FAIL: |\* What|thread ').*?: |Uncaught |\S+[:(]\d+\S* )"
+    r"| (?:imported )?from '?\S*/\S*"
+)
 # Words that any failure may have.
 _COMMON = frozenset(
-    """a an and assert assertionerror at be bash but cannot code command directory e equal err error errno
-    exception exit
-    expect expected fail failed failure failures false fatal file find for found got in is line module n no none not npm
-    null of or received sh status such test tests the to tobe toequal true was with""".split()  # noqa: SIM905
+    """a an and assert assertionerror at be build but cannot code command deeply directory equal equality err error
+    errno exception exit expect expected fail failed failure failures false fatal file find for found got in is line
+    module no none not npm null object of or received s status such test tests the to tobe toequal true was
+    with""".split()  # noqa: SIM905
 )
 
 
@@ -79,12 +86,14 @@ def around_explanation(output: str) -> str:
 
 def signature(line: str) -> str:
     """A failure's words without the paths, numbers and test names that differ each time. Empty if too few are left."""
-    line = re.sub(r"^(?:(?:FAILED|ERROR) \S+ - |E +|(?:● |--- FAIL: |thread ').*?: |Uncaught )", "", line)[:110]
+    if missing := re.search(r"([\w.-]+): (?:command )?not found$|command not found: ([\w.-]+)", line):
+        return f"{missing[1] or missing[2]} command not found".lower()
+    line = re.sub(_WHERE, "", line)
     line = re.sub(r"\\[ux]\w+|\b0x\w+|\b(?=[a-f]*\d)[\da-f-]{6,}\b|\b[Tt]est(?:_|[A-Z])\w+|\S*…", " ", line)
-    path = r"\S*[/\\]\S*|[\w.-]+\.\w{1,4}[:(]\d\S*"
+    path = r"\S*[/\\]\S*|[\w.-]+\.\w{1,4}[:(]\d\S*|[\w.-]+(?::[\w.-]+){3}"
     for text in (re.sub(path, " ", line), re.sub(r"\S*[/\\]", " ", line)):  # a file's name may be all that it says
         words = re.findall(_WORD, text.lower())[:10]
-        if len(set(words) - _COMMON) >= 2:
+        if len(set(words) - _COMMON) >= (1 if "module" in words else 2):
             return " ".join(words)
     return ""
 
@@ -119,11 +128,13 @@ def _explained(lines: list[str], place: int) -> str:
     if re.match(_NEEDS_NEXT_LINE, line):
         compared = [other for other in following if other.startswith(("Expected", "Received"))]
         line = f"{line.rstrip(':')}: {' '.join(compared or following[:1])[:600]}"
+    elif line.startswith("E ") and (test := re.search(r"(?m)^FAILED \S+", "\n".join(lines[place:]))):
+        line = f"{test[0]} - {line[2:]}"
     return "" if re.match(_BOILERPLATE, line) else _shortened(line)
 
 
 def _shortened(line: str) -> str:
     """Folders go first, so that a deep path cannot push the message out."""
     if len(line) > MAX_LINE - 50:
-        line = re.sub(r"^((?:FAILED |ERROR )?)\S*/", r"\1", line)
+        line = re.sub(r"(?<![^\s'\"(])[^\s'\"(]{12,}/", ".../", line)
     return line if len(line) <= MAX_LINE else line[: MAX_LINE - 1] + "…"

@@ -8,7 +8,9 @@ Purpose = Literal["test", "lint", "build", "install", "run"]
 # What only leads up to the program: a change of folder, variables, and programs that start another.
 _LEAD = (
     r"(?:(?:cd|source|\.|export|nvm use) [^&;|]+&& ?|\w+=\S* |(?:sudo|time|env|timeout \S+|npx|bunx|uvx) "
-    r"|(?:uv|poetry|pdm|pipenv|hatch|pixi) run(?: --?\S+)* |(?:bundle|pnpm|npm) exec |\S*python[\d.]* -m )*"
+    r"|(?:uv|poetry|pdm|pipenv|hatch|pixi|conda) run(?: (?:--with|--group|--extra|--project|-[en]) \S+| -\S+)* "
+    r"|docker[ -]compose (?:run|exec)(?: -\S+)* \S+ |nix develop (?:-c|--command) |(?:ba)?sh (?!-)"
+    r"|(?:bundle|pnpm|npm) exec |\S*python[\d.]* -m )*"
 )
 _TASK_RUNNER = (
     r"(?:npm|pnpm|yarn|bun|deno|make|just|task|rake|cargo|go|dotnet|mvnw?|gradlew?|mix|swift|flutter|dart|zig|sbt"
@@ -16,9 +18,9 @@ _TASK_RUNNER = (
     r"(?: (?:--filter|-C|-w|--prefix|--workspace)[ =]\S+| -\S+| run| task| clean)* "
 )
 _TASKS: dict[Purpose, str] = {
-    "test": r"tests?|spec|e2e|nextest|verify",
+    "test": r"(?::\w+)*:?test(?:s|[A-Z]\w+)?|spec|e2e|nextest|verify",
     "lint": r"lint|check|clippy|vet|type-?check|analyze",
-    "build": r"build|compile|assemble|package",
+    "build": r"(?::\w+)*:?(?:build|assemble\w*)|compile|package",
     "install": r"(?:install|ci|bootstrap|deps)(?=(?: -\S+)*$)",
     "run": r"dev|start|serve|server|runserver|bootRun",
 }
@@ -37,8 +39,12 @@ _LOOKUP = (
     r"|file|du|df|ps|pgrep|lsof|diff|cmp|test|\[|sleep|nl|jq|date|env|true"
     r"|git (?:status|log|diff|show|grep|blame|branch|remote|ls-files|rev-parse|add)|gh \w+ (?:view|list))(?: |$)"
 )
-# Arguments that pick some of the tests or files.
-_TARGET = r""" (?:(?:-k|-t|-g|-run|--grep|--filter|--tests|--testNamePattern)[ =](?:"[^"]*"|'[^']*'|\S+)|(?!-|\./\.\.\.)\S*(?:/|::|\.[a-z]{1,4}\b)\S*)"""  # noqa: E501
+# Arguments that pick some of the tests or files, and the options whose values only look like those.
+_TARGET = (
+    r""" (?:(?:-k|-t|-g|-run|--grep|--filter|--tests|--testNamePattern|-Dtest)[ =](?:"[^"]*"|'[^']*'|\S+)"""
+    r"|(?!-|\./\.\.\.)\S*(?:/|::|\.[A-Za-z])\S*)"
+)
+_WITH_A_PATH = r" (?:-[cfpr]|--(?:config\S*|project|rootdir|manifest-path|settings|ignore|env-file|require|cov)) \S+"
 
 
 def core(command: str) -> str:
@@ -78,7 +84,8 @@ def general(command: str) -> str:
     called = program(command)
     name = re.match(rf"(?:{_TASK_RUNNER})?\S+", called)
     start = len(command) - len(called) + (name.end() if name else 0)
-    return command[:start] + re.sub(_TARGET, "", command[start:]).removesuffix(" --")
+    arguments = re.sub(r"^ \w+", "", command[start:]) if called.startswith("cargo test") else command[start:]
+    return command[:start] + re.sub(f"({_WITH_A_PATH})|{_TARGET}", r"\1", arguments).removesuffix(" --")
 
 
 def way(command: str) -> str:

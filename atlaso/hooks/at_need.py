@@ -24,7 +24,7 @@ def notes_for(store: Store, session: Session, event: Event, may_give: MayGive) -
     """Each file and error always yields the same few, so that leaving out what was given leaves nothing."""
     for action in event.actions:
         if action.kind != "edit" and failures.has_failed(
-            action.subject, action.failed, action.exit_code, action.output
+            action.subject[:2_000], action.failed, action.exit_code, action.output
         ):
             yield from _for_error(store, session, action, may_give)
     touched = [*event.reads, *(action.subject for action in event.actions if action.kind == "edit")]

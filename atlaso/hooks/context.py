@@ -2,12 +2,12 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from atlaso.capture import handoff
-from atlaso.domain import briefing, render, summary
+from atlaso.domain import briefing, render, summary, threads
 from atlaso.domain.eligibility import Situation, withheld
 from atlaso.domain.records import MAX_QUERY, HeldBack, Record, digest, timestamp
 from atlaso.domain.tags import UNFINISHED
@@ -131,10 +131,22 @@ class Injector:
         found = [record for record in self._at_need(session, event) if record["id"] not in given]
         if late:  # they count as given already
             self._store.sessions.add_given(session, [record["id"] for record in found])
-            work = self._handoff(session)  # it may be newer than its stored summary
-            again = {r["id"]: r for r in (*self._offline(session).get(late), *filter(None, [work])) if r["id"] in late}
-            return self._block([*again.values(), *found]).text
+            return self._block([*self._as_first_given(session, late), *found]).text
         return self._give(session, event, Answer(found), "(the agent used a tool)") if found else ""
+
+    def _as_first_given(self, session: Session, ids: list[str]) -> Iterator[Record]:
+        """Only their ids were kept, and neither a handoff nor an episode was given as it is stored."""
+        work, turn = self._handoff(session), self._store.turns.last(session)
+        yield from [work] if work and work["id"] in ids else []
+        for record in self._offline(session).get([id_ for id_ in ids if not work or id_ != work["id"]]):
+            if record["kind"] == "episode":
+                chat = self._store.copy(self._account).of_session(
+                    record["tool"] or "", record["session"] or "", "episode"
+                )
+                chat.sort(key=lambda episode: episode["stated_at"])
+                thread = threads.starting_at(chat, chat.index(record)) if record in chat else [record]
+                record = {**record, "text": threads.excerpt(thread, turn.prompt if turn else "")}
+            yield record
 
     def _at_need(self, session: Session, event: Event) -> list[Record]:
         if not (event.actions or event.reads):

@@ -26,6 +26,10 @@ PYTHON = "Traceback (most recent call last):\n  File a.py, line 1\nModuleNotFoun
     ("output", "line"),
     [
         (JEST, "● cart › adds VAT: Expected: 120 Received: 100"),
+        (
+            "E   OSError: rates are stale\nFAILED t.py::test_x - OSError: ra...",
+            "FAILED t.py::test_x - OSError: rates are stale",
+        ),
         (PYTHON, "ModuleNotFoundError: No module named 'shop'"),
         (
             "E   KeyError: 'a'\nFAILED t.py::test_x - KeyError: 'a'\n1 failed in 0.1s",
@@ -67,6 +71,12 @@ def test_a_commands_status_is_read_together_with_its_output(command, code, outpu
 @pytest.mark.parametrize(
     ("one", "same", "other"),
     [
+        ("bash: line 1: pnpm: command not found", "/bin/sh: 1: pnpm: not found", "zsh: command not found: bun"),
+        (
+            "Cannot find module '@/db' from 'a/b.js'",
+            "Cannot find module '@/db' from 'c/d.js'",
+            "Cannot find module 'zod' from 'c/d.js'",
+        ),
         (
             "FAILED a/t.py::test_a - KeyError: 'attempt'",
             "KeyError: 'attempt'",
@@ -103,6 +113,12 @@ def test_a_line_that_any_failure_could_have_has_no_signature(line):
         ("go test ./... -run TestCart", "test", "go test ./..."),
         ("./gradlew assemble", "build", "./gradlew assemble"),
         ("scripts/check", "lint", "scripts/check"),
+        ("pytest -c ci/pytest.ini tests/a.py", "test", "pytest -c ci/pytest.ini"),
+        (
+            "docker compose exec web python manage.py test shop.tests",
+            "test",
+            "docker compose exec web python manage.py test",
+        ),
         ("npm run dev", "run", "npm run dev"),
         ("npm install left-pad", None, "npm install left-pad"),
         ("test -f a", None, "test -f a"),

@@ -51,6 +51,13 @@ def test_an_open_chat_gets_it_once_when_asked_and_again_when_it_has_moved_on(ben
     assert "retries.py" in waiting.turn(prompt)
 
 
+def test_where_a_prompts_context_may_not_arrive_the_first_tool_call_repeats_it(bench):
+    waiting = bench.chat("cursor")
+    cut_off(bench)
+    waiting.ask("pick up where claude left off")
+    assert "Unfinished work from claude-code" in waiting.send("postToolUse.shell")
+
+
 def test_a_bare_continue_means_the_chats_own_work(bench):
     cut_off(bench)
     chat = bench.chat()
