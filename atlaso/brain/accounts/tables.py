@@ -6,21 +6,13 @@ from sqlalchemy import Boolean, Column, Connection, Double, ForeignKey, Integer,
 from sqlalchemy.dialects import sqlite
 
 from atlaso.brain.db.schema import metadata
+from atlaso.brain.db.schema import users as users
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql
 
 SHARED = ""  # in place of a tool's name: the device's own connection
 TEAM_PREFIX = "team:"  # of the name of a row in `users` that is a team's; no user's name can hold a colon
-
-users = Table(
-    "users",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("name", Text, nullable=False, unique=True),
-    Column("password_hash", Text),
-    Column("created_at", Text, nullable=False),
-)
 
 # A user's accounts at single sign-on providers.
 identities = Table(

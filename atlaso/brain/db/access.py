@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, or_, select
 
-from atlaso.brain.accounts.tables import users
-from atlaso.brain.db.schema import DEFAULT_BANK, memories
+from atlaso.brain.db.schema import DEFAULT_BANK, memories, users
 from atlaso.brain.db.team_tables import hidden, members, teams
 from atlaso.domain.visibility import View
 

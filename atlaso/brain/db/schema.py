@@ -58,6 +58,16 @@ def _owner(primary_key: bool = True) -> Column[str]:
     return Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), primary_key=primary_key, nullable=False)
 
 
+# Whoever can own memories: a user, or a team.
+users = Table(
+    "users",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("password_hash", Text),
+    Column("created_at", Text, nullable=False),
+)
+
 memories = Table(
     "memories",
     metadata,
