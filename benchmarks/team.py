@@ -18,7 +18,7 @@ from atlaso.brain.accounts import teams, users
 from atlaso.brain.memories import Memories
 from atlaso.brain.memories.requests import MAX_IDS, Briefing, Recall
 from atlaso.brain.retrieval.embedding.encoder import Encoder
-from atlaso.domain.records import scope_tags
+from atlaso.domain.tags import scope_tags
 from benchmarks.recall import SETS, read_rows
 from benchmarks.recall_time import PROJECT, notes
 from benchmarks.retrieval_rig import open_rig

@@ -4,19 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from atlaso.domain.records import (
-    MAX_TEXT,
-    Details,
-    Item,
-    Kind,
-    Scope,
-    Writer,
-    details_of,
-    digest,
-    scope_tags,
-    timestamp,
-)
-from atlaso.domain.tags import MANUAL, TRANSCRIPT
+from atlaso.domain.records import MAX_TEXT, Details, Item, Kind, Scope, Writer, details_of, digest, timestamp
+from atlaso.domain.tags import MANUAL, TRANSCRIPT, scope_tags
 from atlaso.extractors import Episode, Statement
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.store.sessions import Origin

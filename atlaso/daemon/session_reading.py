@@ -8,6 +8,7 @@ from atlaso.domain import eligibility, terms
 from atlaso.domain.episodes import Exchange, split
 from atlaso.domain.records import NO_PROJECT, Item, Record, details_of, digest, timestamp, writer_of
 from atlaso.domain.summary import SessionDigest
+from atlaso.domain.tags import TRANSCRIPT
 from atlaso.domain.times import seconds_of
 from atlaso.domain.visibility import View
 from atlaso.extractors import Episode, Statement
@@ -81,7 +82,7 @@ class SessionReading:
             for note in candidates
             if "team" not in note  # the writer may change only its user's own
             if note["kind"] in ("note", "rule") and not (note["replaced_by"] or eligibility.has_ended(note))
-            if not (note.get("team") or "transcript" in note["tags"] or outbox.was_forgotten(note["id"]))
+            if not (note.get("team") or TRANSCRIPT in note["tags"] or outbox.was_forgotten(note["id"]))
         }
         for draft in drafts:
             in_force.pop(draft["id"], None)
@@ -153,7 +154,7 @@ def reword_summary(store: Store, account: Account, origin: Origin, reword: Calla
 
 def _is_draft(note: Record) -> bool:
     """The gate's, and neither said again nor touched by the user since."""
-    vouched = note.get("confirmations") or note.get("edited_at") or note.get("kept_at") or "transcript" in note["tags"]
+    vouched = note.get("confirmations") or note.get("edited_at") or note.get("kept_at") or TRANSCRIPT in note["tags"]
     return writer_of(note) == "gate" and not (note["replaced_by"] or vouched)
 
 

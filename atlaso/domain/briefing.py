@@ -9,6 +9,7 @@ from typing import NamedTuple
 from atlaso.domain import render, terms
 from atlaso.domain.eligibility import Situation, withheld
 from atlaso.domain.records import Record, writer_of
+from atlaso.domain.tags import TRANSCRIPT
 
 MOST_RULES = 200  # more than any block holds, so that it can say which did not fit
 MOST_SUMMARIES = 3
@@ -71,7 +72,7 @@ def _best_first(notes: Sequence[Record], uses: Mapping[str, Use], now: str) -> l
         writer, tags = writer_of(note), note["tags"]
         idle_days = (date.fromisoformat(now[:10]) - date.fromisoformat(last_at[:10])).days
         life = _FADES_AFTER_DAYS * (_STANDING_LASTS if note.get("type") in STANDING_TYPES else 1) * (1 + confirmations)
-        if "transcript" in tags or note.get("missing") or (idle_days > life and writer != "user"):
+        if TRANSCRIPT in tags or note.get("missing") or (idle_days > life and writer != "user"):
             continue
         weights[note["id"]] = (
             _BY_TYPE.get(note.get("type", ""), 1)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from atlaso.domain import episodes, terms
+from atlaso.domain.tags import TRANSCRIPT
 
 MOST_SENTENCES = 40  # of one note
 QUOTING_DETAILS = ("commands", "failures", "commits", "todo")
@@ -93,7 +94,7 @@ def cut_record(
 
 def is_history(fields: Mapping[str, Any]) -> bool:
     """Whether it tells of a chat, and so may quote a note. A note that says the same stands by itself."""
-    return fields.get("kind", "note") not in ("note", "rule") or "transcript" in fields["tags"]
+    return fields.get("kind", "note") not in ("note", "rule") or TRANSCRIPT in fields["tags"]
 
 
 def as_json(marks: Iterable[Fingerprint]) -> list[Any]:

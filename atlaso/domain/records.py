@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from hashlib import blake2b
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
+from atlaso.domain.tags import MANUAL, TRANSCRIPT, scope_of
 from atlaso.domain.tools import TOOLS as TOOLS
 
 Kind = Literal["note", "rule", "observation", "summary", "episode"]
@@ -153,7 +154,7 @@ def writer_of(record: Mapping[str, Any]) -> Writer:
         return cast(Writer, named)
     if record["kind"] == "rule":
         return "user"
-    if "manual" in record["tags"] and "transcript" not in record["tags"]:
+    if MANUAL in record["tags"] and TRANSCRIPT not in record["tags"]:
         return "agent" if record["tool"] else "user"
     return "gate"
 
@@ -188,16 +189,6 @@ def record_id(client_id: str) -> str:
 
 def summary_client_id(tool: str, session: str) -> str:
     return digest(tool, session, "summary")
-
-
-def scope_tags(scope: Scope, project: str | None) -> list[str]:
-    return ["scope:project", f"project:{project}"] if scope == "project" and project else [f"scope:{scope}"]
-
-
-def scope_of(tags: list[str]) -> tuple[Scope, str | None]:
-    """The inverse of `scope_tags`. Tags that contradict each other mean `project`, so that nothing leaks."""
-    project = next((tag.removeprefix("project:") for tag in tags if tag.startswith("project:")), None)
-    return ("project", project or None) if "scope:project" in tags else ("personal", None)
 
 
 def record_from(fields: Mapping[Any, Any], details: Mapping[str, Any]) -> Record:

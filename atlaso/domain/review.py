@@ -4,6 +4,7 @@ from datetime import date
 
 from atlaso.domain.records import Record, writer_of
 from atlaso.domain.render import outdated
+from atlaso.domain.tags import TRANSCRIPT
 
 NEW, DISPUTED, UNUSED = "New", "Disputed by another note", "Unused for half a year"
 _UNUSED_DAYS = 180
@@ -16,7 +17,7 @@ def looked_at(record: Record) -> str:
 
 def reason(record: Record, today: str, last_used: str = "", *, disputed: bool = False) -> str | None:
     """In a few words, or None. Keeping a note makes it the user's own, so it is new only once."""
-    if record["kind"] not in ("note", "rule") or record["replaced_by"] or "transcript" in record["tags"]:
+    if record["kind"] not in ("note", "rule") or record["replaced_by"] or TRANSCRIPT in record["tags"]:
         return None
     if why := outdated(record):
         return why[0].upper() + why[1:]

@@ -17,10 +17,9 @@ from atlaso.domain.records import (
     Scope,
     checked_details,
     digest,
-    scope_of,
-    scope_tags,
     timestamp,
 )
+from atlaso.domain.tags import scope_of, scope_tags
 from atlaso.domain.times import EXPECTED, seconds_of
 from atlaso.errors import BadInput
 from atlaso.scrubbing.cleaning import clean, valid_unicode

@@ -13,6 +13,7 @@ from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.domain import briefing
 from atlaso.domain.records import Kind, Record, record_from
+from atlaso.domain.tags import MANUAL, TRANSCRIPT
 from atlaso.domain.teams import said_once
 from atlaso.domain.visibility import View
 
@@ -24,7 +25,7 @@ m = memories.c
 
 _KEY_DETAILS = (*briefing.STANDING_TYPES, "command", "confirmations")
 _IS_KEY = or_(
-    has_tag("manual") & ~has_tag("transcript"),
+    has_tag(MANUAL) & ~has_tag(TRANSCRIPT),
     m.edited,
     *(type_coerce(m.details, Text).contains(f'"{name}"') for name in _KEY_DETAILS),
     select(uses).where(uses.c.pk == m.pk).exists(),

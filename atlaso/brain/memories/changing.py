@@ -11,6 +11,7 @@ from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
 from atlaso.domain import authority
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_TAGS, details_of, writer_of
+from atlaso.domain.tags import MANUAL
 
 INDEXED = ("text", "kind", "scope", "project", "tags", "stated_at")
 _OWN_TO_A_NOTE = ("scope:", "project:", "polarity:", "source:")
@@ -62,8 +63,8 @@ def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with
     tags = note["tags"]
     if with_tags:
         tags = [*tags, *(tag for tag in new["tags"] if not tag.startswith(_OWN_TO_A_NOTE))]
-        if writer != "user" and "manual" not in note["tags"]:  # it would keep the note from ever being replaced
-            tags = [tag for tag in tags if tag != "manual"]
+        if writer != "user" and MANUAL not in note["tags"]:  # it would keep the note from ever being replaced
+            tags = [tag for tag in tags if tag != MANUAL]
     if writer == "user" or "source:user" in new["tags"]:
         tags = ["source:user" if tag == "source:agent" else tag for tag in tags]
     return rewrite(conn, retrieval, note, {"details": details_of(details), "tags": [*dict.fromkeys(tags)][:MAX_TAGS]})

@@ -6,17 +6,8 @@ from typing import Any, NamedTuple, cast
 
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.requests import NewItem
-from atlaso.domain.records import (
-    ALL_BANKS,
-    MAX_NAME,
-    MAX_TEXT,
-    SCOPES,
-    Scope,
-    checked_details,
-    record_id,
-    scope_of,
-    scope_tags,
-)
+from atlaso.domain.records import ALL_BANKS, MAX_NAME, MAX_TEXT, SCOPES, Scope, checked_details, record_id
+from atlaso.domain.tags import MANUAL, scope_of, scope_tags
 from atlaso.errors import BadInput
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub, scrub_to
@@ -99,7 +90,7 @@ def with_scope(tags: Sequence[str], scope: Scope, project: str | None) -> list[s
 def _canonical(tag: str) -> str:
     """`Scope:Project` taken as an ordinary tag would make a project's note personal."""
     lowered = tag.lower().replace(" ", "") if tag.lower().startswith("scope:") else tag.lower()
-    if lowered in ("manual", "scope:personal", "scope:project"):
+    if lowered in (MANUAL, "scope:personal", "scope:project"):
         return lowered
     if lowered.startswith("project:"):
         return f"project:{tag[len('project:') :].strip()}"

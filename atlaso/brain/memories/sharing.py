@@ -15,7 +15,8 @@ from atlaso.brain.memories import changing, forgetting, purging, rows
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain.records import ALL_BANKS, NO_PROJECT, RETIRED, digest, record_id, scope_tags, writer_of
+from atlaso.domain.records import ALL_BANKS, NO_PROJECT, RETIRED, digest, record_id, writer_of
+from atlaso.domain.tags import TRANSCRIPT, scope_tags
 
 # All that a team sees of a note beside its text. Its sources, session, tool and the author's own tags stay behind.
 _SHARED_DETAILS = (
@@ -38,7 +39,7 @@ m = memories.c
 
 def obstacle(note: Row) -> str | None:
     """Why it can never be shared, or None."""
-    if note["kind"] not in ("note", "rule") or "transcript" in note["tags"]:
+    if note["kind"] not in ("note", "rule") or TRANSCRIPT in note["tags"]:
         return "is work history, which is never shared"
     if note["scope"] != "project":
         return "is personal, and personal notes are never shared"

@@ -15,6 +15,7 @@ from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.domain.records import MAX_TEXT, RETIRED
+from atlaso.domain.tags import MANUAL
 from atlaso.errors import BadInput
 from atlaso.scrubbing.scrubber import scrub
 
@@ -155,7 +156,7 @@ class Intake:
         survivor_id, revision = self._folded.get(new["id"], ("", -1))
         if new["revision"] <= revision:
             return self._stored[survivor_id]
-        if new["restored"] or "manual" in new["tags"] or new["kind"] not in ("note", "rule"):
+        if new["restored"] or MANUAL in new["tags"] or new["kind"] not in ("note", "rule"):
             return None
         if (said := gist(new["text"])) in self._gists:  # the index must see the earlier item first
             self.flush()

@@ -15,6 +15,7 @@ from atlaso.brain.retrieval.indexer import Indexer
 from atlaso.brain.retrieval.search import searching
 from atlaso.brain.retrieval.search.query import Hit, Query
 from atlaso.domain.selection import Selection
+from atlaso.domain.tags import MANUAL
 
 __all__ = ["Hit", "Query", "Retrieval"]
 
@@ -68,7 +69,7 @@ class Retrieval:
     def find_repeat(self, conn: Connection, user_id: str, item: catalog.Row) -> int | None:
         """The `pk` of the current note that this row, not yet stored, only says again."""
         space = catalog.find_space(conn, catalog.Place.of({**item, "user_id": user_id}))
-        if space is None or item.get("restored") or "manual" in item["tags"]:
+        if space is None or item.get("restored") or MANUAL in item["tags"]:
             return None
         same = replacement.Judge(conn, self._index, user_id, space).repeated(item["text"], item["kind"])
         return same.pk if same else None

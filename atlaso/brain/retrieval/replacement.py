@@ -13,6 +13,7 @@ from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.evidence import Candidate, Evidence, SearchSpace, load
 from atlaso.brain.retrieval.search.parsed_query import prepare
 from atlaso.brain.retrieval.search.query import EFFORTS
+from atlaso.domain.tags import MANUAL, TRANSCRIPT
 
 NEIGHBOURS = 24  # records of any kind, by keyword
 
@@ -47,7 +48,7 @@ class Judge:
     def repeated(self, text: str, kind: str) -> Candidate | None:
         """The note that says the same, unless anything said since may have overtaken it."""
         keys = self._conn.execute(_SAME, {"gist": gist(text), "space": self._within.spaces[0]}).scalars().all()
-        same = [note for note in load(self._conn, keys) if note.kind == kind and "manual" not in note.tags]
+        same = [note for note in load(self._conn, keys) if note.kind == kind and MANUAL not in note.tags]
         if not same or (note := max(same, key=Candidate.when)).replaced_by:
             return None
         later = (other for other in self._neighbours(note) if other.when() > note.when() and other.gist != note.gist)
@@ -97,7 +98,7 @@ def _may_overrule(newer: Candidate, older: Candidate) -> bool:
 
 def _is_said(note: Candidate) -> bool:
     """By the user: not an agent's report, and not imported, edited or a whole turn, which may hold others' words."""
-    is_own = {"source:agent", "transcript", "imported"}.isdisjoint(note.tags)
+    is_own = {"source:agent", TRANSCRIPT, "imported"}.isdisjoint(note.tags)
     return note.kind in ("note", "rule") and not note.as_given and is_own
 
 
@@ -106,5 +107,5 @@ def _may_replace(note: Candidate) -> bool:
 
 
 def _may_be_replaced(note: Candidate) -> bool:
-    is_users = "manual" in note.tags and "source:agent" not in note.tags
+    is_users = MANUAL in note.tags and "source:agent" not in note.tags
     return note.kind == "note" and not is_users and not note.replaced_by

@@ -12,7 +12,8 @@ from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project, version
 from atlaso.brain.web.visit import Visit, pages
-from atlaso.domain.records import ALL_BANKS, MAX_TEXT, Record, Scope, digest, scope_tags
+from atlaso.domain.records import ALL_BANKS, MAX_TEXT, Record, Scope, digest
+from atlaso.domain.tags import MANUAL, scope_tags
 from atlaso.errors import BadInput
 
 PAGE_SIZE = 30
@@ -124,7 +125,7 @@ def add_rule(visit: Visit) -> Response:
     text, place = typed_text(visit), _place(visit)
     client_id = f"viewer:{digest(visit.field('form_id') or new_id(), text, place)}"
     bank = visit.settings.bank_for(None, place[1], None) if visit.settings else None
-    item = {"client_id": client_id, "text": text, "kind": "rule", "bank": bank, "tags": ["manual", *scope_tags(*place)]}
+    item = {"client_id": client_id, "text": text, "kind": "rule", "bank": bank, "tags": [MANUAL, *scope_tags(*place)]}
     (outcome,) = visit.memories.store(visit.user_id, [item])
     if outcome["status"] not in ("added", "duplicate"):
         raise BadInput(outcome.get("reason") or "this form was used already; reload the page and add the rule again")

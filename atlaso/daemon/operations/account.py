@@ -4,6 +4,7 @@ import os
 
 from atlaso.daemon.operations.request import Request
 from atlaso.domain.records import Item, digest, record_id
+from atlaso.domain.tags import MANUAL
 from atlaso.errors import BadInput, Unavailable
 
 
@@ -15,7 +16,7 @@ def round_trip_check(request: Request, tools: list[str]) -> None:
     connection.allow_minting()
     for tool in tools:
         connection.api(tool).health()
-    probe = Item(client_id=digest(os.urandom(16)), text="Round trip probe", tags=["manual"], bank="atlaso:probe")
+    probe = Item(client_id=digest(os.urandom(16)), text="Round trip probe", tags=[MANUAL], bank="atlaso:probe")
     brain = connection.api(bank=probe["bank"])
     try:
         brain.store([probe])

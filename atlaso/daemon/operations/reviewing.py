@@ -4,7 +4,8 @@ import time
 
 from atlaso.brain_client.api import Reviewed
 from atlaso.daemon.operations.request import Request
-from atlaso.domain.records import Item, digest, scope_tags, timestamp
+from atlaso.domain.records import Item, digest, timestamp
+from atlaso.domain.tags import scope_tags
 from atlaso.errors import NotFound
 
 

@@ -20,10 +20,10 @@ from atlaso.domain.records import (
     checked_details,
     digest,
     record_of,
-    scope_tags,
     timestamp,
     writer_of,
 )
+from atlaso.domain.tags import scope_tags
 from atlaso.errors import BadInput, NotFound
 from atlaso.extractors.rules.polarity import polarity
 from atlaso.scrubbing.scrubber import scrub
