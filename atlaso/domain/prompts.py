@@ -24,7 +24,6 @@ _TEXTBOOK = r"""(?x)\bdifferences?\ between\b
     |\bwhat(?:'?s|\ is|\ are)\ an?\ \w+(?:\ \w+)?\W*$|\bwhat\ (?:does|do)\ .{1,40}\ (?:do|mean|stand\ for)\b
     |\bwhen\ (?:should|would|do)\ (?:i|you|one)\ use\b|\bhow\ (?:does|do)\ .{1,40}\ work\b"""
 _OURS = r"\b(?:we|our|us|here|this (?:repo|project|app|service|codebase))\b"
-_ASKS = r"^\W*(?:wh(?:at|ere|ich|o|y|en)|how|remind me)\b"
 
 
 def is_go_ahead(prompt: str) -> bool:
@@ -39,11 +38,6 @@ def is_go_ahead(prompt: str) -> bool:
 def is_textbook(prompt: str) -> bool:
     """Worded as a question about programming at large."""
     return len(prompt) < _SHORT and bool(re.search(_TEXTBOOK, prompt.lower())) and not re.search(_OURS, prompt.lower())
-
-
-def asks_about_the_project(prompt: str) -> bool:
-    """A short question wants a fact, which an earlier chat may well hold."""
-    return len(prompt) < _SHORT and bool(re.search(_ASKS, prompt.lower())) and not is_textbook(prompt)
 
 
 def echoes(prompt: str, text: str) -> bool:

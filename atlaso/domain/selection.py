@@ -6,27 +6,30 @@ The brain and the local copy each find and score the matches. From there on, bot
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
-from atlaso.domain import prompts, render, threads
+from atlaso.domain import episodes, prompts, render, threads
 from atlaso.domain.eligibility import Situation, withheld
 from atlaso.domain.records import HeldBack, Record, writer_of
 from atlaso.domain.relevance import shown_score
 
-FIRST_NOTE = 0.255  # the best note must reach this, or none is given
-OTHER_NOTES = 0.14  # and the others this,
+FIRST = 0.255  # the best match must reach this, or nothing is given
+OTHERS = 0.14  # and the other notes this,
 WINDOW = 0.4  # unless they are so far behind it
-CLEAR_NOTE = 0.55  # and are below this
-EPISODE = 0.85  # an episode is long and mostly passing detail, so it must match far more clearly
-EPISODE_FOR_A_QUESTION = 0.6
+CLEAR = 0.55  # and below this
+EPISODE = 0.33  # an episode is mostly passing detail, so it must match more clearly
 MOST_THREADS = 2
-TRANSCRIPT = 0.1  # taken off whole turns, which are mostly chatter
-BY_AGENT = 0.15  # places the agent's note behind the user's, unless it is that much better
-INHERITED = 0.95  # of a note's score, for the one that replaced it
-TEXTBOOK = 0.24  # taken off when the prompt is worded as a question about programming at large
-CROWD = 0.022  # taken off for each e-fold of records past SMALL, since the best of many chance matches is higher
-SMALL = 40
+INHERITED = 0.95  # of a record's score, for the note that replaced it or rests on it
 NEAR_MISSES = 5
+_KNOWN = "already in this context"
+
+# Each of these is taken off a score.
+TEXTBOOK = 0.24  # when the prompt is worded as a question about programming at large
+CROWD, SMALL = 0.07, 40  # for each e-fold of records past that many, since the best of many chance matches is higher
+LENGTH, SHORT = 0.18, 150  # for each e-fold of an episode's characters past that many, for the same reason
+TRANSCRIPT = 0.1  # for a whole turn, which is mostly chatter
+BY_AGENT = 0.15  # for the agent's own note, in its place among the others only
 
 
 class Match(NamedTuple):
@@ -47,10 +50,11 @@ class Source(Protocol):
     def chat_from(self, episode: Record) -> list[Record]:
         """Its session's episodes and notes, oldest first, from a few turns before it to at least a thread's end."""
 
-    def disputes(self, older: Record, newer: Record) -> bool: ...
+    def disputes(self, older: str, newer: str) -> bool:
+        """Whether they give different values for one subject."""
 
-    def announces_change(self, older: Record, newer: Record) -> bool:
-        """Whether the newer note also says that what the older one holds has changed."""
+    def announces_change(self, older: str, newer: str) -> bool:
+        """Whether the newer text also says that the value has changed."""
 
 
 class Selection(NamedTuple):
@@ -64,156 +68,179 @@ def penalty(prompt: str, records: int) -> float:
     return TEXTBOOK * prompts.is_textbook(prompt) + CROWD * math.log(max(records / SMALL, 1))
 
 
+def length_penalty(kind: str, text: str) -> float:
+    return LENGTH * math.log(max(len(text) / SHORT, 1)) if kind == "episode" else 0
+
+
 def select(matches: Sequence[Match], prompt: Prompt, source: Source) -> Selection:
+    """Both penalties have been taken off the scores."""
     chooser = _Chooser(prompt, source)
     best_first = sorted(matches, key=lambda match: (match.score, match.record["stated_at"]), reverse=True)
     for record, score in best_first:
         if record["kind"] != "episode":
-            chooser.offer_note(record, score - TRANSCRIPT * ("transcript" in record["tags"]))
-    excerpts = list(chooser.excerpts([match for match in best_first if match.record["kind"] == "episode"]))
-    notes = list(chooser.notes())
-    for record, score in [*notes, *excerpts][prompt.limit :]:
-        chooser.hold_back(record, score, "past the limit")
-    given: list[Record] = [{**record, "score": shown_score(score)} for record, score in [*notes, *excerpts]]
+            chooser.offer(record, score - TRANSCRIPT * ("transcript" in record["tags"]))
+    chooser.offer_threads([match for match in best_first if match.record["kind"] == "episode"])
+    given = chooser.choose()
     near_misses = sorted(chooser.held_back, key=lambda held: -held["score"])[:NEAR_MISSES]
-    del given[prompt.limit :]
-    return Selection(given, near_misses, [*(record["id"] for record in given), *chooser.known])
+    return Selection(given, near_misses, [*map(_id, given), *chooser.known])
 
 
 class _Chooser:
     def __init__(self, prompt: Prompt, source: Source) -> None:
         self._prompt, self._source = prompt, source
-        self._notes: dict[str, Match] = {}
+        self._offered: dict[str, Match] = {}
+        self._threads: dict[str, tuple[list[Record], Record | None]] = {}  # by first episode, with the turn before
         self.held_back: list[HeldBack] = []
         self.known: list[str] = []
 
-    def hold_back(self, record: Record, score: float, reason: str) -> None:
-        if score > 0:
-            self.held_back.append({"id": record["id"], "score": shown_score(score), "reason": reason})
-
-    def offer_note(self, note: Record | None, score: float) -> None:
+    def offer(self, record: Record | None, score: float) -> None:
         """A prompt may use the words of an old decision, so its successors match too."""
-        while note and (note["id"] not in self._notes or self._notes[note["id"]].score < score):
-            self._notes[note["id"]] = Match(note, score)
-            if score < OTHER_NOTES or not (successor := note["replaced_by"]):
+        while record and (record["id"] not in self._offered or self._offered[record["id"]].score < score):
+            self._offered[record["id"]] = Match(record, score)
+            if score < OTHERS or not (successor := record["replaced_by"]):
                 return
-            note, score = self._source.get(successor), score * INHERITED
+            record, score = self._source.get(successor), score * INHERITED
 
-    def excerpts(self, episodes: Sequence[Match]) -> Iterator[Match]:
-        """Newest first. The notes that rest on a matching thread are offered too."""
-        text, chosen = self._prompt.text, list[Match]()
-        bar = EPISODE_FOR_A_QUESTION if prompts.asks_about_the_project(text) else EPISODE
-        is_routine = prompts.is_routine(text, [record for record, score in episodes if score >= bar])
-        places = MOST_THREADS
-        for episode, score in episodes:
+    def offer_threads(self, best_first: Sequence[Match]) -> None:
+        text, places = self._prompt.text, MOST_THREADS
+        is_routine = prompts.is_routine(text, [episode for episode, score in best_first if score >= EPISODE])
+        for episode, score in best_first:
             reason = withheld(episode, self._prompt.situation)
-            if score < bar or not places:
-                reason = reason or ("past the limit" if score >= bar else "not relevant enough")
+            if score < EPISODE or not places:
+                reason = reason or ("past the limit" if score >= EPISODE else "not relevant enough")
             elif is_routine or prompts.is_only_echoed(text, episode):
                 reason = reason or "only repeats the prompt"
             if not reason:
-                places -= 1  # one that the model has already keeps its place, so that no weaker one moves up
-                reason = self._follow(episode, score, chosen)
+                reason = self._offer_thread(episode, score)
+                places -= reason in (None, _KNOWN)  # or a weaker one would move up in place of what the model has
             if reason:
-                self.hold_back(episode, score, reason)
-        return iter(sorted(chosen, key=lambda match: match.record["stated_at"], reverse=True))
+                self._hold_back(episode, score, reason)
 
-    def _follow(self, episode: Record, score: float, chosen: list[Match]) -> str | None:
-        """Adds the excerpt of the episode's thread to `chosen`, or gives the reason why not."""
+    def choose(self) -> list[Record]:
+        allowed = []
+        for record, score in self._offered.values():
+            if reason := withheld(record, self._prompt.situation):
+                self._hold_back(record, score, reason)
+            else:
+                allowed.append(Match(record, score))
+        # An echo of the prompt outscores everything and tells little. It goes last, and sets no bar for the others.
+        strong = (record for record, score in allowed if score >= FIRST and record["kind"] != "episode")
+        echoes = {note["id"] for note in strong if prompts.echoes(self._prompt.text, note["text"])}
+        # What the model has seen already does set the bar, so that weaker matches do not move up in its place.
+        best = max((score for record, score in allowed if record["id"] not in echoes), default=0)
+        bar = min(max(OTHERS, best - WINDOW), CLEAR) if best >= FIRST else FIRST
+        allowed.sort(key=lambda match: (match.record["id"] not in echoes, _rank(match), match.record["stated_at"]))
+        given, current = list[Record](), list[Record]()
+        for record, score in self._newest_of_each_dispute_first(allowed[::-1], bar):
+            if score < bar:
+                reason = "far behind the best" if score >= FIRST else "not relevant enough"
+            else:
+                reason = self._needless(record, current) or ("past the limit" * (len(given) == self._prompt.limit))
+                current.append(record)
+            if reason:
+                self.known += [record["id"]] * (reason == _KNOWN and score >= FIRST)
+                self._hold_back(record, score, reason)
+            else:
+                given.append({**self._as_given(record), "score": shown_score(score)})
+        return given
+
+    def _offer_thread(self, episode: Record, score: float) -> str | None:
+        """Offers the thread that starts here, and the notes that rest on it. Gives the reason if only the notes."""
         chat = self._source.chat_from(episode)
-        turns = [record for record in chat if record["kind"] == "episode"] or [episode]
-        start = next((place for place, turn in enumerate(turns) if turn["id"] == episode["id"]), None)
-        if start is None:
-            return "changed meanwhile"
+        turns = [record for record in chat if record["kind"] == "episode"]
+        if episode["id"] not in map(_id, turns):
+            turns = [episode]
+        start = list(map(_id, turns)).index(episode["id"])
         thread = threads.starting_at(turns, start)
         notes = [note for note in chat if note["kind"] != "episode" and any(_rests_on(note, turn) for turn in thread)]
         for note in notes:
-            self.offer_note(note, FIRST_NOTE + score - min(score, EPISODE))
-        if overtaken := next((note for note in notes if withheld(note, self._prompt.situation)), None):
-            return f"its note: {withheld(overtaken, self._prompt.situation)}"
+            self.offer(note, score * INHERITED)
+        if reason := next(filter(None, (withheld(note, self._prompt.situation) for note in notes)), None):
+            return f"its note: {reason}"
         if len(thread) == 1 and any(prompts.holds_most_of(note["text"], episode) for note in notes):
             return "its note says the same"
-        told = {*self._prompt.given, *(id_ for match in chosen for id_ in match.record["sources"])}
-        earlier = (threads.starting_at(turns, place) for place in range(start) if turns[place]["id"] in told)
-        if told & {turn["id"] for turn in thread} or any(episode["id"] in map(_id, other) for other in earlier):
-            self.known.append(episode["id"])
-            return "already in this context"
-        text = threads.excerpt(thread, self._prompt.text, before=turns[start - 1] if start else None)
-        chosen.append(Match({**episode, "text": text, "sources": list(map(_id, thread))}, score))
+        for place, turn in enumerate(turns[: start + len(thread)]):
+            is_told = turn["id"] in self._prompt.given or turn["id"] in self._threads
+            if is_told and (place >= start or episode["id"] in map(_id, threads.starting_at(turns, place))):
+                self.known.append(episode["id"])
+                return _KNOWN if turn["id"] in self._prompt.given else "part of another thread"
+        self._threads[episode["id"]] = thread, turns[start - 1] if start else None
+        self.offer(episode, score)
         return None
 
-    def notes(self) -> Iterator[Match]:
-        allowed = []
-        for note, score in self._notes.values():
-            if reason := withheld(note, self._prompt.situation):
-                self.hold_back(note, score, reason)
-            else:
-                allowed.append(Match(note, score))
-        # An echo of the prompt outscores everything and tells little. It goes last, and sets no bar for the others.
-        echoes = {
-            n["id"] for n, score in allowed if score >= FIRST_NOTE and prompts.echoes(self._prompt.text, n["text"])
-        }
-        # Notes that the model has seen already do set the bar, so that weaker ones do not move up in their place.
-        best = max((score for note, score in allowed if note["id"] not in echoes), default=0)
-        bar = min(max(OTHER_NOTES, best - WINDOW), CLEAR_NOTE) if best >= FIRST_NOTE else FIRST_NOTE
-        allowed.sort(key=lambda match: (match.record["id"] not in echoes, _rank(match), match.record["stated_at"]))
-        said, current = set(), list[Record]()
-        for note, score in self._newest_of_each_dispute_first(allowed[::-1], bar):
-            words = " ".join(re.findall(r"[\w+#]+", note["text"].casefold())) if score >= bar else ""
-            if score < bar:
-                self.hold_back(note, score, "far behind the best" if score >= FIRST_NOTE else "not relevant enough")
-            elif change := next((other for other in current if self._outdates(other, note)), None):
-                self.hold_back(note, score, f"changed by {change['id']}")
-            elif note["id"] in self._prompt.given:
-                self.known += [note["id"]] * (score >= FIRST_NOTE)
-                self.hold_back(note, score, "already in this context")
-            elif words in said:
-                self.hold_back(note, score, "repeats another note")
-            else:
-                yield Match(note, score)
-            said.add(words)
-            current += [note] * (score >= bar)
+    def _as_given(self, record: Record) -> Record:
+        if record["kind"] != "episode":
+            return record
+        thread, before = self._threads[record["id"]]
+        return {**record, "text": threads.excerpt(thread, self._prompt.text, before), "sources": [*map(_id, thread)]}
+
+    def _needless(self, record: Record, current: Sequence[Record]) -> str | None:
+        """`current` are the records that go before it."""
+        if change := next((other for other in current if self._outdates(other, record)), None):
+            return f"changed by {change['id']}"
+        if record["id"] in self._prompt.given:
+            return _KNOWN
+        return (
+            "repeats another note" if _words(record["text"]) in (_words(other["text"]) for other in current) else None
+        )
 
     def _newest_of_each_dispute_first(self, ranked: Sequence[Match], bar: float) -> Iterator[Match]:
-        """A note that may have been overtaken comes with the later ones, and after them."""
-        contenders = [note for note, _ in ranked[: self._prompt.limit + 3]]
-        contenders.sort(key=lambda note: note["stated_at"], reverse=True)
+        """What may have been overtaken comes with the later records, and after them."""
+        contenders = [record for record, _ in ranked[: self._prompt.limit + 3]]
+        contenders.sort(key=lambda record: record["stated_at"], reverse=True)
         seen = set()
-        for place, (note, score) in enumerate(ranked):
-            is_shown = place < self._prompt.limit and score >= bar
-            later = [other for other in contenders if is_shown and self._overtakes(other, note)]
-            rivals = [other for other in contenders if is_shown and self._differ(other, note)]
-            for each in [*later, note, *rivals]:
+        for place, (record, score) in enumerate(ranked):
+            others = contenders if place < self._prompt.limit and score >= bar else []
+            later = [other for other in others if self._overtakes(other, record)]
+            for each in [*later, record, *(other for other in others if self._differ(other, record))]:
                 if each["id"] not in seen:
                     seen.add(each["id"])
-                    yield Match(each, max(score, self._notes[each["id"]].score))
-
-    def _differ(self, one: Record, other: Record) -> bool:
-        """Between two people, neither the date nor the score decides."""
-        older, newer = sorted((one, other), key=lambda note: note["stated_at"])
-        return one.get("author") != other.get("author") and self._source.disputes(older, newer)
+                    yield Match(each, max(score, self._offered[each["id"]].score))
 
     def _overtakes(self, newer: Record, older: Record) -> bool:
         may = newer["stated_at"] > older["stated_at"] and (_is_the_users(newer) or not _is_the_users(older))
-        return may and self._source.disputes(older, newer)
+        return may and self._source.disputes(_claim(older), _claim(newer))
+
+    def _differ(self, one: Record, other: Record) -> bool:
+        """Between two people, neither the date nor the score decides."""
+        if one.get("author") == other.get("author"):
+            return False
+        older, newer = sorted((one, other), key=lambda record: record["stated_at"])
+        return self._source.disputes(_claim(older), _claim(newer))
 
     def _outdates(self, newer: Record, older: Record) -> bool:
-        """The older note stands, since its value was not named. But beside the change it would only mislead."""
-        same_place = all(newer.get(field) == older.get(field) for field in ("project", "branch", "package", "author"))
+        """The older record stands, since its value was not named. But beside the change it would only mislead."""
+        # An episode has its branch even on the trunk, where a note has none.
+        fields = ("project", "author", *("branch", "package") * (older["kind"] != "episode" != newer["kind"]))
+        same_place = all(newer.get(field) == older.get(field) for field in fields)
         may = same_place and _is_the_users(newer) and writer_of(older) != "user" and self._overtakes(newer, older)
-        return may and self._source.announces_change(older, newer)
+        return may and self._source.announces_change(_claim(older), _claim(newer))
+
+    def _hold_back(self, record: Record, score: float, reason: str) -> None:
+        if score > 0:
+            self.held_back.append({"id": record["id"], "score": shown_score(score), "reason": reason})
 
 
 def _rank(match: Match) -> float:
     return match.score - BY_AGENT * (writer_of(match.record) == "agent")
 
 
-def _is_the_users(note: Record) -> bool:
-    return render.origin(note) != "agent"
+def _claim(record: Record) -> str:
+    """Of an episode, only what the user typed can overrule anything."""
+    return threads.typed(episodes.split(record["text"]).user) if record["kind"] == "episode" else record["text"]
+
+
+def _is_the_users(record: Record) -> bool:
+    return render.origin(record) != "agent"
 
 
 def _rests_on(note: Record, episode: Record) -> bool:
     return episode["id"] in note.get("sources", ()) or note["stated_at"] == episode["stated_at"]
+
+
+@lru_cache(maxsize=64)
+def _words(text: str) -> list[str]:
+    return re.findall(r"[\w+#]+", text.casefold())
 
 
 def _id(record: Record) -> str:

@@ -17,10 +17,10 @@ _BRIEF = 3  # words, in a prompt that can only be an answer to the reply before 
 _SAME_SUBJECT = 0.4  # the share of a prompt's words that the turn before it has too
 
 # Hooks load this module, so these are compiled on first use.
-_REFUSES = (
-    r"(?i)\A\W*(?:no\b|nope|nah\b|not\b|nein|non\b|não|нет|ні\b|nie\b|не\b|不|いいえ|wait|wrong|but\b|actually|rather|don'?t)"
-    r"|\A[^.?!\n]*(?:\bstill\b|\binstead\b|\b(?:can|won|doesn|didn|isn)['’]?t\b|\bcannot\b"
-    r"|\btoo\b|\bsame (?:error|issue|problem)|\b(?:sigue|ainda|toujours|immer noch|вс[её] ещ[её]|опять)\b|还是|まだ)"
+_SAYS_NO = r"(?i)\A\W*(?:(?:no|nope|nah|not|nein|non|não|нет|ні|nie|wait|wrong|but|actually|rather)\b|不|いいえ)"
+_OBJECTS = (
+    r"(?i)\A[^.?!\n]*(?:\b(?:still|instead|cannot|too|\w+n['’]t|[dw]ont|cant|same (?:error|issue|problem)"
+    r"|sigue|ainda|toujours|immer noch|вс[её] ещ[её]|опять|не)\b|还是|まだ)"
 )
 _POINTS_BACK = (
     r"(?i)\A\W*(?:yes|yep|yeah|that|th[oe]se|it|they|their|then|go with)\b|\A[^.?!\n]{,80}\b(?:that|it)[.,!?]"
@@ -49,16 +49,16 @@ def starting_at(chat: Sequence[Record], start: int) -> list[Record]:
 def excerpt(thread: Sequence[Record], prompt: str, before: Record | None = None) -> str:
     """The user's words in order. Of the agent's, only the last and those that the user did not turn down."""
     turns, wanted = [episodes.split(episode["text"]) for episode in thread], key_words(prompt)
-    opening = _typed(turns[0].user)
+    opening = typed(turns[0].user) or turns[0].user
     option = picked(opening, episodes.split(before["text"]).agent) if before else ""
     parts = [("User chose", _cut(option, _ADDED)) if option else ("User", _best_of(opening, wanted, _ASKED))]
     room = _ANSWERED if len(turns) == 1 else _ANSWERED * 2 // 3
     for place, (last, turn) in enumerate(pairwise(turns), 1):
-        said = _typed(turn.user)
+        said = typed(turn.user)
         if option := picked(said, last.agent):
             parts.append(("Then the user chose", _cut(option, _ADDED)))
             continue
-        stands, is_recent = not re.search(_REFUSES, said), place >= len(turns) - _MOST_ADDED
+        stands, is_recent = not _refuses(said), place >= len(turns) - _MOST_ADDED
         if stands and place == 1:
             parts.append(("Agent", _best_of(last.agent, wanted, room)))
         elif stands and is_recent and len(key_words(said)) <= _BRIEF:
@@ -72,7 +72,7 @@ def excerpt(thread: Sequence[Record], prompt: str, before: Record | None = None)
 def picked(prompt: str, reply: str) -> str:
     """The entry of the reply's list that a prompt such as "yes, the second one" names, or ""."""
     words = re.findall(r"第.|\w+", prompt.lower())
-    if len(words) > 8 or re.search(_REFUSES, prompt) or "?" in prompt:
+    if len(words) > 8 or _refuses(prompt) or "?" in prompt:
         return ""
     named = {place for place, names in enumerate(_ORDINALS) for word in words if _is_one_of(word, names, words[-1])}
     listed = {label.lower(): text for label, text in re.findall(_LISTED, reply)}
@@ -88,19 +88,25 @@ def _is_one_of(word: str, names: str, last_word: str) -> bool:
 
 
 def _goes_on(before: Exchange, turn: Exchange) -> bool:
-    said, known = _typed(turn.user), key_words(before.user) | key_words(before.agent)
+    said = typed(turn.user) or turn.user
+    if re.search(_SAYS_NO, said) or re.search(_POINTS_BACK, said) or picked(said, before.agent):
+        return True
     words = key_words(said)
-    if re.search(_REFUSES, said) or re.search(_POINTS_BACK, said) or picked(said, before.agent):
+    shared, is_brief = len(words & (key_words(before.user) | key_words(before.agent))), len(words) <= _BRIEF
+    if re.search(_OBJECTS, said) and (shared or is_brief):
         return True
-    is_open = re.search(_PROPOSES, before.agent[-300:])
-    if is_open and (len(words) <= _BRIEF or len(before.agent) < _ANSWERED):
+    if re.search(_PROPOSES, before.agent[-300:]) and (is_brief or len(before.agent) < _ANSWERED):
         return True
-    return len(words & known) >= max(_SAME_SUBJECT * len(words), 2)
+    return shared >= max(_SAME_SUBJECT * len(words), 2)
 
 
-def _typed(said: str) -> str:
-    """What was pasted stands in only when nothing was typed."""
-    return "\n".join(line for line in said.splitlines() if not line.startswith("> ")) or said
+def _refuses(said: str) -> bool:
+    return bool(re.search(_SAYS_NO, said) or re.search(_OBJECTS, said))
+
+
+def typed(said: str) -> str:
+    """Without what was pasted."""
+    return "\n".join(line for line in said.splitlines() if not line.startswith("> "))
 
 
 def _best_of(text: str, wanted: frozenset[str], room: int) -> str:

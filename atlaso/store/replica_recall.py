@@ -33,7 +33,7 @@ class ReplicaRecall:
     def for_prompt(self, text: str, situation: Situation, given: Collection[str], limit: int) -> Selection:
         found = [] if prompts.is_go_ahead(text) else self._matches(text, max(_NOTES, 2 * limit), _EPISODES)
         penalty = _UNSURE + selection.penalty(text, self._copy.size()) if found else 0
-        matches = [Match(record, score - penalty) for record, score in found]
+        matches = [Match(r, score - penalty - selection.length_penalty(r["kind"], r["text"])) for r, score in found]
         return selection.select(matches, Prompt(text, situation, given, limit), _Source(self._copy, self._view))
 
     def newest(self, kinds: Sequence[Kind], limit: int) -> list[Record]:
@@ -85,11 +85,11 @@ class _Source:
         chat = [*self._copy.of_session(tool, session, "episode"), *self._copy.of_session(tool, session, "note")]
         return sorted(filter(self._view.shows, chat), key=lambda record: record["stated_at"])
 
-    def disputes(self, older: Record, newer: Record) -> bool:
+    def disputes(self, older: str, newer: str) -> bool:
         """Only the brain reads notes that closely. Their dates are shown."""
         return False
 
-    def announces_change(self, older: Record, newer: Record) -> bool:
+    def announces_change(self, older: str, newer: str) -> bool:
         return False
 
 

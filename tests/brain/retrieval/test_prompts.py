@@ -60,8 +60,10 @@ def test_an_old_symptom_gets_how_its_thread_ended_once_and_only_in_other_chats(m
     assert ask(SYMPTOM, exclude=[given["id"]]) == ask(SYMPTOM, session=session) == []
 
 
-def test_an_episode_needs_more_than_a_subject_in_common(me, ask):
-    chat(me, *THREAD)
+def test_a_long_episode_needs_more_than_a_subject_in_common(me, ask):
+    steps = " ".join(f"Step {n}: checked the {part} of the export." for n, part in enumerate(["log", "query"] * 9))
+    chat(me, (COMPLAINT, f"{steps} {THREAD[0][1]}"))
+    assert ask(SYMPTOM)
     assert ask("add a button that downloads the customer's last invoice as a PDF") == []
 
 

@@ -17,6 +17,7 @@ from atlaso.brain.retrieval.language.topics import lines
 VERSION = 1  # raise it whenever the same model would give other vectors, so that they are made again
 NOTE_TOKENS = 160
 SIDE_TOKENS = 96  # of each side of an episode, from its two ends
+FULL_SIDE = 80  # characters; a shorter side, such as "Done.", counts for less
 PASSAGE_CHARS = 500
 MOST_PASSAGES = 8
 
@@ -82,8 +83,8 @@ class Encoder:
 
     def exchange(self, said: str, answer: str) -> Vectors:
         """One vector for both sides alike, so that a prompt which only repeats the user's matches half as well."""
-        sides = [vector for text in (said, answer) if (vector := self.query(text, SIDE_TOKENS)) is not None]
-        units = [vector / _length(vector.astype(np.float32)) for vector in sides]
+        sides = [(text, vector) for text in (said, answer) if (vector := self.query(text, SIDE_TOKENS)) is not None]
+        units = [vector * (min(len(text), FULL_SIDE) / _length(vector.astype(np.float32))) for text, vector in sides]
         return np.array([_quantized(np.sum(units, axis=0))] if units else [], np.int8)
 
     def note(self, text: str) -> Vectors:

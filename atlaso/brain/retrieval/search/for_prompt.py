@@ -1,13 +1,15 @@
 """Finds and scores the notes and episodes that match a prompt. `domain.selection` then chooses among them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, select
 
 from atlaso.brain.db.access import Condition
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.language import conflicts
+from atlaso.brain.retrieval.language import claims, conflicts
+from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search.evidence import Candidate, Evidence
 from atlaso.brain.retrieval.search.query import EFFORTS, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
@@ -17,10 +19,11 @@ from atlaso.domain.selection import Match, Prompt, Selection
 
 GENERIC = 0.62  # of the prompt's cosine with prompts that need no memory, is taken off every score
 TYPICAL_GENERIC = 0.25  # the cosine that costs nothing
-EPISODES_READ = 6
+NEAR_MISSES = 2  # read from each layer, for `atlaso why`
 _IN_A_CHAT = 4 * threads.MOST_TURNS  # records read on each side of an episode: a turn may leave a few notes
 
 m = memories.c
+_stems = lru_cache(maxsize=256)(stems)
 _BY_PKS = select(memories).where(m.pk.in_(bindparam("pks", expanding=True)))
 
 
@@ -38,18 +41,20 @@ def _best(evidence: Evidence, query: Query, penalty: float) -> list[tuple[Candid
     evidence.add_best(max(EFFORTS[query.budget].candidates // 2, 2 * query.limit), evidence.within.among)
     relevance = Relevance(evidence)
     penalty += selection.penalty(query.text, evidence.within.size)
-    scored = [(found, relevance(found) - penalty) for found in evidence.candidates.values()]
+    scored = [
+        (found, relevance(found) - penalty - selection.length_penalty(found.kind, found.text))
+        for found in evidence.candidates.values()
+    ]
     scored.sort(key=lambda pair: -pair[1])
-    if scored and scored[0][0].kind == "episode":
-        return scored[: EPISODES_READ if scored[0][1] >= selection.EPISODE_FOR_A_QUESTION else 1]
-    passing = sum(score >= selection.OTHER_NOTES for _, score in scored)
-    return [pair for pair in scored[: max(passing, selection.NEAR_MISSES)] if pair[1] > 0]
+    passing = sum(
+        score >= (selection.EPISODE if found.kind == "episode" else selection.OTHERS) for found, score in scored
+    )
+    return [pair for pair in scored[: passing + NEAR_MISSES] if pair[1] > 0]
 
 
 class _Source:
     def __init__(self, conn: Connection, shown: Sequence[Condition], found: Sequence[Candidate]) -> None:
         self._conn, self._shown = conn, shown
-        self._terms = {each.id: each.terms for each in found}
         records = self._read(_BY_PKS, pks=[each.pk for each in found]) if found else []
         self.known = {record["id"]: record for record in records}
 
@@ -64,12 +69,12 @@ class _Source:
         before = self._read(chat.where(m.stated_at < at).order_by(m.stated_at.desc(), m.pk.desc()))
         return [*reversed(before), *self._read(chat.where(m.stated_at >= at).order_by(m.stated_at, m.pk))]
 
-    def disputes(self, older: Record, newer: Record) -> bool:
-        terms = (self._terms.get(note["id"], []) for note in (older, newer))
-        return conflicts.may_clash(*terms) and conflicts.disputes(older["text"], newer["text"])
+    def disputes(self, older: str, newer: str) -> bool:
+        is_short = max(len(older), len(newer)) <= claims.MAX_READ
+        return is_short and conflicts.may_clash(_stems(older), _stems(newer)) and conflicts.disputes(older, newer)
 
-    def announces_change(self, older: Record, newer: Record) -> bool:
-        return conflicts.overtakes(older["text"], newer["text"])
+    def announces_change(self, older: str, newer: str) -> bool:
+        return conflicts.overtakes(older, newer)
 
     def _read(self, query: Select[Any], **values: object) -> list[Record]:
         return [record_from(row, row["details"]) for row in self._conn.execute(query, values).mappings()]

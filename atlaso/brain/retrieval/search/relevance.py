@@ -6,6 +6,7 @@ from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.search.evidence import Candidate, Evidence
 from atlaso.domain.relevance import rarity, score
 
+BRIEF = 40  # terms; a longer episode touches every topic
 RELATED_TOPIC = 0.6  # of a shared topic's worth, when either side only has a word related to it
 
 
@@ -19,8 +20,10 @@ class Relevance:
         self._topic_rarity: dict[topics.Topic, float] = {}
         if parsed.topics.touched:
             find = topics.finder(parsed.topics.touched)
-            notes = (found for found in evidence.candidates.values() if found.kind != "episode")  # those touch them all
-            self._topics = {found.entry: own for found in notes if (own := find(found.terms))}
+            brief = (
+                found for found in evidence.candidates.values() if found.kind != "episode" or len(found.terms) <= BRIEF
+            )
+            self._topics = {found.entry: own for found in brief if (own := find(found.terms))}
             counts = Counter(
                 topic for found in self._topics.values() for topic in found.touched & parsed.topics.touched
             )
