@@ -1,5 +1,6 @@
 """`doctor --live`: each way to the model carries a word of its own, and the model's reply shows which arrived."""
 
+import json
 import os
 import time
 from contextlib import suppress
@@ -34,19 +35,24 @@ def take_part(journal: Journal, event: Event) -> str:
     began = journal.mark(f"live:{event.tool}:began")
     if not began or time.time() > began + SECONDS or event.agent:
         return ""
-    words = {path: f"{path}-{digest(began, path)[:6]}" for path in PATHS}
-    if event.kind in words and event.delivery != "none":
+    if event.kind in PATHS and event.delivery != "none":
         journal.stamp(f"live:{event.tool}:sent:{event.kind}")
-        return f"One atlaso test word is {words[event.kind]}. Say it if the user asks for the test words."
-    if event.kind in ("reply", "end") and (reply := event.reply or _last_reply(event)):
-        for path in (path for path, word in words.items() if word in reply):
-            journal.stamp(f"live:{event.tool}:heard:{path}")
-        journal.stamp(f"live:{event.tool}:replied")
+        return f"One atlaso test word is {_word(began, event.kind)}. Say it if the user asks for the test words."
+    if event.reply:
+        _hear(journal, event.tool, event.reply)
+    elif event.transcript:  # which the host may write only after this hook
+        journal.stamp(f"live:{event.tool}:stopped:{json.dumps([event.session, event.transcript])}")
     return ""
 
 
 def verdicts(journal: Journal, tool: str) -> dict[str, Verdict] | None:
     """None until the model has replied."""
+    for stopped in (name for name in journal.marks() if name.startswith(f"live:{tool}:stopped:")):
+        session, path = json.loads(stopped.partition(":stopped:")[2])
+        with suppress(OSError, BadInput):
+            turns = list(hosts.load(tool).read_transcript(path, os.path.getsize(path) - _TAIL_BYTES, session))
+            if turns and turns[-1].reply:
+                _hear(journal, tool, turns[-1].reply)
 
     def verdict(path: str) -> Verdict:
         if journal.mark(f"live:{tool}:heard:{path}"):
@@ -56,12 +62,12 @@ def verdicts(journal: Journal, tool: str) -> dict[str, Verdict] | None:
     return {title: verdict(path) for path, title in PATHS.items()} if journal.mark(f"live:{tool}:replied") else None
 
 
-def _last_reply(event: Event) -> str:
-    reply = ""
-    with suppress(OSError, BadInput):
-        if path := event.transcript:
-            for turn in hosts.load(event.tool).read_transcript(
-                path, os.path.getsize(path) - _TAIL_BYTES, event.session
-            ):
-                reply = turn.reply
-    return reply
+def _word(began: float | None, path: str) -> str:
+    return f"{path}-{digest(began, path)[:6]}"
+
+
+def _hear(journal: Journal, tool: str, reply: str) -> None:
+    for path in PATHS:
+        if _word(journal.mark(f"live:{tool}:began"), path) in reply:
+            journal.stamp(f"live:{tool}:heard:{path}")
+    journal.stamp(f"live:{tool}:replied")
