@@ -13,6 +13,7 @@ from atlaso.client.public import Client, Found
 from atlaso.domain.records import Record, replacement
 from atlaso.domain.render import checked_text, one_line
 from atlaso.settings import Settings
+from atlaso.store import known_projects, pauses
 from atlaso.store.account import why_offline
 from atlaso.system import processes
 
@@ -41,6 +42,16 @@ def daemon(project: str | None = None) -> "Operations":
     return daemon_calls.daemon_in(settings().folder, project=project)
 
 
+def project_meant(typed: str) -> str:
+    """From a key, the end of one, a folder or a remote's address."""
+    from atlaso.workspace.names import project_named
+
+    here = client().project
+    if os.path.abspath(typed) == os.getcwd() and typed.strip():
+        return here
+    return project_named(typed, {here, *pauses.read(settings().folder).projects, *known_projects(settings())})
+
+
 def say(text: str = "") -> None:
     print(text, flush=True)
 
@@ -67,21 +78,24 @@ def count(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 
-def describe(record: Record) -> str:
+def describe(record: Record, *, with_project: bool = False) -> str:
     """On one line, and with no control character for the terminal to obey."""
-    marks: list[str] = [record["scope"], *[record["kind"]] * (record["kind"] != "note")]
+    marks: list[str] = [
+        (with_project and record["project"]) or record["scope"],
+        *[record["kind"]] * (record["kind"] != "note"),
+    ]
     marks += [f"{record.get('author')} in team {record.get('team')}"] * ("team" in record)
     marks += [replacement(record)] * bool(record["replaced_by"])
     return one_line(f"{record['id']} {record['stated_at'][:10]} [{', '.join(marks)}] {checked_text(record)}")
 
 
-def show(found: Found, as_json: bool, if_empty: str) -> None:
+def show(found: Found, as_json: bool, if_empty: str, *, with_project: bool = False) -> None:
     if found.offline:
         warn(f"{why_offline(settings().folder)}, so this comes from the local copy; see `atlaso status`")
     if as_json:
         emit_json(found.records)
     else:
-        say("\n".join(map(describe, found.records)) or if_empty)
+        say("\n".join(describe(record, with_project=with_project) for record in found.records) or if_empty)
 
 
 def queued() -> str:

@@ -39,7 +39,7 @@ def recall(
 def recent(
     limit: Limit = 10,
     kind: Annotated[
-        list[str] | None, typer.Option(help="note, rule, summary or observation. Default: note and rule.")
+        list[str] | None, typer.Option(help="note, rule, episode, summary or observation. Default: note and rule.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -81,7 +81,7 @@ def forget(
     if forgotten.unknown:
         raise NotFound(f"no memory has the id {', '.join(forgotten.unknown)}; `atlaso recall` shows ids")
     if not forgotten.ids:
-        raise NotFound(f"no memory is from {whole}; see `atlaso projects` and `atlaso recent --json`")
+        raise NotFound(f"no memory is from {whole}; see `atlaso projects` and `atlaso sessions`")
 
 
 def _words(given: list[str]) -> str:

@@ -1,15 +1,13 @@
 """`atlaso pause` and `resume`."""
 
-import os
 from typing import Annotated
 
 import typer
 
 from atlaso import hosts
-from atlaso.cli.common import client, say, settings
+from atlaso.cli.common import project_meant, say, settings
 from atlaso.errors import BadInput
-from atlaso.store import known_projects, pauses
-from atlaso.workspace.names import project_named
+from atlaso.store import pauses
 
 Project = Annotated[
     str | None,
@@ -39,9 +37,4 @@ def resume(project: Project = None) -> None:
 
 
 def _key(project: str | None) -> str | None:
-    if project is None:
-        return None
-    here, folder = client().project, settings().folder
-    if os.path.abspath(project) == os.getcwd() and project.strip():
-        return here
-    return project_named(project, {here, *pauses.read(folder).projects, *known_projects(settings())})
+    return None if project is None else project_meant(project)

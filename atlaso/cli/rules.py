@@ -1,6 +1,7 @@
 """`atlaso rules`."""
 
 import os
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +9,14 @@ import typer
 
 from atlaso.cli.common import DryRun, Json, client, count, describe, queued, say, show
 from atlaso.client.public import Found
+from atlaso.domain.ids import plain_id
+from atlaso.domain.records import Record, timestamp
 from atlaso.errors import NotFound, Unavailable
 from atlaso.workspace.project import project_root
 
 app = typer.Typer(help="Standing rules, which every session is given at its start.")
 _PAGE = 100
+Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 
 
 @app.command()
@@ -21,8 +25,10 @@ def add(
     personal: Annotated[bool, typer.Option("--personal", help="For all projects, not only this one.")] = False,
 ) -> None:
     """Add a rule."""
+    began = timestamp(time.time())
     record, sent = client().remember(" ".join(text), personal=personal, rule=True)
-    say(f"Added a rule for {record['project'] or 'all projects'}:\n{describe(record)}" + f"\n{queued()}" * (not sent))
+    done = "Added a rule" if record["stated_at"] >= began else "That is a rule already,"
+    say(f"{done} for {record['project'] or 'all projects'}:\n{describe(record)}" + f"\n{queued()}" * (not sent))
 
 
 @app.command("list")
@@ -32,13 +38,27 @@ def list_(as_json: Json = False) -> None:
 
 
 @app.command()
-def remove(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+def remove(ids: Ids) -> None:
     """Remove rules, for good."""
-    rules = {record["id"] for record in client().get(ids).records if record["kind"] == "rule"}
-    if unknown := [id_ for id_ in ids if id_.lower() not in rules]:
+    rules = [record for record in client().get(ids).records if record["kind"] == "rule"]
+    if unknown := [id_ for id_ in ids if not any(rule["id"].startswith(plain_id(id_)) for rule in rules)]:
         raise NotFound(f"no rule has the id {', '.join(unknown)}; `atlaso rules list` shows ids")
     forgotten = client().forget(ids)
     say(f"Removed {count(len(forgotten.ids), 'rule')}." + f" {queued()}" * (not forgotten.sent))
+    _say_where_synced(rules)
+
+
+def pin(ids: Ids) -> None:
+    """Make notes standing rules, which every session is given at its start."""
+    pinned = client().pin(ids)
+    say("\n".join([f"Pinned {count(len(pinned), 'note')}:", *map(describe, pinned)]))
+
+
+def unpin(ids: Ids) -> None:
+    """Make rules ordinary notes again."""
+    notes = client().pin(ids, pinned=False)
+    say("\n".join([f"Unpinned {count(len(notes), 'note')}:", *map(describe, notes)]))
+    _say_where_synced(notes)
 
 
 @app.command()
@@ -64,6 +84,15 @@ def sync(
         len(found) > len(rules)
     )
     say(f"{count(len(rules), 'rule')}.{left_out}" + " Dry run: nothing was changed." * dry_run)
+
+
+def _say_where_synced(former_rules: list[Record]) -> None:
+    """Nothing is written in a project unasked."""
+    from atlaso.install.rules_block import files_holding
+
+    root = Path(project_root(os.getcwd()))
+    if paths := files_holding(root, [rule["text"] for rule in former_rules]):
+        say(f"Still in {', '.join(path.relative_to(root).as_posix() for path in paths)}; run `atlaso rules sync`.")
 
 
 def _rules() -> Found:

@@ -4,10 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from atlaso.cli.common import Json, emit_json, say, settings
+from atlaso.cli.common import Json, daemon, emit_json, say
 from atlaso.domain.render import one_line
-from atlaso.store import Store
-from atlaso.store.account import account_for
 from atlaso.store.journal import KEPT_INJECTIONS
 
 
@@ -16,17 +14,7 @@ def why(
     as_json: Json = False,
 ) -> None:
     """Show the notes that agents were last given, their scores, and what was held back."""
-    account = account_for(settings())
-    with Store(settings().folder) as store:
-        injections: list[Any] = store.journal.injections(account.key)[:limit]
-        entries = [entry for injection in injections for entry in (*injection["given"], *injection["held_back"])]
-        records = [
-            *store.copy(account).get([entry["id"] for entry in entries]),
-            *store.outbox(account).unsent_notes(()),
-        ]
-    texts = {record["id"]: record["text"] for record in records}
-    for entry in entries:
-        entry["text"] = texts.get(entry["id"])
+    injections = daemon().injections(limit)
     if as_json:
         emit_json(injections)
     else:

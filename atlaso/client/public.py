@@ -123,6 +123,10 @@ class Client:
     def edit(self, id: str, *, text: str | None = None, scope: Scope | None = None) -> Record:
         return self._daemon.edit(id, text, scope)
 
+    def pin(self, ids: Sequence[str], *, pinned: bool = True) -> list[Record]:
+        """Makes notes rules, which every session is given; or rules notes again."""
+        return self._daemon.pin(_several(ids), pinned)
+
     def forget(self, ids: Sequence[str] = (), *, session: str | None = None, project: str | None = None) -> Forgotten:
         """Forgets, everywhere and for good, by exactly one of: ids, a session's id, a project's key."""
         return Forgotten(**self._daemon.forget(ids=_several(ids), session=session, project=project))

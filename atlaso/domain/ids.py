@@ -18,3 +18,11 @@ def only_match(prefix: str, matches: Iterable[str]) -> str:
     if len(found) > 1 and prefix not in found:
         raise BadInput(f"several ids begin with {prefix}, such as {' and '.join(found[:2])}; give more of it")
     return found[0] if found else prefix
+
+
+def plain_id(given: str) -> str:
+    """Ids are typed and pasted, and one becomes part of a URL."""
+    id_ = given.strip().strip("[]`'\"").lower()
+    if not (id_.isascii() and id_.replace("-", "").replace("_", "").isalnum() and len(id_) <= 64):
+        raise BadInput("that is not a memory's id; `atlaso recall` and `atlaso recent` show ids")
+    return id_

@@ -2,12 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from atlaso import hosts
 from atlaso.domain.render import one_line
-from atlaso.errors import BadInput, StorageError
+from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install import disk
 from atlaso.system import paths
 
@@ -37,9 +38,7 @@ def sync_rules(root: Path, rules: list[str], targets: list[str] | None, dry_run:
     """
     planned: dict[str, tuple[Synced, bytes | None]] = {}
     for target in map(_target, targets) if targets else _in_use(root):
-        path = (
-            root / target / "atlaso.md" if target == ".clinerules" and not (root / target).is_file() else root / target
-        )
+        path = _file_of(root, target)
         if not paths.is_inside(str(path), str(root)):
             raise BadInput(f"{path} is behind a link that leaves the project; remove the link or choose another target")
         before = disk.read(str(path))
@@ -51,6 +50,22 @@ def sync_rules(root: Path, rules: list[str], targets: list[str] | None, dry_run:
         if synced.action != "unchanged":
             disk.write(str(synced.path), content)
     return [synced for synced, _ in planned.values()]
+
+
+def files_holding(root: Path, rules: list[str]) -> list[Path]:
+    """The project's files whose block lists one of these rules."""
+    found = []
+    for path in (_file_of(root, target) for target in TARGETS):
+        with suppress(AtlasoError, ValueError):
+            content = disk.read(str(path)) or b""
+            text = disk.Encoding.of(content).decode(content)
+            if (span := _find_block(path, text)) and set(map(_bullet, rules)) & set(text[slice(*span)].splitlines()):
+                found.append(path)
+    return found
+
+
+def _file_of(root: Path, target: str) -> Path:
+    return root / target / "atlaso.md" if target == ".clinerules" and not (root / target).is_file() else root / target
 
 
 def _target(typed: str) -> str:

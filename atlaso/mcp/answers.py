@@ -6,26 +6,30 @@ from itertools import groupby
 
 from atlaso.client.public import Found
 from atlaso.domain import render
-from atlaso.domain.records import Record
+from atlaso.domain.ids import plain_id
+from atlaso.domain.records import Record, replacement
 from atlaso.settings.table import data_folder
 from atlaso.store.account import why_offline
 
-_SNIPPET = 44
+_SNIPPET, _OF_AN_ACTION = 110, 56  # characters
+_HEAD = 24
 
 
 def index(found: Found, next_offset: int | None = None) -> str:
     """A short line for each record, under a heading for each run of the same day and kind."""
-    lines = []
+    lines, snippets = [], _snippets(found.records)
     for heading, run in groupby(found.records, lambda record: f"{record['stated_at'][:10]} {record['kind']}:"):
-        lines += [heading, *(f"{r['id']} {_replaced(r)}{_snippet(r['text'])}" for r in run)]
+        lines += [heading, *(f"{r['id']} {_replaced(r)}{snippets[r['id']]}" for r in run)]
     more = f"\nMore: offset={next_offset}" if found.has_more and next_offset else ""
     return _answer(found, lines) + more
 
 
 def timeline(found: Found, centre: str) -> str:
+    snippets = _snippets(found.records)
+
     def entry(record: Record) -> str:
-        mark, when = "* " * (record["id"] == centre.lower()), record["stated_at"][:16].replace("T", " ")
-        return f"{mark}{record['id']} {when} {record['kind']} {_snippet(record['text'], 2 * _SNIPPET)}"
+        mark, when = "* " * record["id"].startswith(plain_id(centre)), record["stated_at"][:16].replace("T", " ")
+        return f"{mark}{record['id']} {when} {record['kind']} {snippets[record['id']]}"
 
     return _answer(found, [entry(record) for record in found.records])
 
@@ -43,7 +47,7 @@ def full(found: Found, wanted: list[str]) -> str:
         json.dumps({name: value for name, value in record.items() if value and name != "client_id"}, ensure_ascii=False)
         for record in found.records
     ]
-    missing = len({id_.lower() for id_ in wanted}) - len(found.records)
+    missing = sum(not any(r["id"].startswith(id_) for r in found.records) for id_ in set(map(plain_id, wanted)))
     return _answer(found, lines) + f"\n{missing} of the ids are unknown or forgotten." * bool(missing and lines)
 
 
@@ -53,9 +57,22 @@ def _answer(found: Found, lines: list[str]) -> str:
 
 
 def _replaced(record: Record) -> str:
-    return f"(replaced by {record['replaced_by']}) " if record["replaced_by"] else ""
+    return f"({replacement(record)}) " if record["replaced_by"] else ""
 
 
-def _snippet(text: str, limit: int = _SNIPPET) -> str:
-    text = render.one_line(text)
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+def _snippets(records: list[Record]) -> dict[str, str]:
+    """By id. Of texts that begin alike, each shows the place where it parts from the one that is most like it."""
+    texts = {record["id"]: render.one_line(record["text"]) for record in records}
+    snippets = {}
+    for record in records:
+        text, room = texts[record["id"]], _OF_AN_ACTION if record["kind"] == "observation" else _SNIPPET
+        alike = max((_shared_start(text, other) for other in texts.values() if other != text), default=0)
+        if len(text) > room and alike > room - _HEAD // 2:
+            start = max(text.rfind(" ", 0, alike) + 1, alike - _HEAD // 2, _HEAD)
+            text = f"{text[:_HEAD]}…{text[start:]}"
+        snippets[record["id"]] = text if len(text) <= room else f"{text[: room - 1]}…"
+    return snippets
+
+
+def _shared_start(one: str, other: str) -> int:
+    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

@@ -76,6 +76,24 @@ class Replica:
             AND {shown} AND replaced_by ISNULL ORDER BY pk DESC LIMIT 100"""
         return self._select(where, json.dumps(keys), *values)
 
+    def latest_sessions(self, view: View, limit: int) -> list[str]:
+        """Those that have a record in the view's project. Personal notes are in every view, and so do not count."""
+        shown, values = _as_sql(view)
+        sql = f"""SELECT session FROM records WHERE session NOTNULL AND {shown} AND {_OWN} AND (? OR project NOTNULL)
+            GROUP BY session ORDER BY max(stated_at) DESC LIMIT ?"""
+        return [row["session"] for row in self.db.rows(sql, *values, view.all_projects, limit)]
+
+    def in_session(self, view: View, session: str) -> list[Record]:
+        shown, values = _as_sql(view)
+        return self._select(f"session = ? AND {shown} ORDER BY stated_at, pk", session, *values)
+
+    def replaced_by(self, ids: Sequence[str]) -> list[Record]:
+        return self._select("replaced_by IN (SELECT value FROM json_each(?))", json.dumps(ids))
+
+    def citing(self, id_: str) -> list[Record]:
+        cites = "EXISTS (SELECT 1 FROM json_each(details, '$.sources') WHERE value = ?)"
+        return self._select(f"kind IN ('note', 'rule') AND {cites}", id_)
+
     def of_session(self, tool: str, session: str, kind: Kind) -> list[Record]:
         return self._select("session = ? AND tool = ? AND +kind = ? ORDER BY pk", session, tool, kind)
 

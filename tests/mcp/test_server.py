@@ -85,7 +85,11 @@ async def test_an_agents_note_has_details_meets_its_like_and_replaces_only_what_
 
         wrong = [({"replaces": [rule["id"]]}, "a rule"), ({"replaces": [typed["id"]]}, "the user wrote it")]
         wrong += [({"replaces": ["zzzzzz"]}, "no memory"), ({"files": ["../x"]}, "not inside")]
-        for given, cause in [*wrong, ({"ends_at": "03/04/2999"}, "a date"), ({"ends_at": "2020-01-01"}, "has passed")]:
+        for given, cause in [
+            *wrong,
+            ({"ends_at": "03/04/2999"}, "ISO 8601 date"),
+            ({"ends_at": "2020-01-01"}, "has passed"),
+        ]:
             assert cause in await mcp.call("remember", text="Anything goes", fails=True, **given)
         assert "standing rule" in await mcp.call("forget", ids=[first, rule["id"]], fails=True)
         recent = await mcp.call("recent")

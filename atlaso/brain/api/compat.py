@@ -7,11 +7,14 @@ from typing import Any
 from fastapi import APIRouter
 
 from atlaso.brain.api.routing import ApiRoute, Call, Reply
-from atlaso.brain.memories.requests import Recall
+from atlaso.brain.memories.requests import Batch, NewItem, Recall
+from atlaso.brain.memories.storing import Outcome
+from atlaso.domain import quotes, terms
 from atlaso.domain.records import Record
 from atlaso.errors import BadInput
 
 router = APIRouter(route_class=ApiRoute)
+_MOST_CHATTER = 160  # characters
 
 
 def records(found: Iterable[Record]) -> list[dict[str, Any]]:
@@ -29,10 +32,46 @@ def plain_item(item: Any) -> Any:
     return {**item, "text": text}
 
 
+def store(call: Call, asked: Batch) -> list[Outcome]:
+    """The connectors send turns as they were said, and leave it to the brain to skip chatter."""
+    chatter = {} if call.capabilities else {n: item for n, item in enumerate(asked.items) if _is_chatter(item)}
+    rest = [item for place, item in enumerate(asked.items) if place not in chatter]
+    outcomes = call.memories.store(call.user_id, rest, call.caller.tool, plain_item, asked.sent_at)
+    for place, item in chatter.items():
+        outcomes.insert(
+            place, Outcome(client_id=item["client_id"], status="rejected", id=None, text=None, reason="chatter")
+        )
+    return outcomes
+
+
+def _is_chatter(fields: Any) -> bool:
+    """Our own clients name a kind, and have skipped it already."""
+    try:
+        item = NewItem.parse(plain_item(fields))
+    except BadInput:
+        return False
+    tags, said = {tag.lower() for tag in item.tags}, item.text.strip()
+    if "kind" in item.model_fields_set or item.restored or "manual" in tags or not 0 < len(said) <= _MOST_CHATTER:
+        return False
+    from atlaso.extractors.rules.message import is_filler
+
+    if "auto" not in tags:  # some program's own note
+        return is_filler(said)
+    is_bare_question = said.endswith("?") and len(quotes.sentences(said)) == 1
+    return is_filler(said.partition("\n")[0]) or is_bare_question or len(terms.query_terms(said)) < 3
+
+
+def current(call: Call, found: list[Record]) -> list[Record]:
+    """A connector shows the newest records at the start of a chat."""
+    return found if call.capabilities else [record for record in found if not record["replaced_by"]]
+
+
 @router.get("/v1/recall")
 def recall_by_url(call: Call, asked: Recall) -> Reply:
     """Prefer the POST: a proxy's log would hold this one's prompt."""
     asked.episodes &= "episodes" in call.capabilities
+    if "mode" not in asked.model_fields_set:  # the connectors put all that they get before the model
+        asked.mode = "inject"
     found = call.memories.recall(call.user_id, asked)
     return {"results": records(found.results), "additional_context": found.additional_context}
 

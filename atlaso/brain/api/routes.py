@@ -25,7 +25,7 @@ def recall(call: Call, asked: requests.Recall) -> Reply:
 @router.post("/v1/memories/batch")
 def batch(call: Call, asked: requests.Batch) -> Reply:
     """Store items. Any batch is safe to send again."""
-    outcomes = call.memories.store(call.user_id, asked.items, call.caller.tool, compat.plain_item, asked.sent_at)
+    outcomes = compat.store(call, asked)
     added = [outcome["id"] for outcome in outcomes if outcome["status"] == "added"]
     if said_at := added and call.request.app.state.reports.last_stated(call.user_id, added):
         note_capture(call.request, call.caller, said_at)
@@ -39,7 +39,7 @@ def recent(call: Call, asked: requests.Recent) -> Reply:
         all_projects=True, bank=asked.bank, teams=asked.teams, limit=asked.limit, kinds=call.readable_kinds()
     )
     page = call.memories.search(call.user_id, search)
-    return {"deposits": compat.records(page.results)}
+    return {"deposits": compat.records(compat.current(call, page.results))}
 
 
 @router.get("/v1/memories/sync")

@@ -1,7 +1,6 @@
 """What callers may ask for, with every limit. Unknown fields are ignored, and null is the same as absent."""
 
 import re
-from datetime import UTC, date, datetime, time
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
@@ -9,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from atlaso.domain import records
 from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
+from atlaso.domain.times import seconds_of
 from atlaso.errors import BadInput
 
 MAX_RESULTS = 100  # of a ranked answer
@@ -45,18 +45,6 @@ def _head_and_tail(query: str) -> str:
     return query if len(query) <= MAX_QUERY else f"{query[: half - 1]} {query[-half:]}"
 
 
-def _moment(value: str, time_of_day: time) -> str:
-    value = value.strip().upper()
-    try:
-        is_date = len(value) <= len("2026-01-31")
-        moment = datetime.combine(date.fromisoformat(value), time_of_day) if is_date else datetime.fromisoformat(value)
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise ValueError("must be an ISO 8601 date or time, such as 2026-01-31 or 2026-01-31T09:30:00Z") from None
-    # Not models.timestamp, which would round the last instant of the year 9999 into a fifth digit.
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 def _at_most(most: int) -> AfterValidator:
     return AfterValidator(lambda number: min(number, most))
 
@@ -66,8 +54,8 @@ Name = Annotated[str, Field(max_length=MAX_NAME), BeforeValidator(_one_line)]
 Id = Annotated[Name, BeforeValidator(_word)]
 Tags = Annotated[list[Name], Field(max_length=MAX_TAGS)]
 Question = Annotated[Text, AfterValidator(_head_and_tail)]
-Start = Annotated[str, AfterValidator(lambda value: _moment(value, time.min))]
-End = Annotated[str, AfterValidator(lambda value: _moment(value, time.max))]
+Start = Annotated[str, AfterValidator(lambda value: records.timestamp(seconds_of(value)))]
+End = Annotated[str, AfterValidator(lambda value: records.timestamp(seconds_of(value, end_of_day=True)))]
 Kind = Annotated[records.Kind, BeforeValidator(_word)]
 Scope = Annotated[records.Scope, BeforeValidator(_word)]
 Results = Annotated[int, Field(ge=1), _at_most(MAX_RESULTS)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from atlaso.daemon.operations import account, forgetting, reading, reviewing, sharing, syncing, writing
+from atlaso.daemon.operations import account, forgetting, history, reading, reviewing, sharing, syncing, writing
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.runtime import Runtime
 
@@ -20,8 +20,14 @@ class Operations(Request):
     stats = reading.stats
     projects = reading.projects
 
+    sessions = history.sessions
+    session = history.session
+    provenance = history.provenance
+    injections = history.injections
+
     remember = writing.remember
     edit = writing.edit
+    pin = writing.pin
 
     review = reviewing.review
     keep = reviewing.keep

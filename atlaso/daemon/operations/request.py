@@ -6,7 +6,7 @@ from functools import cached_property
 from atlaso.brain_client.api import BrainApi
 from atlaso.credentials.device_token import signed_out
 from atlaso.daemon.runtime import Runtime
-from atlaso.domain.ids import ID_LENGTH, SHORTEST_PREFIX, only_match
+from atlaso.domain.ids import ID_LENGTH, SHORTEST_PREFIX, only_match, plain_id
 from atlaso.domain.records import MAX_TEXT, NO_PROJECT
 from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
@@ -80,11 +80,3 @@ def bounded(value: object, name: str, least: int, most: int) -> int:
     if not isinstance(value, int) or not least <= value <= most:
         raise BadInput(f"{name} must be a whole number from {least} to {most}")
     return value
-
-
-def plain_id(given: str) -> str:
-    """Ids are typed and pasted, and one becomes part of a URL."""
-    id_ = given.strip().strip("[]`'\"").lower()
-    if not (id_.isascii() and id_.replace("-", "").replace("_", "").isalnum() and len(id_) <= 64):
-        raise BadInput("that is not a memory's id; `atlaso recall` and `atlaso recent` show ids")
-    return id_

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date
 from itertools import chain
 from typing import Any, cast
 
@@ -10,6 +10,7 @@ from atlaso import hosts
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.domain.authority import outranks, protection
 from atlaso.domain.records import (
+    MAX_BATCH,
     MAX_DETAIL_ENTRIES,
     MAX_NAME,
     Details,
@@ -20,10 +21,12 @@ from atlaso.domain.records import (
     checked_details,
     digest,
     record_of,
+    replacement,
     timestamp,
     writer_of,
 )
 from atlaso.domain.tags import scope_tags
+from atlaso.domain.times import seconds_of
 from atlaso.errors import BadInput, NotFound
 from atlaso.extractors.rules.polarity import polarity
 from atlaso.scrubbing.scrubber import scrub
@@ -31,6 +34,7 @@ from atlaso.settings import parsers
 from atlaso.store import forgetting, revocations
 
 Fields = dict[str, Any]
+_MOST_RULES = 1_000
 
 
 def remember(
@@ -70,8 +74,9 @@ def remember(
     item = cast(Item, {**item, **_details(request, details)})
     item["writer"] = "agent" if request.tool and not rule else "user"
     outbox = store.outbox(account)
-    known = chain(store.copy(account).with_text(view, kind, text), filter(view.shows, outbox.unsent_notes(held=())))
-    record = next((r for r in known if (r["text"], r["kind"], r["scope"]) == (text, kind, scope)), None)
+    record = _stored_already(request, text, kind, scope)
+    if rule and not record and (note := _stored_already(request, text, "note", scope)):
+        replaces = [*replaces, note["id"]]  # or a chat would be given both
     if replaces or not record:
         if record and writer_of(record) == item["writer"] and "edited_at" not in record:  # the same note, said again
             item |= {"client_id": record["client_id"], "revision": store.journal.rising("remember")}
@@ -89,6 +94,21 @@ def remember(
     return {"record": record, "sent": not outbox.holds(record["id"])}
 
 
+def _stored_already(request: Request, text: str, kind: Kind, scope: Scope) -> Record | None:
+    """Rules are few, and each is in every briefing, so one that differs only in case or punctuation is the same."""
+    copy, view = request.store.copy(request.account), request.view
+    if kind == "rule":
+        request.runtime.uploader.flush()  # another device may have added it
+
+    def wording(said: str) -> object:
+        return [word.rstrip(".,;!") for word in said.casefold().split()] if kind == "rule" else said
+
+    stored = copy.newest(view, kind, _MOST_RULES) if kind == "rule" else copy.with_text(view, kind, text)
+    known = chain(stored, filter(view.shows, request.store.outbox(request.account).unsent_notes(held=())))
+    same = (r for r in known if (wording(r["text"]), r["kind"], r["scope"]) == (wording(text), kind, scope))
+    return next((record for record in same if "team" not in record), None)
+
+
 def _details(request: Request, given: Mapping[str, Any]) -> Details:
     ends_at = given.get("ends_at")
     try:
@@ -99,12 +119,10 @@ def _details(request: Request, given: Mapping[str, Any]) -> Details:
 
 
 def _end(given: str) -> str:
-    """A day holds to its end."""
     try:
-        moment = datetime.fromisoformat(given := given.strip().upper())
-    except ValueError:
-        raise ValueError("ends_at: must be a date such as 2031-12-31, with or without a time") from None
-    end = moment.timestamp() + (86_400 - 0.001) * (len(given) <= len("2031-12-31"))
+        end = seconds_of(given, end_of_day=True, local=True)
+    except ValueError as error:
+        raise ValueError(f"ends_at: {error}") from None
     if end < time.time():
         raise ValueError(f"ends_at: {given} has passed; today is {date.today()}")
     return timestamp(end)
@@ -134,3 +152,23 @@ def edit(request: Request, id_: str, text: str | None, scope: Scope | None) -> R
     request.runtime.uploader.flush()
     hosts.withdraw_notes(request.store.folder)
     return record
+
+
+def pin(request: Request, ids: list[str], pinned: bool) -> list[Record]:
+    """A pinned note is a rule. If one of them cannot be changed, none is."""
+    bounded(len(ids), "the number of ids", 1, MAX_BATCH)
+    request.runtime.uploader.flush()
+    brain, ids = request.brain(timeout=60), request.full_ids(ids)
+    found = brain.get(ids)
+    if unknown := [id_ for id_ in ids if not any(record["id"].startswith(id_) for record in found)]:
+        raise NotFound(f"no memory has the id {', '.join(unknown)}; `atlaso recent` shows ids")
+    for record in found:
+        if "team" in record:
+            raise BadInput(f"{record['id']} is a team's note, which is pinned on the team's page in the viewer")
+        if record["kind"] not in ("note", "rule"):
+            raise BadInput(f"{record['id']} is no note, but a record of a chat; `atlaso rules add` makes a rule")
+        if pinned and record["replaced_by"]:
+            raise BadInput(f"{record['id']} is {replacement(record)}, so no chat would be given it")
+    changed = [brain.edit(record["id"], kind="rule" if pinned else "note") for record in found]
+    request.runtime.uploader.flush()
+    return changed
