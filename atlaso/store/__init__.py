@@ -57,6 +57,11 @@ class Store:
         waiting = [note for note in unsent if view.shows(note) and anchors.keys(note).intersection(keys)]
         return list({r["id"]: r for r in (*self.copy_of(account_key).anchored(view, keys), *waiting)}.values())
 
+    def compact(self, account: Account) -> None:
+        self.copy(account).erase_traces()
+        for db in (self.db, self.copy(account).db):
+            db.compact()
+
     def remove_copy(self, account: Account) -> None:
         db = self.copy(account).db
         db.close()

@@ -10,6 +10,7 @@ from typing import Any
 
 from atlaso.errors import StorageError
 from atlaso.system import files, sqlite
+from atlaso.system.sqlite_gaps import Gaps
 
 Migration = Sequence[str]
 _SIDE_FILES = ("-wal", "-shm")
@@ -30,7 +31,7 @@ class Database:
 
     def __init__(self, path: str, migrations: Sequence[Migration], lock_timeout: float) -> None:
         self.path, self._migrations, self._lock_timeout = path, migrations, lock_timeout
-        self._lock = RLock()
+        self._lock, self._gaps = RLock(), Gaps(path)
         self._link: sqlite3.Connection | None = None
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
@@ -64,8 +65,15 @@ class Database:
 
     def erase_traces(self) -> bool:
         """Zeroing a deleted row is not enough: moving it between pages left copies, and the log holds old pages."""
+        with self._using() as link:
+            try:
+                return self._gaps.wipe(link)
+            except OSError as error:
+                raise StorageError(f"cannot write {self.path}: {error.strerror}; {_REMEDY}") from None
+
+    def compact(self) -> None:
         self.run("VACUUM")
-        return self.empty_log()
+        self.empty_log()
 
     def empty_log(self) -> bool:
         return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -94,6 +102,7 @@ class Database:
             if self._link:
                 self._link.close()
             self._link = None
+            self._gaps.close()
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:

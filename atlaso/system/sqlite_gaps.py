@@ -6,11 +6,9 @@ content (https://www.sqlite.org/fileformat2.html#b_tree_pages). No SQL reaches t
 
 import os
 import sqlite3
-import struct
 from typing import BinaryIO
 
 _PAGES_A_READ = 64
-_HEADER = struct.Struct(">3xHH")  # the number of cells, and where their content starts
 _HEADER_SIZE = {2: 12, 10: 8, 13: 8}  # by the first byte of the pages that hold rows or index keys
 _MOST_PAGES = 2**25  # any other page starts with a page number, whose first byte is 0 or 1 below this
 
@@ -51,6 +49,9 @@ class Gaps:
         self._file = None
 
     def _zero(self, size: int) -> None:
+        from struct import Struct  # hooks load this module
+
+        read_header = Struct(">3xHH").unpack_from  # the number of cells, and where their content starts
         file = self._file = self._file or open(self._path, "r+b", buffering=0)  # noqa: SIM115
         zeros, position, wrote = memoryview(bytes(size)), size, False  # the first page holds only the schema
         while True:
@@ -59,7 +60,7 @@ class Gaps:
                 break
             for page, kind in zip(range(0, len(chunk), size), chunk[::size], strict=True):
                 if header := _HEADER_SIZE.get(kind):
-                    cells, content = _HEADER.unpack_from(chunk, page)
+                    cells, content = read_header(chunk, page)
                     start = header + 2 * cells
                     if start < content <= size and not chunk.startswith(zeros[start:content], page + start):
                         file.seek(position + page + start)

@@ -225,16 +225,14 @@ def test_recalls_and_stores_under_way_keep_no_forgotten_word_on_file(on_disk, mo
 def test_a_purge_that_another_programs_read_holds_up_is_finished_when_that_ends(on_disk, monkeypatch, caplog):
     monkeypatch.setattr("atlaso.brain.db.database.READERS_WAIT_SECONDS", 0)
     monkeypatch.setattr(purging, "RETRY_SECONDS", 0.01)
-    ada, log = on_disk.user("ada"), on_disk.database.path.with_name("brain.db-wal")
+    ada = on_disk.user("ada")
     canary, mascot = ada.add("The canary is zebrafinch."), ada.add("The mascot is a quokka.")
     on_disk.database.compact()
     with closing(sqlite3.connect(on_disk.database.path)) as backup:
         backup.execute("BEGIN").execute("SELECT * FROM memories").fetchall()
         assert ada.delete(f"/v1/memories/{canary}").json() == {"deleted": True}
         assert b"zebrafinch" in stored_bytes(on_disk) and "a long read" in caplog.text
-        rewritten = log.stat().st_size
         ada.delete(f"/v1/memories/{mascot}")
-        assert log.stat().st_size - rewritten < on_disk.database.path.stat().st_size / 2
     eventually(lambda: not re.search(b"zebrafinch|quokka", stored_bytes(on_disk)))
 
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
@@ -14,6 +14,7 @@ from atlaso.brain.db import migrations
 from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
 from atlaso.settings.table import data_folder
 from atlaso.system import files, sqlite
+from atlaso.system.sqlite_gaps import Gaps
 
 WAIT_SECONDS = 15  # for a lock, or for a free connection
 READERS_WAIT_SECONDS = 3  # before the log is emptied; writers wait meanwhile
@@ -44,6 +45,7 @@ class Database:
         # SQLite's own waiting is a sleep and retry, in which one busy writer starves the others.
         self._one_writer = nullcontext() if self.is_postgres else threading.RLock()
         self._closed = False
+        self._gaps = Gaps(str(self.path))
         self.before_commit: Callable[[Connection], None] | None = None
 
     @contextmanager
@@ -89,24 +91,28 @@ class Database:
         with self._one_writer, self.read() as conn:
             before = conn.exec_driver_sql(size).scalar_one()
             conn.exec_driver_sql("VACUUM")
-            self.empty_log()
+            self.erase_traces()
             return max(0, int(before - conn.exec_driver_sql(size).scalar_one()))
 
-    def empty_log(self) -> None:
-        """Cut SQLite's write-ahead log to nothing, once every read that began before the last write has ended."""
+    def erase_traces(self) -> None:
+        """Leave no copy of a deleted row in an SQLite file or its log. It waits for reads of the deleted rows."""
         with self._one_writer, self.read() as conn:
-            conn.exec_driver_sql(f"PRAGMA busy_timeout = {int(READERS_WAIT_SECONDS * 1000)}")
+            link = cast(sqlite3.Connection, conn.connection.driver_connection)
+            link.execute(f"PRAGMA busy_timeout = {int(READERS_WAIT_SECONDS * 1000)}")
             try:
-                held = conn.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+                wiped = self._gaps.wipe(link)
+            except (OSError, sqlite3.Error) as error:
+                raise StorageError(f"{self.name} cannot be written ({error}); check space and permissions") from None
             finally:
-                conn.exec_driver_sql(f"PRAGMA busy_timeout = {int(WAIT_SECONDS * 1000)}")
-        if held:
+                link.execute(f"PRAGMA busy_timeout = {int(WAIT_SECONDS * 1000)}")
+        if not wiped:
             raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; end that read")
 
     def close(self) -> None:
         with self._one_writer:
             self._closed = True
             self.engine.dispose()
+            self._gaps.close()
 
     def _explain(self, error: exc.DBAPIError | exc.TimeoutError) -> AtlasoError | None:
         """The error as an operator should read it; None if it is a fault in the statement and not in the database."""

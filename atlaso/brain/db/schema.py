@@ -167,7 +167,7 @@ instance = Table(
     metadata,
     Column("epoch", Text, primary_key=True),  # random; a new one tells clients that their cursors are void
     Column("checked_at", Text),  # the readiness check writes it, to prove that writes work
-    Column("purges_owed", Integer, nullable=False),  # removals of text since SQLite's file was last rewritten
+    Column("purges_owed", Integer, nullable=False),  # removals of text since SQLite's file was last cleared of them
 )
 
 

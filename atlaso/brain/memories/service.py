@@ -58,7 +58,7 @@ class Memories:
     def __init__(self, database: Database, retrieval: Retrieval, stopping: threading.Event | None = None) -> None:
         self._database, self._retrieval = database, retrieval
         self._uses = Uses()
-        self._purger = purging.Purger(database, retrieval, stopping or threading.Event())
+        self._purger = purging.Purger(database, stopping or threading.Event())
         self.team_notes, self.team_reports = TeamNotes(database, retrieval, self.purge), TeamReports(database)
 
     def store(
@@ -133,9 +133,7 @@ class Memories:
                 feed.lock(conn, user_id)
                 old = rows.by_ids(conn, user_id, ids[first : first + forgetting.CHUNK])
                 forgetting.remove(conn, self._retrieval, user_id, list(old.values()), expired=True)
-                if request.compact:
-                    purging.owe(conn)
-        return Cleaned(len(ids), self.purge())
+        return Cleaned(len(ids), self._compact() if request.compact else 0)
 
     def erase(self, user_id: str) -> None:
         """Everything of a user who is about to be deleted."""
@@ -144,14 +142,17 @@ class Memories:
         with self._database.write() as conn:
             for table in (tombstones, withdrawals):
                 conn.execute(delete(table).where(table.c.user_id == user_id))
-        self.purge()
+        self._compact()
 
-    def purge(self, wait: bool = True) -> int:
-        """Clear the disk of what was removed, if that is still to do. Gives the bytes freed, if it waits for them."""
-        if wait:
-            return self._purger.settle()
-        self._purger.settle_soon()
-        return 0
+    def purge(self, wait: bool = True) -> None:
+        self._purger.run(wait)
+
+    def _compact(self) -> int:
+        """Gives the bytes freed. Unlike a purge it rewrites the file, and every writer waits for that."""
+        if self._database.is_postgres:
+            return 0
+        self._retrieval.compact()
+        return self._database.compact()
 
     def recall(self, user_id: str, request: Recall) -> ranked.Recalled:
         return ranked.recall(self._database, self._retrieval, self._uses, user_id, request)

@@ -61,10 +61,9 @@ class Retrieval:
         """Take rows out of the index, before they are changed or deleted."""
         catalog.remove(conn, self._index, list(pks))
 
-    def purge(self) -> None:
-        """Leave no word of a removed record in the index."""
+    def compact(self) -> None:
         with self._database.write() as conn:
-            self._index.purge(conn)
+            self._index.compact(conn)
 
     def find_repeat(self, conn: Connection, user_id: str, item: catalog.Row) -> int | None:
         """The `pk` of the current note that this row, not yet stored, only says again."""

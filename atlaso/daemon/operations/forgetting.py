@@ -66,6 +66,7 @@ def cleanup(request: Request, days: int | None, dry_run: bool) -> Cleaned:
     if not dry_run:
         request.store.sessions.prune()
         request.runtime.drain()
+        request.store.compact(request.account)
     return reply
 
 

@@ -40,7 +40,7 @@ class PostgresIndex:
     def clear_terms(self, conn: Connection) -> None:
         conn.exec_driver_sql("DELETE FROM index_terms")
 
-    def purge(self, conn: Connection) -> None:
+    def compact(self, conn: Connection) -> None:
         """Deleted rows are out of every query's reach; when their bytes go is up to the server's vacuum."""
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:

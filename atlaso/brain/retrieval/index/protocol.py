@@ -30,8 +30,8 @@ class Index(Protocol):
 
     def clear_terms(self, conn: Connection) -> None: ...
 
-    def purge(self, conn: Connection) -> None:
-        """Leave no trace of removed terms."""
+    def compact(self, conn: Connection) -> None:
+        """Give back the room of removed terms."""
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
         """For each term, the newest entries that hold it."""

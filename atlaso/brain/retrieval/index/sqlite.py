@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from sqlalchemy import Connection
@@ -46,13 +47,13 @@ class SqliteIndex:
     def clear_terms(self, conn: Connection) -> None:
         conn.exec_driver_sql("INSERT INTO index_terms (index_terms) VALUES ('delete-all')")
 
-    def purge(self, conn: Connection) -> None:
-        # A deletion only adds a marker, which itself spells the word. Merging every segment drops both.
+    def compact(self, conn: Connection) -> None:
+        # A deletion only adds a marker. Merging every segment drops both.
         conn.exec_driver_sql("INSERT INTO index_terms (index_terms) VALUES ('optimize')")
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
         groups = [spaces[at : at + _SPACES_A_MATCH] for at in range(0, len(spaces), _SPACES_A_MATCH)]
-        matches = [" OR ".join(f'"{keyed(space, term)}"' for space in group) for term in terms for group in groups]
+        matches = [" OR ".join(f'"{_token(space, term)}"' for space in group) for term in terms for group in groups]
         lists = conn.exec_driver_sql(_POSTINGS, (most, json.dumps(matches, ensure_ascii=False))).scalars().all()
         joined = (",".join(filter(None, lists[at : at + len(groups)])) for at in range(0, len(lists), len(groups)))
         return [np.sort(np.fromstring(entries, dtype=np.int64, sep=","))[-most:] for entries in joined]
@@ -145,8 +146,15 @@ class _Matrix:
         return list(zip(values[best].tolist(), self._entries[rows[best]].tolist(), strict=True))
 
 
+def _token(space: int, term: str) -> str:
+    """A hash, since FTS5 keeps a deleted entry's tokens until it next merges them, and no file may spell its words."""
+    return keyed(space, f"{crc32(term.encode()):x}")
+
+
 def _fts_rows(documents: Sequence[Document]) -> list[tuple[int, str]]:
-    return [(entry, " ".join(keyed(space, term) for term in dict.fromkeys(terms))) for entry, space, terms in documents]
+    return [
+        (entry, " ".join(_token(space, term) for term in dict.fromkeys(terms))) for entry, space, terms in documents
+    ]
 
 
 def _stack(rows: Sequence[Any], width: int) -> Vectors:

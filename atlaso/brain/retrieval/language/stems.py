@@ -8,8 +8,8 @@ import snowballstemmer
 
 from atlaso.domain import terms
 
-# Stored indexes are rebuilt when it changes. Raise the second part whenever `stems` or `repeats.gist` does.
-VERSION = f"{terms.VERSION}.2.{version('snowballstemmer')}"
+# Stored indexes are rebuilt when it changes. Raise the second part whenever `stems`, `repeats.gist` or a token does.
+VERSION = f"{terms.VERSION}.3.{version('snowballstemmer')}"
 
 _BY_SCRIPT = {"LATIN": "english", "CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic"}
 
