@@ -9,6 +9,8 @@ import httpx
 
 from atlaso.auth import replies
 from atlaso.brain_client.records import as_record, objects_in, records_in
+from atlaso.domain.eligibility import Situation
+from atlaso.domain.moves import Move
 from atlaso.domain.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope, timestamp
 from atlaso.domain.render import one_line
 
@@ -19,6 +21,8 @@ Send = Callable[..., Fields]  # (method, path, **options of httpx), on some cred
 class RecallOptions(TypedDict, total=False):
     project: str
     session: str
+    branch: str | None
+    package: str | None
     mode: Literal["inject", "search"]
     limit: int
     budget: str
@@ -107,6 +111,7 @@ class Feed(NamedTuple):
     has_more: bool
     epoch: str
     mark: str | None
+    moves: list[Move]
     capabilities: frozenset[str]
     revoked_tools: dict[str, float] | None  # each with the seconds since; the first release's brain does not say
     teams: list[TeamHead]
@@ -182,6 +187,7 @@ class BrainApi:
             has_more=bool(page.get("has_more")),
             epoch=str(page.get("epoch")),
             mark=str(page.get("mark") or "") or None,
+            moves=[_move(fields) for fields in objects_in({"moves": []} | page, "moves")],
             capabilities=_names(page.get("capabilities")),
             revoked_tools=revoked,
             teams=[TeamHead(str(team.get("id")), str(team.get("name")), team["head"]) for team in teams],
@@ -197,8 +203,8 @@ class BrainApi:
         ]
         return Recalled(records_in(reply), held_back)
 
-    def briefing(self, project: str, session: str, max_tokens: int) -> list[Record]:
-        fields = {"project": project, "session": session, "max_tokens": max_tokens}
+    def briefing(self, project: str, situation: Situation, max_tokens: int) -> list[Record]:
+        fields = {"project": project, **situation._asdict(), "max_tokens": max_tokens}
         return records_in(self._read("GET", "/v1/ambient", fields))
 
     def search(self, query: str | None, project: str, filters: SearchFilters, limit: int, offset: int = 0) -> Results:
@@ -229,6 +235,13 @@ class BrainApi:
 
     def projects(self) -> list[Fields]:
         return objects_in(self._call("GET", "/v1/projects", {"bank": self._bank or ALL_BANKS}), "projects")
+
+    def move_project(self, source: str, target: str, *, lasting: bool) -> int:
+        fields = {"source": source, "target": target, "lasting": lasting}
+        return int(self._call("POST", "/v1/projects/move", fields).get("moved") or 0)
+
+    def set_branch_fate(self, project: str, branch: str, fate: str) -> None:
+        self._call("POST", "/v1/projects/branch", {"project": project, "branch": branch, "fate": fate})
 
     def edit(self, id_: str, **changes: Unpack[Changes]) -> Record:
         return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", changes))
@@ -284,6 +297,11 @@ def _now() -> str:
 
 def _names(listed: object) -> frozenset[str]:
     return frozenset(map(str, listed)) if isinstance(listed, list) else frozenset()
+
+
+def _move(fields: Fields) -> Move:
+    source, target, at = (str(fields.get(name)) for name in ("source", "target", "at"))
+    return Move(source=source, target=target, at=at, lasting=fields.get("lasting") is True)
 
 
 def _segment(text: str) -> str:

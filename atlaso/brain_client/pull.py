@@ -58,6 +58,7 @@ class Pull:
         if back := [record["id"] for record in page.records if self._outbox.was_forgotten(record["id"])]:
             self._outbox.request_forget({"ids": back})  # another device offered it to a brain that did not know
         self._note_changes(page)
+        self._store.projects.follow(page.moves)
         with self._copy.db.transaction():
             self.put(page.records)
             self._move_to(page.epoch, page.next_cursor, page.mark)

@@ -45,7 +45,7 @@ COMMANDS = {
         "export": "transfer:export",
         "import": "transfer:import_",
         "stats": "housekeeping:stats",
-        "projects": "housekeeping:projects",
+        "projects": "projects:app",
         "cleanup": "housekeeping:cleanup",
         "scrub": "scrub:scrub",
     },

@@ -13,9 +13,10 @@ from atlaso.client.public import Client, Found
 from atlaso.domain.records import Record, replacement
 from atlaso.domain.render import checked_text, one_line
 from atlaso.settings import Settings
-from atlaso.store import known_projects, pauses
+from atlaso.store import known_projects, pauses, project_of
 from atlaso.store.account import why_offline
 from atlaso.system import processes
+from atlaso.workspace.project import project_key
 
 if TYPE_CHECKING:
     from atlaso.daemon.operations import Operations
@@ -42,14 +43,21 @@ def daemon(project: str | None = None) -> "Operations":
     return daemon_calls.daemon_in(settings().folder, project=project)
 
 
+def current_project() -> str:
+    """It may differ from the folder's own key, as in a fork or after a merge."""
+    return project_of(settings(), client().project, None if settings().project else os.getcwd())
+
+
 def project_meant(typed: str) -> str:
     """From a key, the end of one, a folder or a remote's address."""
     from atlaso.workspace.names import project_named
 
-    here = client().project
+    here = current_project()
     if os.path.abspath(typed) == os.getcwd() and typed.strip():
         return here
-    return project_named(typed, {here, *pauses.read(settings().folder).projects, *known_projects(settings())})
+    key = project_named(typed, {here, *pauses.read(settings().folder).projects, *known_projects(settings())})
+    path = os.path.abspath(os.path.expanduser(typed.strip()))
+    return project_of(settings(), key, path if project_key(path) == key else None)
 
 
 def say(text: str = "") -> None:

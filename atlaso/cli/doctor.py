@@ -8,10 +8,11 @@ import typer
 
 from atlaso import hosts
 from atlaso.cli import live_test
-from atlaso.cli.common import Json, count, emit_json, say, settings
+from atlaso.cli.common import Json, count, daemon, emit_json, say, settings
 from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
 from atlaso.client import daemon_calls
+from atlaso.domain.render import one_line
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.install import tools
@@ -59,15 +60,21 @@ def doctor(
     general = [*status["problems"], *([] if installs else ["no tool is set up; run `atlaso setup`"])]
     problems = len(general) + sum(len(checkup.problems) for checkup in checkups.values())
     unproven = [tool for tool, checkup in checkups.items() if checkup.installed and not checkup.last_seen]
+    splits = daemon().likely_splits() if status.get("brain_answered") else []
+    hints = [
+        f"{old} and {new} may be one project; if so, run `atlaso projects merge {old} {new}`" for old, new in splits
+    ]
     if as_json:
         each = {tool: asdict(checkup) for tool, checkup in checkups.items()}
-        emit_json({"ok": not problems, "problems": general, "never_fired": unproven, "tools": each})
+        emit_json({"ok": not problems, "problems": general, "hints": hints, "never_fired": unproven, "tools": each})
     else:
         if status.get("brain_answered"):
             say(f"Brain: answers, and holds {count(status['memories'], 'memory', 'memories')}")
         for tool, checkup in checkups.items():
             if checkup.installed or checkup.hints:
                 _print(tool, checkup)
+        for hint in hints:
+            say(f"hint: {one_line(hint)}")
         for problem in general:
             say(f"problem: {problem}")
     if problems:

@@ -1,4 +1,4 @@
-"""`atlaso stats`, `projects` and `cleanup`."""
+"""`atlaso stats` and `cleanup`."""
 
 import os
 from contextlib import suppress
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from atlaso.cli.common import DryRun, Json, client, count, daemon, emit_json, say, settings
+from atlaso.cli.common import DryRun, Json, count, daemon, emit_json, say, settings
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput
 
@@ -24,19 +24,6 @@ def stats(as_json: Json = False) -> None:
         if found[group]:
             say(f"  {group:7} " + ", ".join(f"{one_line(name) or unnamed} {n:,}" for name, n in found[group].items()))
     say(f"{found['disk_bytes'] / 1e6:,.1f} MB in {settings().folder}")
-
-
-def projects(as_json: Json = False) -> None:
-    """List the projects that have memories. A star marks the one that you are in."""
-    found, here = daemon().projects(), client().project
-    if as_json:
-        emit_json(found)
-        return
-    for row in found:
-        mark = "*" if row["project"] == here else " "
-        say(f"{mark} {row['count']:>7,}  {row['last_stated_at'][:10]}  {one_line(row['project'])}")
-    if not found:
-        say("No project has memories yet.")
 
 
 def cleanup(

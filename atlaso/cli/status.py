@@ -2,7 +2,7 @@
 
 import time
 
-from atlaso.cli.common import Json, client, count, daemon, emit_json, say, settings
+from atlaso.cli.common import Json, count, current_project, daemon, emit_json, say, settings
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, without_daemon
 from atlaso.domain.records import EMBEDDED
@@ -44,7 +44,7 @@ def status(as_json: Json = False) -> None:
 def gather() -> Report:
     """Asks the brain only if the daemon is running, and starts nothing."""
     report = daemon().status() if daemon_calls.is_running(settings().folder) else without_daemon(settings())
-    return {**report, "project": client().project}
+    return {**report, "project": current_project()}
 
 
 def _writer_line(writer: Report) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 import typer
 
 from atlaso import hosts
-from atlaso.cli.common import DryRun, client, count, daemon, say, settings, warn
+from atlaso.cli.common import DryRun, count, current_project, daemon, say, settings, warn
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.settings import Settings
 from atlaso.store.account import Account, account_for
@@ -98,7 +98,7 @@ def _import_file(file: Path, personal: bool | None, dry_run: bool) -> None:
     if personal is None:
         personal = not (settings().project or os.path.exists(os.path.join(project_root(os.getcwd()), ".git")))
     settings().require_privacy()
-    project = client().project
+    project = current_project()
     bank = settings().bank_for(None, project, None)
     defaults = jsonl.Defaults("personal" if personal else "project", project, bank, settings().scrub_patterns)
     bad = remarks = 0

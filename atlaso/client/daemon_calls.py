@@ -18,9 +18,11 @@ _MOST_STARTS = 2
 _PING_SECONDS = 5
 
 
-def daemon_in(folder: str, *, tool: str | None = None, project: str | None = None) -> "Operations":
+def daemon_in(
+    folder: str, *, tool: str | None = None, project: str | None = None, workspace: str | None = None
+) -> "Operations":
     """The daemon's operations, as methods. They run on `tool`'s credential, or the shared one."""
-    return cast("Operations", _Proxy(folder, {"tool": tool, "project": project}))
+    return cast("Operations", _Proxy(folder, {"tool": tool, "project": project, "workspace": workspace}))
 
 
 class _Proxy:

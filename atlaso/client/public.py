@@ -56,11 +56,13 @@ class Client:
             raise BadInput(f"{tool!r} is not a tool that atlaso knows; choose from {', '.join(TOOLS)}")
         settings = Settings(os.environ, tool)
         self._folder, self.tool = settings.folder, tool
-        self.project = project or settings.project or project_key(os.path.abspath(workspace or ".")) or NO_PROJECT
+        named = project or settings.project
+        self._workspace = None if named else os.path.abspath(workspace or ".")
+        self.project = named or project_key(self._workspace) or NO_PROJECT
 
     @property
     def _daemon(self) -> "Operations":
-        return daemon_in(self._folder, tool=self.tool, project=self.project)
+        return daemon_in(self._folder, tool=self.tool, project=self.project, workspace=self._workspace)
 
     def remember(
         self,

@@ -44,11 +44,11 @@ def ask(connection: Connection, question: Question, seconds: float) -> Answer:
     # Longer than the hook waits: a slow handshake that ends leaves a warm connection for the next one.
     brain = connection.api(session.tool, bank=session.settings.bank, timeout=seconds + 2, no_wait=True)
     if question.prompt is None:
-        return Answer(brain.briefing(project, session.id, max_tokens))
+        return Answer(brain.briefing(project, session.situation, max_tokens))
     records, held_back = brain.recall(
         question.prompt,
         project=project,
-        session=session.id,
+        **session.situation._asdict(),
         mode="inject",
         limit=settings.recall_limit,
         budget=settings.recall_budget,

@@ -8,6 +8,7 @@ from atlaso.daemon import agent_programs
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
+from atlaso.daemon.repositories import Repositories
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.daemon.writing_queue import WritingQueue
 from atlaso.store import Store
@@ -27,15 +28,21 @@ class Runtime:
         self.uploader = SyncLoop(self.store, self.brains)
         self.hook_recall = HookRecall(self.brains, self.uploader)
         self.writer = WritingQueue(self.store, self.brains, self.uploader)
+        self.repositories = Repositories(self.store, self.brains, self.uploader)
         self.closer = Loop("closing turns", folder, self._close_turns)
         self._closing = threading.Lock()
 
     def start(self) -> None:
-        for loop in (self.closer, self.writer.loop, self.uploader.loop):
+        for loop in (self.closer, self.writer.loop, self.repositories.loop, self.uploader.loop):
             loop.start()
 
     def stop(self) -> None:
-        for loop, timeout in ((self.writer.loop, 0), (self.closer, 1), (self.uploader.loop, 1)):
+        for loop, timeout in (
+            (self.writer.loop, 0),
+            (self.repositories.loop, 0),
+            (self.closer, 1),
+            (self.uploader.loop, 1),
+        ):
             loop.stop(timeout)
         agent_programs.end_all()
         self.brains.close()
@@ -62,6 +69,7 @@ class Runtime:
 
     def _close_turns(self) -> float | None:
         self.close_due()
+        self.repositories.loop.wake()  # each hook wakes this loop
         return _until(close.next_due(self.store))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from atlaso.domain.records import WRITERS, writer_of
+from atlaso.domain.records import WRITERS, details_of, writer_of
 
 Fields = Mapping[str, Any]  # a record, or a row with its details
 
@@ -25,6 +25,8 @@ def protection(old: Fields, new: Fields) -> str | None:
         return "it is a rule, which only the user can change"
     if new["scope"] == "project" and old["project"] != new["project"]:
         return "it is in another project" if old["project"] else "it is personal, and holds in other projects too"
+    if new.get("package") and old.get("package") not in (None, new["package"]):
+        return "it is about another package"
     if "source:user" in new["tags"]:
         return None
     if writer_of(old) == "user":
@@ -33,3 +35,11 @@ def protection(old: Fields, new: Fields) -> str | None:
     if "source:user" in old["tags"] and writer != "agent" and not outranks(new, old):
         return "it holds the user's words"
     return None
+
+
+def replacement(old: Fields, new: Fields, successor: str) -> dict[str, Any]:
+    """The change to `old`. A note from an unmerged branch replaces it there alone, until the merge."""
+    if not new.get("branch") or new["branch"] == old.get("branch") or old["scope"] == "personal":
+        return {"replaced_by": successor}
+    entries = [entry for entry in old.get("replaced_on", []) if entry.partition(" ")[0] != new["branch"]]
+    return {"details": {**details_of(old), "replaced_on": [*entries[-9:], f"{new['branch']} {successor}"]}}

@@ -7,7 +7,7 @@ from datetime import date
 from typing import NamedTuple
 
 from atlaso.domain import render, terms
-from atlaso.domain.eligibility import Situation, withheld
+from atlaso.domain.eligibility import Situation, nearness, withheld
 from atlaso.domain.records import Record, writer_of
 from atlaso.domain.tags import TRANSCRIPT
 
@@ -40,7 +40,7 @@ def choose(
     room = render.room_for_lines(max_tokens, with_rules=bool(rules)) - sum(map(render.size, rules))
     last_session = render.fitting(summaries[:1], room // 2)
     # Time is counted to the latest record, so that nothing fades while the user is away.
-    ranked = _best_first(notes, uses, newest_first[0]["stated_at"]) if notes else []
+    ranked = _best_first(notes, situation, uses, newest_first[0]["stated_at"]) if notes else []
     chosen = render.fitting(ranked, room - sum(map(render.size, last_session)))
     summaries = [summary for summary in (without(chosen, each) for each in summaries) if summary["text"]]
     return [*rules, *chosen, *render.fitting(summaries, room - sum(map(render.size, chosen)))]
@@ -64,7 +64,7 @@ def without(notes: Iterable[Record], summary: Record) -> Record:
     return {**summary, "text": "\n".join(lines)}
 
 
-def _best_first(notes: Sequence[Record], uses: Mapping[str, Use], now: str) -> list[Record]:
+def _best_first(notes: Sequence[Record], situation: Situation, uses: Mapping[str, Use], now: str) -> list[Record]:
     weights = {}
     for note in notes:
         use, confirmations = uses.get(note["id"], Use()), note.get("confirmations", 0)
@@ -77,6 +77,7 @@ def _best_first(notes: Sequence[Record], uses: Mapping[str, Use], now: str) -> l
         weights[note["id"]] = (
             _BY_TYPE.get(note.get("type", ""), 1)
             + _BY_WRITER[writer]
+            + 2 * nearness(note, situation)
             + (render.origin(note) == "user")
             + min(math.log2(1 + confirmations), 2)
             + min(math.log2(1 + use.days) / 2, 1)

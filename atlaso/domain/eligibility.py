@@ -10,6 +10,8 @@ class Situation(NamedTuple):
     """The chat that would be given the record. Which projects and banks it can see is settled before this."""
 
     session: str | None = None
+    branch: str | None = None  # None from a client that would not say which branch a note is from
+    package: str | None = None
 
 
 def withheld(record: Record, situation: Situation) -> str | None:
@@ -18,9 +20,23 @@ def withheld(record: Record, situation: Situation) -> str | None:
         return replacement(record)
     if has_ended(record):
         return "no longer holds"
+    if "abandoned_at" in record:
+        return "its branch was abandoned"
+    if any(entry.partition(" ")[0] == situation.branch for entry in record.get("replaced_on", ())):
+        return "replaced on this branch"
+    if record["kind"] == "note" and "branch" in record and situation.branch is None:
+        return "its branch is not merged"
     if record["kind"] in ("episode", "summary") and situation.session and record["session"] == situation.session:
         return "from this very chat"
     return None
+
+
+def nearness(record: Record, situation: Situation) -> int:
+    """1 for a note of the chat's own package, -1 for one of another package or branch, and else 0."""
+    package = record.get("package")
+    if record.get("branch", situation.branch) != situation.branch:
+        return -1
+    return 0 if not (package and situation.package) else 1 if package == situation.package else -1
 
 
 def has_ended(record: Record) -> bool:

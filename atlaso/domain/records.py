@@ -23,10 +23,11 @@ WRITERS: tuple[Writer, ...] = get_args(Writer)
 EMBEDDED = "atlaso:embedded"
 ALL_BANKS = "*"
 RETIRED = "retired"  # the `replaced_by` of a note that no longer holds and has no successor
+TRUNKS = ("main", "master", "trunk", "develop")  # the usual names of a branch that others are merged into
 NO_PROJECT = "no-workspace"  # the project of a chat that has no folder open
 
 # What this release can store and read beyond the first one. A brain lists its own in its health, a client in a header.
-CAPABILITIES = ("details", "episodes", "note-changes", "teams")
+CAPABILITIES = ("details", "projects", "episodes", "note-changes", "teams")
 CAPABILITIES_HEADER = "X-Atlaso-Capabilities"
 
 MAX_BATCH = 100
@@ -50,7 +51,9 @@ class Details(TypedDict, total=False):
     commits: list[str]  # each a hash and a message
     todo: list[str]  # the agent's own list, as an episode left it
     errors: list[str]  # signatures of the failures that it explains
-    branch: str
+    branch: str  # of a note, only until that branch is merged
+    abandoned_at: str  # when its branch was found to be abandoned
+    replaced_on: list[str]  # "branch successor", for each unmerged branch on which it is replaced
     package: str  # its folder, in a repository of several
     ends_at: str
     moved: list[str]  # "OLD is now NEW", for each file that its text names and that has been renamed
@@ -162,7 +165,7 @@ def writer_of(record: Mapping[str, Any]) -> Writer:
 def needs(fields: Mapping[str, Any]) -> set[str]:
     """The capabilities without which a record or an item would be refused or misread. Other details are only lost."""
     wanted = {"episodes": fields.get("kind") == "episode", "details": "ends_at" in fields}
-    wanted["note-changes", "teams"] = is_change(fields)
+    wanted["note-changes"] = is_change(fields)
     return {capability for capability, is_needed in wanted.items() if is_needed}
 
 

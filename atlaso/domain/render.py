@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from atlaso.domain.records import Record, writer_of
+from atlaso.domain.records import TRUNKS, Record, writer_of
 
 TAG = "atlaso-memory"
 MAX_BYTES = 8_900  # hosts cut or drop context at about 10,000
@@ -35,10 +35,16 @@ def one_line(text: str) -> str:
 
 
 def line(record: Record) -> str:
-    marks = [origin(record), *["replaced since"] * bool(record["replaced_by"])]
+    marks = [origin(record), *_place(record), *["replaced since"] * bool(record["replaced_by"])]
     return _inert(
         f"- [{record['id'][:SHORT_ID]}] {record['stated_at'][:10]} ({', '.join(marks)}): {checked_text(record)}"
     )
+
+
+def _place(record: Record) -> list[str]:
+    """Where it holds, if not everywhere. A summary names its branch itself."""
+    branch, package = record.get("branch") if record["kind"] != "summary" else None, record.get("package")
+    return [f"on branch {branch}"] * bool(branch and branch not in TRUNKS) + [f"in {package}"] * bool(package)
 
 
 def checked_text(record: Record) -> str:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from atlaso.domain import episodes, prompts, render, threads
-from atlaso.domain.eligibility import Situation, withheld
+from atlaso.domain.eligibility import Situation, nearness, withheld
 from atlaso.domain.records import HeldBack, Record, writer_of
 from atlaso.domain.relevance import shown_score
 
@@ -20,6 +20,7 @@ WINDOW = 0.4  # unless they are so far behind it
 CLEAR = 0.55  # and below this
 EPISODE = 0.33  # an episode is mostly passing detail, so it must match more clearly
 MOST_THREADS = 2
+NEAR = 0.3  # places a note of the chat's package first, and one of another package or branch last
 INHERITED = 0.95  # of a record's score, for the note that replaced it or rests on it
 NEAR_MISSES = 5
 _KNOWN = "already in this context"
@@ -129,7 +130,7 @@ class _Chooser:
         # What the model has seen already does set the bar, so that weaker matches do not move up in its place.
         best = max((score for record, score in allowed if record["id"] not in echoes), default=0)
         bar = min(max(OTHERS, best - WINDOW), CLEAR) if best >= FIRST else FIRST
-        allowed.sort(key=lambda match: (match.record["id"] not in echoes, _rank(match), match.record["stated_at"]))
+        allowed.sort(key=lambda match: (match.record["id"] not in echoes, self._rank(match), match.record["stated_at"]))
         given, current = list[Record](), list[Record]()
         for record, score in self._newest_of_each_dispute_first(allowed[::-1], bar):
             if score < bar:
@@ -184,6 +185,10 @@ class _Chooser:
             "repeats another note" if _words(record["text"]) in (_words(other["text"]) for other in current) else None
         )
 
+    def _rank(self, match: Match) -> float:
+        near = nearness(match.record, self._prompt.situation)
+        return match.score + NEAR * near - BY_AGENT * (writer_of(match.record) == "agent")
+
     def _newest_of_each_dispute_first(self, ranked: Sequence[Match], bar: float) -> Iterator[Match]:
         """What may have been overtaken comes with the later records, and after them."""
         contenders = [record for record, _ in ranked[: self._prompt.limit + 3]]
@@ -219,10 +224,6 @@ class _Chooser:
     def _hold_back(self, record: Record, score: float, reason: str) -> None:
         if score > 0:
             self.held_back.append({"id": record["id"], "score": shown_score(score), "reason": reason})
-
-
-def _rank(match: Match) -> float:
-    return match.score - BY_AGENT * (writer_of(match.record) == "agent")
 
 
 def _claim(record: Record) -> str:

@@ -4,11 +4,12 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 from atlaso.capture import handoff
 from atlaso.domain import briefing, render, summary, threads
-from atlaso.domain.eligibility import Situation, withheld
+from atlaso.domain.eligibility import withheld
 from atlaso.domain.records import MAX_QUERY, HeldBack, Record, digest, timestamp
 from atlaso.domain.tags import UNFINISHED
 from atlaso.domain.tools import TOOLS
@@ -92,7 +93,7 @@ class Injector:
         with suppress(StorageError):
             current = copy.get([r["replaced_by"] or r["id"] for r in copy.get(outdated)]) if outdated else []
             notes = [r for r in current if r["kind"] in ("note", "rule") and session.settings.view.shows(r)]
-            return [note for note in notes if not withheld(note, _situation(session))]
+            return [note for note in notes if not withheld(note, session.situation)]
         return []
 
     def _handoff_if_asked(self, session: Session, prompt: str) -> list[Record]:
@@ -123,7 +124,7 @@ class Injector:
         notes = [record for record in answer.records if record["kind"] == "note"][:_FOR_A_SUBAGENT]
         with suppress(StorageError):
             rules = self._offline(session).newest(["rule"], briefing.MOST_RULES)
-            notes[:0] = [rule for rule in rules if not withheld(rule, _situation(session))]
+            notes[:0] = [rule for rule in rules if not withheld(rule, session.situation)]
         return Answer(notes)
 
     def _after_action(self, session: Session, event: Event, given: list[str]) -> str:
@@ -154,10 +155,23 @@ class Injector:
         from atlaso.hooks.at_need import notes_for
 
         with suppress(StorageError):
-            return list(notes_for(self._store, session, event, lambda r: not withheld(r, _situation(session))))
+            return list(notes_for(self._store, session, event, lambda r: not withheld(r, session.situation)))
         return []
 
     def _ask(self, session: Session, prompt: str | None, given: list[str]) -> Answer:
+        """In a window of several projects, each one's best come first, and say whose they are."""
+        answer, filing = self._ask_one(session, prompt, given), session.settings
+        if not filing.other_projects:
+            return answer
+        lists = [answer.records]
+        for project in filing.other_projects:
+            bank = self._settings.bank_for(session.tool, project, session.id)
+            there = filing._replace(project=project, bank=bank, branch="", package="")
+            lists.append(self._ask_one(session._replace(settings=there), prompt, given).records)
+        mixed = {record["id"]: record for rank in zip_longest(*lists) for record in rank if record}
+        return answer._replace(records=list(map(_with_project, mixed.values())))
+
+    def _ask_one(self, session: Session, prompt: str | None, given: list[str]) -> Answer:
         prompt = scrub_to(prompt, MAX_QUERY) if prompt and len(prompt) > MAX_QUERY else prompt
         question = Question(self._account, self._settings, session, prompt, given)
         from_brain = self._brain(question) if self._brain else None
@@ -167,7 +181,7 @@ class Injector:
         return answer._replace(records=records)
 
     def _from_copy(self, question: Question) -> Answer:
-        offline, settings, here = self._offline(question.session), self._settings, _situation(question.session)
+        offline, settings, here = self._offline(question.session), self._settings, question.session.situation
         with suppress(StorageError):  # the daemon rebuilds a damaged copy
             if question.prompt is None:
                 return Answer(offline.briefing(here, settings.recall_max_tokens))
@@ -241,5 +255,6 @@ class Injector:
         return render.block(records, self._settings.recall_max_tokens, outdated, advice)
 
 
-def _situation(session: Session) -> Situation:
-    return Situation(session.id)
+def _with_project(record: Record) -> Record:
+    name = (record["project"] or "").rpartition("/")[2]
+    return {**record, "package": "/".join(filter(None, [name, record.get("package")]))}

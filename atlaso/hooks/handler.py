@@ -1,7 +1,6 @@
 """One hook call, from the host's payload to the host's output. The daemon and the fallback both run this."""
 
 import json
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,20 +8,19 @@ from typing import Any, NamedTuple
 
 from atlaso import __version__, hosts
 from atlaso.capture import record
-from atlaso.domain.records import MAX_NAME, NO_PROJECT, TOOLS, Record
+from atlaso.domain.records import MAX_NAME, TOOLS, Record
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
 from atlaso.hooks import activity, live_test, subagents
 from atlaso.hooks.context import Brain, Injector
+from atlaso.hooks.place import Place, place_of
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.settings import Settings
-from atlaso.store import Store, pauses, revocations
+from atlaso.store import Store, revocations
 from atlaso.store.account import Account, account_for
 from atlaso.store.database import Busy
-from atlaso.store.sessions import CaptureSettings, Session
-from atlaso.workspace.git import repository_at
-from atlaso.workspace.project import project_key, project_root
+from atlaso.store.sessions import Session
 
 _SIGN_IN_EVERY = 86_400
 
@@ -94,10 +92,13 @@ class _Hook:
         if settings.privacy_fault and not settings.disabled:
             self._tell_once(settings.privacy_fault, every=0 if event.kind == "start" else 86_400)
         account = None if settings.disabled or settings.privacy_fault else self._account()
-        filing = self._capture_settings(account) if account else None
-        if not account or not filing or self._is_paused(filing.project):
+        place = self._place() if account else None
+        if not account or not place:
             store.sessions.keep_off_the_record(event.tool, event.session)
             return
+        filing = place.filing
+        if place.touches_a_pause:
+            settings.values["auto_capture"] = False
         self.active, began = True, time.time()
         event = self.event = subagents.with_parent(store, account.key, filing.view, event)
         injector = Injector(store, account, settings, brain, self.is_heard)
@@ -135,9 +136,11 @@ class _Hook:
             self._gather_activity(session, injector.given)
         self._gather_notices(account)
 
-    def _is_paused(self, project: str) -> bool:
+    def _place(self) -> Place | None:
         try:
-            return pauses.read(self.store.folder).cover(project)
+            return place_of(self.event, self.settings, self.store)
+        except Busy:
+            raise
         except StorageError:
             self.store.sessions.keep_off_the_record(self.event.tool, self.event.session)
             raise
@@ -154,18 +157,6 @@ class _Hook:
             self._tell_once(str(revocations.error(self.event.tool)), every=float("inf"))
             return None
         return None if account.ended == "disconnected" else account
-
-    def _capture_settings(self, account: Account) -> CaptureSettings:
-        event, settings = self.event, self.settings
-        project = settings.project or project_key(event.workspace)
-        if not project:
-            known = self.store.sessions.find(account.key, event.tool, event.session)
-            project = known.settings.project if known else NO_PROJECT
-        root = project_root(event.workspace) if event.workspace and os.path.isabs(event.workspace) else ""
-        branch = repository.branch() if root and (repository := repository_at(root)) else None
-        return CaptureSettings.of(
-            settings, event.tool, valid_unicode(project), event.session, root, valid_unicode(branch or "")
-        )
 
     def _gather_activity(self, session: Session, given: list[Record]) -> None:
         self.activity = activity.recalled(given)

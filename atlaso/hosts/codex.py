@@ -76,6 +76,7 @@ class Codex(Host):
             return  # a subagent's, or a thread of the host's own
         session = text(meta, "id") or transcripts.stem(path)[-36:]
         turn = PastTurn(session, "", "", None, folder(meta, "cwd"), None, text(meta, "git", "branch") or None)
+        turn = turn._replace(remote=text(meta, "git", "repository_url") or None)
         for row in transcripts.rows(path, start, lambda line: any(marker in line for marker in _MARKERS)):
             body, moment = row.get("payload"), transcripts.seconds(row.get("timestamp"))
             turn = turn._replace(turn=text(body, "turn_id") or turn.turn)

@@ -33,7 +33,8 @@ class Call(NamedTuple):
     roots: list[str]
 
     def memory(self, project: str | None = None) -> Client:
-        return Client(tool=self.tool, project=find_project(self.tool, project, self.roots))
+        where = find_project(self.tool, project, self.roots)
+        return Client(tool=self.tool, workspace=where.workspace, project=where.project)
 
 
 def recall(call: Call, query: str, limit: Limit = 5, project: Project = None) -> str:

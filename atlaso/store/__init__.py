@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 from atlaso.domain import anchors
 from atlaso.domain.records import EMBEDDED, Record
 from atlaso.domain.visibility import View
+from atlaso.errors import StorageError
 from atlaso.settings import Settings
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account, saved_account
@@ -13,6 +15,7 @@ from atlaso.store.backlog import Backlog
 from atlaso.store.database import Database, remove_database
 from atlaso.store.journal import Journal
 from atlaso.store.outbox import Outbox
+from atlaso.store.projects import Folder, Projects
 from atlaso.store.replica import Replica
 from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Sessions
@@ -25,6 +28,7 @@ class Store:
         self.folder, self._lock_timeout = folder, lock_timeout
         self.db = Database(os.path.join(folder, "outbox.db"), schema.OUTBOX, lock_timeout)
         self.journal, self.sessions, self.turns = Journal(self.db), Sessions(self.db), Turns(self.db)
+        self.projects = Projects(self.db, folder)
         self._copies: dict[str, Replica] = {}
 
     def __enter__(self) -> "Store":
@@ -92,3 +96,10 @@ def known_projects(settings: Settings) -> set[str]:
         copy = store.copy(saved_account(settings.folder) or Account(EMBEDDED))
         in_memories = (row[0] for row in copy.db.rows("SELECT DISTINCT project FROM records WHERE project NOTNULL"))
         return {*store.sessions.recent_projects(), *in_memories}
+
+
+def project_of(settings: Settings, key: str, workspace: str | None = None) -> str:
+    """The project that a key stands for now. Its folder, if given, keeps that project when its remote changes."""
+    with suppress(StorageError), Store(settings.folder) as store:  # the daemon mends or reports a damaged store
+        return (store.projects.of_folder(workspace) or Folder("", store.projects.of_key(key))).project
+    return key

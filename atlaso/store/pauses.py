@@ -29,3 +29,9 @@ def read(folder: str) -> Pauses:
 
 def write(folder: str, pauses: Pauses) -> None:
     files.write_json(os.path.join(folder, "paused.json"), pauses._asdict(), VERSION)
+
+
+def change(folder: str, *, adding: str | None = None, without: str | None = None) -> None:
+    now = read(folder)
+    if (projects := {*now.projects, *filter(None, [adding])} - {without}) != set(now.projects):
+        write(folder, now._replace(projects=tuple(sorted(filter(None, projects)))))

@@ -66,6 +66,19 @@ OUTBOX: list[Migration] = [
         "CREATE INDEX items_held_back ON items (account, lacks) WHERE lacks NOTNULL",
         "ALTER TABLE sessions ADD COLUMN outdated TEXT NOT NULL DEFAULT '[]'",
     ],
+    [
+        # `clone` tells a repository from another at the same path, and `own_key` is what its remote or path gives.
+        """CREATE TABLE folders (
+            root TEXT PRIMARY KEY, clone TEXT NOT NULL, own_key TEXT NOT NULL, project TEXT NOT NULL,
+            seen_at TEXT NOT NULL) WITHOUT ROWID""",
+        "CREATE INDEX folders_by_key ON folders (own_key)",
+        """CREATE TABLE chat_folders (
+            tool TEXT, session TEXT, workspace TEXT NOT NULL, at REAL NOT NULL,
+            PRIMARY KEY (tool, session)) WITHOUT ROWID""",
+        "CREATE TABLE project_names (name TEXT PRIMARY KEY, project TEXT NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE pending_moves (source TEXT PRIMARY KEY, target TEXT NOT NULL)",
+        "CREATE TABLE branches (clone TEXT, name TEXT, start TEXT, tip TEXT, PRIMARY KEY (clone, name)) WITHOUT ROWID",
+    ],
 ]
 
 COPY: list[Migration] = [

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import Record
 from atlaso.domain.visibility import View
 from atlaso.scrubbing.echoes import Echoes
@@ -32,6 +33,9 @@ class CaptureSettings(NamedTuple):
     observations: bool = True
     root: str = ""  # the top of the working tree
     branch: str = ""
+    on_side_branch: bool = False
+    package: str = ""
+    other_projects: tuple[str, ...] = ()  # of the same window; their notes are given too
 
     @classmethod
     def of(
@@ -47,7 +51,7 @@ class CaptureSettings(NamedTuple):
     @classmethod
     def load(cls, text: str) -> "CaptureSettings":
         fields = json.loads(text)
-        return cls(**fields | {"tags": tuple(fields["tags"]), "patterns": tuple(fields["patterns"])})
+        return cls(**fields | {name: tuple(fields.get(name, ())) for name in ("tags", "patterns", "other_projects")})
 
     @property
     def view(self) -> View:
@@ -79,6 +83,10 @@ class Session(NamedTuple):
     def origin(self) -> Origin:
         return Origin(self.tool, self.id, self.settings)
 
+    @property
+    def situation(self) -> Situation:
+        return Situation(self.id, self.settings.branch or "HEAD", self.settings.package or None)
+
 
 class Sessions:
     def __init__(self, db: Database) -> None:
@@ -99,6 +107,10 @@ class Sessions:
         sql = f"""SELECT * FROM sessions WHERE account = ? AND {_PROJECT} = ? AND json_extract(labels, '$.bank') IS ?
             {"AND summary_due NOTNULL" * unsummarised} ORDER BY seen_at DESC LIMIT ?"""
         return [_session(row) for row in self._db.rows(sql, account, view.project, view.bank, limit)]
+
+    def roots(self, active_since: float) -> list[str]:
+        sql = "SELECT DISTINCT json_extract(labels, '$.root') FROM sessions WHERE seen_at >= ?"
+        return [row[0] for row in self._db.rows(sql, active_since) if row[0]]
 
     def get(self, pk: int) -> Session:
         return _session(self._db.rows("SELECT * FROM sessions WHERE pk = ?", pk)[0])

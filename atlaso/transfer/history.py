@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import groupby
 
 from atlaso import hosts
@@ -18,9 +17,9 @@ from atlaso.hosts.base.events import PastTurn
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
+from atlaso.store.projects import Folder
 from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.store.turns import Work
-from atlaso.workspace.project import project_key, project_root
 
 
 def items_in(path: str, tool: str, store: Store, settings: Settings) -> Iterator[tuple[Item, Origin]]:
@@ -47,11 +46,14 @@ def _session(
     echoes: Echoes,
 ) -> Iterator[tuple[Item, Origin]]:
     paused, done = pauses.read(store.folder).projects, Work()
+    folders: dict[str | None, Folder] = {}
     earlier: list[Episode] = []
     kept: deque[Record] = deque(maxlen=MOST_EPISODES)
     for place, (key, turn) in enumerate(keyed(store, tool, turns, settings.scrub_patterns, echoes)):
-        project, root = _place(turn.workspace)
-        if project in paused:
+        if turn.workspace not in folders:
+            folders[turn.workspace] = store.projects.of_folder(turn.workspace, turn.remote) or Folder("", NO_PROJECT)
+        root, project = next(iter(folders.values()))  # where the chat began
+        if project in paused or folders[turn.workspace].project in paused:
             continue
         origin = Origin(tool, session, CaptureSettings.of(settings, tool, project, session, root, ""))
         done = work.of_past(turn, done, origin.settings, echoes)
@@ -64,10 +66,3 @@ def _session(
         earlier = [episode]
     if kept and (summary := summary_of(origin, list(kept))):
         yield summary, origin
-
-
-@lru_cache(1000)
-def _place(workspace: str | None) -> tuple[str, str]:
-    """The project and its root."""
-    root = project_root(workspace) if workspace and os.path.isabs(workspace) else ""
-    return project_key(workspace) or NO_PROJECT, root

@@ -25,22 +25,29 @@ class Branches:
         listing = self._git(
             "for-each-ref", "--format=%(refname) %(objectname) %(committerdate:unix)", "refs/heads", "refs/remotes"
         )
-        self._refs = {
+        self.refs = {
             ref: (commit, int(at or 0)) for ref, commit, at in (line.split(" ") for line in listing.splitlines())
         }
-        self._trunks = {commit for trunk in repository.trunks() for commit, _ in self._refs_of(trunk)}
+        self._trunks = [commit for trunk in repository.trunks() for commit, _ in self._refs_of(trunk)]
+
+    def trunk(self) -> str | None:
+        """The last commit of the main one."""
+        return next(iter(self._trunks), None)
 
     def updated(self, known: Branch) -> Branch:
         """`known` is what was last seen of it. Git forgets all of that when the branch is deleted."""
         live = self._refs_of(known.name)
-        tips = [commit for commit, _ in live[:1]] or [self._repository.last_left_at(known.name), known.tip]
+        tips: list[str | None] = [commit for commit, _ in live[:1]] or [
+            self._repository.last_left_at(known.name),
+            known.tip,
+        ]
         tip = next((commit for commit in tips if commit and self._exists(commit)), None)
         return Branch(known.name, self._repository.branch_start(known.name) or known.start, tip)
 
     def fate(self, branch: Branch, last_note_at: float) -> Fate:
         if not branch.tip:
             return "open"  # never seen in this clone, so another must say
-        if branch.tip != branch.start and any(self._has_reached(branch.tip, trunk) for trunk in self._trunks):
+        if branch.tip != branch.start and any(self._has_reached(branch.tip, trunk) for trunk in set(self._trunks)):
             return "merged"
         live = self._refs_of(branch.name)
         active_at = max([last_note_at, *(at for _, at in live)])
@@ -72,7 +79,7 @@ class Branches:
     def _refs_of(self, name: str) -> list[tuple[str, int]]:
         """The local one first."""
         return [
-            found for ref, found in self._refs.items() if name == ref.split("/", 2 + ref.startswith("refs/remotes"))[-1]
+            found for ref, found in self.refs.items() if name == ref.split("/", 2 + ref.startswith("refs/remotes"))[-1]
         ]
 
     def _exists(self, commit: str) -> bool:

@@ -3,10 +3,11 @@
 import os
 from typing import NamedTuple
 
+from atlaso.domain.records import TRUNKS
+
 _MAX_BYTES = 1 << 20
 _MAX_PACKED_REFS_BYTES = 16 << 20
 _PREFERRED_REMOTES = ("origin", "upstream")
-_TRUNKS = ("main", "master", "trunk", "develop")
 _HEADS = "refs/heads/"
 
 
@@ -50,7 +51,7 @@ class Repository(NamedTuple):
     def trunks(self) -> list[str]:
         """The names of the branches that work is merged into."""
         default = read_text(os.path.join(self.common, "refs/remotes/origin/HEAD")).strip()
-        return list(dict.fromkeys(filter(None, [default.partition("refs/remotes/origin/")[2], *_TRUNKS])))
+        return list(dict.fromkeys(filter(None, [default.partition("refs/remotes/origin/")[2], *TRUNKS])))
 
     def side_branch(self) -> str | None:
         """The branch, unless it is a trunk, or there is no trunk that it could be merged into."""
@@ -64,9 +65,12 @@ class Repository(NamedTuple):
         return branch if any(f" {ref}\n" in packed for ref in refs) else None
 
     def branch_start(self, branch: str) -> str | None:
-        """The commit at which a branch was made here."""
-        first = read_text(os.path.join(self.common, "logs", _HEADS, branch), 1000).partition("\n")[0]
-        return first.split(" ")[1] if "\tbranch: Created from" in first else None
+        """Its last commit that is not its own work: where it was made here, or a trunk's that it has taken up since."""
+        log = read_text(os.path.join(self.common, "logs", _HEADS, branch)).splitlines()
+        if not log or "\tbranch: Created from" not in log[0] or log[0].endswith(f"/{branch}"):  # or another's work
+            return None
+        taken_up = ("\tmerge", "\tpull", "\trebase", "\treset")
+        return (log[-1] if all(any(how in line for how in taken_up) for line in log[1:]) else log[0]).split(" ")[1]
 
     def last_left_at(self, branch: str) -> str | None:
         """The commit at which this tree last left a branch, which HEAD's log still has after the branch is deleted."""

@@ -145,6 +145,18 @@ def projects(call: Call, asked: requests.InBank) -> Reply:
     return {"projects": call.memories.projects(call.user_id, asked.bank)}
 
 
+@router.post("/v1/projects/move")
+def move_project(call: Call, asked: requests.MoveProject) -> Reply:
+    """Move one project's records into another."""
+    return {"moved": call.memories.move_project(call.user_id, asked)}
+
+
+@router.post("/v1/projects/branch")
+def set_branch_fate(call: Call, asked: requests.BranchFate) -> Reply:
+    """Say what became of a branch that has notes."""
+    return {"changed": call.memories.set_branch_fate(call.user_id, asked)}
+
+
 @router.get("/v1/health")
 def health(call: Call, asked: requests.Health) -> Reply:
     """The caller's counts, and what this brain can do."""

@@ -149,6 +149,16 @@ uses = Table(
     Column("last_day", Text, nullable=False),
 )
 
+# See `domain.moves.Move`. Devices read these with the feed.
+project_moves = Table(
+    "project_moves",
+    metadata,
+    _owner(primary_key=False),
+    *(Column(name, Text, nullable=False) for name in ("source", "target", "at")),
+    Column("lasting", Boolean, nullable=False),
+    Index("project_moves_by_user", "user_id"),
+)
+
 # Each user's last sequence number. Its row is also the lock that orders that user's writes.
 feeds = Table(
     "feeds",

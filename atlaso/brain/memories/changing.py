@@ -13,7 +13,7 @@ from atlaso.domain import authority
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_TAGS, details_of, writer_of
 from atlaso.domain.tags import MANUAL
 
-INDEXED = ("text", "kind", "scope", "project", "tags", "stated_at")
+INDEXED = ("text", "kind", "scope", "project", "bank", "tags", "stated_at")
 _OWN_TO_A_NOTE = ("scope:", "project:", "polarity:", "source:")
 
 
@@ -42,7 +42,7 @@ def replace(conn: Connection, retrieval: Retrieval, old: Row, new: Row, successo
         conn.execute(insert(once_replaced).values(pk=old["pk"]))
     elif writer_of(_flat(new)) != "user":
         return "the user brought it back"
-    rewrite(conn, retrieval, old, {"replaced_by": successor})
+    rewrite(conn, retrieval, old, authority.replacement(_flat(old), _flat(new), successor))
     return None
 
 
@@ -51,6 +51,10 @@ def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with
     had, writer = note["details"], writer_of(_flat(new))
     known = {name: value for name, value in new["details"].items() if name in ("type", "files", "commands", "errors")}
     details = known | had
+    for place in ("branch", "package"):  # said elsewhere too, it holds more widely
+        if had.get(place) != new["details"].get(place):
+            details[place] = ""
+    details["abandoned_at"] = ""
     details["sources"] = list(dict.fromkeys(had.get("sources", []) + new["details"].get("sources", [])))
     del details["sources"][1 : 1 - MAX_DETAIL_ENTRIES]  # the first and the latest stay
     details["confirmations"] = had.get("confirmations", 0) + 1

@@ -6,8 +6,9 @@ from sqlalchemy import Connection, select, union_all, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import feeds, instance, memories, tombstones
-from atlaso.brain.memories import rows
+from atlaso.brain.memories import projects, rows
 from atlaso.brain.memories.requests import Changes
+from atlaso.domain.moves import Move
 from atlaso.domain.records import Record
 
 m = memories.c
@@ -20,6 +21,7 @@ class FeedPage(NamedTuple):
     has_more: bool
     epoch: str
     mark: str  # names the last entry given, for the follower to show with its next request
+    moves: list[Move]  # all of the user's, with any page that holds a change
 
 
 def changes(conn: Connection, user_id: str, request: Changes) -> FeedPage:
@@ -42,6 +44,7 @@ def changes(conn: Connection, user_id: str, request: Changes) -> FeedPage:
         has_more=has_more,
         epoch=epoch,
         mark=f"{epoch}/{page[-1]['seq']}/{page[-1]['id']}" if page else request.mark,
+        moves=projects.moves_of(conn, user_id) if page else [],
     )
 
 

@@ -135,9 +135,11 @@ class Changes(InBank):
 class InChat(InBank):
     project: Name = ""
     session: Name = ""
+    branch: Name = ""
+    package: Name = ""
 
     def situation(self) -> Situation:
-        return Situation(self.session or None)
+        return Situation(self.session or None, self.branch or None, self.package or None)
 
 
 class Recall(InChat):
@@ -255,3 +257,21 @@ class Hide(Ids):
 class AutoShare(Request):
     project: Annotated[Name, Field(min_length=1)]
     on: bool = True
+
+
+class MoveProject(Request):
+    source: Annotated[Name, Field(min_length=1)]
+    target: Annotated[Name, Field(min_length=1, max_length=MAX_NAME - len("project:"))]
+    lasting: bool = False
+
+    @model_validator(mode="after")
+    def _names_two(self) -> Self:
+        if self.source == self.target:
+            raise ValueError("source and target are the same project; name two")
+        return self
+
+
+class BranchFate(Request):
+    project: Name
+    branch: Name
+    fate: Literal["open", "merged", "abandoned"]

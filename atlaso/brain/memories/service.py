@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete
 from atlaso.brain.db import access, feed
 from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.database import Database
-from atlaso.brain.db.schema import tombstones, withdrawals
+from atlaso.brain.db.schema import memories, tombstones, withdrawals
 from atlaso.brain.memories import (
     briefing,
     editing,
@@ -18,6 +18,7 @@ from atlaso.brain.memories import (
     following,
     forgetting,
     listing,
+    projects,
     purging,
     ranked,
     requests,
@@ -30,7 +31,19 @@ from atlaso.brain.memories.drafts import Draft, draft
 from atlaso.brain.memories.following import FeedPage
 from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.quoting import Withdrawn
-from atlaso.brain.memories.requests import Briefing, Changes, Cleanup, Edit, Forget, Recall, Reflect, Search, Timeline
+from atlaso.brain.memories.requests import (
+    BranchFate,
+    Briefing,
+    Changes,
+    Cleanup,
+    Edit,
+    Forget,
+    MoveProject,
+    Recall,
+    Reflect,
+    Search,
+    Timeline,
+)
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.memories.storing import Outcome
 from atlaso.brain.memories.team_notes import TeamNotes
@@ -120,6 +133,24 @@ class Memories:
         self._retrieval.wake()
         self.purge(wait)
         return gone
+
+    def move_project(self, user_id: str, request: MoveProject) -> int:
+        """Gives the number of records moved. It is safe to repeat."""
+        moved: list[int] = []
+
+        def move(conn: Connection, chunk: Sequence[Row]) -> None:
+            projects.note_move(conn, user_id, request, Clock(None).now)
+            projects.move(conn, self._retrieval, chunk, request)
+            moved.append(len(chunk))
+
+        self._in_chunks(user_id, [memories.c.user_id == user_id, memories.c.project == request.source], move)
+        self._retrieval.wake()
+        return sum(moved)
+
+    def set_branch_fate(self, user_id: str, request: BranchFate) -> int:
+        with self._database.write() as conn:
+            feed.lock(conn, user_id)
+            return projects.apply_fate(conn, self._retrieval, user_id, request, Clock(None).now)
 
     def cleanup(self, user_id: str, request: Cleanup) -> Cleaned:
         """Drop old work history from every bank. A dry run counts its text, which is the least it would free."""

@@ -1,6 +1,7 @@
 """Links a note to the later one that gives up its value by name. Hiding a true note is the worse mistake."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, exists, insert, select, update
 
@@ -13,6 +14,7 @@ from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.evidence import Candidate, Evidence, SearchSpace, load
 from atlaso.brain.retrieval.search.parsed_query import prepare
 from atlaso.brain.retrieval.search.query import EFFORTS
+from atlaso.domain import authority
 from atlaso.domain.tags import MANUAL, TRANSCRIPT
 
 NEIGHBOURS = 24  # records of any kind, by keyword
@@ -42,7 +44,8 @@ class Judge:
             for older in self._replaced_by(newer):
                 change = update(memories).where(memories.c.pk == older.pk)
                 seq = feed.next_seq(self._conn, self._within.user_id)
-                self._conn.execute(change.values(replaced_by=newer.id, seq=seq))
+                changes_to_it = authority.replacement(self._fields(older), self._fields(newer), newer.id)
+                self._conn.execute(change.values(**changes_to_it, seq=seq))
                 self._conn.execute(insert(once_replaced).values(pk=older.pk))
 
     def repeated(self, text: str, kind: str) -> Candidate | None:
@@ -58,13 +61,17 @@ class Judge:
         for older in self._neighbours(newer):
             if _may_overrule(newer, older) and conflicts.replaces(older.text, newer.text):
                 was_restored = self._conn.execute(_UNDONE, {"pk": older.pk}).first()
-                if not was_restored and self._place(older) == self._place(newer):
+                if not was_restored and self._fields(newer).get("package") in (
+                    None,
+                    self._fields(older).get("package"),
+                ):
                     yield older
 
-    def _place(self, note: Candidate) -> tuple[str | None, str | None]:
-        """A note overrules nothing on another branch or in another package."""
-        details = self._conn.execute(select(memories.c.details).where(memories.c.pk == note.pk)).scalar() or {}
-        return details.get("branch"), details.get("package")
+    def _fields(self, note: Candidate) -> dict[str, Any]:
+        scope, details = self._conn.execute(
+            select(memories.c.scope, memories.c.details).where(memories.c.pk == note.pk)
+        ).one()
+        return {"scope": scope, **details}
 
     def _neighbours(self, note: Candidate) -> list[Candidate]:
         parsed = prepare(note.text[: claims.MAX_READ], None, _EFFORT)

@@ -4,7 +4,19 @@ from fastapi import FastAPI, Request, Response
 
 from atlaso.brain.accounts import logins, users
 from atlaso.brain.api import middleware
-from atlaso.brain.web import assets, devices, live, login, memories, overview, recall, review, sessions, teams  # noqa: F401
+from atlaso.brain.web import (  # noqa: F401
+    assets,
+    devices,
+    live,
+    login,
+    memories,
+    overview,
+    projects,
+    recall,
+    review,
+    sessions,
+    teams,
+)
 from atlaso.brain.web.visit import PublicPageRoute, Visit, pages, public_pages
 from atlaso.errors import NotFound
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from atlaso.daemon.operations import account, forgetting, history, reading, reviewing, sharing, syncing, writing
+from atlaso.daemon.operations import account, forgetting, history, moving, reading, reviewing, sharing, syncing, writing
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.runtime import Runtime
 
@@ -24,6 +24,10 @@ class Operations(Request):
     session = history.session
     provenance = history.provenance
     injections = history.injections
+
+    merge_projects = moving.merge_projects
+    rename_project = moving.rename_project
+    likely_splits = moving.likely_splits
 
     remember = writing.remember
     edit = writing.edit
@@ -56,5 +60,5 @@ class Operations(Request):
 
 
 def run(runtime: Runtime, env: dict[str, str], message: dict[str, Any]) -> object:
-    request = Operations(runtime, env, message.get("tool"), message.get("project"))
+    request = Operations(runtime, env, message.get("tool"), message.get("project"), message.get("workspace"))
     return vars(Operations)[message["operation"]](request, *message.get("positional", ()), **message["arguments"])

@@ -19,6 +19,7 @@ Fields = dict[str, Any]
 def forget(request: Request, ids: list[str], session: str | None, project: str | None) -> Fields:
     if sum(map(bool, (ids, session, project))) != 1:
         raise BadInput("say what to forget: ids, or a session, or a project")
+    project = project and request.store.projects.of_key(project)
     store, account, runtime = request.store, request.account, request.runtime
     if request.tool:
         with suppress(Unavailable, SignedOut):  # the forget itself goes on the shared token

@@ -19,8 +19,12 @@ _READ_SECONDS = 8
 
 
 class Request:
-    def __init__(self, runtime: Runtime, env: dict[str, str], tool: str | None, project: str | None) -> None:
-        self.runtime, self.store, self.tool, self.project = runtime, runtime.store, tool, project or NO_PROJECT
+    def __init__(
+        self, runtime: Runtime, env: dict[str, str], tool: str | None, project: str | None, workspace: str | None = None
+    ) -> None:
+        self.runtime, self.store, self.tool, self.workspace = runtime, runtime.store, tool, workspace
+        folder = self.store.projects.of_folder(workspace)
+        self.project = folder.project if folder else self.store.projects.of_key(project or NO_PROJECT)
         self.settings = Settings(env, tool, self.store.folder)
         self.view = View(self.settings.bank_for(tool, self.project, None), self.project)
         runtime.brains.follow(env, replace=not tool)

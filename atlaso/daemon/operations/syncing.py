@@ -25,6 +25,7 @@ def sync(request: Request, retry: bool = False) -> dict[str, int]:
     outbox = request.store.outbox(account)
     outbox.retry_now(set_aside_too=retry)
     flush(request)
+    runtime.repositories.look()
     _wait_for_index(request)
     flush(request)  # indexing may have replaced notes
     held = revocations.revoked_tools(request.store.folder)

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, cast
 
 from atlaso import hosts
+from atlaso.capture import notes
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.domain.authority import outranks, protection
 from atlaso.domain.records import (
@@ -19,6 +20,7 @@ from atlaso.domain.records import (
     Record,
     Scope,
     checked_details,
+    details_of,
     digest,
     record_of,
     replacement,
@@ -29,9 +31,11 @@ from atlaso.domain.tags import scope_tags
 from atlaso.domain.times import seconds_of
 from atlaso.errors import BadInput, NotFound
 from atlaso.extractors.rules.polarity import polarity
+from atlaso.hooks.place import placed
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import parsers
 from atlaso.store import forgetting, revocations
+from atlaso.store.sessions import CaptureSettings
 
 Fields = dict[str, Any]
 _MOST_RULES = 1_000
@@ -73,6 +77,9 @@ def remember(
     )
     item = cast(Item, {**item, **_details(request, details)})
     item["writer"] = "agent" if request.tool and not rule else "user"
+    if item["writer"] == "agent" and not personal and request.workspace:
+        filing = placed(CaptureSettings.of(request.settings, "", request.project, "", "", ""), request.workspace)
+        item = cast(Item, {**item, **details_of(notes.place(filing, item.get("files", []), item.get("type")))})
     outbox = store.outbox(account)
     record = _stored_already(request, text, kind, scope)
     if rule and not record and (note := _stored_already(request, text, "note", scope)):

@@ -82,6 +82,7 @@ class PastTurn(NamedTuple):
     workspace: str | None = None
     at: float | None = None  # a fork keeps this and `turn`
     branch: str | None = None
+    remote: str | None = None  # the repository's address
     actions: tuple[Action, ...] = ()
     todos: tuple[Todo, ...] | None = None  # the whole list as the turn left it; None if it did not touch it
     plan: str = ""

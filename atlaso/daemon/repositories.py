@@ -1,0 +1,121 @@
+"""Keeping the memory in step with the repositories on this device: their keys, their branches and their code."""
+
+import threading
+import time
+from contextlib import suppress
+from datetime import datetime
+
+from atlaso.brain_client.api import BrainApi
+from atlaso.daemon.brains import BrainConnector
+from atlaso.daemon.loop import Loop
+from atlaso.daemon.sync_loop import SyncLoop
+from atlaso.domain.records import ALL_BANKS, Record, timestamp
+from atlaso.domain.visibility import View
+from atlaso.errors import AtlasoError, NotFound
+from atlaso.store import Store, pauses
+from atlaso.store.projects import Folder
+from atlaso.workspace import code_changes
+from atlaso.workspace.branches import Branches
+from atlaso.workspace.git import repository_at
+from atlaso.workspace.git_program import GitFailed
+
+_EVERY_SECONDS = 15  # at most, and only while hooks fire
+_MOST_NOTES = 5_000  # the latest of a project
+
+
+class Repositories:
+    def __init__(self, store: Store, brains: BrainConnector, uploader: SyncLoop) -> None:
+        self._store, self._brains, self._uploader = store, brains, uploader
+        self._looked_at = 0.0
+        self._last_seen: dict[str, object] = {}
+        self._lock = threading.Lock()
+        self.loop = Loop("looking at repositories", store.folder, self._step)
+
+    def look(self, active_since: float = 0) -> None:
+        """At every known folder, or at those in which a hook has fired since then."""
+        store = self._store
+        with self._lock:
+            roots = store.sessions.roots(active_since) if active_since else [f.root for f in store.projects.folders()]
+            store.projects.prune()
+            for root in roots:
+                store.projects.of_folder(root)
+            self._make_moves()
+            paused = pauses.read(store.folder)
+            for folder in filter(None, map(store.projects.of_folder, roots)):
+                with suppress(GitFailed):  # the notes then stay as they are
+                    if not paused.cover(folder.project):
+                        self._check(folder)
+
+    def move(self, source: str, target: str, *, lasting: bool) -> int:
+        """Gives the number of memories moved."""
+        self._uploader.flush()
+        moved = self._brain().move_project(source, target, lasting=lasting)
+        self._store.projects.follow(
+            [{"source": source, "target": target, "at": timestamp(time.time()), "lasting": lasting}]
+        )
+        self._uploader.flush()
+        moved += self._brain().move_project(source, target, lasting=lasting)  # what was captured meanwhile
+        self._store.projects.finish_move(source)
+        self._uploader.flush()
+        return moved
+
+    def _step(self) -> float | None:
+        now = time.time()
+        if 0 <= now - self._looked_at < _EVERY_SECONDS:
+            return self._looked_at + _EVERY_SECONDS - now
+        since, self._looked_at = self._looked_at or now - _EVERY_SECONDS, now
+        with suppress(AtlasoError):  # the brain is away, which the sync loop reports
+            if not self._uploader.away:
+                self.look(since)
+        return None
+
+    def _make_moves(self) -> None:
+        for source, target in self._store.projects.pending_moves().items():
+            if self._can("projects"):
+                self.move(source, target, lasting=False)
+
+    def _check(self, folder: Folder) -> None:
+        copy = self._store.copy(self._brains.account())
+        newest = copy.newest(View(ALL_BANKS, folder.project), "note", _MOST_NOTES)
+        notes = [note for note in newest if note["project"] and "team" not in note]
+        if not (notes and (repository := repository_at(folder.root))):
+            return
+        branches = Branches(repository)
+        state = (branches.refs, copy.state("cursor"), time.time() // 86_400)
+        if state == self._last_seen.get(folder.root) or not self._can("projects"):
+            return
+        tips = self._follow_branches(folder.project, repository.identity(), branches, notes)
+        for branch, tip in {"": branches.trunk() or "HEAD", **tips}.items():
+            own = [note for note in notes if note.get("branch", "") == branch]
+            for id_, details in code_changes.check(folder.root, tip, own).items() if own else ():
+                with suppress(NotFound):
+                    self._brain().amend(id_, details)
+        self._uploader.flush()
+        self._last_seen[folder.root] = state
+
+    def _follow_branches(self, project: str, clone: str, branches: Branches, notes: list[Record]) -> dict[str, str]:
+        """Gives the last commit of each branch that has notes and is still open."""
+        by_branch: dict[str, list[Record]] = {}
+        for note in notes:
+            for name in filter(None, [note.get("branch"), *(e.partition(" ")[0] for e in note.get("replaced_on", []))]):
+                by_branch.setdefault(name, []).append(note)
+        seen = [branches.updated(self._store.projects.branch(clone, name)) for name in by_branch]
+        self._store.projects.keep_branches(clone, seen)
+        tips = {}
+        for branch in seen:
+            if not branch.tip:  # it was never in this clone, so another must say
+                continue
+            own = [note for note in by_branch[branch.name] if note.get("branch") == branch.name]
+            last_note_at = max((datetime.fromisoformat(note["stated_at"]).timestamp() for note in own), default=0)
+            fate = branches.fate(branch, last_note_at)
+            if fate == "merged" or any(("abandoned_at" in note) != (fate == "abandoned") for note in own):
+                self._brain().set_branch_fate(project, branch.name, fate)
+            if fate == "open":
+                tips[branch.name] = branch.tip
+        return tips
+
+    def _can(self, capability: str) -> bool:
+        return capability in self._brain().health().get("capabilities", ())
+
+    def _brain(self) -> BrainApi:
+        return self._brains.connection().api(None, timeout=120)

@@ -1,0 +1,54 @@
+"""Where a chat is: its project, branch and package."""
+
+import os
+from typing import NamedTuple
+
+from atlaso.domain.records import NO_PROJECT
+from atlaso.hosts.base.events import Event
+from atlaso.scrubbing.cleaning import valid_unicode
+from atlaso.settings import Settings
+from atlaso.store import Store, pauses
+from atlaso.store.projects import Folder
+from atlaso.store.sessions import CaptureSettings
+from atlaso.workspace.git import repository_at
+from atlaso.workspace.project import package_of, project_root
+
+_MOST_ROOTS = 5  # whose notes are given
+
+
+class Place(NamedTuple):
+    filing: CaptureSettings
+    touches_a_pause: bool  # it can see a paused project's files, so nothing of it may be stored
+
+
+def place_of(event: Event, settings: Settings, store: Store) -> Place | None:
+    """None if all that the chat works on is paused."""
+    projects, paused = store.projects, pauses.read(store.folder)
+    began = projects.root_of_chat(event.tool, event.session, event.workspace)
+    found = [folder for folder in map(projects.of_folder, dict.fromkeys([began, *event.roots])) if folder]
+    folders = found or [Folder("", NO_PROJECT)]
+    if settings.project:
+        folders = [Folder(folders[0].root, projects.of_key(valid_unicode(settings.project)))]
+    if not (open_to_us := [folder for folder in folders if not paused.cover(folder.project)]):
+        return None
+    here = event.cwd or event.workspace
+    visited = projects.of_folder(here) if paused.projects and here != began else None
+    touches_a_pause = open_to_us != folders or bool(visited and paused.cover(visited.project))
+    root, project = open_to_us[0]
+    others = tuple(dict.fromkeys(f.project for f in open_to_us if f.project != project))[: _MOST_ROOTS - 1]
+    filing = CaptureSettings.of(settings, event.tool, project, event.session, "", "")._replace(other_projects=others)
+    return Place(
+        placed(filing, began if began and root == folders[0].root else root) if root else filing, touches_a_pause
+    )
+
+
+def placed(filing: CaptureSettings, workspace: str) -> CaptureSettings:
+    """With the root, the branch and the package of that folder."""
+    root = project_root(workspace)
+    repository = repository_at(root)
+    return filing._replace(
+        root=root,
+        branch=valid_unicode((repository and repository.branch()) or ""),
+        on_side_branch=bool(repository and repository.side_branch()),
+        package=valid_unicode(package_of(root, os.path.realpath(workspace)) or ""),
+    )
