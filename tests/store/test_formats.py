@@ -11,7 +11,9 @@ import pytest
 from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
 from atlaso.settings import Settings
-from atlaso.store import Store
+from atlaso.store import Store, schema
+from atlaso.store.database import Database
+from atlaso.store.sessions import CaptureSettings
 from atlaso.store.account import saved_account
 from tests.store.formats.record import CURSOR_HOOKS, SENT, UNANSWERED, UNSENT, lay_out
 from tests.support.sandbox import notes
@@ -57,3 +59,13 @@ def test_the_installed_hook_recalls_from_the_copy_and_all_that_waited_is_sent(re
 
     released.run("uninstall", "--yes")
     assert (released.home / ".cursor/hooks.json").read_text() == CURSOR_HOOKS
+
+
+def test_the_settings_of_a_capture_that_were_stored_by_place_are_read_by_name(tmp_path):
+    old = Database(str(tmp_path / "outbox.db"), schema.OUTBOX[:1], 1)
+    labels = json.dumps(["shop", None, ["team", "café"], True, [r"EMP-\d{6}"]])
+    old.run("INSERT INTO sessions (account, tool, session, seen_at, labels) VALUES ('a', 'codex', 's', 0, ?)", labels)
+    old.close()
+    with Store(str(tmp_path)) as store:
+        settings = store.sessions.find("a", "codex", "s").settings
+    assert settings == CaptureSettings("shop", None, ("team", "café"), True, (r"EMP-\d{6}",))
