@@ -12,9 +12,9 @@ from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
 from atlaso.settings import Settings
 from atlaso.store import Store, schema
+from atlaso.store.account import saved_account
 from atlaso.store.database import Database
 from atlaso.store.sessions import CaptureSettings
-from atlaso.store.account import saved_account
 from tests.store.formats.record import CURSOR_HOOKS, SENT, UNANSWERED, UNSENT, lay_out
 from tests.support.sandbox import notes
 
