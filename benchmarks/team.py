@@ -15,15 +15,32 @@ from unittest.mock import patch
 import numpy as np
 
 from atlaso.brain.accounts import teams, users
+from atlaso.brain.db import feed
+from atlaso.brain.db.schema import memories as table
 from atlaso.brain.memories import Memories
+from atlaso.brain.memories.clock import Clock
+from atlaso.brain.memories.drafts import draft
 from atlaso.brain.memories.requests import MAX_IDS, Briefing, Recall
 from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.domain.records import ALL_BANKS
 from atlaso.domain.tags import scope_tags
 from benchmarks.recall import SETS, read_rows
 from benchmarks.recall_time import PROJECT, notes
 from benchmarks.retrieval_rig import open_rig
 
 ALONE = 1_000
+
+
+def add_copies(rig, team: teams.Team, author: str, items: list[dict]) -> None:
+    """The team's copies alone, in bulk. The authors' own notes would lie in spaces that the reader never searches."""
+    named = {"bank": ALL_BANKS, "details": {"team": team.name, "author": author}}
+    drafts = (draft(team.id, {**item, "client_id": f"{author} {n}"}, None, Clock(None)) for n, item in enumerate(items))
+    rows = [each.row | named for each in drafts]
+    with rig.database.write() as conn:
+        for seq, row in enumerate(rows, feed.next_seq(conn, team.id, len(rows))):
+            row["seq"] = seq
+        pks = dict(conn.execute(table.insert().returning(table.c.id, table.c.pk), rows).all())
+        rig.retrieval.added(conn, [row | {"pk": pks[row["id"]]} for row in rows])
 
 
 def main() -> None:
@@ -47,14 +64,19 @@ def main() -> None:
         memories, team = Memories(rig.database, rig.retrieval), teams.add(rig.database, f"team-{time.time_ns()}")
         rig.store(alone := rig.new_user(), items[:ALONE])
         members = [users.add(rig.database, f"{team.name}-{number}", None) for number in range(options.members)]
+        places = [PROJECT, *(f"{PROJECT}-{other}" for other in range(1, options.projects))]
         for number, member in enumerate(members):
-            own = items[number : options.shared : options.members]
-            places = [PROJECT, *(f"{PROJECT}-{other}" for other in range(1, options.projects))]
-            rig.store(member.id, [{**note, "tags": scope_tags("project", dice.choice(places))} for note in own])
             teams.add_member(rig.database, team, member, is_maintainer=False)
+            own = items[number : options.shared : options.members]
+            own = [{**note, "tags": scope_tags("project", dice.choice(places))} for note in own]
+            if number:
+                add_copies(rig, team, member.name, own)
+                continue
+            rig.store(member.id, own)
             ids = [row["id"] for row in rig.rows(member.id).values()]
             for first in range(0, len(ids), MAX_IDS):
                 memories.team_notes.share(member.id, team.name, ids[first : first + MAX_IDS])
+        rig.retrieval.wake()
         rig.store(team.id, [])
 
         def recall(user: str, prompt: str) -> None:
