@@ -83,3 +83,30 @@ def test_removing_a_user_leaves_nothing_of_them_and_all_of_the_others(brain, ada
     for trace in (ada.user_id, "zanzibar", "okapi"):
         assert trace not in rows
         assert trace.encode() not in files
+
+
+def test_a_team_is_made_changed_and_removed_and_remove_user_says_what_stays(brain, ada, database_url):
+    bob = brain.user("bob")
+    run(database_url, "add-team", " Shop ", "--require-approval")
+    run(database_url, "set-team", "shop", "--no-approval")
+    run(database_url, "add-member", "shop", "ada")
+    run(database_url, "add-member", "SHOP", "Bob", "--maintainer")
+    for person in (ada, bob):
+        person.ask("/v1/teams/shop/share", ids=[person.add(f"From {person.user_id}.", project="p")])
+    assert run(database_url, "list-teams") == "shop  2 notes\n  ada\n  bob (maintainer)\n"
+    assert "team:" not in run(database_url, "list-users")
+
+    assert "The team shop keeps the 1 note that ada shared" in run(database_url, "remove-user", "ada", "--yes")
+    assert "(ada, team shop)" in bob.read("/v1/ambient", project="p", teams=True)["block"]
+    another = brain.user("ada")
+    run(database_url, "add-member", "shop", "ada")
+    left = another.ask("/v1/search", project="p", teams=True)["results"][-1]
+    assert (left["author"], another.post("/v1/memories/unshare", json={"ids": [left["id"]]}).status_code) == (
+        "ada",
+        400,
+    )
+
+    run(database_url, "remove-team", "shop", "--yes")
+    assert [record["text"] for record in bob.ask("/v1/search", project="p", teams=True)["results"]] == [
+        f"From {bob.user_id}."
+    ]

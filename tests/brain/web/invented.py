@@ -3,7 +3,7 @@
 import random
 import time
 
-from atlaso.brain.accounts import devices
+from atlaso.brain.accounts import devices, teams, users
 from atlaso.domain import episodes
 from atlaso.domain.records import record_id, timestamp
 from tests.support.brain import item
@@ -44,14 +44,34 @@ CHAT = episodes.join(
 DETAILS = {
     "The checkout": {"type": "gotcha", "writer": "session", "sources": [record_id("chat")]},
     "We decided": {"type": "decision", "writer": "session"},
-    "I prefer": {"type": "preference"},
+    "I prefer": {"type": "preference", "writer": "user"},
     "We moved": {"type": "decision", "writer": "gate"},
     "The staging": {"type": "environment", "writer": "agent"},
     "The handbook": {"type": "convention", "writer": "session"},
     "Run database": {"type": "command"},
 }  # fmt: skip
+TEAM_NOTES = [
+    ("noor", 1.2, SHOP, "constraint", "Product images must stay under 200 KB, or the CDN serves them without caching."),
+    ("tomas", 28, BILLING, "environment", "The staging database listens on port 6432, behind PgBouncer."),
+    ("tomas", 0.5, BILLING, "convention", "Name each migration after its ticket, such as 0412_credit_notes."),
+]
 REPLACED = "We install packages with npm in this repository."
 CURRENT = RECORDS[9][-1]
+
+
+def add_team(brain, ada, ids):
+    """Ada maintains it. She and two others have shared notes, one waits for her, and one disputes hers."""
+    team, people = (
+        teams.add(brain.database, "fernhill"),
+        {"ada": ada, "noor": brain.user("noor"), "tomas": brain.user("tomas")},
+    )
+    for name in people:
+        teams.add_member(brain.database, team, users.named(brain.database, name), is_maintainer=name == "ada")
+    ada.ask("/v1/teams/fernhill/share", ids=[ids[RECORDS[7][-1]]])
+    for name, hours, project, type_, text in TEAM_NOTES:
+        teams.configure(brain.database, team, needs_approval=text == TEAM_NOTES[-1][-1])
+        said = {"type": type_, "captured_at": timestamp(time.time() - hours * HOUR)}
+        people[name].ask("/v1/teams/fernhill/share", ids=[people[name].add(text, project=project, **said)])
 
 
 def fill(api, database):

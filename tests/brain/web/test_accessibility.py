@@ -27,6 +27,7 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(site, page, axe, lo
 
     check("/")
     ids = invented.fill(site.ada, site.database)
+    invented.add_team(site, site.ada, ids)
     site.ada.add("staging_" * 40, project="p" * 200, session="s" * 200)
     code = ask_for_code(site.client(), label="x" * 100, tool="cline", restore_tool="cline")["user_code"]
     for path in (
@@ -34,6 +35,7 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(site, page, axe, lo
         "/session?id=checkout",
         "/rules",
         "/review",
+        "/team",
         "/overview",
         "/devices",
         "/?q=staging+npm&kind=all",
