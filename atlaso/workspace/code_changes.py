@@ -5,12 +5,13 @@ ignored file, or code that this clone has yet to pull.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from atlaso.domain.records import Details, Record
+from atlaso.domain.records import Details, Record, digest
 from atlaso.domain.review import looked_at
 from atlaso.workspace.git_program import run_git
 
@@ -23,6 +24,8 @@ _CODE_LIKE = re.compile(r"[a-zA-Z]_[a-zA-Z]|^[a-z]{2,}[A-Z][a-z]|[a-z][A-Z][a-z]
 _HUMPED = re.compile(r"[a-z][A-Z]")
 _ABOUT_ABSENCE = re.compile(r"\b(?:remov|delet|dropp|renam|replac|deprecat|no longer|instead of|(?:never|not|n't) use)")
 
+_in_step = deque[str](maxlen=100)  # the latest checks that found nothing to change
+
 
 class _Change(NamedTuple):
     at: int
@@ -32,9 +35,18 @@ class _Change(NamedTuple):
 
 def check(root: str, ref: str, notes: Sequence[Record]) -> dict[str, Details]:
     """By id, the new `files`, `moved` and `missing` of each note for which one of them has changed."""
-    history = _History(root, ref, notes)
+    tip, at = run_git(root, "log", "-1", "--format=%H %ct", ref, "--").split()
+    notes = [note for note in notes if _since(note) <= int(at)]
+    # New notes are later than the tip, so between commits nothing is read again.
+    state = digest(tip, [(note["id"], note["text"], note.get("files"), note.get("missing")) for note in notes])
+    if not notes or state in _in_step:
+        return {}
+    history = _History(root, tip, notes)
     found = {note["id"]: (note, history.details_of(note)) for note in notes}
-    return {id_: new for id_, (note, new) in found.items() if any(new.get(key) != note.get(key, []) for key in new)}
+    changed = {id_: new for id_, (note, new) in found.items() if any(new.get(key) != note.get(key, []) for key in new)}
+    if not changed:
+        _in_step.append(state)
+    return changed
 
 
 def symbols_in(text: str) -> list[str]:
