@@ -7,19 +7,20 @@ ignored file, or code that this clone has yet to pull.
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from atlaso.domain.records import Details, Record, digest
 from atlaso.domain.review import looked_at
-from atlaso.workspace.git_program import run_git
+from atlaso.workspace.git_program import GitFailed, run_git
 
 COMMITS_FOR_FILES, COMMITS_FOR_SYMBOLS = 2_000, 200  # the latest; what was found earlier stays with the note
 MOVED = " is now "
-_MOST_SYMBOLS = 1_000
+_MOST_SYMBOLS = 500
 _FILE = re.compile(r"(?<![\w./-])(?:\./)?([\w.@-]+(?:/[\w.@-]+)*\.\w+)")
-_SYMBOL = re.compile(r"(?<![\w./-])(?:\w+\.)*([A-Za-z_]\w{3,})(?!\w|[./-]\w)(\()?", re.ASCII)
+_SYMBOL = re.compile(r"(?<![\w./-])(?:\w+\.)*([A-Za-z_]\w{3,})(?!\w|[./-]\w)(\(\))?", re.ASCII)
 _CODE_LIKE = re.compile(r"[a-zA-Z]_[a-zA-Z]|^[a-z]{2,}[A-Z][a-z]|[a-z][A-Z][a-z]+[A-Z]")
 _HUMPED = re.compile(r"[a-z][A-Z]")
 _ABOUT_ABSENCE = re.compile(r"\b(?:remov|delet|dropp|renam|replac|deprecat|no longer|instead of|(?:never|not|n't) use)")
@@ -61,6 +62,7 @@ def symbols_in(text: str) -> list[str]:
 class _History:
     def __init__(self, root: str, ref: str, notes: Sequence[Record]) -> None:
         self._root, self._ref, self._notes = root, ref, notes
+        self._oldest = f"--max-age={min(map(_since, notes))}"
 
     def details_of(self, note: Record) -> Details:
         since, anchors = _since(note), note.get("files", [])
@@ -106,7 +108,7 @@ class _History:
     def _last_change(self) -> dict[str, _Change]:
         last: dict[str, _Change] = {}
         options = (f"-{COMMITS_FOR_FILES}", "--name-status", "--find-renames", "-z")
-        for at, body in self._commits(*options):
+        for at, body in self._commits(*options, self._oldest, self._ref):
             fields = iter(body.strip("\0\n").split("\0"))
             for status, path in zip(fields, fields, strict=False):
                 if status[0] == "R":
@@ -134,11 +136,11 @@ class _History:
         wanted = list(dict.fromkeys(name for note in self._notes for name in symbols_in(note["text"])))[:_MOST_SYMBOLS]
         edits: dict[str, tuple[int, str]] = {}
         names = set(wanted)
-        for at, patch in self._commits(f"-{COMMITS_FOR_SYMBOLS}", "--patch", "--unified=0") if names else ():
+        for at, patch in self._patches(wanted) if names else ():
             for sign in "+-":
-                lines = " ".join(re.findall(rf"(?m)^[{sign}](?![{sign}]{{2}} )(.*)", patch))
-                for name in names.intersection(re.findall(r"\w+", lines)):
-                    edits.setdefault(name, (at, sign))
+                for line in re.finditer(rf"(?m)^[{sign}](?![{sign}]{{2}} ).{{,1000}}", patch):
+                    for name in names.intersection(re.findall(r"\w+", line[0])):
+                        edits.setdefault(name, (at, sign))
         return edits
 
     @cached_property
@@ -150,11 +152,19 @@ class _History:
                 removed.pop(name, None)
         return removed
 
+    def _patches(self, symbols: Sequence[str]) -> Iterator[tuple[int, str]]:
+        """Of the files that touch one of them, and a few commits at a time, since a patch can be of any size."""
+        latest = ("--first-parent", f"-{COMMITS_FOR_SYMBOLS}", self._oldest, self._ref, "--")
+        commits = run_git(self._root, "rev-list", *latest).split()
+        for first in range(0, len(commits), 10):
+            some = ("--no-walk=unsorted", *commits[first : first + 10])
+            with suppress(GitFailed):  # a partial clone lacks old contents, and still knows of its files
+                yield from self._commits("--patch", "--unified=0", f"-G{'|'.join(symbols)}", *some)
+
     def _commits(self, *options: str) -> Iterator[tuple[int, str]]:
         """Newest first. A merge is one change, dated when it reached this branch."""
-        since = f"--max-age={min(map(_since, self._notes))}"
-        shown = ("--first-parent", "--diff-merges=first-parent", "--format=%x01%ct%x02", since, *options)
-        for commit in re.split(r"\x01(?=\d+\x02)", run_git(self._root, "log", *shown, self._ref, "--"))[1:]:
+        shown = ("--first-parent", "--diff-merges=first-parent", "--format=%x01%ct%x02", *options)
+        for commit in re.split(r"\x01(?=\d+\x02)", run_git(self._root, "log", *shown, "--"))[1:]:
             at, _, body = commit.partition("\x02")
             yield int(at), body
 

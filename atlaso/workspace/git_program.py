@@ -21,6 +21,7 @@ _COMMANDS: dict[str, tuple[str, ...]] = {
 _OVERRIDES = (
     *("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.quotePath=false", "protocol.allow=never"),
     *("format.pretty=medium", "log.showSignature=false", "log.diffMerges=separate", "log.follow=false"),
+    "core.bigFileThreshold=256k",  # a larger file counts as binary, so that its patch is not read into memory
 )
 _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "none",  # a partial clone would fetch what it lacks, through a program that its config names
