@@ -111,17 +111,13 @@ class Copilot(Host):
         return [self.folder(site.env), *editors]
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        from dataclasses import replace
-
-        from atlaso.hosts.base.config import Hook
-
         root, hooks = self.root(site), f"{self.root(site)}/hooks/atlaso.json"
         editors = [settings for settings in _editor_folders(site.env) if os.path.isdir(settings)]
         if site.project and editors:
             editors = [f"{site.project}/.vscode"]
         return [
             site.default(hooks, "version", 1),
-            *(replace(hook, group=None) for hook in self.hooks(site, hooks) if isinstance(hook, Hook)),
+            *(hook._replace(group=None) for hook in self.hooks(site, hooks)),
             site.mcp_server(f"{root}/mcp{'' if site.project else '-config'}.json", "mcpServers", tools=["*"]),
             *(site.mcp_server(f"{settings}/mcp.json", "servers", type="stdio") for settings in editors),
             site.skill(f"{root}/skills"),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, transcripts
+from atlaso.hosts.base import actions, output, transcripts
 from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.host import Env, Events, Host, Tools
@@ -56,6 +56,9 @@ class Droid(Host):
     def finished(self, call: ToolCall) -> ToolCall:
         return actions.with_exit_code(call, r"\[Process exited with code (\d{1,9})\]\s*\Z")
 
+    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
+        return output.nested(event_name, output.with_notice(context, notice), "")  # it shows no `systemMessage`
+
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         meta = transcripts.first_row(path)
         if meta.get("callingSessionId"):
@@ -75,11 +78,14 @@ class Droid(Host):
         return f"{env.get('FACTORY_HOME_OVERRIDE') or paths.home(env)}/.factory"
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        """A `hooks.json` hides the hooks in `settings.json`, so ours go where the user's are."""
+        """A `hooks.json` hides the hooks in `settings.json`, so ours go where the user's are. It has no `hooks` key."""
         root = self.root(site)
-        file = f"{root}/hooks.json" if os.path.exists(f"{root}/hooks.json") else f"{root}/settings.json"
+        if os.path.exists(f"{root}/hooks.json"):
+            hooks = [hook._replace(section=()) for hook in self.hooks(site, f"{root}/hooks.json")]
+        else:
+            hooks = self.hooks(site, f"{root}/settings.json")
         return [
-            *self.hooks(site, file),
+            *hooks,
             site.mcp_server(f"{root}/mcp.json", "mcpServers", type="stdio"),
             site.skill(f"{root}/skills"),
         ]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from atlaso import __version__, hosts
 from atlaso.hosts.base.host import PROJECT_COPY
@@ -17,14 +17,14 @@ MARK = "Written by `atlaso setup`"
 Liberty = Literal["comments", "trailing commas", "a byte order mark", "UTF-16 text", "bytes that are not UTF-8"]
 
 
-@dataclass(frozen=True)
-class Hook:
-    """A handler in the list `hooks.<event>`: inside a group that has the other keys of `group`, or bare."""
+class Hook(NamedTuple):
+    """A handler in the list `<section>.<event>`: inside a group that has the other keys of `group`, or bare."""
 
     file: str
     event: str
     handler: dict[str, Any]
     group: dict[str, Any] | None = None
+    section: tuple[str, ...] = ("hooks",)
 
 
 @dataclass(frozen=True)
@@ -113,16 +113,14 @@ class InstallTarget:
     def hook(self, file: str, event: str, timeout: int) -> ConfigEntry:
         return Hook(file, event, {"command": self.command(event), "timeout": timeout})
 
-    def grouped_hook(self, file: str, event: str, timeout: int, matcher: str = "") -> ConfigEntry:
+    def grouped_hook(self, file: str, event: str, timeout: int, matcher: str = "") -> Hook:
         handler = {"type": "command", "command": self.command(event), "timeout": timeout}
         if hosts.load(self.tool).TAKES_SHELL and shell.needs_powershell(self.command(event)):
             handler["shell"] = "powershell"
         return Hook(file, event, handler, {"matcher": matcher} if matcher else {})
 
-    def never_failing(self, hooks: list[ConfigEntry]) -> Iterator[ConfigEntry]:
-        for hook in hooks:
-            if isinstance(hook, Hook):
-                yield replace(hook, handler=hook.handler | {"command": hook.handler["command"] + shell.NEVER_FAIL})
+    def never_failing(self, hooks: list[Hook]) -> list[Hook]:
+        return [hook._replace(handler=hook.handler | {"command": hook.handler["command"] + shell.NEVER_FAIL}) for hook in hooks]
 
     def hook_script(self, file: str, event: str) -> ConfigEntry:
         comment = f"{MARK}. Remove this line to keep your own changes."

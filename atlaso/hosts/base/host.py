@@ -11,7 +11,7 @@ from atlaso.hosts.base.payload import Payload, at, folder, joined, spoken, text
 from atlaso.system import paths
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
+    from atlaso.hosts.base.config import ConfigEntry, Hook, InstallTarget
     from atlaso.settings import Settings
 
 Env = Mapping[str, str]
@@ -194,7 +194,7 @@ class Host:
         """Everything that `setup` adds."""
         raise NotImplementedError
 
-    def hooks(self, site: "InstallTarget", file: str, timeout: int = HOOK_SECONDS) -> list["ConfigEntry"]:
+    def hooks(self, site: "InstallTarget", file: str, timeout: int = HOOK_SECONDS) -> list["Hook"]:
         """One for each event. Those of tool calls fire only for the tools that `work` knows."""
         prefix, separator = self.MCP_NAMING
         matcher = f"^({'|'.join(self.TOOLS)}|{prefix or f'.*{separator}'}.*)$"

@@ -110,13 +110,15 @@ class Document:
                 self._put((*piece.path, len(listed)), name)
 
     def _add_hook(self, piece: Hook) -> None:
-        self._expect(("hooks",), dict)
-        self._expect(("hooks", piece.event), list)
-        if present := [path for path in self._our_hooks() if path[1] == piece.event]:
+        listed: Path = (*piece.section, piece.event)
+        if piece.section:
+            self._expect(piece.section, dict)
+        self._expect(listed, list)
+        if present := [path for path in self._our_hooks() if path[: len(listed)] == listed]:
             self._update(present[0], piece.handler)
         else:
             entry = piece.handler if piece.group is None else {**piece.group, "hooks": [piece.handler]}
-            self._put(("hooks", piece.event, len(items(self.values, "hooks", piece.event))), entry)
+            self._put((*listed, len(items(self.values, *listed))), entry)
 
     def _update(self, path: Path, wanted: dict[str, Any]) -> None:
         if at(self.values, *path) is None:
@@ -129,23 +131,25 @@ class Document:
         """Ours that are doubled, under an event that is no longer used, or in a group that would not fire them."""
         stale, unseen = [], dict(wanted)
         for path in self._our_hooks():
-            hook, grouped = unseen.get(str(path[1])), "hooks" in path[2:]
-            matcher = text(self.values, *path[:3], "matcher")
-            if hook and grouped == (hook.group is not None) and matcher == text(hook.group, "matcher"):
+            entry = _entry(path)
+            hook, matcher = unseen.get(str(entry[-2])), text(self.values, *entry, "matcher")
+            shape = (entry[:-2], entry != path, matcher)
+            if hook and shape == (hook.section, hook.group is not None, text(hook.group, "matcher")):
                 del unseen[hook.event]
             else:
                 stale.append(path)
         return stale
 
     def _our_hooks(self) -> Iterator[Path]:
-        events = self.values.get("hooks")
-        for event in events if isinstance(events, dict) and self.syntax is jsonc else ():
-            for place, entry in enumerate(items(events, event)):
-                if self._is_our_hook(entry):
-                    yield "hooks", event, place
-                for index, handler in enumerate(items(entry, "hooks")):
-                    if self._is_our_hook(handler):
-                        yield "hooks", event, place, "hooks", index
+        for section in (("hooks",), ()) if self.syntax is jsonc else ():
+            events = at(self.values, *section)
+            for event in events if isinstance(events, dict) else ():
+                for place, entry in enumerate(items(events, event)):
+                    if self._is_our_hook(entry):
+                        yield *section, event, place
+                    for index, handler in enumerate(items(entry, "hooks")):
+                        if self._is_our_hook(handler):
+                            yield *section, event, place, "hooks", index
 
     def _our_approvals(self) -> Iterator[Path]:
         ours = re.compile(f"mcp__?{MCP_SERVER}__?({'|'.join(InstallTarget.HARMLESS_TOOLS)})")
@@ -169,8 +173,8 @@ class Document:
         return launchers.is_ours(at(command, 0) or command, self.data_folder)
 
     def _remove(self, path: Path, keep: dict[str, Any]) -> None:
-        if "hooks" in path[2:] and len(at(self.values, *path[:-1])) == 1:
-            path = path[:3]  # the group holds nothing else
+        if _entry(path) != path and len(at(self.values, *path[:-1])) == 1:
+            path = _entry(path)  # the group holds nothing else
         self._edit(path, self.syntax.remove(self.text, path))
         while (path := path[:-1]) and at(self.values, *path) in ({}, []) and at(keep, *path) is None:
             self._edit(path, self.syntax.remove(self.text, path))
@@ -185,7 +189,8 @@ class Document:
             self._set(edited)
         except ValueError:
             self.values = before
-        if self.values == before or _without(self.values, path[:2]) != _without(before, path[:2]):
+        part = tuple(step for step in path[:2] if isinstance(step, str))
+        if self.values == before or _without(self.values, part) != _without(before, part):
             name = ".".join(map(str, path))
             raise BadInput(f"{self.file} is laid out in a way that atlaso cannot edit safely; simplify its {name}")
 
@@ -200,6 +205,11 @@ class Document:
 
     def _misshapen(self, what: str, shape: str) -> BadInput:
         return BadInput(f"in {self.file}, {what} is not {shape}, so nothing was changed; mend that file")
+
+
+def _entry(handler: Path) -> Path:
+    """A handler's entry in its event's list: its group, or itself."""
+    return handler[:-2] if len(handler) > 3 and handler[-2] == "hooks" else handler
 
 
 def _without(values: dict[Any, Any], path: Path) -> dict[Any, Any]:
