@@ -75,6 +75,7 @@ class ClaudeCode(Host):
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         queue: list[str] = []
         turn = PastTurn(transcripts.stem(path), "", "")
+        taken_in = ""  # some releases write such a message as a queue entry and as an attachment
         command = None  # a slash command, until the next row shows that it was meant for the model
         for row in transcripts.rows(path, start, lambda line: any(marker in line for marker in _MARKERS)):
             if any(map(row.get, _NOT_SAID)) or row.get("type") == "progress" or (session and "forkedFrom" in row):
@@ -89,8 +90,9 @@ class ClaudeCode(Host):
             if command and content:
                 yield turn if joined(content).startswith("<local-command-std") else command
                 command = None
-            if meanwhile := spoken(_typed_meanwhile(row, queue)):
+            if (meanwhile := spoken(_typed_meanwhile(row, queue))) and meanwhile != taken_in:
                 yield turn._replace(prompt=meanwhile)
+            taken_in = meanwhile or ("" if row.get("type") == "assistant" else taken_in)
             results = list(transcripts.blocks(content, moment))
             if row.get("type") == "assistant" and at(row, "message", "model") != "<synthetic>":
                 yield spoken(content)
@@ -139,7 +141,7 @@ def _typed_meanwhile(row: Payload, queue: list[str]) -> object:
             queue.clear()
         case "dequeue" | "remove" as operation if queue:
             waited = queue.pop(0)
-            return waited if operation == "remove" and "reason" not in row else ""  # with one, an attachment follows
+            return waited if operation == "remove" and "reason" not in row else ""  # else an attachment says if it was
     return ""
 
 

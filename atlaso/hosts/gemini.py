@@ -44,7 +44,7 @@ class GeminiFamily(Host):
 
     def finished(self, call: ToolCall) -> ToolCall:
         """The model is shown a form, with a line for the output and one for each fact about the process."""
-        form = call.output.partition("\n</untrusted_context>")[0]
+        form = re.sub(r"(\nProcess Group PGID: .*)(?s:.*)", r"\1", call.output.partition("\n</untrusted_context>")[0])
         if not (start := re.search("(?m)^Output: ", form)):
             return call
         facts = re.compile(r"(?:\n(?:Error|Exit Code|Signal|Background PIDs|Process Group PGID): .*)+\Z")

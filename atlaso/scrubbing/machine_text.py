@@ -14,9 +14,11 @@ _HARNESS_TAGS = words(
     ide_selection ide_diagnostics environment_context environment_details user_instructions user_shell_command
     turn_aborted subagent_notification collaboration_mode hook_context session_context loaded_context state_snapshot
     attached_files open_and_recently_viewed_files agent_transcripts explicit_instructions skills_instructions
+    agent-notification in-app-browser-context qwen:user-prompt-submit-context mode_notice current_datetime user_info
+    manually_attached_skills cursor_commands code_selection
     """
 )
-_PROMPT_WRAPPERS = ("user_query", "user_input", "user_message")
+_PROMPT_WRAPPERS = ("user_query", "user_input", "user_message", "user_command")
 # A whole message that a host wrote in the user's name.
 _HARNESS_OPENINGS = (
     "[SYSTEM]",
@@ -30,6 +32,7 @@ _HARNESS_OPENINGS = (
     "Another language model started to solve this problem",
     "This is the Gemini CLI. We are setting up the context",
     "Read HEARTBEAT.md",
+    "Generate a file named AGENTS.md that serves as a contributor guide",
 )
 _HARNESS_MESSAGES = (
     "HEARTBEAT",
@@ -38,7 +41,7 @@ _HARNESS_MESSAGES = (
     "[Request interrupted by user]",
     "[Request interrupted by user for tool use]",
 )
-_TAG = r"(<|&lt;)(/?)([A-Za-z][\w-]{4,40}+)(?:[ \t](?:(?!&gt;)[^<>\n]){0,300}+)?(?:>|&gt;)"
+_TAG = r"(<|&lt;)(/?)([A-Za-z][\w:-]{4,40}+)(?:[ \t](?:(?!&gt;)[^<>\n]){0,300}+)?(?:>|&gt;)"
 
 
 def strip_machine_text(text: str) -> str:

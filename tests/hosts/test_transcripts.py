@@ -4,12 +4,16 @@ import shutil
 import sqlite3
 import tracemalloc
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+import zstandard
 
 from atlaso import hosts
 from atlaso.errors import BadInput
 from atlaso.hosts.base import transcripts
+from atlaso.system import paths
+from tests.hosts.sessions import write_database
 from tests.support.payloads import PAYLOADS, recorded
 
 PROMPT, REPLY, PROJECT = "Fix the greeting in a.txt", "Changed the greeting.", "/home/dev/project"
@@ -137,15 +141,8 @@ def test_geminis_older_single_document_is_read(tmp_path):
 
 def test_opencodes_history_is_a_database(tmp_path):
     tables, path = recorded("opencode", "transcript"), tmp_path / "opencode.db"
-    with closing(sqlite3.connect(path)) as database, database:
-        for name in ("message", "part"):
-            database.execute(f"CREATE TABLE {name} ({', '.join(tables[name][0])})")
-            rows = [row | {"data": json.dumps(row["data"])} for row in tables[name]]
-            database.executemany(f"INSERT INTO {name} VALUES ({', '.join(':' + key for key in rows[0])})", rows)
-        session = tables["message"][0]["session_id"]
-        database.execute(
-            "CREATE TABLE session AS SELECT ? id, 0 time_created, NULL parent_id, ? directory", (session, PROJECT)
-        )
+    write_database(path, tables, PROJECT)
+    session = tables["message"][0]["session_id"]
     assert [turn[:5] for turn in read("opencode", path)] == [
         (session, PROMPT, REPLY, tables["message"][0]["id"], PROJECT)
     ]
@@ -174,3 +171,78 @@ def test_a_large_transcript_takes_little_memory(tool, tmp_path):
 def test_a_row_past_the_limit_is_skipped_and_the_rest_read(tmp_path):
     path = jsonl(tmp_path / "rows.jsonl", [{"n": 1}, {"image": "x" * transcripts.MAX_ROW}, {"n": 2}])
     assert list(transcripts.rows(str(path))) == [{"n": 1}, {"n": 2}]
+
+
+def test_a_packed_rollout_reads_like_the_plain_one_and_a_damaged_one_is_named(temporary_home):
+    plain = place(temporary_home, "codex")
+    turns, packed = read("codex", plain), plain.with_suffix(".jsonl.zst")
+    packed.write_bytes(zstandard.compress(plain.read_bytes()))
+    plain.unlink()
+    assert list(hosts.load("codex").find_transcripts({"HOME": str(temporary_home)})) == [str(packed)]
+    assert read("codex", packed) == turns
+    packed.write_bytes(b"not packed")
+    with pytest.raises(BadInput, match=r"\.zst"):
+        read("codex", packed)
+
+
+def key_values(path, table, values):
+    path.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(f"CREATE TABLE {table} (key TEXT UNIQUE, value BLOB)")
+        database.executemany(f"INSERT INTO {table} VALUES (?, ?)", [(k, json.dumps(v)) for k, v in values.items()])
+
+
+def test_cursors_older_chats_are_read_from_the_editors_database_unless_they_have_a_transcript(temporary_home):
+    settings = Path(paths.app_config({"HOME": str(temporary_home)})) / "Cursor/User"
+    said = [{"type": 1, "text": PROMPT, "createdAt": "2026-01-02T03:04:05Z"}, {"type": 2, "text": REPLY}]
+    chats = {
+        "composerData:a": {"fullConversationHeadersOnly": [{"bubbleId": "z"}, {"bubbleId": "gone"}, {"bubbleId": "b"}]},
+        "bubbleId:a:z": said[0],
+        "bubbleId:a:b": said[1],
+        "composerData:empty": None,
+        "composerData:inline": {"conversation": said},
+        "composerData:3f1c9a52": {"conversation": said},
+    }
+    key_values(database := settings / "globalStorage/state.vscdb", "cursorDiskKV", chats)
+    listed = {"composer.composerData": {"allComposers": [{"composerId": "a"}]}}
+    key_values(settings / "workspaceStorage/9/state.vscdb", "ItemTable", listed)
+    (settings / "workspaceStorage/9/workspace.json").write_text('{"folder": "file:///work/my%20shop"}')
+    place(temporary_home, "cursor")
+    assert str(database) in hosts.load("cursor").find_transcripts({"HOME": str(temporary_home)})
+    assert [turn[:6] for turn in read("cursor", database)] == [
+        ("a", PROMPT, REPLY, None, "/work/my shop", 1767323045),
+        ("inline", PROMPT, REPLY, None, None, 1767323045),
+    ]
+
+
+def test_the_older_tasks_of_clines_extension_are_read(temporary_home):
+    storage = Path(paths.app_config({"HOME": str(temporary_home)})) / "Code/User/globalStorage/saoudrizwan.claude-dev"
+    shown = [("text", PROMPT), ("api_req_started", "{}"), ("completion_result", REPLY), ("user_feedback", "Use tabs")]
+    files = {
+        "tasks/17/ui_messages.json": [{"ts": 17, "type": "say", "say": say, "text": text} for say, text in shown],
+        "state/taskHistory.json": [{"id": "17", "cwdOnTaskInitialization": PROJECT}],
+    }
+    for name, content in files.items():
+        (storage / name).parent.mkdir(parents=True)
+        (storage / name).write_text(json.dumps(content))
+    (path,) = hosts.load("cline").find_transcripts({"HOME": str(temporary_home)})
+    assert [(t.prompt, t.reply, t.workspace) for t in read("cline", path)] == [
+        (PROMPT, REPLY, PROJECT),
+        ("Use tabs", "", PROJECT),
+    ]
+
+
+def test_opencode_2_keeps_version_1s_tables_and_each_session_is_read_once(tmp_path):
+    tables, path = recorded("opencode", "transcript"), tmp_path / "opencode.db"
+    write_database(path, tables, PROJECT)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("CREATE TABLE session_v2 AS SELECT * FROM session")
+        database.execute("CREATE TABLE session_message (id, session_id, type, seq, time_created, data)")
+        assert [turn.prompt for turn in read("opencode", path)] == [PROMPT]
+        rows = [("user", {"text": "Again"}), ("assistant", {"content": [{"type": "text", "text": REPLY}]})]
+        for seq, (role, data) in enumerate(rows):
+            database.execute(
+                "INSERT INTO session_message SELECT ?, id, ?, ?, 1, ? FROM session", (seq, role, seq, json.dumps(data))
+            )
+    assert [(turn.prompt, turn.reply) for turn in read("opencode", path)] == [("Again", REPLY)]
+    assert list(hosts.load("opencode").read_transcript(str(path), 0, "another")) == []

@@ -45,6 +45,13 @@ class Driver:
     def executable(cls):
         return min(INSTALLS.glob(cls.program), default=None)
 
+    @classmethod
+    def version(cls):
+        pins = json.loads(
+            (ROOT / "tests/real_hosts/versions" / cls.program.partition("/")[0] / "package.json").read_bytes()
+        )
+        return min((pins.get("dependencies") or pins["optionalDependencies"]).values())
+
     def prepare(self):
         """What a user does once, after `atlaso setup`."""
 

@@ -1,5 +1,6 @@
 """What is worth knowing of a tool call: never a file's contents, and never a call to atlaso itself."""
 
+import os
 import re
 from typing import Literal, NamedTuple
 
@@ -127,12 +128,16 @@ def _files_read(script: str) -> tuple[tuple[str, ...], bool]:
             commands.append([])
         else:
             commands[-1].append(word.strip("'\""))
-    files, only_reads = [], True
+    files, only_reads, folder = [], True, ""
     for program, *arguments in filter(None, commands):
         if program in _READERS and not any(word.startswith((">", "-i", "--in-place")) for word in arguments):
             names = [word for word in arguments if not word.startswith(("-", "+")) and not word.isdigit()]
-            files += [name for name in names[program == "sed" :] if not re.search(r"[<>*$`]", name)]
-        elif program != "cd":
+            files += [
+                os.path.join(folder, name) for name in names[program == "sed" :] if not re.search(r"[<>*$`]", name)
+            ]
+        elif program == "cd":
+            folder = os.path.join(folder, *arguments[:1])
+        else:
             only_reads = False
     return tuple(dict.fromkeys(files)), only_reads and bool(files)
 

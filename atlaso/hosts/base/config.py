@@ -1,8 +1,8 @@
 """The words in which a host module describes its config. Only the installer imports this at run time."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -120,7 +120,10 @@ class InstallTarget:
         return Hook(file, event, handler, {"matcher": matcher} if matcher else {})
 
     def never_failing(self, hooks: list[Hook]) -> list[Hook]:
-        return [hook._replace(handler=hook.handler | {"command": hook.handler["command"] + shell.NEVER_FAIL}) for hook in hooks]
+        return [
+            hook._replace(handler=hook.handler | {"command": hook.handler["command"] + shell.NEVER_FAIL})
+            for hook in hooks
+        ]
 
     def hook_script(self, file: str, event: str) -> ConfigEntry:
         comment = f"{MARK}. Remove this line to keep your own changes."

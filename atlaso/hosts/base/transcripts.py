@@ -9,7 +9,6 @@ from contextlib import closing, contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
-from atlaso.domain.times import seconds_of
 from atlaso.errors import BadInput
 from atlaso.hosts.base import typed
 from atlaso.hosts.base.actions import ToolCall
@@ -183,6 +182,7 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
 
 def seconds(moment: object) -> float | None:
     """From ISO 8601, or from milliseconds since 1970."""
+    from atlaso.domain.times import seconds_of  # most hooks need no date
 
     try:
         value = moment / 1000 if isinstance(moment, int | float) else seconds_of(str(moment), local=True)

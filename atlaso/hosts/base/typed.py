@@ -35,7 +35,7 @@ def split_plan(prompt: str) -> tuple[str, str]:
 
 def said_in_result(call: ToolCall) -> list[tuple[str, str]]:
     """What the user typed when refusing a call or answering its questions, each with what it was an answer to."""
-    if refused := re.match(_REFUSED, call.output):
+    if (call.failed or "plan" in call.name) and (refused := re.match(_REFUSED, call.output)):
         subject = first_text(call.given, "command", "file_path", "filePath", "path").partition("\n")[0][:200]
         words = re.split(r"\n+Note: The user's next message", call.output[refused.end() :])[0]
         return [(words, f"I had asked leave for {call.name or 'a tool call'} {subject}".strip() + ".")]
@@ -43,11 +43,11 @@ def said_in_result(call: ToolCall) -> list[tuple[str, str]]:
 
 
 def _answers(call: ToolCall) -> list[tuple[str, str]]:
-    if not re.search(r"(?i)^(?:ask|question$|request_user_input)", call.name) and not at(call.result, "answers"):
+    if not re.search(r"(?i)^(?:ask_?(?:user_?|followup_)?(?:questions?)?|question|request_user_input)$", call.name):
         return []
     asked = items(decoded(call.given), "questions")
     questions = {str(place): text(one, "question") for place, one in enumerate(asked)}
-    questions |= {first_text(one, "id", "header"): text(one, "question") for one in asked}
+    questions |= {text(one, key): text(one, "question") for one in asked for key in ("id", "header")}
     answers: dict[str, object] | list[object] | None = at(call.result, "answers") or at(decoded(call.output), "answers")
     if isinstance(answers, list):
         answers = {str(place): answer for place, answer in enumerate(answers)}
