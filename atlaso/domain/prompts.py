@@ -23,6 +23,7 @@ _TEXTBOOK = r"""(?x)\bdifferences?\ between\b
     |^\W*(?:(?:can|could)\ you\ |please\ )?(?:explain|teach\ me|tell\ me\ about)\b
     |\bwhat(?:'?s|\ is|\ are)\ an?\ \w+(?:\ \w+)?\W*$|\bwhat\ (?:does|do)\ .{1,40}\ (?:do|mean|stand\ for)\b
     |\bwhen\ (?:should|would|do)\ (?:i|you|one)\ use\b|\bhow\ (?:does|do)\ .{1,40}\ work\b"""
+_LONG_PATH = r"(?<![\w./\\:])(?:~|[A-Za-z]:)?(?:[/\\]{1,2}[\w.@-]+){4,}"
 _OURS = r"\b(?:we|our|us|here|this (?:repo|project|app|service|codebase))\b"
 
 
@@ -33,6 +34,11 @@ def is_go_ahead(prompt: str) -> bool:
     words = terms.query_terms(prompt)
     is_one_plain_word = len(words) == 1 and prompt.strip(" \n.!¡").isalpha()
     return is_one_plain_word or all(re.fullmatch(_GO_AHEAD, word) for word in words)
+
+
+def without_folders(text: str) -> str:
+    """Each absolute path cut to its last two names. The rest is the same in all of a user's paths."""
+    return re.sub(_LONG_PATH, lambda path: "…/" + "/".join(re.findall(r"[^/\\]+", path[0])[-2:]), text)
 
 
 def is_textbook(prompt: str) -> bool:

@@ -16,9 +16,9 @@ from atlaso.domain.relevance import shown_score
 
 FIRST = 0.255  # the best match must reach this, or nothing is given
 OTHERS = 0.14  # and the other notes this,
-WINDOW = 0.4  # unless they are so far behind it
+WINDOW = 0.3  # unless they are so far behind it
 CLEAR = 0.55  # and below this
-EPISODE = 0.33  # an episode is mostly passing detail, so it must match more clearly
+EPISODE = 0.42  # an episode is mostly passing detail, so it must match more clearly
 MOST_THREADS = 2
 NEAR = 0.3  # places a note of the chat's package first, and one of another package or branch last
 INHERITED = 0.95  # of a record's score, for the note that replaced it or rests on it
@@ -28,7 +28,8 @@ _KNOWN = "already in this context"
 # Each of these is taken off a score.
 TEXTBOOK = 0.24  # when the prompt is worded as a question about programming at large
 CROWD, SMALL = 0.07, 40  # for each e-fold of records past that many, since the best of many chance matches is higher
-LENGTH, SHORT = 0.18, 150  # for each e-fold of an episode's characters past that many, for the same reason
+LENGTH = 0.16  # for each e-fold by which the lengths of a prompt and an episode differ; half as much for a note
+SHORT, LONG = 150, 600  # characters; no text counts as shorter than the first, and no prompt as longer than the second
 TRANSCRIPT = 0.1  # for a whole turn, which is mostly chatter
 BY_AGENT = 0.15  # for the agent's own note, in its place among the others only
 
@@ -69,8 +70,12 @@ def penalty(prompt: str, records: int) -> float:
     return TEXTBOOK * prompts.is_textbook(prompt) + CROWD * math.log(max(records / SMALL, 1))
 
 
-def length_penalty(kind: str, text: str) -> float:
-    return LENGTH * math.log(max(len(text) / SHORT, 1)) if kind == "episode" else 0
+def length_penalty(prompt: str, kind: str, text: str) -> float:
+    """A long text shares something with any short one by chance."""
+    asked = min(max(len(prompt), SHORT), LONG)
+    if kind == "episode":
+        return LENGTH * abs(math.log(max(len(text), SHORT) / asked))
+    return LENGTH / 2 * math.log(asked / SHORT)
 
 
 def select(matches: Sequence[Match], prompt: Prompt, source: Source) -> Selection:
@@ -133,7 +138,7 @@ class _Chooser:
         allowed.sort(key=lambda match: (match.record["id"] not in echoes, self._rank(match), match.record["stated_at"]))
         given, current = list[Record](), list[Record]()
         for record, score in self._newest_of_each_dispute_first(allowed[::-1], bar):
-            if score < bar:
+            if score < bar and record["kind"] != "episode":
                 reason = "far behind the best" if score >= FIRST else "not relevant enough"
             else:
                 reason = self._needless(record, current) or ("past the limit" * (len(given) == self._prompt.limit))
@@ -160,6 +165,11 @@ class _Chooser:
             return f"its note: {reason}"
         if len(thread) == 1 and any(prompts.holds_most_of(note["text"], episode) for note in notes):
             return "its note says the same"
+        if len(thread) == 1 and threads.says_nothing(episode, turns[start - 1] if start else None):
+            return "says too little"
+        for later in filter(self._threads.__contains__, map(_id, thread)):  # it is told from its beginning instead
+            del self._threads[later]
+            score = max(score, self._offered.pop(later).score)
         for place, turn in enumerate(turns[: start + len(thread)]):
             is_told = turn["id"] in self._prompt.given or turn["id"] in self._threads
             if is_told and (place >= start or episode["id"] in map(_id, threads.starting_at(turns, place))):

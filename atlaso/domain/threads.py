@@ -6,12 +6,12 @@ from itertools import pairwise
 
 from atlaso.domain import episodes
 from atlaso.domain.episodes import Exchange
-from atlaso.domain.prompts import key_words
+from atlaso.domain.prompts import key_words, without_folders
 from atlaso.domain.records import Record
 
 MOST_TURNS = 6
 
-_ASKED, _ADDED, _ANSWERED = 150, 220, 420  # characters: the opening prompt, each later one, and the agent's words
+_ASKED, _ADDED, _ANSWERED = 300, 220, 420  # characters: the opening prompt, each later one, and the agent's words
 _MOST_ADDED = 3
 _BRIEF = 3  # words, in a prompt that can only be an answer to the reply before it
 _SAME_SUBJECT = 0.4  # the share of a prompt's words that the turn before it has too
@@ -62,11 +62,18 @@ def excerpt(thread: Sequence[Record], prompt: str, before: Record | None = None)
         if stands and place == 1:
             parts.append(("Agent", _best_of(last.agent, wanted, room)))
         elif stands and is_recent and len(key_words(said)) <= _BRIEF:
-            parts.append(("Agent", _cut("".join(_sentences(last.agent)[-1:]), _ASKED)))
+            parts.append(("Agent", _cut("".join(_sentences(last.agent)[-1:]), _ADDED)))
         if is_recent:
             parts.append(("Then the user", _best_of(said, wanted, _ADDED)))
     parts.append(("Agent" if len(turns) == 1 else "Agent, at the end", _best_of(turns[-1].agent, wanted, room)))
     return " ".join(f"{speaker}: “{text}”" for speaker, text in parts if text)
+
+
+def says_nothing(episode: Record, before: Record | None) -> bool:
+    """Such as "yes, do it" with a line of progress. Being short, it would match much."""
+    said, answer = episodes.split(episode["text"])
+    is_pick = before and picked(said, episodes.split(before["text"]).agent)
+    return len(key_words(said)) < _BRIEF and len(answer) < _ASKED and not is_pick and "?" not in said
 
 
 def picked(prompt: str, reply: str) -> str:
@@ -122,7 +129,7 @@ def _best_of(text: str, wanted: frozenset[str], room: int) -> str:
 
 
 def _sentences(text: str) -> list[str]:
-    plain = (part.strip("#*-• ").replace("**", "") for part in re.split(_SENTENCE_END, text))
+    plain = (part.strip("#*-• ").replace("**", "") for part in re.split(_SENTENCE_END, without_folders(text)))
     return [sentence for sentence in plain if any(map(str.isalnum, sentence))]
 
 

@@ -33,7 +33,9 @@ class ReplicaRecall:
     def for_prompt(self, text: str, situation: Situation, given: Collection[str], limit: int) -> Selection:
         found = [] if prompts.is_go_ahead(text) else self._matches(text, max(_NOTES, 2 * limit), _EPISODES)
         penalty = _UNSURE + selection.penalty(text, self._copy.size()) if found else 0
-        matches = [Match(r, score - penalty - selection.length_penalty(r["kind"], r["text"])) for r, score in found]
+        matches = [
+            Match(r, score - penalty - selection.length_penalty(text, r["kind"], r["text"])) for r, score in found
+        ]
         return selection.select(matches, Prompt(text, situation, given, limit), _Source(self._copy, self._view))
 
     def newest(self, kinds: Sequence[Kind], limit: int) -> list[Record]:
@@ -54,7 +56,7 @@ class ReplicaRecall:
         return briefing.choose(said_once([*found, *of_their_sessions]), situation, max_tokens, {})
 
     def _matches(self, query: str, notes: int, episodes: int) -> list[Match]:
-        words = terms.query_terms(query)
+        words = terms.query_terms(prompts.without_folders(query))
         if len(words) > _MOST_TERMS:  # a long prompt has its point at either end
             words = words[: _MOST_TERMS // 2] + words[-_MOST_TERMS // 2 :]
         counts = {word: self._copy.frequency(word) for word in words}

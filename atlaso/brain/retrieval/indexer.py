@@ -18,7 +18,7 @@ from atlaso.brain.retrieval.index.protocol import Embedded, Index
 from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state
 from atlaso.brain.retrieval.language import conflicts
 from atlaso.brain.retrieval.search import evidence
-from atlaso.domain import episodes
+from atlaso.domain import episodes, prompts
 from atlaso.errors import AtlasoError
 
 ModelState = Literal["ready", "loading", "missing", "off"]
@@ -198,7 +198,8 @@ class Indexer:
             self._changed.wait_for(lambda: not self._queries, SEARCH_WAIT_SECONDS)
         if self._closed or encoder is not self.encoder:
             return None
-        vectors = encoder.exchange(*episodes.split(found.text)) if found.kind == "episode" else encoder.note(found.text)
+        text = prompts.without_folders(found.text)
+        vectors = encoder.exchange(*episodes.split(text)) if found.kind == "episode" else encoder.note(text)
         return Embedded(found.entry, found.space, vectors)
 
 

@@ -42,7 +42,7 @@ def _best(evidence: Evidence, query: Query, penalty: float) -> list[tuple[Candid
     relevance = Relevance(evidence)
     penalty += selection.penalty(query.text, evidence.within.size)
     scored = [
-        (found, relevance(found) - penalty - selection.length_penalty(found.kind, found.text))
+        (found, relevance(found) - penalty - selection.length_penalty(evidence.parsed.text, found.kind, found.text))
         for found in evidence.candidates.values()
     ]
     scored.sort(key=lambda pair: -pair[1])

@@ -8,6 +8,7 @@ from atlaso.brain.retrieval.index.protocol import Vectors
 from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search.query import Effort
+from atlaso.domain.prompts import without_folders
 
 LONG_PROMPT = 280  # characters; past that, one vector blurs what is asked with what is pasted
 PART = 200
@@ -28,6 +29,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
 class ParsedQuery(NamedTuple):
+    text: str  # without library frames and long paths
     weights: dict[str, float]  # of its terms
     identifiers: frozenset[str]  # the terms that are a whole file name, symbol or error code
     topics: topics.Topics
@@ -36,7 +38,7 @@ class ParsedQuery(NamedTuple):
 
 
 def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
-    text = _without_noise(text)
+    text = without_folders(_without_noise(text))
     terms = stems(text)
     names = (name for token in set(text.split()) for name in _IDENTIFIER.findall(token[:200]))
     identifiers = {_whole(name) for name in names} & set(terms)
@@ -47,7 +49,9 @@ def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
     embedded = (encoder.query(part, effort.tokens) for part in [text, *_ends(text, effort.parts)]) if encoder else ()
     vectors = [vector for vector in embedded if vector is not None]
     readable = encoder.readable_share(text) if encoder and vectors else 0
-    return ParsedQuery(weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable)
+    return ParsedQuery(
+        text, weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable
+    )
 
 
 def _without_noise(text: str) -> str:
