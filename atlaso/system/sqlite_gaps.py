@@ -6,8 +6,10 @@ content (https://www.sqlite.org/fileformat2.html#b_tree_pages). No SQL reaches t
 
 import os
 import sqlite3
+from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO
 
+_ALONE = nullcontext()
 _PAGES_A_READ = 64
 _HEADER_SIZE = {2: 12, 10: 8, 13: 8}  # by the first byte of the pages that hold rows or index keys
 _MOST_PAGES = 2**25  # any other page starts with a page number, whose first byte is 0 or 1 below this
@@ -20,27 +22,38 @@ class Gaps:
         self._path = path
         self._file: BinaryIO | None = None
 
-    def wipe(self, link: sqlite3.Connection) -> bool:
-        """Also empties the log. False if another connection kept it from that, and it must be tried again."""
+    def wipe(self, link: sqlite3.Connection, writer: AbstractContextManager[object] = _ALONE) -> bool:
+        """Also empties the log. False if another connection kept it from that, and it must be tried again.
+
+        `writer` is the caller's own lock among writers, which is not held for the long part, the search.
+        """
         size, pages, has_maps, version = (
             link.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("page_size", "page_count", "auto_vacuum", "user_version")
         )
-        if has_maps or pages >= _MOST_PAGES:  # a page's kind cannot be told from its first byte
-            link.execute("VACUUM")
-            return _empty_log(link)
-        if not _empty_log(link):
-            return False
-        link.execute("BEGIN IMMEDIATE")  # with the log empty and the write lock held, nothing changes the file
-        try:
-            if os.path.getsize(f"{self._path}-wal"):
+        with writer:
+            if has_maps or pages >= _MOST_PAGES:  # a page's kind cannot be told from its first byte
+                link.execute("VACUUM")
+                return _empty_log(link)
+            if not _empty_log(link):
                 return False
-            self._zero(size)
-            # A cached page would bring its gap back when it is next written. A write makes the others drop theirs.
-            link.execute("PRAGMA shrink_memory")
-            link.execute(f"PRAGMA user_version = {version}")
-        finally:
-            link.execute("COMMIT")
+        file = self._file = self._file or open(self._path, "r+b", buffering=0)  # noqa: SIM115
+        # A row that is already deleted can get into no other gap meanwhile. The first page holds only the schema.
+        reads = range(size, os.path.getsize(self._path), size * _PAGES_A_READ)
+        suspect = [position for position in reads if _used_gaps(file, position, size)]
+        with writer:
+            if not _empty_log(link):
+                return False
+            link.execute("BEGIN IMMEDIATE")  # with the log empty and the write lock held, nothing changes the file
+            try:
+                if os.path.getsize(f"{self._path}-wal"):
+                    return False
+                _zero(file, [gap for position in suspect for gap in _used_gaps(file, position, size)])
+                # A cached page would bring its gap back when next written. A write makes the others drop theirs.
+                link.execute("PRAGMA shrink_memory")
+                link.execute(f"PRAGMA user_version = {version}")
+            finally:
+                link.execute("COMMIT")
         return True
 
     def close(self) -> None:
@@ -48,27 +61,26 @@ class Gaps:
             self._file.close()
         self._file = None
 
-    def _zero(self, size: int) -> None:
-        from struct import Struct  # hooks load this module
 
-        read_header = Struct(">3xHH").unpack_from  # the number of cells, and where their content starts
-        file = self._file = self._file or open(self._path, "r+b", buffering=0)  # noqa: SIM115
-        zeros, position, wrote = memoryview(bytes(size)), size, False  # the first page holds only the schema
-        while True:
-            file.seek(position)
-            if not (chunk := file.read(size * _PAGES_A_READ)):
-                break
-            for page, kind in zip(range(0, len(chunk), size), chunk[::size], strict=True):
-                if header := _HEADER_SIZE.get(kind):
-                    cells, content = read_header(chunk, page)
-                    start = header + 2 * cells
-                    if start < content <= size and not chunk.startswith(zeros[start:content], page + start):
-                        file.seek(position + page + start)
-                        file.write(zeros[start:content])
-                        wrote = True
-            position += len(chunk)
-        if wrote:
-            os.fsync(file.fileno())
+def _used_gaps(file: BinaryIO, position: int, size: int) -> list[tuple[int, int]]:
+    """The place and length of each gap that is not all zeros, in the next few pages."""
+    file.seek(position)
+    chunk, zeros, found = file.read(size * _PAGES_A_READ), memoryview(bytes(size)), []
+    for page in range(0, len(chunk) - size + 1, size):
+        if header := _HEADER_SIZE.get(chunk[page]):
+            start = header + 2 * (chunk[page + 3] << 8 | chunk[page + 4])  # after a pointer for each cell
+            end = chunk[page + 5] << 8 | chunk[page + 6]
+            if start < end <= size and not chunk.startswith(zeros[start:end], page + start):
+                found.append((position + page + start, end - start))
+    return found
+
+
+def _zero(file: BinaryIO, gaps: list[tuple[int, int]]) -> None:
+    for position, length in gaps:
+        file.seek(position)
+        file.write(bytes(length))
+    if gaps:
+        os.fsync(file.fileno())
 
 
 def _empty_log(link: sqlite3.Connection) -> bool:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, cast
 
@@ -45,7 +45,7 @@ class Database:
         # SQLite's own waiting is a sleep and retry, in which one busy writer starves the others.
         self._one_writer = nullcontext() if self.is_postgres else threading.RLock()
         self._closed = False
-        self._gaps = Gaps(str(self.path))
+        self._gaps, self._wiping = Gaps(str(self.path)), threading.RLock()
         self.before_commit: Callable[[Connection], None] | None = None
 
     @contextmanager
@@ -81,14 +81,10 @@ class Database:
             with self.write() as conn:
                 migrations.upgrade(conn, self.name)
 
-    def other_writers_waiting(self) -> AbstractContextManager[object]:
-        """Keeps this process's other SQLite writers out across several transactions."""
-        return self._one_writer
-
     def compact(self) -> int:
         """Rewrite an SQLite file with only its living rows, and empty its log. Gives the bytes saved. Reads go on."""
         size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        with self._one_writer, self.read() as conn:
+        with self._wiping, self._one_writer, self.read() as conn:
             before = conn.exec_driver_sql(size).scalar_one()
             conn.exec_driver_sql("VACUUM")
             self.erase_traces()
@@ -96,11 +92,11 @@ class Database:
 
     def erase_traces(self) -> None:
         """Leave no copy of a deleted row in an SQLite file or its log. It waits for reads of the deleted rows."""
-        with self._one_writer, self.read() as conn:
+        with self._wiping, self.read() as conn:
             link = cast(sqlite3.Connection, conn.connection.driver_connection)
             link.execute(f"PRAGMA busy_timeout = {int(READERS_WAIT_SECONDS * 1000)}")
             try:
-                wiped = self._gaps.wipe(link)
+                wiped = self._gaps.wipe(link, self._one_writer)
             except (OSError, sqlite3.Error) as error:
                 raise StorageError(f"{self.name} cannot be written ({error}); check space and permissions") from None
             finally:
@@ -109,7 +105,7 @@ class Database:
             raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; end that read")
 
     def close(self) -> None:
-        with self._one_writer:
+        with self._wiping, self._one_writer:
             self._closed = True
             self.engine.dispose()
             self._gaps.close()

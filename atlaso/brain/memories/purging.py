@@ -28,7 +28,7 @@ def owe(conn: Connection) -> None:
 class Purger:
     def __init__(self, database: Database, stopping: threading.Event) -> None:
         self._database, self._stopping = database, stopping
-        self._retrying = False  # read and set only while other writers wait
+        self._lock, self._retrying = threading.Lock(), False
 
     def run(self, wait: bool = True) -> None:
         """Clears the disk of what was removed, if that is still to do. Removals that waited together share one run."""
@@ -37,7 +37,7 @@ class Purger:
         if not wait:
             threading.Thread(target=self.run, name="purge").start()
             return
-        with self._database.other_writers_waiting():
+        with self._lock:
             try:
                 self._wipe()
             except (StorageError, Unavailable) as error:
@@ -57,7 +57,7 @@ class Purger:
     def _retry(self) -> None:
         pause = RETRY_SECONDS
         while not self._stopping.wait(pause):
-            with self._database.other_writers_waiting(), suppress(StorageError, Unavailable):
+            with self._lock, suppress(StorageError, Unavailable):
                 self._wipe()
                 self._retrying = False
                 return
