@@ -31,7 +31,6 @@ PAGES = {
     "overview": "/overview",
 }
 FORMS = {"try a prompt": "/recall", "pin as a rule": "/memories/{id}/pin", "forget": "/memories/{id}/forget"}
-CALLS = {"forget, and clear the disk": "/v1/memories/{id}"}
 FIELDS = {"prompt": "what about word7 and word300?", "project": "example.com/team/app3"}
 
 
@@ -55,7 +54,7 @@ class Viewer:
     """The pages of a user who has that many memories."""
 
     def __init__(self, brain, count):
-        self.api = api = brain.user("ada")
+        api = brain.user("ada")
         items = list(invent(count))
         for first in range(0, count, 100):
             self.ids = [outcome["id"] for outcome in api.store(*items[first : first + 100])]
@@ -68,16 +67,13 @@ class Viewer:
 
     def time(self, name, turn):
         """Milliseconds on the clock, and of this process's CPU."""
-        path = (PAGES | FORMS | CALLS)[name].format(id=self.ids[-1 - turn - ROUNDS * (name in CALLS)])
+        path = (PAGES | FORMS)[name].format(id=self.ids[-1 - turn])
         clock, cpu = time.perf_counter(), time.process_time()
-        if name in CALLS:
-            reply = self.api.delete(path)
-        else:
-            reply = self.client.get(path) if name in PAGES else self.client.post(path, data=self.form)
+        reply = self.client.get(path) if name in PAGES else self.client.post(path, data=self.form)
         spent = (time.perf_counter() - clock) * 1000, (time.process_time() - cpu) * 1000
         if reply.status_code != (303 if "{id}" in FORMS.get(name, "") else 200):
             raise SystemExit(f"{path} answered {reply.status_code}")
-        self.memories.purge()  # the rewrite that a page's forget leaves running is not billed to the next request
+        self.memories.purge()  # the purge that a page's forget leaves running is not billed to the next request
         return spent
 
 
@@ -95,7 +91,7 @@ def main():
             viewers.append(Viewer(brain, count))
         print(f"{'median ms':26}{'clock':>27}{'CPU of the brain':>27}")
         print(" " * 26 + f"{SMALL:9,}{options.memories:9,}    ratio" * 2)
-        for name in PAGES | FORMS | CALLS:
+        for name in PAGES | FORMS:
             small, large = zip(
                 *([viewer.time(name, turn) for viewer in viewers] for turn in range(ROUNDS)), strict=True
             )
