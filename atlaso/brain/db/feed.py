@@ -36,6 +36,12 @@ def head(conn: Connection, user_id: str) -> int:
     return conn.execute(_HEAD, {"user_id": user_id}).scalar() or 0
 
 
+def added_ids(conn: Connection) -> set[str]:
+    """The records that this transaction has added, as against changed."""
+    ids: set[str] = conn.info.setdefault("ids added", set())
+    return ids
+
+
 def tell_changes(follower: Callable[[Connection, str, int], None], conn: Connection) -> None:
     """Tells of each owner whose feed this transaction has moved on, with the first number that it drew."""
     for user_id, first in conn.info.pop(_DRAWN, {}).items():

@@ -27,6 +27,7 @@ _SHARED_DETAILS = (
     "branch",
     "package",
     "ends_at",
+    "abandoned_at",
     "confirmations",
     "confirmed_at",
     "moved",
@@ -112,23 +113,29 @@ class Sharing:
 
     def follow(self, note: Row, share: Row) -> None:
         """Carries a change of the author's own note over."""
-        is_changed, is_replaced = content_digest(note) != share["origin_digest"], bool(note["replaced_by"])
-        copy = self.copy_of(share)
-        if obstacle(note) or (copy and copy["project"] != note["project"]) or (is_replaced and not copy):
+        copy, is_replaced = self.copy_of(share), bool(note["replaced_by"])
+        project = (copy or note)["project"]
+        is_moved, is_changed = (
+            project != note["project"],
+            content_digest({**note, "project": project}) != share["origin_digest"],
+        )
+        if obstacle(note) or (is_replaced and not copy):
             return self.end(share, "withdrew")
         self._set(share, origin_digest=content_digest(note), origin_replaced=is_replaced)
         if not copy:
             return self.record("edited", share) if is_changed else None
-        if is_changed and self.member.needs_approval:
+        if (is_changed or is_moved) and self.member.needs_approval:
             self._remove_copy(share)
             self._set(share, state="ended" if is_replaced else "waiting", copy=None)
-            return self.record("edited, and so offered again,", share)
+            return self.record("changed, and so offered again,", share)
         changes = self._content(note, self.member.name)
         if is_changed:
             changes["kind"] = copy["kind"] if self.member.is_maintainer else "note"
             self.record("edited", share)
         else:
             del changes["text"]  # a maintainer may have mended it
+        if is_moved:
+            self.record("moved", share)
         if is_replaced != share["origin_replaced"]:
             changes["replaced_by"] = RETIRED if is_replaced else None
             self.record("retired" if is_replaced else "brought back", share)
@@ -178,8 +185,10 @@ def follow_feed(retrieval: Retrieval, conn: Connection, user_id: str, first_seq:
     automatic = conn.execute(select(auto_shares).where(auto_shares.c.user_id == user_id))
     since = {(row.team_id, row.project): row.since for row in automatic}
     ids = [*gone, *(note["id"] for note in changed)]
+    # Not an older note that was moved into the project: a repository's remote can bring that about.
+    added = [note for note in changed if note["id"] in feed.added_ids(conn)]
     for member in memberships:
-        new = {note["id"] for note in changed if _is_new(note, since.get((member.team_id, note["project"])))}
+        new = {note["id"] for note in added if _is_new(note, since.get((member.team_id, note["project"])))}
         if not new and not offers_of(conn, member, ids):  # most writes, which so never wait for the team's lock
             continue
         sharing = Sharing(conn, retrieval, member)
@@ -195,7 +204,7 @@ def follow_feed(retrieval: Retrieval, conn: Connection, user_id: str, first_seq:
 
 
 def _is_new(note: Row, since: str | None) -> bool:
-    """Both said and stored after automatic sharing began, so that no import shares the past."""
+    """Said after automatic sharing began, so that no import shares the past."""
     if since is None or note["kind"] != "note" or note["restored"] or note["replaced_by"] or obstacle(note):
         return False
-    return bool(min(note["stated_at"], note["created_at"]) >= since)
+    return bool(note["stated_at"] >= since)

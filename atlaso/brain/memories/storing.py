@@ -91,6 +91,7 @@ class Intake:
         for own_id, pk in self._conn.execute(_INSERT, fresh).all():
             self._waiting[own_id]["pk"] = pk
         self._retrieval.added(self._conn, fresh)
+        feed.added_ids(self._conn).update(self._waiting)
         self._stored.update(self._waiting)
         self._waiting = {}
 

@@ -126,6 +126,16 @@ def test_automatic_sharing_takes_new_notes_only_and_not_one_that_was_taken_back(
     assert seen(bob) == []
 
 
+def test_a_shared_note_moves_with_its_project_and_a_move_shares_nothing(trio):
+    mia, ada, bob = trio
+    ada.ask("/v1/teams/shop/auto", project="q")
+    shared, private = share(ada, "Shared."), ada.add("Private.", project="p")
+    mia.patch(f"/v1/memories/{seen(mia)[0]['id']}", json={"text": "Mended.", "kind": "rule"})
+    for id_ in (shared, private):
+        ada.patch(f"/v1/memories/{id_}", json={"project": "q"})
+    assert [(record["text"], record["kind"], record["project"]) for record in seen(bob)] == [("Mended.", "rule", "q")]
+
+
 def test_an_approval_is_for_the_words_that_were_read(brain, trio):
     mia, ada, bob = trio
     teams.configure(brain.database, teams.named(brain.database, "shop"), needs_approval=True)
