@@ -16,6 +16,7 @@ from atlaso.errors import Unavailable
 from atlaso.extractors.session.answer import BadAnswer
 from atlaso.settings import Settings
 from atlaso.system import files, paths
+from atlaso.system.processes import NO_WINDOW
 
 _CODEX_FEATURES = (
     *("hooks", "shell_tool", "unified_exec", "apps", "plugins", "multi_agent", "goals", "view_image", "memories"),
@@ -103,7 +104,13 @@ def _run(
         source.seek(0)
         try:
             process = subprocess.Popen(
-                [program, *arguments], stdin=source, stdout=output, stderr=errors, cwd=folder, env=env
+                [program, *arguments],
+                stdin=source,
+                stdout=output,
+                stderr=errors,
+                cwd=folder,
+                env=env,
+                creationflags=NO_WINDOW,
             )
         except OSError as error:
             raise Unavailable(f"{program} cannot be run: {error.strerror}") from None

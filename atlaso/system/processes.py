@@ -25,6 +25,7 @@ _GRACE_SECONDS = 10
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _RUN_MODULE = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_module(sys.argv.pop(1), None, '__main__')"
 
+NO_WINDOW = native.NO_WINDOW  # `creationflags` for the daemon's children, or Windows opens a console for each
 inherited, lower_priority, set_alarm = native.inherited, native.lower_priority, native.set_alarm
 
 

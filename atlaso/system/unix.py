@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 # What a process needs to know of the machine.
 MACHINE_VARIABLES = ("HOME", "PATH", "LANG", "TMPDIR", "TZ", "LD_LIBRARY_PATH")
 
+NO_WINDOW = 0
+
 replace, remove = os.replace, os.remove
 
 

@@ -25,6 +25,8 @@ MACHINE_VARIABLES = (
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATH", "PATHEXT", "PROCESSOR_ARCHITECTURE", "TZ"),
 )
 
+NO_WINDOW = _winapi.CREATE_NO_WINDOW
+
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 _security = ctypes.WinDLL("advapi32", use_last_error=True)
 _kernel.CreateFileW.restype = ctypes.c_ssize_t
@@ -60,7 +62,7 @@ def spawn_python(arguments: list[str], env: dict[str, str], inherit: Sequence[in
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             startupinfo=subprocess.STARTUPINFO(lpAttributeList={"handle_list": list(handles)}),
-            creationflags=flags | subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
+            creationflags=flags | subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP,
         )
 
     try:

@@ -8,6 +8,7 @@ import os
 import subprocess
 
 from atlaso.errors import Unavailable
+from atlaso.system.processes import NO_WINDOW
 
 _NO_DIFF_PROGRAMS = ("--no-ext-diff", "--no-textconv")
 _COMMANDS: dict[str, tuple[str, ...]] = {
@@ -49,6 +50,7 @@ def run_git(root: str, command: str, *arguments: str, stdin: str = "", timeout: 
             env=inherited | _ENVIRONMENT,
             timeout=timeout,
             check=False,
+            creationflags=NO_WINDOW,
         )
     except FileNotFoundError:
         raise GitFailed("git is not on PATH; install it") from None

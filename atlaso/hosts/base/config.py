@@ -101,7 +101,7 @@ class InstallTarget:
             event += PROJECT_COPY
         return [self.tool, event]
 
-    def unreadable(self, file: str, title: str, allowed: tuple[Liberty, ...] = ()) -> list[str]:
+    def unreadable(self, file: str, title: str, allowed: tuple[str, ...] = ()) -> list[str]:
         """An obstacle if the host is stricter than the installer about this file."""
         if refused := [liberty for liberty in self.liberties(file) if liberty not in allowed]:
             return [f"{title} cannot read {file}, which has {' and '.join(refused)}; save it as plain JSON in UTF-8"]
