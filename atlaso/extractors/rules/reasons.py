@@ -137,6 +137,15 @@ def _is_so_now(said: Said) -> bool:
     )
 
 
+def _sets_an_amount(said: Said) -> bool:
+    """ "Legal wants them held longer, make it 400 days" """
+    if not said.alone or said.has("screen", "spot", "slight") or len(said.reading.words) < 6:
+        return False
+    return any(
+        c.has("sets") and c.has("<number>") and c.has("unit", "system") and not c.is_report for c in said.clauses
+    )
+
+
 def _is_about_things(clause: Said) -> bool:
     return not (
         clause.is_report
@@ -342,6 +351,7 @@ REASONS: list[tuple[Callable[[Said], bool], NoteType]] = [
     (_undecided, "decision"),
     (_changed, "decision"),
     (_is_so_now, "decision"),
+    (_sets_an_amount, "decision"),
     (_from_now_on, "convention"),
     (_always_or_never, "convention"),
     (_holds_for_all, "convention"),

@@ -14,7 +14,7 @@ _LOG = r"""(?x)
   | Traceback\ \( | File\ " | at\ \S+\ ?\( | at\ \S+:\d | npm\ (?:ERR|WARN|error|warn) | \$\ | @@\ | diff\ --git
   | (?:error|fatal|panic|hint)(?:\[\w+\]|\ [A-Z]+\d+)?: | [\w.:]{0,80}(?:Error|Exception|Warning): | \S{1,200}:\d+:
   | [\u2500-\u259f] | \S{1,200}\.\w{1,4}(?:\?\S*)?:\d+\  | \S{1,80}\ @\ \S+$ | node:\S | remote:
-  | \[[^\]]{1,30}\]\ ?\[ | \[\d\d/\d\d/\d\d | \d\d?:\d\d\ ?[AP]M\  | \d+\ ?\| | [·ℹ⎿] | \[[a-z][\w:.\ -]{1,30}\]\ \S
+  | \[[^\]]{1,30}\]\ ?\[ | \[\d\d/\d\d/\d\d | \d\d?:\d\d\ ?[AP]M\  | \d+\ ?\| | [·ℹ⎿] | \[[a-z][\w:.=\ -]{1,30}\]\ \S
   | \#!/ | ={2,}\s | (?:CONTEXT|DETAIL|HINT): | Caused\ by:\ \S+\. | > | // | /\* | \| | </?[A-Za-z]+[\ >].*>$
 """
 _LATEX = r"\\(?:emph|ref|eqref|cite|text|frac|begin)\{"

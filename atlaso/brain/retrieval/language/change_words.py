@@ -16,7 +16,7 @@ ENDED = _any_of(
     (?:switch|move|change|swap) (?:over )?(?:from|to), dropp(?:ed|ing), ditch\w*,
     abandon(?:ed|ing)(?= (?:the|our)), retir(?:ed|ing), deprecated, decommissioned, phas(?:ed|ing) out,
     sunset\w*, ripp?(?:ed|ing)? out, got rid, gave up on, stop(?:ped)? \w+ing,
-    we(?:'ve| have)? (?:left|cancell?ed|killed|removed|scrapped|abandoned), we'?re (?:off|done with),
+    (?:^|we(?:'ve| have)? )(?:left|cancell?ed|killed|removed|scrapped|abandoned), we'?re (?:off|done with),
     (?:is|are|'s) (?:gone|dead|out|history|banned|obsolete)\b(?! of), changed, change of plans?, correction,
     scra(?:p|tch) (?:that|the|what), leaving, (?:picked|chose) \S+ over, handed over, cut over, shut down,
     (?:is|are|was|were|been) (?:\w+ly )?(?:removed|cancell?ed|deleted|uninstalled), (?:wrote|built) .* again, rewrote,
@@ -73,8 +73,8 @@ GIVES_UP_NEXT = _any_of(
 # What comes before it is given up.
 GIVES_UP_LAST = _any_of(
     r"""(?:is|are|was|were|been|got) (?:being |now )?(?:gone|dead|out(?! of)|history|banned|obsolete|too \w+),
-    (?:is|are|was|were|been|got) (?:being |now )?(?:deprecated|retired|removed|replaced|dropped|phased|shut down),
-    (?:is|are|was|were|been|got) (?:being |now )?(?:decommissioned|cancell?ed|uninstalled|deleted|swapped)""",
+    (?:is|are|was|were|ha[sd] been|got) (?:being |now )?(?:deprecated|retired|removed|replaced|dropped|phased|shut down),
+    (?:is|are|was|were|ha[sd] been|got) (?:being |now )?(?:decommissioned|cancell?ed|uninstalled|deleted|swapped)""",
     r"->, →(?= ?\S+$), ではなく, をやめ, 대신",
 )
 
@@ -97,8 +97,6 @@ QUALIFIERS = """
     linux
     mobile
     desktop
-    internal
-    external
     inbound incoming
     outbound
     replica secondary standby
@@ -108,7 +106,8 @@ QUALIFIERS = """
 """
 # One of a pair tells things apart only when the other note has the other.
 OPPOSITES = (
-    "minimum:maximum min:max read:write client:server primary:backup free:paid free:enterprise public:private soft:hard"
+    "minimum:maximum min:max read:write client:server primary:backup free:paid free:enterprise public:private"
+    " soft:hard internal:external"
 )
 
 NUMBER_WORDS = dict(
@@ -132,9 +131,11 @@ MEASURES = """limit cap threshold floor ceiling minimum maximum min max default 
     lifetime interval window period retention policy rule standard provider vendor tool framework stack engine
     last expire valid"""
 # Verbs that join any subject to any value.
-CARRIERS = """use run go come live sit get have make do handle manage keep store hold serve host send write build
+CARRIERS = """use run go goes come live sit get have make do handle manage keep store hold serve host send write build
     rebuild put happen take provide power back name set stay need want thing"""
 # Words with which someone sets a value.
 SETTERS = (
     "make set allow give let keep raise lower drop cut bump lift scale relax increase reduce extend change require"
 )
+# Who decides a change, and so is not what it is about.
+DECIDERS = "team company management product marketing sales legal finance ops security everyone"

@@ -14,7 +14,9 @@ OVERLAP = 0.2  # the share of their terms that two notes on one subject have in 
 BRIEF = 16  # terms in both; in notes this short, a tool is what they are about
 
 # Words that fit any subject.
-_GENERAL = frozenset(stems(f"{change_words.MEASURES} {change_words.CARRIERS} {change_words.SETTERS}"))
+_GENERAL = frozenset(
+    stems(f"{change_words.MEASURES} {change_words.CARRIERS} {change_words.SETTERS} {change_words.DECIDERS}")
+)
 _OPPOSITES = [tuple(map(stem, pair.split(":"))) for pair in change_words.OPPOSITES.split()]
 _LABEL = re.compile(r"[a-z]|v?\d+")
 
@@ -49,19 +51,28 @@ def replaces(older_text: str, newer_text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def overtakes(older_text: str, newer_text: str) -> bool:
-    """Whether the newer note says that something has changed, and gives another value for the older one's subject."""
-    if max(len(older_text), len(newer_text)) > TERSE or not announces_change(newer_text):
+    """Whether the newer note gives another value for the older one's subject, and is worded as a change."""
+    if max(len(older_text), len(newer_text)) > TERSE or is_hedged(newer_text):
         return False
     older, newer = read(older_text), read(newer_text)
-    if not (older.quantities and newer.quantities) and not _names_a_product(newer.names - older.terms):
+    if _are_apart(older, newer) or not _is_mostly_about(older, newer):
         return False
-    clause = _value_clause(newer, older)
-    if not disputes(older_text, newer_text) or not _is_mostly_about(older, newer) or _is_narrower(clause, older, newer):
+    is_announced, clause = announces_change(newer_text), _value_clause(newer, older)
+    if is_announced and _blames(older, newer):
+        return True
+    if not disputes(older_text, newer_text) or _is_narrower(clause, older, newer):
+        return False
+    # A thing has one size, so a new amount needs only a reason. It can have two tools.
+    if _amounts_differ(older, newer):
+        if _opens_otherwise(older, newer):
+            return False
+        is_announced = is_announced or len(newer.clauses) > 1
+    elif not _names_a_product(newer.names - older.terms) and not _has_whole_subject(older, newer):
         return False
     fresh = [word for word in clause if _is_own_value(word, newer, older)]
-    before_value = [word for word in clause if not fresh or word.start < fresh[0].start]
     # What comes before the value says what has it: "the cache now warms up in 2 minutes".
-    return not _strays(before_value, older, newer)
+    strays = _strays([word for word in clause if not fresh or word.start < fresh[0].start], older, newer)
+    return is_announced and len(strays) <= (_has_whole_subject(older, newer) and _shared(older, newer) > 1)
 
 
 @lru_cache(maxsize=256)
@@ -70,15 +81,13 @@ def disputes(older_text: str, newer_text: str) -> bool:
     older, newer = read(older_text), read(newer_text)
     if _are_apart(older, newer):
         return False
-    if older.given_up & newer.names or older.names & newer.given_up:
+    if older.given_up & newer.names or older.names & newer.given_up or _blames(older, newer):
         return True
     old_names, new_names = older.names - newer.names, newer.names - older.terms
     if _jobs(old_names) & _jobs(new_names):
         return _same_subject(older, newer) or not (_subject(older) and _subject(newer))
-    measures = {measure for measure, _ in older.quantities - newer.quantities}
-    other_amount = any(measure in measures for measure, _ in newer.quantities - older.quantities)
     other_name = bool(old_names and new_names) and 2 * len(_subject(older) & newer.terms) >= len(_subject(older)) > 0
-    return (other_amount or other_name) and _same_subject(older, newer)
+    return (other_name or _amounts_differ(older, newer)) and _same_subject(older, newer)
 
 
 def may_clash(older: Sequence[str], newer: Sequence[str]) -> bool:
@@ -87,6 +96,41 @@ def may_clash(older: Sequence[str], newer: Sequence[str]) -> bool:
     if 2 * len(one & other) >= OVERLAP * (len(one) + len(other)):
         return True
     return len(one) + len(other) <= BRIEF and bool(_jobs(one) & _jobs(other))
+
+
+def _amounts_differ(older: Claim, newer: Claim) -> bool:
+    old, new = older.quantities - newer.quantities, newer.quantities - older.quantities
+    if {measure for measure, _ in old} & {measure for measure, _ in new}:
+        return True
+    lacks_unit = any(not amount.partition(" ")[2] for _, amount in old | new)
+    return bool(old and new) and lacks_unit and _has_whole_subject(older, newer)
+
+
+def _blames(older: Claim, newer: Claim) -> bool:
+    """ "Recharts choked on it. Charts are uPlot now": the old name is the reason, and another clause has the new one."""
+    first, *rest = newer.clauses or [[]]
+    is_blamed = (
+        bool(first) and first[0].key in older.names and not any(_is_own_value(word, newer, older) for word in first)
+    )
+    is_succeeded = any(word.is_name and _is_own_value(word, newer, older) for words in rest for word in words)
+    return is_blamed and is_succeeded
+
+
+def _opens_otherwise(older: Claim, newer: Claim) -> bool:
+    """ "The orders topic has 24 partitions", "the payments topic has 12": each opens with a word that the other lacks."""
+
+    def opens_alone(claim: Claim, other: Claim) -> bool:
+        words = [word for word in _value_clause(claim, other) if word.key in _subject(claim) or word.is_name]
+        return bool(words) and not any(key.startswith(words[0].key[:4]) for key in other.terms)
+
+    return opens_alone(older, newer) and opens_alone(newer, older)
+
+
+def _has_whole_subject(older: Claim, newer: Claim) -> bool:
+    subject = {word.key for word in _value_clause(older, newer)} & _subject(older)
+    return 3 * sum(_is_echoed(key, newer) for key in subject) >= 2 * len(subject) and bool(
+        subject or older.names & newer.names
+    )
 
 
 def _are_apart(older: Claim, newer: Claim) -> bool:
@@ -111,7 +155,7 @@ def _same_subject(older: Claim, newer: Claim) -> bool:
     old_clause, new_clause = _value_clause(older, newer), _value_clause(newer, older)
     shared = _shared(older, newer)
     if not shared:
-        return False
+        return not _subject(older) and bool(older.names & newer.names)
     old_lead, new_lead = _lead(old_clause, older), _lead(new_clause, newer)
     missed, stray = (
         [word for word in lead if not _is_echoed(word.key, other)]
@@ -210,5 +254,5 @@ def _is_echoed(key: str, claim: Claim) -> bool:
     if key in claim.terms or topics.topics_of([key]).touched & claim.topics:
         return True
     return len(key) > 3 and any(
-        len(term) > 3 and (key.startswith(term) or term.startswith(key)) for term in claim.terms
+        len(term) > 3 and (key.startswith(term[:7]) or term.startswith(key[:7])) for term in claim.terms
     )
