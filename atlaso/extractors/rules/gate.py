@@ -18,7 +18,7 @@ __all__ = ["GATE", "distill", "is_filler", "looks_like_decision"]
 MAX_NOTE = 320
 MAX_QUESTION = 120  # before the option that answers it
 MOST_NOTES = 3  # of the user's words in one turn
-LONG_REPLY = 400  # characters; what is said to a longer one mostly makes no sense without it
+LONG_REPLY = 200  # characters; what is said to a longer one mostly makes no sense without it
 
 
 class _Gate:

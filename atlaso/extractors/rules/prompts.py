@@ -7,9 +7,10 @@ from typing import NamedTuple
 from atlaso.domain.records import NoteType
 from atlaso.extractors.rules.cues import Reading, read
 from atlaso.extractors.rules.message import Message, is_filler, names_something
-from atlaso.extractors.rules.reasons import REASONS, Said
+from atlaso.extractors.rules.reasons import REASONS, SURE_REASONS, Said
 
 SHORT_MESSAGE = 300  # characters; in a longer one a bare statement is mostly a detail of the task
+RAMBLING = 34  # words; a longer sentence holds some cue by chance
 LONGEST_SENTENCE = 340  # what runs on for longer was not written to be a rule
 
 # A line, or a numbered point of the agent's, means nothing in another chat.
@@ -28,20 +29,17 @@ class Lasting(NamedTuple):
 def lasting(message: Message, alone: bool) -> Iterator[Lasting]:
     """`alone` says that the message comments on no long reply and no paste."""
     brief = sum(len(sentence.text) for sentence in message.sentences) <= SHORT_MESSAGE
+    doubts = any(reading.has("hedge", "symptom") for reading in message.readings)
     for place, sentence in enumerate(message.sentences):
         before = [read(sentence.lead), *message.readings[max(place - 1, 0) : place]]
         after_task = any(reading.opens_with("task", "please", "wish") for reading in before)
-        said = Said(
-            message.readings[place],
-            sentence.text,
-            brief and alone,
-            brief,
-            after_task,
-            place > 0 and before[-1].opens_with("wrong") and not before[-1].has("trouble"),
-        )
+        after_objection = place > 0 and before[-1].opens_with("wrong") and not before[-1].has("trouble")
+        said = Said(message.readings[place], sentence.text, brief and alone, brief, after_task, after_objection, doubts)
         if sentence.asks or _is_passing(said):
             continue
-        rank = next((rank for rank, (holds, _) in enumerate(REASONS) if holds(said)), None)
+        rambles = len(said.reading.tags) > RAMBLING
+        reasons = SURE_REASONS if rambles else REASONS
+        rank = next((rank for rank, (holds, _) in enumerate(reasons) if holds(said)), None)
         if rank is not None:
             yield Lasting(place, rank, REASONS[rank][1])
 

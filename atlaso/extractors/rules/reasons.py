@@ -24,6 +24,7 @@ class Said(NamedTuple):
     brief: bool  # in a short message
     after_task: bool  # the sentence before it, or the one that opens its list, asks for work
     after_objection: bool
+    amid_doubt: bool  # its message guesses, or complains
 
     def has(self, *kinds: str) -> bool:
         return self.reading.has(*kinds)
@@ -106,7 +107,8 @@ def _decided(said: Said) -> bool:
     if (
         not said.has("decided")
         or said.points
-        or said.opens_with("when", "task")
+        or said.opens_with("when", "task", "show")
+        or _follows(said, "decided", "this", "task")
         or (said.has("ask") and said.has("show"))
     ):
         return False
@@ -155,6 +157,8 @@ def _is_about_things(clause: Said) -> bool:
 
 
 def _from_now_on(said: Said) -> bool:
+    if said.opens_with("please") and said.has("this"):
+        return False
     if said.has("future"):
         return said.opens_with("future") and not said.has("wish", "will")
     if said.has("onward"):
@@ -264,14 +268,26 @@ def _wanted(said: Said) -> bool:
 def _required(said: Said) -> bool:
     """ "The loader requires a connection", but not "I have to go" or "you must fix it"."""
     subject = said.reading.places("must", "requires")[:1]
-    if not subject or subject == [0] or said.is_report or said.is_request or said.has("i", "you", "wanting", "did"):
+    if (
+        not subject
+        or subject == [0]
+        or said.is_report
+        or said.is_request
+        or said.has("i", "you", "wanting", "did", "screen")
+    ):
         return False
     return not said.opens_with("this") and (said.names or said.has("system", "every", "when"))
 
 
 def _chosen_over(said: Said) -> bool:
     """A wish is a task, unless it rules something out: "I want it to only check our fork"."""
-    if not said.has("wish") or said.is_report or said.points or len(said.reading.words) < 8:
+    if (
+        not said.has("wish")
+        or said.has("screen", "spot")
+        or said.is_report
+        or said.points
+        or len(said.reading.words) < 8
+    ):
         return False
     return _contrasts(said) or said.has("only", "default") or bool(re.search(_FROM_TO, said.text))
 
@@ -298,7 +314,7 @@ def _corrects(said: Said) -> bool:
 
 def _plain_fact(said: Said) -> bool:
     """ "The metrics port is 9102": in the present tense, of nobody in the chat, and of nothing on the screen."""
-    if not said.brief or said.has("wish", "fine", "symptom", "why") or said.opens_with("i"):
+    if not said.brief or said.amid_doubt or said.has("wish", "fine", "why", "should") or said.opens_with("i"):
         return False
     clauses = said.clauses
     if not clauses or clauses[0].points or (clauses[0].is_report and not said.has("must", "use")):
@@ -343,7 +359,7 @@ def _follows(said: Said, first: str, *second: str, within: int = 1) -> bool:
 
 
 # In falling order of certainty.
-REASONS: list[tuple[Callable[[Said], bool], NoteType]] = [
+SURE_REASONS: list[tuple[Callable[[Said], bool], NoteType]] = [
     (_preferred, "preference"),
     (_how_to_code, "preference"),
     (_how_to_answer, "preference"),
@@ -354,10 +370,13 @@ REASONS: list[tuple[Callable[[Said], bool], NoteType]] = [
     (_sets_an_amount, "decision"),
     (_from_now_on, "convention"),
     (_always_or_never, "convention"),
-    (_holds_for_all, "convention"),
     (_about_the_user, "environment"),
     (_told_to_remember, "constraint"),
+]
+REASONS: list[tuple[Callable[[Said], bool], NoteType]] = [
+    *SURE_REASONS,
     (_is_a_rule, "convention"),
+    (_holds_for_all, "convention"),
     (_forbidden, "constraint"),
     (_swapped, "decision"),
     (_wanted, "decision"),

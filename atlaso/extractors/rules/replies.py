@@ -73,7 +73,10 @@ def _trap(reply: Message, told: list[int], troubled: bool) -> Finding | None:
         causes = [other for other in near if _gives_cause(reply, other)]
         reasons = causes or [other for other in near if reply.readings[other].has("because")]
         concludes = (
-            reading.has("must", "never", "need") and place in reply.places[-3:] and not reply.sentences[place].lead
+            reading.has("must", "never", "need")
+            and place in reply.places[-3:]
+            and not reply.sentences[place].lead
+            and (troubled or len(reply.sentences) <= 2 * TERSE)
         )
         is_plain = len(reply.sentences) <= 2 * TERSE and reading.has("limit") and reading.has("<code>")
         if causes or (reasons and troubled) or concludes or is_plain:
@@ -83,17 +86,18 @@ def _trap(reply: Message, told: list[int], troubled: bool) -> Finding | None:
 
 
 def _cause(reply: Message, told: list[int], troubled: bool) -> Finding | None:
-    """A long reply to a fault names many causes in passing, so there it must name the code as well."""
+    """Most faults are slips in the code, and gone once mended. A cause lasts if it lies outside the code."""
     is_terse = len(reply.sentences) <= TERSE
     for place in told:
         reading = reply.readings[place]
         if len(reading.words) < 8 or reading.has("i", "once"):
             continue
-        if _gives_cause(reply, place):
-            is_found = is_terse or (troubled and reading.has("<code>", "<literal>")) or place == reply.places[-1]
-        else:
-            is_found = is_terse and troubled and reading.has("because") and names_something(reading)
-        if is_found:
+        is_conclusion = reading.has("root") and (is_terse or place == reply.places[-1])
+        explains = _gives_cause(reply, place) or (is_terse and reading.has("because"))
+        is_outside = reading.has("outside") and (
+            reading.has("<code>", "<literal>") or (is_terse and names_something(reading))
+        )
+        if is_conclusion or (troubled and explains and is_outside):
             return Finding([place, _fix(reply, place), reply.beside(place, 1), reply.beside(place, -1)], "gotcha")
     return None
 
@@ -119,7 +123,8 @@ def _is_limit(reading: Reading) -> bool:
     states = (
         (reading.has("limit", "must", "never") or (reading.opens_with("every") and reading.has("need", "requires")))
         and not reading.has("you", "once", "changed")
-        and not reading.opens_with("did", "task", "i")
+        and not reading.opens_with("did", "task")
+        and reading.words[0] != "i"
     )
     return states and (names_something(reading) or reading.has("system", "env", "every", "unit", "<number>"))
 

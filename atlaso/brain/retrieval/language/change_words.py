@@ -73,8 +73,9 @@ GIVES_UP_NEXT = _any_of(
 # What comes before it is given up.
 GIVES_UP_LAST = _any_of(
     r"""(?:is|are|was|were|been|got) (?:being |now )?(?:gone|dead|out(?! of)|history|banned|obsolete|too \w+),
-    (?:is|are|was|were|ha[sd] been|got) (?:being |now )?(?:deprecated|retired|removed|replaced|dropped|phased|shut down),
-    (?:is|are|was|were|ha[sd] been|got) (?:being |now )?(?:decommissioned|cancell?ed|uninstalled|deleted|swapped)""",
+    (?:is|are|was|were|ha[sd] been|got) (?:being |now )?(?:deprecated|retired|removed|replaced|dropped|phased),
+    (?:is|are|was|were|ha[sd] been|got) (?:being |now )?(?:decommissioned|cancell?ed|uninstalled|deleted|swapped),
+    (?:is|was|ha[sd] been|got) shut down""",
     r"->, →(?= ?\S+$), ではなく, をやめ, 대신",
 )
 

@@ -107,7 +107,7 @@ def _amounts_differ(older: Claim, newer: Claim) -> bool:
 
 
 def _blames(older: Claim, newer: Claim) -> bool:
-    """ "Recharts choked on it. Charts are uPlot now": the old name is the reason, and another clause has the new one."""
+    """The old name is the reason, and a later clause has the new one: "Recharts choked. Charts are uPlot now"."""
     first, *rest = newer.clauses or [[]]
     is_blamed = (
         bool(first) and first[0].key in older.names and not any(_is_own_value(word, newer, older) for word in first)
@@ -117,7 +117,7 @@ def _blames(older: Claim, newer: Claim) -> bool:
 
 
 def _opens_otherwise(older: Claim, newer: Claim) -> bool:
-    """ "The orders topic has 24 partitions", "the payments topic has 12": each opens with a word that the other lacks."""
+    """Each opens with a word that the other lacks: "the orders topic has 24", "the payments topic has 12"."""
 
     def opens_alone(claim: Claim, other: Claim) -> bool:
         words = [word for word in _value_clause(claim, other) if word.key in _subject(claim) or word.is_name]
