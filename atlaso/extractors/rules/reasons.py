@@ -108,7 +108,7 @@ def _decided(said: Said) -> bool:
         not said.has("decided")
         or said.points
         or said.opens_with("when", "task", "show")
-        or _follows(said, "decided", "this", "task")
+        or (_follows(said, "decided", "this", "task") and said.has("please"))
         or (said.has("ask") and said.has("show"))
     ):
         return False
