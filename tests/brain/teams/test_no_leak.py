@@ -81,9 +81,12 @@ class World:
 
     def write(self, name, team):
         kind, project = self.dice.choice(["note"] * 4 + ["episode", "summary"]), self.dice.choice(["p", "p", "q", None])
-        word = self.new_word()
+        word = self.new_word()  # history gets a chat of its own, or a forget would write its summary anew
         id_ = self.people[name].add(
-            f"The canary is {word}." if kind == "note" else word, project=project, kind=kind, session="chat"
+            f"The canary is {word}." if kind == "note" else word,
+            project=project,
+            kind=kind,
+            session="chat" if kind == "note" else f"chat-{self.count}",
         )
         self.notes[id_] = Note(name, word, kind, project)
         self.ids.append(id_)
