@@ -14,7 +14,7 @@ _HARNESS_TAGS = words(
     ide_selection ide_diagnostics environment_context environment_details user_instructions user_shell_command
     turn_aborted subagent_notification collaboration_mode hook_context session_context loaded_context state_snapshot
     attached_files open_and_recently_viewed_files agent_transcripts explicit_instructions skills_instructions
-    agent-notification in-app-browser-context qwen:user-prompt-submit-context mode_notice current_datetime user_info
+    agent-notification in-app-browser-context qwen:user-prompt-submit-context mode_notice
     manually_attached_skills cursor_commands code_selection
     """
 )
