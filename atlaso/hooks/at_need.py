@@ -10,6 +10,7 @@ from atlaso.capture import failures
 from atlaso.capture.observation import path_from_root
 from atlaso.domain import anchors, episodes, summary
 from atlaso.domain.records import WRITERS, Record, writer_of
+from atlaso.domain.teams import said_once
 from atlaso.hosts.base.events import Action, Event
 from atlaso.store import Store
 from atlaso.store.sessions import Session
@@ -63,4 +64,4 @@ def _how_it_ended(episode: Record) -> Record:
 
 def _best_first(records: Sequence[Record]) -> list[Record]:
     newest = sorted({r["id"]: r for r in records}.values(), key=lambda record: record["stated_at"], reverse=True)
-    return sorted(newest, key=lambda record: WRITERS.index(writer_of(record)))
+    return said_once(sorted(newest, key=lambda record: WRITERS.index(writer_of(record))))

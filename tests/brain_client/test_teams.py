@@ -37,6 +37,14 @@ def test_a_teams_note_is_recalled_offline_with_its_author_and_is_never_taken_for
     assert PORT_NOTE in texts(ada)
 
 
+def test_a_teams_note_comes_with_the_file_that_it_is_about(team, device):
+    device.sync()
+    chat = device.chat()
+    chat.ask("hello")
+    chat.read("db/staging.yml")
+    assert f"team {team}): {PORT_NOTE}" in str(chat.output)
+
+
 def test_hiding_takes_a_note_off_the_device_and_undoing_brings_it_back(team, device):
     device.sync()
     (note,) = device.copy.of_team(team)

@@ -13,7 +13,7 @@ from atlaso.brain.web.visit import PageRoute
 from tests.brain.teams.conftest import browser_of, join, leave
 from tests.support.signin import submit
 
-STEPS, STEPS_A_READING = 120, 15
+STEPS, STEPS_A_READING = 90, 15
 TEAMS = {"open": False, "strict": True}  # whether each needs approval
 WRITES = {"batch", "edit", "delete", "forget", "cleanup", "share", "unshare", "hide", "share_automatically"}
 
@@ -45,6 +45,7 @@ class World:
         self.people = {name: brain.user(name) for name in ("ada", "bob", "cy", "eve")}
         self.browsers = {name: browser_of(brain, api) for name, api in self.people.items()}
         self.notes, self.shares, self.roles, self.auto, self.copies = {}, {}, {}, set(), {}
+        self.checks_with_teammates = 0
         self.ids = []  # every id that anyone was ever given
         for team, needs_approval in TEAMS.items():
             teams.configure(brain.database, teams.add(brain.database, team), needs_approval=needs_approval)
@@ -205,6 +206,7 @@ class World:
         listed = words_in(api.post("/v1/search", json={**everything, "teams": True}))
         assert listed - own == given - own - self.left_behind(name, given - listed)
         assert self.pull(name) - own == listed - own
+        self.checks_with_teammates += bool(listed - own)
         if not everywhere:
             return
         id_ = self.dice.choice(self.ids)
@@ -243,8 +245,9 @@ MOVES += ["edit", "edit", "edit_copy", "edit_copy", "forget", "forget", "join", 
 def test_nobody_reads_or_changes_more_than_the_model_allows(brain, seed):
     world = World(brain, dice := random.Random(f"{seed} {brain.database.is_postgres}"))
     for name in world.people:
-        world.write(name, None)
+        for move in ([world.write] * 3 + [world.share] * 2) * 2:
+            move(name, dice.choice(list(TEAMS)))
     for step in range(1, STEPS + 1):
         getattr(world, dice.choice(MOVES))(dice.choice(list(world.people)), dice.choice(list(TEAMS)))
         world.check(dice.choice(list(world.people)), everywhere=step % STEPS_A_READING == 0)
-    assert any(not share.is_waiting for share in world.shares.values())
+    assert world.checks_with_teammates > STEPS // 4  # or the run proves little
