@@ -139,9 +139,11 @@ class _Chooser:
         given, current = list[Record](), list[Record]()
         for record, score in self._newest_of_each_dispute_first(allowed[::-1], bar):
             if score < bar and record["kind"] != "episode":
-                reason = "far behind the best" if score >= FIRST else "not relevant enough"
+                reason: str | None = "far behind the best" if score >= FIRST else "not relevant enough"
+            elif len(given) == self._prompt.limit:
+                reason = "past the limit"
             else:
-                reason = self._needless(record, current) or ("past the limit" * (len(given) == self._prompt.limit))
+                reason = self._needless(record, current)
                 current.append(record)
             if reason:
                 self.known += [record["id"]] * (reason == _KNOWN and score >= FIRST)
@@ -201,7 +203,7 @@ class _Chooser:
 
     def _newest_of_each_dispute_first(self, ranked: Sequence[Match], bar: float) -> Iterator[Match]:
         """What may have been overtaken comes with the later records, and after them."""
-        contenders = [record for record, _ in ranked[: self._prompt.limit + 3]]
+        contenders = [record for record, score in ranked[: self._prompt.limit + 3] if score >= OTHERS / 2]
         contenders.sort(key=lambda record: record["stated_at"], reverse=True)
         seen = set()
         for place, (record, score) in enumerate(ranked):
@@ -213,8 +215,8 @@ class _Chooser:
                     yield Match(each, max(score, self._offered[each["id"]].score))
 
     def _overtakes(self, newer: Record, older: Record) -> bool:
-        may = newer["stated_at"] > older["stated_at"] and (_is_the_users(newer) or not _is_the_users(older))
-        return may and self._source.disputes(_claim(older), _claim(newer))
+        differ = newer["stated_at"] > older["stated_at"] and self._source.disputes(_claim(older), _claim(newer))
+        return differ and (_is_the_users(newer) or not _is_the_users(older))
 
     def _differ(self, one: Record, other: Record) -> bool:
         """Between two people, neither the date nor the score decides."""
@@ -228,7 +230,7 @@ class _Chooser:
         # An episode has its branch even on the trunk, where a note has none.
         fields = ("project", "author", *("branch", "package") * (older["kind"] != "episode" != newer["kind"]))
         same_place = all(newer.get(field) == older.get(field) for field in fields)
-        may = same_place and _is_the_users(newer) and writer_of(older) != "user" and self._overtakes(newer, older)
+        may = same_place and self._overtakes(newer, older) and _is_the_users(newer) and writer_of(older) != "user"
         return may and self._source.announces_change(_claim(older), _claim(newer))
 
     def _hold_back(self, record: Record, score: float, reason: str) -> None:

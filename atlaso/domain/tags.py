@@ -9,8 +9,9 @@ MANUAL = "manual"  # stored on purpose, and so never folded into another note
 TRANSCRIPT = "transcript"  # a whole turn, kept with `capture = "full"`
 FAILED = "failed"  # an observation of a failure
 UNFINISHED = "unfinished"  # a summary that leaves work to do
+COMMIT = "from:git"  # a note made from a commit
 
-RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED)
+RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT)
 RESERVED_PREFIXES = ("scope:", "project:", "polarity:", "source:", "action:")
 
 

@@ -119,6 +119,7 @@ class Indexer:
                     self._load()
                 while self._round():
                     failures = 0
+                self._warm()
                 failures = 0
             except Exception as error:
                 # Only our own errors are known to hold none of a memory's text.
@@ -159,8 +160,11 @@ class Indexer:
             change = update(state).where(state.c.model != encoder.fingerprint)
             if conn.execute(change.values(model=encoder.fingerprint, generation=state.c.generation + 1)).rowcount:
                 self._index.clear_vectors(conn)
-        with self._database.read() as conn:
-            self._index.warm(conn, encoder.width)
+
+    def _warm(self) -> None:
+        if (encoder := self.encoder) and not self._closed:
+            with self._database.read() as conn:
+                self._index.warm(conn, encoder.width)
 
     def _round(self) -> bool:
         """One batch from each space that is behind, so that a large import starves nobody. True if any was done."""

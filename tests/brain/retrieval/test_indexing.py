@@ -10,12 +10,12 @@ from sqlalchemy import select, update
 from atlaso.brain.retrieval.embedding import encoder
 from atlaso.brain.retrieval.embedding.download import fetch_model
 from atlaso.brain.retrieval.index import sqlite
-from atlaso.brain.retrieval.index.postgres import PostgresIndex
+from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.tables import entries, state
 from atlaso.errors import BadInput
 from atlaso.settings.table import DEFAULT_MODEL
-from tests.brain.retrieval.support import Reader, loaded_brain, wait_until
+from tests.brain.retrieval.support import PROJECT, Reader, loaded_brain, wait_until
 from tests.support.brain import LocalBrain
 
 NOTE = "the puppy sleeps in the kitchen"
@@ -130,6 +130,28 @@ def test_a_small_user_is_not_starved_in_a_large_table(database_url, models_folde
 
 
 @postgres_only
+def test_a_large_space_gets_an_index_of_its_own_until_it_is_gone(database_url):
+    stored, index = np.random.default_rng(0).integers(-127, 127, (101, 384), np.int8), PostgresIndex()
+    scans = "SELECT indexrelname FROM pg_stat_user_indexes WHERE starts_with(indexrelname, 'index_vectors_near')"
+    with closing(LocalBrain(database_url)) as brain, brain.database.read() as conn:
+        large = Reader(brain, "large")
+        large.say(*["filler"] * 100, tags=["manual"])
+        Reader(brain, "small").say(NOTE)
+        rows = conn.execute(select(entries.c.id, entries.c.space).order_by(entries.c.id)).all()
+        index.add_vectors(conn, [Embedded(*row, vector[None]) for row, vector in zip(rows, stored, strict=True)])
+        index_large_spaces(conn, 384, large=100)
+        (name,) = conn.exec_driver_sql(scans).scalars()
+        conn.exec_driver_sql("BEGIN; SET LOCAL enable_sort = off")
+        assert index.nearest(conn, [rows[0].space], stored[7], 1, None) == [rows[7].id]
+        assert index.nearest(conn, [rows[100].space], stored[7], 5, None) == [rows[100].id]
+        assert conn.exec_driver_sql(f"SELECT pg_stat_get_xact_numscans('{name}'::regclass)").scalar() == 1
+        conn.exec_driver_sql("COMMIT")
+        large.api.ask("/v1/memories/forget", project=PROJECT)
+        index_large_spaces(conn, 384, large=100)
+        assert not conn.exec_driver_sql(scans).all()
+
+
+@postgres_only
 def test_a_space_is_claimed_by_one_brain_at_a_time(database_url):
     with closing(LocalBrain(database_url)) as brain, brain.database.read() as waiting:
         with brain.database.read() as working, brain.database.read() as other:
@@ -142,11 +164,11 @@ def test_several_brains_index_each_note_once(database_url, models_folder):
     with loaded_brain(database_url, models_folder) as one, loaded_brain(database_url, models_folder) as other:
         me = Reader(one, "ada")
         me.api.store(*(me.note(f"widget {n} is blue", tags=["manual"]) for n in range(70)))
-        me.api.store(me.note("we use npm"), me.note("we moved to pnpm"))
+        me.api.store(me.note("we use npm"), me.note("we moved from npm to pnpm"))
         wait_until(lambda: not other.retrieval.pending(me.api.user_id) + one.retrieval.pending(me.api.user_id))
         indexed = [entry for entry, _ in vectors(one)]
         assert len(indexed) == len(set(indexed)) == 72
-        assert me.replaced() == {"we use npm": "we moved to pnpm"}
+        assert me.replaced() == {"we use npm": "we moved from npm to pnpm"}
 
 
 @postgres_only

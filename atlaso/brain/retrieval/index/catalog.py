@@ -15,6 +15,7 @@ from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, onc
 from atlaso.brain.retrieval.language import stems
 from atlaso.brain.retrieval.language.repeats import gist, number
 from atlaso.domain import episodes, quotes
+from atlaso.domain.tags import COMMIT
 
 Row = Mapping[Any, Any]  # the columns of `memories`
 CHUNK = 500
@@ -29,7 +30,9 @@ class Place(NamedTuple):
 
     @classmethod
     def of(cls, row: Row) -> "Place":
-        return cls(row["user_id"], row["bank"] or "", row["scope"], row["project"] or "", LAYERS[row["kind"]])
+        # Thousands of commits would raise the bar for the few notes that were said.
+        layer = "commits" if row["kind"] == "note" and COMMIT in row["tags"] else LAYERS[row["kind"]]
+        return cls(row["user_id"], row["bank"] or "", row["scope"], row["project"] or "", layer)
 
 
 _SPACE = select(spaces.c.id).where(*(spaces.c[name] == bindparam(name) for name in Place._fields))

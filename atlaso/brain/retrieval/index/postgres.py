@@ -1,21 +1,37 @@
 """Full-text search for terms, and pgvector for vectors.
 
-Vectors are compared exactly, within the spaces searched. An approximate index over the whole table would fill its
-candidate list with other people's rows before the filter is applied, and a small user would get nothing.
+A small space's vectors are compared exactly, and a large one gets an approximate index of its own. One index over the
+whole table would fill its candidate list with other people's rows, and a small user would get nothing.
 """
 
+import logging
+import threading
+import time
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import SQLAlchemyError
 
 from atlaso.brain.retrieval.index.protocol import Document, Embedded, Ids, Vectors, keyed
 
+LARGE = 10_000  # records, from which a space gets an index. It keeps it down to half as many
+MOST_INDEXES = 200  # each slows the planning of every search a little
+LOOK_EVERY_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+_SPACES_APART = 8  # a search of more, as across projects, is exact
+_OWN_INDEXES = (
+    "SELECT relname, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid "
+    "WHERE indrelid = 'index_vectors'::regclass AND starts_with(relname, 'index_vectors_near_')"
+)
 _CLAIMS = 0x61746C73  # the class of our advisory locks
-# `entry + 0`, or the planner may walk the whole primary key backwards in search of a rare term.
+# Sorting would read every row of a common word, so any of them will do. MATERIALIZED hides the limit from the planner,
+# which might else read the whole table in search of a rare one.
 _POSTINGS = (
-    "SELECT array_to_string(ARRAY(SELECT entry FROM index_terms WHERE terms @@ asked.query "
-    "ORDER BY entry + 0 DESC LIMIT %s), ',') FROM unnest(%s::text[]::tsquery[]) "
+    "SELECT array_to_string(ARRAY(WITH found AS MATERIALIZED (SELECT entry FROM index_terms "
+    "WHERE terms @@ asked.query) SELECT entry FROM found LIMIT %s), ',') FROM unnest(%s::text[]::tsquery[]) "
     "WITH ORDINALITY AS asked (query, place) ORDER BY place"
 )
 # Rows of another width are left from a model that is being changed at this moment.
@@ -23,6 +39,9 @@ _COMPARABLE = "vector_dims(vector) = %(width)s"
 
 
 class PostgresIndex:
+    def __init__(self) -> None:
+        self._building, self._next_look = threading.Thread(), 0.0
+
     def add_terms(self, conn: Connection, documents: Sequence[Document]) -> None:
         conn.exec_driver_sql(
             "INSERT INTO index_terms (entry, terms) SELECT entry, array_to_tsvector(string_to_array(terms, ' ')) "
@@ -46,7 +65,7 @@ class PostgresIndex:
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
         queries = [" | ".join(f"'{keyed(space, term)}'" for space in spaces) for term in terms]
         lists = conn.exec_driver_sql(_POSTINGS, (most, queries)).scalars()
-        return [np.fromstring(entries, dtype=np.int64, sep=",")[::-1] for entries in lists]
+        return [np.sort(np.fromstring(entries, dtype=np.int64, sep=",")) for entries in lists]
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
         if rows := [(entry, space, _literal(vector)) for entry, space, vectors in embedded for vector in vectors]:
@@ -58,6 +77,17 @@ class PostgresIndex:
     def nearest(
         self, conn: Connection, spaces: Sequence[int], vector: Vectors, count: int, among: Ids | None
     ) -> list[int]:
+        if among is None and len(spaces) <= _SPACES_APART:
+            # Spelled as its index is, for a space that has one.
+            each = (
+                f"(SELECT entry, vector::halfvec({len(vector)}) <=> (SELECT asked FROM query) AS distance "
+                f"FROM index_vectors WHERE space = {space:d} AND vector_dims(vector) = {len(vector)} "
+                f"ORDER BY distance LIMIT {count:d})"
+                for space in spaces
+            )
+            found = f"SELECT entry FROM ({' UNION ALL '.join(each)}) AS near ORDER BY distance LIMIT {count:d}"
+            asked = f"WITH query AS MATERIALIZED (SELECT %s::halfvec AS asked) {found}"
+            return list(conn.exec_driver_sql(asked, (_literal(vector),)).scalars())
         column, keys = ("space", list(spaces)) if among is None else ("entry", among.tolist())
         rows = conn.exec_driver_sql(
             f"SELECT entry FROM index_vectors WHERE {column} = ANY(%(keys)s::bigint[]) AND {_COMPARABLE} "
@@ -67,7 +97,10 @@ class PostgresIndex:
         return list(rows.scalars())
 
     def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
-        """A brain holds nothing of this index."""
+        if space is None and not self._building.is_alive() and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + LOOK_EVERY_SECONDS
+            self._building = threading.Thread(target=_build, args=(conn.engine, width), name="atlaso-hnsw", daemon=True)
+            self._building.start()
 
     def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
         rows = conn.exec_driver_sql(
@@ -83,6 +116,41 @@ class PostgresIndex:
         conn.exec_driver_sql("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min'")
         claim = "SELECT pg_try_advisory_xact_lock(%s::int, %s::int)"
         return bool(conn.exec_driver_sql(claim, (_CLAIMS, space % 2**31)).scalar())
+
+
+def index_large_spaces(conn: Connection, width: int, large: int = LARGE) -> None:
+    """Gives each large space an HNSW index, and drops those of the others. Reads and writes go on meanwhile."""
+    sized = "SELECT id, size FROM index_spaces WHERE size >= %s AND layer != 'history' ORDER BY size DESC LIMIT %s"
+    sizes = conn.exec_driver_sql(sized, (large // 2, MOST_INDEXES)).all()
+    kept = {f"index_vectors_near_{space}_{width}": (space, size) for space, size in sizes}
+    existing = dict(conn.exec_driver_sql(_OWN_INDEXES).all())
+    for name, is_valid in existing.items():  # a build that was cut short leaves an invalid one
+        if name not in kept or not is_valid:
+            conn.exec_driver_sql(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
+    for name, (space, size) in kept.items():
+        if size >= large and not existing.get(name):
+            conn.exec_driver_sql(
+                f"CREATE INDEX CONCURRENTLY {name} ON index_vectors USING hnsw ((vector::halfvec({width})) "
+                f"halfvec_cosine_ops) WHERE space = {space} AND vector_dims(vector) = {width}"
+            )
+            conn.exec_driver_sql("ANALYZE index_vectors")
+
+
+def _build(engine: Engine, width: int) -> None:
+    try:
+        with engine.connect() as conn:
+            conn.detach()  # closing it then ends its session, with the lock and the settings
+            if conn.exec_driver_sql("SELECT pg_try_advisory_lock(%s::int, -1)", (_CLAIMS,)).scalar():
+                # Parallel workers would need that memory shared, and a container has little of it.
+                settings = (
+                    "maintenance_work_mem = '256MB'",
+                    "max_parallel_maintenance_workers = 0",
+                    "lock_timeout = 0",
+                )
+                conn.exec_driver_sql("".join(f"SET {setting};" for setting in settings))
+                index_large_spaces(conn, width)
+    except SQLAlchemyError as error:
+        log.warning("a large project is searched without a vector index for now (%s)", type(error).__name__)
 
 
 def _literal(vector: Vectors) -> str:

@@ -34,7 +34,7 @@ class Index(Protocol):
         """Give back the room of removed terms."""
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
-        """For each term, the newest entries that hold it."""
+        """For each term, the entries that hold it; of more than `most`, only that many."""
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None: ...
 

@@ -49,7 +49,7 @@ def replaces(older_text: str, newer_text: str) -> bool:
     )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def overtakes(older_text: str, newer_text: str) -> bool:
     """Whether the newer note gives another value for the older one's subject, and is worded as a change."""
     if max(len(older_text), len(newer_text)) > TERSE or is_hedged(newer_text):
@@ -75,7 +75,7 @@ def overtakes(older_text: str, newer_text: str) -> bool:
     return is_announced and len(strays) <= (_has_whole_subject(older, newer) and _shared(older, newer) > 1)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def disputes(older_text: str, newer_text: str) -> bool:
     """Whether they give different values for one subject, however that is worded."""
     older, newer = read(older_text), read(newer_text)

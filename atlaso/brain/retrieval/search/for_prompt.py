@@ -1,7 +1,6 @@
 """Finds and scores the notes and episodes that match a prompt. `domain.selection` then chooses among them."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, select
@@ -23,7 +22,6 @@ NEAR_MISSES = 2  # read from each layer, for `atlaso why`
 _IN_A_CHAT = 4 * threads.MOST_TURNS  # records read on each side of an episode: a turn may leave a few notes
 
 m = memories.c
-_stems = lru_cache(maxsize=256)(stems)
 _BY_PKS = select(memories).where(m.pk.in_(bindparam("pks", expanding=True)))
 
 
@@ -46,15 +44,21 @@ def _best(evidence: Evidence, query: Query, penalty: float) -> list[tuple[Candid
         for found in evidence.candidates.values()
     ]
     scored.sort(key=lambda pair: -pair[1])
-    passing = sum(
-        score >= (selection.EPISODE if found.kind == "episode" else selection.OTHERS) for found, score in scored
-    )
-    return [pair for pair in scored[: passing + NEAR_MISSES] if pair[1] > 0]
+    # Reading a record whole costs more than scoring it, and few can be given.
+    best, places, near_misses = [], 2 * query.limit, NEAR_MISSES
+    for found, score in scored:
+        near_misses -= score < (selection.EPISODE if found.kind == "episode" else selection.OTHERS)
+        if score <= 0 or near_misses < 0 or not places:
+            break
+        places -= not found.replaced_by and found.id not in query.exclude
+        best.append((found, score))
+    return best
 
 
 class _Source:
     def __init__(self, conn: Connection, shown: Sequence[Condition], found: Sequence[Candidate]) -> None:
         self._conn, self._shown = conn, shown
+        self._terms = {each.text: each.terms for each in found}
         records = self._read(_BY_PKS, pks=[each.pk for each in found]) if found else []
         self.known = {record["id"]: record for record in records}
 
@@ -70,11 +74,15 @@ class _Source:
         return [*reversed(before), *self._read(chat.where(m.stated_at >= at).order_by(m.stated_at, m.pk))]
 
     def disputes(self, older: str, newer: str) -> bool:
-        is_short = max(len(older), len(newer)) <= claims.MAX_READ
-        return is_short and conflicts.may_clash(_stems(older), _stems(newer)) and conflicts.disputes(older, newer)
+        if max(len(older), len(newer)) > claims.MAX_READ:
+            return False
+        one, other = (self._terms.get(text) or self._terms.setdefault(text, stems(text)) for text in (older, newer))
+        return conflicts.may_clash(one, other) and conflicts.disputes(older, newer)
 
     def announces_change(self, older: str, newer: str) -> bool:
         return conflicts.overtakes(older, newer)
 
     def _read(self, query: Select[Any], **values: object) -> list[Record]:
-        return [record_from(row, row["details"]) for row in self._conn.execute(query, values).mappings()]
+        return [
+            record_from(row, row["details"]) for row in (r._asdict() for r in self._conn.execute(query, values).all())
+        ]

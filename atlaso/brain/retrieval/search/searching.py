@@ -41,7 +41,7 @@ def _visible(reader: Reader, view: View) -> tuple[Select[Any], list[access.Condi
 def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> list[Hit]:
     """Notes first. Episodes that match well get a share of the places, and all else gets what is left."""
     layers = _Layers(conn, index, encoder, user_id, query)
-    notes, episodes = layers.ranked("notes"), layers.ranked("episodes")
+    notes, episodes = layers.ranked("notes", "commits"), layers.ranked("episodes")
     close = [hit for hit in episodes if hit.is_close][: (query.limit + 1) // 3]
     hits = list(dict.fromkeys([*notes[: query.limit - len(close)], *close, *notes, *episodes]))
     return (hits if len(hits) >= query.limit else hits + layers.ranked("history"))[: query.limit]
@@ -51,7 +51,7 @@ def select_for_prompt(conn: Connection, index: Index, encoder: Encoder | None, u
     if prompts.is_go_ahead(query.text):
         return Selection([], [], [])
     layers = _Layers(conn, index, encoder, user_id, query)
-    if not (found := list(filter(None, map(layers.evidence, ("notes", "episodes"))))):
+    if not (found := list(filter(None, map(layers.evidence, ("notes", "commits", "episodes"))))):
         return Selection([], [], [])
     encoder, vectors = layers.encoder, layers.parsed.vectors
     generic = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
@@ -73,16 +73,16 @@ class _Layers:
         self.encoder = encoder if encoder and rows and encoder.fingerprint == rows[0].model else None
         self.parsed = prepare(query.text, self.encoder, EFFORTS[query.budget])
 
-    def evidence(self, layer: str) -> Evidence | None:
-        if not (own := [row for row in self._spaces if row.layer == layer]):
+    def evidence(self, *layers: str) -> Evidence | None:
+        if not (own := [row for row in self._spaces if row.layer in layers]):
             return None
         within = _search_space(self._conn, self._reader, own, self.query)
         evidence = Evidence(self._conn, self._index, self.encoder, within, self.parsed)
         evidence.look_up_words(EFFORTS[self.query.budget], _topics_to_look_up(self.parsed, self.query))
         return evidence
 
-    def ranked(self, layer: str) -> list[Hit]:
-        evidence = self.evidence(layer)
+    def ranked(self, *layers: str) -> list[Hit]:
+        evidence = self.evidence(*layers)
         return _rank(self._conn, evidence, self.encoder, self.query) if evidence else []
 
 
