@@ -69,7 +69,7 @@ def _terms(choice: Choice) -> str:
         ]
     return "\n  ".join(
         [
-            "When a chat goes quiet, it is sent that chat's scrubbed\nprompts, replies, file names and commands, "
+            "It is sent each quiet chat, from a week back on:\nscrubbed prompts, replies, file names and commands, "
             f"with related notes, in at most {settings().writer_daily_calls} calls a day.",
             *routes,
             *["Other tools' chats go nowhere."] * (choice == "own"),

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +37,8 @@ def ask_claude(settings: Settings, instructions: str, data: str, schema: dict[st
                 return last
         return {}
 
-    with _scratch_folder(settings, instructions) as folder:
-        answer = result(_run(settings, "claude", arguments, folder, data, lambda output: result(output).get("result")))
+    folder = _own_folder(settings, instructions)
+    answer = result(_run(settings, "claude", arguments, folder, data, lambda output: result(output).get("result")))
     return json.dumps(answer["structured_output"]) if answer.get("structured_output") else str(answer.get("result"))
 
 
@@ -51,10 +51,10 @@ def ask_codex(settings: Settings, instructions: str, data: str, schema: dict[str
     arguments = ["exec", "--ephemeral", "--ignore-rules", "--skip-git-repo-check", "--sandbox", "read-only"]
     arguments += ["--output-schema", "schema.json", *(word for override in overrides for word in ("-c", override))]
     arguments += ["--model", settings.writer_model] if settings.writer_model else []
-    with _scratch_folder(settings, instructions) as folder:
-        (folder / "schema.json").write_text(json.dumps(schema), encoding="utf-8")
-        path = json.dumps(str(folder / "instructions.txt"), ensure_ascii=False)
-        return _run(settings, "codex", [*arguments, "-c", f"model_instructions_file={path}", "-"], folder, data)
+    folder = _own_folder(settings, instructions)
+    files.write(str(folder / "schema.json"), json.dumps(schema))
+    path = json.dumps(str(folder / "instructions.txt"), ensure_ascii=False)
+    return _run(settings, "codex", [*arguments, "-c", f"model_instructions_file={path}", "-"], folder, data)
 
 
 def end_all() -> None:
@@ -72,12 +72,11 @@ def _codex_servers() -> list[str]:
         raise Unavailable(f"{config} cannot be read: {error}") from None
 
 
-@contextmanager
-def _scratch_folder(settings: Settings, instructions: str) -> Iterator[Path]:
+def _own_folder(settings: Settings, instructions: str) -> Path:
     """The program runs here, so that no project's settings apply."""
-    with tempfile.TemporaryDirectory(dir=settings.folder, prefix="writer-", ignore_cleanup_errors=True) as folder:
-        Path(folder, "instructions.txt").write_text(instructions, encoding="utf-8")
-        yield Path(folder)
+    folder = Path(settings.folder, "writer")
+    files.write(str(folder / "instructions.txt"), instructions)
+    return folder
 
 
 def _run(

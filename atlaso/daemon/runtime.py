@@ -48,7 +48,8 @@ class Runtime:
         self.brains.close()
 
     def is_needed(self) -> bool:
-        return self.brains.busy or self.uploader.has_work() or close.next_due(self.store) is not None
+        is_busy = self.brains.busy or self.writer.busy
+        return is_busy or self.uploader.has_work() or close.next_due(self.store) is not None
 
     def look_for_work(self) -> None:
         """A hook that did its work by itself has left it on disk, and told no one."""

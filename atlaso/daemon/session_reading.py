@@ -116,8 +116,7 @@ class SessionReading:
         if not (self._origin.settings.episodes and episode.id in episode_ids):
             details = {**details, "sources": details["sources"][1:]}
         statement = statement._replace(text=scrub(statement.text, self._patterns), details=details)
-        if not (statement.confirms or statement.retires):
-            statement = notes.anchored(statement, episode, self._origin, cite=False)
+        statement = notes.anchored(statement, episode, self._origin, cite=False)
         key = digest(episode.id, statement.text, statement.confirms, statement.retires)
         return next(items.notes(self._origin, "session", key, episode.at, [statement]))
 

@@ -35,6 +35,10 @@ class WritingQueue:
         self._one_call = threading.Lock()
         self._paused_until: dict[str, float] = {}
 
+    @property
+    def busy(self) -> bool:
+        return self._one_call.locked()
+
     def step(self) -> float:
         settings = self._brains.settings()
         with self._one_call:

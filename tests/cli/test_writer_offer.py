@@ -46,4 +46,4 @@ def test_only_an_answer_or_the_flag_agrees_and_failures_are_told_and_tried_again
     claude(f"""[ "$ATLASO_DISABLED" ] && echo '{json.dumps({"structured_output": {"operations": [NOTE]}})}'""")
     assert "read 1 exchange and wrote 1 note" in box.run("sync").stdout
     assert [note["writer"] for note in notes(box.memories(), NOTE["text"])] == ["session"]
-    assert not list(box.data.glob("writer-*"))
+    assert not [path for path in box.files_holding("seven workers") if path.parent.name == "writer"]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from atlaso.domain.records import Record, Scope, Writer, timestamp
+from atlaso.domain.records import Details, Record, Scope, Writer, timestamp
 from atlaso.extractors import Episode, Statement
 from atlaso.extractors.rules.polarity import polarity
 from atlaso.extractors.session import answer, prompt
 from atlaso.extractors.session.answer import Operation
+
+_CHANGE = "Read by the session writer."  # not the note's text, which a forget would then leave in the outbox
 
 
 class SessionWriter:
@@ -32,8 +34,8 @@ class SessionWriter:
             if not episode or episode.id in doubted:
                 continue
             if (place := _successor(draft, episode, statements)) is None:
-                change = Statement(draft["text"], draft["scope"], "positive", "agent", retires=draft["id"])
-                retired.append(change._replace(details={"sources": [episode.id]}))
+                own = Details(sources=[episode.id], branch=draft.get("branch", ""), package="")
+                retired.append(Statement(_CHANGE, draft["scope"], "positive", "agent", own, retires=draft["id"]))
             else:
                 statements[place] = statements[place]._replace(replaces=(*statements[place].replaces, draft["id"]))
         return [*retired, *statements]  # in this order, or the brain could take a new note for a repeat of a draft
@@ -45,7 +47,8 @@ def _statement(operation: Operation) -> Statement:
     if note and op in ("confirm", "retire"):
         confirms, retires = (note["id"] * (op == name) for name in ("confirm", "retire"))
         scope = note["scope"] if confirms else scope
-        return Statement(note["text"], scope, "positive", operation.source, operation.details, (), confirms, retires)
+        details: Details = {**operation.details, "files": note.get("files", []), "errors": []}
+        return Statement(_CHANGE, scope, "positive", operation.source, details, (), confirms, retires)
     replaces = (note["id"],) if note else ()
     return Statement(operation.text, scope, polarity(operation.text), operation.source, operation.details, replaces)
 

@@ -10,6 +10,7 @@ from atlaso.domain.records import Item, timestamp
 from atlaso.store import backlog
 from tests.support.invented import github_token
 from tests.support.model import answer
+from tests.support.repository import GitRepository
 from tests.support.sandbox import eventually
 
 PROJECT = "git.example.test/acme/shop"
@@ -89,6 +90,26 @@ def test_its_notes_take_the_gates_place_and_are_confirmed_updated_and_retired(bo
         then("The shop sends no invoices any more", says(operation("no invoices any more", "", "retire", note="N1")))
         == []
     )
+
+
+def test_a_side_branch_confirms_its_own_note_and_retires_nothing_on_the_trunk(box, model, sync, stored):
+    repo = GitRepository(box.project())
+    repo.git("checkout", "-q", "-B", "main")
+    repo.commit("Start")
+    retire = operation("no invoices any more", op="retire", note="N1")
+    add = operation("handlers are async", "Request handlers are async.")
+    steps = [(DECISION, TYPST), ("We send no invoices any more. We decided handlers are async.", says(retire, add))]
+    steps.append(
+        ("As the handlers are async, await it", says(operation("handlers are async", op="confirm", note="N1")))
+    )
+    for prompt, reply in steps:
+        model.side_effect = [reply]
+        box.chat().turn(prompt)
+        assert sync() is None
+        repo.git("checkout", "-q", "-B", "spike")
+        repo.commit("Try it", {"spike.py": prompt})
+    found = [(note["text"][:8], note.get("branch"), note.get("confirmations")) for note in stored()]
+    assert found == [("Invoices", None, None), ("Request ", "spike", 1)]
 
 
 def test_a_quiet_chat_is_read_unasked_and_its_summary_is_improved(box, model, sync, ask, runtime, monkeypatch):
