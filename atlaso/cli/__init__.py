@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -81,13 +83,31 @@ def build(only: str | None = None) -> typer.Typer:
         for name, place in commands.items():
             if known and name != only:
                 continue
-            module, attribute = place.split(":")
-            command = getattr(import_module(f"atlaso.cli.{module}"), attribute)
+            command = _load(place)
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel, no_args_is_help=True)
             else:
                 app.command(name, rich_help_panel=panel)(command)
     return app
+
+
+def plain_call(arguments: list[str]) -> Callable[[], None] | None:
+    """The commonest command lines need no parser. Typer's loads pydantic, which doubles the time that they take."""
+    places = {name: place for commands in COMMANDS.values() for name, place in commands.items()}
+    options = {"as_json": True} if "--json" in arguments[1:] else {}
+    match [*arguments[:1], *(word for word in arguments[1:] if word != "--json")]:
+        case ["recall" | "remember" | "search" as name, *words] if words and not any(w[:1] == "-" for w in words):
+            return partial(_load(places[name]), words, **options)
+        case ["recent" | "sessions" | "stats" | "status" | "why" as name]:
+            return partial(_load(places[name]), **options)
+        case ["mcp", "--tool", tool] if not options:
+            return partial(_load(places["mcp"]), tool)
+    return None
+
+
+def _load(place: str) -> Any:
+    module, attribute = place.split(":")
+    return getattr(import_module(f"atlaso.cli.{module}"), attribute)
 
 
 def _hide_flag_types(command: Any) -> Any:
@@ -103,8 +123,13 @@ def _hide_flag_types(command: Any) -> Any:
 def main() -> None:
     shell.prepare_streams()
     try:
-        app = build(sys.argv[1] if sys.argv[1:] else None)
-        _hide_flag_types(typer.main.get_command(app))(prog_name="atlaso")
+        if call := plain_call(sys.argv[1:]):
+            call()
+        else:
+            app = build(sys.argv[1] if sys.argv[1:] else None)
+            _hide_flag_types(typer.main.get_command(app))(prog_name="atlaso", windows_expand_args=False)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except BrokenPipeError:  # as in `atlaso export | head`; the flush at exit would fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except AtlasoError as error:

@@ -13,9 +13,7 @@ from atlaso.client.public import Client, Found
 from atlaso.domain.records import Record, replacement
 from atlaso.domain.render import checked_text, one_line
 from atlaso.settings import Settings
-from atlaso.store import known_projects, pauses, project_of
-from atlaso.store.account import why_offline
-from atlaso.system import processes
+from atlaso.system import processes, shell
 from atlaso.workspace.project import project_key
 
 if TYPE_CHECKING:
@@ -45,11 +43,14 @@ def daemon(project: str | None = None) -> "Operations":
 
 def current_project() -> str:
     """It may differ from the folder's own key, as in a fork or after a merge."""
+    from atlaso.store import project_of
+
     return project_of(settings(), client().project, None if settings().project else os.getcwd())
 
 
 def project_meant(typed: str) -> str:
     """From a key, the end of one, a folder or a remote's address."""
+    from atlaso.store import known_projects, pauses, project_of
     from atlaso.workspace.names import project_named
 
     here = current_project()
@@ -74,7 +75,7 @@ def emit_json(value: object) -> None:
 
 def at_terminal() -> bool:
     """Whether someone can answer a question. That holds also when the output goes to a pipe."""
-    return sys.stdin.isatty()
+    return shell.stdin_is_terminal()
 
 
 def confirm(question: str, yes: bool, default: bool = True) -> bool:
@@ -99,7 +100,7 @@ def describe(record: Record, *, with_project: bool = False) -> str:
 
 def show(found: Found, as_json: bool, if_empty: str, *, with_project: bool = False) -> None:
     if found.offline:
-        warn(f"{why_offline(settings().folder)}, so this comes from the local copy; see `atlaso status`")
+        warn(f"{_why_offline()}, so this comes from the local copy; see `atlaso status`")
     if as_json:
         emit_json(found.records)
     else:
@@ -107,7 +108,13 @@ def show(found: Found, as_json: bool, if_empty: str, *, with_project: bool = Fal
 
 
 def queued() -> str:
-    return f"That waits to be sent, since {why_offline(settings().folder)}."
+    return f"That waits to be sent, since {_why_offline()}."
+
+
+def _why_offline() -> str:
+    from atlaso.store.account import why_offline  # most commands never need the store, which is slow to load
+
+    return why_offline(settings().folder)
 
 
 def open_browser(address: str) -> None:

@@ -76,6 +76,16 @@ def decode_input(content: bytes | bytearray) -> str:
     return content.decode(errors="replace")
 
 
+def stdin_is_terminal() -> bool:
+    if sys.platform == "win32" and sys.stdin.isatty():  # which NUL is too
+        import ctypes
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return sys.stdin.isatty()
+
+
 def prepare_streams() -> None:
     """A note may hold what the locale cannot show. On Windows a pipe would get a legacy code page, so it gets UTF-8."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
