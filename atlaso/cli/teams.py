@@ -76,8 +76,10 @@ def _require_one(ids: list[str] | None, auto: bool) -> None:
 
 
 def _only_team() -> str:
-    if len(names := [team["name"] for team in daemon().teams()]) != 1:
-        raise BadInput(f"you are in {count(len(names), 'team')}; name one with --team, and see `atlaso teams`")
+    if not (names := [team["name"] for team in daemon().teams()]):
+        raise BadInput("you are in no team; whoever runs the brain can add you, with `atlaso admin add-member`")
+    if len(names) > 1:
+        raise BadInput(one_line(f"you are in several teams; name one with --team: {', '.join(names)}"))
     return str(names[0])
 
 
