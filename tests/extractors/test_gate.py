@@ -252,3 +252,8 @@ def test_the_gate_runs_on_the_standard_library_alone():
     code = f"import sys; sys.path.insert(0, {root!r}); from atlaso.extractors.rules.gate import distill; "
     code += "print(distill('We always use Nix in this repo.', 'Done.')[0].scope)"
     assert subprocess.check_output([sys.executable, "-I", "-S", "-c", code], text=True) == "project\n"
+
+
+def test_a_slash_commands_arguments_are_read_like_a_prompt():
+    said = "Never edit a migration once it is merged."
+    assert [statement.text for statement in distill(f"/review {said}", "Done.")] == [said]

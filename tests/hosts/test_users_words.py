@@ -72,7 +72,7 @@ def prompt_of(tool, text, env=None, **fields):
 def test_a_refusal_or_an_answer_is_the_users_and_the_question_the_agents(call):
     ((words, about),) = typed.said_in_result(call)
     assert words.strip() == SAID
-    assert about.startswith("I had asked leave") or about == "I had asked: How are prices stored?"
+    assert about.startswith("I had proposed") or about == "I had asked: How are prices stored?"
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_a_refusal_is_a_turn_of_its_own_and_the_refused_edit_did_not_happen(tmp_
     rows = [user("Add a discount", promptId="p"), agent([call]), user([result]), agent("Done.")]
     assert [(t.prompt, t.reply, t.turn, t.actions) for t in turns("claude-code", tmp_path, rows)] == [
         ("Add a discount", "Done.", "p", ()),
-        (SAID, "I had asked leave for Edit m.sql.", "t1/0", ()),
+        (SAID, "I had proposed: Edit m.sql", "t1/0", ()),
     ]
 
 

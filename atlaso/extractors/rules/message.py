@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from atlaso.extractors.rules.cues import Reading, read
+from atlaso.extractors.rules.pasted import without_command
 from atlaso.extractors.rules.sentences import Sentence, join, shorten, split
 
 MAX_SENTENCES = 80  # of a longer message, the start and the end are read
@@ -17,9 +18,7 @@ _LINK = r"\[([^\[\]]{1,100})\]\([^()\s]{1,400}\)"
 
 def is_filler(text: str) -> bool:
     """A bare go-ahead, thanks, greeting or slash command."""
-    if re.match(r"\s*/[A-Za-z][\w:-]*(?:\s|$)", text):
-        return True
-    reading = read(text.strip())
+    reading = read(without_command(text).strip())
     empty = {"filler", "please", "again", "this", "choice", "<pause>", "<number>", "and", "the", "with", "for"}
     rest = [tag for tag in reading.tags if empty.isdisjoint(tag.split("+"))]
     if len(rest) == 1 and reading.has("filler"):  # "yes, fix it"

@@ -28,7 +28,12 @@ class Part(NamedTuple):
 
 def own_words(prompt: str) -> str:
     """The prompt without logs, code, quotations and documents. A blank line stands where they were."""
-    return "\n\n".join(part.text for part in parts(prompt) if part.typed)
+    return "\n\n".join(part.text for part in parts(without_command(prompt)) if part.typed)
+
+
+def without_command(prompt: str) -> str:
+    """A slash command's arguments are the user's words. Its name is not."""
+    return re.sub(r"\A\s*/[A-Za-z][\w:-]*(?:\s+|$)", "", prompt)
 
 
 def parts(prompt: str) -> list[Part]:

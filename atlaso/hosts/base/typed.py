@@ -36,9 +36,10 @@ def split_plan(prompt: str) -> tuple[str, str]:
 def said_in_result(call: ToolCall) -> list[tuple[str, str]]:
     """What the user typed when refusing a call or answering its questions, each with what it was an answer to."""
     if (call.failed or "plan" in call.name) and (refused := re.match(_REFUSED, call.output)):
-        subject = first_text(call.given, "command", "file_path", "filePath", "path").partition("\n")[0][:200]
+        file = os.path.basename(first_text(call.given, "file_path", "filePath", "path"))
+        subject = file or " ".join(text(call.given, "command").split())[:200]
         words = re.split(r"\n+Note: The user's next message", call.output[refused.end() :])[0]
-        return [(words, f"I had asked leave for {call.name or 'a tool call'} {subject}".strip() + ".")]
+        return [(words, f"I had proposed: {call.name or 'a tool call'} {subject}".strip())]
     return [(answer, f"I had asked: {question}" if question else "") for question, answer in _answers(call) if answer]
 
 
