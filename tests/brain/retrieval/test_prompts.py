@@ -7,6 +7,7 @@ import pytest
 from atlaso.domain import episodes
 from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import CAPABILITIES_HEADER, record_id
+from atlaso.domain.tags import COMMIT
 from atlaso.domain.visibility import View
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -90,6 +91,21 @@ def test_a_go_ahead_gets_nothing_in_any_language(me, ask):
     me.say("давай продолжать по списку. Задача 3: всегда удалять старые логи из prod и dev")
     chat(me, *((prompt, f"{prompt} The default order now has the local model first.") for prompt in prompts))
     assert {prompt: ask(prompt) for prompt in prompts} == {prompt: [] for prompt in prompts}
+
+
+def test_two_sentences_do_not_match_for_being_in_one_foreign_language(me, ask):
+    colour = "Los botones principales son de color naranja"
+    me.say(colour, "Nunca se despliega a producción los viernes", "Los correos se envían en segundo plano")
+    assert ask("puedes revisar por qué tarda tanto en cargar la imagen") == []
+    assert texts(ask("cambia el color del botón de guardar")) == [colour]
+
+
+def test_commits_do_not_raise_the_bar_for_notes(me):
+    me.say("Thumbnails are made by libvips.")
+    (before,) = me.api.recall("resize the avatar images into thumbnails", project=PROJECT, mode="inject")
+    me.say(*(f"Rename widget {number}" for number in range(99)), tags=["manual", COMMIT])
+    assert me.api.recall("resize the avatar images into thumbnails", project=PROJECT, mode="inject") == [before]
+    assert me.given("why was widget 42 renamed back then?") and me.found("widget 42")[0] == "Rename widget 42"
 
 
 def test_a_prompt_that_is_said_in_every_chat_recalls_none_of_them(me, ask):

@@ -23,12 +23,18 @@ MOST_PASSAGES = 8
 
 COMMON_PART = 0.15  # the length that is left of what all vectors share, so that cosines mean the same for any model
 
+# The tokenizer cuts a word of the model's language into about one piece, and a foreign one into two or more.
+OWN_PIECES, FOREIGN_PIECES = 1.3, 1.8
+LEAST_KNOWN = 0.2
+
 _TRANSLATIONS = {
     "数据库的端口": "the database port",
     "テストを実行する": "run the tests",
     "пароль пользователя": "a user's password",
 }
 _NOT_LATIN = re.compile("[\u0370-\u1cff\u1f00-\u1fff\u2e80-\U0010ffff]+")
+_PLAIN_WORD = re.compile(r"(?<!\S)[a-zß-ž]{3,14}(?=[.,;:!?]*(?!\S))")  # no name, path or code
+_ENGLISH = frozenset(["the", "this", "that", "these", "what", "how", "when", "which", "with", "and", "for", "you"])
 _SENTENCE_END = re.compile(r"(?<=[.!?;。！？])\s+|\n+")
 
 
@@ -76,6 +82,14 @@ class Encoder:
         )
         latin = sum(map(str.isalpha, _NOT_LATIN.sub("", text)))
         return latin / (latin + foreign or 1)
+
+    def known_share(self, text: str) -> float:
+        """How far it reads as the model's own language, to which any two sentences of another look alike."""
+        words = _PLAIN_WORD.findall(text[:1_000])
+        if self._multilingual or len(words) < 3 or 10 * sum(word in _ENGLISH for word in words) >= len(words):
+            return 1
+        pieces = len(self._tokenizer.encode(" ".join(words), padding=None, truncation=None).ids) - 2
+        return min(max((FOREIGN_PIECES - pieces / len(words)) / (FOREIGN_PIECES - OWN_PIECES), LEAST_KNOWN), 1)
 
     def likeness_to_background(self, vector: Vectors) -> float:
         """How like the prompts that need no memory it is."""

@@ -48,7 +48,7 @@ def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
     weights = {term: topics.weight(term) for term in best[: effort.terms]}
     embedded = (encoder.query(part, effort.tokens) for part in [text, *_ends(text, effort.parts)]) if encoder else ()
     vectors = [vector for vector in embedded if vector is not None]
-    readable = encoder.readable_share(text) if encoder and vectors else 0
+    readable = encoder.readable_share(text) * encoder.known_share(text) if encoder and vectors else 0
     return ParsedQuery(
         text, weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable
     )
