@@ -33,5 +33,5 @@ def append(folder: str, name: str, text: str) -> None:
         files.make_folder(os.path.dirname(path))
         with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
             file.write(scrub(text).encode(errors="replace") + b"\n")
-            if file.tell() > MAX_BYTES:
-                os.replace(path, f"{path}.1")
+        if os.path.getsize(path) > MAX_BYTES:
+            os.replace(path, f"{path}.1")

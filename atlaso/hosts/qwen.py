@@ -21,6 +21,7 @@ class Qwen(GeminiFamily):
     FOLDER_VARIABLE = "QWEN_HOME"
     WORKSPACE_VARIABLES = ("QWEN_PROJECT_DIR",)
     # SubagentStart is left out: what it returns does not reach the subagent.
+    TAKES_SHELL = True
     EVENTS: ClassVar[Events] = {
         "SessionStart": ("start", "sure"),
         "UserPromptSubmit": ("prompt", "sure"),

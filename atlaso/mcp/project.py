@@ -10,6 +10,7 @@ from atlaso import hosts
 from atlaso.errors import StorageError
 from atlaso.settings import Settings
 from atlaso.store import Store
+from atlaso.system import paths
 from atlaso.workspace.git import repository_at
 from atlaso.workspace.project import project_key, project_root
 
@@ -21,18 +22,18 @@ class Where(NamedTuple):
 
 def find_project(tool: str, named: str | None, root_uris: Sequence[str]) -> Where:
     """`named` is the caller's own choice: a project's key, or the absolute path of a folder."""
-    if named := (named or "").strip():
+    if named := paths.native((named or "").strip()):
         return Where(named) if os.path.isabs(named) else Where(project=named)
     settings = Settings(os.environ, tool)
     if settings.project:
         return Where(project=settings.project)
     if roots := [unquote(urlsplit(uri).path) for uri in root_uris if uri.startswith("file:")]:
-        return Where(roots[0])
+        return Where(paths.native(roots[0]))
     for name in hosts.load(tool).WORKSPACE_VARIABLES:
         if os.path.isdir(folder := os.environ.get(name, "").split(",")[0]):
             return Where(folder)
     here, root, hooked = project_key(os.getcwd()), project_root(os.getcwd()), []
-    at_home = root == os.path.realpath(os.path.expanduser("~"))  # which can be a repository of dotfiles
+    at_home = root == paths.real(paths.home(os.environ))  # which can be a repository of dotfiles
     if repository_at(root) and not at_home:
         return Where()
     with suppress(StorageError), Store(settings.folder) as store:

@@ -92,7 +92,7 @@ def _checked_copy(source: Path, folder: Path) -> Iterator[tuple[Path, int]]:
             raise StorageError(
                 f"{source} was not copied ({error}); check that it is a sound brain, and that the disk has room"
             ) from None
-        with copy.open("rb") as file:
+        with copy.open("r+b") as file:  # Windows flushes only what is open for writing
             os.fsync(file.fileno())
         yield copy, memories
 

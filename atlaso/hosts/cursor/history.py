@@ -12,6 +12,7 @@ from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import PastTurn
 from atlaso.hosts.base.payload import at, decoded, first_text, folder, items, joined, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned
+from atlaso.system import paths
 
 if TYPE_CHECKING:
     import sqlite3
@@ -79,7 +80,10 @@ def _workspace(path: str) -> str | None:
     project = path.replace(os.sep, "/").rpartition("/agent-transcripts/")[0]
     for meta in transcripts.find(f"{project}/../../chats", f"*/{transcripts.stem(path)}/meta.json"):
         return folder(transcripts.document(meta), "cwd")
-    return _unslugged("/", _slug(os.path.basename(project))) if project else None
+    slug = _slug(os.path.basename(project))
+    if (drive := paths.native(f"/{slug[:1]}")) != f"/{slug[:1]}":  # on Windows the name begins with one
+        return _unslugged(drive, slug[2:])
+    return _unslugged("/", slug) if project else None
 
 
 def _time_in(content: str) -> float | None:
