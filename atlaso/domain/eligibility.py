@@ -12,6 +12,7 @@ class Situation(NamedTuple):
     session: str | None = None
     branch: str | None = None  # None from a client that would not say which branch a note is from
     package: str | None = None
+    reader: str | None = None  # its tool
 
 
 def withheld(record: Record, situation: Situation) -> str | None:
@@ -20,6 +21,8 @@ def withheld(record: Record, situation: Situation) -> str | None:
         return replacement(record)
     if has_ended(record):
         return "no longer holds"
+    if situation.reader in record.get("loaded_by", ()):
+        return "this tool loads it by itself"
     if "abandoned_at" in record:
         return "its branch was abandoned"
     if any(entry.partition(" ")[0] == situation.branch for entry in record.get("replaced_on", ())):

@@ -59,6 +59,7 @@ class Details(TypedDict, total=False):
     moved: list[str]  # "OLD is now NEW", for each file that its text names and that has been renamed
     missing: list[str]  # the files and symbols that it is about, and that the code no longer has
     kept_at: str  # when the user last reviewed it and kept it
+    loaded_by: list[str]  # the tools that read it from a file of their own, and so are not given it
     confirmations: int  # how often it was said again; the brain counts
     confirmed_at: str
     team: str  # only on a team's note, whose bank is `ALL_BANKS`

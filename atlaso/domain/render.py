@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from atlaso.domain.records import TRUNKS, Record, writer_of
+from atlaso.domain.tags import COMMIT, IMPORTED
 
 TAG = "atlaso-memory"
 MAX_BYTES = 8_900  # hosts cut or drop context at about 10,000
@@ -69,6 +70,8 @@ def origin(record: Record) -> str:
     writer, tags = writer_of(record), record["tags"]
     if writer == "agent" or (writer != "user" and "source:agent" in tags):
         return "agent"
+    if IMPORTED in tags and writer != "user":
+        return "commit" if COMMIT in tags else "imported"
     return "user" if writer == "user" or "source:user" in tags else _KINDS["episode"]
 
 

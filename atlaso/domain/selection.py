@@ -13,6 +13,7 @@ from atlaso.domain import episodes, prompts, render, threads
 from atlaso.domain.eligibility import Situation, nearness, withheld
 from atlaso.domain.records import HeldBack, Record, writer_of
 from atlaso.domain.relevance import shown_score
+from atlaso.domain.tags import IMPORTED
 
 FIRST = 0.255  # the best match must reach this, or nothing is given
 OTHERS = 0.14  # and the other notes this,
@@ -231,7 +232,7 @@ class _Chooser:
         fields = ("project", "author", *("branch", "package") * (older["kind"] != "episode" != newer["kind"]))
         same_place = all(newer.get(field) == older.get(field) for field in fields)
         may = same_place and self._overtakes(newer, older) and _is_the_users(newer) and writer_of(older) != "user"
-        return may and self._source.announces_change(_claim(older), _claim(newer))
+        return IMPORTED not in newer["tags"] and may and self._source.announces_change(_claim(older), _claim(newer))
 
     def _hold_back(self, record: Record, score: float, reason: str) -> None:
         if score > 0:

@@ -10,8 +10,9 @@ TRANSCRIPT = "transcript"  # a whole turn, kept with `capture = "full"`
 FAILED = "failed"  # an observation of a failure
 UNFINISHED = "unfinished"  # a summary that leaves work to do
 COMMIT = "from:git"  # a note made from a commit
+IMPORTED = "from:import"  # a note from a commit, a document or another memory; it replaces nothing
 
-RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT)
+RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT, IMPORTED)
 RESERVED_PREFIXES = ("scope:", "project:", "polarity:", "source:", "action:")
 
 

@@ -85,7 +85,7 @@ class Session(NamedTuple):
 
     @property
     def situation(self) -> Situation:
-        return Situation(self.id, self.settings.branch or "HEAD", self.settings.package or None)
+        return Situation(self.id, self.settings.branch or "HEAD", self.settings.package or None, self.tool)
 
 
 class Sessions:

@@ -137,9 +137,10 @@ class InChat(InBank):
     session: Name = ""
     branch: Name = ""
     package: Name = ""
+    reader: Name = ""
 
     def situation(self) -> Situation:
-        return Situation(self.session or None, self.branch or None, self.package or None)
+        return Situation(self.session or None, self.branch or None, self.package or None, self.reader or None)
 
 
 class Recall(InChat):

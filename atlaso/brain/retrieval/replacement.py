@@ -15,7 +15,7 @@ from atlaso.brain.retrieval.search.evidence import Candidate, Evidence, SearchSp
 from atlaso.brain.retrieval.search.parsed_query import prepare
 from atlaso.brain.retrieval.search.query import EFFORTS
 from atlaso.domain import authority
-from atlaso.domain.tags import MANUAL, TRANSCRIPT
+from atlaso.domain.tags import IMPORTED, MANUAL, TRANSCRIPT
 
 NEIGHBOURS = 24  # records of any kind, by keyword
 
@@ -37,7 +37,7 @@ class Judge:
         arrived = [note for note in load(self._conn, keys) if note.kind in ("note", "rule") and not note.as_given]
         changes = {note.entry: note for note in arrived if _may_replace(note)}
         for note in arrived:
-            if _may_be_replaced(note) and self._came_late(note):
+            if _may_be_replaced(note) and IMPORTED not in note.tags and self._came_late(note):
                 later = (other for other in self._neighbours(note) if other.when() > note.when())
                 changes |= {other.entry: other for other in later if _may_replace(other)}
         for newer in sorted(changes.values(), key=Candidate.when):
@@ -105,7 +105,7 @@ def _may_overrule(newer: Candidate, older: Candidate) -> bool:
 
 def _is_said(note: Candidate) -> bool:
     """By the user: not an agent's report, and not imported, edited or a whole turn, which may hold others' words."""
-    is_own = {"source:agent", TRANSCRIPT, "imported"}.isdisjoint(note.tags)
+    is_own = {"source:agent", TRANSCRIPT, IMPORTED}.isdisjoint(note.tags)
     return note.kind in ("note", "rule") and not note.as_given and is_own
 
 

@@ -124,7 +124,7 @@ def test_a_change_stays_within_its_project_and_its_user(me, new_reader):
 
 @pytest.mark.parametrize(
     ("older", "newer"),
-    [({"kind": "rule"}, {}), ({}, {"tags": ["source:agent"]}), ({}, {"tags": ["imported"]})],
+    [({"kind": "rule"}, {}), ({}, {"tags": ["source:agent"]}), ({}, {"tags": ["from:import"]})],
 )
 def test_only_the_users_words_replace_a_note_and_nothing_a_rule(me, older, newer):
     me.say(NPM, **older)
