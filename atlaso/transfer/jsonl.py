@@ -54,7 +54,7 @@ def read(file: io.BufferedReader, defaults: Defaults) -> Iterator[Item | BadLine
             continue
         try:
             yield _item(fields := _fields(line), defaults)
-            if len(fields.get("text", fields.get("content")).strip()) > MAX_TEXT:
+            if len(str(fields.get("text", fields.get("content"))).strip()) > MAX_TEXT:
                 yield BadLine(number, f"its text was cut to {MAX_TEXT:,} characters, by its middle", is_taken=True)
         except ValueError as error:
             yield BadLine(number, str(error))

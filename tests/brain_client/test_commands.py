@@ -88,10 +88,12 @@ def test_moving_takes_the_embedded_memories_only_when_asked_and_forgetting_reach
     assert "Took 1 memory along" in machine.run("connect", "--take-memories", ATLASO_TOKEN=ada.token).stdout
     (record,) = ada.everything()
     assert record["text"] == "The word is kumquat"
+    machine.run("edit", record["id"], "The word is medlar")
+    assert not machine.files_holding("kumquat")
     ada.delete(f"/v1/memories/{record['id']}")
     machine.run("sync")
     machine.stop()
-    assert not machine.files_holding("kumquat")
+    assert not machine.files_holding("medlar")
 
 
 def test_memories_that_the_former_brain_may_have_lost_are_saved_and_not_sent(machine, served, ada):

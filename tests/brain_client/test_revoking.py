@@ -129,7 +129,9 @@ def test_cursors_payload_in_claude_codes_hook_is_still_cursors(device):
     assert "6543" not in str(device.fire("claude-code", "UserPromptSubmit", payload))
 
 
-@pytest.mark.parametrize("ending", ["revoked on the brain", "forgotten elsewhere", "disconnect", "another account"])
+@pytest.mark.parametrize(
+    "ending", ["revoked on the brain", "forgotten elsewhere", "edited elsewhere", "disconnect", "another account"]
+)
 def test_the_notes_leave_cursors_rules_file(device, ada, bo, ending):
     device.chat("cursor", ATLASO_CURSOR_RULES_FILE="1").start()
     rules = device.folder.parent / RULES_FILE
@@ -139,6 +141,9 @@ def test_the_notes_leave_cursors_rules_file(device, ada, bo, ending):
         device.queue("Finds out")
     elif ending == "forgotten elsewhere":
         ada.ask("/v1/memories/forget", ids=[record["id"] for record in ada.everything()])
+    elif ending == "edited elsewhere":
+        (note,) = [record for record in ada.everything() if record["text"] == PORT_NOTE]
+        ada.patch(f"/v1/memories/{note['id']}", json={"text": "The port is secret."})
     elif ending == "disconnect":
         device.signer().end(device.account)
     else:
