@@ -173,7 +173,7 @@ def test_an_item_that_fails_its_whole_batch_is_found_and_the_rest_go(device, net
     for number in range(8):
         device.queue("Never run DROP TABLE here" if number == 2 else f"Note {number}")
     for _ in range(outbox.MAX_ATTEMPTS):
-        device.outbox.hurry()
+        device.outbox.retry_now()
         device.sync()
         assert len(texts(ada)) == 7
     (refusal,) = device.outbox.refusals()
@@ -199,7 +199,7 @@ def test_a_200_that_stores_nothing_loses_nothing_and_is_noticed(device, network,
     device.uploader.step()
     assert "has not taken some memories" in device.notice()
     for _ in range(outbox.MAX_ATTEMPTS):
-        device.outbox.hurry()
+        device.outbox.retry_now()
         device.sync()
     network.fault = None
     device.queue(" ")

@@ -65,7 +65,7 @@ class Walk:
 
     def sync(self, _):
         self.device.brains.connection().allow_minting()
-        self.device.outbox.hurry()
+        self.device.outbox.retry_now()
         self.device.sync()
 
     def end_tool_token(self, tool):
