@@ -169,7 +169,7 @@ class Device:
 
     def notice(self, **env):
         """What the user is told as a new session starts."""
-        chat = self.chat(**env)
+        chat = self.chat(**{"ATLASO_SHOW_ACTIVITY": "0", **env})
         chat.start()
         return chat.output.get("systemMessage", "")
 

@@ -29,6 +29,7 @@ class Walk:
         self.fault = None
         self.fuse = 0  # requests and writes until a crash
         self.said = []
+        self.unaware = set()  # said by a tool that the brain had revoked; discarded unless it is restored unnoticed
         self.revoked_on_brain = set()
         self.heard_verdict = False
         self.happened = Counter()
@@ -58,9 +59,9 @@ class Walk:
         return set(revocations.revoked_tools(self.folder))
 
     def take_turn(self, tool):
-        text = f"Turn number {len(self.said)}-{self.happened['take_turn']}."
+        text = f"Turn number {self.happened['take_turn']}."
         if tool not in self.revoked_here() and self.device.account.ended != "disconnected":
-            self.said.append(text)
+            (self.unaware.add if tool in self.revoked_on_brain else self.said.append)(text)
         self.device.chat(tool, ATLASO_CAPTURE="full", ATLASO_AUTO_RECALL="0").turn(text)
 
     def sync(self, _):
@@ -96,7 +97,7 @@ class Walk:
         self.device.connect(self.user, tool)
 
     def step(self):
-        weights = {self.take_turn: 10, self.sync: 12, self.end_tool_token: 2, self.connect: 3, self.restore: 3}
+        weights = {self.take_turn: 10, self.sync: 12, self.end_tool_token: 2, self.connect: 3, self.restore: 5}
         weights |= {self.revoke_here: 1, self.revoke_there: 1, self.sign_out_there: 0.5, self.disconnect: 0.5}
         (action,), tool = self.random.choices(list(weights), list(weights.values())), self.random.choice(TOOLS)
         self.fault = self.random.choice([None] * 20 + list(FAULTS.values()))
@@ -143,7 +144,8 @@ def test_no_turn_is_lost_or_doubled_no_credential_goes_unasked_and_no_revoked_to
         walk.restore(tool)
     walk.sync(None)
     turns = [text.partition("\n")[0].removeprefix("User: ") for text in texts(ada) if text != PORT_NOTE]
-    assert sorted(turns) == sorted(walk.said) and device.account == account
+    assert sorted(set(turns) - walk.unaware) == sorted(walk.said) and len(set(turns)) == len(turns)
+    assert device.account == account
     assert not device.outbox.backlog() and not device.outbox.refusals()
     assert sorted(r["id"] for r in device.copy.records()) == sorted(r["id"] for r in ada.everything())
     assert len(walk.said) > 5 and all(walk.happened[name] for name in ("crash", "fault", "verdict"))
