@@ -122,6 +122,16 @@ def spawn_module(module: str, arguments: list[str], env: dict[str, str], inherit
     return child.pid
 
 
+def return_freed_memory() -> None:
+    """glibc keeps a heap for each thread, and the large blocks that loading a model frees. Other systems do neither."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(-8, 1)  # M_ARENA_MAX
+        mallopt(-3, 500_000)  # M_MMAP_THRESHOLD
+        mallopt(-1, 4_000_000)  # M_TRIM_THRESHOLD, or each embedding would give its pages back and fault them in again
+
+
 def _wait_for_lock(folder: str, name: str, seconds: float) -> int | None:
     deadline = time.monotonic() + seconds
     while (handle := try_lock(folder, name)) is None and time.monotonic() < deadline:

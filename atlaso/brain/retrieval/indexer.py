@@ -20,6 +20,7 @@ from atlaso.brain.retrieval.language import conflicts
 from atlaso.brain.retrieval.search import evidence
 from atlaso.domain import episodes, prompts
 from atlaso.errors import AtlasoError
+from atlaso.system import processes
 
 ModelState = Literal["ready", "loading", "missing", "off"]
 
@@ -45,6 +46,7 @@ _FINISH = update(entries).where(_AMONG, _BEHIND).values(generation=bindparam("cu
 class Indexer:
     def __init__(self, database: Database, index: Index, models_folder: Folder, model_name: str) -> None:
         self._database, self._index, self._models_folder = database, index, models_folder
+        processes.return_freed_memory()
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="atlaso-indexer", daemon=True)
         self._pool = ThreadPoolExecutor(THREADS, "atlaso-embedding")

@@ -17,13 +17,11 @@ from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import Database
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.embedding.download import NO_RUNTIME, condition, fetch_model
-from atlaso.brain.run import metrics
-from atlaso.errors import AtlasoError, Unavailable
+from atlaso.brain.retrieval.embedding.download import NO_RUNTIME, condition
+from atlaso.brain.run import fetching, metrics
 
 GRACE_SECONDS = 20
 KEEP_ALIVE_SECONDS = 75  # longer than the minute after which proxies drop a connection, so that they close first
-FETCH_RETRY_SECONDS = 600
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +58,7 @@ def run(
         if (found := condition(model, models_folder)) == "unsupported":
             log.warning("%s, so recall works by keyword only", NO_RUNTIME)
         elif found in ("missing", "damaged"):
-            threading.Thread(target=_fetch, args=(app, model, models_folder), name="fetch-model", daemon=True).start()
+            threading.Thread(target=_fetch, args=(app, model, models_folder), name="fetch-model").start()
         settings = uvicorn.Config(
             _behind_tls(app) if (config.public_url or "").startswith("https:") else app,
             lifespan="off",
@@ -74,7 +72,10 @@ def run(
         )
         host, port = listener.getsockname()[:2]
         log.info("listening on http://%s:%d with %s", f"[{host}]" if ":" in host else host, port, database.name)
-        _Server(settings, app.state.stopping).run([listener])
+        try:
+            _Server(settings, app.state.stopping).run([listener])
+        finally:
+            app.state.stopping.set()
 
 
 def log_to_stderr() -> None:
@@ -97,17 +98,6 @@ def _behind_tls(app: ASGIApp) -> ASGIApp:
 
 
 def _fetch(app: FastAPI, model: str, models_folder: str) -> None:
-    log.info("fetching the embedding model %s; recall works by keyword until it is here", model)
-    while not app.state.stopping.is_set():
-        try:
-            fetch_model(model, models_folder, progress=False)
-        except Unavailable as error:
-            log.warning("%s; trying again in %d minutes", str(error).rpartition(";")[0], FETCH_RETRY_SECONDS // 60)
-            app.state.stopping.wait(FETCH_RETRY_SECONDS)
-        except AtlasoError as error:
-            log.warning("%s", error)
-            return
-        else:
-            app.state.retrieval.set_model(model)
-            log.info("the embedding model is here")
-            return
+    if fetching.fetch(model, models_folder, app.state.stopping):
+        app.state.retrieval.set_model(model)
+        log.info("the embedding model is here")

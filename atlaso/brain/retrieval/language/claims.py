@@ -57,7 +57,7 @@ def is_hedged(text: str) -> bool:
     return bool(change_words.HEDGED.search(text.lower().replace("’", "'"))) or text.rstrip().endswith(("?", "？"))
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=128)  # a claim takes some 20 kB
 def read(text: str) -> Claim:
     text = text[:MAX_READ].replace("’", "'")
     if not text.isascii():  # or a cue in Chinese would run into the words around it
