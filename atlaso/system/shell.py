@@ -58,7 +58,7 @@ def bare_environment(home: str, env: Mapping[str, str]) -> dict[str, str]:
     """An editor started from the desktop has little more."""
     if sys.platform == "win32":
         windows = env.get("SYSTEMROOT", "C:\\Windows")
-        return {"USERPROFILE": home, "SYSTEMROOT": windows, "PATH": f"{windows}\\System32"}
+        return {"USERPROFILE": home, "SYSTEMROOT": windows, "PATH": f"{windows}\\System32", "PATHEXT": ".EXE"}
     return {"HOME": home, "PATH": "/usr/bin:/bin"}
 
 
