@@ -97,6 +97,7 @@ class _Chooser:
         self._prompt, self._source = prompt, source
         self._offered: dict[str, Match] = {}
         self._threads: dict[str, tuple[list[Record], Record | None]] = {}  # by first episode, with the turn before
+        self._turned_down: set[str] = set()  # notes of the agent's words, to which the user then said no
         self.held_back: list[HeldBack] = []
         self.known: list[str] = []
 
@@ -161,15 +162,17 @@ class _Chooser:
             turns = [episode]
         start = list(map(_id, turns)).index(episode["id"])
         thread = threads.starting_at(turns, start)
+        if len(thread) == 1 and threads.says_nothing(episode, turns[start - 1] if start else None):
+            return "says too little"
         notes = [note for note in chat if note["kind"] != "episode" and any(_rests_on(note, turn) for turn in thread)]
+        for turn in threads.turned_down(thread):
+            self._turned_down |= {note["id"] for note in notes if _rests_on(note, turn) and not _is_the_users(note)}
         for note in notes:
             self.offer(note, score * INHERITED)
         if reason := next(filter(None, (withheld(note, self._prompt.situation) for note in notes)), None):
             return f"its note: {reason}"
         if len(thread) == 1 and any(prompts.holds_most_of(note["text"], episode) for note in notes):
             return "its note says the same"
-        if len(thread) == 1 and threads.says_nothing(episode, turns[start - 1] if start else None):
-            return "says too little"
         for later in filter(self._threads.__contains__, map(_id, thread)):  # it is told from its beginning instead
             del self._threads[later]
             score = max(score, self._offered.pop(later).score)
@@ -190,6 +193,8 @@ class _Chooser:
 
     def _needless(self, record: Record, current: Sequence[Record]) -> str | None:
         """`current` are the records that go before it."""
+        if record["id"] in self._turned_down:
+            return "turned down by the user"
         if change := next((other for other in current if self._outdates(other, record)), None):
             return f"changed by {change['id']}"
         if record["id"] in self._prompt.given:

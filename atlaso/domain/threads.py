@@ -69,6 +69,11 @@ def excerpt(thread: Sequence[Record], prompt: str, before: Record | None = None)
     return " ".join(f"{speaker}: “{text}”" for speaker, text in parts if text)
 
 
+def turned_down(thread: Sequence[Record]) -> list[Record]:
+    """The episodes to whose reply the user plainly said no."""
+    return [one for one, later in pairwise(thread) if re.search(_SAYS_NO, typed(episodes.split(later["text"]).user))]
+
+
 def says_nothing(episode: Record, before: Record | None) -> bool:
     """Such as "yes, do it" with a line of progress. Being short, it would match much."""
     said, answer = episodes.split(episode["text"])

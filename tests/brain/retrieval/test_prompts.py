@@ -78,6 +78,13 @@ def test_a_thread_whose_decision_was_replaced_gives_the_new_one(me, ask):
     assert texts(ask(SYMPTOM)) == [new["text"]]
 
 
+def test_a_note_of_a_proposal_that_was_turned_down_is_not_given(me, ask):
+    session, ids = chat(me, *THREAD)
+    proposal = "The nightly export converts foreign invoices at today's rate."
+    me.say(proposal, session=session, tool="codex", sources=ids[:1], tags=["source:agent"])
+    assert [record["kind"] for record in ask(SYMPTOM)] == ["episode"]
+
+
 def test_a_chosen_option_is_recalled(me, ask):
     options = "Three ways to queue outgoing mail:\n1. In process.\n2. Through NATS.\n3. Poll a table."
     chat(me, ("how should we queue outgoing mail?", options), ("yes do the second one", "Done."))
