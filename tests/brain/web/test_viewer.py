@@ -203,7 +203,7 @@ def test_the_overview_counts_and_revokes(site, page):
     items = [item("One.", "shop"), item("Two.", "shop", kind="observation"), item("Three.")]
     cursor.post("/v1/memories/batch", json={"items": items})
     page.goto(f"{site.url}/overview")
-    expect(page.get_by_role("region", name="By project").get_by_role("link")).to_have_text(["shop2", "Personal1"])
+    expect(page.get_by_role("region", name="By project").get_by_role("listitem")).to_have_text(["shop2", "Personal1"])
     expect(page.locator(".chart title").last).to_contain_text("2 memories, 1 turn or action")
     expect(page.get_by_role("region", name="Connections")).to_contain_text("Last capture just now")
     press(page, "Revoke Cursor on test machine")
