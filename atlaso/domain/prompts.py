@@ -8,6 +8,7 @@ from atlaso.domain import episodes, terms
 from atlaso.domain.records import Record
 
 _SHORT = 200  # characters
+_FEW = 8  # words
 _ECHO = 0.85  # the share of words that two texts have in common when one only repeats the other
 
 # Assent, thanks and "go on". A prompt of one word needs no entry here, in any language.
@@ -64,8 +65,8 @@ def is_routine(prompt: str, matches: Sequence[Record]) -> bool:
 
 
 def holds_most_of(note: str, episode: Record) -> bool:
-    words = key_words(episodes.searchable(episode))
-    return 2 * len(key_words(note) & words) >= len(words)
+    """Whether the episode adds no more than a few words to it, as "Understood" does."""
+    return len(key_words(episodes.searchable(episode)) - key_words(note)) <= _FEW
 
 
 @lru_cache(maxsize=512)

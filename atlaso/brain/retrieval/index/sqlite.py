@@ -16,6 +16,7 @@ CACHED_VECTORS = 500_000  # about 220 MB with the default model
 EXACT_UP_TO = 1_000  # vectors in a space; past that a scan of their signs picks the ones to compare exactly
 SHORTLIST_FACTOR = 16
 _SPACES_A_MATCH = 100
+_BLOCK = 32_768  # vectors
 _POSTINGS = (
     "SELECT (SELECT group_concat(rowid) FROM "
     "(SELECT rowid FROM index_terms WHERE index_terms MATCH asked.value ORDER BY rowid DESC LIMIT ?)) "
@@ -134,21 +135,37 @@ class _Matrix:
         self.entry_count += len(set(entries.tolist()))
 
     def nearest(self, vector: Vectors, count: int, among: Ids | None) -> list[tuple[float, int]]:
-        rows = np.arange(self.count) if among is None else np.flatnonzero(np.isin(self._entries[: self.count], among))
+        rows = None if among is None else np.flatnonzero(np.isin(self._entries[: self.count], among))
         shortlist = count * SHORTLIST_FACTOR
-        if len(rows) > max(EXACT_UP_TO, shortlist):
-            distances = np.zeros(self.count, np.uint16)
-            for column, bits in enumerate(_signs(vector[None])[0]):
-                distances += np.bitwise_count(self._signs[: self.count, column] ^ bits)
-            rows = rows[np.argpartition(distances if among is None else distances[rows], shortlist)[:shortlist]]
+        if (self.count if rows is None else len(rows)) > max(EXACT_UP_TO, shortlist):
+            distances = self._distances(vector)
+            rows = _least(distances, shortlist) if rows is None else rows[_least(distances[rows], shortlist)]
+        elif rows is None:
+            rows = np.arange(self.count)
         values = cosines(self._vectors[rows], vector)
         best = np.argsort(values)[-count:]
         return list(zip(values[best].tolist(), self._entries[rows[best]].tolist(), strict=True))
+
+    def _distances(self, vector: Vectors) -> Any:
+        """In how many signs each vector differs. A block at a time, which stays in the processor's cache."""
+        distances, asked = np.zeros(self.count, np.uint16), _signs(vector[None])[0]
+        for start in range(0, self.count, _BLOCK):
+            block = distances[start : start + _BLOCK]
+            for column, bits in enumerate(asked):
+                block += np.bitwise_count(self._signs[start : start + len(block), column] ^ bits)
+        return distances
 
 
 def _token(space: int, term: str) -> str:
     """A hash, since FTS5 keeps a deleted entry's tokens until it next merges them, and no file may spell its words."""
     return keyed(space, f"{crc32(term.encode()):x}")
+
+
+def _least(values: Any, count: int) -> Any:
+    """Their places. The least of the first block bound the least of all, so only a few need sorting."""
+    first = values[: max(_BLOCK, count)]
+    places = np.flatnonzero(values <= np.partition(first, count - 1)[count - 1])
+    return places[np.argpartition(values[places], count - 1)[:count]]
 
 
 def _fts_rows(documents: Sequence[Document]) -> list[tuple[int, str]]:
