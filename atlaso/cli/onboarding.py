@@ -2,10 +2,9 @@
 
 import os
 
-from atlaso import hosts
-from atlaso.cli.common import at_terminal, confirm, count, daemon, say, settings, warn
+from atlaso.cli.common import daemon, say, settings, warn
 from atlaso.domain.records import EMBEDDED
-from atlaso.errors import AtlasoError, SignedOut, Unavailable
+from atlaso.errors import SignedOut, Unavailable
 from atlaso.store import revocations
 from atlaso.store.account import saved_account
 from atlaso.system import files, processes
@@ -51,24 +50,3 @@ def fetch_model(name: str) -> None:
         if found == "damaged":
             processes.stop_daemon(settings().folder)  # it may have loaded the damaged one
         download.fetch_model(name, folder, progress=True)
-
-
-def offer_history(tools: list[str], yes: bool) -> None:
-    """`--yes` agrees to the plan, not to reading old chats: that takes an answer or a command of its own."""
-    from atlaso.cli.transfer import import_history
-
-    offered = daemon().offers_made()
-    for tool in tools:
-        host = hosts.load(tool)
-        if f"history:{tool}" in offered or not (found := sum(1 for _ in host.find_transcripts(os.environ))):
-            continue
-        chats = f"{host.TITLE} has {count(found, 'earlier chat')} on this machine."
-        if yes or not at_terminal():
-            say(f"{chats} `atlaso import --from {tool}` learns from them.")
-            continue
-        daemon().offers_made(made=f"history:{tool}")
-        if confirm(f"{chats} Learn from them now, with secrets scrubbed?", False):
-            try:
-                import_history(tool, dry_run=False)
-            except AtlasoError as failure:
-                warn(str(failure))

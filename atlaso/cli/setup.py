@@ -49,13 +49,14 @@ def setup(
     plan.check_writable()
     if not _agreed(plan, dry_run, yes, as_json):
         return None
-    from atlaso.cli.onboarding import offer_history, onboard
+    from atlaso.cli.import_offer import offer_imports
+    from atlaso.cli.onboarding import onboard
 
     names = [install.tool for install in wanted]
     onboard(server, names, yes)
     done = apply(settings().folder, lambda: new_plan().set_up(wanted))
     writer_offer.offer(writer, names, yes)
-    offer_history(names, yes)
+    offer_imports(names, yes)
     left_out = [shown(change.file) for change in done.changes if change.blocked]
     say(f"\nSet up, except in {', '.join(left_out)} (see above). Next:" if left_out else "\nSet up. Next:")
     for install in wanted:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from atlaso.brain_client.api import BrainApi
+from atlaso.capture.git_history import History
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
@@ -44,6 +45,7 @@ class Repositories:
             for folder in filter(None, map(store.projects.of_folder, roots)):
                 with suppress(GitFailed):  # the notes then stay as they are
                     if not paused.cover(folder.project):
+                        self._follow_commits(folder)
                         self._check(folder)
 
     def move(self, source: str, target: str, *, lasting: bool) -> int:
@@ -73,6 +75,12 @@ class Repositories:
         for source, target in self._store.projects.pending_moves().items():
             if self._can("projects"):
                 self.move(source, target, lasting=False)
+
+    def _follow_commits(self, folder: Folder) -> None:
+        if repository := repository_at(folder.root):
+            history = History(self._store, self._brains.account(), repository, folder.project)
+            if history.is_followed() and history.queue_later_commits(self._brains.settings()):
+                self._uploader.flush()
 
     def _check(self, folder: Folder) -> None:
         copy = self._store.copy(self._brains.account())

@@ -1,14 +1,16 @@
 """Writing memories out, as JSON Lines to be imported again or as Markdown to be read."""
 
+import getpass
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 
 from atlaso.domain.records import KINDS, Record, replacement
 from atlaso.domain.render import one_line
 from atlaso.store import Store
-from atlaso.store.account import Account
+from atlaso.store.account import Account, account_in, read_auth
 from atlaso.transfer.jsonl import VERSION
 
 _HEADINGS = {"rule": "Rules", "note": "Notes", "summary": "Sessions", "episode": "Episodes", "observation": "Actions"}
@@ -24,9 +26,20 @@ def everything(folder: str, account: Account, held: Collection[str] = ()) -> Ite
     yield from unsent.values()
 
 
-def as_json_lines(records: Iterable[Record]) -> Iterator[str]:
+def owner(folder: str) -> str:
+    """The account's name, or on the embedded brain the login's."""
+    auth = read_auth(folder) or {}
+    if auth.get("name") and not account_in(auth).embedded:
+        return str(auth["name"])
+    with suppress(OSError, KeyError):
+        return getpass.getuser()
+    return ""
+
+
+def as_json_lines(records: Iterable[Record], owner: str = "") -> Iterator[str]:
     for record in records:
-        line = json.dumps({**record, "format": VERSION}, ensure_ascii=False)
+        whose = {"owner": owner} if owner and record["scope"] == "personal" else {}
+        line = json.dumps({**record, **whose, "format": VERSION}, ensure_ascii=False)
         yield re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line)  # some tools split there
 
 

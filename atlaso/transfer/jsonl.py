@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple, cast
 
@@ -46,14 +46,20 @@ class BadLine(NamedTuple):
     is_taken: bool = False  # in part
 
 
-def read(file: io.BufferedReader, defaults: Defaults) -> Iterator[Item | BadLine]:
+def read(
+    file: io.BufferedReader, defaults: Defaults, takes_personal: Callable[[str], bool] = lambda owner: True
+) -> Iterator[Item | BadLine]:
+    """`takes_personal` is asked before each personal note, with its owner's name or ""."""
     encoding = files.encoding_of(file.peek(2))
     lines = io.TextIOWrapper(file, encoding, errors="surrogateescape" if encoding == "utf-8" else "replace")
     for number, line in enumerate(_bounded(lines), 1):
         if not (line := line.strip("\ufeff\x1a\0\xa0 \t\r\n")):
             continue
         try:
-            yield _item(fields := _fields(line), defaults)
+            item = _item(fields := _fields(line), defaults)
+            if scope_of(item["tags"])[0] == "personal" and not takes_personal(str(fields.get("owner") or "")):
+                continue
+            yield item
             if len(str(fields.get("text", fields.get("content"))).strip()) > MAX_TEXT:
                 yield BadLine(number, f"its text was cut to {MAX_TEXT:,} characters, by its middle", is_taken=True)
         except ValueError as error:

@@ -67,7 +67,8 @@ def _enclosed(lines: list[str]) -> Iterator[tuple[int, int]]:
 
 
 def _logs(lines: list[str]) -> Iterator[tuple[int, int]]:
-    places, fenced = [], False
+    places: list[int] = []
+    fenced = False
     for place, line in enumerate(map(str.strip, lines)):
         if line.startswith(_FENCE) and line.count(line[:3]) == 1:
             fenced = not fenced

@@ -1,0 +1,113 @@
+"""Reading a Markdown document as notes: one for each list item, paragraph and table row, under its headings."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from atlaso.domain.records import MAX_TEXT
+from atlaso.errors import BadInput
+from atlaso.system import files
+
+MAX_BYTES = 1 << 20
+LONG_ITEM = 400  # characters; a longer item is split by the list inside it
+LONGEST_LEAD = 120  # characters; a longer paragraph stands by itself, and does not open each item of its list
+LONGEST_CODE = 600
+
+_FRONT_MATTER = r"(?s)\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)"
+_OUR_RULES = r"(?is)<!--\s*atlaso:begin\b.*?(?:<!--\s*atlaso:end\b[^>]*>|\Z)"  # they are in the memory already
+# Only a pointer to something else: a link, a badge, or a host's `@file` import.
+_POINTER = r"(?:\[?!?\[[^\]]*\]\([^)]*\)(?:\]\([^)]*\))?\s*)+|@\S+"
+_FILE_NAME = r"(?i)[\w .-]+\.mdc?|memory|notes|(?:agent|repository|project) (?:instructions|guidelines|memory)"
+
+
+class Entry(NamedTuple):
+    headings: tuple[str, ...]  # outermost first
+    text: str
+
+    @property
+    def in_context(self) -> str:
+        titles = [heading for heading in self.headings if not re.fullmatch(_FILE_NAME, heading)][-2:]
+        return f"{' / '.join(titles)}: {self.text}" if titles else self.text
+
+
+def read(path: str) -> str:
+    with open(path, "rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise BadInput(f"{path} is larger than {MAX_BYTES >> 20} MB; split it")
+    try:
+        return files.decode(content).rstrip("\x1a")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8; save it as UTF-8") from None
+
+
+def front_matter(document: str) -> dict[str, str]:
+    found = re.match(_FRONT_MATTER, document)
+    fields = re.findall(r"(?m)^ *(\w+): *(.+?) *$", found[1]) if found else []
+    return {name.lower(): value.strip("\"'") for name, value in fields}
+
+
+def entries(document: str) -> Iterator[Entry]:
+    body = re.sub(_OUR_RULES, "", re.sub(_FRONT_MATTER, "", document)).replace("\xa0", " ")
+    blocks = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(body)).children
+    headings: dict[str, str] = {}
+    lead = ""  # a paragraph that opens the block below it
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        if block.type == "heading":
+            headings = {tag: title for tag, title in headings.items() if tag < block.tag}
+            headings[block.tag] = _flat(block).rstrip(":")
+        elif _opens(block, following):
+            lead = _flat(block)
+            continue
+        else:
+            for text in _texts(block):
+                if any(map(str.isalpha, text)) and not re.fullmatch(_POINTER, text):
+                    yield Entry(tuple(headings.values()), f"{lead} {text}".strip()[:MAX_TEXT])
+        lead = ""
+
+
+def _opens(block: SyntaxTreeNode, following: SyntaxTreeNode | None) -> bool:
+    if block.type != "paragraph" or not following or following.type in ("paragraph", "heading", "hr", "html_block"):
+        return False
+    text = _flat(block)
+    return (
+        text.endswith((":", "："))
+        and bool(_flat(following))
+        and (len(text) <= LONGEST_LEAD or following.type == "fence")
+    )
+
+
+def _texts(block: SyntaxTreeNode) -> Iterator[str]:
+    if block.type == "table":
+        names, *rows = ([_flat(cell) for cell in row.children] for part in block.children for row in part.children)
+        for row in rows:
+            yield "; ".join(f"{name}: {cell}" if name else cell for name, cell in zip(names, row, strict=False) if cell)
+    elif block.type == "bullet_list":
+        for item in block.children:
+            inner = [child for child in item.children if child.type == "bullet_list"]
+            if inner and len(_flat(item)) > LONG_ITEM:
+                own = " ".join(_flat(child) for child in item.children if child not in inner).rstrip(":")
+                yield from (f"{own}: {text}" for child in inner for text in _texts(child))
+            else:
+                yield _flat(item)
+    elif block.type == "ordered_list" and len(_flat(block)) > LONG_ITEM:
+        yield from map(_flat, block.children)
+    else:  # a short numbered list is mostly steps, which are of no use apart
+        yield _flat(block)
+
+
+def _flat(node: SyntaxTreeNode) -> str:
+    """On one line. Long code and HTML are left out."""
+    if node.type in ("fence", "code_block"):
+        code = "; ".join(filter(None, map(str.strip, node.content.splitlines())))
+        return f"`{code}`" if 0 < len(code) <= LONGEST_CODE else ""
+    if node.type == "inline":
+        text = re.sub(r"(?s)<!--.*?-->|^\[[ xX]\] ", "", node.content)
+        return " ".join(re.sub(r"(?<![\w/*])\*\*([^*]{1,300})\*\*", r"\1", text).split())
+    parts = [text for child in node.children if (text := _flat(child))]
+    if node.type == "ordered_list":
+        return " ".join(f"{number}. {text}" for number, text in enumerate(parts, 1))
+    return ("; " if node.type == "bullet_list" else " ").join(parts)
