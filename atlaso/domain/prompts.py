@@ -48,6 +48,8 @@ def is_textbook(prompt: str) -> bool:
 
 
 def echoes(prompt: str, text: str) -> bool:
+    if len(text) > 2 * len(prompt) + _SHORT:
+        return False
     one, other = key_words(prompt), key_words(text)
     return len(one & other) >= _ECHO * max(len(one) * _ECHO, len(other), 1)
 

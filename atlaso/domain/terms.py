@@ -82,7 +82,11 @@ def _spaced(text: str) -> str:
 
     # Combining marks are not letters to `re` or to FTS5, and would cut Hindi or Thai words to pieces.
     normal = unicodedata.normalize("NFKC", text).replace("’", "'").replace("İ", "I")
-    letters = (char for char in normal if unicodedata.category(char)[0] != "M")
+    distinct = set(normal)
+    marks = "".join(char for char in distinct if unicodedata.category(char)[0] == "M")
+    letters = re.sub(f"[{marks}]", "", normal) if marks else normal
+    if not any(map(is_unspaced, distinct)):
+        return letters
     parts = []
     for script, chars in groupby(letters, _script):
         run = "".join(chars)

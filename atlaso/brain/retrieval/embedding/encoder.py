@@ -80,8 +80,8 @@ class Encoder:
         foreign = sum(
             3 if char >= "\u2e80" else 1 for run in _NOT_LATIN.findall(text) for char in run if char.isalpha()
         )
-        latin = sum(map(str.isalpha, _NOT_LATIN.sub("", text)))
-        return latin / (latin + foreign or 1)
+        latin = sum(map(str.isalpha, _NOT_LATIN.sub("", text))) if foreign else 1
+        return latin / (latin + foreign)
 
     def known_share(self, text: str) -> float:
         """How far it reads as the model's own language, to which any two sentences of another look alike."""
