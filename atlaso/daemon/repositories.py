@@ -3,7 +3,6 @@
 import threading
 import time
 from contextlib import suppress
-from datetime import datetime
 
 from atlaso.brain_client.api import BrainApi
 from atlaso.capture.git_history import History
@@ -11,6 +10,7 @@ from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.domain.records import ALL_BANKS, Record, timestamp
+from atlaso.domain.times import seconds_of
 from atlaso.domain.visibility import View
 from atlaso.errors import AtlasoError, NotFound
 from atlaso.store import Store, pauses
@@ -114,7 +114,7 @@ class Repositories:
             if not branch.tip:  # it was never in this clone, so another must say
                 continue
             own = [note for note in by_branch[branch.name] if note.get("branch") == branch.name]
-            last_note_at = max((datetime.fromisoformat(note["stated_at"]).timestamp() for note in own), default=0)
+            last_note_at = max((seconds_of(note["stated_at"]) for note in own), default=0)
             fate = branches.fate(branch, last_note_at)
             if fate == "merged" or any(("abandoned_at" in note) != (fate == "abandoned") for note in own):
                 self._brain().set_branch_fate(project, branch.name, fate)

@@ -8,12 +8,12 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from atlaso.domain.records import Details, Record, digest
 from atlaso.domain.review import looked_at
+from atlaso.domain.times import seconds_of
 from atlaso.workspace.git_program import GitFailed, run_git
 
 COMMITS_FOR_FILES, COMMITS_FOR_SYMBOLS = 2_000, 200  # the latest; what was found earlier stays with the note
@@ -172,5 +172,5 @@ class _History:
 def _since(note: Record) -> int:
     """What happened before the user last kept or mended a note, they have seen."""
     if kept_at := looked_at(note):
-        return int(datetime.fromisoformat(kept_at).timestamp()) + 1
-    return int(datetime.fromisoformat(note["stated_at"]).timestamp())
+        return int(seconds_of(kept_at)) + 1
+    return int(seconds_of(note["stated_at"]))
