@@ -87,11 +87,10 @@ def test_a_decision_made_in_cursor_comes_back_in_claude_code_codex_and_cline(des
 
 
 def test_powershell_reads_our_quotes_and_a_missing_launcher_blocks_no_prompt(desktop):
-    odd = desktop.root / "O'Neil’s $HOME & (co)" / "hook.exe"
-    files.write(str(odd), (desktop.data / "bin/hook.exe").read_bytes())
-    commands = [shell.join([str(program), "cursor", "stop"]) for program in (odd, odd.with_name("gone.exe"))]
-    script = f"$env:ATLASO_PROBE = 1; {'; '.join(commands)}{shell.NEVER_FAIL}"
-    assert desktop.start([*POWERSHELL, "-Command", script], b"{}")["daemon"]
+    odd = desktop.root / "O'Neil’s $HOME & (co)" / "atlaso.exe"
+    files.write(str(odd), (desktop.data / "bin/atlaso.exe").read_bytes())
+    commands = [shell.join([str(program), "stats", "--json"]) for program in (odd, odd.with_name("gone.exe"))]
+    assert "total" in desktop.start([*POWERSHELL, "-Command", "; ".join(commands) + shell.NEVER_FAIL])
 
 
 def test_the_mcp_server_answers_in_utf8_and_its_launcher_is_replaced_while_it_runs(desktop):
