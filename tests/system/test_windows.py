@@ -118,7 +118,7 @@ def test_the_daemon_answers_no_stranger_and_a_hook_tells_an_impostor_nothing(des
     def pose():
         with impostor.accept()[0] as link:
             link.sendall(b"0" * 32)
-            heard.append(ipc.read_reply(link))
+            heard.append(link.makefile("rb").read())
 
     heard = []
     with socket.create_server(("127.0.0.1", 0)) as impostor:
