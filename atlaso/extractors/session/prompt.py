@@ -12,7 +12,7 @@ INSTRUCTIONS = files(__package__).joinpath("instructions.txt").read_text(encodin
 SUMMARY_PARTS = ("goal", "done", "dropped", "next")
 _BYTES_A_TOKEN = 3  # prose takes 4, but code and most scripts take fewer
 _MOST_ANSWER_TOKENS = 8_000
-_USER_BYTES, _AGENT_BYTES, _EARLIER_BYTES, _NOTE_BYTES = 4_500, 1_800, 400, 600
+_USER_BYTES, _AGENT_BYTES, _EARLIER_BYTES, _NOTE_BYTES = 4_500, 2_600, 400, 600
 
 
 def _object(**properties: object) -> dict[str, Any]:
