@@ -1,6 +1,6 @@
 """One reading of a chat: gathering what the session writer is shown, and queueing what it answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from itertools import groupby
 
 from atlaso.capture import episodes, handoff, items, notes
@@ -32,7 +32,8 @@ class SessionReading:
     def run(self, complete: Callable[[str], str], context: int) -> tuple[int, int]:
         """Returns how many episodes were read, and how many notes were written."""
         store, origin, backlog = self._store, self._origin, self._store.backlog(self._account)
-        chat, drafts = self._chat(), self._drafts()
+        chat = self._chat()
+        drafts = self._drafts({record["id"] for record in chat})
         if not (new := [record for record in (*chat, *drafts) if record["id"] in self._unread.ids]):
             backlog.done(self._unread)  # forgotten, or expired
             return 0, 0
@@ -58,12 +59,14 @@ class SessionReading:
     def _chat(self) -> list[Record]:
         return episodes.of_session(self._store, self._account.key, self._origin)
 
-    def _drafts(self) -> list[Record]:
+    def _drafts(self, episode_ids: set[str]) -> list[Record]:
         holders = (self._store.copy(self._account), self._store.outbox(self._account))
         found = {
             r["id"]: r for held in holders for r in held.of_session(self._origin.tool, self._origin.session, "note")
         }
-        return sorted(filter(_is_draft, found.values()), key=lambda note: note["stated_at"])
+        return sorted(
+            (note for note in found.values() if _is_draft(note, episode_ids)), key=lambda note: note["stated_at"]
+        )
 
     def _related(self, new: Sequence[Record], drafts: Sequence[Record]) -> list[Record]:
         """The notes in force here, those that share most words with the chat first."""
@@ -151,9 +154,10 @@ def reword_summary(store: Store, account: Account, origin: Origin, reword: Calla
             handoff.queue_summary(store, account.key, {**summary, "text": "\n".join([text, *kept])})
 
 
-def _is_draft(note: Record) -> bool:
-    """The gate's, and neither said again nor touched by the user since."""
-    vouched = note.get("confirmations") or note.get("edited_at") or note.get("kept_at") or TRANSCRIPT in note["tags"]
+def _is_draft(note: Record, own_episodes: Set[str] = frozenset()) -> bool:
+    """The gate's, and neither said in another chat nor touched by the user since."""
+    said_elsewhere = "confirmations" in note and not ("sources" in note and set(note["sources"]) <= own_episodes)
+    vouched = said_elsewhere or note.get("edited_at") or note.get("kept_at") or TRANSCRIPT in note["tags"]
     return writer_of(note) == "gate" and not (note["replaced_by"] or vouched)
 
 

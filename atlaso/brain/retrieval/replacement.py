@@ -58,6 +58,8 @@ class Judge:
         return None if any(conflicts.disputes(note.text, other.text) for other in later) else note
 
     def _replaced_by(self, newer: Candidate) -> Iterator[Candidate]:
+        if self._fields(newer).get("writer") == "session":  # it saw the related notes, and named those that it replaces
+            return
         for older in self._neighbours(newer):
             if _may_overrule(newer, older) and conflicts.replaces(older.text, newer.text):
                 was_restored = self._conn.execute(_UNDONE, {"pk": older.pk}).first()

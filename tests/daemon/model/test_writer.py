@@ -70,6 +70,7 @@ def test_its_notes_take_the_gates_place_and_are_confirmed_updated_and_retired(bo
     model.side_effect = [TYPST]
     chat = box.chat()
     chat.turn(DECISION)
+    chat.turn(DECISION + "!")
     chat.turn("From now on, never forget to water the office plants.")
     assert sync() is None
     [note] = stored()
@@ -90,6 +91,14 @@ def test_its_notes_take_the_gates_place_and_are_confirmed_updated_and_retired(bo
         then("The shop sends no invoices any more", says(operation("no invoices any more", "", "retire", note="N1")))
         == []
     )
+
+
+def test_the_wording_of_its_note_replaces_nothing_that_it_did_not_name(box, model, sync, stored):
+    for text in ("Invoices are rendered with LaTeX.", "We switched from LaTeX to Typst for rendering invoices."):
+        model.side_effect = [says(operation("about the invoices", text))]
+        box.chat().turn("Tell me more about the invoices and their layout")
+        assert sync() is None
+    assert len(stored()) == 2
 
 
 def test_a_side_branch_confirms_its_own_note_and_retires_nothing_on_the_trunk(box, model, sync, stored):
