@@ -97,7 +97,7 @@ class _Hook:
             store.sessions.keep_off_the_record(event.tool, event.session)
             return
         filing = place.filing
-        if place.touches_a_pause:
+        if place.touches_a_pause or live_test.is_its_chat(store.journal, event):
             settings.values["auto_capture"] = False
         self.active, began = True, time.time()
         event = self.event = subagents.with_parent(store, account.key, filing.view, event)

@@ -30,6 +30,14 @@ def end(journal: Journal, tool: str) -> None:
     journal.release_claims(f"live:{tool}:")
 
 
+def is_its_chat(journal: Journal, event: Event) -> bool:
+    """That chat is no work of the user's, so it is not recorded."""
+    name = f"live:{event.tool}:chat:{event.session}"
+    if PROMPT in event.prompt:
+        journal.stamp(name)
+    return bool(journal.mark(name))
+
+
 def take_part(journal: Journal, event: Event) -> str:
     """What to add to this call's context. Nothing unless a test of this tool is under way."""
     began = journal.mark(f"live:{event.tool}:began")

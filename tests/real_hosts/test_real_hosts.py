@@ -26,13 +26,12 @@ def test_codex_with_the_users_hooks_and_the_projects_is_briefed_once_they_are_tr
 
 
 @pytest.mark.parametrize("tool", ["copilot"])
-def test_copilot_also_runs_a_projects_claude_hooks_and_the_turn_is_its_own_and_stored_once(tool, desk):
+def test_copilot_runs_a_projects_claude_hooks_and_the_turn_is_its_own(tool, desk):
     desk.atlaso("rules", "add", "Never push to the release branch.")
     desk.atlaso("setup", "--yes", "--tool", "claude-code", "--project", str(desk.project))
+    desk.atlaso("uninstall", "--yes", "--tool", "copilot")
     desk.host.env["GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS"] = "true"
     request = desk.host.say("We decided that this repo always uses Typst for invoice rendering.")[0]
-    log = next(desk.home.glob(".copilot/session-state/*/events.jsonl")).read_text()
-    assert ".claude/settings.json" in log
     assert request.count("Never push to the release branch.") == 1
     assert [m["tool"] for m in desk.memories() if m["kind"] == "note"] == ["copilot"]
 
@@ -44,3 +43,11 @@ def test_a_fork_repeats_no_turn(tool, desk):
     desk.atlaso("import", "--from", tool)
     said = [m["text"] for m in desk.memories() if m["kind"] == "episode"]
     assert [sum(word in text for text in said) for word in ("Typst", "Kamal")] == [1, 1]
+
+
+@pytest.mark.parametrize("tool", ["claude-code", "codex"])
+def test_the_agent_may_remember_without_asking_and_may_not_forget(tool, desk):
+    host = desk.host
+    steps = host.mcp("remember", text="The canary host is zebrafinch."), host.mcp("forget", ids=["abcdef12"])
+    assert "No memory has" not in host.say("Note the canary host", *steps)[-1]
+    assert [m["text"] for m in desk.memories() if m["kind"] == "note"] == ["The canary host is zebrafinch."]

@@ -1,7 +1,7 @@
 """Every agent program that runs without an account, one turn each, in one home folder and against a scripted model.
 
 Each is told a fact and leaves work unfinished, and the next must be given both. What each is seen to do must be
-what the table in the docs says.
+what the table in the docs says. `RING="codex pi"` runs a shorter ring.
 """
 
 import json
@@ -52,7 +52,8 @@ def test_a_fact_and_unfinished_work_pass_round_every_host(tmp_path):
         failures = {word: ["failed" in m["tags"] for m in observed if word in m["text"]] for word in ("built", "txt")}
         assert failures == {"built": [False], "txt": [False]}, name
         seen[name]["Failures"] = any("failed" in m["tags"] for m in observed)
-        assert (checkups[tool]["problems"], bool(checkups[tool]["last_seen"])) == ([], True), name
+        checkup = checkups[tool]
+        assert (checkup["problems"], bool(checkup["last_seen"]), checkup["credential"]) == ([], True, "own"), name
     assert not [m for m in stored if "Quokka" in m["text"]], "a file's contents"
     assert not [m for m in stored if "Frobnicator" in m["text"]], "a subagent's task"
     assert not [m for m in stored if m["kind"] == "observation" and "recall" in m["text"]], "our own MCP call"
