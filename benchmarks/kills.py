@@ -1,6 +1,6 @@
 """SIGKILL for hooks, the daemon and the brain at random moments, while two agents chat and `atlaso sync` runs.
 
-Usage: python -m benchmarks.kills [--kills N] [--seed N] [--embedded]
+Usage: python -m benchmarks.kills [--kills N] [--seed N] [--embedded | --postgres]
 
 A prompt or reply is acknowledged once its hook has exited 0. Exits 1 if one of those is missing from the brain, if
 anything is stored twice, or if any file is damaged. The seed fixes the victims and pauses, not what they were doing.
@@ -24,10 +24,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
+from atlaso.brain.db.database import Database
 from atlaso.client import daemon_calls
 from atlaso.store import Store
 from atlaso.system import processes
 from tests.support.brain import ServedBrain
+from tests.support.postgres import Postgres, require_postgres
 from tests.support.sandbox import Sandbox, eventually
 
 EVENTS = {
@@ -145,11 +147,11 @@ def damage_in(root: Path) -> list[str]:
     return found + [f"the daemon logged {path.read_text()}" for path in root.rglob("daemon.log")]
 
 
-def run(root: Path, kills: int, seed: int, embedded: bool = False) -> Result:
+def run(root: Path, kills: int, seed: int, embedded: bool = False, url: str | None = None) -> Result:
     with ExitStack() as stack:
         # Whole turns, so that neither the gate nor the merging of repeats can hide a loss or a double.
         box = stack.enter_context(Sandbox(root / "client", ATLASO_CAPTURE="full"))
-        brain = None if embedded else stack.enter_context(closing(ServedBrain(root / "server").start()))
+        brain = None if embedded else stack.enter_context(closing(ServedBrain(root / "server", url).start()))
         user = brain and brain.user("ada")
         account = {"ATLASO_SERVER": brain.url, "ATLASO_TOKEN": user.token} if brain else {}
         box.run("setup", "--yes", *(word for tool in EVENTS for word in ("--tool", tool)), **account)
@@ -171,8 +173,8 @@ def run(root: Path, kills: int, seed: int, embedded: bool = False) -> Result:
         box.stop()
         if brain:
             brain.stop()
-    with closing(sqlite3.connect(next(root.rglob("brain.db")))) as db:
-        stored = db.execute("SELECT id, kind, text FROM memories").fetchall()
+    with closing(Database(url or str(next(root.rglob("brain.db"))))) as database, database.read() as conn:
+        stored = [tuple(row) for row in conn.exec_driver_sql("SELECT id, kind, text FROM memories")]
     times = Counter(mark for _, kind, text in stored if kind == "note" for mark in MARK.findall(text))
     damage = damage_in(root) + status["problems"]
     damage += [f"{path.name} changed" for path, content in credentials.items() if path.read_bytes() != content]
@@ -187,10 +189,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--embedded", action="store_true", help="the brain is inside the daemon, and dies with it")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--embedded", action="store_true", help="the brain is inside the daemon, and dies with it")
+    where.add_argument("--postgres", action="store_true", help="the brain's database is PostgreSQL, which lives on")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="atlaso-kills-") as folder:
-        result = run(Path(folder), options.kills, options.seed, options.embedded)
+    with tempfile.TemporaryDirectory(prefix="atlaso-kills-") as folder, ExitStack() as stack:
+        if options.postgres:
+            require_postgres()
+        url = stack.enter_context(Postgres(durable=True)).empty() if options.postgres else None
+        result = run(Path(folder), options.kills, options.seed, options.embedded, url)
     print(json.dumps(result._asdict(), indent=2))
     return not result.sound
 
