@@ -32,7 +32,7 @@ class Copied(Rig):
 
 
 def main():
-    with open_rig() as rig, tempfile.TemporaryDirectory() as folder, Store(folder) as store:
+    with open_rig("none") as rig, tempfile.TemporaryDirectory() as folder, Store(folder) as store:
         for name in SETS:
             found = figures(answers(Copied(rig, store), name))
             print(f"{name}:", ", ".join(f"{label} {round(value, 2):g}" for label, value in found.items()))

@@ -128,6 +128,12 @@ class Replica:
         """How many records can be searched, up to a number that is quick to count."""
         return int(self.db.value("SELECT count(*) FROM (SELECT 1 FROM words_docsize LIMIT 20000)"))
 
+    def count_shown(self, view: View, kind: Kind) -> int:
+        """Among the latest 5,000 of that kind."""
+        shown, values = _as_sql(view)
+        latest = "SELECT bank, scope, project FROM records WHERE kind = ? ORDER BY stated_at DESC LIMIT 5000"
+        return int(self.db.value(f"SELECT count(*) FROM ({latest}) WHERE {shown}", kind, *values))
+
     def frequency(self, term: str) -> int:
         sql = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {MOST_MATCHES})"
         return int(self.db.value(sql, f'"{term}"'))

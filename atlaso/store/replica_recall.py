@@ -16,7 +16,7 @@ from atlaso.store.replica import MOST_MATCHES, Replica
 _MOST_TERMS = 32
 _NOTES, _EPISODES = 20, 6  # candidates
 _NOTES_CONSIDERED = 200  # the latest, for a briefing
-_UNSURE = 0.08  # taken off each score on a prompt, for want of the model's sense of what is small talk
+_NO_TOPICS = 0.05  # added to each score on a prompt, for what a shared topic adds in the brain
 
 
 class ReplicaRecall:
@@ -32,10 +32,12 @@ class ReplicaRecall:
 
     def for_prompt(self, text: str, situation: Situation, given: Collection[str], limit: int) -> Selection:
         found = [] if prompts.is_go_ahead(text) else self._matches(text, max(_NOTES, 2 * limit), _EPISODES)
-        penalty = _UNSURE + selection.penalty(text, self._copy.size()) if found else 0
-        matches = [
-            Match(r, score - penalty - selection.length_penalty(text, r["kind"], r["text"])) for r, score in found
-        ]
+        crowds = {kind: self._copy.count_shown(self._view, kind) for kind in {record["kind"] for record, _ in found}}
+        matches = []
+        for record, score in found:
+            kind = record["kind"]
+            penalty = selection.penalty(text, crowds[kind]) + selection.length_penalty(text, kind, record["text"])
+            matches.append(Match(record, score + _NO_TOPICS - penalty))
         return selection.select(matches, Prompt(text, situation, given, limit), _Source(self._copy, self._view))
 
     def newest(self, kinds: Sequence[Kind], limit: int) -> list[Record]:
@@ -88,8 +90,9 @@ class _Source:
         return sorted(filter(self._view.shows, chat), key=lambda record: record["stated_at"])
 
     def disputes(self, older: str, newer: str) -> bool:
-        """Only the brain reads notes that closely. Their dates are shown."""
-        return False
+        """Only the brain reads notes closely. Here, sharing half their words is enough to put the newer first."""
+        one, other = prompts.key_words(older), prompts.key_words(newer)
+        return len(one & other) >= max(min(len(one), len(other)) / 2, 2)
 
     def announces_change(self, older: str, newer: str) -> bool:
         return False
