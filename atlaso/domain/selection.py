@@ -139,9 +139,9 @@ class _Chooser:
         bar = min(max(OTHERS, best - WINDOW), CLEAR) if best >= FIRST else FIRST
         allowed.sort(key=lambda match: (match.record["id"] not in echoes, self._rank(match), match.record["stated_at"]))
         given, current = list[Record](), list[Record]()
-        for record, score in self._newest_of_each_dispute_first(allowed[::-1], bar):
+        for record, score in self._newest_of_each_dispute_first(allowed[::-1], bar, echoes):
             if score < bar and record["kind"] != "episode":
-                reason: str | None = "far behind the best" if score >= FIRST else "not relevant enough"
+                reason = "far behind the best" if score >= FIRST else "not relevant enough"
             elif len(given) == self._prompt.limit:
                 reason = "past the limit"
             else:
@@ -207,9 +207,10 @@ class _Chooser:
         near = nearness(match.record, self._prompt.situation)
         return match.score + NEAR * near - BY_AGENT * (writer_of(match.record) == "agent")
 
-    def _newest_of_each_dispute_first(self, ranked: Sequence[Match], bar: float) -> Iterator[Match]:
+    def _newest_of_each_dispute_first(self, ranked: Sequence[Match], bar: float, echoes: set[str]) -> Iterator[Match]:
         """What may have been overtaken comes with the later records, and after them."""
-        contenders = [record for record, score in ranked[: self._prompt.limit + 3] if score >= OTHERS / 2]
+        near = (record for record, score in ranked[: self._prompt.limit + 3] if score >= OTHERS / 2)
+        contenders = [record for record in near if record["id"] not in echoes]
         contenders.sort(key=lambda record: record["stated_at"], reverse=True)
         seen = set()
         for place, (record, score) in enumerate(ranked):

@@ -123,7 +123,7 @@ def index_large_spaces(conn: Connection, width: int, large: int = LARGE) -> None
     sized = "SELECT id, size FROM index_spaces WHERE size >= %s AND layer != 'history' ORDER BY size DESC LIMIT %s"
     sizes = conn.exec_driver_sql(sized, (large // 2, MOST_INDEXES)).all()
     kept = {f"index_vectors_near_{space}_{width}": (space, size) for space, size in sizes}
-    existing = dict(conn.exec_driver_sql(_OWN_INDEXES).all())
+    existing: dict[str, bool] = dict(conn.exec_driver_sql(_OWN_INDEXES).all())
     for name, is_valid in existing.items():  # a build that was cut short leaves an invalid one
         if name not in kept or not is_valid:
             conn.exec_driver_sql(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
