@@ -60,10 +60,14 @@ def shown(value):
 
 
 def describe(command, path):
-    if inner := getattr(command, "commands", None):
-        for name, child in inner.items():
-            yield from describe(child, f"{path} {name}")
-        return
+    inner = getattr(command, "commands", {})
+    if not inner or command.invoke_without_command:
+        yield from section(command, path)
+    for name, child in inner.items():
+        yield from describe(child, f"{path} {name}")
+
+
+def section(command, path):
     usage, rows = [path], []
     for parameter in command.params:
         if parameter.hidden:

@@ -50,7 +50,7 @@ def _fill(box):
     box.run("export", "export.jsonl")
     box.run("forget", box.json("remember", "Soon forgotten")["id"])
     box.run("revoke", "codex")
-    box.run("pause", "--project", "secret-project")
+    box.run("pause", "--project", str(box.project("secret-project")))
     for key, value in (("recall_limit", "7"), ("llm_url", "https://llm.example.test"), ("llm_key", "a key")):
         box.run("config", "set", key, value)
     box.run("stop")
