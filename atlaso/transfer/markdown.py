@@ -89,7 +89,7 @@ def _texts(block: SyntaxTreeNode) -> Iterator[str]:
         for item in block.children:
             inner = [child for child in item.children if child.type == "bullet_list"]
             if inner and len(_flat(item)) > LONG_ITEM:
-                own = " ".join(_flat(child) for child in item.children if child not in inner).rstrip(":")
+                own = " ".join(_flat(child) for child in item.children if child not in inner).rstrip(":.")
                 yield from (f"{own}: {text}" for child in inner for text in _texts(child))
             else:
                 yield _flat(item)
