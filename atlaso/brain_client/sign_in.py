@@ -15,7 +15,8 @@ from atlaso.brain_client.api import BrainApi
 from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, in_keyring
-from atlaso.domain.records import EMBEDDED, TOOLS
+from atlaso.domain.records import EMBEDDED
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, AuthError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations

@@ -8,7 +8,8 @@ from atlaso.brain_client.api import Receipt
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.pull import OnWithdrawn, Pull
 from atlaso.brain_client.team_pull import TeamPull
-from atlaso.domain.records import TOOLS, Item, needs, record_id, record_of
+from atlaso.domain.records import Item, needs, record_id, record_of
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput, SignedOut, ToolRevoked
 from atlaso.store import Store, forgetting, revocations
 from atlaso.store.account import read_auth

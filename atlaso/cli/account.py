@@ -11,7 +11,8 @@ from atlaso.auth.device_flow import Code
 from atlaso.brain_client.sign_in import signing_in
 from atlaso.cli.common import at_terminal, confirm, count, daemon, open_browser, queued, say, settings, warn
 from atlaso.credentials.vault import fingerprint, fingerprint_in, in_keyring
-from atlaso.domain.records import EMBEDDED, TOOLS
+from atlaso.domain.records import EMBEDDED
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install.tools import named
 from atlaso.settings import parsers

@@ -10,7 +10,7 @@ import typer
 
 from atlaso.cli.common import Json, at_terminal, daemon, emit_json, say, settings, warn
 from atlaso.client import daemon_calls
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
 from atlaso.settings import Settings
 from atlaso.settings.table import CONFIG_VERSION, TABLE, Setting, config_key, is_newer

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.install.tools import named
 
 

@@ -10,7 +10,7 @@ import typer
 from atlaso import hosts
 from atlaso.cli import writer_offer
 from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
 from atlaso.install import tools
 from atlaso.install.apply import apply

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from atlaso.client.daemon_calls import daemon_in
-from atlaso.domain.records import NO_PROJECT, TOOLS, Kind, NoteType, Record, Scope
+from atlaso.domain.records import NO_PROJECT, Kind, NoteType, Record, Scope
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
 from atlaso.settings import Settings
 from atlaso.system import paths

@@ -6,7 +6,8 @@ from typing import Any
 
 from atlaso import __version__
 from atlaso.daemon import writer_choice
-from atlaso.domain.records import EMBEDDED, TOOLS, timestamp
+from atlaso.domain.records import EMBEDDED, timestamp
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations

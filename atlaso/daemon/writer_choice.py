@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
 

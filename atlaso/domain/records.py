@@ -9,7 +9,6 @@ from hashlib import blake2b
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from atlaso.domain.tags import MANUAL, TRANSCRIPT, scope_of
-from atlaso.domain.tools import TOOLS as TOOLS
 
 Kind = Literal["note", "rule", "observation", "summary", "episode"]
 Scope = Literal["personal", "project"]

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from atlaso import __version__, hosts
 from atlaso.capture import record
-from atlaso.domain.records import MAX_NAME, TOOLS, Record
+from atlaso.domain.records import MAX_NAME, Record
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
 from atlaso.hooks import activity, live_test, subagents
 from atlaso.hooks.context import Brain, Injector

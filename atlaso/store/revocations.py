@@ -2,7 +2,7 @@
 
 import os
 
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import StorageError, ToolRevoked
 from atlaso.system import files
 

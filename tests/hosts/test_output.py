@@ -6,7 +6,7 @@ import pytest
 
 from atlaso import hosts
 from atlaso.domain import render
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 
 NOTES = "[not JSON] 東京 notes"
 

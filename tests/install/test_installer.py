@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from atlaso import hosts
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput, StorageError, Unavailable
 from atlaso.install import disk, tools
 from atlaso.install.apply import apply

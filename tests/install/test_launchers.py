@@ -9,7 +9,7 @@ import pytest
 
 import atlaso
 from atlaso import hosts
-from atlaso.domain.records import TOOLS
+from atlaso.domain.tools import TOOLS
 from atlaso.hosts.base.config import Hook, OwnFile
 from atlaso.install.manifest import Install
 from atlaso.install.self_test import probe
