@@ -31,7 +31,7 @@ def owner(folder: str) -> str:
     auth = read_auth(folder) or {}
     if auth.get("name") and not account_in(auth).embedded:
         return str(auth["name"])
-    with suppress(OSError, KeyError):
+    with suppress(OSError, KeyError, ImportError):  # the last on Windows, without USERNAME
         return getpass.getuser()
     return ""
 
