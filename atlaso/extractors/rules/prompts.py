@@ -7,7 +7,8 @@ from typing import NamedTuple
 from atlaso.domain.records import NoteType
 from atlaso.extractors.rules.cues import Reading, read
 from atlaso.extractors.rules.message import Message, is_filler, names_something
-from atlaso.extractors.rules.reasons import REASONS, SURE_REASONS, Said
+from atlaso.extractors.rules.reasons import REASONS, SURE_REASONS
+from atlaso.extractors.rules.said import Said
 
 SHORT_MESSAGE = 300  # characters; in a longer one a bare statement is mostly a detail of the task
 RAMBLING = 34  # words; a longer sentence holds some cue by chance
