@@ -106,7 +106,7 @@ class Deployment:
     def connect(self):
         return closing(http.client.HTTPConnection("127.0.0.1", self.served.port, timeout=60))
 
-    def settle(self):
+    def wait_for_indexing(self):
         """Wait for its indexing to end, which would otherwise be billed to the next data set."""
         while self.metric("atlaso_indexing") or not self.metric("atlaso_model_ready"):
             time.sleep(0.1)
@@ -121,7 +121,7 @@ class Deployment:
         with ThreadPoolExecutor(clients) as pool:
             seeds = [f"{seed} {client}" for client in range(clients)]
             self.errors += sum(pool.map(self._client, seeds, [began + seconds] * clients))
-        self.settle()
+        self.wait_for_indexing()
         self.elapsed += time.perf_counter() - began  # with the embedding of what was stored
         self.cpu += self.metric("process_cpu_seconds_total") - cpu
 
@@ -201,7 +201,7 @@ def main():
             url = str(folder / f"{number}.db") if options.sqlite else postgres.empty()
             runs.append(run := Deployment(url, folder / str(number), corpus, *size))
             stack.callback(run.served.start().close)
-            run.settle()
+            run.wait_for_indexing()
             print(f"loaded {run.name}", file=sys.stderr)
         for seed in range(ROUNDS):
             for run in runs:

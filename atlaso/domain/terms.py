@@ -60,18 +60,18 @@ def is_unspaced(char: str) -> bool:
 
 
 def _name_words(name: str) -> list[str]:
-    """`user_store.getById` gives its parts, and itself in one piece so that an exact mention counts for more."""
+    """`user_store.getById` gives its parts, and itself whole so that an exact mention counts for more."""
     name = re.sub(r"(?i)^(?:[cdjlmnst]|qu)'(?=\w{3})|^(?:ca|wo)n't$|n't$|'(?:s|re|ve|ll|d|m)$", "", name)
     found = []
-    pieces = re.findall(r"[^\W_]+", name)
-    for piece in pieces:
-        found.append(piece.lower())
-        if piece.isascii() and piece != piece.lower() and piece != piece.upper():
-            humps = re.findall(_HUMP, piece)
+    parts = re.findall(r"[^\W_]+", name)
+    for part in parts:
+        found.append(part.lower())
+        if part.isascii() and part != part.lower() and part != part.upper():
+            humps = re.findall(_HUMP, part)
             if 1 < len(humps) <= 8:
                 found += [hump.lower() for hump in humps if len(hump) > 1]
-    if len(pieces) > 1:
-        found.append(("x" if pieces[0].isdigit() else "").join(pieces).lower())  # or 1.2 would be 12
+    if len(parts) > 1:
+        found.append(("x" if parts[0].isdigit() else "").join(parts).lower())  # or 1.2 would be 12
     return found
 
 
@@ -80,7 +80,7 @@ def _spaced(text: str) -> str:
     import unicodedata
     from itertools import groupby
 
-    # Combining marks are not letters to `re` or to FTS5, and would cut Hindi or Thai words to pieces.
+    # Combining marks are not letters to `re` or to FTS5, and would cut Hindi or Thai words to parts.
     normal = unicodedata.normalize("NFKC", text).replace("’", "'").replace("İ", "I")
     distinct = set(normal)
     marks = "".join(char for char in distinct if unicodedata.category(char)[0] == "M")

@@ -34,10 +34,10 @@ class Reader:
 
     def say(self, *texts, **fields):
         results = self.api.store(*(self.note(text, **fields) for text in texts))
-        self.settle()
+        self.wait_for_indexing()
         return results
 
-    def settle(self):
+    def wait_for_indexing(self):
         wait_until(lambda: not self.brain.retrieval.pending(self.api.user_id))
 
     def given(self, prompt, **fields):

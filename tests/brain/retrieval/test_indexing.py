@@ -37,7 +37,7 @@ def test_without_the_model_it_works_by_keyword_and_catches_up(database_url, tmp_
 
         fetch_model(DEFAULT_MODEL, tmp_path / "models")
         brain.retrieval.set_model(DEFAULT_MODEL)
-        me.settle()
+        me.wait_for_indexing()
         assert brain.retrieval.state()["state"] == "ready"
         assert me.found(BY_MEANING) == [NOTE]
 
@@ -64,7 +64,7 @@ def test_changing_the_model_indexes_again_in_the_background(database_url, models
             assert (me.found(BY_WORD), brain.retrieval.pending(me.api.user_id)) == ([NOTE], 1)
         finally:
             go_on.set()
-        me.settle()
+        me.wait_for_indexing()
         assert len(vectors(brain)) == 1
         assert vectors(brain) != before
         assert me.found(BY_MEANING) == [NOTE]
