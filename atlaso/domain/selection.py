@@ -112,7 +112,10 @@ class _Chooser:
     def offer_threads(self, best_first: Sequence[Match]) -> None:
         text, places = self._prompt.text, MOST_THREADS
         is_routine = prompts.is_routine(text, [episode for episode, score in best_first if score >= EPISODE])
+        notes = [note for note, score in self._offered.values() if score >= FIRST]
         for episode, score in best_first:
+            if score < EPISODE and any(self._outdates(episode, note) for note in notes):
+                score = EPISODE  # a change that left no note must still come before the note that it undoes
             reason = withheld(episode, self._prompt.situation)
             if score < EPISODE or not places:
                 reason = reason or ("past the limit" if score >= EPISODE else "not relevant enough")

@@ -85,6 +85,13 @@ def test_a_note_of_a_proposal_that_was_turned_down_is_not_given(me, ask):
     assert [record["kind"] for record in ask(SYMPTOM)] == ["episode"]
 
 
+def test_a_change_that_left_no_note_is_given_in_place_of_the_old_note(me):
+    me.say("Letters to claimants are generated with JasperReports.")
+    chat(me, ("letters are generated with Docmosis now, we dropped JasperReports", "Switched."))
+    (given,) = me.given("create a rejection letter for claimants")
+    assert "Docmosis" in given
+
+
 def test_a_chosen_option_is_recalled(me, ask):
     options = "Three ways to queue outgoing mail:\n1. In process.\n2. Through NATS.\n3. Poll a table."
     chat(me, ("how should we queue outgoing mail?", options), ("yes do the second one", "Done."))

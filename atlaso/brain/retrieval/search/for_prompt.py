@@ -18,7 +18,7 @@ from atlaso.domain.selection import Match, Prompt, Selection
 
 GENERIC = 0.62  # of the prompt's cosine with prompts that need no memory, is taken off every score
 TYPICAL_GENERIC = 0.25  # the cosine that costs nothing
-NEAR_MISSES = 2  # read from each layer, for `atlaso why`
+NEAR_MISSES = 3  # read from each layer: one may undo a better match, and `atlaso why` lists them
 _IN_A_CHAT = 4 * threads.MOST_TURNS  # records read on each side of an episode: a turn may leave a few notes
 
 m = memories.c
