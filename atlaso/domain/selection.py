@@ -212,13 +212,14 @@ class _Chooser:
 
     def _newest_of_each_dispute_first(self, ranked: Sequence[Match], bar: float, echoes: set[str]) -> Iterator[Match]:
         """What may have been overtaken comes with the later records, and after them."""
-        near = (record for record, score in ranked[: self._prompt.limit + 3] if score >= OTHERS / 2)
-        contenders = [record for record in near if record["id"] not in echoes]
+        contenders = [record for record, score in ranked[: self._prompt.limit + 3] if score >= OTHERS / 2]
         contenders.sort(key=lambda record: record["stated_at"], reverse=True)
         seen = set()
         for place, (record, score) in enumerate(ranked):
             others = contenders if place < self._prompt.limit and score >= bar else []
             later = [other for other in others if self._overtakes(other, record)]
+            if record["id"] not in echoes:
+                later = [other for other in later if other["id"] not in echoes or self._outdates(other, record)]
             for each in [*later, record, *(other for other in others if self._differ(other, record))]:
                 if each["id"] not in seen:
                     seen.add(each["id"])
