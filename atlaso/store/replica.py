@@ -49,8 +49,8 @@ class Replica:
                     self.db.run("DELETE FROM anchors WHERE pk = ?", pk)
 
     def erase_traces(self) -> bool:
-        """The index keeps a deleted note's words until its segments are merged."""
-        self.db.run("INSERT INTO words (words) VALUES ('optimize')")
+        """The index keeps a deleted note's words in its delete markers, and 'optimize' does not always drop those."""
+        self.db.run("INSERT INTO words (words) VALUES ('rebuild')")
         return self.db.erase_traces()
 
     def get(self, ids: Sequence[str]) -> list[Record]:
