@@ -13,7 +13,7 @@ from atlaso.domain import episodes, prompts, render, threads
 from atlaso.domain.eligibility import Situation, nearness, withheld
 from atlaso.domain.records import HeldBack, Record, writer_of
 from atlaso.domain.relevance import shown_score
-from atlaso.domain.tags import IMPORTED
+from atlaso.domain.tags import COMMIT, IMPORTED
 
 FIRST = 0.255  # the best match must reach this, or nothing is given
 OTHERS = 0.14  # and the other notes this,
@@ -32,6 +32,7 @@ CROWD, SMALL = 0.07, 40  # for each e-fold of records past that many, since the 
 LENGTH = 0.16  # for each e-fold by which the lengths of a prompt and an episode differ; half as much for a note
 SHORT, LONG = 150, 600  # characters; no text counts as shorter than the first, and no prompt as longer than the second
 TRANSCRIPT = 0.1  # for a whole turn, which is mostly chatter
+FROM_GIT = 0.15  # for a commit, since a long history touches on every common word
 BY_AGENT = 0.15  # for the agent's own note, in its place among the others only
 
 
@@ -85,7 +86,8 @@ def select(matches: Sequence[Match], prompt: Prompt, source: Source) -> Selectio
     best_first = sorted(matches, key=lambda match: (match.score, match.record["stated_at"]), reverse=True)
     for record, score in best_first:
         if record["kind"] != "episode":
-            chooser.offer(record, score - TRANSCRIPT * ("transcript" in record["tags"]))
+            tags = record["tags"]
+            chooser.offer(record, score - TRANSCRIPT * ("transcript" in tags) - FROM_GIT * (COMMIT in tags))
     chooser.offer_threads([match for match in best_first if match.record["kind"] == "episode"])
     given = chooser.choose()
     near_misses = sorted(chooser.held_back, key=lambda held: -held["score"])[:NEAR_MISSES]
