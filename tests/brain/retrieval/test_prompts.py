@@ -119,7 +119,7 @@ def test_commits_do_not_raise_the_bar_for_notes(me):
     (before,) = me.api.recall("resize the avatar images into thumbnails", project=PROJECT, mode="inject")
     me.say(*(f"Rename widget {number}" for number in range(99)), tags=["manual", COMMIT])
     assert me.api.recall("resize the avatar images into thumbnails", project=PROJECT, mode="inject") == [before]
-    assert me.given("why was widget 42 renamed back then?") and me.found("widget 42")[0] == "Rename widget 42"
+    assert me.given("why was widget 42 renamed?") and me.found("widget 42")[0] == "Rename widget 42"
 
 
 def test_a_prompt_that_is_said_in_every_chat_recalls_none_of_them(me, ask):
