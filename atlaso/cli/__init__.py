@@ -85,7 +85,8 @@ def build(only: str | None = None) -> typer.Typer:
                 continue
             command = _load(place)
             if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, rich_help_panel=panel, no_args_is_help=True)
+                runs_alone = command.info.invoke_without_command is True
+                app.add_typer(command, name=name, rich_help_panel=panel, no_args_is_help=not runs_alone)
             else:
                 app.command(name, rich_help_panel=panel)(command)
     return app

@@ -37,7 +37,8 @@ def restore(
     say(f"Restored {count(restored.memories, 'memory', 'memories')} to {target}.")
     if restored.set_aside:
         say(f"The database that was there is now {restored.set_aside}. Delete it once you are satisfied.")
-    say("What was forgotten or revoked after the backup was made is back: forget or revoke it again.")
+    say("As devices sync, they give back later memories and repeat the later forgets and revocations that they know.")
+    say("Any other change since the backup is undone, such as a sign-out, a password or a team's members: repeat it.")
 
 
 def move(
