@@ -42,21 +42,21 @@ class SearchFilters(TypedDict, total=False):
     order: Literal["relevance", "newest", "oldest"]
 
 
-class Changes(TypedDict, total=False):
+class EditFields(TypedDict, total=False):
     text: str | None
     kind: Kind | None
     scope: Scope | None
     project: str | None
 
 
-class Health(TypedDict):
+class HealthReply(TypedDict):
     deposit_count: int
     pending: int
     embedding: NotRequired[dict[str, str]]
     capabilities: NotRequired[list[str]]
 
 
-class Cleaned(TypedDict):
+class CleanupReply(TypedDict):
     removed: int
     freed_bytes: int
 
@@ -73,7 +73,7 @@ class Me(NamedTuple):
     name: str
 
 
-class Recalled(NamedTuple):
+class RecallReply(NamedTuple):
     records: list[Record]
     held_back: list[HeldBack]
 
@@ -152,8 +152,8 @@ class BrainApi:
     def capabilities(self) -> frozenset[str]:
         return _names(self.health().get("capabilities"))
 
-    def health(self) -> Health:
-        return cast(Health, self._read("GET", "/v1/health"))
+    def health(self) -> HealthReply:
+        return cast(HealthReply, self._read("GET", "/v1/health"))
 
     def store(self, items: Sequence[Item], *, are_recent: bool = False) -> dict[str, Receipt]:
         """By `client_id`. If they `are_recent`, their times are by this device's clock, which the brain corrects."""
@@ -193,7 +193,7 @@ class BrainApi:
             teams=[TeamHead(str(team.get("id")), str(team.get("name")), team["head"]) for team in teams],
         )
 
-    def recall(self, query: str, **options: Unpack[RecallOptions]) -> Recalled:
+    def recall(self, query: str, **options: Unpack[RecallOptions]) -> RecallReply:
         reply = self._read("POST", "/v1/recall", {"q": query, **options})
         near = reply.get("held_back")
         held_back = [
@@ -201,7 +201,7 @@ class BrainApi:
             for entry in (near if isinstance(near, list) else [])
             if isinstance(entry, dict) and isinstance(entry.get("score"), int | float)
         ]
-        return Recalled(records_in(reply), held_back)
+        return RecallReply(records_in(reply), held_back)
 
     def briefing(self, project: str, situation: Situation, max_tokens: int) -> list[Record]:
         fields = {"project": project, **situation._asdict(), "max_tokens": max_tokens}
@@ -243,7 +243,7 @@ class BrainApi:
     def set_branch_fate(self, project: str, branch: str, fate: str) -> None:
         self._call("POST", "/v1/projects/branch", {"project": project, "branch": branch, "fate": fate})
 
-    def edit(self, id_: str, **changes: Unpack[Changes]) -> Record:
+    def edit(self, id_: str, **changes: Unpack[EditFields]) -> Record:
         return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", changes))
 
     def amend(self, id_: str, details: Mapping[str, object]) -> Record:
@@ -260,12 +260,12 @@ class BrainApi:
 
     def cleanup(
         self, observation_days: int | None, episode_days: int | None, *, dry_run: bool, compact: bool
-    ) -> Cleaned:
+    ) -> CleanupReply:
         """None keeps that kind for good. `compact` also gives the disk space back, for which other writers wait."""
         now, days = time.time(), {"observations_before": observation_days, "episodes_before": episode_days}
         fields = {name: timestamp(0 if kept is None else max(now - kept * 86_400, 0)) for name, kept in days.items()}
         options = {"sent_at": timestamp(now), "dry_run": dry_run, "compact": compact}
-        return cast(Cleaned, self._call("POST", "/v1/cleanup", {**fields, **options}))
+        return cast(CleanupReply, self._call("POST", "/v1/cleanup", {**fields, **options}))
 
     def teams(self) -> list[Fields]:
         return objects_in(self._call("GET", "/v1/teams"), "teams")

@@ -10,7 +10,7 @@ from atlaso.domain.records import MAX_FORGET, Record, item_of
 from atlaso.errors import StorageError
 from atlaso.store import Store, forgetting, revocations, schema
 from atlaso.store.account import Account
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 from atlaso.store.forgetting import Withdrawn
 from atlaso.store.replica import Replica
 
@@ -115,7 +115,7 @@ class Pull:
     def _former_copy_may_hold(self, ids: list[str]) -> bool:
         if not ids or not os.path.exists(path := f"{self._copy.db.path}.old"):
             return False
-        with suppress(StorageError), closing(Database(path, schema.COPY, lock_timeout=1)) as former:
+        with suppress(StorageError), closing(DeviceDatabase(path, schema.COPY, lock_timeout=1)) as former:
             return bool(Replica(former).get(ids))
         return True
 

@@ -16,7 +16,7 @@ from atlaso.workspace import commits
 from atlaso.workspace.project import repository_of
 
 
-class Source(NamedTuple):
+class ImportSource(NamedTuple):
     key: str  # by which it is offered only once
     description: str
     arguments: list[str]  # of `atlaso import`
@@ -40,22 +40,22 @@ def offer_imports(tools: list[str], yes: bool) -> None:
                 warn(str(failure))
 
 
-def _in_repository() -> Iterator[Source]:
+def _in_repository() -> Iterator[ImportSource]:
     if not (repository := repository_of(os.getcwd())):
         return
     root = repository.root
     with suppress(AtlasoError):
         if tip := commits.trunk_of(repository):
             found = f"This repository has {count(commits.count(root, tip), 'commit')} (later ones would follow)"
-            yield Source(f"offer:git:{root}", found, ["--from", "git"], partial(importing.from_git, None, False))
+            yield ImportSource(f"offer:git:{root}", found, ["--from", "git"], partial(importing.from_git, None, False))
     for path in documents.instruction_files(root):
         with suppress(AtlasoError, OSError):
             if items := documents.count_items(path):
                 name, run = os.path.relpath(path), partial(importing.from_document, path, False, False)
-                yield Source(f"offer:{path}", f"{name} has {count(items, 'item')}", [name], run)
+                yield ImportSource(f"offer:{path}", f"{name} has {count(items, 'item')}", [name], run)
 
 
-def _of_tools(tools: list[str]) -> Iterator[Source]:
+def _of_tools(tools: list[str]) -> Iterator[ImportSource]:
     for tool in tools:
         host = hosts.load(tool)
         chats = sum(1 for _ in host.find_transcripts(os.environ))
@@ -65,13 +65,13 @@ def _of_tools(tools: list[str]) -> Iterator[Source]:
         )
         if found:
             run = partial(importing.from_tool, tool, False)
-            yield Source(
+            yield ImportSource(
                 f"history:{tool}", f"{host.TITLE} has {' and '.join(found)} on this machine", ["--from", tool], run
             )
 
 
-def _claude_mem() -> Iterator[Source]:
+def _claude_mem() -> Iterator[ImportSource]:
     with suppress(AtlasoError):
         if lessons := sum(1 for _ in other_memories.claude_mem_lessons(other_memories.claude_mem_database(os.environ))):
             found, run = f"claude-mem has {count(lessons, 'lesson')}", partial(importing.from_claude_mem, None, False)
-            yield Source("offer:claude-mem", found, ["--from", other_memories.CLAUDE_MEM], run)
+            yield ImportSource("offer:claude-mem", found, ["--from", other_memories.CLAUDE_MEM], run)

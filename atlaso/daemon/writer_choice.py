@@ -11,7 +11,7 @@ OWN_PROGRAMS = {"claude-code": "claude", "codex": "codex"}
 _CHARACTERS_A_TOKEN = 4
 
 
-class Use(NamedTuple):
+class WriterUse(NamedTuple):
     calls: int
     tokens: int  # estimated
 
@@ -30,9 +30,9 @@ def by_tool(settings: Settings) -> dict[str, str]:
     return {tool: name for tool, name in chosen.items() if name != "off"}
 
 
-def use_today(store: Store) -> Use:
+def use_today(store: Store) -> WriterUse:
     marks = store.journal.marks()
-    return Use(*(int(marks.get(_mark(name), 0)) for name in Use._fields))
+    return WriterUse(*(int(marks.get(_mark(name), 0)) for name in WriterUse._fields))
 
 
 def count_call(store: Store, characters: int) -> None:

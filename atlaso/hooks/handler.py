@@ -13,7 +13,7 @@ from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
 from atlaso.hooks import activity, live_test, subagents
 from atlaso.hooks.context import Brain, Injector
-from atlaso.hooks.place import Place, place_of
+from atlaso.hooks.place import ChatPlace, place_of
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
@@ -137,7 +137,7 @@ class _Hook:
             self._gather_activity(session, injector.given)
         self._gather_notices(account)
 
-    def _place(self) -> Place | None:
+    def _place(self) -> ChatPlace | None:
         try:
             return place_of(self.event, self.settings, self.store)
         except Busy:

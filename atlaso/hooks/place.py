@@ -16,12 +16,12 @@ from atlaso.workspace.project import package_of, project_root
 _MOST_ROOTS = 5  # whose notes are given
 
 
-class Place(NamedTuple):
+class ChatPlace(NamedTuple):
     filing: CaptureSettings
     touches_a_pause: bool  # it can see a paused project's files, so nothing of it may be stored
 
 
-def place_of(event: Event, settings: Settings, store: Store) -> Place | None:
+def place_of(event: Event, settings: Settings, store: Store) -> ChatPlace | None:
     """None if all that the chat works on is paused."""
     projects, paused = store.projects, pauses.read(store.folder)
     began = projects.root_of_chat(event.tool, event.session, event.workspace)
@@ -37,7 +37,7 @@ def place_of(event: Event, settings: Settings, store: Store) -> Place | None:
     root, project = open_to_us[0]
     others = tuple(dict.fromkeys(f.project for f in open_to_us if f.project != project))[: _MOST_ROOTS - 1]
     filing = CaptureSettings.of(settings, event.tool, project, event.session, "", "")._replace(other_projects=others)
-    return Place(
+    return ChatPlace(
         placed(filing, began if began and root == folders[0].root else root) if root else filing, touches_a_pause
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import output, transcripts
-from atlaso.hosts.base.actions import ToolCall, Work
+from atlaso.hosts.base.actions import ToolCall, ToolWork
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, spoken, text
@@ -51,7 +51,7 @@ class Antigravity(Host):
             return event
         planned = max((n for n, step in enumerate(steps) if step.get("tool_calls")), default=len(steps))
         done = [self.work(call) for call in _calls(steps[planned:])]
-        work = Work(sum((each.actions for each in done), ()), sum((each.reads for each in done), ()))
+        work = ToolWork(sum((each.actions for each in done), ()), sum((each.reads for each in done), ()))
         return event._replace(kind="action", **work._asdict())
 
     def situation(self, payload: Payload, env: Env) -> Event:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, output, transcripts
-from atlaso.hosts.base.actions import ToolCall, Work
+from atlaso.hosts.base.actions import ToolCall, ToolWork
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, spoken, text
@@ -85,7 +85,7 @@ class Cline(Host):
         name = text(call, "name") or text(cast, "toolName")
         return ToolCall(name, given, failed, text(result) or joined(at(result, "content")), None, result)
 
-    def work(self, call: ToolCall) -> Work:
+    def work(self, call: ToolCall) -> ToolWork:
         if call.name == "use_mcp_tool":
             return actions.mcp(text(call.given, "server_name"), text(call.given, "tool_name"), call)
         if call.name not in ("run_commands", "execute_command"):
@@ -98,7 +98,7 @@ class Cline(Host):
             printed = text(outcome, "result") or text(outcome, "error") or call.output
             ran = call._replace(failed=call.failed or at(outcome, "success") is False, output=printed)
             each.append(actions.command(line, actions.with_exit_code(ran, r"\[Command exited with code (\d{1,9})\]")))
-        return Work(sum((work.actions for work in each), ()), sum((work.reads for work in each), ()))
+        return ToolWork(sum((work.actions for work in each), ()), sum((work.reads for work in each), ()))
 
     def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
         return {"cancel": False, "contextModification": output.with_notice(context, notice)}

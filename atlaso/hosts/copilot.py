@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, output, transcripts
-from atlaso.hosts.base.actions import ToolCall, Work
+from atlaso.hosts.base.actions import ToolCall, ToolWork
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, first_text, folder, spoken, text
@@ -69,7 +69,7 @@ class Copilot(Host):
         call = super().tool_call(event_name, payload)
         return call._replace(output=call.output or text(payload, "tool_result", "text_result_for_llm"))
 
-    def work(self, call: ToolCall) -> Work:
+    def work(self, call: ToolCall) -> ToolWork:
         server, _, tool = call.name.rpartition("-")  # the CLI's naming
         return actions.mcp(server, tool, call) if server and not call.name.startswith("mcp_") else super().work(call)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, output, transcripts
-from atlaso.hosts.base.actions import ToolCall, Work
+from atlaso.hosts.base.actions import ToolCall, ToolWork
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
@@ -100,8 +100,8 @@ class OpenCode(Host):
         result = payload.get("output")
         return _call(text(payload, "input", "tool"), at(payload, "input", "args"), result)
 
-    def work(self, call: ToolCall) -> Work:
-        return Work() if call.name.startswith(_OWN_TOOLS) else super().work(call)
+    def work(self, call: ToolCall) -> ToolWork:
+        return ToolWork() if call.name.startswith(_OWN_TOOLS) else super().work(call)
 
     def finished(self, call: ToolCall) -> ToolCall:
         return actions.with_exit_code(call, r"\n?Exited with code (\d{1,9})\Z")

@@ -8,7 +8,7 @@ from typing import Literal
 
 from atlaso import hosts
 from atlaso.errors import AtlasoError, BadInput, StorageError
-from atlaso.hosts.base.config import MARK, Approvals, ConfigEntry, Hook, InstallTarget, McpServer, OwnFile
+from atlaso.hosts.base.config import MARK, Approvals, ConfigEntry, Hook, InstallTarget, McpEntry, OwnFile
 from atlaso.install import disk, launchers
 from atlaso.install.editors.document import Document, liberties, read_values
 from atlaso.install.manifest import Install, Manifest, fingerprint
@@ -126,7 +126,7 @@ class Plan:
         before = disk.read(file)
         document = Document(file, before, self.data_folder)
         had_ours = bool(document.our_entries())
-        kinds = {"hooks": Hook, "MCP server": McpServer}
+        kinds = {"hooks": Hook, "MCP server": McpEntry}
         what = " and ".join(name for name, kind in kinds.items() if any(isinstance(piece, kind) for piece in pieces))
         if any(isinstance(piece, Approvals) or getattr(piece, "approvals", None) for piece in pieces):
             what += "; the agent may read the memory and add notes without asking, but not forget"
@@ -135,7 +135,7 @@ class Plan:
             change.blocked = f"{file} is the same file as one of {other}'s, and each tool needs its own; unlink them"
             install.documents = [name for name in install.documents if name != file]
             return self._add(change, install)
-        if any(isinstance(piece, McpServer) and document.has_foreign_server(piece) for piece in pieces):
+        if any(isinstance(piece, McpEntry) and document.has_foreign_server(piece) for piece in pieces):
             change.blocked = f"{file} has another MCP server named atlaso; rename or remove it, then run `atlaso setup`"
         document.add(pieces)
         change.after = document.content

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 from atlaso import __version__
 from atlaso.errors import AtlasoError
 from atlaso.mcp import arguments
-from atlaso.mcp.tools import INSTRUCTIONS, TOOLS, Call
+from atlaso.mcp.tools import INSTRUCTIONS, TOOLS, McpCall
 
 Json = dict[str, Any]
 
@@ -108,7 +108,7 @@ class McpServer:
             roots = [] if given.get("project") else self._roots(params, stateless)
             if roots is None:
                 return {"resultType": "input_required", "inputRequests": {"roots": {"method": "roots/list"}}}
-            text, failed = tool.run(Call(self._tool, roots), **given), False
+            text, failed = tool.run(McpCall(self._tool, roots), **given), False
         except AtlasoError as error:
             text, failed = str(error), True
         return {"content": [{"type": "text", "text": text}], "isError": failed}

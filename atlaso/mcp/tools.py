@@ -28,7 +28,7 @@ Ids = Annotated[list[str], {"minItems": 1, "maxItems": 50}]
 Moment = Annotated[str | None, {"description": "An ISO 8601 date or time, inclusive."}]
 
 
-class Call(NamedTuple):
+class McpCall(NamedTuple):
     tool: str
     roots: list[str]
 
@@ -37,14 +37,14 @@ class Call(NamedTuple):
         return Client(tool=self.tool, workspace=where.workspace, project=where.project)
 
 
-def recall(call: Call, query: str, limit: Limit = 5, project: Project = None) -> str:
+def recall(call: McpCall, query: str, limit: Limit = 5, project: Project = None) -> str:
     """Find the user's notes on a question: decisions, conventions and preferences, from any of their agents.
     Use it before you assume one. For past work (commands, edits, sessions) use `search`."""
     return answers.notes(call.memory(project).recall(query, limit=limit))
 
 
 def search(
-    call: Call,
+    call: McpCall,
     query: Annotated[str | None, {"description": "Leave it out to list by date."}] = None,
     project: Annotated[str | None, {"description": "A key or path, or * for all. Default: the open one."}] = None,
     kind: Kind | None = None,
@@ -72,30 +72,30 @@ def search(
     return answers.index(found, offset + limit)
 
 
-def timeline(call: Call, id: str, before: Neighbours = 5, after: Neighbours = 5) -> str:
+def timeline(call: McpCall, id: str, before: Neighbours = 5, after: Neighbours = 5) -> str:
     """Step 2 of 3, after `search`: what happened just before and after one id, oldest first, times in UTC.
     Then call `get` for full records."""
     return answers.timeline(call.memory().timeline(id, before=before, after=after), id)
 
 
-def get(call: Call, ids: Ids) -> str:
+def get(call: McpCall, ids: Ids) -> str:
     """Step 3 of 3: full records. They are long, so first narrow the ids with `search` and `timeline`, and ask
     for all of them in one call."""
     return answers.full(call.memory().get(ids), ids)
 
 
-def reflect(call: Call, topic: str, project: Project = None) -> str:
+def reflect(call: McpCall, topic: str, project: Project = None) -> str:
     """A dated digest, with ids, of all that is known on a topic, and of how decisions on it changed."""
     text, records = call.memory(project).reflect(topic)
     return render.fenced(line for line in text.splitlines() if line.strip()) if records else "Nothing found."
 
 
-def recent(call: Call, limit: Limit = 10, project: Project = None) -> str:
+def recent(call: McpCall, limit: Limit = 10, project: Project = None) -> str:
     """The newest notes, rules and session summaries."""
     return answers.notes(call.memory(project).recent(limit=limit, kinds=["note", "rule", "summary"]))
 
 
-def status(call: Call) -> str:
+def status(call: McpCall) -> str:
     """Whether the memory works, how much it holds, and which project is open."""
     project = call.memory().project
     where = f"Tool: {call.tool}. Project: {project}."
@@ -107,7 +107,7 @@ def status(call: Call) -> str:
 
 
 def remember(
-    call: Call,
+    call: McpCall,
     text: Annotated[str, {"description": "One fact that stands alone: subject, choice, reason. About 200 characters."}],
     type: NoteType | None = None,
     files: Annotated[list[str] | None, {"maxItems": 20, "description": "It comes back when one is opened."}] = None,
@@ -140,7 +140,7 @@ def _similar(memory: Client, note: Record) -> list[Record]:
     return list(filter(is_similar, memory.recall(note["text"], limit=10).records))[:3]
 
 
-def forget(call: Call, ids: Ids) -> str:
+def forget(call: McpCall, ids: Ids) -> str:
     """Erase memories by id, on every device and for good. Only when the user asks, or has agreed. It cannot
     erase a standing rule. For a fact that has changed, use `remember` with `replaces`."""
     forgotten = call.memory().forget(ids)

@@ -12,7 +12,7 @@ from atlaso.settings import Settings
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account, saved_account
 from atlaso.store.backlog import Backlog
-from atlaso.store.database import Database, remove_database
+from atlaso.store.database import DeviceDatabase, remove_database
 from atlaso.store.journal import Journal
 from atlaso.store.outbox import Outbox
 from atlaso.store.projects import Folder, Projects
@@ -26,7 +26,7 @@ class Store:
     def __init__(self, folder: str, lock_timeout: float = 10) -> None:
         """`lock_timeout` is how many seconds to wait for another process's write."""
         self.folder, self._lock_timeout = folder, lock_timeout
-        self.db = Database(os.path.join(folder, "outbox.db"), schema.OUTBOX, lock_timeout)
+        self.db = DeviceDatabase(os.path.join(folder, "outbox.db"), schema.OUTBOX, lock_timeout)
         self.journal, self.sessions, self.turns = Journal(self.db), Sessions(self.db), Turns(self.db)
         self.projects = Projects(self.db, folder)
         self._copies: dict[str, Replica] = {}
@@ -49,7 +49,7 @@ class Store:
 
     def copy_of(self, account_key: str) -> Replica:
         path = os.path.join(self.folder, "copies", f"{account_key}.db")
-        return self._copies.setdefault(account_key, Replica(Database(path, schema.COPY, self._lock_timeout)))
+        return self._copies.setdefault(account_key, Replica(DeviceDatabase(path, schema.COPY, self._lock_timeout)))
 
     def offline(self, account: Account, view: View) -> ReplicaRecall:
         unsent = self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))

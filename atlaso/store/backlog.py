@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 from atlaso.store.sessions import CaptureSettings, Origin
 
 QUIET_SECONDS = 300  # a session is read once it has been quiet for this long
@@ -28,7 +28,7 @@ class Unread(NamedTuple):
 class Backlog:
     """One account's share of the queue."""
 
-    def __init__(self, db: Database, account: str) -> None:
+    def __init__(self, db: DeviceDatabase, account: str) -> None:
         self._db, self._account = db, account
 
     def add(self, origin: Origin, id_: str, at: float, quiet_from: float | None = None) -> None:

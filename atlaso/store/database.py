@@ -26,7 +26,7 @@ class Damaged(StorageError):
         self.path = path
 
 
-class Database:
+class DeviceDatabase:
     """Opened on first use. `migrations` is append-only, and the file's `user_version` counts those applied."""
 
     def __init__(self, path: str, migrations: Sequence[Migration], lock_timeout: float) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypedDict
 
 from atlaso.domain.records import HeldBack
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 
 KEPT_INJECTIONS = 50
 
@@ -30,7 +30,7 @@ class Injection(TypedDict):
 
 
 class Journal:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: DeviceDatabase) -> None:
         self._db = db
 
     def stamp(self, name: str) -> None:

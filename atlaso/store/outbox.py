@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from atlaso.domain.records import MAX_BATCH, Item, Kind, Record, is_change, record_id, record_of
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 from atlaso.store.journal import Journal
 
 MAX_WAITING = 50_000
@@ -24,7 +24,7 @@ class Batch(NamedTuple):
 class Outbox:
     """One account's share of the queue."""
 
-    def __init__(self, db: Database, account: str) -> None:
+    def __init__(self, db: DeviceDatabase, account: str) -> None:
         self._db, self._account = db, account
 
     def add(self, item: Item, sender: str | None, *, bulk: bool = False) -> bool:

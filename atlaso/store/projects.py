@@ -14,7 +14,7 @@ from atlaso.domain.moves import Move, moved_bank
 from atlaso.domain.records import timestamp
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.store import pauses
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 from atlaso.workspace.branches import Branch
 from atlaso.workspace.git import Repository, repository_at
 from atlaso.workspace.project import project_key, project_root, remote_key
@@ -29,7 +29,7 @@ class Folder(NamedTuple):
 
 
 class Projects:
-    def __init__(self, db: Database, data_folder: str) -> None:
+    def __init__(self, db: DeviceDatabase, data_folder: str) -> None:
         self._db, self._data_folder = db, data_folder
 
     def of_key(self, key: str) -> str:

@@ -9,7 +9,7 @@ from atlaso.domain import anchors, terms
 from atlaso.domain.episodes import searchable
 from atlaso.domain.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
 from atlaso.domain.visibility import View
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 
 _FIELDS = (*COLUMNS, "details")
 _UPSERT = f"""INSERT INTO records ({", ".join(_FIELDS)}) VALUES ({", ".join("?" * len(_FIELDS))})
@@ -19,7 +19,7 @@ MOST_MATCHES = 1_500  # ranking costs time by the match, and a cold hook has lit
 
 
 class Replica:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: DeviceDatabase) -> None:
         self.db = db
 
     def state(self, name: str) -> Any:

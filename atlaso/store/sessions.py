@@ -11,7 +11,7 @@ from atlaso.domain.records import Record
 from atlaso.domain.visibility import View
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 
 Chore = Literal["read_due", "summary_due"]
 KEPT_DAYS = 30
@@ -89,7 +89,7 @@ class Session(NamedTuple):
 
 
 class Sessions:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: DeviceDatabase) -> None:
         self._db = db
 
     def find(self, account: str, tool: str, session_id: str) -> Session | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from atlaso.domain.records import digest
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 from atlaso.store.sessions import CaptureSettings, Session
 
 OPEN_SECONDS = 600
@@ -69,7 +69,7 @@ def turn_key(prompt: str, transcript_id: str | None, occurrence: int) -> str:
 class Turns:
     """Text is stored without what the session's prompts had scrubbed. Its digest is of the text as it is given."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: DeviceDatabase) -> None:
         self._db = db
 
     def last(self, session: Session) -> Turn | None:

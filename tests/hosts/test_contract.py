@@ -9,7 +9,7 @@ from atlaso import hosts
 from atlaso.domain.records import EMBEDDED, Item, record_of
 from atlaso.domain.tools import TOOLS
 from atlaso.hooks import live_test
-from atlaso.hosts.base.config import Approvals, McpServer
+from atlaso.hosts.base.config import Approvals, McpEntry
 from atlaso.install.manifest import Install
 from atlaso.settings import Settings
 from atlaso.store import revocations
@@ -105,7 +105,7 @@ def test_the_table_in_the_docs_is_true(tool, machine):
     """The ring of real hosts checks the other columns, for those that it runs."""
     host, row = hosts.load(tool), host_table.table()[tool]
     entries = host.config(machine.plan().site(Install(tool)))
-    (server,) = [entry for entry in entries if isinstance(entry, McpServer)]
+    (server,) = [entry for entry in entries if isinstance(entry, McpEntry)]
     approved = json.dumps([server.approvals, *(entry.names for entry in entries if isinstance(entry, Approvals))])
     assert "forget" not in approved
     facts = {

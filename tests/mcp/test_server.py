@@ -4,7 +4,7 @@ import pytest
 from mcp import Client
 from mcp.types import ListRootsResult, Root
 
-from atlaso.mcp.tools import Call
+from atlaso.mcp.tools import McpCall
 from tests.support.invented import github_token
 from tests.support.mcp import agent, ids_in, registered, twenty_actions
 
@@ -140,9 +140,9 @@ def test_the_project_is_found_when_the_host_starts_the_server_elsewhere(box, mon
     box.chat(project=plain).start()
     box.chat(project=box.project("acme/latest")).start()
     monkeypatch.chdir(box.home)
-    assert Call("claude-code", []).memory(None).project == "git.example.test/acme/latest"
+    assert McpCall("claude-code", []).memory(None).project == "git.example.test/acme/latest"
     monkeypatch.chdir(plain)
-    assert Call("claude-code", []).memory(None).project.startswith("no")
+    assert McpCall("claude-code", []).memory(None).project.startswith("no")
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(box.project("acme/named")))
-    assert Call("claude-code", []).memory(None).project == "git.example.test/acme/named"
-    assert Call("claude-code", []).memory(str(box.project("acme/asked"))).project == "git.example.test/acme/asked"
+    assert McpCall("claude-code", []).memory(None).project == "git.example.test/acme/named"
+    assert McpCall("claude-code", []).memory(str(box.project("acme/asked"))).project == "git.example.test/acme/asked"

@@ -9,7 +9,7 @@ from atlaso.domain.records import EMBEDDED, Item, record_of
 from atlaso.errors import StorageError
 from atlaso.store import Store, forgetting
 from atlaso.store.account import Account
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 
 STEPS = [
     ["CREATE TABLE notes (text TEXT)"],
@@ -19,7 +19,7 @@ STEPS = [
 
 
 def opened(path, steps):
-    return closing(Database(str(path), steps, 1))
+    return closing(DeviceDatabase(str(path), steps, 1))
 
 
 def dump(path):

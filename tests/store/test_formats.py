@@ -13,7 +13,7 @@ from atlaso.credentials.vault import Vault
 from atlaso.settings import Settings
 from atlaso.store import Store, schema
 from atlaso.store.account import saved_account
-from atlaso.store.database import Database
+from atlaso.store.database import DeviceDatabase
 from atlaso.store.sessions import CaptureSettings
 from tests.store.formats.record import CURSOR_HOOKS, SENT, UNANSWERED, UNSENT, lay_out
 from tests.support.sandbox import notes
@@ -62,7 +62,7 @@ def test_the_installed_hook_recalls_from_the_copy_and_all_that_waited_is_sent(re
 
 
 def test_the_settings_of_a_capture_that_were_stored_by_place_are_read_by_name(tmp_path):
-    old = Database(str(tmp_path / "outbox.db"), schema.OUTBOX[:1], 1)
+    old = DeviceDatabase(str(tmp_path / "outbox.db"), schema.OUTBOX[:1], 1)
     labels = json.dumps(["shop", None, ["team", "café"], True, [r"EMP-\d{6}"]])
     old.run("INSERT INTO sessions (account, tool, session, seen_at, labels) VALUES ('a', 'codex', 's', 0, ?)", labels)
     old.close()

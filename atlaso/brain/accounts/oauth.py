@@ -47,7 +47,7 @@ class FormRequest(OAuth2Request[PublicClient, str]):
         return self.payload.data
 
 
-class Server(AuthorizationServer[PublicClient, str, JSONResponse]):
+class OAuthServer(AuthorizationServer[PublicClient, str, JSONResponse]):
     """Made anew for each request, whose database and address it carries."""
 
     def __init__(self, request: Request) -> None:
@@ -56,7 +56,7 @@ class Server(AuthorizationServer[PublicClient, str, JSONResponse]):
         self.embedded: bool = request.app.state.config.embedded
         self.base, self.address = public_base(request), sender(request)
         self.register_token_generator("default", _bearer_token)
-        self.register_grant(Grant)
+        self.register_grant(DeviceGrant)
         self.register_endpoint(Authorization)
         self.register_endpoint(Revocation)
 
@@ -87,8 +87,8 @@ class PartOfServer:
     server: AuthorizationServer[PublicClient, str]
 
     @property
-    def brain(self) -> Server:
-        return cast(Server, self.server)
+    def brain(self) -> OAuthServer:
+        return cast(OAuthServer, self.server)
 
 
 class Authorization(PartOfServer, DeviceAuthorizationEndpoint[PublicClient, str]):
@@ -117,7 +117,7 @@ class Authorization(PartOfServer, DeviceAuthorizationEndpoint[PublicClient, str]
             codes.decide(database, data["user_code"], users.local(database).id, approved=True)
 
 
-class Grant(PartOfServer, DeviceCodeGrant[PublicClient, str, DeviceCredentialDict]):
+class DeviceGrant(PartOfServer, DeviceCodeGrant[PublicClient, str, DeviceCredentialDict]):
     TOKEN_ENDPOINT_AUTH_METHODS = ["none"]  # noqa: RUF012
 
     def query_device_credential(self, device_code: str) -> DeviceCredentialDict | None:

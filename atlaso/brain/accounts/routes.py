@@ -11,7 +11,7 @@ from atlaso.brain.accounts.caller import authenticate, authenticate_shared, bear
 from atlaso.brain.refusal import Refusal
 
 if TYPE_CHECKING:
-    from atlaso.brain.accounts.oauth import Server
+    from atlaso.brain.accounts.oauth import OAuthServer
 
 MAX_FORM = 4096
 
@@ -38,10 +38,10 @@ def _form_fields(*names: str) -> dict[str, Any]:
     return {"requestBody": {"content": {"application/x-www-form-urlencoded": {"schema": schema}}}}
 
 
-def _server(request: Request) -> "Server":
-    from atlaso.brain.accounts.oauth import Server  # authlib is slow to import, and most runs sign nobody in
+def _server(request: Request) -> "OAuthServer":
+    from atlaso.brain.accounts.oauth import OAuthServer  # authlib is slow to import, and most runs sign nobody in
 
-    return Server(request)
+    return OAuthServer(request)
 
 
 @router.get("/.well-known/oauth-authorization-server")

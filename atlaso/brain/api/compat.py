@@ -6,9 +6,9 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from atlaso.brain.api.routing import ApiRoute, Call, Reply
-from atlaso.brain.memories.requests import Batch, NewItem, Recall
-from atlaso.brain.memories.storing import Outcome
+from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
+from atlaso.brain.memories.requests import NewItem, NewItems, Recall
+from atlaso.brain.memories.storing import ItemOutcome
 from atlaso.domain import quotes, terms
 from atlaso.domain.records import Record
 from atlaso.errors import BadInput
@@ -32,14 +32,14 @@ def plain_item(item: Any) -> Any:
     return {**item, "text": text}
 
 
-def store(call: Call, asked: Batch) -> list[Outcome]:
+def store(call: ApiCall, asked: NewItems) -> list[ItemOutcome]:
     """The connectors send turns as they were said, and leave it to the brain to skip chatter."""
     chatter = {} if call.capabilities else {n: item for n, item in enumerate(asked.items) if _is_chatter(item)}
     rest = [item for place, item in enumerate(asked.items) if place not in chatter]
     outcomes = call.memories.store(call.user_id, rest, call.caller.tool, plain_item, asked.sent_at)
     for place, item in chatter.items():
         outcomes.insert(
-            place, Outcome(client_id=item["client_id"], status="rejected", id=None, text=None, reason="chatter")
+            place, ItemOutcome(client_id=item["client_id"], status="rejected", id=None, text=None, reason="chatter")
         )
     return outcomes
 
@@ -61,13 +61,13 @@ def _is_chatter(fields: Any) -> bool:
     return is_filler(said.partition("\n")[0]) or is_bare_question or len(terms.query_terms(said)) < 3
 
 
-def current(call: Call, found: list[Record]) -> list[Record]:
+def current(call: ApiCall, found: list[Record]) -> list[Record]:
     """A connector shows the newest records at the start of a chat."""
     return found if call.capabilities else [record for record in found if not record["replaced_by"]]
 
 
 @router.get("/v1/recall")
-def recall_by_url(call: Call, asked: Recall) -> Reply:
+def recall_by_url(call: ApiCall, asked: Recall) -> Reply:
     """Prefer the POST: a proxy's log would hold this one's prompt."""
     asked.episodes &= "episodes" in call.capabilities
     if "mode" not in asked.model_fields_set:  # the connectors put all that they get before the model
@@ -77,6 +77,6 @@ def recall_by_url(call: Call, asked: Recall) -> Reply:
 
 
 @router.post("/v1/entitlement")
-def entitlement(call: Call) -> Reply:
+def entitlement(call: ApiCall) -> Reply:
     """There are no plans: every device may use every tool."""
     return {"device_id": call.caller.device_id, "multi_tool": True, "active_tool": None, "needs_reconnect": False}

@@ -15,7 +15,7 @@ from atlaso import __version__
 from atlaso.brain.api.routing import ApiRoute
 
 
-class Refused(BaseModel):
+class RefusalBody(BaseModel):
     error: str
     message: str
 
@@ -41,7 +41,7 @@ def _described(route: APIRoute) -> APIRoute:
         operation_id=route.name,
         response_model=dict[str, Any],
         dependencies=[Security(HTTPBearer())] if route.path.startswith("/v1/") else [],
-        responses={"4XX": {"model": Refused, "description": "Refused, with the cause"}},
+        responses={"4XX": {"model": RefusalBody, "description": "Refused, with the cause"}},
         openapi_extra=route.openapi_extra,
     )
 

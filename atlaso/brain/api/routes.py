@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from atlaso.brain.accounts import devices, note_capture, users
 from atlaso.brain.api import compat
-from atlaso.brain.api.routing import ApiRoute, Call, Reply
+from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.domain import render
@@ -14,7 +14,7 @@ router = APIRouter(route_class=ApiRoute)
 
 
 @router.post("/v1/recall")  # first, because routes are tried in order
-def recall(call: Call, asked: requests.Recall) -> Reply:
+def recall(call: ApiCall, asked: requests.Recall) -> Reply:
     """The personal memories and the project's that best answer `q`, with the block for a model."""
     asked.episodes &= "episodes" in call.capabilities
     found = call.memories.recall(call.user_id, asked)
@@ -23,7 +23,7 @@ def recall(call: Call, asked: requests.Recall) -> Reply:
 
 
 @router.post("/v1/memories/batch")
-def batch(call: Call, asked: requests.Batch) -> Reply:
+def batch(call: ApiCall, asked: requests.NewItems) -> Reply:
     """Store items. Any batch is safe to send again."""
     outcomes = compat.store(call, asked)
     added = [outcome["id"] for outcome in outcomes if outcome["status"] == "added"]
@@ -33,7 +33,7 @@ def batch(call: Call, asked: requests.Batch) -> Reply:
 
 
 @router.get("/v1/memories")
-def recent(call: Call, asked: requests.Recent) -> Reply:
+def recent(call: ApiCall, asked: requests.Recent) -> Reply:
     """Every project's records, newest first."""
     search = requests.Search(
         all_projects=True, bank=asked.bank, teams=asked.teams, limit=asked.limit, kinds=call.readable_kinds()
@@ -43,7 +43,7 @@ def recent(call: Call, asked: requests.Recent) -> Reply:
 
 
 @router.get("/v1/memories/sync")
-def sync(call: Call, asked: requests.Changes) -> Reply:
+def sync(call: ApiCall, asked: requests.Changes) -> Reply:
     """What changed after the cursor `since`."""
     page = call.memories.changes(call.user_id, asked)
     return {
@@ -56,14 +56,14 @@ def sync(call: Call, asked: requests.Changes) -> Reply:
 
 
 @router.get("/v1/ambient")
-def ambient(call: Call, asked: requests.Briefing) -> Reply:
+def ambient(call: ApiCall, asked: requests.Briefing) -> Reply:
     """The briefing for the start of a session."""
     chosen = call.memories.briefing(call.user_id, asked)
     return {"block": render.block(chosen, asked.max_tokens).text or None, "results": compat.records(chosen)}
 
 
 @router.post("/v1/search")
-def search(call: Call, asked: requests.Search) -> Reply:
+def search(call: ApiCall, asked: requests.Search) -> Reply:
     """A page of records, by words and filters."""
     asked.kinds = asked.kinds or call.readable_kinds()
     page = call.memories.search(call.user_id, asked)
@@ -71,34 +71,34 @@ def search(call: Call, asked: requests.Search) -> Reply:
 
 
 @router.post("/v1/memories/get")
-def get(call: Call, asked: requests.Get) -> Reply:
+def get(call: ApiCall, asked: requests.Get) -> Reply:
     """Records by id, without the unknown ones."""
     return {"results": compat.records(call.memories.get(call.user_id, asked.ids, asked.bank, asked.teams))}
 
 
 @router.get("/v1/memories/{id}/timeline")
-def timeline(call: Call, id: str, asked: requests.Timeline) -> Reply:
+def timeline(call: ApiCall, id: str, asked: requests.Timeline) -> Reply:
     """A record among its neighbours."""
     found = call.memories.timeline(call.user_id, id, asked)
     return {"results": compat.records(call.readable(found))}
 
 
 @router.post("/v1/reflect")
-def reflect(call: Call, asked: requests.Reflect) -> Reply:
+def reflect(call: ApiCall, asked: requests.Reflect) -> Reply:
     """The matches, oldest first."""
     reflection = call.memories.reflect(call.user_id, asked)
     return {"digest": reflection.digest, "results": compat.records(call.readable(reflection.results))}
 
 
 @router.patch("/v1/memories/{id}")
-def edit(call: Call, id: str, asked: requests.Edit) -> Reply:
+def edit(call: ApiCall, id: str, asked: requests.Edit) -> Reply:
     """Change a record."""
     edited = call.memories.edit(call.user_id, id, asked, teams=not call.caller.tool)
     return compat.records([edited])[0]
 
 
 @router.delete("/v1/memories/{id}")
-def delete(call: Call, id: str) -> Reply:
+def delete(call: ApiCall, id: str) -> Reply:
     """Forget one record for good."""
     wanted = requests.Forget.parse({"ids": [id]})
     if not call.memories.forget(call.user_id, wanted).forgotten:
@@ -107,19 +107,19 @@ def delete(call: Call, id: str) -> Reply:
 
 
 @router.post("/v1/memories/forget")
-def forget(call: Call, asked: requests.Forget) -> Reply:
+def forget(call: ApiCall, asked: requests.Forget) -> Reply:
     """Forget records, a session or a project for good."""
     return call.memories.forget(call.user_id, asked)._asdict()
 
 
 @router.post("/v1/cleanup")
-def cleanup(call: Call, asked: requests.Cleanup) -> Reply:
+def cleanup(call: ApiCall, asked: requests.Cleanup) -> Reply:
     """Drop old work history."""
     return call.memories.cleanup(call.user_id, asked)._asdict()
 
 
 @router.get("/v1/review")
-def review(call: Call, asked: requests.Review) -> Reply:
+def review(call: ApiCall, asked: requests.Review) -> Reply:
     """The notes that want a look from their user, each with its `reason` and the notes that speak `against` it."""
     queue = call.memories.to_review(call.user_id, asked)
     ids = list({id_ for entry in queue for id_ in (entry.id, *entry.against)})
@@ -134,31 +134,31 @@ def review(call: Call, asked: requests.Review) -> Reply:
 
 
 @router.get("/v1/stats")
-def stats(call: Call, asked: requests.InBank) -> Reply:
+def stats(call: ApiCall, asked: requests.InBank) -> Reply:
     """Counts by kind, scope, tool and bank."""
     return call.memories.stats(call.user_id, asked.bank)
 
 
 @router.get("/v1/projects")
-def projects(call: Call, asked: requests.InBank) -> Reply:
+def projects(call: ApiCall, asked: requests.InBank) -> Reply:
     """Each project with its count, the latest first."""
     return {"projects": call.memories.projects(call.user_id, asked.bank)}
 
 
 @router.post("/v1/projects/move")
-def move_project(call: Call, asked: requests.MoveProject) -> Reply:
+def move_project(call: ApiCall, asked: requests.MoveProject) -> Reply:
     """Move one project's records into another."""
     return {"moved": call.memories.move_project(call.user_id, asked)}
 
 
 @router.post("/v1/projects/branch")
-def set_branch_fate(call: Call, asked: requests.BranchFate) -> Reply:
+def set_branch_fate(call: ApiCall, asked: requests.BranchFate) -> Reply:
     """Say what became of a branch that has notes."""
     return {"changed": call.memories.set_branch_fate(call.user_id, asked)}
 
 
 @router.get("/v1/health")
-def health(call: Call, asked: requests.Health) -> Reply:
+def health(call: ApiCall, asked: requests.Health) -> Reply:
     """The caller's counts, and what this brain can do."""
     state = call.request.app.state
     state.readiness.check()

@@ -17,7 +17,7 @@ from atlaso.errors import BadInput
 Reply = dict[str, Any]
 
 
-class Call(NamedTuple):
+class ApiCall(NamedTuple):
     request: Request
     caller: Caller
 
@@ -47,7 +47,7 @@ class ApiRoute(WorkerRoute):
     """Its handler takes a `Call`, the path's parameters by name, and as `asked` the query of a GET or else the body."""
 
     @cached_property
-    def shape(self) -> type[requests.Request] | None:
+    def shape(self) -> type[requests.RequestBody] | None:
         return get_type_hints(self.handler).get("asked")
 
     def answer(self, request: Request, content: bytes) -> Response:
@@ -56,7 +56,7 @@ class ApiRoute(WorkerRoute):
         given = dict(request.path_params)
         if self.shape:
             given["asked"] = self.shape.parse(_query(request) if "GET" in self.methods else _json(content))
-        reply = json.dumps(self.handler(Call(request, caller), **given), separators=(",", ":"))
+        reply = json.dumps(self.handler(ApiCall(request, caller), **given), separators=(",", ":"))
         return Response(reply, media_type="application/json", headers={"Cache-Control": "no-store"})
 
 

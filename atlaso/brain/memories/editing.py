@@ -5,7 +5,7 @@ from typing import Any, cast
 from sqlalchemy import Connection
 
 from atlaso.brain.memories import changing, drafts, forgetting, purging
-from atlaso.brain.memories.quoting import Withdrawn
+from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
@@ -40,5 +40,5 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit, now: 
     edited = changing.rewrite(conn, retrieval, row, {**changes, "details": details, "edited": True})
     if changes["text"] != row["text"]:
         purging.owe(conn)
-        forgetting.withdraw(conn, retrieval, row["user_id"], [Withdrawn(row, changes["text"])], now)
+        forgetting.withdraw(conn, retrieval, row["user_id"], [WithdrawnRow(row, changes["text"])], now)
     return edited

@@ -8,7 +8,7 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories, repeats, tombstones
 from atlaso.brain.memories import quoting, rows
 from atlaso.brain.memories.clock import Clock
-from atlaso.brain.memories.quoting import Withdrawn
+from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import Forget
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
@@ -45,7 +45,7 @@ def matching(conn: Connection, where: Sequence[Condition]) -> Sequence[Row]:
     return conn.execute(select(memories).where(*where).limit(CHUNK)).mappings().all()
 
 
-def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, gone: Sequence[Withdrawn], now: str) -> list[Row]:
+def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, gone: Sequence[WithdrawnRow], now: str) -> list[Row]:
     """Cuts their quotes out of other records. Gives those that went too, as nothing else was left of them."""
     emptied = quoting.withdraw(conn, retrieval, user_id, gone, now)
     remove(conn, retrieval, user_id, [row for row in emptied if row["kind"] != "summary"])

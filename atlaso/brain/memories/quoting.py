@@ -31,12 +31,12 @@ _SINCE = (
 )
 
 
-class Withdrawn(NamedTuple):
+class WithdrawnRow(NamedTuple):
     row: Row  # as it was
     edited_to: str | None = None  # None if it is forgotten
 
 
-def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, gone: Sequence[Withdrawn], now: str) -> list[Row]:
+def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, gone: Sequence[WithdrawnRow], now: str) -> list[Row]:
     """Cuts the stored quotes, and makes their sessions' summaries again. Gives the records that have nothing left."""
     cutter = _Cutter(conn, retrieval, user_id, now)
     conn.execute(delete(withdrawals).where(withdrawals.c.user_id == user_id, withdrawals.c.at < _oldest_kept(now)))

@@ -24,7 +24,7 @@ class Recalled(NamedTuple):
     held_back: list[HeldBack]
 
 
-class Reflection(NamedTuple):
+class CitedDigest(NamedTuple):
     digest: str
     results: list[Record]
 
@@ -81,7 +81,7 @@ def search(database: Database, retrieval: Retrieval, user_id: str, request: Sear
     return Page(found[request.offset : end], len(found) > end)
 
 
-def reflect(database: Database, retrieval: Retrieval, user_id: str, request: Reflect) -> Reflection:
+def reflect(database: Database, retrieval: Retrieval, user_id: str, request: Reflect) -> CitedDigest:
     query = Query(
         request.q,
         limit=request.limit,
@@ -92,7 +92,7 @@ def reflect(database: Database, retrieval: Retrieval, user_id: str, request: Ref
         matches_only=True,
     )
     found = sorted(_load(database, user_id, request.teams, retrieval.search(user_id, query)), key=_when)
-    return Reflection("".join(map(_cited, found)).rstrip(), found)
+    return CitedDigest("".join(map(_cited, found)).rstrip(), found)
 
 
 def _cited(record: Record) -> str:

@@ -22,7 +22,7 @@ m = memories.c
 _LABELLED = re.compile(r"([A-Z][a-z ]{2,14}): (.*)")
 
 
-class Session(NamedTuple):
+class SessionReport(NamedTuple):
     id: str
     title: str
     summary_id: str | None
@@ -96,7 +96,7 @@ class Reports:
                 conn.scalars(query.order_by(func.max(m.stated_at).desc(), m.session).limit(limit).offset(offset))
             )
 
-    def session(self, user_id: str, session_id: str) -> Session | None:
+    def session(self, user_id: str, session_id: str) -> SessionReport | None:
         within = (m.user_id == user_id, m.session == session_id)
         figures = select(
             func.max(m.project),
@@ -116,7 +116,7 @@ class Reports:
                 title = one_line(lines[0][1]) if lines else ""
                 title = title if len(title) <= MAX_TITLE else f"{title[:MAX_TITLE].rstrip()}…"
                 summary = lines if summary_id else []
-                return Session(
+                return SessionReport(
                     session_id, title or session_id, summary_id, summary, project, tool, notes, turns, actions, last_at
                 )
             return None

@@ -64,7 +64,7 @@ Count = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
 Neighbours = Annotated[int, Field(ge=0), _at_most(MAX_RESULTS)]
 
 
-class Request(BaseModel, defer_build=True):
+class RequestBody(BaseModel, defer_build=True):
     nullable: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
@@ -85,12 +85,12 @@ def _describe(problem: Any) -> str:
     return f"{place}: {message[0].lower()}{message[1:]}" if place else str(message)
 
 
-class Batch(Request):
+class NewItems(RequestBody):
     items: Annotated[list[Any], Field(max_length=MAX_BATCH)]
     sent_at: Start | None = None
 
 
-class NewItem(Request):
+class NewItem(RequestBody):
     client_id: Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern="^[^\x00]*$")]
     text: Text
     tags: Tags = []
@@ -110,7 +110,7 @@ class NewItem(Request):
     edited_at: Start | None = None
 
 
-class WithTeams(Request):
+class WithTeams(RequestBody):
     teams: bool = False  # whether a read covers the notes of the user's teams
 
 
@@ -118,7 +118,7 @@ class InBank(WithTeams):
     bank: Name = ""
 
 
-class Health(Request):
+class Health(RequestBody):
     bank: Name = records.ALL_BANKS
 
 
@@ -197,7 +197,7 @@ class Reflect(InBank):
     limit: Results = 12
 
 
-class Edit(Request):
+class Edit(RequestBody):
     nullable = ("replaced_by",)
 
     text: Text | None = None
@@ -229,7 +229,7 @@ class Forget(InBank):
         return self
 
 
-class Cleanup(Request):
+class Cleanup(RequestBody):
     observations_before: Start | None = None
     episodes_before: Start | None = None
     sent_at: Start | None = None
@@ -243,7 +243,7 @@ class Cleanup(Request):
         return self
 
 
-class Ids(Request):
+class Ids(RequestBody):
     ids: Annotated[list[Id], Field(max_length=MAX_IDS)]
 
 
@@ -255,12 +255,12 @@ class Hide(Ids):
     on: bool = True
 
 
-class AutoShare(Request):
+class AutoShare(RequestBody):
     project: Annotated[Name, Field(min_length=1)]
     on: bool = True
 
 
-class MoveProject(Request):
+class MoveProject(RequestBody):
     source: Annotated[Name, Field(min_length=1)]
     target: Annotated[Name, Field(min_length=1, max_length=MAX_NAME - len("project:"))]
     lasting: bool = False
@@ -272,7 +272,7 @@ class MoveProject(Request):
         return self
 
 
-class BranchFate(Request):
+class BranchFate(RequestBody):
     project: Name
     branch: Name
     fate: Literal["open", "merged", "abandoned"]

@@ -30,7 +30,7 @@ from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import Draft, draft
 from atlaso.brain.memories.following import FeedPage
 from atlaso.brain.memories.listing import Page
-from atlaso.brain.memories.quoting import Withdrawn
+from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import (
     BranchFate,
     Briefing,
@@ -45,7 +45,7 @@ from atlaso.brain.memories.requests import (
     Timeline,
 )
 from atlaso.brain.memories.rows import Condition, Row
-from atlaso.brain.memories.storing import Outcome
+from atlaso.brain.memories.storing import ItemOutcome
 from atlaso.brain.memories.team_notes import TeamNotes
 from atlaso.brain.memories.team_reports import TeamReports
 from atlaso.brain.memories.uses import Uses
@@ -57,7 +57,7 @@ from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
 
 
-class Forgotten(NamedTuple):
+class ForgetResult(NamedTuple):
     forgotten: list[str]
     derived: list[str]
 
@@ -81,10 +81,10 @@ class Memories:
         tool: str | None = None,
         decode: Callable[[Any], Any] = lambda item: item,
         sent_at: str | None = None,
-    ) -> list[Outcome]:
+    ) -> list[ItemOutcome]:
         """One outcome for each item, in order. They are given only once the batch is on disk."""
         clock = Clock(sent_at)
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, ItemOutcome] = {}
         drafts: dict[int, Draft] = {}
         for place, item in enumerate(items):
             try:
@@ -110,10 +110,10 @@ class Memories:
         self.purge(wait)
         return rows.to_record(edited)
 
-    def forget(self, user_id: str, request: Forget, wait: bool = True) -> Forgotten:
+    def forget(self, user_id: str, request: Forget, wait: bool = True) -> ForgetResult:
         with self._database.read() as conn:
             where = forgetting.targets(conn, user_id, request)
-        gone = Forgotten([], [])
+        gone = ForgetResult([], [])
 
         def remove(conn: Connection, doomed: Sequence[Row]) -> None:
             forgetting.remove(conn, self._retrieval, user_id, doomed)
@@ -121,7 +121,7 @@ class Memories:
             if request.ids is None:
                 forgetting.ban_summaries(conn, user_id, {row["session"] for row in doomed if row["session"]})
             # A project takes along whatever could quote its notes, and a session its own history.
-            quoted = [Withdrawn(row) for row in doomed if request.ids or (request.session and not is_history(row))]
+            quoted = [WithdrawnRow(row) for row in doomed if request.ids or (request.session and not is_history(row))]
             emptied = forgetting.withdraw(conn, self._retrieval, user_id, quoted, Clock(None).now)
             gone.derived.extend(row["id"] for row in emptied)
 
@@ -188,7 +188,7 @@ class Memories:
     def recall(self, user_id: str, request: Recall) -> ranked.Recalled:
         return ranked.recall(self._database, self._retrieval, self._uses, user_id, request)
 
-    def reflect(self, user_id: str, request: Reflect) -> ranked.Reflection:
+    def reflect(self, user_id: str, request: Reflect) -> ranked.CitedDigest:
         return ranked.reflect(self._database, self._retrieval, user_id, request)
 
     def search(self, user_id: str, request: Search) -> Page:

@@ -29,7 +29,7 @@ _REVISED = (*changing.INDEXED, "details", "revision")
 _UNKNOWN = "no one memory has that id"
 
 
-class Outcome(TypedDict):
+class ItemOutcome(TypedDict):
     client_id: str | None
     status: Literal["added", "duplicate", "rejected", "invalid"]
     id: str | None
@@ -39,7 +39,7 @@ class Outcome(TypedDict):
     kept: NotRequired[dict[str, str]]  # the notes that it was to replace and may not, each with the reason
 
 
-def invalid(fields: object, error: BadInput) -> Outcome:
+def invalid(fields: object, error: BadInput) -> ItemOutcome:
     given = fields.get("client_id") if isinstance(fields, dict) else None
     client_id = given if isinstance(given, str) else None
     return {"client_id": client_id, "status": "invalid", "id": None, "text": None, "reason": str(error)}
@@ -62,7 +62,7 @@ class Intake:
         self._gists: set[int] = set()
         self._withdrawn = RecentWithdrawals(conn, user_id, [draft.row for draft in drafts])
 
-    def take(self, draft: Draft) -> Outcome:
+    def take(self, draft: Draft) -> ItemOutcome:
         new = draft.row
         if new["id"] in self._waiting or draft.confirms or draft.retires:
             self.flush()
@@ -95,7 +95,7 @@ class Intake:
         self._stored.update(self._waiting)
         self._waiting = {}
 
-    def _store(self, draft: Draft) -> Outcome:
+    def _store(self, draft: Draft) -> ItemOutcome:
         new = draft.row
         if new["replaced_by"] in self._expired:
             new["replaced_by"] = None
@@ -119,7 +119,7 @@ class Intake:
             self._conn.execute(delete(tombstones).where(*where))
         return None
 
-    def _revise(self, stored: Row, new: Row) -> Outcome:
+    def _revise(self, stored: Row, new: Row) -> ItemOutcome:
         if new["restored"] and (changes := changing.lost_since_backup(self._conn, stored, new)):
             self._stored[new["id"]] = changing.rewrite(self._conn, self._retrieval, stored, changes)
             return _added(new)
@@ -130,7 +130,7 @@ class Intake:
         self._stored[new["id"]] = changing.rewrite(self._conn, self._retrieval, stored, changes)
         return _added(new)
 
-    def _change_note(self, draft: Draft) -> Outcome:
+    def _change_note(self, draft: Draft) -> ItemOutcome:
         new, wanted = draft.row, draft.confirms or draft.retires
         if not (note := self._named(wanted)):
             return _rejected(new, _UNKNOWN)
@@ -185,14 +185,14 @@ def _ban(new: Row) -> str | None:
     return summary_ban(new["session"]) if new["kind"] == "summary" and new["session"] else None
 
 
-def _added(new: Row) -> Outcome:
+def _added(new: Row) -> ItemOutcome:
     return {"client_id": new["client_id"], "status": "added", "id": new["id"], "text": new["text"]}
 
 
-def _rejected(new: Row, reason: str) -> Outcome:
+def _rejected(new: Row, reason: str) -> ItemOutcome:
     return {"client_id": new["client_id"], "status": "rejected", "id": new["id"], "text": None, "reason": reason}
 
 
-def _already_held(new: Row, held: Row) -> Outcome:
+def _already_held(new: Row, held: Row) -> ItemOutcome:
     text = held["text"] if held["text"] == new["text"] else scrub(held["text"])
     return {"client_id": new["client_id"], "status": "duplicate", "id": held["id"], "text": text}

@@ -47,7 +47,7 @@ class Offer(NamedTuple):
     record: Record
 
 
-class Event(NamedTuple):
+class HistoryEntry(NamedTuple):
     at: str
     who: str
     what: str
@@ -154,13 +154,13 @@ class TeamReports:
                     found[row.origin][names[row.team_id]] = row.state
         return found
 
-    def history(self, member: Member, note_id: str | None = None) -> list[Event]:
+    def history(self, member: Member, note_id: str | None = None) -> list[HistoryEntry]:
         """Of the team or of one of its notes, newest first."""
         query = select(events, shares.c.copy).outerjoin(shares, shares.c.id == events.c.share)
         query = query.where(events.c.team_id == member.team_id, *([shares.c.copy == note_id] if note_id else []))
         with self._database.read() as conn:
             found = conn.execute(query.order_by(events.c.pk.desc()).limit(MOST_EVENTS)).all()
-        return [Event(row.at, row.who, row.what, bool(row.share), row.copy) for row in found]
+        return [HistoryEntry(row.at, row.who, row.what, bool(row.share), row.copy) for row in found]
 
     def conflicts(self, user_id: str, project: str = "") -> dict[str, list[str]]:
         """The ids of the user's own notes, each with those of the teams' notes that say otherwise."""

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from atlaso import hosts
-from atlaso.brain_client.api import Cleaned
+from atlaso.brain_client.api import CleanupReply
 from atlaso.daemon import left_behind
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.domain.records import MAX_FORGET, Record, record_id, summary_client_id, timestamp
@@ -58,7 +58,7 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     return {"ids": found, "summaries": [record["id"] for record in summaries], "unknown": unknown, "sent": sent}
 
 
-def cleanup(request: Request, days: int | None, dry_run: bool) -> Cleaned:
+def cleanup(request: Request, days: int | None, dry_run: bool) -> CleanupReply:
     """`days` is for observations, and None keeps them. Episodes go by their setting."""
     days = None if days is None else bounded(days, "the number of days", 0, 36_500)
     request.runtime.uploader.flush()

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from atlaso.brain_client.api import Health
+from atlaso.brain_client.api import HealthReply
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.status import report
 from atlaso.daemon.writing_queue import Progress
@@ -61,7 +61,7 @@ def warm_up(request: Request) -> None:
         request.runtime.uploader.run_round(timeout=10)
 
 
-def health(request: Request) -> Health:
+def health(request: Request) -> HealthReply:
     return request.brain(timeout=4).health()
 
 

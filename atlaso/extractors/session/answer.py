@@ -10,7 +10,7 @@ from atlaso.domain.records import NOTE_TYPES, Details, Record, details_of, times
 from atlaso.domain.times import seconds_of
 from atlaso.errors import Unavailable
 from atlaso.extractors import Episode
-from atlaso.extractors.session.prompt import SUMMARY_PARTS, Prompt
+from atlaso.extractors.session.prompt import SUMMARY_PARTS, WriterPrompt
 
 MOST_OPERATIONS = 60
 MOST_CHARACTERS = 600
@@ -32,13 +32,13 @@ class Operation(NamedTuple):
     details: Details
 
 
-class Answer(NamedTuple):
+class CheckedAnswer(NamedTuple):
     operations: list[Operation]
     doubted: set[str]  # the episodes of operations that failed a check
     summary: dict[str, str]
 
 
-def check(reply: str, prompt: Prompt) -> Answer:
+def check(reply: str, prompt: WriterPrompt) -> CheckedAnswer:
     fields = _json_in(reply)
     proposed, summary = (
         [entry if isinstance(entry, dict) else {} for entry in fields["operations"]],
@@ -53,7 +53,7 @@ def check(reply: str, prompt: Prompt) -> Answer:
     parts = {name: _text(summary, name)[:300] for name in SUMMARY_PARTS} if isinstance(summary, dict) else {}
     failed = [_text(entry, "exchange").upper() for entry, found in zip(proposed, checked, strict=True) if not found]
     doubted = {prompt.episodes[label].id for label in failed if label in prompt.episodes}
-    return Answer(list(filter(_is_allowed, sound)), doubted, parts)
+    return CheckedAnswer(list(filter(_is_allowed, sound)), doubted, parts)
 
 
 def _json_in(reply: str) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def _json_in(reply: str) -> dict[str, Any]:
     raise BadAnswer("its answer was not the JSON that was asked for")
 
 
-def _checked(entry: dict[str, Any], prompt: Prompt) -> Operation | None:
+def _checked(entry: dict[str, Any], prompt: WriterPrompt) -> Operation | None:
     op, text = _text(entry, "op").lower(), _text(entry, "text")
     note = None if op == "add" else prompt.notes.get(_text(entry, "note").upper())
     if op not in ("add", "update", "confirm", "retire") or (op != "add" and not note):

@@ -34,7 +34,7 @@ SCHEMA = _object(
 )
 
 
-class Prompt(NamedTuple):
+class WriterPrompt(NamedTuple):
     """The model sees short labels in place of ids, since it copies those more surely."""
 
     data: str
@@ -46,7 +46,7 @@ def answer_tokens(context: int) -> int:
     return min(context // 4, _MOST_ANSWER_TOKENS)
 
 
-def build(new: Sequence[Episode], earlier: Sequence[Episode], notes: Sequence[Record], context: int) -> Prompt:
+def build(new: Sequence[Episode], earlier: Sequence[Episode], notes: Sequence[Record], context: int) -> WriterPrompt:
     """Takes as many of `new` and of `notes` as fit in `context` tokens, from the first on, and at least one episode."""
     room = (context - answer_tokens(context)) * _BYTES_A_TOKEN - _size(INSTRUCTIONS)
     listed = _fitting([_note(f"N{n}", note, new[-1]) for n, note in enumerate(notes, 1)], room // 3)
@@ -58,7 +58,7 @@ def build(new: Sequence[Episode], earlier: Sequence[Episode], notes: Sequence[Re
     share = room
     while not (exchanges := _fitting(entries, room)) and (share := share * 3 // 4):
         entries = [{"id": "E1", **_exchange(new[0]._replace(details={}), share * 2 // 3, share // 3)}]
-    return Prompt(
+    return WriterPrompt(
         _json(data | {"exchanges": exchanges}),
         {entry["id"]: episode for entry, episode in zip(exchanges, new, strict=False)},
         {entry["id"]: note for entry, note in zip(listed, notes, strict=False)},

@@ -32,7 +32,7 @@ class ToolCall(NamedTuple):
     result: object = None  # as the host gave it
 
 
-class Work(NamedTuple):
+class ToolWork(NamedTuple):
     """The fields of an `Event` that a tool call fills."""
 
     actions: tuple[Action, ...] = ()
@@ -42,7 +42,7 @@ class Work(NamedTuple):
     plan: str = ""
 
 
-def work_of(kind: ToolKind, call: ToolCall) -> Work:
+def work_of(kind: ToolKind, call: ToolCall) -> ToolWork:
     """Hosts differ in what they call their tools, and hardly in what they call the arguments."""
     given = decoded(call.given)
     match kind:
@@ -51,35 +51,35 @@ def work_of(kind: ToolKind, call: ToolCall) -> Work:
         case "edit":  # a failed one keeps no error, because hosts quote the file in it
             patch = text(given) or first_text(given, "command", "input", "patch", "patchText")
             paths = _paths(given) or dict.fromkeys(map(str.strip, re.findall(_PATCHED_FILE, patch)))
-            return Work(tuple(Action("edit", path, call.failed) for path in paths))
+            return ToolWork(tuple(Action("edit", path, call.failed) for path in paths))
         case _ if call.failed:
-            return Work()
+            return ToolWork()
         case "read":
-            return Work(reads=_paths(given))
+            return ToolWork(reads=_paths(given))
         case "todos":
-            return Work(todos=_todos(given), merges_todos=at(given, "merge") is True)
+            return ToolWork(todos=_todos(given), merges_todos=at(given, "merge") is True)
         case "todo":
             entry = _todo(given)._replace(id=text(given, "taskId") or text(call.result, "task", "id"))
-            return Work(todos=(entry,), merges_todos=True)
+            return ToolWork(todos=(entry,), merges_todos=True)
         case "plan":
-            return Work(plan=text(given, "plan") or text(call.result, "plan"))
+            return ToolWork(plan=text(given, "plan") or text(call.result, "plan"))
 
 
-def command(line: str, call: ToolCall) -> Work:
+def command(line: str, call: ToolCall) -> ToolWork:
     line = _without_here_documents(line).strip()
     if not line or line.startswith("atlaso "):
-        return Work()
+        return ToolWork()
     failed = call.failed or bool(call.exit_code)
     reads, only_reads = _files_read(line)
     output = "" if only_reads and not failed else _shortened(call.output)
-    return Work((Action("command", line, failed, output, call.exit_code),), () if failed else reads)
+    return ToolWork((Action("command", line, failed, output, call.exit_code),), () if failed else reads)
 
 
-def mcp(server: str, tool: str, call: ToolCall) -> Work:
+def mcp(server: str, tool: str, call: ToolCall) -> ToolWork:
     # Cursor puts the source of a server before its name, as in `user-atlaso` and `plugin-atlaso-atlaso`.
     if not server or not tool or server.rpartition("-")[2] == MCP_SERVER:
-        return Work()
-    return Work((Action("mcp", f"{server}.{tool}", call.failed, _shortened(call.output) if call.failed else ""),))
+        return ToolWork()
+    return ToolWork((Action("mcp", f"{server}.{tool}", call.failed, _shortened(call.output) if call.failed else ""),))
 
 
 def with_exit_code(call: ToolCall, pattern: str) -> ToolCall:

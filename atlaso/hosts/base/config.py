@@ -28,7 +28,7 @@ class Hook(NamedTuple):
 
 
 @dataclass(frozen=True)
-class McpServer:
+class McpEntry:
     """Our member of the object or table `section`. Keys that the user or the host adds to it are kept."""
 
     file: str
@@ -62,7 +62,7 @@ class OwnFile:
     event: str | None = None  # set if the file is the executable hook for an event
 
 
-ConfigEntry = Hook | McpServer | Approvals | Default | OwnFile
+ConfigEntry = Hook | McpEntry | Approvals | Default | OwnFile
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class InstallTarget:
 
     def mcp_server(self, file: str, section: str, approvals: dict[str, Any] | None = None, **keys: Any) -> ConfigEntry:
         usual = {} if "command" in keys else {"command": self.mcp_argv[0], "args": self.mcp_argv[1:]}
-        return McpServer(file, section, keys | usual, approvals or {})
+        return McpEntry(file, section, keys | usual, approvals or {})
 
     def approvals(self, file: str, path: tuple[str, str], prefix: str) -> ConfigEntry:
         return Approvals(file, path, [prefix + tool for tool in self.HARMLESS_TOOLS])

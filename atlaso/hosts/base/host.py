@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, output, transcripts, typed
-from atlaso.hosts.base.actions import ToolCall, ToolKind, Work
+from atlaso.hosts.base.actions import ToolCall, ToolKind, ToolWork
 from atlaso.hosts.base.events import Delivery, Event, EventKind, PastTurn
 from atlaso.hosts.base.payload import Payload, at, folder, joined, spoken, text
 from atlaso.system import paths
@@ -128,13 +128,13 @@ class Host:
         printed = error or joined(result) or joined(at(result, "content"))
         return ToolCall(text(payload, "tool_name"), payload.get("tool_input"), failed, printed, result=result)
 
-    def work(self, call: ToolCall) -> Work:
+    def work(self, call: ToolCall) -> ToolWork:
         """For a call in a payload or a transcript."""
         if kind := self.TOOLS.get(call.name):
             return actions.work_of(kind, self.finished(call) if kind == "command" else call)
         prefix, separator = self.MCP_NAMING
         server, _, tool = call.name.removeprefix(prefix).partition(separator)
-        return actions.mcp(server, tool, call) if call.name.startswith(prefix) else Work()
+        return actions.mcp(server, tool, call) if call.name.startswith(prefix) else ToolWork()
 
     def finished(self, call: ToolCall) -> ToolCall:
         """A command's call with its exit code, and its output free of the host's own lines."""

@@ -7,7 +7,7 @@ from typing import Any
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.hosts.base.actions import MCP_SERVER
-from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, InstallTarget, Liberty, McpServer
+from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, InstallTarget, Liberty, McpEntry
 from atlaso.hosts.base.payload import at, items, text
 from atlaso.install import disk, launchers
 from atlaso.install.editors import jsonc, toml
@@ -70,7 +70,7 @@ class Document:
         hooks = list(self._our_hooks())
         return [*hooks, *servers, *(self._our_approvals() if hooks else ())]
 
-    def has_foreign_server(self, piece: McpServer) -> bool:
+    def has_foreign_server(self, piece: McpEntry) -> bool:
         return at(self.values, piece.section, MCP_SERVER) is not None and not self._is_our_server(piece.section)
 
     def add(self, pieces: Sequence[ConfigEntry]) -> None:
@@ -82,7 +82,7 @@ class Document:
             match piece:
                 case Default() if piece.key not in self.values:
                     self._put((piece.key,), piece.value)
-                case McpServer() if not self.has_foreign_server(piece):
+                case McpEntry() if not self.has_foreign_server(piece):
                     self._add_server(piece)
                 case Approvals():
                     self._add_approvals(piece)
@@ -94,7 +94,7 @@ class Document:
         while ours := self.our_entries():
             self._remove(ours[-1], keep=original)
 
-    def _add_server(self, piece: McpServer) -> None:
+    def _add_server(self, piece: McpEntry) -> None:
         self._expect((piece.section,), dict)
         path: Path = (piece.section, MCP_SERVER)
         self._update((*path, "transport") if at(self.values, *path, "transport") else path, piece.entry)

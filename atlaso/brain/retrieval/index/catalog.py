@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, insert, sele
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.index.protocol import Document, Index
+from atlaso.brain.retrieval.index.protocol import Index, IndexedTerms
 from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
 from atlaso.brain.retrieval.language import stems
 from atlaso.brain.retrieval.language.repeats import gist, number
@@ -57,7 +57,7 @@ def add(conn: Connection, index: Index, rows: Sequence[Row]) -> dict[tuple[str, 
         conn.execute(_RESIZE, {"space": space, "by": len(members)})
         values = _entry_values(conn, space, members)
         ids = {pk: entry for pk, entry in conn.execute(_INSERT, values)}  # noqa: C416
-        index.add_terms(conn, [Document(ids[value["pk"]], space, value["terms"].split()) for value in values])
+        index.add_terms(conn, [IndexedTerms(ids[value["pk"]], space, value["terms"].split()) for value in values])
         added[place.user_id, space] = list(ids.values())
     # A link that came with an import can be undone like one of ours, and must then stay undone.
     if linked := [row["pk"] for row in rows if row["replaced_by"]]:
@@ -73,7 +73,7 @@ def remove(conn: Connection, index: Index, pks: Sequence[int]) -> None:
         rows = sorted(conn.execute(gone.returning(entries.c.id, entries.c.space, entries.c.terms)))
         if not rows:
             continue
-        index.remove_terms(conn, [Document(entry, space, terms.split()) for entry, space, terms in rows])
+        index.remove_terms(conn, [IndexedTerms(entry, space, terms.split()) for entry, space, terms in rows])
         sizes = Counter(row.space for row in rows)
         conn.execute(_RESIZE, [{"space": space, "by": -size} for space, size in sizes.items()])
         conn.execute(delete(spaces).where(spaces.c.id.in_(list(sizes)), spaces.c.size <= 0))  # it names a project

@@ -13,7 +13,7 @@ import numpy as np
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from atlaso.brain.retrieval.index.protocol import Document, Embedded, Ids, Vectors, keyed
+from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, keyed
 
 LARGE = 10_000  # records, from which a space gets an index. It keeps it down to half as many
 MOST_INDEXES = 200  # each slows the planning of every search a little
@@ -42,7 +42,7 @@ class PostgresIndex:
     def __init__(self) -> None:
         self._building, self._next_look = threading.Thread(), 0.0
 
-    def add_terms(self, conn: Connection, documents: Sequence[Document]) -> None:
+    def add_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
         conn.exec_driver_sql(
             "INSERT INTO index_terms (entry, terms) SELECT entry, array_to_tsvector(string_to_array(terms, ' ')) "
             "FROM unnest(%s::bigint[], %s::text[]) AS given (entry, terms)",
@@ -52,7 +52,7 @@ class PostgresIndex:
             ),
         )
 
-    def remove_terms(self, conn: Connection, documents: Sequence[Document]) -> None:
+    def remove_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
         entries = [document.entry for document in documents]
         conn.exec_driver_sql("DELETE FROM index_terms WHERE entry = ANY(%s::bigint[])", (entries,))
 

@@ -11,7 +11,7 @@ Ids = NDArray[np.int64]
 Vectors = NDArray[np.int8]  # one, or one a row; only the direction counts
 
 
-class Document(NamedTuple):
+class IndexedTerms(NamedTuple):
     entry: int
     space: int
     terms: Sequence[str]
@@ -24,9 +24,9 @@ class Embedded(NamedTuple):
 
 
 class Index(Protocol):
-    def add_terms(self, conn: Connection, documents: Sequence[Document]) -> None: ...
+    def add_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None: ...
 
-    def remove_terms(self, conn: Connection, documents: Sequence[Document]) -> None: ...
+    def remove_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None: ...
 
     def clear_terms(self, conn: Connection) -> None: ...
 

@@ -10,7 +10,7 @@ from zlib import crc32
 import numpy as np
 from sqlalchemy import Connection
 
-from atlaso.brain.retrieval.index.protocol import Document, Embedded, Ids, Vectors, cosines, keyed
+from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, cosines, keyed
 
 CACHED_VECTORS = 500_000  # about 220 MB with the default model
 EXACT_UP_TO = 1_000  # vectors in a space; past that a scan of their signs picks the ones to compare exactly
@@ -38,10 +38,10 @@ class SqliteIndex:
         self._cache: OrderedDict[int, _Matrix] = OrderedDict()
         self._cache_lock = threading.Lock()
 
-    def add_terms(self, conn: Connection, documents: Sequence[Document]) -> None:
+    def add_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
         conn.exec_driver_sql("INSERT INTO index_terms (rowid, terms) VALUES (?, ?)", _fts_rows(documents))
 
-    def remove_terms(self, conn: Connection, documents: Sequence[Document]) -> None:
+    def remove_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
         command = "INSERT INTO index_terms (index_terms, rowid, terms) VALUES ('delete', ?, ?)"
         conn.exec_driver_sql(command, _fts_rows(documents))
 
@@ -168,7 +168,7 @@ def _least(values: Any, count: int) -> Any:
     return places[np.argpartition(values[places], count - 1)[:count]]
 
 
-def _fts_rows(documents: Sequence[Document]) -> list[tuple[int, str]]:
+def _fts_rows(documents: Sequence[IndexedTerms]) -> list[tuple[int, str]]:
     return [
         (entry, " ".join(_token(space, term) for term in dict.fromkeys(terms))) for entry, space, terms in documents
     ]
