@@ -53,7 +53,9 @@ def test_the_installed_hook_recalls_from_the_copy_and_all_that_waited_is_sent(re
     released.run("import", "export.jsonl")  # the sample has no brain of its own
     assert {note["text"] for note in notes(released.memories())} == {SENT, UNSENT, UNANSWERED}
     status = released.json("status")
-    assert status["tools"]["codex"]["credential"] == "revoked" and status["paused"]["projects"] == ["secret-project"]
+    assert status["tools"]["codex"]["credential"] == "revoked" and [
+        key.rpartition("/")[2] for key in status["paused"]["projects"]
+    ] == ["secret-project"]
     settings = Settings(released.env)
     assert (settings.recall_limit, llm_key.read(settings, Vault())) == (7, "a key")
 
