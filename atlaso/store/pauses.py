@@ -21,6 +21,8 @@ def read(folder: str) -> Pauses:
     """Raises if it cannot tell, so that nothing is captured."""
     path = os.path.join(folder, "paused.json")
     fields = files.read_json(path, VERSION) or {}
+    if unknown := sorted(fields.keys() - {"version", *Pauses._fields}):  # a misspelt pause must not read as none
+        raise StorageError(f'"{unknown[0]}" in {path} must be "everywhere" or "projects"; mend or remove the file')
     projects = fields.get("projects", [])
     if not isinstance(projects, list) or not all(isinstance(project, str) for project in projects):
         raise StorageError(f"projects in {path} must be a list of keys; mend or remove the file")

@@ -44,7 +44,12 @@ def test_and_out_of_an_import(bench):
 
 @pytest.mark.parametrize(
     ("name", "slip"),
-    [("config.toml", "auto_capture = flase"), ("paused.json", '{"projects": "shop"}'), ("paused.json", "{")],
+    [
+        ("config.toml", "auto_capture = flase"),
+        ("paused.json", '{"projects": "shop"}'),
+        ("paused.json", "{"),
+        ("paused.json", '{"Everywhere": true}'),
+    ],
 )
 def test_while_a_switch_cannot_be_read_nothing_is_kept_then_or_later_and_each_chat_says_so(bench, name, slip):
     bench.chat().start()
