@@ -46,9 +46,10 @@ def test_byte_order_marks_a_huge_prompt_and_a_foreign_locale_lose_nothing(hooked
 
 def test_stdin_that_is_never_closed_is_acted_on_and_stdout_is_closed(hooked):
     whole = hooked.chat().payload("UserPromptSubmit", prompt=PNPM)
+    env = {**hooked.env, "ATLASO_AGENT_NOTES": "false"}  # else the decision is answered with a reminder to save it
     for content in (whole, whole[:-9], b""):
         command = hooked.hook_command("claude-code", "UserPromptSubmit")
-        with subprocess.Popen(command, env=hooked.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hook:
+        with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hook:
             os.write(hook.stdin.fileno(), content)
             assert (hook.wait(20), hook.stdout.read()) == (0, b"")
     assert [note["text"] for note in notes(hooked.memories())] == [PNPM]
