@@ -20,6 +20,9 @@ _GO_AHEAD = r"""(?x)y(?:es|ep|up|eah?)|sure|right|good|great|fine|perfect|cool|n
     |hazlo|pode|vai|vamos|frente|próxim[oa]|avanti|grazie|bene|va|tak|ano|dale?j|dál|pokračuj\w*|kontynuuj|evet|devam|et
     |д[ао]|ок|так|давай\w*|дал[ьеі]\w*|продо[лв]ж\w+|хорошо|отлично|спасибо|пожалуйста|с?делай|вперед|следующ\w+|шаг
     |[好的是对可以行嗯请继繼续續吧谢下一步执开始続進了解願]+|[ぁ-ゟ]+|[네예계속진행해주세요줘좋아]+"""
+_NO_SUBJECT = (
+    r"^\s*/[\w:-]+(?=\s|$)|\[(?:Image|Pasted text) #?\d+[^\]]{0,30}\]"  # a command's name, an attachment's mark
+)
 _TEXTBOOK = r"""(?x)\bdifferences?\ between\b
     |^\W*(?:(?:can|could)\ you\ |please\ )?(?:explain|teach\ me|tell\ me\ about)\b
     |\bwhat(?:'?s|\ is|\ are)\ an?\ \w+(?:\ \w+)?\W*$|\bwhat\ (?:does|do)\ .{1,40}\ (?:do|mean|stand\ for)\b
@@ -30,6 +33,7 @@ _OURS = r"\b(?:we|our|us|here|this (?:repo|project|app|service|codebase))\b"
 
 def is_go_ahead(prompt: str) -> bool:
     """Such as "yes" or "continue": it means something only in its own chat."""
+    prompt = re.sub(_NO_SUBJECT, "", prompt)
     if len(prompt) > 80:
         return False
     words = terms.query_terms(prompt)
