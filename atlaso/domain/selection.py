@@ -145,7 +145,8 @@ class _Chooser:
         allowed.sort(key=lambda match: (match.record["id"] not in echoes, self._rank(match), match.record["stated_at"]))
         given, current = list[Record](), list[Record]()
         for record, score in self._newest_of_each_dispute_first(allowed[::-1], bar, echoes):
-            if score < bar and record["kind"] != "episode":
+            # A weak match only goes with a clear one, and so not when the model has that one already.
+            if score < (bar if given else max(bar, FIRST)) and record["kind"] != "episode":
                 reason = "far behind the best" if score >= FIRST else "not relevant enough"
             elif len(given) == self._prompt.limit:
                 reason = "past the limit"
