@@ -21,7 +21,7 @@ from atlaso.system import network
 LONGEST_WAIT = 3600
 BODY_SECONDS = 120
 _FILTERED = (400, 403, 406, 413)
-_REMEDY = "check the network and the server; nothing is lost meanwhile"
+_REMEDY = "check the network and the server; what is already queued waits for it"
 
 
 class Refused(Unavailable):
