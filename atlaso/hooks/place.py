@@ -46,9 +46,10 @@ def placed(filing: CaptureSettings, workspace: str) -> CaptureSettings:
     """With the root, the branch and the package of that folder."""
     root = project_root(workspace)
     repository = repository_at(root)
+    branch = repository.branch() if repository else None
     return filing._replace(
         root=root,
-        branch=valid_unicode((repository and repository.branch()) or ""),
-        on_side_branch=bool(repository and repository.side_branch()),
+        branch=valid_unicode(branch or ""),
+        on_side_branch=bool(repository and branch and repository.is_side_branch(branch)),
         package=valid_unicode(package_of(root, os.path.realpath(workspace)) or ""),
     )

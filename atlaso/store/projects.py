@@ -65,7 +65,7 @@ class Projects:
     def root_of_chat(self, tool: str, session: str, workspace: str | None) -> str | None:
         """Where the chat began, wherever its shell has gone since."""
         began = self._db.value("SELECT workspace FROM chat_folders WHERE tool = ? AND session = ?", tool, session)
-        if not began and workspace and project_key(workspace) and workspace == valid_unicode(workspace):
+        if not began and workspace and os.path.isabs(workspace) and workspace == valid_unicode(workspace):
             self._db.run("REPLACE INTO chat_folders VALUES (?, ?, ?, ?)", tool, session, workspace, time.time())
         return began or workspace
 

@@ -53,16 +53,15 @@ class Repository(NamedTuple):
         default = read_text(os.path.join(self.common, "refs/remotes/origin/HEAD")).strip()
         return list(dict.fromkeys(filter(None, [default.partition("refs/remotes/origin/")[2], *TRUNKS])))
 
-    def side_branch(self) -> str | None:
-        """The branch, unless it is a trunk, or there is no trunk that it could be merged into."""
-        branch, trunks = self.branch(), self.trunks()
-        if not branch or branch in trunks:
-            return None
+    def is_side_branch(self, branch: str) -> bool:
+        """Whether it is no trunk, and there is a trunk that it could be merged into."""
+        if branch in TRUNKS or branch in (trunks := self.trunks()):
+            return False
         refs = [f"{prefix}{trunk}" for trunk in trunks for prefix in (_HEADS, "refs/remotes/origin/")]
         if any(os.path.exists(os.path.join(self.common, ref)) for ref in refs):
-            return branch
+            return True
         packed = read_text(os.path.join(self.common, "packed-refs"), _MAX_PACKED_REFS_BYTES)
-        return branch if any(f" {ref}\n" in packed for ref in refs) else None
+        return any(f" {ref}\n" in packed for ref in refs)
 
     def branch_start(self, branch: str) -> str | None:
         """Its last commit that is not its own work: where it was made here, or a trunk's that it has taken up since."""

@@ -19,12 +19,12 @@ def test_a_branch_is_a_side_branch_only_beside_a_trunk(repo):
     repo.git("checkout", "-q", "-b", "only/one")
     repo.commit("Start", {"a": "1"})
     read = repository_at(str(repo.root))
-    assert (read.branch(), read.side_branch()) == ("only/one", None)
+    assert read.branch() == "only/one" and not read.is_side_branch("only/one")
     repo.git("branch", "main")
     repo.git("pack-refs", "--all")
-    assert read.side_branch() == "only/one"
+    assert read.is_side_branch("only/one")
     repo.git("checkout", "-q", "main")
-    assert (read.branch(), read.side_branch()) == ("main", None)
+    assert read.branch() == "main" and not read.is_side_branch("main")
     repo.git("checkout", "-q", "--detach")
     assert read.branch() is None
 
