@@ -2,7 +2,7 @@
 
 import threading
 
-from fastapi import FastAPI
+from starlette.applications import Starlette
 
 from atlaso.brain import accounts, web
 from atlaso.brain.api import compat, description, middleware, routes, team_routes
@@ -14,14 +14,14 @@ from atlaso.brain.memories import Memories, Reports
 from atlaso.brain.retrieval import Retrieval
 
 
-def create_app(database: Database, retrieval: Retrieval, config: Config) -> FastAPI:
+def create_app(database: Database, retrieval: Retrieval, config: Config) -> Starlette:
     """The caller starts and closes `retrieval` and `database`."""
-    # FastAPI's own telemetry would hand query strings and exceptions to any OpenTelemetry exporter that it finds.
-    app = FastAPI(
-        openapi_url=None,
-        redirect_slashes=False,
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    routers = routes.router, team_routes.router, compat.router, *accounts.ROUTERS, description.router, *web.ROUTERS
+    app = Starlette(
+        routes=[route for router in routers for route in router.routes],
+        exception_handlers=dict.fromkeys((404, 405), web.unknown_address),
     )
+    app.router.redirect_slashes = False
     app.state.config = config
     app.state.database = database
     app.state.retrieval = retrieval
@@ -31,12 +31,5 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Fast
     app.state.reports = Reports(database)
     app.state.readiness = Readiness(database, app.state.stopping)
     app.state.rate_limit = RateLimit(database, 0 if config.embedded else config.rate_limit)
-
-    for router in (routes.router, team_routes.router, compat.router, accounts.router, description.router, *web.ROUTERS):
-        app.router.routes.extend(router.routes)  # `include_router` would match each request twice
-    for error in middleware.EXPECTED:
-        app.add_exception_handler(error, middleware.refuse)
-    for status in (404, 405):
-        app.add_exception_handler(status, web.unknown_address)
     app.add_middleware(middleware.ProtocolMiddleware)
     return app

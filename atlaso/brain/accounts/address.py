@@ -1,6 +1,6 @@
 """Where a request came from, and where it thinks the brain is."""
 
-from fastapi import Request
+from starlette.requests import Request
 
 
 def public_base(request: Request) -> str:

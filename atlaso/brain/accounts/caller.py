@@ -6,9 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from fastapi import Request
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import SQLAlchemyError
+from starlette.requests import Request
 
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts import tables as t

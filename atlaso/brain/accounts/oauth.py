@@ -12,8 +12,8 @@ from authlib.oauth2.rfc8628 import (
     DeviceCodeGrant,
     DeviceCredentialDict,
 )
-from fastapi import Request
-from fastapi.responses import JSONResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse
 
 from atlaso.brain.accounts import codes, devices, users
 from atlaso.brain.accounts.address import public_base, sender

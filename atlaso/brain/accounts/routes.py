@@ -1,41 +1,55 @@
 """The sign-in and device routes."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, Body, Depends, Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from atlaso.brain.accounts import devices, limits, users
 from atlaso.brain.accounts.address import in_process, public_base, sender
 from atlaso.brain.accounts.caller import authenticate, authenticate_shared, bearer
 from atlaso.brain.refusal import Refusal
+from atlaso.brain.request_body import RequestBody
+from atlaso.brain.worker_route import JsonRoute, Router, WorkerRoute
 
 if TYPE_CHECKING:
     from atlaso.brain.accounts.oauth import OAuthServer
 
 MAX_FORM = 4096
 
-router = APIRouter()
+Form = dict[str, str]
+_FORM_FIELDS = {
+    "/oauth/device": ("label", "tool", "device_id", "restore_tool"),
+    "/oauth/token": ("grant_type", "device_code"),
+    "/oauth/revoke": ("token",),
+}
 
 
-async def _oauth_form(request: Request) -> dict[str, str]:
-    if request.app.state.config.embedded and not in_process(request):
-        raise Refusal(403, "forbidden", "the embedded brain signs in only its own daemon; use `atlaso serve`")
-    if len(body := await request.body()) > MAX_FORM:
-        raise Refusal(413, "too_large", f"the form is over {MAX_FORM} bytes; send less")
-    fields = parse_qsl(body.decode(errors="replace"))
-    if len(form := dict(fields)) < len(fields):
-        raise Refusal(400, "invalid_request", "a form field is repeated; send each once")
-    return form
+class Mint(RequestBody):
+    tool: str
 
 
-Form = Annotated[dict[str, str], Depends(_oauth_form)]
+class FormRoute(WorkerRoute):
+    """Its handler takes the request and its form, and leaves both the reading and the reply to authlib."""
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return ("client_id", *_FORM_FIELDS[self.path])
+
+    def answer(self, request: Request, content: bytes) -> Response:
+        if request.app.state.config.embedded and not in_process(request):
+            raise Refusal(403, "forbidden", "the embedded brain signs in only its own daemon; use `atlaso serve`")
+        if len(content) > MAX_FORM:
+            raise Refusal(413, "too_large", f"the form is over {MAX_FORM} bytes; send less")
+        fields = parse_qsl(content.decode(errors="replace"))
+        if len(form := dict(fields)) < len(fields):
+            raise Refusal(400, "invalid_request", "a form field is repeated; send each once")
+        response: Response = self.handler(request, form)
+        return response
 
 
-def _form_fields(*names: str) -> dict[str, Any]:
-    """For the OpenAPI description, since authlib reads these forms and FastAPI does not."""
-    schema = {"type": "object", "properties": {name: {"type": "string"} for name in ("client_id", *names)}}
-    return {"requestBody": {"content": {"application/x-www-form-urlencoded": {"schema": schema}}}}
+ROUTERS = router, forms = Router(JsonRoute), Router(FormRoute)
 
 
 def _server(request: Request) -> "OAuthServer":
@@ -59,19 +73,19 @@ def describe_server(request: Request) -> dict[str, Any]:
     }
 
 
-@router.post("/oauth/device", openapi_extra=_form_fields("label", "tool", "device_id", "restore_tool"))
+@forms.post("/oauth/device")
 def request_code(request: Request, form: Form) -> Response:
     if not request.app.state.config.embedded:
         limits.spend(request.app.state.database, limits.CODE_REQUESTS, limits.network_of(sender(request)))
     return _server(request).create_endpoint_response("device_authorization", form)
 
 
-@router.post("/oauth/token", openapi_extra=_form_fields("grant_type", "device_code"))
+@forms.post("/oauth/token")
 def redeem_code(request: Request, form: Form) -> Response:
     return _server(request).create_token_response(form)
 
 
-@router.post("/oauth/revoke", openapi_extra=_form_fields("token"))
+@forms.post("/oauth/revoke")
 def revoke_token(request: Request, form: Form) -> Response:
     return _server(request).create_endpoint_response("revocation", form)
 
@@ -84,11 +98,10 @@ def describe_caller(request: Request) -> dict[str, Any]:
 
 
 @router.post("/v1/device/exchange")
-def mint(request: Request, response: Response, tool: Annotated[str, Body(embed=True)]) -> dict[str, str]:
+def mint(request: Request, asked: Mint) -> dict[str, str]:
     user_id, device_id, _ = authenticate_shared(request)
-    token = devices.mint(request.app.state.database, user_id, device_id, bearer(request), devices.tool_name(tool))
-    response.headers["Cache-Control"] = "no-store"
-    return {"token": token}
+    tool = devices.tool_name(asked.tool)
+    return {"token": devices.mint(request.app.state.database, user_id, device_id, bearer(request), tool)}
 
 
 @router.get("/v1/devices")

@@ -4,16 +4,15 @@ import base64
 from collections.abc import Iterable
 from typing import Any
 
-from fastapi import APIRouter
-
 from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories.requests import NewItem, NewItems, Recall
 from atlaso.brain.memories.storing import ItemOutcome
+from atlaso.brain.worker_route import Router
 from atlaso.domain import quotes, terms
 from atlaso.domain.records import Record
 from atlaso.errors import BadInput
 
-router = APIRouter(route_class=ApiRoute)
+router = Router(ApiRoute)
 _MOST_CHATTER = 160  # characters
 
 

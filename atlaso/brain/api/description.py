@@ -1,64 +1,68 @@
-"""The OpenAPI description, made when it is first asked for."""
+"""The OpenAPI description, made from the routes and their request models."""
 
-from collections.abc import Callable
-from functools import cache
-from inspect import Parameter, Signature
-from typing import Annotated, Any
+from inspect import getdoc
+from typing import Any
 
-from fastapi import APIRouter, Body, Query, Request, Security
-from fastapi.openapi.utils import get_openapi
-from fastapi.routing import APIRoute
-from fastapi.security import HTTPBearer
-from pydantic import BaseModel, create_model
+from starlette.requests import Request
 
 from atlaso import __version__
-from atlaso.brain.api.routing import ApiRoute
+from atlaso.brain.accounts.routes import FormRoute
+from atlaso.brain.worker_route import JsonRoute, Router
 
+Schema = dict[str, Any]
 
-class RefusalBody(BaseModel):
-    error: str
-    message: str
+_MODELS = "#/components/schemas/"
+_TEXT = {"type": "string"}
+_REFUSAL = {"type": "object", "properties": {"error": _TEXT, "message": _TEXT}, "required": ["error", "message"]}
 
-
-router = APIRouter(include_in_schema=False)
+router = Router(JsonRoute)
 
 
 @router.get("/openapi.json")
-def describe(request: Request) -> Any:
-    app = request.app
-    if not app.openapi_schema:
-        routes = [_described(route) for route in app.routes if route.include_in_schema]
-        app.openapi_schema = get_openapi(title="atlaso", version=__version__, routes=routes)
-    return app.openapi_schema
+def describe(request: Request) -> Schema:
+    paths: dict[str, Schema] = {}
+    models: dict[str, Schema] = {"RefusalBody": _REFUSAL}
+    for route in request.app.routes:
+        if isinstance(route, JsonRoute | FormRoute) and route.handler is not describe:
+            (method,) = route.methods - {"HEAD"}
+            paths.setdefault(route.path, {})[method.lower()] = _operation(route, models)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "atlaso", "version": __version__},
+        "paths": paths,
+        "components": {"schemas": models, "securitySchemes": {"HTTPBearer": {"type": "http", "scheme": "bearer"}}},
+    }
 
 
-def _described(route: APIRoute) -> APIRoute:
-    return APIRoute(
-        route.path,
-        _as_fastapi_reads_it(route) if isinstance(route, ApiRoute) else route.endpoint,
-        methods=set(route.methods or ()) - {"HEAD"},
-        name=route.name,
-        operation_id=route.name,
-        response_model=dict[str, Any],
-        dependencies=[Security(HTTPBearer())] if route.path.startswith("/v1/") else [],
-        responses={"4XX": {"model": RefusalBody, "description": "Refused, with the cause"}},
-        openapi_extra=route.openapi_extra,
-    )
+def _operation(route: JsonRoute | FormRoute, models: dict[str, Schema]) -> Schema:
+    """Adds to `models` those that it refers to."""
+    parameters = [{"name": name, "in": "path", "required": True, "schema": _TEXT} for name in route.param_convertors]
+    operation: Schema = {
+        "operationId": route.name,
+        "description": getdoc(route.handler),
+        "parameters": parameters,
+        "security": [{"HTTPBearer": []}] if route.path.startswith("/v1/") else [],
+        "responses": {
+            "200": {"description": "Done", **_as_json({"type": "object"})},
+            "4XX": {"description": "Refused, with the cause", **_as_json({"$ref": f"{_MODELS}RefusalBody"})},
+        },
+    }
+    if isinstance(route, FormRoute):
+        form = {"type": "object", "properties": dict.fromkeys(route.fields, _TEXT)}
+        operation["requestBody"] = {"content": {"application/x-www-form-urlencoded": {"schema": form}}}
+    elif route.shape:
+        model = route.shape.model_json_schema(ref_template=_MODELS + "{model}")
+        models |= model.pop("$defs", {})
+        if "GET" in route.methods:
+            parameters += [
+                {"name": name, "in": "query", "required": name in model.get("required", ()), "schema": field}
+                for name, field in model["properties"].items()
+            ]
+        else:
+            models[model["title"]] = model
+            operation["requestBody"] = {"required": True, **_as_json({"$ref": _MODELS + model["title"]})}
+    return {key: value for key, value in operation.items() if value}
 
 
-def _as_fastapi_reads_it(route: ApiRoute) -> Callable[..., Any]:
-    shapes: dict[str, Any] = dict.fromkeys(route.param_convertors, str)
-    if route.shape:
-        shapes["asked"] = Annotated[_built(route.shape), Query() if "GET" in route.methods else Body()]
-
-    def endpoint() -> None: ...
-
-    parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=shape) for name, shape in shapes.items()]
-    vars(endpoint)["__signature__"], endpoint.__doc__ = Signature(parameters), route.handler.__doc__
-    return endpoint
-
-
-@cache
-def _built(shape: type[BaseModel]) -> type[BaseModel]:
-    """FastAPI warns of a model whose building is deferred."""
-    return create_model(shape.__name__, __base__=shape, __cls_kwargs__={"defer_build": False})
+def _as_json(schema: Schema) -> Schema:
+    return {"content": {"application/json": {"schema": schema}}}

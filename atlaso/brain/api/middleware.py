@@ -4,7 +4,6 @@ import logging
 import traceback
 from http import HTTPStatus
 
-from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -14,16 +13,8 @@ from atlaso.brain.refusal import Refusal
 from atlaso.errors import BadInput, NotFound, StorageError, Unavailable
 
 MAX_BODY = 8 * 1024 * 1024
-EXPECTED = (Refusal, BadInput, NotFound, Unavailable, StorageError, HTTPException, RequestValidationError)
 
 log = logging.getLogger(__name__)
-
-
-class TooLarge(HTTPException):
-    """Not a Refusal, because FastAPI turns any other error met while it reads a body into a 400."""
-
-    def __init__(self) -> None:
-        super().__init__(413, f"the body is larger than {MAX_BODY >> 20} MiB; send less at a time")
 
 
 class ProtocolMiddleware:
@@ -40,7 +31,7 @@ class ProtocolMiddleware:
             message = await receive()
             received += len(message.get("body", b""))
             if received > MAX_BODY:
-                raise TooLarge
+                raise _too_large()
             return message
 
         async def marked(message: Message) -> None:
@@ -52,7 +43,7 @@ class ProtocolMiddleware:
 
         try:
             if _declared_size(scope) > MAX_BODY:
-                raise TooLarge
+                raise _too_large()
             await self._app(scope, limited, marked)
         except ClientDisconnect:
             pass
@@ -76,13 +67,8 @@ def _as_refusal(error: Exception, embedded: bool) -> Refusal:
             return error
         case BadInput():
             return Refusal(400, "invalid_request", str(error))
-        case RequestValidationError():
-            problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors()[:3])
-            return Refusal(400, "invalid_request", "; ".join(problems))
         case NotFound():
             return Refusal(404, "not_found", str(error))
-        case TooLarge():
-            return Refusal(413, "too_large", error.detail)
         case HTTPException():
             cause = "invalid_request" if error.status_code == 400 else HTTPStatus(error.status_code).name.lower()
             return Refusal(error.status_code, cause, str(error.detail))
@@ -94,6 +80,10 @@ def _as_refusal(error: Exception, embedded: bool) -> Refusal:
     # An exception's own message may quote a prompt, so only its type and its place are logged.
     log.error("a request failed with %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return Refusal(500, "internal_error", f"the brain failed ({type(error).__name__}); its log says where")
+
+
+def _too_large() -> Refusal:
+    return Refusal(413, "too_large", f"the body is larger than {MAX_BODY >> 20} MiB; send less at a time")
 
 
 def _declared_size(scope: Scope) -> int:

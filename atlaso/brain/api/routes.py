@@ -1,16 +1,15 @@
 """The memory routes of docs/protocol.md."""
 
-from fastapi import APIRouter
-
 from atlaso.brain.accounts import devices, note_capture, users
 from atlaso.brain.api import compat
 from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
+from atlaso.brain.worker_route import Router
 from atlaso.domain import render
 from atlaso.domain.records import CAPABILITIES
 
-router = APIRouter(route_class=ApiRoute)
+router = Router(ApiRoute)
 
 
 @router.post("/v1/recall")  # first, because routes are tried in order

@@ -1,14 +1,13 @@
 """The team routes of docs/protocol.md."""
 
-from fastapi import APIRouter
-
 from atlaso.brain.api import compat
 from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.refusal import Refusal
+from atlaso.brain.worker_route import Router
 from atlaso.domain.records import ALL_BANKS
 
-router = APIRouter(route_class=ApiRoute)
+router = Router(ApiRoute)
 
 
 @router.get("/v1/teams")

@@ -1,15 +1,15 @@
-"""What callers may ask for, with every limit. Unknown fields are ignored, and null is the same as absent."""
+"""What callers may ask for, with every limit."""
 
 import re
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from atlaso.brain.request_body import RequestBody
 from atlaso.domain import records
 from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
 from atlaso.domain.times import seconds_of
-from atlaso.errors import BadInput
 
 MAX_RESULTS = 100  # of a ranked answer
 MAX_PAGE = 1_000  # of a list or of the feed
@@ -62,27 +62,6 @@ Results = Annotated[int, Field(ge=1), _at_most(MAX_RESULTS)]
 PageSize = Annotated[int, Field(ge=1), _at_most(MAX_PAGE)]
 Count = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
 Neighbours = Annotated[int, Field(ge=0), _at_most(MAX_RESULTS)]
-
-
-class RequestBody(BaseModel, defer_build=True):
-    nullable: ClassVar[tuple[str, ...]] = ()
-
-    @classmethod
-    def parse(cls, fields: object) -> Self:
-        """From JSON, a query string or a form. The error names each bad field and never quotes its value."""
-        if not isinstance(fields, dict):
-            raise BadInput("a JSON object is expected here")
-        given = {name: value for name, value in fields.items() if value is not None or name in cls.nullable}
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            raise BadInput("; ".join(map(_describe, error.errors()[:3]))) from None
-
-
-def _describe(problem: Any) -> str:
-    message = problem["msg"].removeprefix("Value error, ")
-    place = ".".join(map(str, problem["loc"]))
-    return f"{place}: {message[0].lower()}{message[1:]}" if place else str(message)
 
 
 class NewItems(RequestBody):

@@ -5,11 +5,12 @@ import time
 from hmac import compare_digest
 from http import HTTPMethod
 
-from fastapi import FastAPI
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.exposition import choose_encoder
+from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from atlaso import __version__
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Metrics:
-    def __init__(self, app: FastAPI) -> None:
+    def __init__(self, app: Starlette) -> None:
         self.registry = registry = CollectorRegistry()
         labels = ["method", "route"]
         self.requests = Counter("atlaso_requests", "Requests answered.", [*labels, "status"], registry=registry)
@@ -75,10 +76,9 @@ class Observer:
                 log.info("%s %s %d %.0fms", method, route, status, seconds * 1000)
 
 
-def mount(app: FastAPI) -> None:
+def mount(app: Starlette) -> None:
     app.state.metrics = Metrics(app)
-    for path, probe in zip(_PROBES, (_live, _ready, _metrics), strict=True):
-        app.add_api_route(path, probe, methods=["GET", "HEAD"], include_in_schema=False)
+    app.router.routes += map(Route, _PROBES, (_live, _ready, _metrics))
     app.add_middleware(Observer, metrics=app.state.metrics)
 
 

@@ -10,7 +10,7 @@ from contextlib import closing
 from types import FrameType
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.applications import Starlette
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from atlaso.brain.app import create_app
@@ -97,7 +97,7 @@ def _behind_tls(app: ASGIApp) -> ASGIApp:
     return secure
 
 
-def _fetch(app: FastAPI, model: str, models_folder: str) -> None:
+def _fetch(app: Starlette, model: str, models_folder: str) -> None:
     if fetching.fetch(model, models_folder, app.state.stopping):
         app.state.retrieval.set_model(model)
         log.info("the embedding model is here")

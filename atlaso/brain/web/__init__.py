@@ -1,6 +1,8 @@
 """The web pages: logging in, approving a device, and the viewer."""
 
-from fastapi import FastAPI, Request, Response
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
 
 from atlaso.brain.accounts import logins, users
 from atlaso.brain.api import middleware
@@ -23,7 +25,7 @@ from atlaso.errors import NotFound
 ROUTERS = (pages, public_pages)  # each module above has added its pages
 
 
-def one_time_link_path(app: FastAPI) -> str:
+def one_time_link_path(app: Starlette) -> str:
     """A path that logs one browser in to the embedded brain's viewer."""
     database = app.state.database
     return f"/open?key={logins.new_link(database, users.local(database).id)}"
@@ -33,7 +35,7 @@ def _no_such_page(visit: Visit) -> Response:
     raise NotFound("there is no page at this address; check it, or go back to your memories")
 
 
-_NO_SUCH_PAGE = PublicPageRoute("/", _no_such_page)
+_NO_SUCH_PAGE = PublicPageRoute("GET", "/", _no_such_page)
 
 
 async def unknown_address(request: Request, error: Exception) -> Response:

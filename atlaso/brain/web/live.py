@@ -7,7 +7,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
-from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
 from atlaso.brain.accounts import logins
@@ -28,7 +27,7 @@ async def _changes(visit: Visit) -> AsyncIterator[str]:
     yield "retry: 2000\n\n"
     while not stopping.is_set():
         try:
-            head = await run_in_threadpool(_head, visit)
+            head = await asyncio.to_thread(_head, visit)
         except AtlasoError:
             return  # the page shows "Offline", and the browser tries again
         if head is None:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -13,13 +12,13 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from atlaso.brain.accounts import logins
 from atlaso.brain.accounts.tokens import new_token
 from atlaso.brain.accounts.users import User
-from atlaso.brain.api.worker_route import WorkerRoute
 from atlaso.brain.config import Config
 from atlaso.brain.db.access import Member
 from atlaso.brain.db.database import Database
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard, rendering
 from atlaso.brain.web.rendering import link
+from atlaso.brain.worker_route import Router, WorkerRoute
 from atlaso.errors import AtlasoError, BadInput, NotFound
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
@@ -172,8 +171,8 @@ class PublicPageRoute(PageRoute):
     needs_login = False
 
 
-pages = APIRouter(route_class=PageRoute, include_in_schema=False)
-public_pages = APIRouter(route_class=PublicPageRoute, include_in_schema=False)
+pages = Router(PageRoute)
+public_pages = Router(PublicPageRoute)
 
 
 def _ask_for_login(visit: Visit, posted: bool) -> Response:
