@@ -13,6 +13,7 @@ from starlette.requests import Request
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts import tables as t
 from atlaso.brain.accounts.tokens import hashed
+from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.refusal import Refusal
 from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError
@@ -23,7 +24,7 @@ _token, _acting = t.connections.alias("token"), t.connections.alias("acting")
 _acts_as = (_acting.c.device_id == _token.c.device_id) & (
     _acting.c.tool == func.coalesce(func.nullif(_token.c.tool, t.SHARED), bindparam("named"))
 )
-_LOOKUP = (
+_LOOKUP = Prepared(
     select(t.devices.c.user_id, _token.c.device_id, _token.c.tool, _acting.c.revoked_at, _acting.c.last_used_at)
     .select_from(_token.join(t.devices).outerjoin(_acting, _acts_as))
     .where(_token.c.token_hash == bindparam("token_hash"))
@@ -65,15 +66,16 @@ def _identify(request: Request) -> tuple[Caller, bool]:
     header = request.headers.get("x-atlaso-tool", "").strip()
     named = devices.tool_name(header) if header else t.SHARED
     with request.app.state.database.read() as conn:
-        row = conn.execute(_LOOKUP, {"token_hash": hashed(bearer(request)), "named": named}).first()
-    if row is None:
+        found = _LOOKUP.rows(conn, token_hash=hashed(bearer(request)), named=named)
+    if not found:
         raise devices.invalid_token()
-    if row.revoked_at:
-        raise devices.tool_revoked(row.tool or named)
-    caller = Caller(row.user_id, row.device_id, row.tool or named or None)
-    if (row.last_used_at or "") < timestamp(time.time() - USE_PRECISION):
+    user_id, device_id, tool, revoked_at, last_used_at = found[0]
+    if revoked_at:
+        raise devices.tool_revoked(tool or named)
+    caller = Caller(user_id, device_id, tool or named or None)
+    if (last_used_at or "") < timestamp(time.time() - USE_PRECISION):
         _record_later(request, caller, "last_used_at", timestamp(time.time()))
-    return caller, row.tool == t.SHARED
+    return caller, tool == t.SHARED
 
 
 def _record_later(request: Request, caller: Caller, column: str, when: str) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, or_, select
 
+from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import DEFAULT_BANK, memories, users
 from atlaso.brain.db.team_tables import hidden, members, teams
 from atlaso.domain.visibility import View
@@ -49,9 +50,8 @@ _MEMBERSHIPS = (
     .where(members.c.user_id == bindparam("user_id"))
     .order_by(teams.c.id)
 )
-_HIDDEN = select(hidden.c.pk).where(
-    hidden.c.user_id == bindparam("user_id"), hidden.c.pk.in_(bindparam("pks", expanding=True))
-)
+_TEAMS = Prepared(select(members.c.team_id).where(members.c.user_id == bindparam("user_id")))
+_HIDDEN = Prepared(select(hidden.c.pk).where(hidden.c.user_id == bindparam("user_id"), Among(hidden.c.pk, "pks")))
 
 
 def memberships(conn: Connection, user_id: str) -> list[Member]:
@@ -61,26 +61,25 @@ def memberships(conn: Connection, user_id: str) -> list[Member]:
 
 def reader(conn: Connection, user_id: str, with_teams: bool) -> Reader:
     """A client that does not ask for teams' notes would take them for its user's own."""
-    return Reader(user_id, tuple(member.team_id for member in memberships(conn, user_id)) if with_teams else ())
+    return Reader(user_id, tuple(sorted(team for (team,) in _TEAMS.rows(conn, user_id=user_id))) if with_teams else ())
 
 
-def within_reach(reader: Reader, table: Table = memories) -> Condition:
-    return or_(*(table.c.user_id == owner for owner in reader.owners))
+def within_reach(reader: Reader) -> Condition:
+    return or_(*(memories.c.user_id == owner for owner in reader.owners))
 
 
-def is_hidden(user_id: str) -> Condition:
+def is_hidden(user_id: str | ColumnElement[str]) -> Condition:
     return exists().where(hidden.c.pk == memories.c.pk, hidden.c.user_id == user_id)
 
 
 def hidden_among(conn: Connection, user_id: str, pks: Sequence[int]) -> set[int]:
-    return set(conn.scalars(_HIDDEN, {"user_id": user_id, "pks": pks}))
+    return {pk for (pk,) in _HIDDEN.rows(conn, user_id=user_id, pks=list(pks))}
 
 
-def visible(reader: Reader, view: View, table: Table = memories) -> list[Condition]:
-    """For `memories`, or for the index's spaces, which have the same columns of owner and place."""
-    shown = (or_(*(table.c[field] == (value or DEFAULT_BANK) for field, value in choice)) for choice in view.choices())
-    wanted = [~is_hidden(reader.user_id)] if reader.teams and table is memories else []
-    return [within_reach(reader, table), *shown, *wanted]
+def visible(reader: Reader, view: View) -> list[Condition]:
+    m = memories.c
+    shown = (or_(*(m[field] == (value or DEFAULT_BANK) for field, value in choice)) for choice in view.choices())
+    return [within_reach(reader), *shown, *([~is_hidden(reader.user_id)] if reader.teams else [])]
 
 
 def visible_by_owner(reader: Reader, view: View) -> list[list[Condition]]:

@@ -38,7 +38,11 @@ class Lines(TypeDecorator[list[str]]):
         return "\n".join(["", *(value or []), ""])
 
     def process_result_value(self, value: Any, dialect: Dialect) -> list[str]:
-        return str(value).split("\n")[1:-1]
+        return split_lines(value)
+
+
+def split_lines(stored: str) -> list[str]:
+    return stored.split("\n")[1:-1]
 
 
 class JsonObject(TypeDecorator[dict[str, Any]]):

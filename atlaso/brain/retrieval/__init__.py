@@ -13,6 +13,7 @@ from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.indexer import Indexer
 from atlaso.brain.retrieval.search import searching
+from atlaso.brain.retrieval.search.candidates import RecentCandidates
 from atlaso.brain.retrieval.search.query import Hit, Query
 from atlaso.domain.selection import Selection
 from atlaso.domain.tags import MANUAL
@@ -25,6 +26,7 @@ class Retrieval:
         self._database = database
         self._index: Index = PostgresIndex() if database.is_postgres else SqliteIndex()
         self._indexer = Indexer(database, self._index, models_folder, model_name)
+        self._recent = RecentCandidates()
 
     def start(self) -> None:
         catalog.catch_up(self._database, self._index)
@@ -83,4 +85,6 @@ class Retrieval:
 
     def for_prompt(self, user_id: str, query: Query) -> Selection:
         with self._indexer.searching(), self._database.read() as conn:
-            return searching.select_for_prompt(conn, self._index, self._indexer.encoder, user_id, query)
+            return searching.select_for_prompt(
+                conn, self._index, self._indexer.encoder, user_id, query, self._recent.load
+            )

@@ -17,7 +17,7 @@ from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Embedded, Index
 from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state
 from atlaso.brain.retrieval.language import conflicts
-from atlaso.brain.retrieval.search import evidence
+from atlaso.brain.retrieval.search import candidates
 from atlaso.domain import episodes, prompts
 from atlaso.errors import AtlasoError
 from atlaso.system import processes
@@ -183,7 +183,7 @@ class Indexer:
                 return False
             asked = {"space": space, "current": generation}
             keys = {key for statement in (_OLDEST, _NEWEST) for key in claimed.execute(statement, asked).scalars()}
-            notes = evidence.load(claimed, keys)
+            notes = candidates.load(claimed, keys)
             spread = self._pool.map if len(notes) > NEWEST else map
             embedded = list(spread(lambda note: self._embed(encoder, note), notes))
             if None in embedded:
@@ -198,7 +198,7 @@ class Indexer:
             self._index.warm(claimed, encoder.width, space)
         return True
 
-    def _embed(self, encoder: Encoder, found: evidence.Candidate) -> Embedded | None:
+    def _embed(self, encoder: Encoder, found: candidates.Candidate) -> Embedded | None:
         """None once the brain is closing, or has another model."""
         with self._changed:
             self._changed.wait_for(lambda: not self._queries, SEARCH_WAIT_SECONDS)

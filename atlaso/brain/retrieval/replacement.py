@@ -11,7 +11,8 @@ from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.tables import entries, once_replaced, spaces
 from atlaso.brain.retrieval.language import claims, conflicts
 from atlaso.brain.retrieval.language.repeats import gist
-from atlaso.brain.retrieval.search.evidence import Candidate, Evidence, SearchSpace, load
+from atlaso.brain.retrieval.search.candidates import Candidate, load
+from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import prepare
 from atlaso.brain.retrieval.search.query import EFFORTS
 from atlaso.domain import authority

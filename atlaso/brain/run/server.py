@@ -1,5 +1,6 @@
 """The brain as a process of its own, on a port."""
 
+import gc
 import logging
 import signal
 import socket
@@ -72,6 +73,7 @@ def run(
         )
         host, port = listener.getsockname()[:2]
         log.info("listening on http://%s:%d with %s", f"[{host}]" if ":" in host else host, port, database.name)
+        gc.freeze()  # or each full collection would walk all that was just imported
         try:
             _Server(settings, app.state.stopping).run([listener])
         finally:

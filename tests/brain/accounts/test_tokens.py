@@ -136,7 +136,7 @@ def test_use_and_capture_are_recorded_without_a_write_for_each_request(brain, ad
     event.listen(brain.database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
     for _ in range(5):
         client.get("/v1/me")
-    assert [statement.split()[0] for statement in statements if "connections" in statement] == ["SELECT"] * 5
+    assert [statement for statement in statements if not statement.startswith("SELECT")] == []
 
 
 def test_any_sequence_of_changes_leaves_exactly_the_expected_tokens_alive(device):

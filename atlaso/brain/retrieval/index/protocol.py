@@ -34,7 +34,7 @@ class Index(Protocol):
         """Give back the room of removed terms."""
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
-        """For each term, the entries that hold it; of more than `most`, only that many."""
+        """For each term, the entries that hold it, in any order; of more than `most`, only that many."""
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None: ...
 
@@ -60,9 +60,14 @@ def keyed(space: int, term: str) -> str:
     return f"{space}x{term}"
 
 
-def cosines(rows: Vectors, vector: Vectors) -> NDArray[np.float32]:
-    # einsum, because a matrix product would start BLAS threads that spin after each call.
-    wide, query = rows.astype(np.float32), vector.astype(np.float32)
-    lengths = np.sqrt(np.einsum("ij,ij->i", wide, wide) * np.einsum("j,j->", query, query))
-    result: NDArray[np.float32] = np.einsum("ij,j->i", wide, query) / np.maximum(lengths, 1)
+def dots(rows: Vectors, others: Vectors) -> NDArray[np.float32]:
+    """Of each row with its counterpart, or with one vector. Exact: the sums are whole numbers that a float holds."""
+    result: NDArray[np.float32] = np.vecdot(rows, others, dtype=np.float32)
+    return result
+
+
+def cosines(rows: Vectors, vector: Vectors, squares: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
+    """`squares` are the rows' dots with themselves, for a caller that keeps them."""
+    lengths = np.sqrt((dots(rows, rows) if squares is None else squares) * dots(vector, vector))
+    result: NDArray[np.float32] = dots(rows, vector) / np.maximum(lengths, 1)
     return result

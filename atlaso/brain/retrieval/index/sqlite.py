@@ -4,13 +4,15 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 from sqlalchemy import Connection
 
-from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, cosines, keyed
+from atlaso.brain.db.prepared import fetch
+from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, cosines, dots, keyed
 
 CACHED_VECTORS = 500_000  # about 220 MB with the default model
 EXACT_UP_TO = 1_000  # vectors in a space; past that a scan of their signs picks the ones to compare exactly
@@ -21,6 +23,9 @@ _POSTINGS = (
     "SELECT (SELECT group_concat(rowid) FROM "
     "(SELECT rowid FROM index_terms WHERE index_terms MATCH asked.value ORDER BY rowid DESC LIMIT ?)) "
     "FROM json_each(?) AS asked"
+)
+_VECTORS = (
+    "SELECT entry, vector FROM index_vectors WHERE entry IN (SELECT value FROM json_each(?)) AND length(vector) = ?"
 )
 _HEADS = (
     "SELECT id, size, (SELECT max(id) FROM index_vectors WHERE space = index_spaces.id), "
@@ -55,9 +60,11 @@ class SqliteIndex:
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
         groups = [spaces[at : at + _SPACES_A_MATCH] for at in range(0, len(spaces), _SPACES_A_MATCH)]
         matches = [" OR ".join(f'"{_token(space, term)}"' for space in group) for term in terms for group in groups]
-        lists = conn.exec_driver_sql(_POSTINGS, (most, json.dumps(matches, ensure_ascii=False))).scalars().all()
-        joined = (",".join(filter(None, lists[at : at + len(groups)])) for at in range(0, len(lists), len(groups)))
-        return [np.sort(np.fromstring(entries, dtype=np.int64, sep=","))[-most:] for entries in joined]
+        rows = fetch(conn, _POSTINGS, (most, json.dumps(matches)))
+        lists = [np.fromstring(entries or "", dtype=np.int64, sep=",") for (entries,) in rows]
+        if (parts := len(groups)) > 1:
+            return [np.sort(np.concatenate(lists[at : at + parts]))[-most:] for at in range(0, len(lists), parts)]
+        return lists
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
         if rows := [(entry, space, vector.tobytes()) for entry, space, vectors in embedded for vector in vectors]:
@@ -80,20 +87,16 @@ class SqliteIndex:
             self._matrices(conn, [found for found in large if space in (None, found)], width)
 
     def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
-        rows = conn.exec_driver_sql(
-            "SELECT entry, vector FROM index_vectors "
-            "WHERE entry IN (SELECT value FROM json_each(?)) AND length(vector) = ?",
-            (json.dumps(list(entries)), len(vectors[0])),
-        ).all()
+        rows = fetch(conn, _VECTORS, (json.dumps(list(entries)), len(vectors[0])))
         stored = _stack(rows, len(vectors[0]))
-        values = np.max([cosines(stored, vector) for vector in vectors], axis=0).tolist()
+        values = reduce(np.maximum, [cosines(stored, vector) for vector in vectors]).tolist()
         return dict(sorted(zip((row[0] for row in rows), values, strict=True)))  # an entry's highest comes last
 
     def claim(self, conn: Connection, space: int) -> bool:
         return True  # one process has the file; a second would only repeat work, which is checked when saved
 
     def _matrices(self, conn: Connection, spaces: Sequence[int], width: int) -> list["_Matrix"]:
-        heads = conn.exec_driver_sql(_HEADS, (json.dumps(list(spaces)),)).all()
+        heads = fetch(conn, _HEADS, (json.dumps(list(spaces)),))
         return [self._current(conn, space, size, last, made, width) for space, size, last, made in heads if last]
 
     def _current(self, conn: Connection, space: int, size: int, last: int, generation: int, width: int) -> "_Matrix":
@@ -123,14 +126,16 @@ class _Matrix:
         self.last = self.count = self.entry_count = 0
         self._entries = np.empty(0, np.int64)
         self._vectors = np.empty((0, width), np.int8)
+        self._squares = np.empty(0, np.float32)
         self._signs = np.empty((0, -(-width // 64)), np.uint64, order="F")
 
     def extend(self, entries: Ids, vectors: Vectors) -> None:
         start, end = self.count, self.count + len(entries)
         if end > len(self._entries):
-            held = (self._entries, self._vectors, self._signs)
-            self._entries, self._vectors, self._signs = (_grown(array, start, end * 3 // 2) for array in held)
-        self._entries[start:end], self._vectors[start:end], self._signs[start:end] = entries, vectors, _signs(vectors)
+            held = (self._entries, self._vectors, self._squares, self._signs)
+            self._entries, self._vectors, self._squares, self._signs = (_grown(a, start, end * 3 // 2) for a in held)
+        self._entries[start:end], self._vectors[start:end] = entries, vectors
+        self._squares[start:end], self._signs[start:end] = dots(vectors, vectors), _signs(vectors)
         self.count = end
         self.entry_count += len(set(entries.tolist()))
 
@@ -140,11 +145,10 @@ class _Matrix:
         if (self.count if rows is None else len(rows)) > max(EXACT_UP_TO, shortlist):
             distances = self._distances(vector)
             rows = _least(distances, shortlist) if rows is None else rows[_least(distances[rows], shortlist)]
-        elif rows is None:
-            rows = np.arange(self.count)
-        values = cosines(self._vectors[rows], vector)
-        best = np.argsort(values)[-count:]
-        return list(zip(values[best].tolist(), self._entries[rows[best]].tolist(), strict=True))
+        chosen = slice(self.count) if rows is None else rows
+        values = cosines(self._vectors[chosen], vector, self._squares[chosen])
+        best = values.argsort()[-count:]
+        return list(zip(values[best].tolist(), self._entries[chosen][best].tolist(), strict=True))
 
     def _distances(self, vector: Vectors) -> Any:
         """In how many signs each vector differs. A block at a time, which stays in the processor's cache."""

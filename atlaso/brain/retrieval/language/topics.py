@@ -1,7 +1,7 @@
 """What programmers know and a small model does not: that pnpm installs packages, and that "list" says little."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -33,26 +33,8 @@ def lines(name: str) -> list[str]:
 
 
 def topics_of(terms: Sequence[str]) -> Topics:
-    return _topics(known_phrases(terms))
-
-
-def finder(wanted: set[Topic]) -> Callable[[Sequence[str]], Topics | None]:
-    """A `topics_of` that is sure to find only these topics, and so is quick enough for every candidate of a search."""
-    keys = {key for topic in wanted for key in _table().members[topic]}
-    openers = {key.partition(" ")[0] for key in keys if " " in key}
-
-    def find(terms: Sequence[str]) -> Topics | None:
-        found = keys.intersection(terms)
-        if not openers.isdisjoint(terms):
-            found |= keys.intersection(map(" ".join, pairwise(terms)))
-        return _topics(found) if found else None
-
-    return find
-
-
-def _topics(keys: set[str]) -> Topics:
     table, found = _table(), Topics(set(), set())
-    for key in keys:
+    for key in known_phrases(terms):
         found.named.update(table.subjects.get(key, ()), table.tools.get(key, ()))
         found.touched.update(table.related.get(key, ()))
     found.touched.update(found.named)

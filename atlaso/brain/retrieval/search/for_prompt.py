@@ -1,19 +1,24 @@
 """Finds and scores the notes and episodes that match a prompt. `domain.selection` then chooses among them."""
 
-from collections.abc import Sequence
-from typing import Any
+import json
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, select
+from sqlalchemy import Connection, bindparam, or_, select
 
-from atlaso.brain.db.access import Condition
-from atlaso.brain.db.schema import memories
+from atlaso.brain.db.access import is_hidden
+from atlaso.brain.db.prepared import Among, Prepared
+from atlaso.brain.db.schema import memories, split_lines
+from atlaso.brain.retrieval.index.tables import entries
 from atlaso.brain.retrieval.language import claims, conflicts
 from atlaso.brain.retrieval.language.stems import stems
-from atlaso.brain.retrieval.search.evidence import Candidate, Evidence
+from atlaso.brain.retrieval.search.candidates import Candidate
+from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.query import EFFORTS, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
 from atlaso.domain import selection, threads
-from atlaso.domain.records import Record, record_from
+from atlaso.domain.records import COLUMNS, Record, record_from
 from atlaso.domain.selection import Match, Prompt, Selection
 
 GENERIC = 0.62  # of the prompt's cosine with prompts that need no memory, is taken off every score
@@ -22,56 +27,85 @@ NEAR_MISSES = 3  # read from each layer: one may undo a better match, and `atlas
 _IN_A_CHAT = 4 * threads.MOST_TURNS  # records read on each side of an episode: a turn may leave a few notes
 
 m = memories.c
-_BY_PKS = select(memories).where(m.pk.in_(bindparam("pks", expanding=True)))
+_RECORDS = select(*m[COLUMNS], m.details)
+_SHOWN = _RECORDS.join(entries).where(Among(entries.c.space, "spaces"), ~is_hidden(bindparam("user_id")))
+_BY_ENTRY = Prepared(_SHOWN.where(Among(entries.c.id, "keys")))
+_BY_ID = Prepared(_SHOWN.where(Among(m.user_id, "owners"), m.id == bindparam("id")))
+_CHAT = _SHOWN.where(
+    m.user_id == bindparam("user_id"),  # a team's note names no session
+    m.session == bindparam("session"),
+    or_(m.kind == "episode", m.kind == "note", m.kind == "rule"),
+).limit(_IN_A_CHAT)
+_BEFORE = Prepared(_CHAT.where(m.stated_at < bindparam("at")).order_by(m.stated_at.desc(), m.pk.desc()))
+_ONWARD = Prepared(_CHAT.where(m.stated_at >= bindparam("at")).order_by(m.stated_at, m.pk))
+
+
+class Shown(NamedTuple):
+    """Which records the reader may be given."""
+
+    user_id: str
+    owners: list[str]
+    spaces: list[int]
 
 
 def choose(
-    conn: Connection, shown: Sequence[Condition], layers: Sequence[Evidence], query: Query, generic: float | None
+    conn: Connection, shown: Shown, layers: Sequence[Evidence], query: Query, generic: float | None
 ) -> Selection:
     likeness = 0 if generic is None else layers[0].parsed.readable * (generic - TYPICAL_GENERIC)
-    scored = [pair for evidence in layers for pair in _best(evidence, query, GENERIC * likeness)]
-    source = _Source(conn, shown, [found for found, _ in scored])
-    matches = [Match(source.known[found.id], score) for found, score in scored if found.id in source.known]
+    source = _Source(conn, shown)
+    scored = (_scored(evidence, query, GENERIC * likeness) for evidence in layers)
+    matches = [match for best_first in scored for match in _read_best(best_first, query, source)]
     return selection.select(matches, Prompt(query.text, query.situation, query.exclude, query.limit), source)
 
 
-def _best(evidence: Evidence, query: Query, penalty: float) -> list[tuple[Candidate, float]]:
+def _scored(evidence: Evidence, query: Query, penalty: float) -> list[tuple[Candidate, float]]:
+    """Those that may be given, and the near misses. The best first."""
     evidence.add_best(max(EFFORTS[query.budget].candidates // 2, 2 * query.limit), evidence.within.among)
-    relevance = Relevance(evidence)
+    relevance, text = Relevance(evidence), evidence.parsed.text
     penalty += selection.penalty(query.text, evidence.within.size)
     scored = [
-        (found, relevance(found) - penalty - selection.length_penalty(evidence.parsed.text, found.kind, found.text))
+        (found, relevance(found) - penalty - selection.length_penalty(text, found.kind, found.text))
         for found in evidence.candidates.values()
     ]
-    scored.sort(key=lambda pair: -pair[1])
-    # Reading a record whole costs more than scoring it, and few can be given.
-    best, places, near_misses = [], 2 * query.limit, NEAR_MISSES
-    for found, score in scored:
+    scored.sort(key=itemgetter(1), reverse=True)
+    near_misses = NEAR_MISSES
+    for place, (found, score) in enumerate(scored):
         near_misses -= score < (selection.EPISODE if found.kind == "episode" else selection.OTHERS)
-        if score <= 0 or near_misses < 0 or not places:
-            break
-        places -= not found.replaced_by and found.id not in query.exclude
-        best.append((found, score))
-    return best
+        if score <= 0 or near_misses < 0:
+            return scored[:place]
+    return scored
+
+
+def _read_best(best_first: list[tuple[Candidate, float]], query: Query, source: "_Source") -> Iterator[Match]:
+    """Reading a record whole costs more than scoring it, and few can be given."""
+    places = 2 * query.limit
+    while places and best_first:
+        batch, best_first = best_first[:places], best_first[places:]
+        source.read([found for found, _ in batch])
+        for found, score in batch:
+            if record := source.known.get(found.id):
+                places -= not record["replaced_by"] and found.id not in query.exclude
+                yield Match(record, score)
 
 
 class _Source:
-    def __init__(self, conn: Connection, shown: Sequence[Condition], found: Sequence[Candidate]) -> None:
+    def __init__(self, conn: Connection, shown: Shown) -> None:
         self._conn, self._shown = conn, shown
-        self._terms = {each.text: each.terms for each in found}
-        records = self._read(_BY_PKS, pks=[each.pk for each in found]) if found else []
-        self.known = {record["id"]: record for record in records}
+        self._terms: dict[str, list[str]] = {}
+        self.known: dict[str, Record] = {}
+
+    def read(self, found: Sequence[Candidate]) -> None:
+        self._terms |= {each.text: each.terms for each in found}
+        self.known |= {record["id"]: record for record in self._read(_BY_ENTRY, keys=[each.entry for each in found])}
 
     def get(self, id_: str) -> Record | None:
-        return self.known.get(id_) or next(iter(self._read(select(memories).where(*self._shown, m.id == id_))), None)
+        return self.known.get(id_) or next(iter(self._read(_BY_ID, id=id_)), None)
 
     def chat_from(self, episode: Record) -> list[Record]:
         if not episode["session"]:
             return []
-        same = [m.session == episode["session"], m.kind.in_(["episode", "note", "rule"])]
-        chat, at = select(memories).where(*self._shown, *same).limit(_IN_A_CHAT), episode["stated_at"]
-        before = self._read(chat.where(m.stated_at < at).order_by(m.stated_at.desc(), m.pk.desc()))
-        return [*reversed(before), *self._read(chat.where(m.stated_at >= at).order_by(m.stated_at, m.pk))]
+        place = {"session": episode["session"], "at": episode["stated_at"]}
+        return [*reversed(self._read(_BEFORE, **place)), *self._read(_ONWARD, **place)]
 
     def disputes(self, older: str, newer: str) -> bool:
         if max(len(older), len(newer)) > claims.MAX_READ:
@@ -82,7 +116,11 @@ class _Source:
     def announces_change(self, older: str, newer: str) -> bool:
         return conflicts.overtakes(older, newer)
 
-    def _read(self, query: Select[Any], **values: object) -> list[Record]:
-        return [
-            record_from(row, row["details"]) for row in (r._asdict() for r in self._conn.execute(query, values).all())
-        ]
+    def _read(self, query: Prepared, **values: object) -> list[Record]:
+        return [_record(row) for row in query.rows(self._conn, **self._shown._asdict(), **values)]
+
+
+def _record(row: Sequence[Any]) -> Record:
+    fields = dict(zip(COLUMNS, row, strict=False))
+    fields["tags"] = split_lines(fields["tags"])
+    return record_from(fields, json.loads(row[-1]))

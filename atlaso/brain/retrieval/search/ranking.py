@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from atlaso.brain.retrieval.search.evidence import Candidate, Evidence
+from atlaso.brain.retrieval.search.candidates import Candidate
+from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.periods import Period
 from atlaso.brain.retrieval.search.query import Effort, Hit, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
@@ -54,7 +55,8 @@ def _scores(evidence: Evidence, period: Period | None) -> dict[int, float]:
     own = {}
     for found in candidates:
         # A record that has no vector is taken to mean what its words suggest.
-        meaning = found.trust * found.cosine + (1 - found.trust) * 0.5 * words[found.entry]
+        trust = evidence.trust(found)
+        meaning = trust * evidence.cosines.get(found.entry, 0) + (1 - trust) * 0.5 * words[found.entry]
         own[found.entry] = meaning + WORDS * words[found.entry] + TOPIC * relevance.topic(found) / 2
     field = sorted(own.values())[-FIELD] if len(own) >= FIELD else 0
     scores = dict(own)

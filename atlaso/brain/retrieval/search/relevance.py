@@ -1,9 +1,10 @@
 """What `domain.relevance` needs to know of each candidate."""
 
 from collections import Counter
+from itertools import chain
 
-from atlaso.brain.retrieval.language import topics
-from atlaso.brain.retrieval.search.evidence import Candidate, Evidence
+from atlaso.brain.retrieval.search.candidates import Candidate
+from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.domain.relevance import rarity, score
 
 BRIEF = 40  # terms; a longer episode touches every topic
@@ -12,39 +13,36 @@ RELATED_TOPIC = 0.6  # of a shared topic's worth, when either side only has a wo
 
 class Relevance:
     def __init__(self, evidence: Evidence) -> None:
-        self._parsed = parsed = evidence.parsed
-        self.weights = {term: weight * evidence.rarity(term) for term, weight in parsed.weights.items()}
-        self._total = sum(self.weights.values())
-        self._rarity = evidence.rarity
-        self._topics: dict[int, topics.Topics] = {}
-        self._topic_rarity: dict[topics.Topic, float] = {}
-        if parsed.topics.touched:
-            find = topics.finder(parsed.topics.touched)
-            brief = (
-                found for found in evidence.candidates.values() if found.kind != "episode" or len(found.terms) <= BRIEF
-            )
-            self._topics = {found.entry: own for found in brief if (own := find(found.terms))}
-            counts = Counter(
-                topic for found in self._topics.values() for topic in found.touched & parsed.topics.touched
-            )
-            self._topic_rarity = {topic: rarity(count, len(evidence.candidates)) for topic, count in counts.items()}
+        self._evidence, parsed = evidence, evidence.parsed
+        self._weights = {term: weight * evidence.rarity(term) for term, weight in parsed.weights.items()}
+        self._total = sum(self._weights.values())
+        self._identifiers = {term: evidence.rarity(term) for term in parsed.identifiers}
+        self._topic_scores = _topic_scores(evidence) if parsed.topics.touched else {}
 
     def __call__(self, candidate: Candidate) -> float:
-        shared = self.weights.keys() & candidate.terms
+        shared, evidence = self._weights.keys() & candidate.terms, self._evidence
         return score(
-            map(self.weights.__getitem__, shared),
+            map(self._weights.__getitem__, shared),
             self._total,
-            topic=self.topic(candidate),
-            identifier=max(map(self._rarity, shared & self._parsed.identifiers), default=0),
-            cosine=candidate.cosine,
-            trust=candidate.trust,
+            topic=self._topic_scores.get(candidate.entry, 0),
+            identifier=max(map(self._identifiers.__getitem__, named))
+            if (named := shared & self._identifiers.keys())
+            else 0,
+            cosine=evidence.cosines.get(candidate.entry, 0),
+            trust=evidence.trust(candidate),
         )
 
     def topic(self, candidate: Candidate) -> float:
-        if not (own := self._topics.get(candidate.entry)):
-            return 0
-        named = own.named & self._parsed.topics.named
-        shared = own.touched & self._topic_rarity.keys()
-        return max(
-            (self._topic_rarity[topic] * (1 if topic in named else RELATED_TOPIC) for topic in shared), default=0
-        )
+        return self._topic_scores.get(candidate.entry, 0)
+
+
+def _topic_scores(evidence: Evidence) -> dict[int, float]:
+    """For each candidate that shares a topic with the text, the worth of the best one."""
+    (named, touched), candidates = evidence.parsed.topics, evidence.candidates.values()
+    brief = [found for found in candidates if found.kind != "episode" or len(found.terms) <= BRIEF]
+    shared = {found: common for found in brief if (common := found.topics.touched & touched)}
+    worth = {topic: rarity(count, len(candidates)) for topic, count in Counter(chain(*shared.values())).items()}
+    return {
+        found.entry: max([worth[t] * (1 if t in named and t in found.topics.named else RELATED_TOPIC) for t in common])
+        for found, common in shared.items()
+    }

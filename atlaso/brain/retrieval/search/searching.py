@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import Any
+from functools import cache
+from itertools import chain, count
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, or_, select
 
 from atlaso.brain.db import access
 from atlaso.brain.db.access import Reader
-from atlaso.brain.db.schema import has_tag, memories
+from atlaso.brain.db.prepared import Among, Prepared
+from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
 from atlaso.brain.retrieval.index.tables import entries, spaces, state
 from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.language.stems import stems
-from atlaso.brain.retrieval.search import for_prompt, ranking
-from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
+from atlaso.brain.retrieval.search import candidates, for_prompt, ranking
+from atlaso.brain.retrieval.search.evidence import Evidence, Load, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import ParsedQuery, prepare
 from atlaso.brain.retrieval.search.periods import named_period
 from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query
@@ -28,14 +30,31 @@ from atlaso.domain.visibility import View
 
 EVERYWHERE = 0.25  # the share of records past which a word, such as the project's own name, tells none of them apart
 
-_MODEL = select(state.c.model).scalar_subquery().label("model")
+
+class _Space(NamedTuple):
+    id: int
+    size: int
+    layer: str
+    scope: str
+    model: str  # of the whole index
 
 
-@lru_cache(maxsize=1024)  # building the statement costs more than running it
-def _visible(reader: Reader, view: View) -> tuple[Select[Any], list[access.Condition]]:
-    """The statement that gives the spaces in view, and the same as conditions on memories."""
-    statement = select(*spaces.c["id", "size", "layer", "scope"], _MODEL).where(*access.visible(reader, view, spaces))
-    return statement, access.visible(reader, view)
+_SPACES = select(*spaces.c["id", "size", "layer", "scope"], select(state.c.model).scalar_subquery())
+
+
+@cache
+def _spaces_where(choices: tuple[tuple[str, ...], ...]) -> Prepared:
+    """For all views whose choices have these fields."""
+    values = (bindparam(f"value{number}", type_=Text) for number in count())
+    in_view = (or_(*(spaces.c[field] == next(values) for field in fields)) for fields in choices)
+    return Prepared(_SPACES.where(Among(spaces.c.user_id, "owners"), *in_view))
+
+
+def _spaces_in_view(conn: Connection, reader: Reader, view: View) -> list[_Space]:
+    choices = view.choices()
+    statement = _spaces_where(tuple(tuple(field for field, _ in choice) for choice in choices))
+    values = {f"value{number}": value or DEFAULT_BANK for number, (_, value) in enumerate(chain(*choices))}
+    return list(map(_Space._make, statement.rows(conn, owners=list(reader.owners), **values)))
 
 
 def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> list[Hit]:
@@ -47,11 +66,15 @@ def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str
     return (hits if len(hits) >= query.limit else hits + layers.ranked("history"))[: query.limit]
 
 
-def select_for_prompt(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> Selection:
+def select_for_prompt(
+    conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query, load: Load
+) -> Selection:
     if prompts.is_go_ahead(query.text):
         return Selection([], [], [])
     layers = _Layers(conn, index, encoder, user_id, query)
-    if not (found := list(filter(None, map(layers.evidence, ("notes", "commits", "episodes"))))):
+    if not (
+        found := [each for layer in ("notes", "commits", "episodes") if (each := layers.evidence(layer, load=load))]
+    ):
         return Selection([], [], [])
     encoder, vectors = layers.encoder, layers.parsed.vectors
     generic = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
@@ -66,18 +89,19 @@ class _Layers:
             query = query._replace(text=f"{query.text[: MAX_QUERY // 2]}\n{query.text[-MAX_QUERY // 2 :]}")
         self._conn, self._index, self.query = conn, index, query
         self._reader = access.reader(conn, user_id, query.teams)
-        statement, self.shown = _visible(self._reader, View(query.bank, query.project, query.all_projects))
-        rows = conn.execute(statement).all() if query.text.strip() else []
+        view = View(query.bank, query.project, query.all_projects)
+        rows = _spaces_in_view(conn, self._reader, view) if query.text.strip() else []
+        self.shown = for_prompt.Shown(user_id, list(self._reader.owners), [row.id for row in rows])
         self._spaces = [r for r in rows if query.scope in (None, r.scope) and (query.episodes or r.layer != "episodes")]
         # Another brain may have changed the model.
         self.encoder = encoder if encoder and rows and encoder.fingerprint == rows[0].model else None
         self.parsed = prepare(query.text, self.encoder, EFFORTS[query.budget])
 
-    def evidence(self, *layers: str) -> Evidence | None:
+    def evidence(self, *layers: str, load: Load = candidates.load) -> Evidence | None:
         if not (own := [row for row in self._spaces if row.layer in layers]):
             return None
         within = _search_space(self._conn, self._reader, own, self.query)
-        evidence = Evidence(self._conn, self._index, self.encoder, within, self.parsed)
+        evidence = Evidence(self._conn, self._index, self.encoder, within, self.parsed, load)
         evidence.look_up_words(EFFORTS[self.query.budget], _topics_to_look_up(self.parsed, self.query))
         return evidence
 
@@ -118,7 +142,7 @@ def _play_down_common_words(evidence: Evidence, encoder: Encoder, query: Query) 
         evidence.parsed = evidence.parsed._replace(vectors=[between, *parts])
 
 
-def _search_space(conn: Connection, reader: Reader, rows: Sequence[Any], query: Query) -> SearchSpace:
+def _search_space(conn: Connection, reader: Reader, rows: Sequence[_Space], query: Query) -> SearchSpace:
     within = SearchSpace(reader.user_id, [row.id for row in rows], sum(row.size for row in rows), teams=reader.teams)
     filters = _filters(query)
     return within._replace(among=_passing(conn, within, filters)) if filters else within
