@@ -6,7 +6,7 @@ The brain and the local copy each find and score the matches. From there on, bot
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 from atlaso.domain import episodes, prompts, render, threads
@@ -205,9 +205,7 @@ class _Chooser:
             return f"changed by {change['id']}"
         if record["id"] in self._prompt.given:
             return _KNOWN
-        return (
-            "repeats another note" if _words(record["text"]) in (_words(other["text"]) for other in current) else None
-        )
+        return "repeats another note" if any(_same_words(record["text"], other["text"]) for other in current) else None
 
     def _rank(self, match: Match) -> float:
         near = nearness(match.record, self._prompt.situation)
@@ -265,9 +263,9 @@ def _rests_on(note: Record, episode: Record) -> bool:
     return episode["id"] in note.get("sources", ()) or note["stated_at"] == episode["stated_at"]
 
 
-@lru_cache(maxsize=64)
-def _words(text: str) -> list[str]:
-    return re.findall(r"[\w+#]+", text.casefold())
+def _same_words(one: str, other: str) -> bool:
+    words, others = (re.finditer(r"[\w+#]+", text.casefold()) for text in (one, other))
+    return all(word and another and word[0] == another[0] for word, another in zip_longest(words, others))
 
 
 def _id(record: Record) -> str:

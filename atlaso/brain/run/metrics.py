@@ -2,6 +2,7 @@
 
 import logging
 import time
+from functools import cache
 from hmac import compare_digest
 from http import HTTPMethod
 
@@ -45,6 +46,11 @@ class Metrics:
         ):
             Gauge(name, meaning, registry=registry).set_function(read)
         ProcessCollector(registry=registry)
+        self._counter, self._histogram = cache(self.requests.labels), cache(self.seconds.labels)
+
+    def count(self, method: str, route: str, status: int, seconds: float) -> None:
+        self._counter(method, route, status).inc()
+        self._histogram(method, route).observe(seconds)
 
 
 class Observer:
@@ -70,8 +76,7 @@ class Observer:
             seconds = time.perf_counter() - began
             method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER"
             route = getattr(scope.get("route"), "path", "other")
-            self._metrics.requests.labels(method, route, status).inc()
-            self._metrics.seconds.labels(method, route).observe(seconds)
+            self._metrics.count(method, route, status, seconds)
             if route not in _PROBES or status != 200:
                 log.info("%s %s %d %.0fms", method, route, status, seconds * 1000)
 

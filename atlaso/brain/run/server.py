@@ -86,6 +86,8 @@ def log_to_stderr() -> None:
     formatter.converter = time.gmtime
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
+    logging._srcfile = None  # as the logging guide advises, when no line names its caller
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("atlaso").setLevel(logging.INFO)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from atlaso.brain.retrieval.embedding.download import ModelFiles
-from atlaso.brain.retrieval.index.protocol import Vectors, cosines
+from atlaso.brain.retrieval.index.protocol import Vectors, cosines, dots
 from atlaso.brain.retrieval.language.topics import lines
 
 VERSION = 1  # raise it whenever the same model would give other vectors, so that they are made again
@@ -60,6 +61,7 @@ class Encoder:
         mean = background.mean(axis=0)
         self._centre = mean * max(1 - COMMON_PART / _length(mean), 0)
         self._background = np.array([_quantized(vector - self._centre) for vector in background])
+        self._background_squares = dots(self._background, self._background)
         self._multilingual = all(self._translates(*pair) for pair in _TRANSLATIONS.items())
         with files.weights.open("rb") as weights:
             digest = hashlib.file_digest(weights, "sha256")
@@ -69,7 +71,7 @@ class Encoder:
     def query(self, text: str, tokens: int) -> Vectors | None:
         """None if there is nothing in it that the model can read."""
         text = text.encode(errors="replace").decode()
-        if not self._multilingual:
+        if not (self._multilingual or text.isascii()):
             text = _NOT_LATIN.sub(" ", text)  # to an English model, any two Chinese sentences look alike
         return _quantized(self.embed(text, tokens) - self._centre) if any(map(str.isalpha, text)) else None
 
@@ -93,7 +95,7 @@ class Encoder:
 
     def likeness_to_background(self, vector: Vectors) -> float:
         """How like the prompts that need no memory it is."""
-        return float(np.sort(cosines(self._background, vector))[-2:].mean())
+        return float(sum(sorted(cosines(self._background, vector, self._background_squares).tolist())[-2:]) / 2)
 
     def exchange(self, said: str, answer: str) -> Vectors:
         """One vector for both sides alike, so that a prompt which only repeats the user's matches half as well."""
@@ -125,20 +127,20 @@ class Encoder:
         ids = self._tokenizer.encode(text, padding=None, truncation=None).ids
         if len(ids) > tokens:  # a pasted log or traceback has its point at either end
             ids = ids[: tokens // 2] + ids[-tokens // 2 :]
-        row = np.array([ids], np.int64)
-        feed = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        rows = np.array([[ids], [[1] * len(ids)], [[0] * len(ids)]], np.int64)
+        feed = dict(zip(("input_ids", "attention_mask", "token_type_ids"), rows, strict=True))
         output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        vector = output if output.ndim == 1 else output[0] if self._first_token_only else output.mean(axis=0)
+        vector = output if output.ndim == 1 else output[0] if self._first_token_only else np.add.reduce(output)
         unit: NDArray[np.float32] = vector / _length(vector)
         return unit
 
 
 def _length(vector: NDArray[np.float32]) -> float:
-    return float(np.sqrt(np.square(vector).sum()))
+    return math.sqrt(np.add.reduce(vector * vector))
 
 
 def _quantized(vector: NDArray[np.float32]) -> Vectors:
-    scaled: Vectors = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
+    scaled: Vectors = np.rint(vector * (127 / np.maximum.reduce(abs(vector)))).astype(np.int8)
     return scaled
 
 

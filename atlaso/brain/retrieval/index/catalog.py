@@ -94,7 +94,7 @@ def sharing_words(conn: Connection, index: Index, note: Row) -> list[int]:
             if (unread := len(wanted) - len(lists)) < enough:
                 break
             most *= 8
-        counts = Counter(entry for ids in lists for entry in ids.tolist())
+        counts = Counter(entry for ids in lists for entry in ids)
         likely = [entry for entry, shared in counts.items() if shared + unread >= enough]
         for start in range(0, len(likely), CHUNK):
             listed = select(entries.c.pk, entries.c.terms).where(entries.c.id.in_(likely[start : start + CHUNK]))

@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Sequence
 
-import numpy as np
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
+from atlaso.brain.db.prepared import fetch
 from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, keyed
 
 LARGE = 10_000  # records, from which a space gets an index. It keeps it down to half as many
@@ -30,8 +30,8 @@ _CLAIMS = 0x61746C73  # the class of our advisory locks
 # Sorting would read every row of a common word, so any of them will do. MATERIALIZED hides the limit from the planner,
 # which might else read the whole table in search of a rare one.
 _POSTINGS = (
-    "SELECT array_to_string(ARRAY(WITH found AS MATERIALIZED (SELECT entry FROM index_terms "
-    "WHERE terms @@ asked.query) SELECT entry FROM found LIMIT %s), ',') FROM unnest(%s::text[]::tsquery[]) "
+    "SELECT ARRAY(WITH found AS MATERIALIZED (SELECT entry FROM index_terms "
+    "WHERE terms @@ asked.query) SELECT entry FROM found LIMIT %s) FROM unnest(%s::text[]::tsquery[]) "
     "WITH ORDINALITY AS asked (query, place) ORDER BY place"
 )
 # Rows of another width are left from a model that is being changed at this moment.
@@ -62,10 +62,9 @@ class PostgresIndex:
     def compact(self, conn: Connection) -> None:
         """Deleted rows are out of every query's reach; when their bytes go is up to the server's vacuum."""
 
-    def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
+    def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[list[int]]:
         queries = [" | ".join(f"'{keyed(space, term)}'" for space in spaces) for term in terms]
-        lists = conn.exec_driver_sql(_POSTINGS, (most, queries)).scalars()
-        return [np.sort(np.fromstring(entries, dtype=np.int64, sep=",")) for entries in lists]
+        return [entries for (entries,) in fetch(conn, _POSTINGS, (most, queries))]
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
         if rows := [(entry, space, _literal(vector)) for entry, space, vectors in embedded for vector in vectors]:

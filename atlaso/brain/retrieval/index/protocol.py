@@ -33,7 +33,7 @@ class Index(Protocol):
     def compact(self, conn: Connection) -> None:
         """Give back the room of removed terms."""
 
-    def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
+    def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[list[int]]:
         """For each term, the entries that hold it, in any order; of more than `most`, only that many."""
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None: ...
@@ -62,7 +62,8 @@ def keyed(space: int, term: str) -> str:
 
 def dots(rows: Vectors, others: Vectors) -> NDArray[np.float32]:
     """Of each row with its counterpart, or with one vector. Exact: the sums are whole numbers that a float holds."""
-    result: NDArray[np.float32] = np.vecdot(rows, others, dtype=np.float32)
+    # A matrix product would start BLAS threads that spin after each call.
+    result: NDArray[np.float32] = np.einsum("...i,...i", rows, others, dtype=np.float32)
     return result
 
 

@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import reduce
+from itertools import chain
 from typing import Any
 from zlib import crc32
 
@@ -20,7 +21,7 @@ SHORTLIST_FACTOR = 16
 _SPACES_A_MATCH = 100
 _BLOCK = 32_768  # vectors
 _POSTINGS = (
-    "SELECT (SELECT group_concat(rowid) FROM "
+    "SELECT (SELECT json_group_array(rowid) FROM "
     "(SELECT rowid FROM index_terms WHERE index_terms MATCH asked.value ORDER BY rowid DESC LIMIT ?)) "
     "FROM json_each(?) AS asked"
 )
@@ -57,13 +58,12 @@ class SqliteIndex:
         # A deletion only adds a marker. Merging every segment drops both.
         conn.exec_driver_sql("INSERT INTO index_terms (index_terms) VALUES ('optimize')")
 
-    def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[Ids]:
+    def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[list[int]]:
         groups = [spaces[at : at + _SPACES_A_MATCH] for at in range(0, len(spaces), _SPACES_A_MATCH)]
         matches = [" OR ".join(f'"{_token(space, term)}"' for space in group) for term in terms for group in groups]
-        rows = fetch(conn, _POSTINGS, (most, json.dumps(matches)))
-        lists = [np.fromstring(entries or "", dtype=np.int64, sep=",") for (entries,) in rows]
+        lists = [json.loads(entries) for (entries,) in fetch(conn, _POSTINGS, (most, json.dumps(matches)))]
         if (parts := len(groups)) > 1:
-            return [np.sort(np.concatenate(lists[at : at + parts]))[-most:] for at in range(0, len(lists), parts)]
+            return [sorted(chain(*lists[at : at + parts]))[-most:] for at in range(0, len(lists), parts)]
         return lists
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:

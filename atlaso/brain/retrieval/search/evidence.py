@@ -1,10 +1,9 @@
 """Gathers, from both indexes, the records that may answer a text, and what is known about each."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import Connection, bindparam, select
 
 from atlaso.brain.db import access
@@ -69,8 +68,7 @@ class Evidence:
         self.counts: dict[str, int] = {}  # how many records hold each term
         self.cosines: dict[int, float] = {}  # of the candidates that have vectors
         self._by_id: dict[str, Candidate] = {}
-        self._holders: Ids = np.empty(0, np.int64)
-        self._word_scores: NDArray[Any] = np.empty(0)
+        self._word_scores: dict[int, float] = {}
 
     def rarity(self, term: str) -> float:
         return rarity(self.counts.get(term, 0), self.within.size)
@@ -89,17 +87,18 @@ class Evidence:
             return
         most = effort.postings if self.within.among is None else self.within.size + 1
         lists = self._index.postings(self._conn, self.within.spaces, list(weights), most)
+        scores = self._word_scores
         for term, holders in zip(weights, lists, strict=True):
             # A list that was cut short belongs to a common word, and its exact count hardly matters.
             self.counts[term] = len(holders) if len(holders) < most else max(most, self.within.size // 20)
-        self._holders, position = np.unique(np.concatenate(lists), return_inverse=True)
-        each = [weight * self.rarity(term) for term, weight in weights.items()]
-        self._word_scores = np.bincount(position, np.repeat(each, [len(holders) for holders in lists]))
+            worth = weights[term] * self.rarity(term)
+            for entry in holders:
+                scores[entry] = scores.get(entry, 0) + worth
 
     def add_best(self, count: int, among: Ids | None) -> None:
         """Take in the best by words and the nearest by meaning."""
-        passing = slice(None) if among is None else np.isin(self._holders, among)
-        found = self._holders[passing][self._word_scores[passing].argsort(kind="stable")[-count:]].tolist()
+        passing = sorted(self._word_scores if among is None else self._word_scores.keys() & among.tolist())
+        found = sorted(passing, key=self._word_scores.__getitem__)[-count:]  # of equals, the latest
         for place, vector in enumerate(self.parsed.vectors):
             found += self._index.nearest(self._conn, self.within.spaces, vector, count // 4 if place else count, among)
         self._load(found)
