@@ -3,13 +3,22 @@
 from contextlib import suppress
 from typing import Annotated
 
-import typer
-
 from atlaso import hosts
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
 from atlaso.brain_client.sign_in import signing_in
-from atlaso.cli.common import at_terminal, confirm, count, daemon, open_browser, queued, say, settings, warn
+from atlaso.cli.common import (
+    at_terminal,
+    confirm,
+    count,
+    daemon,
+    open_browser,
+    queued,
+    say,
+    settings,
+    warn,
+)
+from atlaso.cli.declaring import Argument, Option
 from atlaso.credentials.vault import fingerprint, fingerprint_in, in_keyring
 from atlaso.domain.records import EMBEDDED
 from atlaso.domain.tools import TOOLS
@@ -23,12 +32,12 @@ from atlaso.transfer import moving
 
 
 def connect(
-    server: Annotated[str | None, typer.Option(metavar="URL", help="The brain's address, or `embedded`.")] = None,
-    tool: Annotated[str | None, typer.Option(help="Also restore this revoked tool.")] = None,
+    server: Annotated[str | None, Option(metavar="URL", help="The brain's address, or `embedded`.")] = None,
+    tool: Annotated[str | None, Option(help="Also restore this revoked tool.")] = None,
     take_memories: Annotated[
-        bool | None, typer.Option(help="Copy the embedded brain's memories to the remote one. Default: ask.")
+        bool | None, Option(help="Copy the embedded brain's memories to the remote one. Default: ask.")
     ] = None,
-    from_hook: Annotated[bool, typer.Option("--from-hook", hidden=True)] = False,
+    from_hook: Annotated[bool, Option("--from-hook", hidden=True)] = False,
 ) -> None:
     """Sign this device in to a brain, by approving a code in your browser."""
     restore = named([tool])[0] if tool else None
@@ -64,7 +73,7 @@ def disconnect() -> None:
         say(f"The brain did not confirm that it still has your memories, so their local copy stays: {kept}")
 
 
-def revoke(tool: Annotated[str, typer.Argument(help=f"One of {', '.join(TOOLS)}.")]) -> None:
+def revoke(tool: Annotated[str, Argument(help=f"One of {', '.join(TOOLS)}.")]) -> None:
     """Cut one tool off from the memory. The others go on."""
     tool, folder = named([tool])[0], settings().folder
     account = saved_account(folder)

@@ -4,19 +4,18 @@ import sys
 from contextlib import closing
 from typing import Annotated
 
-import typer
-
 from atlaso.cli import admin_data, admin_teams
 from atlaso.cli.admin_database import Name, Url, Yes, opened
-from atlaso.cli.common import at_terminal, confirm, count, emit_json, say, warn
+from atlaso.cli.common import at_terminal, confirm, count, emit_json, prompt, say, warn
+from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.cli.serve import issuer_address
 from atlaso.errors import BadInput
 from atlaso.system import files
 
-app = typer.Typer(help="Manage a served brain, on its own machine.")
+app = Group("Manage a served brain, on its own machine.")
 
-ForUser = Annotated[str, typer.Option("--user", help="The user's name.")]
-FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
+ForUser = Annotated[str, Option("--user", help="The user's name.")]
+FromStdin = Annotated[bool, Option("--password-stdin", help="Read the password from standard input.")]
 
 
 @app.command()
@@ -30,7 +29,7 @@ def add_user(name: Name, password_stdin: FromStdin = False, url: Url = None) -> 
 
 
 @app.command()
-def list_users(url: Url = None, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def list_users(url: Url = None, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
     """List the users, with their signed-in devices and last use."""
     from atlaso.brain.accounts import users
 
@@ -87,8 +86,8 @@ def set_password(name: Name, password_stdin: FromStdin = False, url: Url = None)
 @app.command()
 def link_user(
     name: Name,
-    issuer: Annotated[str, typer.Option(envvar="ATLASO_OIDC_ISSUER", help="The single sign-on provider's address.")],
-    subject: Annotated[str, typer.Option(help="The person's id there: the claim `sub`.")],
+    issuer: Annotated[str, Option(envvar="ATLASO_OIDC_ISSUER", help="The single sign-on provider's address.")],
+    subject: Annotated[str, Option(help="The person's id there: the claim `sub`.")],
     url: Url = None,
 ) -> None:
     """Let a user who exists already log in through single sign-on."""
@@ -102,7 +101,7 @@ def link_user(
 
 @app.command()
 def approve(
-    code: Annotated[str, typer.Argument(help="The code that `atlaso connect` printed.")], user: ForUser, url: Url = None
+    code: Annotated[str, Argument(help="The code that `atlaso connect` printed.")], user: ForUser, url: Url = None
 ) -> None:
     """Approve a sign-in without a browser."""
     from atlaso.brain.accounts import codes, users
@@ -118,7 +117,7 @@ def approve(
 @app.command()
 def issue_token(
     user: ForUser,
-    label: Annotated[str, typer.Option(help="The machine's name in the list of devices.")] = "Unattended machine",
+    label: Annotated[str, Option(help="The machine's name in the list of devices.")] = "Unattended machine",
     url: Url = None,
 ) -> None:
     """Print a token for ATLASO_TOKEN. Each one is a new device."""
@@ -138,7 +137,7 @@ def _password(from_stdin: bool) -> str:
     if not from_stdin:
         if not at_terminal():
             raise BadInput("there is no terminal to ask for a password; pipe it in with --password-stdin")
-        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+        return prompt("Password", hide_input=True, confirmation_prompt=True)
     try:
         lines = [line for line in files.decode(sys.stdin.buffer.read(65_536)).split("\n") if line.strip()]
     except UnicodeError:

@@ -3,18 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from atlaso.cli.common import confirm, count, say
+from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput
 
 Url = Annotated[
     str | None,
-    typer.Option("--database", envvar="ATLASO_DATABASE", help="The SQLite file that `atlaso serve` uses."),
+    Option("--database", envvar="ATLASO_DATABASE", help="The SQLite file that `atlaso serve` uses."),
 ]
 
 
-def backup(file: Annotated[Path, typer.Argument(help="The new file to write.")], url: Url = None) -> None:
+def backup(file: Annotated[Path, Argument(help="The new file to write.")], url: Url = None) -> None:
     """Copy an SQLite brain to one file. The brain may be running."""
     from atlaso.brain.run import backups
 
@@ -23,9 +22,9 @@ def backup(file: Annotated[Path, typer.Argument(help="The new file to write.")],
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(help="A file from `atlaso admin backup`.")],
+    file: Annotated[Path, Argument(help="A file from `atlaso admin backup`.")],
     url: Url = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Replace an existing database without asking.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Replace an existing database without asking.")] = False,
 ) -> None:
     """Put a backup in the place of an SQLite brain, which must be stopped."""
     from atlaso.brain.run import backups
@@ -41,9 +40,7 @@ def restore(
     say("Any other change since the backup is undone, such as a sign-out, a password or a team's members: repeat it.")
 
 
-def move(
-    to: Annotated[str, typer.Argument(help="The postgresql:// URL of an empty database.")], url: Url = None
-) -> None:
+def move(to: Annotated[str, Argument(help="The postgresql:// URL of an empty database.")], url: Url = None) -> None:
     """Copy a stopped SQLite brain into PostgreSQL. Devices stay signed in."""
     from atlaso.brain.run import backups, to_postgres
 

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import NotFound
 
 if TYPE_CHECKING:
     from atlaso.brain.db.database import Database
 
-Name = Annotated[str, typer.Argument(help="The user's name.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Name = Annotated[str, Argument(help="The user's name.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Url = Annotated[
-    str | None, typer.Option("--database", envvar="ATLASO_DATABASE", help="The database that `atlaso serve` uses.")
+    str | None, Option("--database", envvar="ATLASO_DATABASE", help="The database that `atlaso serve` uses.")
 ]
 
 

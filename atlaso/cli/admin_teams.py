@@ -3,25 +3,24 @@
 from contextlib import closing
 from typing import Annotated
 
-import typer
-
 from atlaso.cli.admin_database import Name, Url, Yes, opened
 from atlaso.cli.common import Json, confirm, count, emit_json, say
+from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput
 
-TeamName = Annotated[str, typer.Argument(help="The team's name.")]
+TeamName = Annotated[str, Argument(help="The team's name.")]
 Approval = Annotated[
     bool | None,
-    typer.Option("--require-approval/--no-approval", help="Whether a member's note waits for a maintainer."),
+    Option("--require-approval/--no-approval", help="Whether a member's note waits for a maintainer."),
 ]
-Group = Annotated[str | None, typer.Option(help="The single sign-on group whose people are members.")]
-MaintainerGroup = Annotated[str | None, typer.Option(help="The single sign-on group whose people are maintainers.")]
+MemberGroup = Annotated[str | None, Option(help="The single sign-on group whose people are members.")]
+MaintainerGroup = Annotated[str | None, Option(help="The single sign-on group whose people are maintainers.")]
 
 
 def add_team(
     team: TeamName,
     approval: Approval = None,
-    group: Group = None,
+    group: MemberGroup = None,
     maintainer_group: MaintainerGroup = None,
     url: Url = None,
 ) -> None:
@@ -37,7 +36,7 @@ def add_team(
 def set_team(
     team: TeamName,
     approval: Approval = None,
-    group: Group = None,
+    group: MemberGroup = None,
     maintainer_group: MaintainerGroup = None,
     url: Url = None,
 ) -> None:
@@ -55,7 +54,7 @@ def set_team(
 def add_member(
     team: TeamName,
     name: Name,
-    maintainer: Annotated[bool, typer.Option("--maintainer", help="Let them approve, edit and remove notes.")] = False,
+    maintainer: Annotated[bool, Option("--maintainer", help="Let them approve, edit and remove notes.")] = False,
     url: Url = None,
 ) -> None:
     """Add a user to a team, or change their role in it."""

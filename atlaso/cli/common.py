@@ -4,10 +4,9 @@ import json
 import os
 import sys
 from functools import cache
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
+from atlaso.cli.declaring import Option
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
 from atlaso.domain.records import Record, replacement
@@ -19,9 +18,13 @@ from atlaso.workspace.project import project_key
 if TYPE_CHECKING:
     from atlaso.daemon.operations import Operations
 
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and change nothing.")]
+
+
+class Aborted(Exception):
+    """The user said no, or left a question unanswered."""
 
 
 @cache
@@ -80,7 +83,21 @@ def at_terminal() -> bool:
 
 def confirm(question: str, yes: bool, default: bool = True) -> bool:
     """True with `--yes`. With no terminal nothing is asked, and the answer is no."""
-    return yes or (at_terminal() and typer.confirm(question, default=default, err=not sys.stdout.isatty()))
+    return yes or (at_terminal() and bool(_ask("confirm", question, default=default, err=not sys.stdout.isatty())))
+
+
+def prompt(question: str, default: str | None = None, **options: bool) -> str:
+    """`options` are those of `typer.prompt`."""
+    return str(_ask("prompt", question, default=default, **options))
+
+
+def _ask(how: Literal["confirm", "prompt"], question: str, **options: object) -> object:
+    import typer
+
+    try:
+        return getattr(typer, how)(question, **options)
+    except typer.Abort:
+        raise Aborted from None
 
 
 def count(number: int, singular: str, plural: str = "") -> str:

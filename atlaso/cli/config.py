@@ -6,9 +6,8 @@ import sys
 from contextlib import suppress
 from typing import Annotated, Any
 
-import typer
-
-from atlaso.cli.common import Json, at_terminal, daemon, emit_json, say, settings, warn
+from atlaso.cli.common import Json, at_terminal, daemon, emit_json, prompt, say, settings, warn
+from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.client import daemon_calls
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
@@ -17,16 +16,16 @@ from atlaso.settings.table import CONFIG_VERSION, TABLE, Setting, config_key, is
 from atlaso.store.account import saved_account
 from atlaso.system import files
 
-app = typer.Typer(help="Read and change settings.")
-Key = Annotated[str, typer.Argument(help="A setting's name, as `atlaso config get` lists them.")]
-Tool = Annotated[str | None, typer.Option(help=f"For one tool only: {', '.join(TOOLS)}.")]
+app = Group("Read and change settings.")
+Key = Annotated[str, Argument(help="A setting's name, as `atlaso config get` lists them.")]
+Tool = Annotated[str | None, Option(help=f"For one tool only: {', '.join(TOOLS)}.")]
 
 _ELSEWHERE = {"server": "run `atlaso connect --server URL`", "token": "set ATLASO_TOKEN and run `atlaso connect`"}
 
 
 @app.command()
 def get(
-    key: Annotated[str | None, typer.Argument(help="Default: all.")] = None, tool: Tool = None, as_json: Json = False
+    key: Annotated[str | None, Argument(help="Default: all.")] = None, tool: Tool = None, as_json: Json = False
 ) -> None:
     """Show settings as they apply now, and where each value comes from. Secrets are hidden."""
     settings()
@@ -44,7 +43,7 @@ def get(
 @app.command("set")
 def set_(
     key: Key,
-    value: Annotated[str | None, typer.Argument(help="For llm_key, leave it out to give it on stdin.")] = None,
+    value: Annotated[str | None, Argument(help="For llm_key, leave it out to give it on stdin.")] = None,
     tool: Tool = None,
 ) -> None:
     """Save a setting in config.toml. Your comments there are kept."""
@@ -52,7 +51,7 @@ def set_(
     if row.key in _ELSEWHERE:
         raise BadInput(f"{row.key} is not set here; {_ELSEWHERE[row.key]}")
     if value is None and row.secret:
-        value = typer.prompt(row.key, hide_input=True) if at_terminal() else sys.stdin.read()
+        value = prompt(row.key, hide_input=True) if at_terminal() else sys.stdin.read()
     if value is None:
         raise BadInput(f"{row.key} needs a value; `atlaso config unset {row.key}` restores the default")
     try:

@@ -3,9 +3,8 @@
 import sys
 from typing import Annotated
 
-import typer
-
 from atlaso.cli.common import count, daemon, open_browser, say, settings, warn
+from atlaso.cli.declaring import Option
 from atlaso.client import daemon_calls
 from atlaso.store.account import account_for
 from atlaso.system import processes
@@ -33,7 +32,7 @@ def restart() -> None:
 
 
 def sync(
-    retry: Annotated[bool, typer.Option("--retry", help="Also send the items that were set aside.")] = False,
+    retry: Annotated[bool, Option("--retry", help="Also send the items that were set aside.")] = False,
 ) -> None:
     """Send all that waits, have the session writer read what it has not, and bring the local copy up to date."""
     synced = daemon().sync(retry=retry)

@@ -4,11 +4,10 @@ import os
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
-import typer
-
 from atlaso import hosts
 from atlaso.cli import live_test
 from atlaso.cli.common import Json, count, daemon, emit_json, say, settings
+from atlaso.cli.declaring import Option
 from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
 from atlaso.client import daemon_calls
@@ -38,7 +37,7 @@ class Checkup:
 
 def doctor(
     live: Annotated[
-        str | None, typer.Option(metavar="TOOL", help="Find out, from one prompt of yours, what reaches its model.")
+        str | None, Option(metavar="TOOL", help="Find out, from one prompt of yours, what reaches its model.")
     ] = None,
     as_json: Json = False,
 ) -> None:

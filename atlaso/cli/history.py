@@ -2,10 +2,19 @@
 
 from typing import Annotated, Literal, cast
 
-import typer
-
 from atlaso.cli import common
-from atlaso.cli.common import Json, client, count, daemon, describe, emit_json, project_meant, say, warn
+from atlaso.cli.common import (
+    Json,
+    client,
+    count,
+    daemon,
+    describe,
+    emit_json,
+    project_meant,
+    say,
+    warn,
+)
+from atlaso.cli.declaring import Argument, Option
 from atlaso.client.public import Client
 from atlaso.domain.records import KINDS, Kind, Record, details_of, replacement, writer_of
 from atlaso.domain.render import one_line
@@ -13,12 +22,12 @@ from atlaso.errors import BadInput, NotFound
 
 _SESSION_ID = 8  # characters shown, unless more are needed to tell two apart
 _ABOUT = 70
-_Moment = Annotated[str | None, typer.Option(metavar="DATE", help="An ISO 8601 date or time, inclusive.")]
+_Moment = Annotated[str | None, Option(metavar="DATE", help="An ISO 8601 date or time, inclusive.")]
 
 
 def sessions(
-    limit: Annotated[int, typer.Option("--limit", "-n", help="How many at most.")] = 20,
-    all_projects: Annotated[bool, typer.Option("--all", help="Of every project, not only this one.")] = False,
+    limit: Annotated[int, Option("--limit", "-n", help="How many at most.")] = 20,
+    all_projects: Annotated[bool, Option("--all", help="Of every project, not only this one.")] = False,
     as_json: Json = False,
 ) -> None:
     """List the latest chats with any agent, and what each was about."""
@@ -40,7 +49,7 @@ def sessions(
 
 
 def show(
-    id_: Annotated[str, typer.Argument(metavar="ID", help="A memory's or a session's id, or its beginning.")],
+    id_: Annotated[str, Argument(metavar="ID", help="A memory's or a session's id, or its beginning.")],
     as_json: Json = False,
 ) -> None:
     """Show a memory in full, with its sources and what it replaced; or all of a session."""
@@ -68,21 +77,21 @@ def show(
 
 
 def search(
-    query: Annotated[list[str] | None, typer.Argument(help="Words. Leave them out to list by date.")] = None,
+    query: Annotated[list[str] | None, Argument(help="Words. Leave them out to list by date.")] = None,
     project: Annotated[
-        str | None, typer.Option(metavar="KEY", help="Only this project, by key, name or folder, and personal notes.")
+        str | None, Option(metavar="KEY", help="Only this project, by key, name or folder, and personal notes.")
     ] = None,
-    kind: Annotated[list[str] | None, typer.Option(help=f"{', '.join(KINDS)}. Repeat it for more.")] = None,
-    tag: Annotated[list[str] | None, typer.Option(help="A tag that it must have. Repeat it for more.")] = None,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Only from this session.")] = None,
+    kind: Annotated[list[str] | None, Option(help=f"{', '.join(KINDS)}. Repeat it for more.")] = None,
+    tag: Annotated[list[str] | None, Option(help="A tag that it must have. Repeat it for more.")] = None,
+    session: Annotated[str | None, Option(metavar="ID", help="Only from this session.")] = None,
     since: _Moment = None,
     until: _Moment = None,
     order: Annotated[
         Literal["relevance", "newest", "oldest"] | None,
-        typer.Option(case_sensitive=False, help="Default: relevance, or newest with no words."),
+        Option(case_sensitive=False, help="Default: relevance, or newest with no words."),
     ] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", help="How many at most, up to 100.")] = 20,
-    offset: Annotated[int, typer.Option(help="How many to skip.")] = 0,
+    limit: Annotated[int, Option("--limit", "-n", help="How many at most, up to 100.")] = 20,
+    offset: Annotated[int, Option(help="How many to skip.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Search every project's notes, chats, summaries and actions."""

@@ -4,9 +4,8 @@ import os
 from contextlib import suppress
 from typing import Annotated
 
-import typer
-
 from atlaso.cli.common import DryRun, Json, count, daemon, emit_json, say, settings
+from atlaso.cli.declaring import Option
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput
 
@@ -28,7 +27,7 @@ def stats(as_json: Json = False) -> None:
 
 def cleanup(
     days: Annotated[
-        int | None, typer.Option(help="Keep observations this many days. Default: the observation_days setting.")
+        int | None, Option(help="Keep observations this many days. Default: the observation_days setting.")
     ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,

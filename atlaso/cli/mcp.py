@@ -3,13 +3,12 @@
 import sys
 from typing import Annotated
 
-import typer
-
+from atlaso.cli.declaring import Option
 from atlaso.domain.tools import TOOLS
 from atlaso.install.tools import named
 
 
-def mcp(tool: Annotated[str, typer.Option(help=f"Whose credential to use: {', '.join(TOOLS)}.")]) -> None:
+def mcp(tool: Annotated[str, Option(help=f"Whose credential to use: {', '.join(TOOLS)}.")]) -> None:
     """Serve MCP on stdin and stdout. `atlaso setup` registers this with each tool."""
     from atlaso.mcp.server import McpServer
 

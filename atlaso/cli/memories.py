@@ -3,20 +3,32 @@
 import sys
 from typing import Annotated, Literal, cast
 
-import typer
-
-from atlaso.cli.common import Json, Yes, at_terminal, client, confirm, count, describe, emit_json, queued, say, show
+from atlaso.cli.common import (
+    Aborted,
+    Json,
+    Yes,
+    at_terminal,
+    client,
+    confirm,
+    count,
+    describe,
+    emit_json,
+    queued,
+    say,
+    show,
+)
+from atlaso.cli.declaring import Argument, Option
 from atlaso.domain.records import Kind
 from atlaso.errors import BadInput, NotFound
 from atlaso.system import files
 
-Limit = Annotated[int, typer.Option("--limit", "-n", help="How many at most, up to 100.")]
+Limit = Annotated[int, Option("--limit", "-n", help="How many at most, up to 100.")]
 
 
 def remember(
-    text: Annotated[list[str], typer.Argument(help="What to remember, or - to read it from stdin.")],
-    personal: Annotated[bool, typer.Option("--personal", help="For all projects, not only this one.")] = False,
-    tag: Annotated[list[str] | None, typer.Option(help="A tag. Repeat it for more.")] = None,
+    text: Annotated[list[str], Argument(help="What to remember, or - to read it from stdin.")],
+    personal: Annotated[bool, Option("--personal", help="For all projects, not only this one.")] = False,
+    tag: Annotated[list[str] | None, Option(help="A tag. Repeat it for more.")] = None,
     as_json: Json = False,
 ) -> None:
     """Store a note as it is given."""
@@ -30,7 +42,7 @@ def remember(
 
 
 def recall(
-    query: Annotated[list[str], typer.Argument(help="Words or a question.")], limit: Limit = 5, as_json: Json = False
+    query: Annotated[list[str], Argument(help="Words or a question.")], limit: Limit = 5, as_json: Json = False
 ) -> None:
     """Search this project's notes and your personal ones."""
     show(client().recall(_words(query), limit=limit), as_json, "Nothing found.")
@@ -39,7 +51,7 @@ def recall(
 def recent(
     limit: Limit = 10,
     kind: Annotated[
-        list[str] | None, typer.Option(help="note, rule, episode, summary or observation. Default: note and rule.")
+        list[str] | None, Option(help="note, rule, episode, summary or observation. Default: note and rule.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -49,10 +61,10 @@ def recent(
 
 
 def edit(
-    id_: Annotated[str, typer.Argument(metavar="ID")],
-    text: Annotated[list[str] | None, typer.Argument(help="The new text, or - to read it from stdin.")] = None,
+    id_: Annotated[str, Argument(metavar="ID")],
+    text: Annotated[list[str] | None, Argument(help="The new text, or - to read it from stdin.")] = None,
     scope: Annotated[
-        Literal["personal", "project"] | None, typer.Option(help="Make it personal, or move it to this project.")
+        Literal["personal", "project"] | None, Option(help="Make it personal, or move it to this project.")
     ] = None,
 ) -> None:
     """Correct a memory. Its old text is erased."""
@@ -60,9 +72,9 @@ def edit(
 
 
 def forget(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="All that came from this session.")] = None,
-    project: Annotated[str | None, typer.Option(metavar="KEY", help="All of this project; . is this one.")] = None,
+    ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
+    session: Annotated[str | None, Option(metavar="ID", help="All that came from this session.")] = None,
+    project: Annotated[str | None, Option(metavar="KEY", help="All of this project; . is this one.")] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
@@ -71,7 +83,7 @@ def forget(
     project = memory.project if project == "." else project
     whole = f"the session {session}" if session else project and f"the project {project}"
     if whole and not ids and at_terminal() and not confirm(f"Forget all of {whole}, for good?", yes, default=False):
-        raise typer.Abort
+        raise Aborted
     forgotten = memory.forget(ids or [], session=session, project=project)
     if as_json:
         emit_json(forgotten._asdict())

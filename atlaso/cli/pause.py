@@ -2,18 +2,15 @@
 
 from typing import Annotated
 
-import typer
-
 from atlaso import hosts
 from atlaso.cli.common import project_meant, say, settings
+from atlaso.cli.declaring import Option
 from atlaso.errors import BadInput
 from atlaso.store import pauses
 
 Project = Annotated[
     str | None,
-    typer.Option(
-        "--project", metavar="PROJECT", help="Only this project: its key, its name or its folder, such as `.`."
-    ),
+    Option("--project", metavar="PROJECT", help="Only this project: its key, its name or its folder, such as `.`."),
 ]
 
 

@@ -3,22 +3,26 @@
 import os
 from typing import Annotated
 
-import typer
-
-from atlaso.cli.common import Json, Yes, at_terminal, confirm, count, current_project, daemon, emit_json, say
+from atlaso.cli.common import (
+    Json,
+    Yes,
+    at_terminal,
+    confirm,
+    count,
+    current_project,
+    daemon,
+    emit_json,
+    say,
+)
+from atlaso.cli.declaring import Argument, Group
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput
 
-app = typer.Typer(invoke_without_command=True)
-
-Project = Annotated[str, typer.Argument(help="Its key, its name or its folder.")]
+Project = Annotated[str, Argument(help="Its key, its name or its folder.")]
 
 
-@app.callback()
-def projects(context: typer.Context, as_json: Json = False) -> None:
+def projects(as_json: Json = False) -> None:
     """List the projects that have memories. A star marks the one that you are in."""
-    if context.invoked_subcommand:
-        return
     found = daemon().projects()
     if as_json:
         emit_json(found)
@@ -31,6 +35,9 @@ def projects(context: typer.Context, as_json: Json = False) -> None:
         say("No project has memories yet.")
 
 
+app = Group(alone=projects)
+
+
 @app.command()
 def merge(source: Project, target: Project, yes: Yes = False) -> None:
     """Move one project's memories into another. Its folders belong to that one from then on."""
@@ -41,7 +48,7 @@ def merge(source: Project, target: Project, yes: Yes = False) -> None:
 
 
 @app.command()
-def rename(source: Project, name: Annotated[str, typer.Argument(help="Its new key.")]) -> None:
+def rename(source: Project, name: Annotated[str, Argument(help="Its new key.")]) -> None:
     """Give a project another key."""
     source, name, moved = daemon().rename_project(_whole(source), name)
     say(f"Renamed {source} to {name}, with its {count(moved, 'memory', 'memories')}.")

@@ -3,9 +3,8 @@
 import sys
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from atlaso.cli.common import Json, at_terminal, client, count, describe, emit_json, say, settings
+from atlaso.cli.common import Json, at_terminal, client, count, describe, emit_json, prompt, say, settings
+from atlaso.cli.declaring import Option
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.domain.render import one_line
 
@@ -16,8 +15,8 @@ _CHOICES = ("keep", "mend", "drop", "skip", "quit")
 
 
 def review(
-    new: Annotated[bool, typer.Option("--new", help="Also the notes that you have not looked at yet.")] = False,
-    keep: Annotated[list[str] | None, typer.Option(metavar="ID", help="Keep this note as it is. Repeat it.")] = None,
+    new: Annotated[bool, Option("--new", help="Also the notes that you have not looked at yet.")] = False,
+    keep: Annotated[list[str] | None, Option(metavar="ID", help="Keep this note as it is. Repeat it.")] = None,
     as_json: Json = False,
 ) -> None:
     """Go through the notes that may be outdated, are disputed or are long unused, and keep, mend or drop each."""
@@ -39,7 +38,7 @@ def review(
             break
         if choice == "drop":
             memory.forget([note["id"]])
-        elif choice == "mend" and (text := typer.prompt("New text (empty to skip)", "", show_default=False).strip()):
+        elif choice == "mend" and (text := prompt("New text (empty to skip)", "", show_default=False).strip()):
             memory.edit(note["id"], text=text)
         elif choice == "keep":
             operations.keep([note["id"]])
@@ -56,6 +55,6 @@ def _shown(entry: "Reviewed") -> str:
 
 def _ask() -> str:
     while True:
-        typed = typer.prompt("[k]eep, [m]end, [d]rop for good, [s]kip or [q]uit", "s").strip().lower() or "s"
+        typed = prompt("[k]eep, [m]end, [d]rop for good, [s]kip or [q]uit", "s").strip().lower() or "s"
         if choice := next((choice for choice in _CHOICES if choice.startswith(typed)), None):
             return choice

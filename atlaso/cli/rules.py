@@ -5,24 +5,23 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from atlaso.cli.common import DryRun, Json, client, count, describe, queued, say, show
+from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.client.public import Found
 from atlaso.domain.ids import plain_id
 from atlaso.domain.records import Record, timestamp
 from atlaso.errors import NotFound, Unavailable
 from atlaso.workspace.project import project_root
 
-app = typer.Typer(help="Standing rules, which every session is given at its start.")
+app = Group("Standing rules, which every session is given at its start.")
 _PAGE = 100
-Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
+Ids = Annotated[list[str], Argument(metavar="ID...")]
 
 
 @app.command()
 def add(
-    text: Annotated[list[str], typer.Argument(help="The rule.")],
-    personal: Annotated[bool, typer.Option("--personal", help="For all projects, not only this one.")] = False,
+    text: Annotated[list[str], Argument(help="The rule.")],
+    personal: Annotated[bool, Option("--personal", help="For all projects, not only this one.")] = False,
 ) -> None:
     """Add a rule."""
     began = timestamp(time.time())
@@ -65,10 +64,10 @@ def unpin(ids: Ids) -> None:
 def sync(
     target: Annotated[
         list[str] | None,
-        typer.Option(help="AGENTS.md, CLAUDE.md, .clinerules or cursor. Default: those that the project has."),
+        Option(help="AGENTS.md, CLAUDE.md, .clinerules or cursor. Default: those that the project has."),
     ] = None,
     personal: Annotated[
-        bool, typer.Option("--personal", help="Write your personal rules too, though others may read these files.")
+        bool, Option("--personal", help="Write your personal rules too, though others may read these files.")
     ] = False,
     dry_run: DryRun = False,
 ) -> None:

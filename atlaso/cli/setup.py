@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-
 from atlaso import hosts
 from atlaso.cli import writer_offer
-from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
+from atlaso.cli.common import Aborted, DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
+from atlaso.cli.declaring import Option
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
 from atlaso.install import tools
@@ -23,18 +22,18 @@ from atlaso.system import paths, processes
 def setup(
     tool: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help=f"One of {', '.join(TOOLS)}. Repeat it for more. Default: those found."),
+        Option(metavar="NAME", help=f"One of {', '.join(TOOLS)}. Repeat it for more. Default: those found."),
     ] = None,
-    server: Annotated[str | None, typer.Option(metavar="URL", help="Use a remote brain.")] = None,
-    project: Annotated[Path | None, typer.Option(metavar="DIR", help="Install in this project only.")] = None,
+    server: Annotated[str | None, Option(metavar="URL", help="Use a remote brain.")] = None,
+    project: Annotated[Path | None, Option(metavar="DIR", help="Install in this project only.")] = None,
     cursor_plugin: Annotated[
-        bool | None, typer.Option(help="Give Cursor a plugin bundle, not entries in hooks.json. Default: as before.")
+        bool | None, Option(help="Give Cursor a plugin bundle, not entries in hooks.json. Default: as before.")
     ] = None,
     writer: Annotated[
         Literal["off", "own", "claude", "codex", "llm"] | None,
-        typer.Option(help="Send chats to a model that writes notes: each tool's own, or one for all. Default: ask."),
+        Option(help="Send chats to a model that writes notes: each tool's own, or one for all. Default: ask."),
     ] = None,
-    verify: Annotated[bool, typer.Option("--verify", help="Report each file as ok, drift or missing.")] = False,
+    verify: Annotated[bool, Option("--verify", help="Report each file as ok, drift or missing.")] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
     as_json: Json = False,
@@ -71,9 +70,9 @@ def setup(
 
 def uninstall(
     tool: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this tool. Repeat it for more. Default: all.")
+        list[str] | None, Option(metavar="NAME", help="Only this tool. Repeat it for more. Default: all.")
     ] = None,
-    project: Annotated[Path | None, typer.Option(metavar="DIR", help="Only this project's files.")] = None,
+    project: Annotated[Path | None, Option(metavar="DIR", help="Only this project's files.")] = None,
     dry_run: DryRun = False,
     yes: Yes = False,
     as_json: Json = False,
@@ -164,7 +163,7 @@ def _agreed(plan: Plan, dry_run: bool, yes: bool, as_json: bool) -> bool:
         say("Dry run: nothing was changed.")
         return False
     if plan.pending and at_terminal() and not confirm("Go ahead?", yes):
-        raise typer.Abort
+        raise Aborted
     return True
 
 

@@ -2,19 +2,18 @@
 
 from typing import Annotated
 
-import typer
-
 from atlaso.cli.common import Json, client, count, daemon, emit_json, say
+from atlaso.cli.declaring import Argument, Option
 from atlaso.domain.render import one_line
 from atlaso.errors import BadInput, NotFound
 
-Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...")]
+Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]
 
 
 def share(
     ids: Ids = None,
-    team: Annotated[str | None, typer.Option(help="The team. Needed only if you are in several.")] = None,
-    auto: Annotated[bool, typer.Option("--auto", help="Share this project's future notes.")] = False,
+    team: Annotated[str | None, Option(help="The team. Needed only if you are in several.")] = None,
+    auto: Annotated[bool, Option("--auto", help="Share this project's future notes.")] = False,
 ) -> None:
     """Share notes of a project with a team."""
     _require_one(ids, auto)
@@ -32,8 +31,8 @@ def share(
 
 def unshare(
     ids: Ids = None,
-    team: Annotated[str | None, typer.Option(help="The team. Default: all of yours.")] = None,
-    auto: Annotated[bool, typer.Option("--auto", help="Stop sharing this project's future notes.")] = False,
+    team: Annotated[str | None, Option(help="The team. Default: all of yours.")] = None,
+    auto: Annotated[bool, Option("--auto", help="Stop sharing this project's future notes.")] = False,
 ) -> None:
     """Take notes back from a team. A maintainer can take out anyone's. The author keeps their own."""
     _require_one(ids, auto)
@@ -47,8 +46,8 @@ def unshare(
 
 
 def hide(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...")],
-    undo: Annotated[bool, typer.Option("--undo", help="Show them again. The Team page lists hidden notes.")] = False,
+    ids: Annotated[list[str], Argument(metavar="ID...")],
+    undo: Annotated[bool, Option("--undo", help="Show them again. The Team page lists hidden notes.")] = False,
 ) -> None:
     """Keep a team's notes from your own agents. The rest of the team still gets them."""
     _report(daemon().hide(ids, not undo), "Showing" if undo else "Hid", "no note of your teams has the id")

@@ -5,10 +5,9 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-
 from atlaso.cli import importing
 from atlaso.cli.common import DryRun, project_meant, say, settings
+from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput
 from atlaso.system import files
 from atlaso.transfer import documents, exports
@@ -17,15 +16,13 @@ from atlaso.workspace.project import repository_of
 
 
 def export(
-    file: Annotated[Path | None, typer.Argument(help="Default: stdout.")] = None,
+    file: Annotated[Path | None, Argument(help="Default: stdout.")] = None,
     format_: Annotated[
         Literal["jsonl", "markdown"] | None,
-        typer.Option("--format", help="Default: markdown for a .md file, else jsonl."),
+        Option("--format", help="Default: markdown for a .md file, else jsonl."),
     ] = None,
-    project: Annotated[
-        str | None, typer.Option(metavar="KEY", help="Only this project: `.`, a folder, or a key.")
-    ] = None,
-    personal: Annotated[bool, typer.Option("--personal", help="With --project: your personal notes too.")] = False,
+    project: Annotated[str | None, Option(metavar="KEY", help="Only this project: `.`, a folder, or a key.")] = None,
+    personal: Annotated[bool, Option("--personal", help="With --project: your personal notes too.")] = False,
 ) -> None:
     """Write out every memory, of every project and bank, or one project's."""
     if personal and project is None:
@@ -56,24 +53,22 @@ def export(
 def import_(
     file: Annotated[
         Path | None,
-        typer.Argument(
+        Argument(
             help="Markdown, a claude-mem database, JSON Lines, or - for those on stdin. With --from git, a folder."
         ),
     ] = None,
     source: Annotated[
         str | None,
-        typer.Option(
+        Option(
             "--from", metavar="SOURCE", help="git, claude-mem, or a tool, for its earlier chats and its own memory."
         ),
     ] = None,
     personal: Annotated[
         bool | None,
-        typer.Option("--personal/--this-project", help="For text with no scope. Default: the repository you are in."),
+        Option("--personal/--this-project", help="For text with no scope. Default: the repository you are in."),
     ] = None,
-    skip_personal: Annotated[bool, typer.Option("--skip-personal", help="Leave personal notes out.")] = False,
-    follow: Annotated[
-        bool, typer.Option("--follow/--no-follow", help="With --from git: take later commits too.")
-    ] = True,
+    skip_personal: Annotated[bool, Option("--skip-personal", help="Leave personal notes out.")] = False,
+    follow: Annotated[bool, Option("--follow/--no-follow", help="With --from git: take later commits too.")] = True,
     dry_run: DryRun = False,
 ) -> None:
     """Bring memories in. Repeating it adds no duplicates, and what you forgot stays forgotten."""

@@ -2,15 +2,14 @@
 
 from typing import Annotated, Any
 
-import typer
-
 from atlaso.cli.common import Json, daemon, emit_json, say
+from atlaso.cli.declaring import Option
 from atlaso.domain.render import one_line
 from atlaso.store.journal import KEPT_INJECTIONS
 
 
 def why(
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=KEPT_INJECTIONS, help="How many.")] = 3,
+    limit: Annotated[int, Option("--limit", "-n", min=1, max=KEPT_INJECTIONS, help="How many.")] = 3,
     as_json: Json = False,
 ) -> None:
     """Show the notes that agents were last given, their scores, and what was held back."""

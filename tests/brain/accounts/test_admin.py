@@ -9,13 +9,15 @@ from typer.testing import CliRunner
 
 from atlaso.brain.accounts import users
 from atlaso.brain.db.schema import metadata
-from atlaso.cli import admin as commands
+from atlaso.cli import parser
 from atlaso.errors import BadInput, NotFound
 from tests.support.signin import PASSWORD, ask_for_code, poll, verdict
 
 
 def run(url, *arguments, stdin=b""):
-    done = CliRunner().invoke(commands.app, [*arguments, "--database", url], input=stdin, catch_exceptions=False)
+    done = CliRunner().invoke(
+        parser.build("admin"), ["admin", *arguments, "--database", url], input=stdin, catch_exceptions=False
+    )
     assert done.exit_code == 0, done.output
     return done.stdout
 
