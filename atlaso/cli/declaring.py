@@ -24,7 +24,7 @@ class Group:
     """Commands under one name. `alone` runs if none of them is named."""
 
     def __init__(self, help: str | None = None, alone: Function | None = None) -> None:
-        self.help, self.alone = help, alone
+        self.help, self.alone = help or alone.__doc__, alone
         self.commands: dict[str, Function] = {}
 
     def command(self, name: str = "") -> Callable[[_Command], _Command]:

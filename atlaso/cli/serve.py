@@ -67,14 +67,17 @@ def serve(
     if not parsers.is_loopback(host) and not config.public_url:
         warn("other machines sign in only over https; put a TLS proxy in front, and give its address as --public-url")
 
-    from atlaso.brain.db.database import open_database
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start one for each core, and we use none
+    from atlaso.brain.db.database import database_url, open_database
     from atlaso.brain.refusal import listen
-    from atlaso.brain.run import server
+    from atlaso.brain.run import migrating, server
 
     server.log_to_stderr()
     models_folder = os.path.join(settings().folder, "models")
-    with listen(host, port) as listener, closing(open_database(database)) as opened:
-        server.run(listener, opened, config, models_folder, settings().embedding_model, proxies)
+    with listen(host, port) as listener:
+        migrating.migrate(database_url(database))
+        with closing(open_database(database)) as opened:
+            server.run(listener, opened, config, models_folder, settings().embedding_model, proxies)
 
 
 def _origin(typed: str) -> str:

@@ -122,14 +122,23 @@ def spawn_module(module: str, arguments: list[str], env: dict[str, str], inherit
     return child.pid
 
 
-def return_freed_memory() -> None:
+def use_one_heap() -> None:
     """glibc keeps a heap for each thread, and the large blocks that loading a model frees. Other systems do neither."""
+    _call_glibc("mallopt", -8, 1)  # M_ARENA_MAX
+    _call_glibc("mallopt", -3, 500_000)  # M_MMAP_THRESHOLD
+    _call_glibc("mallopt", -1, 4_000_000)  # M_TRIM_THRESHOLD, or each embedding would fault its pages in again
+
+
+def return_freed_memory() -> None:
+    """glibc gives back by itself only what is free at the end of its heap."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *numbers: int) -> None:
     import ctypes
 
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(-8, 1)  # M_ARENA_MAX
-        mallopt(-3, 500_000)  # M_MMAP_THRESHOLD
-        mallopt(-1, 4_000_000)  # M_TRIM_THRESHOLD, or each embedding would give its pages back and fault them in again
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*numbers)
 
 
 def _wait_for_lock(folder: str, name: str, seconds: float) -> int | None:

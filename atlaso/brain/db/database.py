@@ -71,11 +71,16 @@ class Database:
             if self.before_commit:
                 self.before_commit(conn)
 
-    def migrate(self) -> None:
-        """Bring the schema up to date, all or nothing. A database from a newer release is refused untouched."""
+    def is_current(self) -> bool:
+        """A database from a newer release is refused untouched."""
         with self.read() as conn:
-            current = migrations.is_current(conn, self.name)
-            if not self.is_postgres:
+            return migrations.is_current(conn, self.name)
+
+    def migrate(self) -> None:
+        """Bring the schema up to date, all or nothing."""
+        current = self.is_current()
+        if not self.is_postgres:
+            with self.read() as conn:
                 conn.exec_driver_sql("PRAGMA journal_mode = WAL")
         if not current:
             with self.write() as conn:

@@ -100,13 +100,8 @@ memories = Table(
     Index("memories_by_time", "user_id", "stated_at", "pk", "bank"),
     Index("memories_by_place", "user_id", "project", "kind", "stated_at", "pk", "bank"),
     Index("memories_by_session", "user_id", "session", "stated_at"),
-    Index(
-        "memories_by_successor",
-        "user_id",
-        "replaced_by",
-        sqlite_where=text("replaced_by IS NOT NULL"),
-        postgresql_where=text("replaced_by IS NOT NULL"),
-    ),
+    # Partial in PostgreSQL too, but saying so here would load that dialect into every brain.
+    Index("memories_by_successor", "user_id", "replaced_by", sqlite_where=text("replaced_by IS NOT NULL")),
     sqlite_autoincrement=True,
 )
 

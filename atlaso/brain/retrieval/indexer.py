@@ -46,7 +46,7 @@ _FINISH = update(entries).where(_AMONG, _BEHIND).values(generation=bindparam("cu
 class Indexer:
     def __init__(self, database: Database, index: Index, models_folder: Folder, model_name: str) -> None:
         self._database, self._index, self._models_folder = database, index, models_folder
-        processes.return_freed_memory()
+        processes.use_one_heap()
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="atlaso-indexer", daemon=True)
         self._pool = ThreadPoolExecutor(THREADS, "atlaso-embedding")
@@ -150,6 +150,7 @@ class Indexer:
         except Exception as error:  # onnxruntime and tokenizers raise no narrower class
             log.warning("the model %s does not load (%s); `atlaso setup` fetches it again", name, error)
             encoder = None
+        processes.return_freed_memory()
         if encoder:
             self._adopt(encoder)
         with self._changed:
