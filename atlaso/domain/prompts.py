@@ -75,7 +75,7 @@ def holds_most_of(note: str, episode: Record) -> bool:
     return len(key_words(episodes.searchable(episode)) - key_words(note)) <= _FEW
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=512)
 def key_words(text: str) -> frozenset[str]:
     """Cut short, which does for a stemmer in any language."""
     return frozenset(word[:5] for word in terms.query_terms(text))

@@ -5,12 +5,14 @@ import json
 import math
 import os
 import re
+import threading
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from atlaso.brain.retrieval.embedding import token_table
 from atlaso.brain.retrieval.embedding.download import ModelFiles
 from atlaso.brain.retrieval.index.protocol import Vectors, cosines, dots
 from atlaso.brain.retrieval.language.topics import lines
@@ -21,6 +23,7 @@ SIDE_TOKENS = 96  # of each side of an episode, from its two ends
 FULL_SIDE = 80  # characters; a shorter side, such as "Done.", counts for less
 PASSAGE_CHARS = 500
 MOST_PASSAGES = 8
+AT_ONCE = (os.cpu_count() or 1) + 1  # more runs would be no faster, and the runtime keeps the memory of each
 
 COMMON_PART = 0.15  # the length that is left of what all vectors share, so that cosines mean the same for any model
 
@@ -48,9 +51,13 @@ class Encoder:
         set_max_threads(1)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool, so nothing spins between calls
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # both grow with each new text length
+        options.enable_mem_pattern = options.enable_mem_reuse = False  # either keeps buffers longer than needed
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(str(files.weights), options, providers=["CPUExecutionProvider"])
+        self._table: token_table.TokenTable | None
+        model, self._table = token_table.split(files.weights) or (str(files.weights), None)
+        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        model = self._session._model_bytes = b""  # it keeps them, in case it must fall back from a GPU
+        self._running = threading.Semaphore(AT_ONCE)
         self._inputs = {given.name for given in self._session.get_inputs()}
         self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
         pooling = json.loads(files.pooling.read_text("utf-8-sig")) if files.pooling.exists() else {}
@@ -127,9 +134,12 @@ class Encoder:
         ids = self._tokenizer.encode(text, padding=None, truncation=None).ids
         if len(ids) > tokens:  # a pasted log or traceback has its point at either end
             ids = ids[: tokens // 2] + ids[-tokens // 2 :]
-        rows = np.array([[ids], [[1] * len(ids)], [[0] * len(ids)]], np.int64)
+        rows = np.array([[range(len(ids)) if self._table else ids], [[1] * len(ids)], [[0] * len(ids)]], np.int64)
         feed = dict(zip(("input_ids", "attention_mask", "token_type_ids"), rows, strict=True))
-        output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        if self._table:
+            feed[self._table.name] = self._table.rows(ids)
+        with self._running:
+            output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
         vector = output if output.ndim == 1 else output[0] if self._first_token_only else np.add.reduce(output)
         unit: NDArray[np.float32] = vector / _length(vector)
         return unit
