@@ -112,7 +112,8 @@ class Server:
             return ipc.DONE + json.dumps(self._run_operation(env, payload)).encode()
         runtime = self._runtime
         waits_until = float(env.pop(ipc.WAITS_UNTIL, 0))
-        call = Call(words[0], " ".join(words[1:]), env, payload, cache(lambda: _keep_waiting(link, waits_until)))
+        is_heard = cache(lambda: _keep_waiting(link, waits_until))
+        call = Call(words[0], " ".join(words[1:]), env, payload, is_heard, runtime.brains.expect_prompt)
         outcome = handle(call, runtime.store, runtime.hook_recall)
         if outcome.active:
             runtime.brains.follow(env, replace=False)

@@ -56,6 +56,7 @@ class Injector:
     ) -> None:
         self._store, self._account, self._settings, self._brain = store, account, settings, brain
         self._is_heard = is_heard
+        self._advised: str | None = None
         self.given: list[Record] = []
 
     def context(self, session: Session, event: Event) -> str:
@@ -64,10 +65,11 @@ class Injector:
             case "start":
                 return self._give(session, event, self._briefing(session, given), None)
             case "prompt" if event.prompt:
-                answer = self._ask(session, event.prompt, given)
                 outdated = [] if event.agent else self._store.sessions.outdated(session)
                 records = [record for record in self._corrections(session, outdated) if record["id"] not in given]
-                records += [*self._handoff_if_asked(session, event.prompt), *answer.records]
+                records += self._handoff_if_asked(session, event.prompt)
+                self._advice_for(event)  # now, while the model is still busy with the prompt
+                records += (answer := self._ask(session, event.prompt, given)).records
                 records += [record for record in self._at_need(session, event) if record["id"] not in given]
                 return self._give(session, event, answer._replace(records=records), event.prompt, outdated)
             case "subagent":
@@ -224,11 +226,16 @@ class Injector:
 
     def _advice(self, session: Session, event: Event, *, alone: bool) -> str:
         """When to write a note. With no notes to go with, each kind of advice comes once in a context."""
-        advice = advice_for(event, self._settings, in_daemon=self._brain is not None)
+        advice = self._advice_for(event)
         with suppress(StorageError):
             if advice and self._is_heard() and not self._store.sessions.first_time(session, [event.kind]) and alone:
                 return ""
         return advice
+
+    def _advice_for(self, event: Event) -> str:
+        if self._advised is None:
+            self._advised = advice_for(event, self._settings, in_daemon=self._brain is not None)
+        return self._advised
 
     def _mark_given(self, session: Session, event: Event, records: list[Record]) -> list[Record]:
         """Returns those that are new to the context. A summary is new again once it has changed."""

@@ -33,6 +33,8 @@ class Call(NamedTuple):
     payload: dict[str, Any]
     # Asked just before a note or notice is marked as given. False if the hook has given up on this call.
     is_heard: Callable[[], bool] = lambda: True
+    # Told of the scrubbed prompt, well before the brain is asked about it.
+    expect_prompt: Callable[[Account, str, Settings], None] = lambda *_: None
 
 
 class Outcome(NamedTuple):
@@ -57,7 +59,7 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
         session=valid_unicode(event.session)[:MAX_NAME], turn=valid_unicode(event.turn or "") or None
     )
     shows_notice = host.shows_notice(event_name)
-    hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, shows_notice, call.is_heard)
+    hook = _Hook(event, Settings(call.env, event.tool, store.folder), store, shows_notice, call)
     try:
         hook.run(f"{call.tool} {call.event_name}", brain)
     except Busy:
@@ -77,11 +79,9 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
 
 
 class _Hook:
-    def __init__(
-        self, event: Event, settings: Settings, store: Store, shows_notice: bool, is_heard: Callable[[], bool]
-    ) -> None:
+    def __init__(self, event: Event, settings: Settings, store: Store, shows_notice: bool, call: Call) -> None:
         self.event, self.settings, self.store, self.shows_notice = event, settings, store, shows_notice
-        self.is_heard = is_heard
+        self.is_heard, self._expect_prompt = call.is_heard, call.expect_prompt
         self.context = self.test_word = ""
         self.notices: list[str] = []
         self.activity: list[str] = []
@@ -93,6 +93,10 @@ class _Hook:
         if settings.privacy_fault and not settings.disabled:
             self._tell_once(settings.privacy_fault, every=0 if event.kind == "start" else 86_400)
         account = None if settings.disabled or settings.privacy_fault else self._account()
+        prompt = clean(event.prompt, MAX_TURN_TEXT, settings.scrub_patterns) if account else ""
+        recalls = settings.auto_recall and event.delivery != "none"
+        if account and recalls and event.kind == "prompt":
+            self._expect_prompt(account, prompt, settings)
         place = self._place() if account else None
         if not account or not place:
             store.sessions.keep_off_the_record(event.tool, event.session)
@@ -103,7 +107,6 @@ class _Hook:
         self.active, began = True, time.time()
         event = self.event = subagents.with_parent(store, account.key, filing.view, event)
         injector = Injector(store, account, settings, brain, self.is_heard)
-        prompt = clean(event.prompt, MAX_TURN_TEXT, filing.patterns)
         reply = clean(event.reply, MAX_TURN_TEXT, filing.patterns)
         with store.db.transaction():
             store.journal.stamp(f"seen:{event.tool}")
@@ -119,7 +122,7 @@ class _Hook:
                 record.record(store, session, event._replace(prompt=prompt, reply=reply))
             else:
                 store.sessions.keep_off_the_record(event.tool, event.session)
-        if settings.auto_recall and event.delivery != "none":
+        if recalls:
             try:
                 self.context = injector.context(session, event._replace(prompt=session.echoes.hide(prompt)))
             except ToolRevoked as verdict:

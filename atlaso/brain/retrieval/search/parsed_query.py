@@ -1,6 +1,7 @@
 """A text, prepared for looking things up by."""
 
 import re
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from atlaso.brain.retrieval.embedding.encoder import Encoder
@@ -52,6 +53,25 @@ def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
     return ParsedQuery(
         text, weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable
     )
+
+
+class HeadStart:
+    """Prepares a text that is about to be asked for, on another core, while its request is still on the way."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "atlaso-head-start")
+        self._begun: dict[tuple[str, Encoder | None, Effort], Future[ParsedQuery]] = {}
+
+    def begin(self, text: str, encoder: Encoder | None, effort: Effort) -> None:
+        if all(work.done() for work in list(self._begun.values())):  # in a burst of prompts, no core is free
+            self._begun = {(text, encoder, effort): self._thread.submit(prepare, text, encoder, effort)}
+
+    def prepare(self, text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
+        work = self._begun.pop((text, encoder, effort), None)
+        return work.result() if work else prepare(text, encoder, effort)
+
+    def close(self) -> None:
+        self._thread.shutdown()
 
 
 def _without_noise(text: str) -> str:

@@ -1,6 +1,6 @@
 """One search, from the query to the ranked records."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from itertools import chain, count
@@ -20,9 +20,9 @@ from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search import candidates, for_prompt, ranking
 from atlaso.brain.retrieval.search.evidence import Evidence, Load, SearchSpace
-from atlaso.brain.retrieval.search.parsed_query import ParsedQuery, prepare
+from atlaso.brain.retrieval.search.parsed_query import HeadStart, ParsedQuery, prepare
 from atlaso.brain.retrieval.search.periods import named_period
-from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query
+from atlaso.brain.retrieval.search.query import EFFORTS, Budget, Effort, Hit, Query
 from atlaso.domain import prompts
 from atlaso.domain.records import MAX_QUERY
 from atlaso.domain.selection import Selection
@@ -66,25 +66,43 @@ def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str
     return (hits if len(hits) >= query.limit else hits + layers.ranked("history"))[: query.limit]
 
 
-def select_for_prompt(
-    conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query, load: Load
-) -> Selection:
-    if prompts.is_go_ahead(query.text):
-        return Selection([], [], [])
-    layers = _Layers(conn, index, encoder, user_id, query)
-    if not (
-        found := [each for layer in ("notes", "commits", "episodes") if (each := layers.evidence(layer, load=load))]
-    ):
-        return Selection([], [], [])
-    encoder, vectors = layers.encoder, layers.parsed.vectors
-    generic = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
-    return for_prompt.choose(conn, layers.shown, found, layers.query, generic)
+class PromptSearch:
+    """The search that a user waits for, and so the one that works ahead and keeps what it has read."""
+
+    def __init__(self, index: Index) -> None:
+        self._index, self._head_start, self._recent = index, HeadStart(), candidates.RecentCandidates()
+
+    def expect(self, encoder: Encoder, text: str, budget: Budget) -> None:
+        if len(text) <= MAX_QUERY and not prompts.is_go_ahead(text):
+            self._head_start.begin(text, encoder, EFFORTS[budget])
+
+    def select(self, conn: Connection, encoder: Encoder | None, user_id: str, query: Query) -> Selection:
+        if prompts.is_go_ahead(query.text):
+            return Selection([], [], [])
+        layers = _Layers(conn, self._index, encoder, user_id, query, self._head_start.prepare)
+        searched = (layers.evidence(layer, load=self._recent.load) for layer in ("notes", "commits", "episodes"))
+        if not (found := list(filter(None, searched))):
+            return Selection([], [], [])
+        encoder, vectors = layers.encoder, layers.parsed.vectors
+        generic = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
+        return for_prompt.choose(conn, layers.shown, found, layers.query, generic)
+
+    def close(self) -> None:
+        self._head_start.close()
 
 
 class _Layers:
     """The notes, the episodes and the rest that one query can see. Each is searched by itself."""
 
-    def __init__(self, conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> None:
+    def __init__(
+        self,
+        conn: Connection,
+        index: Index,
+        encoder: Encoder | None,
+        user_id: str,
+        query: Query,
+        prepare: Callable[[str, Encoder | None, Effort], ParsedQuery] = prepare,
+    ) -> None:
         if len(query.text) > MAX_QUERY:
             query = query._replace(text=f"{query.text[: MAX_QUERY // 2]}\n{query.text[-MAX_QUERY // 2 :]}")
         self._conn, self._index, self.query = conn, index, query
