@@ -30,6 +30,7 @@ class Connection:
         self._shared = SharedCredential(settings.folder, vault)
         self.capabilities: frozenset[str] | None = None  # the brain's, once it has named them
         self._rejected: dict[str, str] = {}  # a tool's dead token, until it can be dropped under the lock
+        self._at_hand: dict[str | None, str | None] = {}
         self._mint_after: dict[str, float] = {}
 
     def api(
@@ -63,8 +64,8 @@ class Connection:
         self._token(tool, no_wait=False)
 
     def is_prepared(self, tool: str) -> bool:
-        token = self._vault.at_hand(self._credential(tool).fields(self.account))
-        return bool(token) and token != self._rejected.get(tool)
+        """Whether its last `no_wait` call found its own token at hand, and the brain has not rejected that."""
+        return self._at_hand.get(tool) not in (None, self._rejected.get(tool))
 
     def allow_minting(self) -> None:
         self._mint_after.clear()
@@ -81,7 +82,8 @@ class Connection:
         if tool and fingerprint_in(own) == fingerprint(self._rejected.get(tool, "")):
             own = None
         if no_wait:
-            if token := self._vault.at_hand(own):
+            token = self._at_hand[tool] = self._vault.at_hand(own)
+            if token:
                 return token, True
             if token := self._vault.at_hand(fields):
                 return token, False

@@ -21,16 +21,21 @@ class HookRecall:
             self._uploader.note_hook(question.session.tool, prepared=False)
             return None
         seconds = question.settings.recall_timeout_ms / 1000
-        asking = self._pool.submit(ask, connection, question, seconds)
         try:
-            return asking.result(seconds)
+            if question.account.embedded:  # whose transport keeps the deadline by itself
+                return ask(connection, question, seconds)
+            # Longer than the hook waits: a slow handshake that ends leaves a warm connection for the next one.
+            asking = self._pool.submit(ask, connection, question, seconds + 2)
+            try:
+                return asking.result(seconds)
+            finally:
+                asking.cancel()
         except TokenNotAtHand:
             return None
         except ToolRevoked:
             self._uploader.loop.wake()  # to learn since when, and of any other tool
             raise
         except (AtlasoError, TimeoutError) as trouble:
-            asking.cancel()
             self._uploader.note_trouble(trouble.retry_after if isinstance(trouble, Unavailable) else 0)
             return None
         finally:
@@ -41,8 +46,7 @@ class HookRecall:
 def ask(connection: Connection, question: Question, seconds: float) -> Answer:
     session, settings = question.session, question.settings
     project, max_tokens = session.settings.project, settings.recall_max_tokens
-    # Longer than the hook waits: a slow handshake that ends leaves a warm connection for the next one.
-    brain = connection.api(session.tool, bank=session.settings.bank, timeout=seconds + 2, no_wait=True)
+    brain = connection.api(session.tool, bank=session.settings.bank, timeout=seconds, no_wait=True)
     if question.prompt is None:
         return Answer(brain.briefing(project, session.situation, max_tokens))
     records, held_back = brain.recall(

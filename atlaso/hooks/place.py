@@ -10,8 +10,7 @@ from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.projects import Folder
 from atlaso.store.sessions import CaptureSettings
-from atlaso.workspace.git import repository_at
-from atlaso.workspace.project import package_of, project_root
+from atlaso.workspace.project import Site, package_of, site_of
 
 _MOST_ROOTS = 5  # whose notes are given
 
@@ -25,8 +24,8 @@ def place_of(event: Event, settings: Settings, store: Store) -> ChatPlace | None
     """None if all that the chat works on is paused."""
     projects, paused = store.projects, pauses.read(store.folder)
     began = projects.root_of_chat(event.tool, event.session, event.workspace)
-    found = [folder for folder in map(projects.of_folder, dict.fromkeys([began, *event.roots])) if folder]
-    folders = found or [Folder("", NO_PROJECT)]
+    sites = list(filter(None, map(site_of, dict.fromkeys([began, *event.roots]))))
+    folders = list(map(projects.of_site, sites)) or [Folder("", NO_PROJECT)]
     if settings.project:
         folders = [Folder(folders[0].root, projects.of_key(valid_unicode(settings.project)))]
     if not (open_to_us := [folder for folder in folders if not paused.cover(folder.project)]):
@@ -37,19 +36,19 @@ def place_of(event: Event, settings: Settings, store: Store) -> ChatPlace | None
     root, project = open_to_us[0]
     others = tuple(dict.fromkeys(f.project for f in open_to_us if f.project != project))[: _MOST_ROOTS - 1]
     filing = CaptureSettings.of(settings, event.tool, project, event.session, "", "")._replace(other_projects=others)
-    return ChatPlace(
-        placed(filing, began if began and root == folders[0].root else root) if root else filing, touches_a_pause
-    )
+    if root:
+        site = next(site for site in sites if site.root == root)
+        filing = placed(filing, site, began if began and root == folders[0].root else root)
+    return ChatPlace(filing, touches_a_pause)
 
 
-def placed(filing: CaptureSettings, workspace: str) -> CaptureSettings:
+def placed(filing: CaptureSettings, site: Site, workspace: str) -> CaptureSettings:
     """With the root, the branch and the package of that folder."""
-    root = project_root(workspace)
-    repository = repository_at(root)
+    root, repository, _ = site
     branch = repository.branch() if repository else None
     return filing._replace(
         root=root,
         branch=valid_unicode(branch or ""),
         on_side_branch=bool(repository and branch and repository.is_side_branch(branch)),
-        package=valid_unicode(package_of(root, os.path.realpath(workspace)) or ""),
+        package="" if workspace == root else valid_unicode(package_of(root, os.path.realpath(workspace)) or ""),
     )

@@ -17,7 +17,7 @@ from atlaso.store import pauses
 from atlaso.store.database import DeviceDatabase
 from atlaso.workspace.branches import Branch
 from atlaso.workspace.git import Repository, repository_at
-from atlaso.workspace.project import project_key, project_root, remote_key
+from atlaso.workspace.project import Site, project_key, remote_key, site_of
 
 _KEPT_CHAT_DAYS = 365
 _MOST_FOLDERS = 500
@@ -39,14 +39,14 @@ class Projects:
 
     def of_folder(self, workspace: str | None, remote: str | None = None) -> Folder | None:
         """Notes a folder that is new, or whose key has changed. `remote` helps if the folder is gone."""
-        if not (key := project_key(workspace)) or not workspace:
-            return None
-        if not os.path.isabs(workspace):
+        return self.of_site(site, remote) if (site := site_of(workspace)) else None
+
+    def of_site(self, site: Site, remote: str | None = None) -> Folder:
+        root, repository, key = site
+        if not root:
             return Folder("", self.of_key(key))
-        root = project_root(workspace)
         if not os.path.isdir(root) or root != valid_unicode(root):
             return Folder(root, self._of_removed(valid_unicode(root), remote) or self.of_key(valid_unicode(key)))
-        repository = repository_at(root)
         clone = repository.identity() if repository else ""
         known = self._db.row("SELECT * FROM folders WHERE root = ?", root)
         if known and (known["own_key"], known["clone"]) == (key, clone):

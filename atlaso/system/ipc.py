@@ -31,7 +31,7 @@ ANSWERING = b"4"  # may precede the status, for a caller that gave WAITS_UNTIL: 
 WAITS_UNTIL = "ATLASO_WAITS_UNTIL"  # among a hook's variables: when it gives up, by the monotonic clock
 STDIN = 0
 _SESSION_VARIABLES = ("ATLASO_", "DBUS_SESSION_BUS_ADDRESS=", "CI=", "HOME=", "USERPROFILE=")
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16  # a larger buffer would be mapped and unmapped for each read
 
 connect, daemon_pid, exit_now = native.connect, native.daemon_pid, os._exit  # type: ignore[attr-defined, unused-ignore]
 
@@ -67,7 +67,7 @@ def read_header(link: _socket.socket) -> tuple[str, list[str], dict[str, str]]:
 def read_reply(link: _socket.socket) -> bytes:
     parts = []
     try:
-        while part := link.recv(1 << 16):
+        while part := link.recv(_CHUNK):
             parts.append(part)
     except ConnectionResetError:  # the daemon answered without reading all that was sent
         pass

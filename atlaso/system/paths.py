@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
+from functools import cache
 
 
 def home(env: Mapping[str, str]) -> str:
@@ -85,7 +86,10 @@ def documents(env: Mapping[str, str]) -> str:
 def shared_folders() -> list[str]:
     """Those that hold many unrelated things: the home folder, the temporary one and the root."""
     temporary = os.environ.get("TEMP", "/") if sys.platform == "win32" else "/tmp"
-    return [real(folder) for folder in (os.path.expanduser("~"), temporary, "/")]
+    return [_real_once(folder) for folder in (os.path.expanduser("~"), temporary, "/")]
+
+
+_real_once = cache(real)
 
 
 def as_in_wsl(path: str) -> str:

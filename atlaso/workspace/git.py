@@ -102,14 +102,16 @@ class Repository(NamedTuple):
 def repository_at(root: str) -> Repository | None:
     """A worktree or submodule has a `.git` file that points to its folder."""
     folder = os.path.join(root, ".git")
-    if (pointer := read_text(folder)).startswith("gitdir:"):
-        folder = os.path.join(root, pointer.removeprefix("gitdir:").strip())
-    elif not os.path.isdir(folder) and os.path.isfile(os.path.join(root, "HEAD")):
-        folder = root  # a bare repository
     if not os.path.isdir(folder):
-        return None
-    common = os.path.join(folder, read_text(os.path.join(folder, "commondir")).strip())
-    return Repository(root, os.path.realpath(folder), os.path.realpath(common))
+        if (pointer := read_text(folder)).startswith("gitdir:"):
+            folder = os.path.join(root, pointer.removeprefix("gitdir:").strip())
+        elif os.path.isfile(os.path.join(root, "HEAD")):
+            folder = root  # a bare repository
+        if not os.path.isdir(folder):
+            return None
+    folder = os.path.realpath(folder)
+    common = read_text(os.path.join(folder, "commondir")).strip()
+    return Repository(root, folder, os.path.realpath(os.path.join(folder, common)) if common else folder)
 
 
 def read_text(path: str, limit: int = _MAX_BYTES) -> str:
@@ -118,7 +120,11 @@ def read_text(path: str, limit: int = _MAX_BYTES) -> str:
         return ""
     try:
         with open(path, "rb") as file:
-            return file.read(limit).decode("utf-8-sig", "surrogateescape").replace("\0", "")
+            return (
+                file.read(min(limit, os.fstat(file.fileno()).st_size))
+                .decode("utf-8-sig", "surrogateescape")
+                .replace("\0", "")
+            )
     except OSError:
         return ""
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import NamedTuple
 
 from atlaso.system import paths
 from atlaso.workspace.git import Repository, repository_at
@@ -14,17 +15,29 @@ _MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml
 _MAX_CLONE_HOPS = 8
 
 
-def project_key(workspace: str | None) -> str | None:
-    """The git remote in normal form, else the root's name and a hash of its path. None without an absolute path."""
+class Site(NamedTuple):
+    """What a folder's surroundings say of it, read once."""
+
+    root: str  # empty for another system's path
+    repository: Repository | None
+    key: str
+
+
+def site_of(workspace: str | None) -> Site | None:
+    """None without an absolute path."""
     if not workspace or "\0" in workspace:
         return None
     if os.path.isabs(workspace):
-        key = _key_of(project_root(workspace), _MAX_CLONE_HOPS)
-    elif workspace[1:3] in (":\\", ":/"):  # from a Windows host, seen under WSL or in an imported transcript
-        key = _local_key(workspace.replace("\\", "/").rstrip("/").lower())
-    else:
-        return None
-    return _shortened(key)
+        repository = repository_at(root := project_root(workspace))
+        return Site(root, repository, _shortened(_key_of(root, repository, _MAX_CLONE_HOPS)))
+    if workspace[1:3] in (":\\", ":/"):  # from a Windows host, seen under WSL or in an imported transcript
+        return Site("", None, _shortened(_local_key(workspace.replace("\\", "/").rstrip("/").lower())))
+    return None
+
+
+def project_key(workspace: str | None) -> str | None:
+    """The git remote in normal form, else the root's name and a hash of its path."""
+    return site.key if (site := site_of(workspace)) else None
 
 
 def project_root(folder: str) -> str:
@@ -70,8 +83,8 @@ def _holds(folder: str, names: tuple[str, ...]) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in names)
 
 
-def _key_of(root: str, hops: int) -> str:
-    if not (repository := repository_at(root)):
+def _key_of(root: str, repository: Repository | None, hops: int) -> str:
+    if not repository:
         return _local_key(root)
     urls = repository.remote_urls()
     if not urls or not hops:
@@ -80,7 +93,8 @@ def _key_of(root: str, hops: int) -> str:
         return key
     # A clone of a folder on this machine is that folder's project.
     source = paths.real(os.path.join(repository.main_root, os.path.expanduser(urls[0].removeprefix("file://"))))
-    return _key_of(os.path.dirname(source) if os.path.basename(source) == ".git" else source, hops - 1)
+    source = os.path.dirname(source) if os.path.basename(source) == ".git" else source
+    return _key_of(source, repository_at(source), hops - 1)
 
 
 def _shortened(key: str) -> str:

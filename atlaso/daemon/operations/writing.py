@@ -36,6 +36,7 @@ from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import parsers
 from atlaso.store import forgetting, revocations
 from atlaso.store.sessions import CaptureSettings
+from atlaso.workspace.project import site_of
 
 Fields = dict[str, Any]
 _MOST_RULES = 1_000
@@ -77,8 +78,8 @@ def remember(
     )
     item = cast(Item, {**item, **_details(request, details)})
     item["writer"] = "agent" if request.tool and not rule else "user"
-    if item["writer"] == "agent" and not personal and request.workspace:
-        filing = placed(CaptureSettings.of(request.settings, "", request.project, "", "", ""), request.workspace)
+    if item["writer"] == "agent" and not personal and request.workspace and (site := site_of(request.workspace)):
+        filing = placed(CaptureSettings.of(request.settings, "", request.project, "", "", ""), site, request.workspace)
         item = cast(Item, {**item, **details_of(notes.place(filing, item.get("files", []), item.get("type")))})
     outbox = store.outbox(account)
     record = _stored_already(request, text, kind, scope)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from atlaso.extractors.rules.cues import Reading, read
 from atlaso.extractors.rules.pasted import without_command
@@ -40,8 +41,11 @@ class Message:
         self.sentences: list[Sentence] = [
             sentence._replace(text=re.sub(_LONG_PATH, r"…/\1/\2", sentence.text)) for sentence in sentences
         ]
-        self.readings = [read(re.sub(_MENTIONS, "", sentence.text)) for sentence in self.sentences]
         self.places = range(len(self.sentences))
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return [read(re.sub(_MENTIONS, "", sentence.text)) for sentence in self.sentences]
 
     def beside(self, place: int, step: int) -> int | None:
         """The sentence before or after this one in its paragraph, unless that is a question or a pleasantry."""
