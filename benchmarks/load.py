@@ -1,6 +1,6 @@
 """Many users recalling and storing at once through `atlaso serve`, beside the same at a tenth of the data.
 
-Usage: python -m benchmarks.load [--users N] [--memories N] [--clients N] [--seconds N] [--sqlite]
+Usage: python -m benchmarks.load [--users N] [--memories N] [--clients N] [--seconds N] [--workers N] [--sqlite]
 
 The data sets take turns in short rounds, so that whatever else the machine is doing falls on all of them alike.
 Exits 1 if any request fails, or if the median grows more than twofold.
@@ -10,6 +10,7 @@ import argparse
 import http.client
 import json
 import math
+import os
 import random
 import re
 import statistics
@@ -68,13 +69,16 @@ class Corpus:
 
 
 class Deployment:
-    def __init__(self, url, home, corpus, users, each):
+    def __init__(self, url, home, corpus, users, each, workers):
         self.name, self.corpus, self.stored = f"{users} users x {each:,}", corpus, users * each
         with closing(LocalBrain(url)) as brain:
             self.tokens = [self._add_user(brain, number, each) for number in range(users)]
             self._load_vectors(brain.database)
             self.bytes = size_on_disk(brain.database)
-        self.served = ServedBrain(home, url, env={"ATLASO_EMBEDDING_MODEL": str(corpus.model_folder)})
+        self.workers = workers
+        self.served = ServedBrain(
+            home, url, ["--workers", str(workers)], env={"ATLASO_EMBEDDING_MODEL": str(corpus.model_folder)}
+        )
         self.seconds, self.errors, self.elapsed, self.cpu = defaultdict(list), 0, 0.0, 0.0
 
     def _add_user(self, brain, number, each):
@@ -108,13 +112,14 @@ class Deployment:
 
     def wait_for_indexing(self):
         """Wait for its indexing to end, which would otherwise be billed to the next data set."""
-        while self.metric("atlaso_indexing") or not self.metric("atlaso_model_ready"):
+        while self.metric("atlaso_indexing") or self.metric("atlaso_model_ready") < self.workers:
             time.sleep(0.1)
 
     def metric(self, name):
+        """The sum over the workers."""
         with self.connect() as link:
-            found = re.search(rf"^{name} (\S+)", self.call(link, "/metrics", "")[1].decode(), re.MULTILINE)
-        return float(found[1]) if found else math.nan  # only Linux reports a process's CPU
+            found = re.findall(rf"^{name}\b\S* (\S+)", self.call(link, "/metrics", "")[1].decode(), re.MULTILINE)
+        return sum(map(float, found)) if found else math.nan  # only Linux reports a process's CPU
 
     def round(self, clients, seconds, seed):
         cpu, began = self.metric("process_cpu_seconds_total"), time.perf_counter()
@@ -186,7 +191,13 @@ def report(full, tenths):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("users", 200), ("memories", 1_000), ("clients", 16), ("seconds", 30)):
+    for name, default in (
+        ("users", 200),
+        ("memories", 1_000),
+        ("clients", 16),
+        ("seconds", 30),
+        ("workers", os.cpu_count()),
+    ):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--sqlite", action="store_true")
     options = parser.parse_args()
@@ -199,7 +210,9 @@ def main():
         corpus, runs = Corpus(2 * each, folder / "models"), []
         for number, size in enumerate([(users, each), (users // 10, each), (users, each // 10)]):
             url = str(folder / f"{number}.db") if options.sqlite else postgres.empty()
-            runs.append(run := Deployment(url, folder / str(number), corpus, *size))
+            runs.append(
+                run := Deployment(url, folder / str(number), corpus, *size, 1 if options.sqlite else options.workers)
+            )
             stack.callback(run.served.start().close)
             run.wait_for_indexing()
             print(f"loaded {run.name}", file=sys.stderr)

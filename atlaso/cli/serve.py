@@ -2,7 +2,7 @@
 
 import ipaddress
 import os
-from contextlib import closing
+import sys
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -39,6 +39,15 @@ def serve(
             envvar="ATLASO_RATE_LIMIT", min=0, max=1_000_000, help="Requests a minute for each user; 0 for no limit."
         ),
     ] = DEFAULT_RATE_LIMIT,
+    workers: Annotated[
+        int,
+        Option(
+            envvar="ATLASO_WORKERS",
+            min=1,
+            max=64,
+            help="Processes, at best one for each core. More than 1 needs PostgreSQL.",
+        ),
+    ] = 1,
     oidc_issuer: Annotated[
         str, Option(envvar="ATLASO_OIDC_ISSUER", help="An OpenID Connect provider's address, for single sign-on.")
     ] = "",
@@ -68,16 +77,18 @@ def serve(
         warn("other machines sign in only over https; put a TLS proxy in front, and give its address as --public-url")
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start one for each core, and we use none
-    from atlaso.brain.db.database import database_url, open_database
+    from atlaso.brain.db.database import database_url, sqlite_file
     from atlaso.brain.refusal import listen
-    from atlaso.brain.run import migrating, server
+    from atlaso.brain.run import server
 
+    url, models_folder = database_url(database), os.path.join(settings().folder, "models")
+    if workers > 1 and sqlite_file(url):
+        raise BadInput("--workers needs PostgreSQL, as one process owns an SQLite file; see `atlaso admin to-postgres`")
+    if workers > 1 and sys.platform == "win32":
+        raise BadInput("--workers does not run on Windows; start several brains, each on a port of its own")
     server.log_to_stderr()
-    models_folder = os.path.join(settings().folder, "models")
     with listen(host, port) as listener:
-        migrating.migrate(database_url(database))
-        with closing(open_database(database)) as opened:
-            server.run(listener, opened, config, models_folder, settings().embedding_model, proxies)
+        server.run(server.Serving(listener, url, config, models_folder, settings().embedding_model, proxies), workers)
 
 
 def _origin(typed: str) -> str:

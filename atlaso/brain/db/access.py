@@ -44,7 +44,7 @@ class Member(NamedTuple):
         return self.is_maintainer or (author_id == self.user_id and "rule" not in kinds and not self.needs_approval)
 
 
-_MEMBERSHIPS = (
+_MEMBERSHIPS = Prepared(
     select(users.c.id, users.c.name, teams.c.id, teams.c.name, members.c.is_maintainer, teams.c.needs_approval)
     .select_from(members.join(teams).join(users, users.c.id == members.c.user_id))
     .where(members.c.user_id == bindparam("user_id"))
@@ -56,7 +56,7 @@ _HIDDEN = Prepared(select(hidden.c.pk).where(hidden.c.user_id == bindparam("user
 
 def memberships(conn: Connection, user_id: str) -> list[Member]:
     """In the order in which teams' feeds are locked, which is after any user's."""
-    return [Member._make(row) for row in conn.execute(_MEMBERSHIPS, {"user_id": user_id})]
+    return [Member._make((*row[:4], *map(bool, row[4:]))) for row in _MEMBERSHIPS.rows(conn, user_id=user_id)]
 
 
 def reader(conn: Connection, user_id: str, with_teams: bool) -> Reader:

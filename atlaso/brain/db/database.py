@@ -202,10 +202,10 @@ def _sqlite_engine(path: Path) -> Engine:
 
 def _postgres_engine(address: URL) -> Engine:
     options = {name: value for name, value in _LIBPQ_DEFAULTS.items() if name not in address.query}
-    # A read is spared two round trips. Nothing is prepared, since one plan does not suit both large and small users.
-    driver = {"autocommit": True, "prepare_threshold": None}
+    # A read is spared two round trips. Nothing is prepared unasked, since one plan may not suit large and small users.
+    driver = {"autocommit": True, "prepare_threshold": 2**31}
     try:
-        engine = create_engine(address, connect_args={**options, **driver}, pool_pre_ping=True, **_pool_options())
+        engine = create_engine(address, connect_args={**options, **driver}, **_pool_options())
     except ImportError:
         raise BadInput("PostgreSQL's driver is not installed; install atlaso as `atlaso[postgres]`") from None
 
@@ -214,6 +214,15 @@ def _postgres_engine(address: URL) -> Engine:
         # A brain that freezes inside a transaction must not keep a user's feed locked against the other brains.
         connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '60s'")
         connection.execute("SET hnsw.ef_search = 200")  # the most neighbours that a search asks for
+
+    @event.listens_for(engine, "checkout")
+    def replace_if_ended(connection: Any, *_: object) -> None:
+        """As a ping would, with no round trip: a server that ends a session says why, and then hangs up."""
+        try:
+            for _message in range(2):
+                connection.pgconn.consume_input()
+        except engine.dialect.loaded_dbapi.Error:
+            raise exc.DisconnectionError from None
 
     return engine
 

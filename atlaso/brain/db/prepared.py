@@ -1,10 +1,10 @@
-"""Reads on a prompt's path. Through SQLAlchemy, each would cost several times what the database spends on it."""
+"""Statements on a turn's path. Building and planning each anew would cost several times what running it does."""
 
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Dialect, Select, bindparam
+from sqlalchemy import ClauseElement, ColumnElement, Connection, Dialect, bindparam, literal_column
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
@@ -12,20 +12,21 @@ from sqlalchemy.sql.functions import FunctionElement
 Values = Sequence[Any] | dict[str, Any]
 
 
-def fetch(conn: Connection, sql: str, values: Values = ()) -> list[Any]:
-    """The driver's own rows. Errors are SQLAlchemy's, as from any other statement."""
-    driver = conn.dialect.loaded_dbapi
+def fetch(conn: Connection, sql: str, values: Values = (), *, keep_plan: bool = True) -> list[Any]:
+    """The driver's own rows. Errors are SQLAlchemy's. A plan that is kept must suit large and small users alike."""
+    driver, options = conn.dialect.loaded_dbapi, {"prepare": keep_plan} if conn.dialect.name == "postgresql" else {}
+    link: Any = conn.connection.driver_connection
     try:
-        rows: list[Any] = conn.connection.driver_connection.execute(sql, values).fetchall()  # type: ignore[union-attr]
+        rows: list[Any] = link.execute(sql, values, **options).fetchall()
     except driver.Error as error:
         raise DBAPIError.instance(sql, None, error, driver.Error, hide_parameters=True) from error
     return rows
 
 
 class Prepared:
-    """A SELECT that is compiled once for each kind of database. Its rows are tuples of the stored values."""
+    """A statement that gives rows, compiled once for each kind of database. They are tuples of the stored values."""
 
-    def __init__(self, statement: Select[Any]) -> None:
+    def __init__(self, statement: ClauseElement) -> None:
         self._statement = statement
         self._compiled: dict[str, Callable[[dict[str, Any]], tuple[str, Values]]] = {}
 
@@ -33,6 +34,21 @@ class Prepared:
         if (name := conn.dialect.name) not in self._compiled:
             self._compiled[name] = _compile(self._statement, conn.dialect)
         return fetch(conn, *self._compiled[name](values))
+
+    def value(self, conn: Connection, **values: Any) -> Any:
+        """The first of the first row, or None."""
+        return next((row[0] for row in self.rows(conn, **values)), None)
+
+
+def unindexed(column: ColumnElement[int]) -> ColumnElement[int]:
+    """The same number, in a form that no planner will look rows up by."""
+    return column + literal_column("0")
+
+
+def array(values: Sequence[int | str]) -> str:
+    """As PostgreSQL spells one. The driver would take longer to work out its type than the server does to search."""
+    quoted = ('"{}"'.format(v.replace("\\", "\\\\").replace('"', '\\"')) if type(v) is str else str(v) for v in values)
+    return f"{{{','.join(quoted)}}}"
 
 
 class Among(FunctionElement[bool]):
@@ -56,14 +72,14 @@ def _among_in_postgres(among: Among, compiler: Any, **options: Any) -> str:
     return f"{column} = ANY({values})"
 
 
-def _compile(statement: Select[Any], dialect: Dialect) -> Callable[[dict[str, Any]], tuple[str, Values]]:
-    compiled = statement.compile(dialect=dialect)
+def _compile(statement: ClauseElement, dialect: Dialect) -> Callable[[dict[str, Any]], tuple[str, Values]]:
+    compiled: Any = statement.compile(dialect=dialect)
     sql, fixed, order = str(compiled), compiled.params, compiled.positiontup
 
     def bind(given: dict[str, Any]) -> tuple[str, Values]:
         values = fixed | given
         if order is None:
-            return sql, values
+            return sql, {name: array(value) if type(value) is list else value for name, value in values.items()}
         return sql, [json.dumps(value) if type(value) is list else value for value in map(values.__getitem__, order)]
 
     return bind

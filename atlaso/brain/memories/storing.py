@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from atlaso.brain.db import feed
+from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import memories, repeats, tombstones
 from atlaso.brain.memories import changing, rows
 from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft
@@ -20,11 +21,10 @@ from atlaso.errors import BadInput
 from atlaso.scrubbing.scrubber import scrub
 
 _INSERT = insert(memories).returning(memories.c.id, memories.c.pk)
-_IDS: Any = bindparam("ids", expanding=True)
-_GONE = select(tombstones.c.id, tombstones.c.expired).where(
-    tombstones.c.user_id == bindparam("user_id"), tombstones.c.id.in_(_IDS)
+_GONE, _FOLDED = (
+    Prepared(select(*table.c[names]).where(table.c.user_id == bindparam("user_id"), Among(table.c.id, "ids")))
+    for table, names in ((tombstones, ("id", "expired")), (repeats, ("id", "survivor", "revision")))
 )
-_FOLDED = select(repeats).where(repeats.c.user_id == bindparam("user_id"), repeats.c.id.in_(_IDS))
 _REVISED = (*changing.INDEXED, "details", "revision")
 _UNKNOWN = "no one memory has that id"
 
@@ -53,10 +53,10 @@ class Intake:
         feed.lock(conn, user_id)
         ids = [draft.row["id"] for draft in drafts]
         related = {other for draft in drafts for other in (draft.row["replaced_by"], _ban(draft.row)) if other}
-        gone = conn.execute(_GONE, {"user_id": user_id, "ids": [*ids, *related]})
-        self._expired: dict[str | None, bool] = {row.id: row.expired for row in gone}  # false if it was forgotten
-        folded = conn.execute(_FOLDED, {"user_id": user_id, "ids": ids})
-        self._folded = {row.id: (row.survivor, row.revision) for row in folded}
+        gone = _GONE.rows(conn, user_id=user_id, ids=[*ids, *related])
+        self._expired: dict[str | None, bool] = {id_: bool(expired) for id_, expired in gone}  # else it was forgotten
+        folded = _FOLDED.rows(conn, user_id=user_id, ids=ids)
+        self._folded = {id_: (survivor, revision) for id_, survivor, revision in folded}
         self._stored = rows.by_ids(conn, user_id, [*ids, *(survivor for survivor, _ in self._folded.values())])
         self._waiting: dict[str, dict[str, Any]] = {}
         self._gists: set[int] = set()
@@ -148,8 +148,8 @@ class Intake:
 
     def _named(self, wanted: str) -> Row | None:
         """Read afresh, since storing this batch may have changed it. A repeat's id stands for its note."""
-        survivor = self._conn.execute(_FOLDED, {"user_id": self._user_id, "ids": [wanted]}).first()
-        found = rows.starting_with(self._conn, self._user_id, survivor.survivor if survivor else wanted)
+        folded = _FOLDED.rows(self._conn, user_id=self._user_id, ids=[wanted])
+        found = rows.starting_with(self._conn, self._user_id, folded[0][1] if folded else wanted)
         return found[0] if len(found) == 1 else None
 
     def _fold(self, new: Row) -> Row | None:

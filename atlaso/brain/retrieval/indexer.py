@@ -12,6 +12,7 @@ from sqlalchemy import Connection, bindparam, func, select, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
+from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.retrieval.embedding.download import Folder, find_model, has_model, is_off
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Embedded, Index
@@ -36,6 +37,8 @@ _GENERATION = select(state.c.generation).scalar_subquery()
 _PENDING = select(func.count()).select_from(entries.join(spaces)).where(spaces.c.user_id == bindparam("user_id"))
 _BEHIND = entries.c.generation < bindparam("current")
 _SPACES_BEHIND = select(spaces.c.id, spaces.c.user_id).where(spaces.c.id.in_(select(entries.c.space).where(_BEHIND)))
+_OF_MODEL = select(state.c.generation).where(state.c.model == bindparam("model"))
+_GENERATION_OF, _HELD_GENERATION_OF = Prepared(_OF_MODEL), Prepared(_OF_MODEL.with_for_update(read=True))
 _BATCH = select(entries.c.id).where(entries.c.space == bindparam("space"))
 _OLDEST = _BATCH.where(_BEHIND).order_by(entries.c.generation, entries.c.id).limit(OLDEST)
 _NEWEST = _BATCH.where(entries.c.generation == UNEMBEDDED).order_by(entries.c.id.desc()).limit(NEWEST)
@@ -179,11 +182,12 @@ class Indexer:
         return sum(self._batch(encoder, generation, space, user_id) for space, user_id in behind) > 0
 
     def _batch(self, encoder: Encoder, generation: int, space: int, user_id: str) -> bool:
-        with self._database.read() as claimed:
+        with self._database.read() as claimed, claimed.begin():  # a rollback would drop the kept plans
             if self._closed or not self._index.claim(claimed, space):
                 return False
             asked = {"space": space, "current": generation}
-            keys = {key for statement in (_OLDEST, _NEWEST) for key in claimed.execute(statement, asked).scalars()}
+            if len(keys := set(claimed.scalars(_OLDEST, asked))) == OLDEST:
+                keys.update(claimed.scalars(_NEWEST, asked))
             notes = candidates.load(claimed, keys)
             spread = self._pool.map if len(notes) > NEWEST else map
             embedded = list(spread(lambda note: self._embed(encoder, note), notes))
@@ -212,5 +216,4 @@ class Indexer:
 
 def _generation(conn: Connection, encoder: Encoder, hold: bool = False) -> int:
     """0 if a brain that started later has chosen another model. `hold` keeps it from doing so until the commit."""
-    statement = select(state.c.generation).where(state.c.model == encoder.fingerprint)
-    return conn.execute(statement.with_for_update(read=True) if hold else statement).scalar() or 0
+    return (_HELD_GENERATION_OF if hold else _GENERATION_OF).value(conn, model=encoder.fingerprint) or 0

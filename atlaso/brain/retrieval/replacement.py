@@ -1,11 +1,13 @@
 """Links a note to the later one that gives up its value by name. Hiding a true note is the worse mistake."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from atlaso.brain.db import feed
+from atlaso.brain.db.prepared import Prepared, unindexed
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.tables import entries, once_replaced, spaces
@@ -21,17 +23,28 @@ from atlaso.domain.tags import IMPORTED, MANUAL, TRANSCRIPT
 NEIGHBOURS = 24  # records of any kind, by keyword
 
 _EFFORT = EFFORTS["low"]._replace(terms=24, tokens=160)
-_SIZE = select(spaces.c.size).where(spaces.c.id == bindparam("space"))
+_SIZE = Prepared(select(spaces.c.size).where(spaces.c.id == bindparam("space")))
 _UNDONE = select(once_replaced.c.pk).where(once_replaced.c.pk == bindparam("pk"))
-_SAME = select(entries.c.id).where(entries.c.gist == bindparam("gist"), entries.c.space == bindparam("space"))
+_SAME = Prepared(select(entries.c.id).where(entries.c.gist == bindparam("gist"), entries.c.space == bindparam("space")))
+_SAID_LATER = Prepared(
+    select(memories.c.pk)
+    .join(entries)
+    .where(memories.c.user_id == bindparam("user_id"), memories.c.stated_at > bindparam("at"))
+    .where(unindexed(entries.c.space) == bindparam("space"), unindexed(entries.c.id) < bindparam("entry"))
+    .order_by(memories.c.stated_at)
+    .limit(1)
+)
 
 
 class Judge:
     """Compares notes with their neighbours in one space. The caller holds the user's lock."""
 
     def __init__(self, conn: Connection, index: Index, user_id: str, space: int) -> None:
-        self._conn, self._index = conn, index
-        self._within = SearchSpace(user_id, [space], conn.execute(_SIZE, {"space": space}).scalar() or 0)
+        self._conn, self._index, self._user_id, self._space = conn, index, user_id, space
+
+    @cached_property
+    def _within(self) -> SearchSpace:
+        return SearchSpace(self._user_id, [self._space], _SIZE.value(self._conn, space=self._space) or 0)
 
     def link(self, keys: Sequence[int]) -> None:
         """Marks what the new notes replace, and those of them that a note already here replaces."""
@@ -44,14 +57,14 @@ class Judge:
         for newer in sorted(changes.values(), key=Candidate.when):
             for older in self._replaced_by(newer):
                 change = update(memories).where(memories.c.pk == older.pk)
-                seq = feed.next_seq(self._conn, self._within.user_id)
+                seq = feed.next_seq(self._conn, self._user_id)
                 changes_to_it = authority.replacement(self._fields(older), self._fields(newer), newer.id)
                 self._conn.execute(change.values(**changes_to_it, seq=seq))
                 self._conn.execute(insert(once_replaced).values(pk=older.pk))
 
     def repeated(self, text: str, kind: str) -> Candidate | None:
         """The note that says the same, unless anything said since may have overtaken it."""
-        keys = self._conn.execute(_SAME, {"gist": gist(text), "space": self._within.spaces[0]}).scalars().all()
+        keys = [entry for (entry,) in _SAME.rows(self._conn, gist=gist(text), space=self._space)]
         same = [note for note in load(self._conn, keys) if note.kind == kind and MANUAL not in note.tags]
         if not same or (note := max(same, key=Candidate.when)).replaced_by:
             return None
@@ -85,17 +98,8 @@ class Judge:
         return [other for other in found if other.entry != note.entry and other.kind in ("note", "rule")]
 
     def _came_late(self, note: Candidate) -> bool:
-        ahead = (
-            exists()
-            .select_from(entries.join(memories))
-            .where(
-                memories.c.user_id == self._within.user_id,
-                memories.c.stated_at > note.stated_at,
-                entries.c.space == note.space,
-                entries.c.id < note.entry,
-            )
-        )
-        return bool(self._conn.execute(select(ahead)).scalar())
+        place = {"user_id": self._user_id, "space": note.space, "entry": note.entry}
+        return bool(_SAID_LATER.rows(self._conn, at=note.stated_at, **place))
 
 
 def _may_overrule(newer: Candidate, older: Candidate) -> bool:

@@ -1,12 +1,15 @@
 """A served brain fetches its model in a child process, since the hub's client and a trial load would stay in memory."""
 
 import logging
+import os
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack, suppress
 
 from atlaso.brain.retrieval.embedding.download import fetch_model
 from atlaso.errors import AtlasoError, Unavailable
+from atlaso.system import files
 
 RETRY_SECONDS = 600
 _TRY_LATER = 75  # the child's exit status, as in sysexits.h
@@ -35,8 +38,14 @@ def fetch(model: str, models_folder: str, stopping: threading.Event) -> bool:
 
 
 if __name__ == "__main__":
+    from filelock import FileLock
+
     try:
-        fetch_model(sys.argv[1], sys.argv[2])
+        with ExitStack() as held:
+            with suppress(OSError):  # a folder that cannot be written is for `fetch_model` to report
+                files.make_folder(sys.argv[2])
+                held.enter_context(FileLock(os.path.join(sys.argv[2], "fetch.lock")))  # workers take turns
+            fetch_model(sys.argv[1], sys.argv[2])
     except AtlasoError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
         sys.exit(_TRY_LATER if isinstance(error, Unavailable) else 1)

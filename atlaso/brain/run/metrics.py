@@ -1,10 +1,13 @@
 """What an operator sees of a served brain: probes, metrics, and one log line a request."""
 
+import asyncio
 import logging
+import sys
 import time
 from functools import cache
 from hmac import compare_digest
 from http import HTTPMethod
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.exposition import choose_encoder
@@ -81,8 +84,14 @@ class Observer:
                 log.info("%s %s %d %.0fms", method, route, status, seconds * 1000)
 
 
-def mount(app: Starlette) -> None:
+def mount(app: Starlette, worker: tuple[Path, int] | None = None) -> None:
+    """`worker` is given to one of several: the folder that they share, and its number."""
     app.state.metrics = Metrics(app)
+    app.state.scraped = app.state.metrics.registry
+    if worker and sys.platform != "win32":
+        from atlaso.brain.run.worker_metrics import AllWorkers
+
+        app.state.scraped = AllWorkers(app.state.metrics.registry, *worker)
     app.router.routes += map(Route, _PROBES, (_live, _ready, _metrics))
     app.add_middleware(Observer, metrics=app.state.metrics)
 
@@ -106,4 +115,4 @@ async def _metrics(request: Request) -> Response:
     if not allowed:
         raise Refusal(403, "forbidden", "metrics need the brain's ATLASO_METRICS_TOKEN, or loopback if it has none")
     encode, content_type = choose_encoder(request.headers.get("accept", ""))
-    return Response(encode(request.app.state.metrics.registry), media_type=content_type)
+    return Response(await asyncio.to_thread(encode, request.app.state.scraped), media_type=content_type)

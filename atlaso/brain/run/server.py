@@ -4,11 +4,15 @@ import gc
 import logging
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import FrameType
+from typing import NamedTuple
 
 import uvicorn
 from starlette.applications import Starlette
@@ -16,10 +20,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
-from atlaso.brain.db.database import Database
+from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.embedding.download import NO_RUNTIME, condition
-from atlaso.brain.run import fetching, metrics
+from atlaso.brain.run import fetching, metrics, migrating
 
 GRACE_SECONDS = 20
 KEEP_ALIVE_SECONDS = 75  # longer than the minute after which proxies drop a connection, so that they close first
@@ -43,18 +47,33 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def run(
-    listener: socket.socket,
-    database: Database,
-    config: Config,
-    models_folder: str,
-    model: str,
-    trusted_proxies: Sequence[str],
-) -> None:
+class Serving(NamedTuple):
+    listener: socket.socket
+    database_url: str
+    config: Config
+    models_folder: str
+    model: str
+    trusted_proxies: Sequence[str]
+
+
+def run(serving: Serving, workers: int) -> None:
     """Returns after SIGTERM or SIGINT, once the requests under way have been answered."""
-    with closing(Retrieval(database, models_folder, model)) as retrieval:
+    migrating.migrate(serving.database_url)
+    gc.freeze()  # or each full collection would walk all that was just imported
+    if workers == 1:
+        _serve(serving)
+    elif sys.platform != "win32":
+        from atlaso.brain.run.workers import supervise
+
+        with TemporaryDirectory(prefix="atlaso-workers-") as folder:
+            supervise(workers, lambda number: _serve(serving, (Path(folder), number)))
+
+
+def _serve(serving: Serving, worker: tuple[Path, int] | None = None) -> None:
+    listener, url, config, models_folder, model, trusted_proxies = serving
+    with closing(open_database(url)) as database, closing(Retrieval(database, models_folder, model)) as retrieval:
         app = create_app(database, retrieval, config)
-        metrics.mount(app)
+        metrics.mount(app, worker)
         retrieval.start()
         if (found := condition(model, models_folder)) == "unsupported":
             log.warning("%s, so recall works by keyword only", NO_RUNTIME)
@@ -73,7 +92,6 @@ def run(
         )
         host, port = listener.getsockname()[:2]
         log.info("listening on http://%s:%d with %s", f"[{host}]" if ":" in host else host, port, database.name)
-        gc.freeze()  # or each full collection would walk all that was just imported
         try:
             _Server(settings, app.state.stopping).run([listener])
         finally:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, insert, sele
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
+from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index.protocol import Index, IndexedTerms
 from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
@@ -35,14 +36,16 @@ class Place(NamedTuple):
         return cls(row["user_id"], row["bank"] or "", row["scope"], row["project"] or "", layer)
 
 
-_SPACE = select(spaces.c.id).where(*(spaces.c[name] == bindparam(name) for name in Place._fields))
+_SPACE = Prepared(select(spaces.c.id).where(*(spaces.c[name] == bindparam(name) for name in Place._fields)))
+_NEW_SPACE = insert(spaces).returning(spaces.c.id)
 _RESIZE = update(spaces).where(spaces.c.id == bindparam("space")).values(size=spaces.c.size + bindparam("by"))
-_LAST_PLACE = select(func.max(entries.c.place)).where(entries.c.thread == bindparam("thread"))
+_LAST_PLACE = Prepared(select(func.max(entries.c.place)).where(entries.c.thread == bindparam("thread")))
 _INSERT = insert(entries).returning(entries.c.pk, entries.c.id)
 
 
 def find_space(conn: Connection, place: Place) -> int | None:
-    return conn.execute(_SPACE, place._asdict()).scalar()
+    space: int | None = _SPACE.value(conn, **place._asdict())
+    return space
 
 
 def add(conn: Connection, index: Index, rows: Sequence[Row]) -> dict[tuple[str, int], list[int]]:
@@ -52,8 +55,7 @@ def add(conn: Connection, index: Index, rows: Sequence[Row]) -> dict[tuple[str, 
         by_place[Place.of(row)].append(row)
     added = {}
     for place, members in by_place.items():
-        create = insert(spaces).returning(spaces.c.id)
-        space = find_space(conn, place) or conn.execute(create, {**place._asdict(), "size": 0}).scalar_one()
+        space = find_space(conn, place) or conn.execute(_NEW_SPACE, {**place._asdict(), "size": 0}).scalar_one()
         conn.execute(_RESIZE, {"space": space, "by": len(members)})
         values = _entry_values(conn, space, members)
         ids = {pk: entry for pk, entry in conn.execute(_INSERT, values)}  # noqa: C416
@@ -133,7 +135,7 @@ def _entry_values(conn: Connection, space: int, rows: Sequence[Row]) -> list[dic
     for row in sorted(rows, key=lambda row: row["stated_at"]):
         thread = number(f"{space} {row['session']}") if row["session"] else None
         if thread is not None and thread not in places:
-            places[thread] = count((conn.execute(_LAST_PLACE, {"thread": thread}).scalar() or 0) + 1)
+            places[thread] = count((_LAST_PLACE.value(conn, thread=thread) or 0) + 1)
         values.append(
             {
                 "pk": row["pk"],

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from atlaso.brain.db.prepared import fetch
+from atlaso.brain.db.prepared import array, fetch
 from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, keyed
 
 LARGE = 10_000  # records, from which a space gets an index. It keeps it down to half as many
@@ -31,7 +31,7 @@ _CLAIMS = 0x61746C73  # the class of our advisory locks
 # which might else read the whole table in search of a rare one.
 _POSTINGS = (
     "SELECT ARRAY(WITH found AS MATERIALIZED (SELECT entry FROM index_terms "
-    "WHERE terms @@ asked.query) SELECT entry FROM found LIMIT %s) FROM unnest(%s::text[]::tsquery[]) "
+    "WHERE terms @@ asked.query) SELECT entry FROM found LIMIT %s) FROM unnest(%s::tsquery[]) "
     "WITH ORDINALITY AS asked (query, place) ORDER BY place"
 )
 # Rows of another width are left from a model that is being changed at this moment.
@@ -64,7 +64,7 @@ class PostgresIndex:
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[list[int]]:
         queries = [" | ".join(f"'{keyed(space, term)}'" for space in spaces) for term in terms]
-        return [entries for (entries,) in fetch(conn, _POSTINGS, (most, queries))]
+        return [entries for (entries,) in fetch(conn, _POSTINGS, (most, array(queries)))]
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
         if rows := [(entry, space, _literal(vector)) for entry, space, vectors in embedded for vector in vectors]:
@@ -74,9 +74,16 @@ class PostgresIndex:
         conn.exec_driver_sql("DELETE FROM index_vectors")
 
     def nearest(
-        self, conn: Connection, spaces: Sequence[int], vector: Vectors, count: int, among: Ids | None
+        self,
+        conn: Connection,
+        spaces: Sequence[int],
+        vector: Vectors,
+        count: int,
+        among: Ids | None,
+        size: int | None = None,
     ) -> list[int]:
-        if among is None and len(spaces) <= _SPACES_APART:
+        is_small = size is not None and size < LARGE // 2
+        if among is None and not is_small and len(spaces) <= _SPACES_APART:
             # Spelled as its index is, for a space that has one.
             each = (
                 f"(SELECT entry, vector::halfvec({len(vector)}) <=> (SELECT asked FROM query) AS distance "
@@ -86,14 +93,16 @@ class PostgresIndex:
             )
             found = f"SELECT entry FROM ({' UNION ALL '.join(each)}) AS near ORDER BY distance LIMIT {count:d}"
             asked = f"WITH query AS MATERIALIZED (SELECT %s::halfvec AS asked) {found}"
-            return list(conn.exec_driver_sql(asked, (_literal(vector),)).scalars())
+            return [entry for (entry,) in fetch(conn, asked, (_literal(vector),), keep_plan=False)]
         column, keys = ("space", list(spaces)) if among is None else ("entry", among.tolist())
-        rows = conn.exec_driver_sql(
+        rows = fetch(
+            conn,
             f"SELECT entry FROM index_vectors WHERE {column} = ANY(%(keys)s::bigint[]) AND {_COMPARABLE} "
             "ORDER BY vector <=> (SELECT %(vector)s::halfvec) LIMIT %(count)s",
-            {"keys": keys, "width": len(vector), "vector": _literal(vector), "count": count},
+            {"keys": array(keys), "width": len(vector), "vector": _literal(vector), "count": count},
+            keep_plan=is_small,
         )
-        return list(rows.scalars())
+        return [entry for (entry,) in rows]
 
     def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
         if space is None and not self._building.is_alive() and time.monotonic() >= self._next_look:
@@ -102,19 +111,20 @@ class PostgresIndex:
             self._building.start()
 
     def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
-        rows = conn.exec_driver_sql(
+        rows = fetch(
+            conn,
             "SELECT entry, 1 - min(vector <=> asked) FROM index_vectors, "
-            "unnest(%(vectors)s::text[]::halfvec[]) AS asked "
+            "unnest(%(vectors)s::halfvec[]) AS asked "
             f"WHERE entry = ANY(%(keys)s::bigint[]) AND {_COMPARABLE} GROUP BY entry",
-            {"keys": list(entries), "width": len(vectors[0]), "vectors": list(map(_literal, vectors))},
+            {"keys": array(entries), "width": len(vectors[0]), "vectors": array(list(map(_literal, vectors)))},
         )
-        return {entry: cosine for entry, cosine in rows}  # noqa: C416 (a result has `keys`, so `dict` misreads it)
+        return dict(rows)
 
     def claim(self, conn: Connection, space: int) -> bool:
         # The server drops the lock when a brain dies or freezes, and another takes the work over.
         conn.exec_driver_sql("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min'")
         claim = "SELECT pg_try_advisory_xact_lock(%s::int, %s::int)"
-        return bool(conn.exec_driver_sql(claim, (_CLAIMS, space % 2**31)).scalar())
+        return bool(fetch(conn, claim, (_CLAIMS, space % 2**31))[0][0])
 
 
 def index_large_spaces(conn: Connection, width: int, large: int = LARGE) -> None:

@@ -41,9 +41,15 @@ class Index(Protocol):
     def clear_vectors(self, conn: Connection) -> None: ...
 
     def nearest(
-        self, conn: Connection, spaces: Sequence[int], vector: Vectors, count: int, among: Ids | None
+        self,
+        conn: Connection,
+        spaces: Sequence[int],
+        vector: Vectors,
+        count: int,
+        among: Ids | None,
+        size: int | None = None,
     ) -> list[int]:
-        """The entries of the `count` nearest vectors. Some may have been removed since."""
+        """The entries of the `count` nearest vectors, some perhaps removed since. `size` is that of the spaces."""
 
     def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
         """Do now whatever would slow the next search of this space, or of any."""

@@ -74,7 +74,13 @@ class SqliteIndex:
         conn.exec_driver_sql("DELETE FROM index_vectors")
 
     def nearest(
-        self, conn: Connection, spaces: Sequence[int], vector: Vectors, count: int, among: Ids | None
+        self,
+        conn: Connection,
+        spaces: Sequence[int],
+        vector: Vectors,
+        count: int,
+        among: Ids | None,
+        size: int | None = None,
     ) -> list[int]:
         with self._cache_lock:
             matrices = self._matrices(conn, spaces, len(vector))

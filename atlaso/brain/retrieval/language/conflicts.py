@@ -30,8 +30,11 @@ def replaces(older_text: str, newer_text: str) -> bool:
     """Whether the newer note names, as given up, the value that the older one is about."""
     if len(older_text) > TERSE or not gives_up_a_value(newer_text):
         return False
-    older, newer = read(older_text), read(newer_text)
+    newer = read(newer_text)
     measures = {measure for measure, _ in newer.quantities} - {""}
+    if not _may_hold(older_text, newer.given_up, amounts_too=bool(measures)):
+        return False
+    older = read(older_text)
     amounts = {amount.split()[0] for measure, amount in older.quantities if measure in measures}
     names = newer.given_up & older.names
     if not (names or newer.given_up & amounts) or not _is_mostly_about(older, newer):
@@ -96,6 +99,14 @@ def may_clash(older: Sequence[str], newer: Sequence[str]) -> bool:
     if 2 * len(one & other) >= OVERLAP * (len(one) + len(other)):
         return True
     return len(one) + len(other) <= BRIEF and bool(_jobs(one) & _jobs(other))
+
+
+def _may_hold(text: str, values: frozenset[str], *, amounts_too: bool) -> bool:
+    """A glance, which spares reading most of a note's neighbours. An amount has too many spellings to tell by one."""
+    if amounts_too and not all(value.isalpha() and not value.endswith("ly") for value in values):
+        return True
+    lowered, terms = text.lower(), set(stems(text))
+    return any(value in lowered or terms.issuperset(value.split()) for value in values)
 
 
 def _amounts_differ(older: Claim, newer: Claim) -> bool:

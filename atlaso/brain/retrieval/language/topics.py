@@ -45,7 +45,8 @@ def known_phrases(terms: Sequence[str]) -> set[str]:
     table = _table()
     found = set(table.keys.intersection(terms))
     if not table.openers.isdisjoint(terms):
-        found.update(table.keys.intersection(map(" ".join, pairwise(terms))))
+        pairs = [f"{first} {second}" for first, second in pairwise(terms) if first in table.openers]
+        found.update(table.keys.intersection(pairs))
     return found
 
 

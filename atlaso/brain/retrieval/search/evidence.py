@@ -100,7 +100,8 @@ class Evidence:
         passing = sorted(self._word_scores if among is None else self._word_scores.keys() & among.tolist())
         found = sorted(passing, key=self._word_scores.__getitem__)[-count:]  # of equals, the latest
         for place, vector in enumerate(self.parsed.vectors):
-            found += self._index.nearest(self._conn, self.within.spaces, vector, count // 4 if place else count, among)
+            wanted = count // 4 if place else count
+            found += self._index.nearest(self._conn, self.within.spaces, vector, wanted, among, self.within.size)
         self._load(found)
 
     def add_context(self, around: Sequence[Candidate]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, or_, select
 
 from atlaso.brain.db.access import is_hidden
-from atlaso.brain.db.prepared import Among, Prepared
+from atlaso.brain.db.prepared import Among, Prepared, unindexed
 from atlaso.brain.db.schema import memories, split_lines
 from atlaso.brain.retrieval.index.tables import entries
 from atlaso.brain.retrieval.language import claims, conflicts
@@ -28,7 +28,7 @@ _IN_A_CHAT = 4 * threads.MOST_TURNS  # records read on each side of an episode: 
 
 m = memories.c
 _RECORDS = select(*m[COLUMNS], m.details)
-_SHOWN = _RECORDS.join(entries).where(Among(entries.c.space, "spaces"), ~is_hidden(bindparam("user_id")))
+_SHOWN = _RECORDS.join(entries).where(Among(unindexed(entries.c.space), "spaces"), ~is_hidden(bindparam("user_id")))
 _BY_ENTRY = Prepared(_SHOWN.where(Among(entries.c.id, "keys")))
 _BY_ID = Prepared(_SHOWN.where(Among(m.user_id, "owners"), m.id == bindparam("id")))
 _CHAT = _SHOWN.where(
