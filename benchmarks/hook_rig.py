@@ -5,13 +5,19 @@ import random
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from atlaso.brain.accounts import users
+from atlaso.brain.db.database import open_database
+from atlaso.brain.retrieval.embedding.download import find_model
+from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.settings.table import DEFAULT_MODEL
+from benchmarks.bulk import Filler
 from tests.support.sandbox import Sandbox
 
 DATA = Path(__file__).parent / "data/coding"
+IMPORTED = 10_000  # memories go through the model; any more are put straight in the brain
 PAUSE = 0.1  # as a person would make: work that one hook started must not be billed to the next
 
 
@@ -31,7 +37,7 @@ def filler(draw, words=25):
 @contextmanager
 def filled_box(memories):
     draw = random.Random(1)
-    texts = [turn["user"] for turn in HISTORY] + [filler(draw) for _ in range(memories - len(HISTORY))]
+    texts = [turn["user"] for turn in HISTORY] + [filler(draw) for _ in range(min(memories, IMPORTED) - len(HISTORY))]
     with tempfile.TemporaryDirectory() as root, Sandbox(root, ATLASO_EMBEDDING_MODEL=DEFAULT_MODEL) as box:
         box.setup("cursor", "claude-code")
         texts[-1] = "src/pager.py must set LESSCHARSET=utf-8."
@@ -39,8 +45,18 @@ def filled_box(memories):
         box.run("import", "-", stdin=lines, cwd=box.project())
         while box.json("status")["unindexed"]:
             time.sleep(5)
+        if memories > IMPORTED:
+            fill_brain(box, memories - IMPORTED)
         box.run("sync")
         yield box
+
+
+def fill_brain(box, count):
+    project = box.json("recent", cwd=box.project())[0]["project"]
+    box.run("stop")
+    filler = Filler(Encoder(find_model(DEFAULT_MODEL, box.data / "models")))
+    with closing(open_database(str(box.data / "brain/brain.db"))) as database:
+        filler.fill(database, users.local(database).id, project, count)
 
 
 def timed(command, env, stdin=b""):

@@ -1,66 +1,42 @@
 """A prompt's recall in one large project beside one of 1,000 notes, and how exact its vector search is.
 
 Usage: python -m benchmarks.large_project [MEMORIES] [--sqlite]
-
-A note is two stretches of the coding set's words. Its vector is the sum of theirs, so that few texts need embedding.
 """
 
 import argparse
-import random
 import tempfile
 import time
 from contextlib import ExitStack
 from statistics import mean, median
 
 import numpy as np
-from sqlalchemy import select, update
 
-from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.embedding.download import fetch_model, find_model
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
-from atlaso.brain.retrieval.index.protocol import Embedded, cosines
+from atlaso.brain.retrieval.index.protocol import cosines
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
-from atlaso.brain.retrieval.index.tables import entries, state
-from atlaso.domain.tags import scope_tags
 from atlaso.settings.table import DEFAULT_MODEL
+from benchmarks.bulk import Filler
 from benchmarks.recall import SETS, read_rows
 from benchmarks.retrieval_rig import open_rig
 from tests.support.postgres import Postgres, require_postgres
 
-SMALL, HALVES, NEAREST = 1_000, 1_500, 20
+SMALL, NEAREST = 1_000, 20
 
 
 def fill(url: str, encoder: Encoder, sizes: tuple[int, ...]) -> tuple[str, dict[int, np.ndarray], int]:
     """Gives the user, and the vectors and the space of the last project."""
-    history, draw = read_rows(SETS["coding"] / "history.jsonl"), random.Random(1)
-    words = " ".join(f"{turn['user']} {turn['assistant']}" for turn in history).split()
-    halves = [" ".join(words[at : at + 10]) for at in draw.sample(range(len(words) - 10), HALVES)]
-    vectors = {half: vector for half in halves if (vector := encoder.query(half, 64)) is not None}
-    halves = list(vectors)
+    filler = Filler(encoder)
     with open_rig("none", url) as rig:
-        user, parts = rig.new_user(), {}
-        for size in sizes:
-            pairs = {f"{size} {number}": draw.sample(halves, 2) for number in range(size)}
-            fields = {"restored": True, "tags": scope_tags("project", str(size))}
-            rig.store(user, [{"client_id": key, "text": " ".join(pair), **fields} for key, pair in pairs.items()])
-            parts |= pairs
-        index = PostgresIndex() if rig.database.is_postgres else SqliteIndex()
-        with rig.database.write() as conn:
-            adopt = update(state).values(model=encoder.fingerprint).returning(state.c.generation)
-            conn.execute(update(entries).values(generation=conn.execute(adopt).scalar_one()))
-            rows = conn.execute(select(entries.c.id, entries.c.space, memories.c.client_id).join(memories)).all()
-            made = [
-                Embedded(entry, space, np.mean([vectors[half] for half in parts[key]], axis=0).astype(np.int8)[None])
-                for entry, space, key in sorted(rows)
-            ]
-            index.add_vectors(conn, made)
+        user = rig.new_user()
+        *_, made = (filler.fill(rig.database, user, str(size), size) for size in sizes)
         if rig.database.is_postgres:
             with rig.database.read() as conn:
                 conn.exec_driver_sql("SET maintenance_work_mem = '256MB'")
                 index_large_spaces(conn, encoder.width)
                 conn.exec_driver_sql("VACUUM ANALYZE")
-    return user, {each.entry: each.vectors[0] for each in made if each.space == made[-1].space}, made[-1].space
+    return user, {each.entry: each.vectors[0] for each in made}, made[-1].space
 
 
 def main() -> None:
@@ -88,9 +64,10 @@ def main() -> None:
         print(f"recall: {small:.1f} ms at {SMALL:,}, {large:.1f} ms at {options.memories:,}: x{large / small:.2f}")
 
         index, matrix, shares = SqliteIndex() if options.sqlite else PostgresIndex(), np.array([*vectors.values()]), []
+        keys = np.array(list(vectors))
         with rig.database.read() as conn:
             for asked in (vector for prompt in prompts if (vector := encoder.query(prompt, 128)) is not None):
-                exact = np.array(list(vectors))[np.argsort(cosines(matrix, asked))[-NEAREST:]]
+                exact = keys[np.argsort(cosines(matrix, asked))[-NEAREST:]]
                 shares.append(len({*exact.tolist()} & {*index.nearest(conn, [space], asked, NEAREST, None)}) / NEAREST)
         print(f"of the exact {NEAREST} nearest, found: {mean(shares):.3f}")
 

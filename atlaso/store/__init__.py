@@ -62,7 +62,7 @@ class Store:
         return list({r["id"]: r for r in (*self.copy_of(account_key).anchored(view, keys), *waiting)}.values())
 
     def compact(self, account: Account) -> None:
-        self.copy(account).erase_traces()
+        self.copy(account).db.run("INSERT INTO words (words) VALUES ('optimize')")
         for db in (self.db, self.copy(account).db):
             db.compact()
 

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,7 @@ from atlaso.errors import StorageError
 from atlaso.system import files, sqlite
 from atlaso.system.sqlite_gaps import Gaps
 
-Migration = Sequence[str]
+Migration = Sequence[str | Callable[[sqlite3.Connection], None]]
 _SIDE_FILES = ("-wal", "-shm")
 
 
@@ -124,10 +124,10 @@ class DeviceDatabase:
         link = sqlite3.connect(self.path, timeout=self._lock_timeout, isolation_level=None, check_same_thread=False)
         try:
             link.row_factory = sqlite3.Row
+            link.execute("PRAGMA secure_delete = ON")
             if self._version(link) < len(self._migrations):
                 self._migrate(link)
             link.execute("PRAGMA synchronous = NORMAL")
-            link.execute("PRAGMA secure_delete = ON")
             link.execute("PRAGMA journal_size_limit = 4194304")
         except BaseException:
             link.close()
@@ -154,7 +154,7 @@ class DeviceDatabase:
             link.execute("BEGIN IMMEDIATE")
             for migration in self._migrations[self._version(link) :]:  # another process may have got here first
                 for statement in migration:
-                    link.execute(statement)
+                    link.execute(statement) if isinstance(statement, str) else statement(link)
             link.execute(f"PRAGMA user_version = {len(self._migrations)}")
 
     def _explain(self, error: sqlite3.DatabaseError) -> StorageError:

@@ -96,7 +96,7 @@ def erase_traces(store: Store, account: Account) -> None:
         return
     remove_database(f"{copy.db.path}.old")
     remove_database(f"{store.db.path}.old")
-    if all([store.db.erase_traces(), copy.erase_traces()]):
+    if all([store.db.erase_traces(), copy.db.erase_traces()]):
         copy.set_state(_TRACES, False)
 
 

@@ -1,6 +1,7 @@
 """One account's memories as the brain last gave them, for when the brain is away. Each can restore the other."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from atlaso.domain.episodes import searchable
 from atlaso.domain.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
 from atlaso.domain.visibility import View
 from atlaso.store.database import DeviceDatabase
+from atlaso.store.index_tokens import hashed, tokens_of
 
 _FIELDS = (*COLUMNS, "details")
 _UPSERT = f"""INSERT INTO records ({", ".join(_FIELDS)}) VALUES ({", ".join("?" * len(_FIELDS))})
@@ -29,6 +31,7 @@ class Replica:
         self.db.run("INSERT OR REPLACE INTO state VALUES (?, ?)", name, value)
 
     def put(self, records: Iterable[Record]) -> None:
+        indexed: dict[int, str] = {}
         with self.db.transaction():
             for record in records:
                 details = json.dumps(details_of(record), ensure_ascii=False)
@@ -38,8 +41,9 @@ class Replica:
                 if keys := anchors.keys(record):
                     self.db.run("INSERT INTO anchors SELECT value, ? FROM json_each(?)", pk, json.dumps(list(keys)))
                 if record["kind"] in ("note", "rule", "episode"):
-                    words = terms.index_text(searchable(record))
-                    self.db.run("REPLACE INTO words (rowid, text) VALUES (?, ?)", pk, words)
+                    indexed[pk] = terms.index_text(searchable(record))
+            for pk, tokens in zip(indexed, hashed(indexed.values()), strict=True):
+                self.db.run("REPLACE INTO words (rowid, text) VALUES (?, ?)", pk, tokens)
 
     def remove(self, ids: Iterable[str]) -> None:
         with self.db.transaction():
@@ -47,11 +51,6 @@ class Replica:
                 if pk := self.db.value("DELETE FROM records WHERE id = ? RETURNING pk", id_):
                     self.db.run("DELETE FROM words WHERE rowid = ?", pk)
                     self.db.run("DELETE FROM anchors WHERE pk = ?", pk)
-
-    def erase_traces(self) -> bool:
-        """The index keeps a deleted note's words in its delete markers, and 'optimize' does not always drop those."""
-        self.db.run("INSERT INTO words (words) VALUES ('rebuild')")
-        return self.db.erase_traces()
 
     def get(self, ids: Sequence[str]) -> list[Record]:
         found = {r["id"]: r for r in self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids))}
@@ -134,9 +133,9 @@ class Replica:
         latest = "SELECT bank, scope, project FROM records WHERE kind = ? ORDER BY stated_at DESC LIMIT 5000"
         return int(self.db.value(f"SELECT count(*) FROM ({latest}) WHERE {shown}", kind, *values))
 
-    def frequency(self, term: str) -> int:
+    def frequencies(self, words: Sequence[str]) -> dict[str, int]:
         sql = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {MOST_MATCHES})"
-        return int(self.db.value(sql, f'"{term}"'))
+        return {word: self.db.value(sql, token) for word, token in tokens_of(words).items()}
 
     def matching(self, view: View, any_of: Sequence[str], notes: int, episodes: int = 0) -> list[Record]:
         """The best few of each, so that episodes cannot crowd notes out."""
@@ -144,7 +143,8 @@ class Replica:
         ranked = f"""SELECT kind = 'episode', pk FROM (
             SELECT pk, kind, words.rank FROM words CROSS JOIN records ON pk = words.rowid
             WHERE {shown} AND words MATCH ? ORDER BY words.rowid DESC LIMIT {MOST_MATCHES}) ORDER BY rank"""
-        rows = self.db.rows(ranked, *values, " OR ".join(f'"{term}"' for term in any_of))
+        phrases = hashed(re.sub(r"[\W_]+", " ", word) for word in any_of)
+        rows = self.db.rows(ranked, *values, " OR ".join(f'"{phrase}"' for phrase in phrases))
         best = [pk for is_episode, pk in rows if not is_episode][:notes]
         best += [pk for is_episode, pk in rows if is_episode][:episodes]
         return self._select("pk IN (SELECT value FROM json_each(?))", json.dumps(best))

@@ -1,8 +1,6 @@
 """Recall by keyword from the local copy and the notes not yet sent, for when the brain cannot answer."""
 
-import sqlite3
 from collections.abc import Collection, Sequence
-from contextlib import closing
 from functools import cache
 
 from atlaso.domain import briefing, prompts, relevance, selection, terms
@@ -11,6 +9,7 @@ from atlaso.domain.records import Kind, Record
 from atlaso.domain.selection import Match, Prompt, Selection
 from atlaso.domain.teams import said_once
 from atlaso.domain.visibility import View
+from atlaso.store.index_tokens import hashed, tokens_of
 from atlaso.store.replica import MOST_MATCHES, Replica
 
 _MOST_TERMS = 32
@@ -61,7 +60,7 @@ class ReplicaRecall:
         words = terms.query_terms(prompts.without_folders(query))
         if len(words) > _MOST_TERMS:  # a long prompt has its point at either end
             words = words[: _MOST_TERMS // 2] + words[-_MOST_TERMS // 2 :]
-        counts = {word: self._copy.frequency(word) for word in words}
+        counts = self._copy.frequencies(words)
         rarest, room = list[str](), MOST_MATCHES
         for word in sorted(filter(counts.get, counts), key=counts.__getitem__):
             if (room := room - counts[word]) >= 0 or len(rarest) < 2:
@@ -73,7 +72,7 @@ class ReplicaRecall:
         size, common = self._copy.size(), _common_words()
         weights = {w: relevance.rarity(counts[w], size) * relevance.weight(w, _is_among(w, common)) for w in words}
         total = sum(weights.values())
-        shared = zip(records, _shared_words(records, words), strict=True)
+        shared = zip(records, _shared_words(records, tokens_of(words)), strict=True)
         return [Match(record, relevance.score(map(weights.__getitem__, own), total)) for record, own in shared if own]
 
 
@@ -98,17 +97,10 @@ class _Source:
         return False
 
 
-def _shared_words(records: Sequence[Record], words: Sequence[str]) -> list[list[str]]:
-    """For each record, the words that it holds in some form. SQLite's is the one stemmer that a hook can load."""
-    shared: list[list[str]] = [[] for _ in records]
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute("CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'porter unicode61')")
-        texts = enumerate(terms.index_text(record["text"]) for record in records)
-        db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts)
-        for word in words:
-            for (place,) in db.execute("SELECT rowid FROM words WHERE words MATCH ?", [f'"{word}"']):
-                shared[place].append(word)
-    return shared
+def _shared_words(records: Sequence[Record], tokens: dict[str, str]) -> list[list[str]]:
+    """For each record, those of the words that it holds in some form."""
+    held = (set(text.split()) for text in hashed(terms.index_text(record["text"]) for record in records))
+    return [[word for word, token in tokens.items() if token in own] for own in held]
 
 
 def _is_among(word: str, words: frozenset[str]) -> bool:

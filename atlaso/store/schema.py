@@ -1,6 +1,18 @@
 """The client's two databases. Each list is append-only: a released step is never edited."""
 
+import sqlite3
+
 from atlaso.store.database import Migration
+from atlaso.store.index_tokens import hashed
+
+
+def _hash_the_index(link: sqlite3.Connection) -> None:
+    last, page = -1, "SELECT rowid, text FROM words WHERE rowid > ? ORDER BY rowid LIMIT 2000"
+    while rows := link.execute(page, [last]).fetchall():
+        keys, texts = zip(*rows, strict=True)
+        link.executemany("UPDATE words SET text = ? WHERE rowid = ?", zip(hashed(texts), keys, strict=True))
+        last = keys[-1]
+
 
 OUTBOX: list[Migration] = [
     [
@@ -101,4 +113,5 @@ COPY: list[Migration] = [
         "CREATE TABLE anchors (key TEXT, pk INTEGER, PRIMARY KEY (key, pk)) WITHOUT ROWID",
         "CREATE INDEX anchors_of_record ON anchors (pk)",
     ],
+    [_hash_the_index, "INSERT INTO words (words) VALUES ('rebuild')"],  # which drops the words as they were spelled
 ]

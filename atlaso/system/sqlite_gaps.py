@@ -6,7 +6,9 @@ content (https://www.sqlite.org/fileformat2.html#b_tree_pages). No SQL reaches t
 
 import os
 import sqlite3
+import struct
 from contextlib import AbstractContextManager, nullcontext
+from itertools import count
 from typing import BinaryIO
 
 _ALONE = nullcontext()
@@ -66,10 +68,10 @@ def _used_gaps(file: BinaryIO, position: int, size: int) -> list[tuple[int, int]
     """The place and length of each gap that is not all zeros, in the next few pages."""
     file.seek(position)
     chunk, zeros, found = file.read(size * _PAGES_A_READ), memoryview(bytes(size)), []
-    for page in range(0, len(chunk) - size + 1, size):
-        if header := _HEADER_SIZE.get(chunk[page]):
-            start = header + 2 * (chunk[page + 3] << 8 | chunk[page + 4])  # after a pointer for each cell
-            end = chunk[page + 5] << 8 | chunk[page + 6]
+    headers = struct.iter_unpack(f">B2xHH{size - 7}x", chunk[: len(chunk) // size * size])
+    for page, (kind, cells, end) in zip(count(0, size), headers, strict=False):
+        if kind in _HEADER_SIZE:
+            start = _HEADER_SIZE[kind] + 2 * cells  # after a pointer for each cell
             if start < end <= size and not chunk.startswith(zeros[start:end], page + start):
                 found.append((position + page + start, end - start))
     return found

@@ -10,8 +10,9 @@ import pytest
 
 from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
+from atlaso.domain.visibility import View
 from atlaso.settings import Settings
-from atlaso.store import Store, schema
+from atlaso.store import Store, forgetting, schema
 from atlaso.store.account import saved_account
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.sessions import CaptureSettings
@@ -41,6 +42,17 @@ def schemas(folder, account):
 def test_the_databases_end_up_as_new_ones_are_made(released, tmp_path):
     account = saved_account(str(released.data))
     assert schemas(released.data, account) == schemas(tmp_path / "new", account)
+
+
+def test_the_copy_is_searched_at_once_and_a_forget_leaves_none_of_its_words(released):
+    account = saved_account(str(released.data))
+    with Store(str(released.data)) as store:
+        copy = store.copy(account)
+        found = copy.matching(View(None, all_projects=True), ["installing"], 5, 5)
+        assert SENT in [record["text"] for record in found]
+        forgetting.remove(store, account, list(copy.records()))
+        forgetting.erase_traces(store, account)
+    assert not [path for path in (released.data / "copies").iterdir() if b"pnpm" in path.read_bytes()]
 
 
 def test_the_installed_hook_recalls_from_the_copy_and_all_that_waited_is_sent(released):

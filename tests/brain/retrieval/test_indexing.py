@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 
 from atlaso.brain.retrieval.embedding import encoder
 from atlaso.brain.retrieval.embedding.download import fetch_model
-from atlaso.brain.retrieval.index import sqlite
+from atlaso.brain.retrieval.index import matrix, sqlite
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.tables import entries, state
@@ -96,8 +96,11 @@ def test_terms_from_another_release_are_made_again(database_url):
         assert me.given("is the puppy in the kitchen") == [NOTE]
 
 
-def test_a_large_space_is_searched_by_its_shortlist(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite, "EXACT_UP_TO", 10)
+@pytest.mark.parametrize("whole_up_to", [1_000, 100])
+def test_a_large_space_is_searched_by_its_shortlist(tmp_path, monkeypatch, whole_up_to):
+    for module in (matrix, sqlite):
+        monkeypatch.setattr(module, "EXACT_UP_TO", 10)
+    monkeypatch.setattr(sqlite, "WHOLE_UP_TO", whole_up_to)
     stored = np.random.default_rng(0).integers(-127, 127, (300, 384), np.int8)
     index = sqlite.SqliteIndex()
     with closing(LocalBrain(str(tmp_path / "brain.db"))) as brain:

@@ -1,0 +1,86 @@
+"""One space's vectors in memory. A scan of their signs picks the few that are compared exactly."""
+
+from typing import Any
+
+import numpy as np
+
+from atlaso.brain.retrieval.index.protocol import Ids, Vectors, cosines, dots
+
+EXACT_UP_TO = 1_000  # vectors, which are all compared
+SHORTLIST_FACTOR = 16
+_BLOCK = 32_768  # vectors
+
+
+class Matrix:
+    def __init__(self, width: int, *, is_whole: bool) -> None:
+        """Unless it `is_whole` it holds only the signs, which take an eighth of the room."""
+        self.is_whole = is_whole
+        self.count = self.entry_count = 0
+        self._entries = np.empty(0, np.int64)
+        self._vectors = np.empty((0, width * is_whole), np.int8)
+        self._squares = np.empty(0, np.float32)
+        self._signs = np.empty((0, -(-width // 64)), np.uint64, order="F")
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.count * (12 + self._vectors.shape[1] + 8 * int(self._signs.shape[1]))
+
+    def extend(self, entries: Ids, vectors: Vectors) -> None:
+        start, end = self.count, self.count + len(entries)
+        if end > len(self._entries):
+            held = (self._entries, self._vectors, self._squares, self._signs)
+            self._entries, self._vectors, self._squares, self._signs = (_grown(a, start, end * 3 // 2) for a in held)
+        self._entries[start:end], self._signs[start:end] = entries, _signs(vectors)
+        if self.is_whole:
+            self._vectors[start:end], self._squares[start:end] = vectors, dots(vectors, vectors)
+        self.count = end
+        self.entry_count += len(set(entries.tolist()))
+
+    def likely(self, vector: Vectors, count: int, among: Ids | None) -> list[int]:
+        """Entries among which the `count` nearest are likely to be."""
+        entries: list[int] = self._entries[self._shortlist(vector, count, among)].tolist()
+        return entries
+
+    def nearest(self, vector: Vectors, count: int, among: Ids | None) -> list[tuple[float, int]]:
+        """Cosines and entries. Only for one that is whole."""
+        rows = self._shortlist(vector, count, among)
+        values = cosines(self._vectors[rows], vector, self._squares[rows])
+        best = values.argsort()[-count:]
+        return list(zip(values[best].tolist(), self._entries[rows][best].tolist(), strict=True))
+
+    def _shortlist(self, vector: Vectors, count: int, among: Ids | None) -> Any:
+        rows = None if among is None else np.flatnonzero(np.isin(self._entries[: self.count], among))
+        length = count * SHORTLIST_FACTOR
+        if (self.count if rows is None else len(rows)) <= max(EXACT_UP_TO, length):
+            return slice(self.count) if rows is None else rows
+        distances = self._distances(vector)
+        return _least(distances, length) if rows is None else rows[_least(distances[rows], length)]
+
+    def _distances(self, vector: Vectors) -> Any:
+        """In how many signs each vector differs. A block at a time, which stays in the processor's cache."""
+        distances, asked = np.zeros(self.count, np.uint16), _signs(vector[None])[0]
+        for start in range(0, self.count, _BLOCK):
+            block = distances[start : start + _BLOCK]
+            for column, bits in enumerate(asked):
+                block += np.bitwise_count(self._signs[start : start + len(block), column] ^ bits)
+        return distances
+
+
+def _least(values: Any, count: int) -> Any:
+    """Their places. The least of the first block bound the least of all, so only a few need sorting."""
+    first = values[: max(_BLOCK, count)]
+    places = np.flatnonzero(values <= np.partition(first, count - 1)[count - 1])
+    return places[np.argpartition(values[places], count - 1)[:count]]
+
+
+def _signs(vectors: Vectors) -> Any:
+    bits = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), np.bool_)
+    bits[:, : vectors.shape[1]] = vectors > 0
+    return np.packbits(bits, axis=1).view(np.uint64)
+
+
+def _grown(array: Any, used: int, capacity: int) -> Any:
+    larger = np.empty((capacity, *array.shape[1:]), array.dtype, order="F" if array.dtype == np.uint64 else "C")
+    larger[:used] = array[:used]
+    return larger
