@@ -83,7 +83,7 @@ def serve(
 
     url, models_folder = database_url(database), os.path.join(settings().folder, "models")
     if workers > 1 and sqlite_file(url):
-        raise BadInput("--workers needs PostgreSQL, as one process owns an SQLite file; see `atlaso admin to-postgres`")
+        raise BadInput("--workers needs PostgreSQL, as one process owns an SQLite file; see `atlaso admin move`")
     if workers > 1 and sys.platform == "win32":
         raise BadInput("--workers does not run on Windows; start several brains, each on a port of its own")
     server.log_to_stderr()

@@ -63,6 +63,17 @@ def test_logs_and_metrics_tell_of_requests_and_hold_nothing_of_them_and_a_stop_i
         assert private not in served.log + metrics
 
 
+def test_headers_that_never_end_are_cut_off_and_a_large_body_is_not(serve):
+    served = serve()
+    chunked = b"POST /v1/recall HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\n0\r\n"
+    for opening in (b"GET /livez HTTP/1.1\r\nX: ", b"GET /", chunked + b"Trailer: "):
+        with socket.create_connection(("127.0.0.1", served.port), timeout=60) as link, pytest.raises(ConnectionError):
+            link.sendall(opening)
+            for _ in range(1_000):
+                link.sendall(b"a" * 65_536)
+    assert served.user("ada").ask("/v1/recall", q="word " * 500_000)["results"] == []
+
+
 def test_behind_a_tls_proxy(serve):
     served = serve(
         "--public-url", "HTTPS://Brain.Example.test/", "--rate-limit", "1", env={"ATLASO_METRICS_TOKEN": "m"}

@@ -23,7 +23,7 @@ from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.embedding.download import NO_RUNTIME, condition
-from atlaso.brain.run import fetching, metrics, migrating
+from atlaso.brain.run import fetching, http, metrics, migrating
 
 GRACE_SECONDS = 20
 KEEP_ALIVE_SECONDS = 75  # longer than the minute after which proxies drop a connection, so that they close first
@@ -81,6 +81,7 @@ def _serve(serving: Serving, worker: tuple[Path, int] | None = None) -> None:
             threading.Thread(target=_fetch, args=(app, model, models_folder), name="fetch-model").start()
         settings = uvicorn.Config(
             _behind_tls(app) if (config.public_url or "").startswith("https:") else app,
+            http=http.protocol(),
             lifespan="off",
             ws="none",
             log_config=None,

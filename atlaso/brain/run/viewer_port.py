@@ -10,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from atlaso.brain.refusal import listen
+from atlaso.brain.run import http
 from atlaso.errors import BadInput
 
 IN_USE_SECONDS = 600  # after the last request
@@ -39,6 +40,7 @@ class ViewerPort:
         config = uvicorn.Config(
             self._handle,
             interface="asgi3",
+            http=http.protocol(),
             lifespan="off",
             ws="none",
             log_config=None,
