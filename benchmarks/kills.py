@@ -1,9 +1,10 @@
-"""SIGKILL for hooks, the daemon and the brain at random moments, while two agents chat and `atlaso sync` runs.
+"""SIGKILL for hooks, the daemon and the brain at random moments, while two agents chat and a user syncs and forgets.
 
 Usage: python -m benchmarks.kills [--kills N] [--seed N] [--embedded | --postgres]
 
 A prompt or reply is acknowledged once its hook has exited 0. Exits 1 if one of those is missing from the brain, if
-anything is stored twice, or if any file is damaged. The seed fixes the victims and pauses, not what they were doing.
+anything is stored twice, if a forgotten note is left, or if any file is damaged.
+The seed fixes the victims and pauses, not what they were doing.
 """
 
 import argparse
@@ -44,6 +45,7 @@ PATIENCE = 180
 class Result(NamedTuple):
     kills: Counter
     acknowledged: int
+    forgotten: int
     lost: list[str]
     doubled: list[str]
     damage: list[str]
@@ -57,6 +59,7 @@ class Storm:
     def __init__(self, box: Sandbox, brain: ServedBrain | None, seed: int) -> None:
         self.box, self.brain, self.random = box, brain, random.Random(seed)
         self.acknowledged: list[str] = []
+        self.forgotten: list[str] = []
         self.kills: Counter = Counter()
         self.over = threading.Event()
         self._marks = itertools.count()
@@ -100,6 +103,16 @@ class Storm:
         """It ignores back-off and restarts the daemon, so that there is always something in flight to interrupt."""
         while not self.over.wait(0.2):
             self.box.run("sync", check=False)
+
+    def keep_forgetting(self) -> None:
+        while not self.over.wait(0.2):
+            word = f"zq{next(self._marks)}canary"
+            stored = self.box.run("remember", "--json", "--personal", f"Soon gone: {word}.", check=False)
+            if (
+                not stored.returncode
+                and not self.box.run("forget", json.loads(stored.stdout)["id"], check=False).returncode
+            ):
+                self.forgotten.append(word)
 
     def strike(self, kills: int) -> None:
         victims = ["hook", "daemon", *["brain"] * bool(self.brain)]
@@ -159,7 +172,8 @@ def run(root: Path, kills: int, seed: int, embedded: bool = False, url: str | No
         credentials = {path: path.read_bytes() for path in (box.data / "auth.json", *box.data.glob("tools/*.json"))}
         storm = Storm(box, brain, seed)
         with ThreadPoolExecutor() as pool:
-            work = [pool.submit(storm.keep_syncing), *(pool.submit(storm.converse, tool) for tool in EVENTS)]
+            work = [pool.submit(storm.keep_syncing), pool.submit(storm.keep_forgetting)]
+            work += (pool.submit(storm.converse, tool) for tool in EVENTS)
             try:
                 storm.strike(kills)
             finally:
@@ -180,9 +194,11 @@ def run(root: Path, kills: int, seed: int, embedded: bool = False, url: str | No
     damage += [f"{path.name} changed" for path, content in credentials.items() if path.read_bytes() != content]
     if sorted(stored) != sorted((record["id"], record["kind"], record["text"]) for record in copied):
         damage.append("the local copy differs from the brain")
+    held = repr(stored).encode() + b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
+    damage += [f"{word} was forgotten, and is left" for word in storm.forgotten if word.encode() in held]
     lost = [mark for mark in storm.acknowledged if not times[mark]]
     doubled = [text for _, kind, text in stored if kind == "note" and any(times[m] > 1 for m in MARK.findall(text))]
-    return Result(storm.kills, len(storm.acknowledged), lost, doubled, damage)
+    return Result(storm.kills, len(storm.acknowledged), len(storm.forgotten), lost, doubled, damage)
 
 
 def main() -> int:
