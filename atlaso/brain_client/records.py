@@ -5,7 +5,7 @@ from typing import Any
 from atlaso.auth import replies
 from atlaso.domain.records import COLUMNS, Record, checked_details, record_from
 from atlaso.scrubbing.cleaning import valid_unicode
-from atlaso.scrubbing.scrubber import scrub
+from atlaso.scrubbing.scrubber import scrub_stored
 
 _NEVER_EMPTY = ("id", "text", "kind", "scope", "stated_at", "created_at")
 
@@ -32,7 +32,7 @@ def as_record(fields: dict[str, Any]) -> Record:
         raise replies.unexpected() from None
     record = record_from(fields, details)
     record["client_id"] = record["client_id"] or record["id"]
-    record["text"] = scrub(valid_unicode(record["text"]))  # it may be older than a pattern, or from another client
+    record["text"] = scrub_stored(valid_unicode(record["text"]))  # it may predate a pattern, or be another client's
     if isinstance(fields.get("score"), int | float):
         record["score"] = fields["score"]
     return record

@@ -32,6 +32,8 @@ class Block(NamedTuple):
 
 def one_line(text: str) -> str:
     """Valid Unicode on one line, with nothing in it that a reader cannot see."""
+    if text.isprintable() and "  " not in text:
+        return text.strip()
     return " ".join(_INVISIBLE.sub("", text.encode(errors="replace").decode()).split())
 
 
@@ -108,7 +110,8 @@ def _left_out(rules: Sequence[Record]) -> str:
 
 
 def _inert(text: str) -> str:
-    return _DELIMITER.sub("&lt;", one_line(text)) + "\n"
+    text = one_line(text)
+    return f"{_DELIMITER.sub('&lt;', text) if '<' in text or '＜' in text else text}\n"
 
 
 def room_for_lines(max_tokens: int | None, *, with_rules: bool = False) -> int:

@@ -6,7 +6,7 @@ The brain and the local copy each find and score the matches. From there on, bot
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import zip_longest
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from atlaso.domain import episodes, prompts, render, threads
@@ -205,7 +205,8 @@ class _Chooser:
             return f"changed by {change['id']}"
         if record["id"] in self._prompt.given:
             return _KNOWN
-        return "repeats another note" if any(_same_words(record["text"], other["text"]) for other in current) else None
+        is_repeat = current and _wording(record["text"]) in [_wording(other["text"]) for other in current]
+        return "repeats another note" if is_repeat else None
 
     def _rank(self, match: Match) -> float:
         near = nearness(match.record, self._prompt.situation)
@@ -239,10 +240,12 @@ class _Chooser:
 
     def _outdates(self, newer: Record, older: Record) -> bool:
         """The older record stands, since its value was not named. But beside the change it would only mislead."""
+        if not self._overtakes(newer, older):
+            return False
         # An episode has its branch even on the trunk, where a note has none.
         fields = ("project", "author", *("branch", "package") * (older["kind"] != "episode" != newer["kind"]))
         same_place = all(newer.get(field) == older.get(field) for field in fields)
-        may = same_place and self._overtakes(newer, older) and _is_the_users(newer) and writer_of(older) != "user"
+        may = same_place and _is_the_users(newer) and writer_of(older) != "user"
         return IMPORTED not in newer["tags"] and may and self._source.announces_change(_claim(older), _claim(newer))
 
     def _hold_back(self, record: Record, score: float, reason: str) -> None:
@@ -263,9 +266,10 @@ def _rests_on(note: Record, episode: Record) -> bool:
     return episode["id"] in note.get("sources", ()) or note["stated_at"] == episode["stated_at"]
 
 
-def _same_words(one: str, other: str) -> bool:
-    words, others = (re.finditer(r"[\w+#]+", text.casefold()) for text in (one, other))
-    return all(word and another and word[0] == another[0] for word, another in zip_longest(words, others))
+@lru_cache(maxsize=512)
+def _wording(text: str) -> int:
+    """Equal for texts of the same words."""
+    return hash(tuple(re.findall(r"[\w+#]+", text.casefold())))
 
 
 def _id(record: Record) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from atlaso.errors import BadInput
 from atlaso.scrubbing.detectors import MARK, Span, argument_lists, key_blocks, layouts, mentions, places, regex, tokens
@@ -23,6 +24,9 @@ def scrub(text: str, extra: Sequence[str] = ()) -> str:
             return text
         text = scrubbed
     return MARK
+
+
+scrub_stored = lru_cache(maxsize=512)(scrub)  # for records, of which the same few answer most prompts
 
 
 def scrub_to(text: str, limit: int, extra: Sequence[str] = ()) -> str:

@@ -232,6 +232,7 @@ def _pool_options() -> dict[str, Any]:
         "pool_size": CONNECTIONS,
         "max_overflow": CONNECTIONS,
         "pool_timeout": WAIT_SECONDS,
+        "pool_reset_on_return": None,  # a connection that closes ends its own transaction
         "pool_use_lifo": True,  # the connection used last has the warm cache
         "hide_parameters": True,  # they hold prompts, and errors are logged
     }

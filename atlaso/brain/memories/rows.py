@@ -1,7 +1,6 @@
 """From rows to records, and the conditions that decide which rows a caller sees."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
@@ -12,7 +11,7 @@ from atlaso.domain.ids import ID_LENGTH, is_id_prefix, only_match
 from atlaso.domain.records import ALL_BANKS, Record, record_from
 from atlaso.domain.visibility import View
 from atlaso.errors import NotFound
-from atlaso.scrubbing.scrubber import scrub
+from atlaso.scrubbing.scrubber import scrub_stored
 
 Row = Mapping[Any, Any]
 Condition = ColumnElement[bool]
@@ -24,8 +23,6 @@ _OWNED = select(memories).where(memories.c.user_id == bindparam("user_id"))
 _BY_IDS = _OWNED.where(memories.c.id.in_(bindparam("ids", expanding=True)))
 _BY_PKS = select(memories).where(memories.c.pk.in_(bindparam("pks", expanding=True)))
 
-_scrubbed = lru_cache(maxsize=512)(scrub)  # the same few notes answer most prompts
-
 
 def to_record(row: Row) -> Record:
     return scrubbed(record_from(row, row["details"]))
@@ -33,7 +30,7 @@ def to_record(row: Row) -> Record:
 
 def scrubbed(record: Record) -> Record:
     """Its text may have been stored before the scrubber knew that kind of secret."""
-    return {**record, "text": _scrubbed(record["text"])}
+    return {**record, "text": scrub_stored(record["text"])}
 
 
 def records(conn: Connection, query: Select[Any]) -> list[Record]:

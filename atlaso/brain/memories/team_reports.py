@@ -171,15 +171,15 @@ class TeamReports:
             mine = _latest(conn, select(memories).where(*own), COMPARED_OWN)
             in_projects = select(memories).where(m.project.in_({note["project"] for note in mine}))
             theirs = [note for shown in others for note in _latest(conn, in_projects.where(*shown), COMPARED_TEAM)]
-        terms = [stems(note["text"]) for note in theirs]
+        terms = [frozenset(stems(note["text"])) for note in theirs]
         holders = defaultdict(list)
         for place, note in enumerate(theirs):
-            for term in set(terms[place]):
+            for term in terms[place]:
                 holders[note["project"], term].append(place)
         found = defaultdict(list)
         for note in mine:
-            words = stems(note["text"])
-            alike = Counter(place for term in set(words) for place in holders.get((note["project"], term), ()))
+            words = frozenset(stems(note["text"]))
+            alike = Counter(place for term in sorted(words) for place in holders.get((note["project"], term), ()))
             for place, _ in alike.most_common(COMPARED_WITH_EACH):
                 older, newer = sorted((note, theirs[place]), key=lambda row: row["stated_at"])
                 if conflicts.may_clash(words, terms[place]) and conflicts.disputes(older["text"], newer["text"]):

@@ -11,7 +11,7 @@ from atlaso.brain.retrieval.embedding import encoder
 from atlaso.brain.retrieval.embedding.download import fetch_model
 from atlaso.brain.retrieval.index import matrix, sqlite
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
-from atlaso.brain.retrieval.index.protocol import Embedded
+from atlaso.brain.retrieval.index.protocol import Embedded, IndexedTerms
 from atlaso.brain.retrieval.index.tables import entries, state
 from atlaso.errors import BadInput
 from atlaso.settings.table import DEFAULT_MODEL
@@ -181,3 +181,28 @@ def test_a_brain_takes_over_what_another_left(database_url, models_folder, monke
         with closing(LocalBrain(database_url)) as gone:
             Reader(gone, "ada").say(NOTE)
         wait_until(lambda: vectors(survivor))
+
+
+def test_a_word_that_was_common_is_looked_up_afresh_once_its_holders_are_gone(database_url):
+    with closing(LocalBrain(database_url)) as brain:
+        index = PostgresIndex() if brain.database.is_postgres else sqlite.SqliteIndex()
+        Reader(brain, "ada").say(*["filler"] * 5, "filler and more", tags=["manual"])
+        with brain.database.write() as conn:
+            rows = conn.execute(select(entries.c.id, entries.c.space).order_by(entries.c.id)).all()
+            for _ in range(2):
+                common, absent = index.postings(conn, [rows[0].space], ["filler", "absent"], 3)
+                assert (len(set(common) & {row.id for row in rows}), absent) == (3, [])
+            assert len(index.postings(conn, [rows[0].space], ["filler"], 10)[0]) == 6
+            index.remove_terms(conn, [IndexedTerms(*row, ["filler"]) for row in rows[:5]])
+            assert index.postings(conn, [rows[0].space], ["filler"], 3) == [[rows[5].id]]
+
+
+def test_a_matrix_gives_an_entry_the_cosine_of_its_nearest_passage():
+    stored, held = np.random.default_rng(0).integers(-127, 127, (4, 384), np.int8), matrix.Matrix(384, is_whole=True)
+    held.extend(np.array([9, 7]), stored[:2])
+    held.extend(np.array([7, 8]), stored[2:])
+    for passage in stored[1:3]:
+        found = held.cosines([7, 8, 99], [passage])
+        assert found.keys() == {7, 8}
+        assert found[7] == pytest.approx(1)
+        assert found[8] < 0.3

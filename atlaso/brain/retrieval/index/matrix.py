@@ -1,5 +1,7 @@
 """One space's vectors in memory. A scan of their signs picks the few that are compared exactly."""
 
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ class Matrix:
         self.is_whole = is_whole
         self.count = self.entry_count = 0
         self._entries = np.empty(0, np.int64)
+        self._rows: dict[int, range] = {}  # of each entry, if it is whole
         self._vectors = np.empty((0, width * is_whole), np.int8)
         self._squares = np.empty(0, np.float32)
         self._signs = np.empty((0, -(-width // 64)), np.uint64, order="F")
@@ -24,7 +27,7 @@ class Matrix:
     @property
     def size(self) -> int:
         """In bytes."""
-        return self.count * (12 + self._vectors.shape[1] + 8 * int(self._signs.shape[1]))
+        return self.count * (12 + self._vectors.shape[1] + 8 * int(self._signs.shape[1])) + 160 * len(self._rows)
 
     def extend(self, entries: Ids, vectors: Vectors) -> None:
         start, end = self.count, self.count + len(entries)
@@ -34,6 +37,8 @@ class Matrix:
         self._entries[start:end], self._signs[start:end] = entries, _signs(vectors)
         if self.is_whole:
             self._vectors[start:end], self._squares[start:end] = vectors, dots(vectors, vectors)
+            for row, entry in enumerate(entries.tolist(), start):  # an entry's vectors come together
+                self._rows[entry] = range(self._rows[entry].start if entry in self._rows else row, row + 1)
         self.count = end
         self.entry_count += len(set(entries.tolist()))
 
@@ -48,6 +53,12 @@ class Matrix:
         values = cosines(self._vectors[rows], vector, self._squares[rows])
         best = values.argsort()[-count:]
         return list(zip(values[best].tolist(), self._entries[rows][best].tolist(), strict=True))
+
+    def cosines(self, entries: Iterable[int], vectors: Sequence[Vectors]) -> dict[int, float]:
+        """Of those entries whose vectors it holds."""
+        if not (rows := [row for entry in entries for row in self._rows.get(entry, ())]):
+            return {}
+        return highest_cosines(self._entries.take(rows).tolist(), self._vectors.take(rows, axis=0), vectors)
 
     def _shortlist(self, vector: Vectors, count: int, among: Ids | None) -> Any:
         rows = None if among is None else np.flatnonzero(np.isin(self._entries[: self.count], among))
@@ -65,6 +76,12 @@ class Matrix:
             for column, bits in enumerate(asked):
                 block += np.bitwise_count(self._signs[start : start + len(block), column] ^ bits)
         return distances
+
+
+def highest_cosines(entries: Iterable[int], rows: Vectors, vectors: Sequence[Vectors]) -> dict[int, float]:
+    """For each entry, between one of its rows and one of the vectors."""
+    values = reduce(np.maximum, [cosines(rows, vector) for vector in vectors]).tolist()
+    return dict(sorted(zip(entries, values, strict=True)))  # an entry's highest comes last
 
 
 def _least(values: Any, count: int) -> Any:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Sequence
 
+import numpy as np
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -38,9 +39,34 @@ _POSTINGS = (
 _COMPARABLE = "vector_dims(vector) = %(width)s"
 
 
+class _CommonWords:
+    """Keeps the lists that were cut short. The server reads all of a word's holders to give some, and any will do."""
+
+    MOST_ENTRIES, SECONDS = 1_000_000, 300  # 8 MB
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._lists: dict[tuple[str, int], Ids] = {}
+        self._entries, self._until = 0, time.monotonic() + self.SECONDS
+
+    def known(self, queries: Sequence[str], most: int) -> dict[str, list[int]]:
+        if self._entries > self.MOST_ENTRIES or time.monotonic() > self._until:
+            self.clear()
+        lists = self._lists
+        return {query: lists[query, most].tolist() for query in queries if (query, most) in lists}
+
+    def note(self, query: str, most: int, entries: list[int]) -> None:
+        if len(entries) == most:
+            self._lists[query, most] = np.array(entries, np.int64)
+            self._entries += most
+
+
 class PostgresIndex:
     def __init__(self) -> None:
         self._building, self._next_look = threading.Thread(), 0.0
+        self._common = _CommonWords()
 
     def add_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
         conn.exec_driver_sql(
@@ -54,6 +80,7 @@ class PostgresIndex:
 
     def remove_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
         entries = [document.entry for document in documents]
+        self._common.clear()
         conn.exec_driver_sql("DELETE FROM index_terms WHERE entry = ANY(%s::bigint[])", (entries,))
 
     def clear_terms(self, conn: Connection) -> None:
@@ -64,7 +91,11 @@ class PostgresIndex:
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[list[int]]:
         queries = [" | ".join(f"'{keyed(space, term)}'" for space in spaces) for term in terms]
-        return [entries for (entries,) in fetch(conn, _POSTINGS, (most, array(queries)))]
+        lists = self._common.known(queries, most)
+        if rest := [query for query in queries if query not in lists]:
+            for query, (entries,) in zip(rest, fetch(conn, _POSTINGS, (most, array(rest))), strict=True):
+                self._common.note(query, most, lists.setdefault(query, entries))
+        return [lists[query] for query in queries]
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
         if rows := [(entry, space, _literal(vector)) for entry, space, vectors in embedded for vector in vectors]:
@@ -110,7 +141,9 @@ class PostgresIndex:
             self._building = threading.Thread(target=_build, args=(conn.engine, width), name="atlaso-hnsw", daemon=True)
             self._building.start()
 
-    def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
+    def cosines(
+        self, conn: Connection, spaces: Sequence[int], entries: Sequence[int], vectors: Sequence[Vectors]
+    ) -> dict[int, float]:
         rows = fetch(
             conn,
             "SELECT entry, 1 - min(vector <=> asked) FROM index_vectors, "

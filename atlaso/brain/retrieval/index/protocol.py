@@ -54,8 +54,13 @@ class Index(Protocol):
     def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
         """Do now whatever would slow the next search of this space, or of any."""
 
-    def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
-        """For each entry that has vectors, the highest cosine between one of its own and one of these."""
+    def cosines(
+        self, conn: Connection, spaces: Sequence[int], entries: Sequence[int], vectors: Sequence[Vectors]
+    ) -> dict[int, float]:
+        """For each entry that has vectors, the highest cosine between one of its own and one of these.
+
+        `spaces` have just been given to `nearest`, so their vectors may be at hand.
+        """
 
     def claim(self, conn: Connection, space: int) -> bool:
         """Whether this brain may index the space, until the connection is given back."""

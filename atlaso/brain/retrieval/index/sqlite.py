@@ -4,7 +4,6 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
-from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -13,8 +12,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from atlaso.brain.db.prepared import fetch
-from atlaso.brain.retrieval.index.matrix import EXACT_UP_TO, Matrix
-from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, cosines, keyed
+from atlaso.brain.retrieval.index.matrix import EXACT_UP_TO, Matrix, highest_cosines
+from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, keyed
 
 CACHED_BYTES = 220_000_000
 WHOLE_UP_TO = 50_000  # entries in a space; past that its vectors stay on disk, and only a shortlist is read
@@ -92,20 +91,27 @@ class SqliteIndex:
             found = [near for matrix in matrices if matrix.is_whole for near in matrix.nearest(vector, count, among)]
             likely = [key for matrix in matrices if not matrix.is_whole for key in matrix.likely(vector, count, among)]
         if likely:
-            found += [(cosine, entry) for entry, cosine in self.cosines(conn, likely, [vector]).items()]
+            found += [(cosine, entry) for entry, cosine in self.cosines(conn, (), likely, [vector]).items()]
         return [entry for _, entry in sorted(found, reverse=True)[:count]]
 
     def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
-        for (large,) in fetch(conn, _LARGE, (EXACT_UP_TO,)):
+        large = [each for (each,) in fetch(conn, _LARGE, (EXACT_UP_TO,))]
+        for each in large if space is None else [space]:
             with self._cache_lock:
-                if space in (None, large) and (large in self._cache or self._bytes() < CACHED_BYTES / 2):
-                    self._matrices(conn, [large], width)
+                if each in self._cache or (each in large and self._bytes() < CACHED_BYTES / 2):
+                    self._matrices(conn, [each], width)
 
-    def cosines(self, conn: Connection, entries: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
-        rows = fetch(conn, _VECTORS, (json.dumps(list(entries)), len(vectors[0])))
-        stored = _stack(rows, len(vectors[0]))
-        values = reduce(np.maximum, [cosines(stored, vector) for vector in vectors]).tolist()
-        return dict(sorted(zip((row[0] for row in rows), values, strict=True)))  # an entry's highest comes last
+    def cosines(
+        self, conn: Connection, spaces: Sequence[int], entries: Sequence[int], vectors: Sequence[Vectors]
+    ) -> dict[int, float]:
+        found, width = dict[int, float](), len(vectors[0])
+        with self._cache_lock:
+            for held in filter(None, map(self._cache.get, spaces)):
+                found |= held.matrix.cosines(entries, vectors) if held.made_for[1] == width else {}
+        if rest := [entry for entry in entries if entry not in found]:
+            rows = fetch(conn, _VECTORS, (json.dumps(rest), width))
+            found |= highest_cosines((row[0] for row in rows), _stack(rows, width), vectors)
+        return found
 
     def claim(self, conn: Connection, space: int) -> bool:
         return True  # one process has the file; a second would only repeat work, which is checked when saved

@@ -1,7 +1,7 @@
 """Whether two notes give different answers to one question, and how sure it is that the newer one settles it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
 
@@ -93,9 +93,8 @@ def disputes(older_text: str, newer_text: str) -> bool:
     return (other_name or _amounts_differ(older, newer)) and _same_subject(older, newer)
 
 
-def may_clash(older: Sequence[str], newer: Sequence[str]) -> bool:
+def may_clash(one: frozenset[str], other: frozenset[str]) -> bool:
     """A glance at two notes' terms, for where there is no time to read every pair."""
-    one, other = set(older), set(newer)
     if 2 * len(one & other) >= OVERLAP * (len(one) + len(other)):
         return True
     return len(one) + len(other) <= BRIEF and bool(_jobs(one) & _jobs(other))

@@ -91,14 +91,19 @@ class Evidence:
         for term, holders in zip(weights, lists, strict=True):
             # A list that was cut short belongs to a common word, and its exact count hardly matters.
             self.counts[term] = len(holders) if len(holders) < most else max(most, self.within.size // 20)
-            worth = weights[term] * self.rarity(term)
-            for entry in holders:
-                scores[entry] = scores.get(entry, 0) + worth
+            added = dict.fromkeys(holders, weights[term] * self.rarity(term))
+            for entry in added.keys() & scores.keys():
+                added[entry] += scores[entry]
+            scores |= added
 
     def add_best(self, count: int, among: Ids | None) -> None:
         """Take in the best by words and the nearest by meaning."""
-        passing = sorted(self._word_scores if among is None else self._word_scores.keys() & among.tolist())
-        found = sorted(passing, key=self._word_scores.__getitem__)[-count:]  # of equals, the latest
+        scores = self._word_scores
+        if among is not None:
+            scores = {entry: scores[entry] for entry in scores.keys() & among.tolist()}
+        least = sorted(scores.values())[-count] if len(scores) > count else 0
+        contenders = sorted([entry for entry, score in scores.items() if score >= least])
+        found = sorted(contenders, key=scores.__getitem__)[-count:]  # of equals, the latest
         for place, vector in enumerate(self.parsed.vectors):
             wanted = count // 4 if place else count
             found += self._index.nearest(self._conn, self.within.spaces, vector, wanted, among, self.within.size)
@@ -133,6 +138,6 @@ class Evidence:
             unwanted = access.hidden_among(self._conn, self.within.user_id, [found.pk for found in loaded.values()])
             loaded = {entry: found for entry, found in loaded.items() if found.pk not in unwanted}
         if loaded and self._encoder and self.parsed.vectors:
-            self.cosines |= self._index.cosines(self._conn, list(loaded), self.parsed.vectors)
+            self.cosines |= self._index.cosines(self._conn, self.within.spaces, list(loaded), self.parsed.vectors)
         self.candidates.update(loaded)
         self._by_id.update((found.id, found) for found in loaded.values())

@@ -1,7 +1,7 @@
 """Finds and scores the notes and episodes that match a prompt. `domain.selection` then chooses among them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -91,7 +91,8 @@ def _read_best(best_first: list[tuple[Candidate, float]], query: Query, source: 
 class _Source:
     def __init__(self, conn: Connection, shown: Shown) -> None:
         self._conn, self._shown = conn, shown
-        self._terms: dict[str, list[str]] = {}
+        self._terms: dict[str, Collection[str]] = {}
+        self._disputes: dict[tuple[str, str], bool] = {}
         self.known: dict[str, Record] = {}
 
     def read(self, found: Sequence[Candidate]) -> None:
@@ -108,13 +109,18 @@ class _Source:
         return [*reversed(self._read(_BEFORE, **place)), *self._read(_ONWARD, **place)]
 
     def disputes(self, older: str, newer: str) -> bool:
-        if max(len(older), len(newer)) > claims.MAX_READ:
-            return False
-        one, other = (self._terms.get(text) or self._terms.setdefault(text, stems(text)) for text in (older, newer))
-        return conflicts.may_clash(one, other) and conflicts.disputes(older, newer)
+        if (verdict := self._disputes.get((older, newer))) is None:
+            is_readable = max(len(older), len(newer)) <= claims.MAX_READ
+            may = is_readable and conflicts.may_clash(self._term_set(older), self._term_set(newer))
+            verdict = self._disputes[older, newer] = may and conflicts.disputes(older, newer)
+        return verdict
 
     def announces_change(self, older: str, newer: str) -> bool:
         return conflicts.overtakes(older, newer)
+
+    def _term_set(self, text: str) -> frozenset[str]:
+        terms = self._terms[text] = frozenset(self._terms.get(text) or stems(text))  # free if it is one already
+        return terms
 
     def _read(self, query: Prepared, **values: object) -> list[Record]:
         return [_record(row) for row in query.rows(self._conn, **self._shown._asdict(), **values)]

@@ -39,7 +39,8 @@ class ParsedQuery(NamedTuple):
 
 
 def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
-    text = without_folders(_without_noise(text))
+    """All but its vectors, which `embed` gives."""
+    text = _without_noise(text)
     terms = stems(text)
     names = (name for token in set(text.split()) for name in _IDENTIFIER.findall(token[:200]))
     identifiers = {_whole(name) for name in names} & set(terms)
@@ -47,28 +48,32 @@ def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
     distance = {term: min(place, len(terms) - place) for place, term in enumerate(terms)}
     best = sorted(distance, key=lambda term: (term not in identifiers, -topics.weight(term), distance[term]))
     weights = {term: topics.weight(term) for term in best[: effort.terms]}
-    embedded = (encoder.query(part, effort.tokens) for part in [text, *_ends(text, effort.parts)]) if encoder else ()
-    vectors = [vector for vector in embedded if vector is not None]
-    readable = encoder.readable_share(text) * encoder.known_share(text) if encoder and vectors else 0
-    return ParsedQuery(
-        text, weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), vectors, readable
+    readable = (
+        encoder.readable_share(text) * encoder.known_share(text) if encoder and any(map(str.isalpha, text)) else 0
     )
+    return ParsedQuery(text, weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), [], readable)
+
+
+def embed(text: str, encoder: Encoder, effort: Effort) -> list[Vectors]:
+    text = _without_noise(text)
+    embedded = (encoder.query(part, effort.tokens) for part in [text, *_ends(text, effort.parts)])
+    return [vector for vector in embedded if vector is not None]
 
 
 class HeadStart:
-    """Prepares a text that is about to be asked for, on another core, while its request is still on the way."""
+    """Embeds a text on another core, while its request is still on the way and its words are being looked up."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "atlaso-head-start")
-        self._begun: dict[tuple[str, Encoder | None, Effort], Future[ParsedQuery]] = {}
+        self._begun: dict[tuple[str, Encoder, Effort], Future[list[Vectors]]] = {}
 
-    def begin(self, text: str, encoder: Encoder | None, effort: Effort) -> None:
+    def begin(self, text: str, encoder: Encoder, effort: Effort) -> None:
         if all(work.done() for work in list(self._begun.values())):  # in a burst of prompts, no core is free
-            self._begun = {(text, encoder, effort): self._thread.submit(prepare, text, encoder, effort)}
+            self._begun = {(text, encoder, effort): self._thread.submit(embed, text, encoder, effort)}
 
-    def prepare(self, text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
+    def embed(self, text: str, encoder: Encoder, effort: Effort) -> list[Vectors]:
         work = self._begun.pop((text, encoder, effort), None)
-        return work.result() if work else prepare(text, encoder, effort)
+        return work.result() if work else embed(text, encoder, effort)
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -79,7 +84,9 @@ def _without_noise(text: str) -> str:
     frames = list(_FRAME.finditer(text))
     own = [frame for frame in frames if not _LIBRARY.search(frame[0])]
     kept = {frame.start() for frame in own[:FRAMES] + own[-FRAMES:]}
-    return _FRAME.sub(lambda frame: frame[0] if frame.start() in kept else "", text).strip() or text if frames else text
+    if frames:
+        text = _FRAME.sub(lambda frame: frame[0] if frame.start() in kept else "", text).strip() or text
+    return without_folders(text)
 
 
 def _whole(name: str) -> str:

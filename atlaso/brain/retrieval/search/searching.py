@@ -1,6 +1,6 @@
 """One search, from the query to the ranked records."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache
 from itertools import chain, count
@@ -20,9 +20,9 @@ from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search import candidates, for_prompt, ranking
 from atlaso.brain.retrieval.search.evidence import Evidence, Load, SearchSpace
-from atlaso.brain.retrieval.search.parsed_query import HeadStart, ParsedQuery, prepare
+from atlaso.brain.retrieval.search.parsed_query import HeadStart, ParsedQuery, embed, prepare
 from atlaso.brain.retrieval.search.periods import named_period
-from atlaso.brain.retrieval.search.query import EFFORTS, Budget, Effort, Hit, Query
+from atlaso.brain.retrieval.search.query import EFFORTS, Budget, Hit, Query
 from atlaso.domain import prompts
 from atlaso.domain.records import MAX_QUERY
 from atlaso.domain.selection import Selection
@@ -60,6 +60,8 @@ def _spaces_in_view(conn: Connection, reader: Reader, view: View) -> list[_Space
 def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> list[Hit]:
     """Notes first. Episodes that match well get a share of the places, and all else gets what is left."""
     layers = _Layers(conn, index, encoder, user_id, query)
+    if layers.encoder:
+        layers.parsed.vectors.extend(embed(layers.query.text, layers.encoder, EFFORTS[query.budget]))
     notes, episodes = layers.ranked("notes", "commits"), layers.ranked("episodes")
     close = [hit for hit in episodes if hit.is_close][: (query.limit + 1) // 3]
     hits = list(dict.fromkeys([*notes[: query.limit - len(close)], *close, *notes, *episodes]))
@@ -79,11 +81,13 @@ class PromptSearch:
     def select(self, conn: Connection, encoder: Encoder | None, user_id: str, query: Query) -> Selection:
         if prompts.is_go_ahead(query.text):
             return Selection([], [], [])
-        layers = _Layers(conn, self._index, encoder, user_id, query, self._head_start.prepare)
+        layers = _Layers(conn, self._index, encoder, user_id, query)
         searched = (layers.evidence(layer, load=self._recent.load) for layer in ("notes", "commits", "episodes"))
         if not (found := list(filter(None, searched))):
             return Selection([], [], [])
         encoder, vectors = layers.encoder, layers.parsed.vectors
+        if encoder:
+            vectors.extend(self._head_start.embed(layers.query.text, encoder, EFFORTS[query.budget]))
         generic = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
         return for_prompt.choose(conn, layers.shown, found, layers.query, generic)
 
@@ -94,15 +98,7 @@ class PromptSearch:
 class _Layers:
     """The notes, the episodes and the rest that one query can see. Each is searched by itself."""
 
-    def __init__(
-        self,
-        conn: Connection,
-        index: Index,
-        encoder: Encoder | None,
-        user_id: str,
-        query: Query,
-        prepare: Callable[[str, Encoder | None, Effort], ParsedQuery] = prepare,
-    ) -> None:
+    def __init__(self, conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> None:
         if len(query.text) > MAX_QUERY:
             query = query._replace(text=f"{query.text[: MAX_QUERY // 2]}\n{query.text[-MAX_QUERY // 2 :]}")
         self._conn, self._index, self.query = conn, index, query
