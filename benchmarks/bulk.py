@@ -13,7 +13,7 @@ from atlaso.brain.db.schema import memories
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
 from atlaso.brain.retrieval.index import catalog
-from atlaso.brain.retrieval.index.postgres import PostgresIndex
+from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.index.tables import entries, state
@@ -22,6 +22,15 @@ from atlaso.domain.tags import MANUAL, scope_tags
 from benchmarks.recall import SETS, read_rows
 
 HALVES, WORDS_A_HALF, CHUNK = 3_000, 12, 5_000
+
+
+def settle(database, width):
+    """Does now what a brain and autovacuum would do to PostgreSQL within minutes."""
+    if database.is_postgres:
+        with database.read() as conn:
+            conn.exec_driver_sql("SET maintenance_work_mem = '512MB'; SET lock_timeout = 0")
+            index_large_spaces(conn, width)
+            conn.exec_driver_sql("VACUUM ANALYZE")
 
 
 class Filler:

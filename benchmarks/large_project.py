@@ -13,11 +13,11 @@ import numpy as np
 
 from atlaso.brain.retrieval.embedding.download import fetch_model, find_model
 from atlaso.brain.retrieval.embedding.encoder import Encoder
-from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
+from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.protocol import cosines
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.settings.table import DEFAULT_MODEL
-from benchmarks.bulk import Filler
+from benchmarks.bulk import Filler, settle
 from benchmarks.recall import SETS, read_rows
 from benchmarks.retrieval_rig import open_rig
 from tests.support.postgres import Postgres, require_postgres
@@ -31,11 +31,7 @@ def fill(url: str, encoder: Encoder, sizes: tuple[int, ...]) -> tuple[str, dict[
     with open_rig("none", url) as rig:
         user = rig.new_user()
         *_, made = (filler.fill(rig.database, user, str(size), size) for size in sizes)
-        if rig.database.is_postgres:
-            with rig.database.read() as conn:
-                conn.exec_driver_sql("SET maintenance_work_mem = '256MB'")
-                index_large_spaces(conn, encoder.width)
-                conn.exec_driver_sql("VACUUM ANALYZE")
+        settle(rig.database, encoder.width)
     return user, {each.entry: each.vectors[0] for each in made}, made[-1].space
 
 
@@ -49,19 +45,20 @@ def main() -> None:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         if not options.sqlite:
             require_postgres()
-        url = f"{folder}/brain.db" if options.sqlite else stack.enter_context(Postgres()).empty()
+        url = f"{folder}/brain.db" if options.sqlite else stack.enter_context(Postgres(shared_buffers="1GB")).empty()
         fetch_model(DEFAULT_MODEL, folder)
         encoder = Encoder(find_model(DEFAULT_MODEL, folder))
         user, vectors, space = fill(url, encoder, (SMALL, options.memories))
         rig = stack.enter_context(open_rig(url=url))
-        seconds: dict[int, list[float]] = {SMALL: [], options.memories: []}
-        for prompt in prompts * 2:
-            for size, taken in seconds.items():
-                began = time.perf_counter()
-                rig.given(user, prompt, project=str(size))
-                taken.append(time.perf_counter() - began)
-        small, large = (1000 * median(taken) for taken in seconds.values())
-        print(f"recall: {small:.1f} ms at {SMALL:,}, {large:.1f} ms at {options.memories:,}: x{large / small:.2f}")
+        for name in ("new prompts", "the same again"):
+            seconds: dict[int, list[float]] = {SMALL: [], options.memories: []}
+            for prompt in prompts:
+                for size, taken in seconds.items():
+                    began = time.perf_counter()
+                    rig.given(user, prompt, project=str(size))
+                    taken.append(time.perf_counter() - began)
+            small, large = (1000 * median(taken) for taken in seconds.values())
+            print(f"{name}: {small:.1f} ms at {SMALL:,}, {large:.1f} ms at {options.memories:,}: x{large / small:.2f}")
 
         index, matrix, shares = SqliteIndex() if options.sqlite else PostgresIndex(), np.array([*vectors.values()]), []
         keys = np.array(list(vectors))

@@ -24,6 +24,7 @@ from atlaso.brain.memories.requests import MAX_IDS, Briefing, Recall
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.domain.records import ALL_BANKS
 from atlaso.domain.tags import scope_tags
+from benchmarks.bulk import settle
 from benchmarks.recall import SETS, read_rows
 from benchmarks.recall_time import PROJECT, notes
 from benchmarks.retrieval_rig import open_rig
@@ -78,6 +79,7 @@ def main() -> None:
                 memories.team_notes.share(member.id, team.name, ids[first : first + MAX_IDS])
         rig.retrieval.wake()
         rig.store(team.id, [])
+        settle(rig.database, vectors[0].shape[1])
 
         def recall(user: str, prompt: str) -> None:
             memories.recall(user, Recall(q=prompt, project=PROJECT, mode="inject", teams=True))

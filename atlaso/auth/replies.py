@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -80,7 +81,13 @@ def reaching(http: httpx.Client) -> Iterator[None]:
 
 def request(http: httpx.Client, method: str, path: str, **options: Any) -> dict[str, Any]:
     with reaching(http):
-        return read(http.request(method, path, **options))
+        return read(http.request(method, _address(http, path), **options))
+
+
+@lru_cache(maxsize=16)
+def _address(http: httpx.Client, path: str) -> httpx.URL:
+    """Kept, since parsing an address is among the slowest steps of a request."""
+    return http.build_request("GET", path).url
 
 
 def is_token(value: object) -> bool:
@@ -95,12 +102,12 @@ def bearer(token: str, tool: str | None = None) -> dict[str, str]:
 
 
 def read(response: httpx.Response) -> dict[str, Any]:
-    status, body, name = response.status_code, json_object(response), _name(response.url)
-    marked = response.headers.get("X-Atlaso-Response") == "1"
-    cause = response.headers.get("X-Atlaso-Error") if marked else None
-    message = one_line(str((body or {}).get("message") or (body or {}).get("error_description") or cause))[:300]
+    body, marked = json_object(response), response.headers.get("X-Atlaso-Response") == "1"
     if marked and response.is_success and body is not None:
         return body
+    status, name = response.status_code, _name(response.url)
+    cause = response.headers.get("X-Atlaso-Error") if marked else None
+    message = one_line(str((body or {}).get("message") or (body or {}).get("error_description") or cause))[:300]
     if status in (401, 403) and cause == "invalid_token":
         raise TokenRejected(f"{name} no longer accepts this token; run `atlaso connect`")
     if status in (401, 403) and cause == "tool_revoked":

@@ -41,9 +41,10 @@ def require_postgres():
 class Postgres:
     """`durable=False` turns fsync off, which tests can afford and benchmarks cannot."""
 
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, shared_buffers="128MB"):
         self.folder = Path(tempfile.mkdtemp(prefix="atlaso-pg-"))
         self._options = f"-k {self.folder} -c listen_addresses='' -c fsync={'on' if durable else 'off'}"
+        self._options += f" -c shared_buffers={shared_buffers}"
         self._names = (f"brain_{number}" for number in itertools.count())
         self._template = None
         self._as_owner = []

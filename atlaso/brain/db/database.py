@@ -213,7 +213,6 @@ def _postgres_engine(address: URL) -> Engine:
     def configure(connection: Any, _: object) -> None:
         # A brain that freezes inside a transaction must not keep a user's feed locked against the other brains.
         connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '60s'")
-        connection.execute("SET hnsw.ef_search = 200")  # the most neighbours that a search asks for
 
     @event.listens_for(engine, "checkout")
     def replace_if_ended(connection: Any, *_: object) -> None:

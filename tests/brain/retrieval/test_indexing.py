@@ -148,6 +148,7 @@ def test_a_large_space_gets_an_index_of_its_own_until_it_is_gone(database_url):
         assert index.nearest(conn, [rows[0].space], stored[7], 1, None) == [rows[7].id]
         assert index.nearest(conn, [rows[100].space], stored[7], 5, None) == [rows[100].id]
         assert conn.exec_driver_sql(f"SELECT pg_stat_get_xact_numscans('{name}'::regclass)").scalar() == 1
+        assert len(index.nearest(conn, [rows[0].space], stored[7], 60, None)) == 60  # pgvector's default stops at 40
         conn.exec_driver_sql("COMMIT")
         large.api.ask("/v1/memories/forget", project=PROJECT)
         index_large_spaces(conn, 384, large=100)

@@ -58,7 +58,7 @@ class Encoder:
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         model = self._session._model_bytes = b""  # it keeps them, in case it must fall back from a GPU
         self._running = threading.Semaphore(AT_ONCE)
-        self._inputs = {given.name for given in self._session.get_inputs()}
+        self._inputs = frozenset(given.name for given in self._session.get_inputs())
         self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
         pooling = json.loads(files.pooling.read_text("utf-8-sig")) if files.pooling.exists() else {}
         self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
@@ -134,15 +134,19 @@ class Encoder:
         ids = self._tokenizer.encode(text, padding=None, truncation=None).ids
         if len(ids) > tokens:  # a pasted log or traceback has its point at either end
             ids = ids[: tokens // 2] + ids[-tokens // 2 :]
-        rows = np.array([[range(len(ids)) if self._table else ids], [[1] * len(ids)], [[0] * len(ids)]], np.int64)
-        feed = dict(zip(("input_ids", "attention_mask", "token_type_ids"), rows, strict=True))
-        if self._table:
-            feed[self._table.name] = self._table.rows(ids)
+        tokens_as = {self._table.name: self._table.rows(ids)} if self._table else {"input_ids": np.array([ids])}
         with self._running:
-            output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+            output = self._session.run(None, _plain_inputs(self._inputs, len(ids)) | tokens_as)[0][0]
         vector = output if output.ndim == 1 else output[0] if self._first_token_only else np.add.reduce(output)
         unit: NDArray[np.float32] = vector / _length(vector)
         return unit
+
+
+@cache
+def _plain_inputs(wanted: frozenset[str], length: int) -> dict[str, NDArray[np.int64]]:
+    """The same for all texts of a length. The ids are those of the rows that a `TokenTable` gives."""
+    rows = {"input_ids": range(length), "attention_mask": [1] * length, "token_type_ids": [0] * length}
+    return {name: np.array([row], np.int64) for name, row in rows.items() if name in wanted}
 
 
 def _length(vector: NDArray[np.float32]) -> float:

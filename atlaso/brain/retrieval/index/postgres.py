@@ -19,6 +19,8 @@ from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, V
 LARGE = 10_000  # records, from which a space gets an index. It keeps it down to half as many
 MOST_INDEXES = 200  # each slows the planning of every search a little
 LOOK_EVERY_SECONDS = 300
+# Prompts are unlike notes, so finding 0.98 of their nearest takes a denser graph and a wider search than is usual.
+GRAPH, BREADTH = "m = 32, ef_construction = 128", 150
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +125,8 @@ class PostgresIndex:
                 for space in spaces
             )
             found = f"SELECT entry FROM ({' UNION ALL '.join(each)}) AS near ORDER BY distance LIMIT {count:d}"
-            asked = f"WITH query AS MATERIALIZED (SELECT %s::halfvec AS asked) {found}"
+            breadth = f"set_config('hnsw.ef_search', '{min(max(count, BREADTH), 1_000):d}', true)"
+            asked = f"WITH query AS MATERIALIZED (SELECT %s::halfvec AS asked, {breadth}) {found}"
             return [entry for (entry,) in fetch(conn, asked, (_literal(vector),), keep_plan=False)]
         column, keys = ("space", list(spaces)) if among is None else ("entry", among.tolist())
         rows = fetch(
@@ -173,7 +176,7 @@ def index_large_spaces(conn: Connection, width: int, large: int = LARGE) -> None
         if size >= large and not existing.get(name):
             conn.exec_driver_sql(
                 f"CREATE INDEX CONCURRENTLY {name} ON index_vectors USING hnsw ((vector::halfvec({width})) "
-                f"halfvec_cosine_ops) WHERE space = {space} AND vector_dims(vector) = {width}"
+                f"halfvec_cosine_ops) WITH ({GRAPH}) WHERE space = {space} AND vector_dims(vector) = {width}"
             )
             conn.exec_driver_sql("ANALYZE index_vectors")
 
