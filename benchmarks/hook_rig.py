@@ -47,7 +47,7 @@ def filled_box(memories):
             time.sleep(5)
         if memories > IMPORTED:
             fill_brain(box, memories - IMPORTED)
-        box.run("sync")
+        box.run("sync", timeout=None)
         yield box
 
 

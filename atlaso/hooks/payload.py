@@ -27,6 +27,8 @@ def read_payload(source: "socket | int", content: bytearray, deadline: float) ->
     tried, paused = 0, False
     while len(content) <= MAX_BYTES:
         large, closed = len(content) > _LARGE_BYTES, content[-8:].rstrip().endswith(b"}")
+        if large and _parse(content[:64]) == {}:  # its start shows that the rest is not worth the wait
+            return {}
         # Parsing at every chunk that happens to end in a brace, or at every pause, would take quadratic time.
         if len(content) > tried and ((closed or not large) if paused else (closed and len(content) > tried * 1.5)):
             tried = len(content)

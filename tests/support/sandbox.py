@@ -56,7 +56,7 @@ class Sandbox:
     def stop(self):
         processes.stop_daemon(str(self.data))
 
-    def run(self, *args, cwd=None, stdin="", check=True, **env):
+    def run(self, *args, cwd=None, stdin="", check=True, timeout=900, **env):
         done = subprocess.run(
             [PROGRAM, *map(str, args)],
             cwd=cwd or self.home,
@@ -64,7 +64,7 @@ class Sandbox:
             input=stdin,
             capture_output=True,
             encoding="utf-8",
-            timeout=900,
+            timeout=timeout,
         )
         assert not (check and done.returncode), f"atlaso {shlex.join(map(str, args))}\n{done.stdout}{done.stderr}"
         return done

@@ -55,9 +55,9 @@ def distill(prompt: str, reply: str, earlier: Episode | None = None) -> list[Sta
 def looks_like_decision(prompt: str) -> bool:
     """Whether the user's own words correct the agent, or settle how things are to be."""
     asked = Message(own_words(prompt))
-    if all(sentence.asks for sentence in asked.sentences) or prompts.asks_to_forget(asked):
+    if all(sentence.asks for sentence in asked.sentences):
         return False
-    return any(prompts.lasting(asked, alone=False)) or prompts.objects(asked)
+    return (any(prompts.lasting(asked, alone=False)) or prompts.objects(asked)) and not prompts.asks_to_forget(asked)
 
 
 def _answer(typed: str, asked: Message, earlier: Episode | None) -> list[Statement]:
