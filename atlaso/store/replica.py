@@ -66,7 +66,8 @@ class Replica:
 
     def replaced_in(self, view: View, sessions: Sequence[str | None]) -> list[Record]:
         shown, values = _as_sql(view)
-        where = f"{shown} AND kind = 'note' AND replaced_by NOTNULL AND session IN (SELECT value FROM json_each(?))"
+        # `+` keeps SQLite from choosing the index by kind, and so reading every note.
+        where = f"{shown} AND +kind = 'note' AND replaced_by NOTNULL AND session IN (SELECT value FROM json_each(?))"
         return self._select(where, *values, json.dumps(sessions))
 
     def anchored(self, view: View, keys: Sequence[str]) -> list[Record]:
