@@ -51,8 +51,11 @@ def gather(conn: Connection, user_id: str, request: Briefing) -> list[Record]:
         found += read(latest("rule", project, briefing.MOST_RULES, owned))
         found += (recent := read(latest("note", project, LATEST_NOTES, owned)))
         if len(recent) == LATEST_NOTES:
-            among = latest("note", project, KEY_NOTES_AMONG, owned).with_only_columns(m.pk).correlate(None)
-            found += read(select(memories).where(m.pk.in_(among), _IS_KEY).order_by(*NEWEST_FIRST).limit(KEY_NOTES))
+            # Tested inside the limit, or PostgreSQL may test every row of the table first.
+            among = latest("note", project, KEY_NOTES_AMONG, owned).with_only_columns(m.pk, _IS_KEY.label("is_key"))
+            pk, is_key = among.correlate(None).subquery().c
+            is_chosen = m.pk.in_(select(pk).where(is_key))
+            found += read(select(memories).where(is_chosen).order_by(*NEWEST_FIRST).limit(KEY_NOTES))
     records = {row["id"]: record_from(row, row["details"]) for row in found}
     pks = [row["pk"] for row in found if row["kind"] == "note"]
     used = conn.execute(select(m.id, uses.c.days, uses.c.last_day).join(uses).where(m.pk.in_(pks))) if pks else ()
