@@ -12,6 +12,7 @@ from tests.support.brain import item
 
 
 def test_another_account_neither_sees_nor_sends_what_the_first_left(device, network, ada, bo):
+    # Each text that must be absent has a word in it: digits alone turn up in random ids.
     device.queue(PORT_NOTE)
     device.sync()
     tokens = [device.token(), device.token("cursor")]
@@ -25,8 +26,8 @@ def test_another_account_neither_sees_nor_sends_what_the_first_left(device, netw
     assert not device.chat().ask(PORT_QUESTION)
     network.fault = OFFLINE
     assert not device.chat().ask(PORT_QUESTION) and "\n- " not in device.chat().start()
-    assert not any(word.encode() in request.content for request in network.seen for word in ("7000", "kumquat"))
-    assert not device.files_holding("6543")
+    assert not any(word.encode() in request.content for request in network.seen for word in ("also 7000", "kumquat"))
+    assert not device.files_holding("port 6543")
     assert [network.brain.client(token).get("/v1/me").status_code for token in tokens] == [401, 401]
     network.fault = None
     device.connect(ada).sync()

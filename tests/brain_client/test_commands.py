@@ -71,7 +71,7 @@ def test_revoke_restore_and_disconnect(machine, served, ada):
     assert "owner-only files" in machine.run("connect", "--server", served.url, ATLASO_TOKEN=ada.token).stdout
     assert "away" not in machine.run("revoke", "Cursor").stdout
     assert ada.get("/v1/health", headers={"X-Atlaso-Tool": "cursor"}).status_code == 403
-    assert "6543" not in machine.chat("cursor").ask(PORT_QUESTION)
+    assert "port 6543" not in machine.chat("cursor").ask(PORT_QUESTION)
     status, printed = connect(machine, served, ada, "--tool", "cursor")
     assert status == 0 and "cursor is restored" in printed
     eventually(lambda: "6543" in machine.chat("cursor").ask(PORT_QUESTION))

@@ -41,7 +41,7 @@ def test_offline_recall_finds_copied_and_unsent_notes_of_this_project_only(devic
     found = device.ask("recall", query="staging database", limit=5)
     assert found["offline"] and {record["text"] for record in found["records"]} == {PORT_NOTE, note["text"]}
     context = device.chat().ask(PORT_QUESTION)
-    assert "6543" in context and "7000" not in context
+    assert "6543" in context and "port 7000" not in context
     assert not device.chat().ask("write a haiku about autumn")
 
 

@@ -44,7 +44,7 @@ def test_revoked_offline_it_stops_at_once_and_the_brain_hears_later(device, netw
     revoke(device, "cursor")
     with pytest.raises(Unavailable):
         device.sync()
-    assert "6543" not in device.chat("cursor").turn(f"We decided to always use libvips. {PORT_QUESTION}")
+    assert "port 6543" not in device.chat("cursor").turn(f"We decided to always use libvips. {PORT_QUESTION}")
     assert not device.files_holding("libvips")
     assert "6543" in device.chat("claude-code").ask(PORT_QUESTION)
     assert device.uploader.has_work()  # so the daemon stays until it has told the brain
@@ -60,12 +60,12 @@ def test_revoked_on_the_brain_a_prompt_finds_out_and_gets_nothing_from_the_copy(
 
     def learns():
         device.uploader.away = False
-        return "6543" not in device.chat("cursor").ask(PORT_QUESTION)
+        return "port 6543" not in device.chat("cursor").ask(PORT_QUESTION)
 
     eventually(learns)  # on a loaded machine the verdict can come after the hook's deadline
     network.fault = OFFLINE
     device.restart()
-    assert "6543" not in device.chat("cursor").ask(PORT_QUESTION)
+    assert "port 6543" not in device.chat("cursor").ask(PORT_QUESTION)
     assert "6543" in device.chat("claude-code").ask(PORT_QUESTION)
 
 
@@ -120,13 +120,13 @@ def test_a_sync_learns_of_a_revocation_though_that_tool_sends_nothing(device, ne
     revoke_on_brain(ada, device, "cursor")
     device.sync()
     network.fault = OFFLINE
-    assert "6543" not in device.chat("cursor").ask(PORT_QUESTION)
+    assert "port 6543" not in device.chat("cursor").ask(PORT_QUESTION)
 
 
 def test_cursors_payload_in_claude_codes_hook_is_still_cursors(device):
     revoke(device, "cursor")
     payload = device.chat("cursor").payload("beforeSubmitPrompt", prompt=PORT_QUESTION)
-    assert "6543" not in str(device.fire("claude-code", "UserPromptSubmit", payload))
+    assert "port 6543" not in str(device.fire("claude-code", "UserPromptSubmit", payload))
 
 
 @pytest.mark.parametrize(
@@ -189,6 +189,6 @@ def test_restoring_one_tool_leaves_the_others_revoked(device, ada):
 
 def test_a_garbled_record_of_it_still_counts(device, ada):
     (device.folder / "tools/cursor.revoked").write_bytes(b"\0\0")
-    assert "6543" not in device.chat("cursor").ask(PORT_QUESTION)
+    assert "port 6543" not in device.chat("cursor").ask(PORT_QUESTION)
     device.sync()
     assert revoked_on_brain(ada, device) == ["cursor"]

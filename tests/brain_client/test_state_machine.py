@@ -117,7 +117,7 @@ class Walk:
             assert tokens.items() <= self.device.credentials().items(), "a credential went without a verdict"
         assert revoked - ({tool} if action == self.restore else set()) <= self.revoked_here(), "a revocation ended"
         if tool in self.revoked_here():
-            assert "6543" not in self.device.chat(tool).ask(PORT_QUESTION), "a revoked tool read"
+            assert "port 6543" not in self.device.chat(tool).ask(PORT_QUESTION), "a revoked tool read"
 
 
 @pytest.mark.parametrize("seed", range(4))

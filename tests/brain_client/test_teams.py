@@ -26,7 +26,7 @@ def test_a_teams_note_is_recalled_offline_with_its_author_and_is_never_taken_for
     named = f"({users.name_of(local_brain.database, bo.user_id)}, team {team}): {PORT_NOTE}"
     assert named in device.chat().start()
     assert named in device.chat(ATLASO_BANK="other").ask(PORT_QUESTION)
-    assert "6543" not in device.chat(ATLASO_PROJECT="another").start()
+    assert "port 6543" not in device.chat(ATLASO_PROJECT="another").start()
     assert (device.copy.count(), list(device.copy.records())) == (0, [])
 
     network.fault = None

@@ -35,7 +35,7 @@ def test_setup_lists_the_sources_and_commits_follow_once_imported(tmp_path):
         box.run("import", "AGENTS.md", cwd=shop.root)
         assert "(imported): Deploying: Staging listens" in box.chat("claude-code", shop.root).start()
         codex = box.chat("codex", shop.root)
-        assert "6543" not in codex.start() + codex.ask("which port does staging listen on?")
+        assert "port 6543" not in codex.start() + codex.ask("which port does staging listen on?")
 
 
 def test_a_projects_export_leaves_personal_notes_out_and_an_import_says_whose_they_are(tmp_path):

@@ -36,7 +36,7 @@ def test_a_teammate_gets_the_note_with_its_author_in_any_bank_and_nothing_of_its
     assert (note["type"], note["files"], note["session"]) == ("environment", ["deploy.yml"], None)
     assert not re.search("episode0|secret-tag|work", str(note))
     assert bob.read(f"/v1/memories/{note['id']}/timeline", teams=True)["results"] == [note]
-    assert "ada" not in block(ada, bank="work")  # she has her own
+    assert "(ada," not in block(ada, bank="work")  # she has her own
 
 
 def test_a_client_that_does_not_ask_for_teams_gets_none_and_none_can_forge_an_author(trio):

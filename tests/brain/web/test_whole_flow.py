@@ -60,7 +60,7 @@ def test_log_in_approve_revoke_deny_and_restore(site, tab, box):
     tab.get_by_role("dialog").get_by_role("button", name="Revoke").click()
     expect(tab.get_by_role("status")).to_have_text("Tool revoked.")
     question = "which port does the staging database listen on?"
-    assert "6543" not in box.chat("cursor").ask(question)
+    assert "port 6543" not in box.chat("cursor").ask(question)
 
     for decision, exit_code in (("Deny", 1), ("Approve", 0)):
         with connecting(box, "--tool", "cursor") as (process, address, code):
@@ -86,7 +86,7 @@ def test_ui_opens_the_embedded_viewer_once_and_it_shows_real_injections(tab, box
     tab.goto(f'data:text/html,<a href="{link}">link</a>')
     tab.get_by_role("link").click()
     expect(tab.get_by_role("link", name="The staging database listens on port 6543.")).to_be_visible()
-    assert "key" not in tab.url
+    assert "key=" not in tab.url
     tab.get_by_role("link", name="Recall").click()
     real = tab.get_by_role("region", name="Last real injections").get_by_role("article").first
     expect(real.get_by_role("heading")).to_have_text("which port does the staging database listen on?")
