@@ -97,7 +97,7 @@ def main():
         subjects = [
             Subject(stack, folder / str(n), postgres and postgres.empty(), size) for n, size in enumerate(sizes)
         ]
-        print(f"{'median ms':44}{SMALL:9,}{options.memories:9,}    ratio")
+        print(f"{'median ms':44}{SMALL:9,}{options.memories:9,}    ratio    first")
         for name, measure in {
             "a forget, until the brain's disk is clear": Subject.forget,
             "another user's slowest write meanwhile": Subject.write_meanwhile,
@@ -105,7 +105,7 @@ def main():
         }.items():
             pairs = [[measure(subject, turn) for subject in subjects] for turn in range(ROUNDS)]
             few, many = map(statistics.median, zip(*pairs, strict=True))
-            print(f"{name:44}{few:9.1f}{many:9.1f}{many / few:9.1f}")
+            print(f"{name:44}{few:9.1f}{many:9.1f}{many / few:9.1f}{pairs[0][1] / pairs[0][0]:9.1f}")
         if not postgres:
             size = os.path.getsize(subjects[1].folder / "brain.db") / 1e6
             print(f"forgotten words left in the brain's files: {subjects[1].words_left()}; its file has {size:.0f} MB")

@@ -27,7 +27,7 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Star
     app.state.retrieval = retrieval
     app.state.stopping = threading.Event()
     app.state.memories = Memories(database, retrieval, app.state.stopping)
-    app.state.memories.purge()  # one that a crash cut short
+    app.state.memories.start()
     app.state.reports = Reports(database)
     app.state.readiness = Readiness(database, app.state.stopping)
     app.state.rate_limit = RateLimit(database, 0 if config.embedded else config.rate_limit)

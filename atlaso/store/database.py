@@ -5,12 +5,12 @@ import sqlite3
 import time
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from atlaso.errors import StorageError
 from atlaso.system import files, sqlite
-from atlaso.system.sqlite_gaps import Gaps
+from atlaso.system.sqlite_gaps import KEEPING_UP_SECONDS, Gaps
 
 Migration = Sequence[str | Callable[[sqlite3.Connection], None]]
 _SIDE_FILES = ("-wal", "-shm")
@@ -62,6 +62,9 @@ class DeviceDatabase:
             with link:
                 link.execute("BEGIN IMMEDIATE")
                 yield
+            if self._gaps.is_due():
+                with suppress(OSError, sqlite3.Error):  # the next `erase_traces` then searches the whole file
+                    self._gaps.wipe(link, seconds=KEEPING_UP_SECONDS)
 
     def erase_traces(self) -> bool:
         """Zeroing a deleted row is not enough: moving it between pages left copies, and the log holds old pages."""

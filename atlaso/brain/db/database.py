@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +14,7 @@ from atlaso.brain.db import migrations
 from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
 from atlaso.settings.table import data_folder
 from atlaso.system import files, sqlite
-from atlaso.system.sqlite_gaps import Gaps
+from atlaso.system.sqlite_gaps import KEEPING_UP_SECONDS, Gaps
 
 WAIT_SECONDS = 15  # for a lock, or for a free connection
 READERS_WAIT_SECONDS = 3  # before the log is emptied; writers wait meanwhile
@@ -70,6 +70,8 @@ class Database:
             yield conn
             if self.before_commit:
                 self.before_commit(conn)
+        if self._gaps.is_due():
+            self.erase_ahead()
 
     def is_current(self) -> bool:
         """A database from a newer release is refused untouched."""
@@ -95,19 +97,25 @@ class Database:
             self.erase_traces()
             return max(0, int(before - conn.exec_driver_sql(size).scalar_one()))
 
-    def erase_traces(self) -> None:
+    def erase_traces(self, seconds: float | None = None) -> None:
         """Leave no copy of a deleted row in an SQLite file or its log. It waits for reads of the deleted rows."""
         with self._wiping, self.read() as conn:
             link = cast(sqlite3.Connection, conn.connection.driver_connection)
-            link.execute(f"PRAGMA busy_timeout = {int(READERS_WAIT_SECONDS * 1000)}")
             try:
-                wiped = self._gaps.wipe(link, self._one_writer)
+                wiped = self._gaps.wipe(link, self._one_writer, seconds or READERS_WAIT_SECONDS)
             except (OSError, sqlite3.Error) as error:
                 raise StorageError(f"{self.name} cannot be written ({error}); check space and permissions") from None
-            finally:
-                link.execute(f"PRAGMA busy_timeout = {int(WAIT_SECONDS * 1000)}")
         if not wiped:
             raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; end that read")
+
+    def erase_ahead(self) -> None:
+        """Does now what would slow the next `erase_traces`. If it cannot, that one searches the whole file."""
+        if self._wiping.acquire(blocking=False):
+            try:
+                with suppress(StorageError, Unavailable):
+                    self.erase_traces(KEEPING_UP_SECONDS)
+            finally:
+                self._wiping.release()
 
     def close(self) -> None:
         with self._wiping, self._one_writer:

@@ -30,6 +30,12 @@ class Purger:
         self._database, self._stopping = database, stopping
         self._lock, self._retrying = threading.Lock(), False
 
+    def start(self) -> None:
+        """Finishes one that a crash cut short, and searches the file now so that no forget has to."""
+        self.run()
+        if not self._database.is_postgres:
+            threading.Thread(target=self._database.erase_ahead, name="purge").start()
+
     def run(self, wait: bool = True) -> None:
         """Clears the disk of what was removed, if that is still to do. Removals that waited together share one run."""
         if self._database.is_postgres:

@@ -74,6 +74,9 @@ class Memories:
         self._purger = purging.Purger(database, stopping or threading.Event())
         self.team_notes, self.team_reports = TeamNotes(database, retrieval, self.purge), TeamReports(database)
 
+    def start(self) -> None:
+        self._purger.start()
+
     def store(
         self,
         user_id: str,
