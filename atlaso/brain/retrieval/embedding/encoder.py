@@ -8,12 +8,14 @@ import re
 import threading
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from atlaso.brain.retrieval.embedding import token_table
+from atlaso.brain.retrieval.embedding import attention, token_table
 from atlaso.brain.retrieval.embedding.download import ModelFiles
+from atlaso.brain.retrieval.embedding.graph import Graph
 from atlaso.brain.retrieval.index.protocol import Vectors, cosines, dots
 from atlaso.brain.retrieval.language.topics import lines
 
@@ -53,8 +55,7 @@ class Encoder:
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool, so nothing spins between calls
         options.enable_mem_pattern = options.enable_mem_reuse = False  # either keeps buffers longer than needed
         options.log_severity_level = 4
-        self._table: token_table.TokenTable | None
-        model, self._table = token_table.split(files.weights) or (str(files.weights), None)
+        model, self._table = _adapted(files.weights)
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         model = self._session._model_bytes = b""  # it keeps them, in case it must fall back from a GPU
         self._running = threading.Semaphore(AT_ONCE)
@@ -140,6 +141,15 @@ class Encoder:
         vector = output if output.ndim == 1 else output[0] if self._first_token_only else np.add.reduce(output)
         unit: NDArray[np.float32] = vector / _length(vector)
         return unit
+
+
+def _adapted(weights: Path) -> tuple[bytes | str, token_table.TokenTable | None]:
+    """The model as it is to be loaded, or its path if there is nothing to gain."""
+    graph = Graph(weights.read_bytes())
+    if not (table := token_table.take_out(graph, weights)):
+        return str(weights), None
+    attention.fuse(graph)
+    return graph.encoded(), table
 
 
 @cache
