@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from atlaso.brain.retrieval.index.protocol import Ids, Vectors, cosines, dots
+from atlaso.brain.retrieval.index.signs import Signs
 
 EXACT_UP_TO = 1_000  # vectors, which are all compared
 SHORTLIST_FACTOR = 16
-_BLOCK = 32_768  # vectors
 
 
 class Matrix:
@@ -22,19 +22,20 @@ class Matrix:
         self._rows: dict[int, range] = {}  # of each entry, if it is whole
         self._vectors = np.empty((0, width * is_whole), np.int8)
         self._squares = np.empty(0, np.float32)
-        self._signs = np.empty((0, -(-width // 64)), np.uint64, order="F")
+        self._signs, self._width = Signs(width), width
 
     @property
     def size(self) -> int:
         """In bytes."""
-        return self.count * (12 + self._vectors.shape[1] + 8 * int(self._signs.shape[1])) + 160 * len(self._rows)
+        return self.count * (12 + self._vectors.shape[1] + self._width // 8) + 160 * len(self._rows)
 
     def extend(self, entries: Ids, vectors: Vectors) -> None:
         start, end = self.count, self.count + len(entries)
         if end > len(self._entries):
-            held = (self._entries, self._vectors, self._squares, self._signs)
-            self._entries, self._vectors, self._squares, self._signs = (_grown(a, start, end * 3 // 2) for a in held)
-        self._entries[start:end], self._signs[start:end] = entries, _signs(vectors)
+            held = (self._entries, self._vectors, self._squares)
+            self._entries, self._vectors, self._squares = (_grown(a, start, end * 3 // 2) for a in held)
+        self._entries[start:end] = entries
+        self._signs.extend(vectors)
         if self.is_whole:
             self._vectors[start:end], self._squares[start:end] = vectors, dots(vectors, vectors)
             for row, entry in enumerate(entries.tolist(), start):  # an entry's vectors come together
@@ -61,21 +62,11 @@ class Matrix:
         return highest_cosines(self._entries.take(rows).tolist(), self._vectors.take(rows, axis=0), vectors)
 
     def _shortlist(self, vector: Vectors, count: int, among: Ids | None) -> Any:
-        rows = None if among is None else np.flatnonzero(np.isin(self._entries[: self.count], among))
+        allowed = None if among is None else np.isin(self._entries[: self.count], among)
         length = count * SHORTLIST_FACTOR
-        if (self.count if rows is None else len(rows)) <= max(EXACT_UP_TO, length):
-            return slice(self.count) if rows is None else rows
-        distances = self._distances(vector)
-        return _least(distances, length) if rows is None else rows[_least(distances[rows], length)]
-
-    def _distances(self, vector: Vectors) -> Any:
-        """In how many signs each vector differs. A block at a time, which stays in the processor's cache."""
-        distances, asked = np.zeros(self.count, np.uint16), _signs(vector[None])[0]
-        for start in range(0, self.count, _BLOCK):
-            block = distances[start : start + _BLOCK]
-            for column, bits in enumerate(asked):
-                block += np.bitwise_count(self._signs[start : start + len(block), column] ^ bits)
-        return distances
+        if (self.count if allowed is None else np.count_nonzero(allowed)) > max(EXACT_UP_TO, length):
+            return self._signs.most_alike(vector, length, allowed)
+        return slice(self.count) if allowed is None else np.flatnonzero(allowed)
 
 
 def highest_cosines(entries: Iterable[int], rows: Vectors, vectors: Sequence[Vectors]) -> dict[int, float]:
@@ -84,20 +75,7 @@ def highest_cosines(entries: Iterable[int], rows: Vectors, vectors: Sequence[Vec
     return dict(sorted(zip(entries, values, strict=True)))  # an entry's highest comes last
 
 
-def _least(values: Any, count: int) -> Any:
-    """Their places. The least of the first block bound the least of all, so only a few need sorting."""
-    first = values[: max(_BLOCK, count)]
-    places = np.flatnonzero(values <= np.partition(first, count - 1)[count - 1])
-    return places[np.argpartition(values[places], count - 1)[:count]]
-
-
-def _signs(vectors: Vectors) -> Any:
-    bits = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), np.bool_)
-    bits[:, : vectors.shape[1]] = vectors > 0
-    return np.packbits(bits, axis=1).view(np.uint64)
-
-
 def _grown(array: Any, used: int, capacity: int) -> Any:
-    larger = np.empty((capacity, *array.shape[1:]), array.dtype, order="F" if array.dtype == np.uint64 else "C")
+    larger = np.empty((capacity, *array.shape[1:]), array.dtype)
     larger[:used] = array[:used]
     return larger
