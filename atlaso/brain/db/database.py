@@ -18,7 +18,7 @@ from atlaso.system.sqlite_gaps import KEEPING_UP_SECONDS, Gaps
 
 WAIT_SECONDS = 15  # for a lock, or for a free connection
 READERS_WAIT_SECONDS = 3  # before the log is emptied; writers wait meanwhile
-CONNECTIONS = 10  # for each brain; twice as many in a burst
+CONNECTIONS = 20  # for each brain, at most
 
 _URL_FORMS = "give a file's path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
 # FULL, because a client drops its own copy of whatever the brain has acknowledged.
@@ -197,7 +197,7 @@ def _sqlite_engine(path: Path) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         connect_args={"isolation_level": None, "timeout": WAIT_SECONDS},
-        **_pool_options(),
+        **_pool_options(kept=CONNECTIONS // 2),  # each holds a cache of its own
     )
 
     @event.listens_for(engine, "connect")
@@ -213,7 +213,8 @@ def _postgres_engine(address: URL) -> Engine:
     # A read is spared two round trips. Nothing is prepared unasked, since one plan may not suit large and small users.
     driver = {"autocommit": True, "prepare_threshold": 2**31}
     try:
-        engine = create_engine(address, connect_args={**options, **driver}, **_pool_options())
+        # A new connection costs the server a process, and every plan again.
+        engine = create_engine(address, connect_args={**options, **driver}, **_pool_options(kept=CONNECTIONS))
     except ImportError:
         raise BadInput("PostgreSQL's driver is not installed; install atlaso as `atlaso[postgres]`") from None
 
@@ -234,10 +235,10 @@ def _postgres_engine(address: URL) -> Engine:
     return engine
 
 
-def _pool_options() -> dict[str, Any]:
+def _pool_options(kept: int) -> dict[str, Any]:
     return {
-        "pool_size": CONNECTIONS,
-        "max_overflow": CONNECTIONS,
+        "pool_size": kept,
+        "max_overflow": CONNECTIONS - kept,
         "pool_timeout": WAIT_SECONDS,
         "pool_reset_on_return": None,  # a connection that closes ends its own transaction
         "pool_use_lifo": True,  # the connection used last has the warm cache

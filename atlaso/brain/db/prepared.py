@@ -15,9 +15,10 @@ Values = Sequence[Any] | dict[str, Any]
 def fetch(conn: Connection, sql: str, values: Values = (), *, keep_plan: bool = True) -> list[Any]:
     """The driver's own rows. Errors are SQLAlchemy's. A plan that is kept must suit large and small users alike."""
     driver, options = conn.dialect.loaded_dbapi, {"prepare": keep_plan} if conn.dialect.name == "postgresql" else {}
-    link: Any = conn.connection.driver_connection
     try:
-        rows: list[Any] = link.execute(sql, values, **options).fetchall()
+        if not (cursor := conn.info.get("cursor")):  # psycopg's takes half as long to make as a statement does to run
+            cursor = conn.info["cursor"] = conn.connection.cursor()
+        rows: list[Any] = cursor.execute(sql, values, **options).fetchall()
     except driver.Error as error:
         raise DBAPIError.instance(sql, None, error, driver.Error, hide_parameters=True) from error
     return rows
@@ -26,14 +27,14 @@ def fetch(conn: Connection, sql: str, values: Values = (), *, keep_plan: bool = 
 class Prepared:
     """A statement that gives rows, compiled once for each kind of database. They are tuples of the stored values."""
 
-    def __init__(self, statement: ClauseElement) -> None:
-        self._statement = statement
+    def __init__(self, statement: ClauseElement, *, keep_plan: bool = True) -> None:
+        self._statement, self._keep_plan = statement, keep_plan
         self._compiled: dict[str, Callable[[dict[str, Any]], tuple[str, Values]]] = {}
 
     def rows(self, conn: Connection, **values: Any) -> list[Any]:
         if (name := conn.dialect.name) not in self._compiled:
             self._compiled[name] = _compile(self._statement, conn.dialect)
-        return fetch(conn, *self._compiled[name](values))
+        return fetch(conn, *self._compiled[name](values), keep_plan=self._keep_plan)
 
     def value(self, conn: Connection, **values: Any) -> Any:
         """The first of the first row, or None."""

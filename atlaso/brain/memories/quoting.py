@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
+from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.db.schema import memories, withdrawals
 from atlaso.brain.memories import changing, rows
 from atlaso.brain.memories.clock import days_before
@@ -23,8 +24,8 @@ ECHO_DAYS = 1  # an open chat still has the note before it, and its agent may re
 _MOST_KEPT = 1_000
 _CHUNK = 500
 
-_SINCE = (
-    select(withdrawals)
+_SINCE = Prepared(
+    select(*withdrawals.c["at", "bank", "project", "fingerprints"])
     .where(withdrawals.c.user_id == bindparam("user_id"), withdrawals.c.at >= bindparam("since"))
     .order_by(withdrawals.c.at.desc())
     .limit(_MOST_KEPT)
@@ -65,8 +66,8 @@ class RecentWithdrawals:
         since = max(
             days_before(min(new["stated_at"] for new in batch), ECHO_DAYS), _oldest_kept(batch[0]["created_at"])
         )
-        found = conn.execute(_SINCE, {"user_id": user_id, "since": since}).all()
-        self._recent = [(row, quotes.from_json(json.loads(row.fingerprints))) for row in found]
+        found = _SINCE.rows(conn, user_id=user_id, since=since)
+        self._recent = [(at, bank, project, quotes.from_json(json.loads(marks))) for at, bank, project, marks in found]
 
     def cut(self, new: dict[str, Any]) -> bool:
         """Whether it quoted one. What a user or an agent stores on purpose is left as it is."""
@@ -76,11 +77,11 @@ class RecentWithdrawals:
         earlier: list[Fingerprint] = []
         echoed: list[Fingerprint] = []
         echoes_since = days_before(new["stated_at"], ECHO_DAYS)
-        for row, marks in self._recent:
-            if row.bank == new["bank"] and (not row.project or not new["project"] or row.project == new["project"]):
-                if new["stated_at"] <= row.at:
+        for at, bank, project, marks in self._recent:
+            if bank == new["bank"] and (not project or not new["project"] or project == new["project"]):
+                if new["stated_at"] <= at:
                     earlier += marks
-                elif row.at >= echoes_since and "source:user" not in new["tags"]:  # the user may say it anew
+                elif at >= echoes_since and "source:user" not in new["tags"]:  # the user may say it anew
                     echoed += marks
         changes = quotes.cut_record(flat, earlier)
         changes |= quotes.cut_record(flat | changes, echoed, spare_user=True)

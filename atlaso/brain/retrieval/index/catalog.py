@@ -38,7 +38,12 @@ class Place(NamedTuple):
 
 _SPACE = Prepared(select(spaces.c.id).where(*(spaces.c[name] == bindparam(name) for name in Place._fields)))
 _NEW_SPACE = insert(spaces).returning(spaces.c.id)
-_RESIZE = update(spaces).where(spaces.c.id == bindparam("space")).values(size=spaces.c.size + bindparam("by"))
+_RESIZE = Prepared(
+    update(spaces)
+    .where(spaces.c.id == bindparam("space"))
+    .values(size=spaces.c.size + bindparam("by"))
+    .returning(spaces.c.id)
+)
 _LAST_PLACE = Prepared(select(func.max(entries.c.place)).where(entries.c.thread == bindparam("thread")))
 _INSERT = insert(entries).returning(entries.c.pk, entries.c.id)
 
@@ -56,7 +61,7 @@ def add(conn: Connection, index: Index, rows: Sequence[Row]) -> dict[tuple[str, 
     added = {}
     for place, members in by_place.items():
         space = find_space(conn, place) or conn.execute(_NEW_SPACE, {**place._asdict(), "size": 0}).scalar_one()
-        conn.execute(_RESIZE, {"space": space, "by": len(members)})
+        _RESIZE.rows(conn, space=space, by=len(members))
         values = _entry_values(conn, space, members)
         ids = {pk: entry for pk, entry in conn.execute(_INSERT, values)}  # noqa: C416
         index.add_terms(conn, [IndexedTerms(ids[value["pk"]], space, value["terms"].split()) for value in values])
@@ -77,7 +82,8 @@ def remove(conn: Connection, index: Index, pks: Sequence[int]) -> None:
             continue
         index.remove_terms(conn, [IndexedTerms(entry, space, terms.split()) for entry, space, terms in rows])
         sizes = Counter(row.space for row in rows)
-        conn.execute(_RESIZE, [{"space": space, "by": -size} for space, size in sizes.items()])
+        for space, size in sizes.items():
+            _RESIZE.rows(conn, space=space, by=-size)
         conn.execute(delete(spaces).where(spaces.c.id.in_(list(sizes)), spaces.c.size <= 0))  # it names a project
 
 

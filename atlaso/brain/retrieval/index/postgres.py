@@ -29,6 +29,7 @@ _OWN_INDEXES = (
     "SELECT relname, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid "
     "WHERE indrelid = 'index_vectors'::regclass AND starts_with(relname, 'index_vectors_near_')"
 )
+_NUMERALS = [str(value) for value in np.arange(256, dtype=np.uint8).view(np.int8)]  # by the byte
 _CLAIMS = 0x61746C73  # the class of our advisory locks
 # Sorting would read every row of a common word, so any of them will do. MATERIALIZED hides the limit from the planner,
 # which might else read the whole table in search of a rare one.
@@ -36,6 +37,10 @@ _POSTINGS = (
     "SELECT ARRAY(WITH found AS MATERIALIZED (SELECT entry FROM index_terms "
     "WHERE terms @@ asked.query) SELECT entry FROM found LIMIT %s) FROM unnest(%s::tsquery[]) "
     "WITH ORDINALITY AS asked (query, place) ORDER BY place"
+)
+_ADD_VECTORS = (
+    "INSERT INTO index_vectors (entry, space, vector) "
+    "SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::halfvec[]) RETURNING entry"
 )
 # Rows of another width are left from a model that is being changed at this moment.
 _COMPARABLE = "vector_dims(vector) = %(width)s"
@@ -71,12 +76,13 @@ class PostgresIndex:
         self._common = _CommonWords()
 
     def add_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
-        conn.exec_driver_sql(
+        fetch(
+            conn,
             "INSERT INTO index_terms (entry, terms) SELECT entry, array_to_tsvector(string_to_array(terms, ' ')) "
-            "FROM unnest(%s::bigint[], %s::text[]) AS given (entry, terms)",
+            "FROM unnest(%s::bigint[], %s::text[]) AS given (entry, terms) RETURNING entry",
             (
-                [document.entry for document in documents],
-                [" ".join(keyed(space, term) for term in terms) for _, space, terms in documents],
+                array([document.entry for document in documents]),
+                array([" ".join(keyed(space, term) for term in terms) for _, space, terms in documents]),
             ),
         )
 
@@ -101,7 +107,7 @@ class PostgresIndex:
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
         if rows := [(entry, space, _literal(vector)) for entry, space, vectors in embedded for vector in vectors]:
-            conn.exec_driver_sql("INSERT INTO index_vectors (entry, space, vector) VALUES (%s, %s, %s::halfvec)", rows)
+            fetch(conn, _ADD_VECTORS, [array(column) for column in zip(*rows, strict=True)])
 
     def clear_vectors(self, conn: Connection) -> None:
         conn.exec_driver_sql("DELETE FROM index_vectors")
@@ -199,4 +205,4 @@ def _build(engine: Engine, width: int) -> None:
 
 
 def _literal(vector: Vectors) -> str:
-    return str(vector.tolist())
+    return f"[{','.join([_NUMERALS[byte] for byte in vector.tobytes()])}]"
