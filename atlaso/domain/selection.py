@@ -228,8 +228,8 @@ class _Chooser:
                     yield Match(each, max(score, self._offered[each["id"]].score))
 
     def _overtakes(self, newer: Record, older: Record) -> bool:
-        differ = newer["stated_at"] > older["stated_at"] and self._source.disputes(_claim(older), _claim(newer))
-        return differ and (_is_the_users(newer) or not _is_the_users(older))
+        may = newer["stated_at"] > older["stated_at"] and (_is_the_users(newer) or not _is_the_users(older))
+        return may and self._source.disputes(_claim(older), _claim(newer))
 
     def _differ(self, one: Record, other: Record) -> bool:
         """Between two people, neither the date nor the score decides."""
@@ -240,13 +240,13 @@ class _Chooser:
 
     def _outdates(self, newer: Record, older: Record) -> bool:
         """The older record stands, since its value was not named. But beside the change it would only mislead."""
-        if not self._overtakes(newer, older):
+        if writer_of(older) == "user" or IMPORTED in newer["tags"] or not _is_the_users(newer):
             return False
         # An episode has its branch even on the trunk, where a note has none.
         fields = ("project", "author", *("branch", "package") * (older["kind"] != "episode" != newer["kind"]))
         same_place = all(newer.get(field) == older.get(field) for field in fields)
-        may = same_place and _is_the_users(newer) and writer_of(older) != "user"
-        return IMPORTED not in newer["tags"] and may and self._source.announces_change(_claim(older), _claim(newer))
+        differs = same_place and self._overtakes(newer, older)
+        return differs and self._source.announces_change(_claim(older), _claim(newer))
 
     def _hold_back(self, record: Record, score: float, reason: str) -> None:
         if score > 0:
