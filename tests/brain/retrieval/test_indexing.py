@@ -200,8 +200,8 @@ def test_a_word_that_was_common_is_looked_up_afresh_once_its_holders_are_gone(da
 
 def test_a_matrix_gives_an_entry_the_cosine_of_its_nearest_passage():
     stored, held = np.random.default_rng(0).integers(-127, 127, (4, 384), np.int8), matrix.Matrix(384, is_whole=True)
-    held.extend(np.array([9, 7]), stored[:2])
-    held.extend(np.array([7, 8]), stored[2:])
+    held.extend(np.array([1, 2]), np.array([9, 7]), stored[:2])
+    held.extend(np.array([3, 4]), np.array([7, 8]), stored[2:])
     for passage in stored[1:3]:
         found = held.cosines([7, 8, 99], [passage])
         assert found.keys() == {7, 8}

@@ -18,6 +18,7 @@ class Matrix:
         """Unless it `is_whole` it holds only the signs, which take an eighth of the room."""
         self.is_whole = is_whole
         self.count = self.entry_count = 0
+        self._ids = np.empty(0, np.int64)  # of their rows in the database
         self._entries = np.empty(0, np.int64)
         self._rows: dict[int, range] = {}  # of each entry, if it is whole
         self._vectors = np.empty((0, width * is_whole), np.int8)
@@ -27,14 +28,14 @@ class Matrix:
     @property
     def size(self) -> int:
         """In bytes."""
-        return self.count * (12 + self._vectors.shape[1] + self._width // 8) + 160 * len(self._rows)
+        return self.count * (20 + self._vectors.shape[1] + self._width // 8) + 160 * len(self._rows)
 
-    def extend(self, entries: Ids, vectors: Vectors) -> None:
+    def extend(self, ids: Ids, entries: Ids, vectors: Vectors) -> None:
         start, end = self.count, self.count + len(entries)
         if end > len(self._entries):
-            held = (self._entries, self._vectors, self._squares)
-            self._entries, self._vectors, self._squares = (_grown(a, start, end * 3 // 2) for a in held)
-        self._entries[start:end] = entries
+            held = (self._ids, self._entries, self._vectors, self._squares)
+            self._ids, self._entries, self._vectors, self._squares = (_grown(a, start, end * 3 // 2) for a in held)
+        self._ids[start:end], self._entries[start:end] = ids, entries
         self._signs.extend(vectors)
         if self.is_whole:
             self._vectors[start:end], self._squares[start:end] = vectors, dots(vectors, vectors)
@@ -44,9 +45,9 @@ class Matrix:
         self.entry_count += len(set(entries.tolist()))
 
     def likely(self, vector: Vectors, count: int, among: Ids | None) -> list[int]:
-        """Entries among which the `count` nearest are likely to be."""
-        entries: list[int] = self._entries[self._shortlist(vector, count, among)].tolist()
-        return entries
+        """The ids of the vectors among which the `count` nearest are likely to be."""
+        ids: list[int] = self._ids[self._shortlist(vector, count, among)].tolist()
+        return ids
 
     def nearest(self, vector: Vectors, count: int, among: Ids | None) -> list[tuple[float, int]]:
         """Cosines and entries. Only for one that is whole."""

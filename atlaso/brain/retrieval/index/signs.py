@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from atlaso.brain.retrieval.index.protocol import Vectors
 
 DIGITS = 7  # of a count in binary, and so 127 dimensions are compared
-_BLOCK = 49_152  # vectors, whose compared rows fit in the processor's cache
+_BLOCK = 65_536  # vectors, whose compared rows fit in the processor's cache
 
 Bits = NDArray[np.uint64]
 

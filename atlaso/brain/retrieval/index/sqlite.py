@@ -23,9 +23,7 @@ _POSTINGS = (
     "(SELECT rowid FROM index_terms WHERE index_terms MATCH asked.value ORDER BY rowid DESC LIMIT ?)) "
     "FROM json_each(?) AS asked"
 )
-_VECTORS = (
-    "SELECT entry, vector FROM index_vectors WHERE entry IN (SELECT value FROM json_each(?)) AND length(vector) = ?"
-)
+_VECTORS = "SELECT entry, vector FROM index_vectors WHERE {} IN (SELECT value FROM json_each(?)) AND length(vector) = ?"
 _ADDED = (
     "SELECT entry, vector, id FROM index_vectors WHERE space = ? AND id > ? AND id <= ? AND length(vector) = ? "
     "ORDER BY id LIMIT 4096"
@@ -91,7 +89,7 @@ class SqliteIndex:
             found = [near for matrix in matrices if matrix.is_whole for near in matrix.nearest(vector, count, among)]
             likely = [key for matrix in matrices if not matrix.is_whole for key in matrix.likely(vector, count, among)]
         if likely:
-            found += [(cosine, entry) for entry, cosine in self.cosines(conn, (), likely, [vector]).items()]
+            found += [(cosine, entry) for entry, cosine in _stored_cosines(conn, "id", likely, [vector]).items()]
         return [entry for _, entry in sorted(found, reverse=True)[:count]]
 
     def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
@@ -109,8 +107,7 @@ class SqliteIndex:
             for held in filter(None, map(self._cache.get, spaces)):
                 found |= held.matrix.cosines(entries, vectors) if held.made_for[1] == width else {}
         if rest := [entry for entry in entries if entry not in found]:
-            rows = fetch(conn, _VECTORS, (json.dumps(rest), width))
-            found |= highest_cosines((row[0] for row in rows), _stack(rows, width), vectors)
+            found |= _stored_cosines(conn, "entry", rest, vectors)
         return found
 
     def claim(self, conn: Connection, space: int) -> bool:
@@ -130,7 +127,8 @@ class SqliteIndex:
             while self._cache and self._bytes() + held.matrix.size > CACHED_BYTES:
                 self._cache.popitem(last=False)
             while rows := fetch(conn, _ADDED, (space, held.last, last, width)):
-                held.matrix.extend(np.array([row[0] for row in rows]), _stack(rows, width))
+                entries, _, ids = zip(*rows, strict=True)
+                held.matrix.extend(np.array(ids), np.array(entries), _stack(rows, width))
                 if (held := held._replace(last=rows[-1][2])).last == last:
                     break
         self._cache[space] = held._replace(last=max(last, held.last))
@@ -138,6 +136,11 @@ class SqliteIndex:
 
     def _bytes(self) -> int:
         return sum(held.matrix.size for held in self._cache.values())
+
+
+def _stored_cosines(conn: Connection, column: str, keys: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
+    rows = fetch(conn, _VECTORS.format(column), (json.dumps(keys), width := len(vectors[0])))
+    return highest_cosines((row[0] for row in rows), _stack(rows, width), vectors)
 
 
 def _token(space: int, term: str) -> str:
