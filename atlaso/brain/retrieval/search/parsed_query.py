@@ -1,6 +1,7 @@
 """A text, prepared for looking things up by."""
 
 import re
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -34,8 +35,8 @@ class ParsedQuery(NamedTuple):
     weights: dict[str, float]  # of its terms
     identifiers: frozenset[str]  # the terms that are a whole file name, symbol or error code
     topics: topics.Topics
-    vectors: list[Vectors]  # of the whole, then of any parts
     readable: float  # the share of it that the vectors stand for
+    vectors: Sequence[Vectors] = ()  # of the whole, then of any parts
 
 
 def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
@@ -51,11 +52,11 @@ def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
     readable = (
         encoder.readable_share(text) * encoder.known_share(text) if encoder and any(map(str.isalpha, text)) else 0
     )
-    return ParsedQuery(text, weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), [], readable)
+    return ParsedQuery(text, weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), readable)
 
 
 def embed(text: str, encoder: Encoder, effort: Effort) -> list[Vectors]:
-    text = _without_noise(text)
+    """Of a `ParsedQuery.text`."""
     embedded = (encoder.query(part, effort.tokens) for part in [text, *_ends(text, effort.parts)])
     return [vector for vector in embedded if vector is not None]
 
@@ -67,8 +68,9 @@ class HeadStart:
         self._thread = ThreadPoolExecutor(1, "atlaso-head-start")
         self._begun: dict[tuple[str, Encoder, Effort], Future[list[Vectors]]] = {}
 
-    def begin(self, text: str, encoder: Encoder, effort: Effort) -> None:
+    def begin(self, prompt: str, encoder: Encoder, effort: Effort) -> None:
         if all(work.done() for work in list(self._begun.values())):  # in a burst of prompts, no core is free
+            text = _without_noise(prompt)
             self._begun = {(text, encoder, effort): self._thread.submit(embed, text, encoder, effort)}
 
     def embed(self, text: str, encoder: Encoder, effort: Effort) -> list[Vectors]:

@@ -61,7 +61,7 @@ def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str
     """Notes first. Episodes that match well get a share of the places, and all else gets what is left."""
     layers = _Layers(conn, index, encoder, user_id, query)
     if layers.encoder:
-        layers.parsed.vectors.extend(embed(layers.query.text, layers.encoder, EFFORTS[query.budget]))
+        layers.parsed = layers.parsed._replace(vectors=embed(layers.parsed.text, layers.encoder, EFFORTS[query.budget]))
     notes, episodes = layers.ranked("notes", "commits"), layers.ranked("episodes")
     close = [hit for hit in episodes if hit.is_close][: (query.limit + 1) // 3]
     hits = list(dict.fromkeys([*notes[: query.limit - len(close)], *close, *notes, *episodes]))
@@ -85,9 +85,10 @@ class PromptSearch:
         searched = (layers.evidence(layer, load=self._recent.load) for layer in ("notes", "commits", "episodes"))
         if not (found := list(filter(None, searched))):
             return Selection([], [], [])
-        encoder, vectors = layers.encoder, layers.parsed.vectors
-        if encoder:
-            vectors.extend(self._head_start.embed(layers.query.text, encoder, EFFORTS[query.budget]))
+        encoder, parsed = layers.encoder, layers.parsed
+        vectors = self._head_start.embed(parsed.text, encoder, EFFORTS[query.budget]) if encoder else []
+        for evidence in found:  # only now, so that the words were looked up while the model ran
+            evidence.parsed = parsed._replace(vectors=vectors)
         generic = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
         return for_prompt.choose(conn, layers.shown, found, layers.query, generic)
 
