@@ -1,5 +1,6 @@
 import json
 
+from atlaso.brain.memories import briefing
 from atlaso.domain import render
 from atlaso.domain.records import record_id
 from tests.support.brain import item
@@ -165,6 +166,18 @@ def test_a_key_decision_outlasts_a_run_of_minor_notes_within_the_budget(ada):
     ada.store(*(item(f"Widget {n} got a new label.", "shop", tags=[], captured_at=day(2)) for n in range(60)))
     block = ada.read("/v1/ambient", project="shop", max_tokens=100)["block"]
     assert "Money is Decimal." in block and "Widget 59" in block and len(block) <= 400
+
+
+def test_a_key_note_is_looked_for_only_among_the_latest(ada, monkeypatch):
+    ada.add("Dates are UTC.", project="shop", captured_at=day(1))
+    ada.add("Money is Decimal.", project="shop", captured_at=day(2))
+    minor = [
+        item(f"Widget {n} got a label.", "shop", tags=[], captured_at=day(3)) for n in range(briefing.LATEST_NOTES)
+    ]
+    ada.store(*minor)
+    monkeypatch.setattr(briefing, "KEY_NOTES_AMONG", len(minor) + 1)
+    block = ada.read("/v1/ambient", project="shop")["block"]
+    assert "Money is Decimal." in block and "Dates are UTC." not in block
 
 
 def test_reflect_tells_the_story_in_order_with_ids(ada):
