@@ -17,7 +17,11 @@ LONGEST_LEAD = 120  # characters; a longer paragraph stands by itself, and does 
 LONGEST_CODE = 600
 
 _FRONT_MATTER = r"(?s)\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)"
-_OUR_RULES = r"(?is)<!--\s*atlaso:begin\b.*?(?:<!--\s*atlaso:end\b[^>]*>|\Z)"  # they are in the memory already
+# What atlaso wrote is its own instructions, or in the memory already: a block of rules, or the rest of a marked file.
+_OURS = (
+    r"(?ism)<!--\s*atlaso:begin\b.*?(?:<!--\s*atlaso:end\b[^>]*>|\Z)"
+    r"|^<!-- (?:Written by `atlaso setup`|atlaso rewrites this file).*"
+)
 # Only a pointer to something else: a link, a badge, or a host's `@file` import.
 _POINTER = r"(?:\[?!?\[[^\]]*\]\([^)]*\)(?:\]\([^)]*\))?\s*)+|@\S+"
 _FILE_NAME = r"(?i)[\w .-]+\.mdc?|memory|notes|(?:agent|repository|project) (?:instructions|guidelines|memory)"
@@ -51,7 +55,7 @@ def front_matter(document: str) -> dict[str, str]:
 
 
 def entries(document: str) -> Iterator[Entry]:
-    body = re.sub(_OUR_RULES, "", re.sub(_FRONT_MATTER, "", document)).replace("\xa0", " ")
+    body = re.sub(_OURS, "", re.sub(_FRONT_MATTER, "", document)).replace("\xa0", " ")
     blocks = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(body)).children
     headings: dict[str, str] = {}
     lead = ""  # a paragraph that opens the block below it

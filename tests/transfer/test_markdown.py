@@ -1,8 +1,11 @@
+from importlib import resources
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from atlaso.errors import BadInput
+from atlaso.hosts.cursor import rules_file
 from atlaso.transfer import documents, markdown
 
 GUIDE = """---
@@ -89,6 +92,15 @@ def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, cause)
 def test_a_private_passage_may_span_items(tmp_path):
     (tmp_path / "guide.md").write_text("- open\n<private>\n- one\n- two\n</private>\n- public\n")
     assert [fact.text for fact in facts(tmp_path, "guide.md")] == ["open", "public"]
+
+
+def test_files_that_atlaso_wrote_have_nothing_to_learn_from(tmp_path):
+    rules_file.refresh(str(tmp_path), "- [k3f9ab] (user): Answer in British English.")
+    rules = tmp_path / ".cursor/rules"
+    (rules / "atlaso-recall.mdc").write_bytes(resources.files("atlaso.hosts.cursor").joinpath("rule.mdc").read_bytes())
+    (rules / "mine.mdc").write_text("- Leave files with `<!-- atlaso rewrites this file` alone.\n- Use tabs.\n")
+    found = documents.instruction_files(str(tmp_path))
+    assert [documents.count_items(path) for path in found] == [0, 0, 2]
 
 
 @pytest.mark.parametrize(
