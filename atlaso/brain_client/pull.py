@@ -59,13 +59,16 @@ class Pull:
             self._outbox.request_forget({"ids": back})  # another device offered it to a brain that did not know
         self._note_changes(page)
         self._store.projects.follow(page.moves)
-        with self._copy.db.transaction():
-            self.put(page.records)
-            self._move_to(page.epoch, page.next_cursor, page.mark)
+        self.put(page.records)
+        self._move_to(page.epoch, page.next_cursor, page.mark)
         return page.has_more
 
     def put(self, records: Sequence[Record]) -> None:
-        self._copy.put([record for record in records if not self._outbox.was_forgotten(record["id"])])
+        wanted = [record for record in records if not self._outbox.was_forgotten(record["id"])]
+        self._copy.put(wanted)
+        if forgotten_meanwhile := [record["id"] for record in wanted if self._outbox.was_forgotten(record["id"])]:
+            forgetting.owe_erasure(self._store, self._account)
+            self._copy.remove(forgotten_meanwhile)
 
     def _cursor(self) -> int:
         return int(self._copy.state("cursor") or 0)

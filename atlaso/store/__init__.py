@@ -23,6 +23,8 @@ from atlaso.store.turns import Turns
 
 
 class Store:
+    """A transaction of `db` may use a copy. A copy's must never use `db`, or two threads could wait for each other."""
+
     def __init__(self, folder: str, lock_timeout: float = 10) -> None:
         """`lock_timeout` is how many seconds to wait for another process's write."""
         self.folder, self._lock_timeout = folder, lock_timeout

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import pytest
 
 from atlaso.brain.run import backups
 from atlaso.errors import Unavailable
-from atlaso.store import revocations
+from atlaso.store import forgetting, revocations
+from atlaso.store.outbox import Outbox
 from tests.brain_client.rig import (
     BATCH,
     MARKED,
@@ -270,3 +272,31 @@ def test_what_was_forgotten_elsewhere_while_the_copy_was_damaged_leaves_the_dama
     while device.uploader.step() == 0:
         pass
     assert not device.files_holding("kumquat")
+
+
+def test_a_pull_that_waits_for_the_outbox_does_not_hold_the_copy(device, ada, monkeypatch):
+    """Making a summary holds the outbox and then reads the copy, so each would wait for the other for good."""
+    ada.add(PORT_NOTE)
+    was_forgotten, reads = Outbox.was_forgotten, []
+    with ThreadPoolExecutor(1) as other_thread:
+
+        def after_reading_the_copy(outbox, id_):
+            reads.append(other_thread.submit(device.copy.count).result(timeout=10))
+            return was_forgotten(outbox, id_)
+
+        monkeypatch.setattr(Outbox, "was_forgotten", after_reading_the_copy)
+        device.sync()
+    assert reads and device.copy.count() == 1
+
+
+def test_a_note_that_is_forgotten_while_it_is_pulled_does_not_stay_in_the_copy(device, ada, monkeypatch):
+    ada.add("The staging database is called kumquat.")
+    put = device.copy.put
+
+    def forget_first(records):
+        forgetting.remove(device.store, device.account, records)
+        put(records)
+
+    monkeypatch.setattr(device.copy, "put", forget_first)
+    device.sync()
+    assert device.copy.count() == 0 and not device.files_holding("kumquat")
