@@ -26,6 +26,7 @@ from atlaso.system import processes
 ModelState = Literal["ready", "loading", "missing", "off"]
 
 OLDEST, NEWEST = 56, 8  # entries in a batch; the newest, so that today's note does not wait behind an import
+LONG_BACKLOG = 10  # batches in a row, as in an import, which leaves much freed memory behind
 THREADS = min(max((os.cpu_count() or 1) // 2, 2), 4)  # embed a backlog; the model runs outside the interpreter's lock
 SEARCH_WAIT_SECONDS = 0.02  # before each embedding, at most, so that constant queries cannot stop indexing
 POLL_SECONDS = 5  # on PostgreSQL, for work that another brain left
@@ -126,8 +127,11 @@ class Indexer:
             try:
                 if self.state == "loading":
                     self._load()
+                rounds = 0
                 while self._round():
-                    failures = 0
+                    rounds, failures = rounds + 1, 0
+                if rounds >= LONG_BACKLOG:
+                    processes.return_freed_memory()
                 self._warm()
                 failures = 0
             except Exception as error:
