@@ -6,8 +6,8 @@ from typing import Literal
 
 from atlaso.cli.common import at_terminal, confirm, daemon, say, settings, warn
 from atlaso.cli.config import edit_file
-from atlaso.daemon.writer_choice import OWN_PROGRAMS
 from atlaso.errors import BadInput
+from atlaso.notes.writer.choice import OWN_PROGRAMS
 from atlaso.settings import Settings
 
 Choice = Literal["off", "own", "claude", "codex", "llm"]

@@ -4,13 +4,13 @@ import threading
 import time
 
 from atlaso.capture import close
-from atlaso.daemon import agent_programs
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.repositories import Repositories
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.daemon.writing_queue import WritingQueue
+from atlaso.notes.writer import programs
 from atlaso.store import Store
 
 _LOCK_SECONDS = 5
@@ -44,7 +44,7 @@ class Runtime:
             (self.uploader.loop, 1),
         ):
             loop.stop(timeout)
-        agent_programs.end_all()
+        programs.end_all()
         self.brains.close()
 
     def is_needed(self) -> bool:

@@ -12,7 +12,7 @@ from atlaso.domain.tags import TRANSCRIPT
 from atlaso.domain.times import seconds_of
 from atlaso.domain.visibility import View
 from atlaso.extractors import Episode, Statement
-from atlaso.extractors.session import SessionWriter
+from atlaso.notes.writer.session import SessionWriter
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store
 from atlaso.store.account import Account

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from atlaso import __version__
-from atlaso.daemon import writer_choice
 from atlaso.domain.records import EMBEDDED, timestamp
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError
+from atlaso.notes.writer import choice, usage
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import VERSION, Account, account_for, read_auth, saved_account
@@ -40,7 +40,7 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
     if not (account.signed_in or troubles or faults.keys() & {"signed-out", "approve"}):
         troubles.append(f"this device is not signed in; run `atlaso {'connect' if auth else 'setup'}`")
     memories = health["deposit_count"] if "deposit_count" in health else _copied(store, account, troubles)
-    in_use = {f"writer:{name}" for name in writer_choice.by_tool(settings).values()}
+    in_use = {f"writer:{name}" for name in choice.by_tool(settings).values()}
     troubles += [text for name, text in faults.items() if name in in_use or not name.startswith("writer:")]
     if refusals:
         refused = f"{len(refusals):,} item" + "s" * (len(refusals) > 1)
@@ -76,7 +76,7 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
 
 
 def _writer(store: Store, settings: Settings, account: Account) -> Report:
-    chosen, use = writer_choice.by_tool(settings), writer_choice.use_today(store)
+    chosen, use = choice.by_tool(settings), usage.use_today(store)
     waiting = sum(count for tool, count in store.backlog(account).counts().items() if tool in chosen)
     today = {"calls_today": use.calls, "tokens_today": use.tokens, "daily_calls": settings.writer_daily_calls}
     return {"tools": chosen, "backlog": waiting, **today}

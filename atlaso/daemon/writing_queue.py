@@ -4,14 +4,16 @@ import threading
 import time
 from typing import TypedDict
 
-from atlaso.daemon import llm, writer_choice
+from atlaso.daemon import llm
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.session_reading import SessionReading, queue_old_notes, reword_summary
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.errors import Unavailable
-from atlaso.extractors.session.answer import BadAnswer
-from atlaso.extractors.session.prompt import INSTRUCTIONS
+from atlaso.notes.writer import choice, endpoint, usage
+from atlaso.notes.writer.calls import BadAnswer, Call, estimate_tokens
+from atlaso.notes.writer.models import WriterModel
+from atlaso.notes.writer.session.prompt import INSTRUCTIONS, SCHEMA
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.backlog import RECENT_SECONDS, Unread
@@ -48,7 +50,7 @@ class WritingQueue:
 
     def make_all_due(self, settings: Settings) -> None:
         """For `sync`, which does not wait for a chat to go quiet or for a pause to pass."""
-        if tools := list(writer_choice.by_tool(settings)):
+        if tools := list(choice.by_tool(settings)):
             with self._one_call:
                 queue_old_notes(self._store, self._brains.account())
                 self._store.backlog(self._brains.account()).hurry(tools)
@@ -58,13 +60,13 @@ class WritingQueue:
         """At most one call, on a chat later than `since`."""
         progress = Progress(episodes=0, notes=0, waiting=0, problem=None, more=False)
         with self._one_call:
-            chosen, account = writer_choice.by_tool(settings), self._brains.account()
+            chosen, account = choice.by_tool(settings), self._brains.account()
             if not chosen or not account.signed_in:
                 return progress
             backlog = self._store.backlog(account)
             ready = [tool for tool, model in chosen.items() if self._paused_until.get(model, 0) < time.monotonic()]
             if unread := backlog.next(ready, since):
-                if writer_choice.use_today(self._store).calls >= settings.writer_daily_calls:
+                if usage.use_today(self._store).calls >= settings.writer_daily_calls:
                     progress["problem"] = (
                         f"today's {settings.writer_daily_calls} calls are used; see writer_daily_calls"
                     )
@@ -81,17 +83,16 @@ class WritingQueue:
             backlog.postpone(unread, _SESSION_PAUSE)
             return
         own = Settings(settings.env, unread.origin.tool, store.folder)
-        model = llm.WriterModel(name, own, self._brains.vault)
+        model = WriterModel(name, own, self._brains.vault)
 
         def complete(data: str) -> str:
-            sent = len(INSTRUCTIONS + data)
             try:
-                reply = model.write_notes(data)
+                reply = model.ask(Call(INSTRUCTIONS, data, SCHEMA))
             except BadAnswer:
-                writer_choice.count_call(store, sent)
+                usage.count_call(store, estimate_tokens(INSTRUCTIONS, data))
                 raise
-            writer_choice.count_call(store, sent + len(reply))
-            return reply
+            usage.count_call(store, reply.tokens)
+            return reply.text
 
         self._uploader.flush()  # so that the local copy has the notes of the last call
         try:
@@ -115,12 +116,12 @@ class WritingQueue:
 
     def _reword_summaries(self, settings: Settings) -> None:
         """All that `llm_url` does for a tool that has no writer. It leaves the backlog for the day that it has one."""
-        store, account, chosen = self._store, self._brains.account(), writer_choice.by_tool(settings)
-        if not llm.is_configured(settings) or not account.signed_in:
+        store, account, chosen = self._store, self._brains.account(), choice.by_tool(settings)
+        if not endpoint.is_configured(settings) or not account.signed_in:
             return
         since = store.journal.marks().get("summaries", time.time() - _MODEL_PAUSE)
         store.journal.stamp("summaries")
-        tools = [tool for tool in writer_choice.allowed_tools(settings) if tool not in chosen]
+        tools = [tool for tool in choice.allowed_tools(settings) if tool not in chosen]
         for origin in store.backlog(account).gone_quiet(tools, since, store.journal.marks()["summaries"]):
             if pauses.read(store.folder).cover(origin.settings.project):
                 continue

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from atlaso.domain.records import record_of, timestamp
 from atlaso.extractors import Episode
-from atlaso.extractors.session import SessionWriter, prompt
-from atlaso.extractors.session.answer import BadAnswer
+from atlaso.notes.writer.session import SessionWriter, prompt
+from atlaso.notes.writer.session.answer import BadAnswer
 
 NOW = time.time()
 CHAT = [

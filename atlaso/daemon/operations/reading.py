@@ -12,6 +12,7 @@ from atlaso.domain.quotes import is_history
 from atlaso.domain.records import KINDS, MAX_QUERY, Kind, Record
 from atlaso.domain.render import SHORT_ID
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
+from atlaso.notes.writer import endpoint
 from atlaso.store.replica_recall import ReplicaRecall
 
 MOST_RESULTS = 100
@@ -70,7 +71,7 @@ def reflect(request: Request, topic: str, limit: int) -> Fields:
     if gone := {r["id"] for r in records} - {r["id"] for r in _unforgotten(request, records)}:
         text = "\n".join(line for line in text.splitlines() if not any(id_[:SHORT_ID] in line for id_ in gone))
         records = [record for record in records if record["id"] not in gone]
-    if records and llm.is_configured(request.settings):
+    if records and endpoint.is_configured(request.settings):
         with suppress(Unavailable):
             text = f"{llm.reflect(request.settings, request.runtime.brains.vault, topic, records)}\n\n{text}"
     return {"text": text, "records": records}

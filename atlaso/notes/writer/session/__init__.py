@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from atlaso.domain.records import Details, Record, Scope, Writer, timestamp
 from atlaso.extractors import Episode, Statement
 from atlaso.extractors.rules.polarity import polarity
-from atlaso.extractors.session import answer, prompt
-from atlaso.extractors.session.answer import Operation
+from atlaso.notes.writer.session import answer, prompt
+from atlaso.notes.writer.session.answer import Operation
 
 _CHANGE = "Read by the session writer."  # not the note's text, which a forget would then leave in the outbox
 

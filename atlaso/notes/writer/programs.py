@@ -13,7 +13,7 @@ from typing import Any
 
 from atlaso.domain.render import one_line
 from atlaso.errors import Unavailable
-from atlaso.extractors.session.answer import BadAnswer
+from atlaso.notes.writer.calls import BadAnswer
 from atlaso.settings import Settings
 from atlaso.system import files, paths
 from atlaso.system.processes import NO_WINDOW

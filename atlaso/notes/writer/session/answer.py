@@ -8,18 +8,14 @@ from typing import Any, Literal, NamedTuple
 
 from atlaso.domain.records import NOTE_TYPES, Details, Record, details_of, timestamp, writer_of
 from atlaso.domain.times import seconds_of
-from atlaso.errors import Unavailable
 from atlaso.extractors import Episode
-from atlaso.extractors.session.prompt import SUMMARY_PARTS, WriterPrompt
+from atlaso.notes.writer.calls import BadAnswer
+from atlaso.notes.writer.session.prompt import SUMMARY_PARTS, WriterPrompt
 
 MOST_OPERATIONS = 60
 MOST_CHARACTERS = 600
 _MOST_FILES = 5
 _LEAST_QUOTED = 10  # bytes; fewer turn up anywhere, unless they are all that the user said
-
-
-class BadAnswer(Unavailable):
-    """The model was reached, but gave nothing usable for this input."""
 
 
 class Operation(NamedTuple):

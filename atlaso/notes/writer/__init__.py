@@ -1,0 +1,1 @@
+"""The session writer: a language model reads chats and tidies notes, and the client checks all that it answers."""
