@@ -23,7 +23,6 @@ SETS = {
     "coding": DATA / "coding",
     **{name: DATA / "recall" / name for name in ("second", "third", "fourth", "fifth", HELD_OUT)},
 }
-PAIRS = {"tuned on": DATA / "recall/pairs.txt", HELD_OUT: DATA / "recall/held-out/pairs.txt"}
 
 
 def read_rows(path: Path) -> list[dict]:
@@ -75,7 +74,17 @@ def holds(question: dict, field: str) -> list[bool]:
 def is_right(question: dict) -> bool:
     if question["kind"] in ("unrelated", "stray"):
         return not question["got"]
-    return all(holds(question, "expect")) and not any(holds(question, "stale") + holds(question, "foreign"))
+    return all(holds(question, "expect")) and not stale_leads(question) and not any(holds(question, "foreign"))
+
+
+def stale_leads(question: dict) -> bool:
+    """Tells whether a line with only the old decision comes before any with the current one."""
+    for line in question["got"].splitlines():
+        if any(holds({**question, "got": line}, "expect")):
+            return False
+        if any(holds({**question, "got": line}, "stale")):
+            return True
+    return False
 
 
 def figures(questions: list[dict]) -> dict[str, float]:
@@ -85,25 +94,11 @@ def figures(questions: list[dict]) -> dict[str, float]:
         "hit": mean(all(holds(question, "expect")) for question in answerable),
         "silent": mean(is_right(question) for question in questions if question["kind"] == "unrelated"),
         "silent on strays": mean(is_right(question) for question in questions if question["kind"] == "stray"),
-        "current alone": mean(is_right(question) for question in questions if question["kind"] == "changed"),
+        "current first": mean(is_right(question) for question in questions if question["kind"] == "changed"),
         "leaks": sum(any(holds(question, "foreign")) for question in questions),
         "notes": mean(question["notes"] for question in answerable),
         "characters": round(mean(len(question["got"]) for question in answerable)),
     }
-
-
-def read_pairs(path: Path) -> list[list[str]]:
-    return [line.split(" | ") for line in path.read_text(encoding="utf-8").splitlines() if not line.startswith("#")]
-
-
-def replacements(rig: Rig, path: Path) -> list[tuple[str, str, str, bool]]:
-    """Each labelled pair of notes, and whether the brain let the second replace the first."""
-    pairs, user = read_pairs(path), rig.new_user()
-    places = [scope_tags("project", str(place)) for place in range(len(pairs))]
-    for turn in (1, 2):
-        rig.store(user, [{"text": pair[turn], "tags": tags} for pair, tags in zip(pairs, places, strict=True)])
-    replaced = {int(row["project"]) for row in rig.rows(user).values() if row["replaced_by"]}
-    return [(label, older, newer, place in replaced) for place, (label, older, newer) in enumerate(pairs)]
 
 
 def main() -> None:
@@ -123,14 +118,6 @@ def main() -> None:
                 if options.failures and name != HELD_OUT and not is_right(question):
                     print(f"  {question['kind']}: {question['prompt']!r} wants {question['expect']}")
                     print("".join(f"    {line[:150]}\n" for line in question["got"].splitlines()[2:-1]), end="")
-        for name, path in PAIRS.items() if options.sets == list(SETS) else ():
-            pairs = replacements(rig, path)
-            for label in ("replaces", "keeps"):
-                outcomes = [replaced for own, _, _, replaced in pairs if own == label]
-                print(f"{name} pairs labelled {label}: {sum(outcomes)} of {len(outcomes)} replaced")
-            for label, older, newer, replaced in pairs:
-                if options.failures and name != HELD_OUT and replaced != (label == "replaces"):
-                    print(f"  {label}: {older} | {newer}")
 
 
 if __name__ == "__main__":

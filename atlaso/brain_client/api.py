@@ -64,7 +64,6 @@ class CleanupReply(TypedDict):
 class Reviewed(TypedDict):
     record: Record
     reason: str
-    against: list[Record]
 
 
 class Me(NamedTuple):
@@ -225,10 +224,7 @@ class BrainApi:
 
     def review(self, project: str, *, new: bool) -> list[Reviewed]:
         entries = objects_in(self._read("GET", "/v1/review", {"project": project, "new": new}), "results")
-        return [
-            Reviewed(record=as_record(e), reason=str(e.get("reason")), against=records_in(e, "against"))
-            for e in entries
-        ]
+        return [Reviewed(record=as_record(entry), reason=str(entry.get("reason"))) for entry in entries]
 
     def stats(self) -> Fields:
         return self._call("GET", "/v1/stats", {"bank": self._bank or ALL_BANKS})

@@ -19,7 +19,7 @@ def review(
     keep: Annotated[list[str] | None, Option(metavar="ID", help="Keep this note as it is. Repeat it.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Go through the notes that may be outdated, are disputed or are long unused, and keep, mend or drop each."""
+    """Go through the notes that may be outdated or are long unused, and keep, mend or drop each."""
     memory = client()
     operations = daemon_in(settings().folder, project=memory.project)
     if keep:
@@ -28,7 +28,7 @@ def review(
         return
     entries = operations.review(new)
     if as_json:
-        emit_json([{**entry["record"], "reason": entry["reason"], "against": entry["against"]} for entry in entries])
+        emit_json([{**entry["record"], "reason": entry["reason"]} for entry in entries])
         return
     asking = at_terminal() and sys.stdout.isatty()
     for number, entry in enumerate(entries, 1):
@@ -49,8 +49,7 @@ def review(
 
 
 def _shown(entry: "Reviewed") -> str:
-    others = [f"    but: {describe(other)}" for other in entry["against"]]
-    return "\n".join([describe(entry["record"]), f"    {one_line(entry['reason'])}", *others])
+    return f"{describe(entry['record'])}\n    {one_line(entry['reason'])}"
 
 
 def _ask() -> str:

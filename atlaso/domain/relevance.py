@@ -8,13 +8,12 @@ from atlaso.domain.terms import is_unspaced
 
 # Each is added to the cosine, at most once.
 WORDS = 0.35
-TOPIC = 0.28
 IDENTIFIER = 0.15
 
 MOST_WORDS = 6  # count for one record, or a long prompt would match a long note by sheer chance
 LONGEST_QUERY = 8  # in term weights; more words than that do not dilute a match further
 # Where there is no cosine, these stand in for the one that records with such a match usually have.
-GUESS, GUESS_BY_WORDS, GUESS_BY_SHARE, GUESS_BY_TOPIC = 0.05, 0.22, 0.25, 0.15
+GUESS, GUESS_BY_WORDS, GUESS_BY_SHARE = 0.05, 0.22, 0.25
 UNSEEN_RECORDS = 20  # assumed beside the real ones, so that a word is still rare when the only note holds it
 
 
@@ -22,7 +21,6 @@ def score(
     shared: Iterable[float],
     total: float,
     *,
-    topic: float = 0,
     identifier: float = 0,
     cosine: float = 0,
     trust: float = 0,
@@ -30,8 +28,8 @@ def score(
     """`shared` are the weights of the text's terms that the record has too, and `total` the sum of all of them."""
     matched, total = sum(sorted(shared)[-MOST_WORDS:]), min(total, LONGEST_QUERY)
     words = matched / math.sqrt(1 + total)
-    guess = GUESS + GUESS_BY_WORDS * words + GUESS_BY_SHARE * matched / (total or 1) + GUESS_BY_TOPIC * topic
-    return trust * cosine + (1 - trust) * guess + WORDS * words + TOPIC * topic + IDENTIFIER * identifier
+    guess = GUESS + GUESS_BY_WORDS * words + GUESS_BY_SHARE * matched / (total or 1)
+    return trust * cosine + (1 - trust) * guess + WORDS * words + IDENTIFIER * identifier
 
 
 def weight(term: str, is_common: bool) -> float:

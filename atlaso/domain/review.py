@@ -6,7 +6,7 @@ from atlaso.domain.records import Record, writer_of
 from atlaso.domain.render import outdated
 from atlaso.domain.tags import TRANSCRIPT
 
-NEW, DISPUTED, UNUSED = "New", "Disputed by another note", "Unused for half a year"
+NEW, UNUSED = "New", "Unused for half a year"
 _UNUSED_DAYS = 180
 
 
@@ -15,14 +15,12 @@ def looked_at(record: Record) -> str:
     return max(record.get("kept_at", ""), record.get("edited_at", ""))
 
 
-def reason(record: Record, today: str, last_used: str = "", *, disputed: bool = False) -> str | None:
+def reason(record: Record, today: str, last_used: str = "") -> str | None:
     """In a few words, or None. Keeping a note makes it the user's own, so it is new only once."""
     if record["kind"] not in ("note", "rule") or record["replaced_by"] or TRANSCRIPT in record["tags"]:
         return None
     if why := outdated(record):
         return why[0].upper() + why[1:]
-    if disputed:
-        return DISPUTED
     alive_at = max(record["stated_at"], record.get("confirmed_at", ""), looked_at(record), last_used)
     if (
         record["kind"] == "note"

@@ -5,15 +5,15 @@ The brain and the local copy each find and score the matches. From there on, bot
 
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
-from atlaso.domain import episodes, prompts, render, threads
+from atlaso.domain import prompts, render, threads
 from atlaso.domain.eligibility import Situation, nearness, withheld
 from atlaso.domain.records import HeldBack, Record, writer_of
 from atlaso.domain.relevance import shown_score
-from atlaso.domain.tags import COMMIT, IMPORTED
+from atlaso.domain.tags import COMMIT
 
 FIRST = 0.255  # the best match must reach this, or nothing is given
 OTHERS = 0.14  # and the other notes this,
@@ -21,7 +21,7 @@ WINDOW = 0.3  # unless they are so far behind it
 CLEAR = 0.55  # and below this
 EPISODE = 0.4  # an episode is mostly passing detail, so it must match more clearly
 MOST_THREADS = 2
-NEAR = 0.3  # places a note of the chat's package first, and one of another package or branch last
+NEAR = 0.3  # favours a note of the chat's package over one of another package or branch
 INHERITED = 0.95  # of a record's score, for the note that replaced it or rests on it
 NEAR_MISSES = 5
 _KNOWN = "already in this context"
@@ -54,15 +54,9 @@ class Source(Protocol):
     def chat_from(self, episode: Record) -> list[Record]:
         """Its session's episodes and notes, oldest first, from a few turns before it to at least a thread's end."""
 
-    def disputes(self, older: str, newer: str) -> bool:
-        """Whether they give different values for one subject."""
-
-    def announces_change(self, older: str, newer: str) -> bool:
-        """Whether the newer text also says that the value has changed."""
-
 
 class Selection(NamedTuple):
-    given: list[Record]  # an episode's text is the excerpt of its thread, and its sources are that thread
+    given: list[Record]  # newest first; an episode's text is the excerpt of its thread, which its sources name
     held_back: list[HeldBack]
     useful: list[str]  # the ids of those, and of the ones left out only because the model has them
 
@@ -114,10 +108,7 @@ class _Chooser:
     def offer_threads(self, best_first: Sequence[Match]) -> None:
         text, places = self._prompt.text, MOST_THREADS
         is_routine = prompts.is_routine(text, [episode for episode, score in best_first if score >= EPISODE])
-        notes = [note for note, score in self._offered.values() if score >= FIRST]
         for episode, score in best_first:
-            if score < EPISODE and any(self._outdates(episode, note) for note in notes):
-                score = EPISODE  # a change that left no note must still come before the note that it undoes
             reason = withheld(episode, self._prompt.situation)
             if score < EPISODE or not places:
                 reason = reason or ("past the limit" if score >= EPISODE else "not relevant enough")
@@ -136,7 +127,7 @@ class _Chooser:
                 self._hold_back(record, score, reason)
             else:
                 allowed.append(Match(record, score))
-        # An echo of the prompt outscores everything and tells little. It goes last, and sets no bar for the others.
+        # An echo of the prompt outscores everything and tells little. It is chosen last, and sets no bar.
         strong = (record for record, score in allowed if score >= FIRST and record["kind"] != "episode")
         echoes = {note["id"] for note in strong if prompts.echoes(self._prompt.text, note["text"])}
         # What the model has seen already does set the bar, so that weaker matches do not move up in its place.
@@ -144,7 +135,7 @@ class _Chooser:
         bar = min(max(OTHERS, best - WINDOW), CLEAR) if best >= FIRST else FIRST
         allowed.sort(key=lambda match: (match.record["id"] not in echoes, self._rank(match), match.record["stated_at"]))
         given, current = list[Record](), list[Record]()
-        for record, score in self._newest_of_each_dispute_first(allowed[::-1], bar, echoes):
+        for record, score in reversed(allowed):
             # A weak match only goes with a clear one, and so not when the model has that one already.
             if score < (bar if given else max(bar, FIRST)) and record["kind"] != "episode":
                 reason = "far behind the best" if score >= FIRST else "not relevant enough"
@@ -158,7 +149,8 @@ class _Chooser:
                 self._hold_back(record, score, reason)
             else:
                 given.append({**self._as_given(record), "score": shown_score(score)})
-        return given
+        # Nothing here knows whether two of them disagree. If they do, the later word should be read first.
+        return sorted(given, key=lambda record: record["stated_at"], reverse=True)
 
     def _offer_thread(self, episode: Record, score: float) -> str | None:
         """Offers the thread that starts here, and the notes that rest on it. Gives the reason if only the notes."""
@@ -201,8 +193,6 @@ class _Chooser:
         """`current` are the records that go before it."""
         if record["id"] in self._turned_down:
             return "turned down by the user"
-        if change := next((other for other in current if self._outdates(other, record)), None):
-            return f"changed by {change['id']}"
         if record["id"] in self._prompt.given:
             return _KNOWN
         is_repeat = current and _wording(record["text"]) in [_wording(other["text"]) for other in current]
@@ -212,50 +202,9 @@ class _Chooser:
         near = nearness(match.record, self._prompt.situation)
         return match.score + NEAR * near - BY_AGENT * (writer_of(match.record) == "agent")
 
-    def _newest_of_each_dispute_first(self, ranked: Sequence[Match], bar: float, echoes: set[str]) -> Iterator[Match]:
-        """What may have been overtaken comes with the later records, and after them."""
-        contenders = [record for record, score in ranked[: self._prompt.limit + 3] if score >= OTHERS / 2]
-        contenders.sort(key=lambda record: record["stated_at"], reverse=True)
-        seen = set()
-        for place, (record, score) in enumerate(ranked):
-            others = contenders if place < self._prompt.limit and score >= bar else []
-            later = [other for other in others if self._overtakes(other, record)]
-            if record["id"] not in echoes:
-                later = [other for other in later if other["id"] not in echoes or self._outdates(other, record)]
-            for each in [*later, record, *(other for other in others if self._differ(other, record))]:
-                if each["id"] not in seen:
-                    seen.add(each["id"])
-                    yield Match(each, max(score, self._offered[each["id"]].score))
-
-    def _overtakes(self, newer: Record, older: Record) -> bool:
-        may = newer["stated_at"] > older["stated_at"] and (_is_the_users(newer) or not _is_the_users(older))
-        return may and self._source.disputes(_claim(older), _claim(newer))
-
-    def _differ(self, one: Record, other: Record) -> bool:
-        """Between two people, neither the date nor the score decides."""
-        if one.get("author") == other.get("author"):
-            return False
-        older, newer = sorted((one, other), key=lambda record: record["stated_at"])
-        return self._source.disputes(_claim(older), _claim(newer))
-
-    def _outdates(self, newer: Record, older: Record) -> bool:
-        """The older record stands, since its value was not named. But beside the change it would only mislead."""
-        if writer_of(older) == "user" or IMPORTED in newer["tags"] or not _is_the_users(newer):
-            return False
-        # An episode has its branch even on the trunk, where a note has none.
-        fields = ("project", "author", *("branch", "package") * (older["kind"] != "episode" != newer["kind"]))
-        same_place = all(newer.get(field) == older.get(field) for field in fields)
-        differs = same_place and self._overtakes(newer, older)
-        return differs and self._source.announces_change(_claim(older), _claim(newer))
-
     def _hold_back(self, record: Record, score: float, reason: str) -> None:
         if score > 0:
             self.held_back.append({"id": record["id"], "score": shown_score(score), "reason": reason})
-
-
-def _claim(record: Record) -> str:
-    """Of an episode, only what the user typed can overrule anything."""
-    return threads.typed(episodes.split(record["text"]).user) if record["kind"] == "episode" else record["text"]
 
 
 def _is_the_users(record: Record) -> bool:

@@ -15,7 +15,6 @@ from atlaso.store.replica import MOST_MATCHES, Replica
 _MOST_TERMS = 32
 _NOTES, _EPISODES = 20, 6  # candidates
 _NOTES_CONSIDERED = 200  # the latest, for a briefing
-_NO_TOPICS = 0.05  # added to each score on a prompt, for what a shared topic adds in the brain
 
 
 class ReplicaRecall:
@@ -36,7 +35,7 @@ class ReplicaRecall:
         for record, score in found:
             kind = record["kind"]
             penalty = selection.penalty(text, crowds[kind]) + selection.length_penalty(text, kind, record["text"])
-            matches.append(Match(record, score + _NO_TOPICS - penalty))
+            matches.append(Match(record, score - penalty))
         return selection.select(matches, Prompt(text, situation, given, limit), _Source(self._copy, self._view))
 
     def newest(self, kinds: Sequence[Kind], limit: int) -> list[Record]:
@@ -87,14 +86,6 @@ class _Source:
         tool, session = episode["tool"] or "", episode["session"] or ""
         chat = [*self._copy.of_session(tool, session, "episode"), *self._copy.of_session(tool, session, "note")]
         return sorted(filter(self._view.shows, chat), key=lambda record: record["stated_at"])
-
-    def disputes(self, older: str, newer: str) -> bool:
-        """Only the brain reads notes closely. Here, sharing half their words is enough to put the newer first."""
-        one, other = prompts.key_words(older), prompts.key_words(newer)
-        return len(one & other) >= max(min(len(one), len(other)) / 2, 2)
-
-    def announces_change(self, older: str, newer: str) -> bool:
-        return False
 
 
 def _shared_words(records: Sequence[Record], tokens: dict[str, str]) -> list[list[str]]:

@@ -20,26 +20,23 @@ def add(ada):
 
 def queue(ada, **more):
     results = ada.get("/v1/review", params={"project": "shop", **more}).json()["results"]
-    return [(entry["id"], entry["reason"], [other["id"] for other in entry["against"]]) for entry in results]
+    return [(entry["id"], entry["reason"]) for entry in results]
 
 
 def test_each_reason_is_listed_in_order_until_the_user_keeps_or_mends_the_note(ada, add):
     unused = add("The logo was drawn in Inkscape", 200)
-    older, newer = (
-        add("The staging database listens on port 6543", 9),
-        add("The staging database listens on port 7001", 8),
-    )
+    add("The staging database listens on port 6543", 9)
+    add("The staging database listens on port 7001", 8)
     outdated = add("src/sync.py runs before billing", 5, missing=["src/sync.py"])
     new = add("Refunds need a reason code", writer="agent")
     add("Freeze until the audit", 300, ends_at="2020-01-01")
     add("A note of another project", missing=["x.py"], tags=["scope:project", "project:other"])
-    expected = [(outdated, "May be outdated: src/sync.py is gone", []), (older, review.DISPUTED, [newer])]
-    expected.append((unused, review.UNUSED, []))
-    assert queue(ada) == expected and queue(ada, new=True) == [*expected, (new, review.NEW, [])]
+    expected = [(outdated, "May be outdated: src/sync.py is gone"), (unused, review.UNUSED)]
+    assert queue(ada) == expected and queue(ada, new=True) == [*expected, (new, review.NEW)]
 
     add("Said again", confirms=outdated, writer="agent")
     assert queue(ada) == expected
-    for id_ in (older, unused, new):
+    for id_ in (unused, new):
         add(f"Kept {id_}", confirms=id_)
     ada.patch(f"/v1/memories/{outdated}", json={"text": "src/push.py runs before billing"})
     assert queue(ada, new=True) == []

@@ -3,13 +3,6 @@ from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import record_of
 
 
-class NoHistory:
-    def disputes(self, older, newer):
-        return False
-
-    announces_change = disputes
-
-
 def test_a_weak_match_goes_with_a_clear_one_and_never_in_its_place():
     texts = ("Invoices are rendered with Typst.", "The logo lies in the assets folder.")
     clear, weak = (record_of({"client_id": text, "text": text, "tags": []}) for text in texts)
@@ -17,7 +10,18 @@ def test_a_weak_match_goes_with_a_clear_one_and_never_in_its_place():
 
     def given(has):
         prompt = selection.Prompt("add the VAT number to the invoice template", Situation(), has, 5)
-        return [record["text"] for record in selection.select(matches, prompt, NoHistory()).given]
+        return [record["text"] for record in selection.select(matches, prompt, source=None).given]
 
     assert given([]) == list(texts)
     assert given([clear["id"]]) == []
+
+
+def test_the_best_matches_are_chosen_and_then_given_newest_first():
+    scores = {"2026-01-01": 0.6, "2026-01-02": 0.5, "2026-01-03": 0.4}
+    matches = [
+        selection.Match(record_of({"client_id": day, "text": f"Said on {day}", "tags": [], "captured_at": day}), score)
+        for day, score in scores.items()
+    ]
+    prompt = selection.Prompt("where are sessions stored?", Situation(), [], 2)
+    given = selection.select(matches, prompt, source=None).given
+    assert [record["stated_at"] for record in given] == ["2026-01-02", "2026-01-01"]

@@ -119,17 +119,10 @@ def cleanup(call: ApiCall, asked: requests.Cleanup) -> Reply:
 
 @router.get("/v1/review")
 def review(call: ApiCall, asked: requests.Review) -> Reply:
-    """The notes that want a look from their user, each with its `reason` and the notes that speak `against` it."""
+    """The notes that want a look from their user, each with its `reason`."""
     queue = call.memories.to_review(call.user_id, asked)
-    ids = list({id_ for entry in queue for id_ in (entry.id, *entry.against)})
-    found = {record["id"]: record for record in call.memories.get(call.user_id, ids)}
-    return {
-        "results": [
-            {**found[id_], "reason": reason, "against": [found[other] for other in against if other in found]}
-            for id_, reason, _, against in queue
-            if id_ in found
-        ]
-    }
+    found = {record["id"]: record for record in call.memories.get(call.user_id, [entry.id for entry in queue])}
+    return {"results": [{**found[entry.id], "reason": entry.reason} for entry in queue if entry.id in found]}
 
 
 @router.get("/v1/stats")

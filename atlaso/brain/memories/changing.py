@@ -22,7 +22,7 @@ def rewrite(conn: Connection, retrieval: Retrieval, row: Row, changes: dict[str,
     changed = {**changes, "seq": feed.next_seq(conn, row["user_id"])}
     after = {**row, **changed}
     reindex = any(row[name] != after[name] for name in INDEXED)
-    # Which notes contradict each other depends on where each holds.
+    # Which notes a statement replaces depends on where each holds.
     reindex |= any(after["details"].get(name) != row["details"].get(name) for name in ("branch", "package"))
     if reindex:
         retrieval.removed(conn, row["user_id"], [row["pk"]])

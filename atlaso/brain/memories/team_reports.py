@@ -1,10 +1,10 @@
 """What a member can read about their teams, beside recall."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import select
 
 from atlaso.brain.accounts import teams
 from atlaso.brain.accounts.tables import users
@@ -17,16 +17,11 @@ from atlaso.brain.db.team_tables import auto_shares, events, hidden, shares
 from atlaso.brain.memories import following, rows
 from atlaso.brain.memories.following import FeedPage
 from atlaso.brain.memories.requests import Changes
-from atlaso.brain.memories.rows import NEWEST_FIRST, Row
+from atlaso.brain.memories.rows import NEWEST_FIRST
 from atlaso.brain.memories.team_notes import no_such_team
-from atlaso.brain.retrieval.language import conflicts
-from atlaso.brain.retrieval.language.stems import stems
-from atlaso.domain.records import ALL_BANKS, Record
-from atlaso.domain.visibility import View
+from atlaso.domain.records import Record
 
 MOST_WAITING = MOST_EVENTS = 50
-COMPARED_OWN, COMPARED_TEAM = 200, 2_000  # the latest notes, in the search for conflicts
-COMPARED_WITH_EACH = 3
 
 m = memories.c
 
@@ -161,32 +156,3 @@ class TeamReports:
         with self._database.read() as conn:
             found = conn.execute(query.order_by(events.c.pk.desc()).limit(MOST_EVENTS)).all()
         return [HistoryEntry(row.at, row.who, row.what, bool(row.share), row.copy) for row in found]
-
-    def conflicts(self, user_id: str, project: str = "") -> dict[str, list[str]]:
-        """The ids of the user's own notes, each with those of the teams' notes that say otherwise."""
-        with self._database.read() as conn:
-            if not (reader := access.reader(conn, user_id, True)).teams:
-                return {}
-            own, *others = access.visible_by_owner(reader, View(ALL_BANKS, project, all_projects=not project))
-            mine = _latest(conn, select(memories).where(*own), COMPARED_OWN)
-            in_projects = select(memories).where(m.project.in_({note["project"] for note in mine}))
-            theirs = [note for shown in others for note in _latest(conn, in_projects.where(*shown), COMPARED_TEAM)]
-        terms = [frozenset(stems(note["text"])) for note in theirs]
-        holders = defaultdict(list)
-        for place, note in enumerate(theirs):
-            for term in terms[place]:
-                holders[note["project"], term].append(place)
-        found = defaultdict(list)
-        for note in mine:
-            words = frozenset(stems(note["text"]))
-            alike = Counter(place for term in sorted(words) for place in holders.get((note["project"], term), ()))
-            for place, _ in alike.most_common(COMPARED_WITH_EACH):
-                older, newer = sorted((note, theirs[place]), key=lambda row: row["stated_at"])
-                if conflicts.may_clash(words, terms[place]) and conflicts.disputes(older["text"], newer["text"]):
-                    found[note["id"]].append(theirs[place]["id"])
-        return found
-
-
-def _latest(conn: Connection, query: Select[Any], limit: int) -> list[Row]:
-    current = (m.kind.in_(("note", "rule")), m.scope == "project", m.replaced_by.is_(None))
-    return list(conn.execute(query.where(*current).order_by(*NEWEST_FIRST).limit(limit)).mappings())

@@ -17,7 +17,6 @@ from atlaso.brain.retrieval.embedding.download import Folder, find_model, has_mo
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Embedded, Index
 from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state
-from atlaso.brain.retrieval.language import conflicts
 from atlaso.brain.retrieval.search import candidates
 from atlaso.domain import episodes, prompts
 from atlaso.errors import AtlasoError
@@ -121,7 +120,6 @@ class Indexer:
                     self._changed.notify_all()
 
     def _run(self) -> None:
-        conflicts.disputes("", "")  # reads the word tables, which the first prompt would wait for
         failures = 0
         while self._wait(failures):
             try:

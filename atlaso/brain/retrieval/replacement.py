@@ -11,13 +11,14 @@ from atlaso.brain.db.prepared import Prepared, unindexed
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.tables import entries, once_replaced, spaces
-from atlaso.brain.retrieval.language import claims, conflicts
+from atlaso.brain.retrieval.language import changes
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.candidates import Candidate, load
 from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import prepare
 from atlaso.brain.retrieval.search.query import EFFORTS
 from atlaso.domain import authority
+from atlaso.domain.records import writer_of
 from atlaso.domain.tags import IMPORTED, MANUAL, TRANSCRIPT
 
 NEIGHBOURS = 24  # records of any kind, by keyword
@@ -49,12 +50,12 @@ class Judge:
     def link(self, keys: Sequence[int]) -> None:
         """Marks what the new notes replace, and those of them that a note already here replaces."""
         arrived = [note for note in load(self._conn, keys) if note.kind in ("note", "rule") and not note.as_given]
-        changes = {note.entry: note for note in arrived if _may_replace(note)}
+        statements = {note.entry: note for note in arrived if _may_replace(note)}
         for note in arrived:
             if _may_be_replaced(note) and IMPORTED not in note.tags and self._came_late(note):
                 later = (other for other in self._neighbours(note) if other.when() > note.when())
-                changes |= {other.entry: other for other in later if _may_replace(other)}
-        for newer in sorted(changes.values(), key=Candidate.when):
+                statements |= {other.entry: other for other in later if _may_replace(other)}
+        for newer in sorted(statements.values(), key=Candidate.when):
             for older in self._replaced_by(newer):
                 change = update(memories).where(memories.c.pk == older.pk)
                 seq = feed.next_seq(self._conn, self._user_id)
@@ -63,36 +64,36 @@ class Judge:
                 self._conn.execute(insert(once_replaced).values(pk=older.pk))
 
     def repeated(self, text: str, kind: str) -> Candidate | None:
-        """The note that says the same, unless anything said since may have overtaken it."""
+        """Gives the note that says the same, unless it has been replaced, if only on a branch."""
         keys = [entry for (entry,) in _SAME.rows(self._conn, gist=gist(text), space=self._space)]
         same = [note for note in load(self._conn, keys) if note.kind == kind and MANUAL not in note.tags]
-        if not same or (note := max(same, key=Candidate.when)).replaced_by:
+        if not same:
             return None
-        later = (other for other in self._neighbours(note) if other.when() > note.when() and other.gist != note.gist)
-        return None if any(conflicts.disputes(note.text, other.text) for other in later) else note
+        note = max(same, key=Candidate.when)
+        return None if note.replaced_by or self._fields(note).get("replaced_on") else note
 
     def _replaced_by(self, newer: Candidate) -> Iterator[Candidate]:
-        if self._fields(newer).get("writer") == "session":  # it saw the related notes, and named those that it replaces
+        change, new = changes.change_in(newer.text), self._fields(newer)
+        if not change or writer_of(new) in ("session", "agent"):  # a model names the notes that it replaces by id
             return
         for older in self._neighbours(newer):
-            if _may_overrule(newer, older) and conflicts.replaces(older.text, newer.text):
-                was_restored = self._conn.execute(_UNDONE, {"pk": older.pk}).first()
-                if not was_restored and self._fields(newer).get("package") in (
-                    None,
-                    self._fields(older).get("package"),
-                ):
-                    yield older
+            if not (_may_overrule(newer, older) and changes.ends(change, older.text)):
+                continue
+            old = self._fields(older)
+            was_undone = self._conn.execute(_UNDONE, {"pk": older.pk}).first()
+            was_upheld_since = max(old.get("confirmed_at", ""), old.get("kept_at", "")) > newer.stated_at
+            is_in_package = new.get("package") in (None, old.get("package"))
+            if is_in_package and writer_of(old) != "user" and not was_undone and not was_upheld_since:
+                yield older
 
     def _fields(self, note: Candidate) -> dict[str, Any]:
-        scope, details = self._conn.execute(
-            select(memories.c.scope, memories.c.details).where(memories.c.pk == note.pk)
-        ).one()
-        return {"scope": scope, **details}
+        row = self._conn.execute(select(memories).where(memories.c.pk == note.pk)).mappings().one()
+        return {**row, **row["details"]}
 
     def _neighbours(self, note: Candidate) -> list[Candidate]:
-        parsed = prepare(note.text[: claims.MAX_READ], None, _EFFORT)
+        parsed = prepare(note.text[: changes.LONGEST], None, _EFFORT)
         evidence = Evidence(self._conn, self._index, None, self._within, parsed)
-        evidence.look_up_words(_EFFORT, parsed.topics.touched)
+        evidence.look_up_words(_EFFORT)
         evidence.add_best(NEIGHBOURS, None)
         found = evidence.candidates.values()
         return [other for other in found if other.entry != note.entry and other.kind in ("note", "rule")]
@@ -117,9 +118,9 @@ def _is_said(note: Candidate) -> bool:
 
 
 def _may_replace(note: Candidate) -> bool:
-    return _is_said(note) and conflicts.gives_up_a_value(note.text)
+    return _is_said(note) and changes.change_in(note.text) is not None
 
 
 def _may_be_replaced(note: Candidate) -> bool:
     is_users = MANUAL in note.tags and "source:agent" not in note.tags
-    return note.kind == "note" and not is_users and not note.replaced_by
+    return note.kind == "note" and not is_users and not note.replaced_by and len(note.text) <= changes.LONGEST

@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from atlaso.brain.accounts.tokens import new_id
 from atlaso.brain.memories.requests import Edit, Forget
-from atlaso.brain.memories.reviewing import ToReview
 from atlaso.brain.web.memories import typed_text
 from atlaso.brain.web.rendering import project_names, version
 from atlaso.brain.web.visit import Visit, pages
@@ -17,15 +16,13 @@ PAGE_SIZE = 25
 @pages.get("/review")
 def show_queue(visit: Visit) -> Response:
     start = (visit.page_number - 1) * PAGE_SIZE
-    conflicts = visit.memories.team_reports.conflicts(visit.user_id, visit.field("project"))
-    queue = [ToReview(id_, "A teammate says otherwise", against=theirs) for id_, theirs in conflicts.items()]
-    queue += [one for one in visit.reports.to_review(visit.user_id, visit.field("project")) if one.id not in conflicts]
+    queue = visit.reports.to_review(visit.user_id, visit.field("project"))
     page = queue[start : start + PAGE_SIZE]
-    ids = [id_ for one in page for id_ in (one.id, *one.sources[:1], *one.against)]
+    ids = [id_ for one in page for id_ in (one.id, *one.sources[:1])]
     return visit.render(
         "review.html",
         queue=page,
-        records_by_id={record["id"]: record for record in visit.memories.get(visit.user_id, ids, teams=True)},
+        records_by_id={record["id"]: record for record in visit.memories.get(visit.user_id, ids)},
         waiting=len(queue),
         has_more=len(queue) > start + PAGE_SIZE,
         projects=project_names(visit.reports.projects(visit.user_id)),
@@ -51,8 +48,6 @@ def apply(visit: Visit) -> Response:
     for id_, text in mended.items():
         visit.memories.edit(visit.user_id, id_, Edit.parse({"text": text}), wait=False)
     visit.memories.store(visit.user_id, kept)
-    if rivals := [id_ for item in kept for id_ in visit.fields.getlist(f"rival-{item['confirms']}")]:
-        visit.memories.team_notes.hide(visit.user_id, rivals)
     if dropped:
         visit.memories.forget(visit.user_id, Forget.parse({"ids": dropped}), wait=False)
     return visit.go_back("reviewed-some" if stale else "reviewed")

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.brain.retrieval.language import conflicts
+from atlaso.brain.retrieval.language import changes
 from tests.brain.retrieval.support import PROJECT
 
 NPM, PNPM = "we use npm", "we moved from npm to pnpm"
-TYPST = "we dropped WeasyPrint, invoices are rendered with Typst now"
+TYPST = "we switched from WeasyPrint to Typst"
 WHICH = "do I install this with npm or pnpm"
 
 
@@ -27,9 +27,26 @@ def test_a_prompt_in_the_words_of_the_old_decision_gets_the_new_one(me):
     ("older", "newer"),
     [
         ("the feed is polled every 5 seconds", "poll the feed every 45 seconds instead of 5"),
-        ("All icons come from FontAwesome.", "Swap the icons from FontAwesome for these. For row 1 use Lucide"),
-        ("receipts are emailed through Postmark", "we dropped Postmark, receipts are emailed through Resend"),
+        ("In this repo, we always use npm for installs.", "We’ve switched from `npm` to `pnpm` because it is faster."),
+        ("The docs are hosted on S3", "we moved the docs from S3 to Pages"),
+        ("CI runs on GitHub Actions", "From now on, use Buildkite instead of GitHub Actions."),
+        ("CI runs on Jenkins", "Use GitHub Actions instead of Jenkins"),
+        ("Sessions are stored in Redis", "Remember: we no longer use Redis"),
+        ("Sessions are stored in Redis", "We don't use Redis anymore, we use Valkey"),
+        ("We use Node 18", "we use Node 22 now, not Node 18 any more"),
+        (PNPM, "we moved from pnpm to bun"),
+        ("Usamos npm", "Cambiamos de npm a pnpm"),
+        ("Usamos Jenkins para la integración continua", "Ya no usamos Jenkins"),
+        ("Sempre usamos npm", "Agora usamos pnpm em vez de npm"),
+        ("Nous utilisons npm", "Nous sommes passés de npm à pnpm"),
+        ("On utilise Ansible", "Nous n'utilisons plus Ansible"),
         ("Wir verwenden Jenkins für die Builds", "Wir sind für die Builds von Jenkins auf Buildkite umgestiegen"),
+        ("Wir nutzen npm", "Wir nutzen jetzt pnpm statt npm"),
+        ("Мы используем npm", "Мы перешли с npm на pnpm"),
+        ("我们用npm安装依赖", "我们已经从npm迁移到pnpm了。"),
+        ("缓存使用 Redis", "我们不再使用 Redis"),
+        ("npmを使います", "npmからpnpmに移行しました。"),
+        ("テストはJestを使う", "今後はJestの代わりにVitestを使います"),
     ],
 )
 def test_a_value_given_up_by_name_replaces(me, older, newer):
@@ -40,43 +57,43 @@ def test_a_value_given_up_by_name_replaces(me, older, newer):
 @pytest.mark.parametrize(
     ("older", "newer"),
     [
-        ("the staging database listens on port 6543", "the staging database now listens on port 7000"),
         (NPM, "we moved to pnpm"),
-        ("备份保留7天", "备份改为保留30天"),
+        ("the staging database listens on port 6543", "the staging database now listens on port 7000"),
+        # Another subject
+        ("Backups go to S3", "we moved the docs from S3 to Pages"),
+        ("Backups of the docs go to S3", "we moved the docs from S3 to Pages"),
+        ("We use S3", "For the docs, we switched from S3 to Pages"),
+        ("We use S3", "We switched from S3 to Pages. Only for the docs."),
+        ("Wir nutzen S3", "Wir nutzen für Docs Pages statt S3"),
+        ("备份使用S3", "文档从S3迁移到Pages"),
+        ("Retry 5 times", "use 45 instead of 5"),
+        ("The app uses React Native", "we switched from React to Vue"),
+        ("We use npm-check", PNPM),
+        ("We use C#", "we no longer use C"),
+        ("The rate limit is 100 requests a minute", "use httpx instead of requests"),
+        # It says more, or agrees already
+        ("We use Redis and Postgres", "we no longer use Redis"),
+        ("We use npm. Tag releases.", PNPM),
+        ("never use npm", PNPM),
+        ("Don't use npm", "we no longer use npm"),
+        ("不要用npm", "我们不再使用npm"),
+        ("pnpm wraps npm", PNPM),
+        ("use yarn instead of npm", PNPM),
+        ("we no longer use npm", PNPM),
+        # Nothing was decided
+        (NPM, "have we moved from npm to pnpm?"),
+        (NPM, "we might use pnpm instead of npm"),
+        (NPM, "if we switched from npm to pnpm"),
+        (NPM, "they switched from npm to pnpm"),
+        (NPM, "we haven't switched from npm to pnpm"),
+        (NPM, "never use pnpm instead of npm"),
+        (NPM, "we switched from npm to pnpm and back to npm"),
+        ("npmを使います", "npmからpnpmに移行したい"),
     ],
 )
-def test_a_change_that_does_not_name_the_old_value_only_takes_its_place_on_a_prompt(me, older, newer):
-    me.say(older, newer)
-    assert me.replaced() == {}
-    assert me.given(f"{older}? {newer[-4:]}?") == [newer]
-    assert older in me.found(older)
-
-
-@pytest.mark.parametrize(
-    ("older", "newer"),
-    [
-        ("the staging database listens on port 6543", "the production database listens on port 7432"),
-        ("the staging database listens on port 6543", "the production database now listens on port 7432"),
-        ("the read timeout is 5 seconds", "raised the write timeout to 20 seconds"),
-        ("shard A is on db1.internal", "shard B moved to db7.internal"),
-        ("the rate limit is 120 requests a minute", "the rate limit for partners is now 900 requests a minute"),
-        ("metrics are served on port 9464", "pprof is served on port 6061, loopback only"),
-        ("always run lint step 1", "always run lint step 2"),
-        ("测试环境的数据库端口是 6543", "生产环境的数据库端口改为 7432"),
-        ("user avatars are stored in S3", "build artifacts moved from S3 to GCS"),
-        ("auth is handled by Auth0", "we stopped caching Auth0 tokens in localStorage"),
-        (
-            "in tests/physics/contacts.py drop make_basic_shapes and load every shape through mesh_loader",
-            "next bring tests/physics/swarm.py in line with the new design, and remember it only covers spawning",
-        ),
-        (NPM, "should we move to pnpm?"),
-        (NPM, "we might switch to pnpm next year"),
-        (NPM, "we are not moving to pnpm"),
-    ],
-)
-def test_look_alikes_and_mere_plans_replace_nothing(me, older, newer):
-    me.say(older, newer)
-    assert me.replaced() == {}
+def test_anything_less_replaces_nothing(older, newer):
+    change = changes.change_in(newer)
+    assert not (change and changes.ends(change, older))
 
 
 def test_when_unsure_both_are_shown_dated_and_newest_first(me):
@@ -88,8 +105,25 @@ def test_when_unsure_both_are_shown_dated_and_newest_first(me):
     assert me.replaced() == {}
 
 
-def test_a_change_that_fits_two_notes_replaces_neither(me):
-    me.say("the mail server is on port 2525", "the proxy server is on port 3128", "the server is on port 7000 now")
+def test_a_note_of_the_session_writer_is_replaced_only_if_it_is_about_that_one_thing(me):
+    short, whole = "Installs use npm.", "Installs use npm, and the lock file is committed. CI caches it by its hash."
+    me.say(short, whole, writer="session")
+    me.say(PNPM)
+    assert me.replaced() == {short: PNPM}
+
+
+def test_a_change_on_a_branch_or_in_a_package_holds_only_there(me):
+    me.say(NPM)
+    me.say("we moved from npm to yarn", package="admin")
+    (change,) = me.say(PNPM, branch="faster")
+    (note,) = (record for record in me.api.everything() if record["text"] == NPM)
+    assert (note["replaced_by"], note["replaced_on"]) == (None, [f"faster {change['id']}"])
+
+
+def test_a_change_that_arrives_late_spares_a_note_that_was_said_again_after_it(me):
+    me.say(NPM, day=1)
+    me.say(NPM, day=9)
+    me.say(PNPM, day=5)
     assert me.replaced() == {}
 
 
@@ -124,7 +158,14 @@ def test_a_change_stays_within_its_project_and_its_user(me, new_reader):
 
 @pytest.mark.parametrize(
     ("older", "newer"),
-    [({"kind": "rule"}, {}), ({}, {"tags": ["source:agent"]}), ({}, {"tags": ["from:import"]})],
+    [
+        ({"kind": "rule"}, {}),
+        ({"writer": "user"}, {}),
+        ({}, {"tags": ["source:agent"]}),
+        ({}, {"tags": ["from:import"]}),
+        ({}, {"writer": "session"}),
+        ({}, {"writer": "agent"}),
+    ],
 )
 def test_only_the_users_words_replace_a_note_and_nothing_a_rule(me, older, newer):
     me.say(NPM, **older)
@@ -152,7 +193,7 @@ def test_repeats_fold_but_word_order_counts(me):
 def test_saying_a_replaced_note_again_is_news(me):
     me.say(NPM, PNPM)
     assert me.say(NPM)[0]["status"] == "added"
-    assert me.given(WHICH)[0] == NPM
+    assert me.given("do we use npm") == [NPM, PNPM]
 
 
 PIECES = (
@@ -163,6 +204,7 @@ NOTES = st.lists(st.sampled_from(PIECES.split()) | st.text(max_size=4), max_size
 
 @given(NOTES, NOTES)
 def test_any_two_texts_can_be_compared(older, newer):
-    assert conflicts.disputes(older, newer) or not conflicts.overtakes(older, newer)
-    assert conflicts.gives_up_a_value(newer) or not conflicts.replaces(older, newer)
-    assert not conflicts.replaces(older, f"{newer}?")
+    change = changes.change_in(newer)
+    assert not (change and changes.ends(change, f"never {older}"))
+    assert not (change and changes.ends(change, newer))
+    assert not changes.change_in(f"{newer}?")

@@ -38,7 +38,7 @@ def test_each_kind_of_prompt_finds_its_note(me):
         "japanese": "請求書のテンプレートを直して",
         "path": 'where\'s the "on-call" runbook -- docs/ops/* (or NOT)? AND/OR NEAR(x, "unclosed',
     }
-    assert {name: me.given(prompt)[:1] for name, prompt in prompts.items()} == {
+    assert {name: me.given(prompt, limit=1) for name, prompt in prompts.items()} == {
         name: [text] for name, text in NOTES.items()
     }
 

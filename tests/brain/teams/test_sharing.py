@@ -57,24 +57,16 @@ def test_one_fact_from_two_people_is_given_once_and_ones_own_wins(trio):
     assert [record["id"] for record in bob.recall("installs", project="p", teams=True)] == [own]
 
 
-def test_a_conflict_replaces_nothing_shows_both_and_is_listed_for_review(brain, trio):
+def test_notes_that_disagree_replace_nothing_and_are_all_given(trio):
     mia, ada, bob = trio
     spoken = {"tags": ["source:user"]}
-    own = bob.add("The staging database listens on port 5432.", project="p", **spoken)
+    bob.add("The staging database listens on port 5432.", project="p", **spoken)
     share(mia, "The staging database listens on port 5433.", **spoken)
     share(ada, "The staging database now listens on port 6543 instead of 5433.", **spoken)
     assert [record["replaced_by"] for record in seen(bob)] == [None] * 3
     assert {"5432", "6543"} <= set(
         re.findall(r"\d{4}\b", block(bob, "which port does the staging database listen on?"))
     )
-
-    browser = browser_of(brain, bob)
-    page = browser.get("/review").text
-    assert "A teammate says otherwise" in page
-    form = dict(re.findall(r'name="(seen-\w+)" value="(\w+)"', page)) | {f"choice-{own}": "keep"}
-    form[f"rival-{own}"] = re.findall(r'name="rival-\w+" value="(\w+)"', page)
-    submit(browser, "/review", note=own, **form)
-    assert "A teammate says otherwise" not in browser.get("/review").text and "5433" in block(ada)
 
 
 def test_only_a_maintainer_makes_or_changes_a_rule_and_the_history_says_who(brain, trio):

@@ -60,7 +60,7 @@ CURRENT = RECORDS[9][-1]
 
 
 def add_team(brain, ada, ids):
-    """Ada maintains it. She and two others have shared notes, one waits for her, and one disputes hers."""
+    """Ada maintains it. She and two others have shared notes, and one waits for her."""
     team, people = (
         teams.add(brain.database, "fernhill"),
         {"ada": ada, "noor": brain.user("noor"), "tomas": brain.user("tomas")},

@@ -8,6 +8,7 @@ import re
 import threading
 from collections.abc import Callable
 from functools import cache
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,6 @@ from atlaso.brain.retrieval.embedding import attention, token_table
 from atlaso.brain.retrieval.embedding.download import ModelFiles
 from atlaso.brain.retrieval.embedding.graph import Graph
 from atlaso.brain.retrieval.index.protocol import Vectors, cosines, dots
-from atlaso.brain.retrieval.language.topics import lines
 
 VERSION = 1  # raise it whenever the same model would give other vectors, so that they are made again
 NOTE_TOKENS = 160
@@ -63,7 +63,8 @@ class Encoder:
         self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
         pooling = json.loads(files.pooling.read_text("utf-8-sig")) if files.pooling.exists() else {}
         self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
-        prompts = lines("background.txt")
+        lines = resources.files(__package__).joinpath("background.txt").read_text("utf-8").splitlines()
+        prompts = [line for line in lines if line and not line.startswith("#")]
         background = np.array([self.embed(prompt, NOTE_TOKENS) for prompt in prompts])
         self.width: int = background.shape[1]
         mean = background.mean(axis=0)

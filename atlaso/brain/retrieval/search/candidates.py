@@ -8,7 +8,6 @@ from sqlalchemy import Connection, select
 from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import memories, split_lines
 from atlaso.brain.retrieval.index.tables import entries
-from atlaso.brain.retrieval.language.topics import Topics, topics_of
 
 KEPT_CHARS = 2_000_000  # some 8 MB
 _CHARS_A_RECORD = 300  # what its other fields weigh
@@ -42,17 +41,10 @@ class Candidate:
     tag_lines: str
     text: str
     terms: list[str]
-    _topics: Topics | None = None
 
     @property
     def tags(self) -> list[str]:
         return split_lines(self.tag_lines)
-
-    @property
-    def topics(self) -> Topics:
-        if self._topics is None:
-            self._topics = topics_of(self.terms)
-        return self._topics
 
     def when(self) -> tuple[str, int]:
         return self.stated_at, self.pk

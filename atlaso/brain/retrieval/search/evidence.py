@@ -12,7 +12,6 @@ from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
 from atlaso.brain.retrieval.index.tables import entries
-from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.search import candidates
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.parsed_query import ParsedQuery
@@ -20,7 +19,6 @@ from atlaso.brain.retrieval.search.query import Effort
 from atlaso.domain.relevance import rarity
 
 CONTEXT_REACH = 2  # places in a session, each way
-TOPIC_WORD = 0.3  # the weight of a word that is looked up only because the text touches its topic
 
 
 Load = Callable[[Connection, Collection[int]], list[Candidate]]
@@ -79,11 +77,9 @@ class Evidence:
             return 0
         return min(self.parsed.readable, self._encoder.readable_share(candidate.text))
 
-    def look_up_words(self, effort: Effort, about: Collection[topics.Topic]) -> None:
-        """Its own words, and those of these topics: that finds "pnpm" for "install" with no help from the model."""
-        related = topics.words_for(about)[: 2 * effort.terms]
-        own = {term: (1 + weight) / 2 for term, weight in self.parsed.weights.items()}
-        if not (weights := dict.fromkeys(related, TOPIC_WORD) | own):
+    def look_up_words(self, effort: Effort) -> None:
+        weights = {term: (1 + weight) / 2 for term, weight in self.parsed.weights.items()}
+        if not weights:
             return
         most = effort.postings if self.within.among is None else self.within.size + 1
         lists = self._index.postings(self._conn, self.within.spaces, list(weights), most)

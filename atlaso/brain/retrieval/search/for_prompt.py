@@ -1,7 +1,7 @@
 """Finds and scores the notes and episodes that match a prompt. `domain.selection` then chooses among them."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -11,8 +11,6 @@ from atlaso.brain.db.access import is_hidden
 from atlaso.brain.db.prepared import Among, Prepared, unindexed
 from atlaso.brain.db.schema import memories, split_lines
 from atlaso.brain.retrieval.index.tables import entries
-from atlaso.brain.retrieval.language import claims, conflicts
-from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.query import EFFORTS, Query
@@ -23,7 +21,7 @@ from atlaso.domain.selection import Match, Prompt, Selection
 
 GENERIC = 0.62  # of the prompt's cosine with prompts that need no memory, is taken off every score
 TYPICAL_GENERIC = 0.25  # the cosine that costs nothing
-NEAR_MISSES = 3  # read from each layer: one may undo a better match, and `atlaso why` lists them
+NEAR_MISSES = 3  # read from each layer, since `atlaso why` lists them
 _IN_A_CHAT = 4 * threads.MOST_TURNS  # records read on each side of an episode: a turn may leave a few notes
 
 m = memories.c
@@ -91,12 +89,9 @@ def _read_best(best_first: list[tuple[Candidate, float]], query: Query, source: 
 class _Source:
     def __init__(self, conn: Connection, shown: Shown) -> None:
         self._conn, self._shown = conn, shown
-        self._terms: dict[str, Collection[str]] = {}
-        self._disputes: dict[tuple[str, str], bool] = {}
         self.known: dict[str, Record] = {}
 
     def read(self, found: Sequence[Candidate]) -> None:
-        self._terms |= {each.text: each.terms for each in found}
         self.known |= {record["id"]: record for record in self._read(_BY_ENTRY, keys=[each.entry for each in found])}
 
     def get(self, id_: str) -> Record | None:
@@ -107,20 +102,6 @@ class _Source:
             return []
         place = {"session": episode["session"], "at": episode["stated_at"]}
         return [*reversed(self._read(_BEFORE, **place)), *self._read(_ONWARD, **place)]
-
-    def disputes(self, older: str, newer: str) -> bool:
-        if (verdict := self._disputes.get((older, newer))) is None:
-            is_readable = max(len(older), len(newer)) <= claims.MAX_READ
-            may = is_readable and conflicts.may_clash(self._term_set(older), self._term_set(newer))
-            verdict = self._disputes[older, newer] = may and conflicts.disputes(older, newer)
-        return verdict
-
-    def announces_change(self, older: str, newer: str) -> bool:
-        return conflicts.overtakes(older, newer)
-
-    def _term_set(self, text: str) -> frozenset[str]:
-        terms = self._terms[text] = frozenset(self._terms.get(text) or stems(text))  # free if it is one already
-        return terms
 
     def _read(self, query: Prepared, **values: object) -> list[Record]:
         return [_record(row) for row in query.rows(self._conn, **self._shown._asdict(), **values)]

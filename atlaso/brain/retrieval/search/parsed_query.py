@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import NamedTuple
 
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Vectors
-from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search.query import Effort
+from atlaso.domain import relevance
 from atlaso.domain.prompts import without_folders
 
 LONG_PROMPT = 280  # characters; past that, one vector blurs what is asked with what is pasted
@@ -34,7 +35,6 @@ class ParsedQuery(NamedTuple):
     text: str  # without library frames and long paths
     weights: dict[str, float]  # of its terms
     identifiers: frozenset[str]  # the terms that are a whole file name, symbol or error code
-    topics: topics.Topics
     readable: float  # the share of it that the vectors stand for
     vectors: Sequence[Vectors] = ()  # of the whole, then of any parts
 
@@ -47,12 +47,12 @@ def prepare(text: str, encoder: Encoder | None, effort: Effort) -> ParsedQuery:
     identifiers = {_whole(name) for name in names} & set(terms)
     # A long text keeps its identifiers and telling words, and then those nearest to either end.
     distance = {term: min(place, len(terms) - place) for place, term in enumerate(terms)}
-    best = sorted(distance, key=lambda term: (term not in identifiers, -topics.weight(term), distance[term]))
-    weights = {term: topics.weight(term) for term in best[: effort.terms]}
+    best = sorted(distance, key=lambda term: (term not in identifiers, -_weight(term), distance[term]))
+    weights = {term: _weight(term) for term in best[: effort.terms]}
     readable = (
         encoder.readable_share(text) * encoder.known_share(text) if encoder and any(map(str.isalpha, text)) else 0
     )
-    return ParsedQuery(text, weights, frozenset(identifiers & weights.keys()), topics.topics_of(terms), readable)
+    return ParsedQuery(text, weights, frozenset(identifiers & weights.keys()), readable)
 
 
 def embed(text: str, encoder: Encoder, effort: Effort) -> list[Vectors]:
@@ -79,6 +79,15 @@ class HeadStart:
 
     def close(self) -> None:
         self._thread.shutdown()
+
+
+def _weight(term: str) -> float:
+    return relevance.weight(term, term in _common_stems())
+
+
+@cache
+def _common_stems() -> frozenset[str]:
+    return frozenset(stems(relevance.common_words()))
 
 
 def _without_noise(text: str) -> str:

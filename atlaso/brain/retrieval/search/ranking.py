@@ -8,7 +8,7 @@ from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.periods import Period
 from atlaso.brain.retrieval.search.query import Effort, Hit, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
-from atlaso.domain.relevance import TOPIC, shown_score
+from atlaso.domain.relevance import shown_score
 
 WORDS = 0.45  # for the best BM25 score among the candidates
 K1, B = 1.2, 0.4  # BM25's saturation, and its correction for length
@@ -48,7 +48,7 @@ def rank(evidence: Evidence, query: Query, effort: Effort, period: Period | None
 
 
 def _scores(evidence: Evidence, period: Period | None) -> dict[int, float]:
-    candidates, relevance = list(evidence.candidates.values()), Relevance(evidence)
+    candidates = list(evidence.candidates.values())
     turns = {(found.thread, found.place): found for found in candidates if _is_turn(found)}
     around = {found.entry: dict(_neighbours(found, turns)) for found in turns.values()}
     words = _word_scores(evidence, around)
@@ -57,7 +57,7 @@ def _scores(evidence: Evidence, period: Period | None) -> dict[int, float]:
         # A record that has no vector is taken to mean what its words suggest.
         trust = evidence.trust(found)
         meaning = trust * evidence.cosines.get(found.entry, 0) + (1 - trust) * 0.5 * words[found.entry]
-        own[found.entry] = meaning + WORDS * words[found.entry] + TOPIC * relevance.topic(found) / 2
+        own[found.entry] = meaning + WORDS * words[found.entry]
     field = sorted(own.values())[-FIELD] if len(own) >= FIELD else 0
     scores = dict(own)
     for found in candidates:

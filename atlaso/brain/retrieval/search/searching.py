@@ -16,11 +16,10 @@ from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
 from atlaso.brain.retrieval.index.tables import entries, spaces, state
-from atlaso.brain.retrieval.language import topics
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search import candidates, for_prompt, ranking
 from atlaso.brain.retrieval.search.evidence import Evidence, Load, SearchSpace
-from atlaso.brain.retrieval.search.parsed_query import HeadStart, ParsedQuery, embed, prepare
+from atlaso.brain.retrieval.search.parsed_query import HeadStart, embed, prepare
 from atlaso.brain.retrieval.search.periods import named_period
 from atlaso.brain.retrieval.search.query import EFFORTS, Budget, Hit, Query
 from atlaso.domain import prompts
@@ -117,21 +116,12 @@ class _Layers:
             return None
         within = _search_space(self._conn, self._reader, own, self.query)
         evidence = Evidence(self._conn, self._index, self.encoder, within, self.parsed, load)
-        evidence.look_up_words(EFFORTS[self.query.budget], _topics_to_look_up(self.parsed, self.query))
+        evidence.look_up_words(EFFORTS[self.query.budget])
         return evidence
 
     def ranked(self, *layers: str) -> list[Hit]:
         evidence = self.evidence(*layers)
         return _rank(self._conn, evidence, self.encoder, self.query) if evidence else []
-
-
-def _topics_to_look_up(parsed: ParsedQuery, query: Query) -> set[topics.Topic]:
-    if parsed.readable == 1 and query.budget != "high":
-        return set()  # the vectors bring in the same records
-    if query.mode == "inject":
-        return parsed.topics.touched
-    # Someone who searches for one tool by name does not want its rivals.
-    return topics.topics_of([term for term in stems(query.text) if not topics.jobs_of(term)]).touched
 
 
 def _rank(conn: Connection, evidence: Evidence, encoder: Encoder | None, query: Query) -> list[Hit]:
