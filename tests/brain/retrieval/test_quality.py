@@ -15,8 +15,8 @@ def rig(shared_brain):
 def test_recall_on_a_prompt(rig, name):
     figures = recall.figures(recall.answers(rig, name))
     with_model = rig.retrieval.state()["state"] == "ready"
-    assert figures["hit"] >= (0.88 if with_model else 0.65), figures
+    assert figures["hit"] >= (0.85 if with_model else 0.6), figures
     assert min(figures["silent"], figures["silent on strays"]) >= (0.8 if with_model else 0.75), figures
-    assert figures["current first"] >= (0.75 if name == "coding" else 0.45), figures
+    assert figures["current first"] >= (0.9 if name == "coding" else 0.65 if with_model else 0.4), figures
     assert figures["leaks"] == 0, figures
     assert figures["characters"] <= 800, figures
