@@ -14,8 +14,8 @@ LONGEST = 240  # characters, of the statement and of the note
 # How many words of its own the note may have. "The docs are hosted on S3" has one beside "we moved the docs from S3".
 MOST_OWN_WORDS, MOST_OWN_WORDS_BESIDE_A_SUBJECT = 3, 1
 
-_LETTER = r"[^\W\u3040-\u9fff]"
-_WORD = rf"(?<!{_LETTER})(?:{_LETTER}+(?:[-./@']{_LETTER}+)*[+#]*(?!{_LETTER})|[\u30a1-\u30fc]+)"
+_WORD = r"\b\w+(?:[-./@']\w+)*\b[+#]*"
+_UNSPACED = re.compile("[ぁ-ん\\u4e00-\\u9fff]+")  # hiragana and Chinese characters, which touch the names between them
 _CAPITALISED = rf"(?-i:(?=[A-Z0-9])){_WORD}"
 _NAME = rf"`?(?:\d+ {_WORD}|{_CAPITALISED}(?: {_CAPITALISED}){{1,2}}|{_WORD})`?"  # 45 seconds, GitHub Actions, npm
 _SLOTS = {"OLD": f"(?P<old>{_NAME})", "NEW": f"(?P<new>{_NAME})", "SUBJECT": r"(?P<subject>(?:[^\s,;]+ ){0,5}?)"}
@@ -103,10 +103,11 @@ def ends(change: Change, note: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text.replace("，", ", ")).replace("’", "'")
+    normal = unicodedata.normalize("NFKC", text.replace("，", ", ")).replace("’", "'")
+    return re.sub(" +", " ", _UNSPACED.sub(r" \g<0> ", normal))
 
 
 def _words(text: str) -> frozenset[str]:
     """A name such as `npm-check` or `C++` stays whole. Chinese characters are taken in pairs."""
-    found = re.findall(rf"{_WORD}|[\u4e00-\u9fff]{{1,2}}", _FILLER.sub(" ", text))
+    found = re.findall(rf"[\u4e00-\u9fff]{{1,2}}|{_WORD}", _FILLER.sub(" ", text))
     return frozenset(stem(word.casefold()) for word in found)
