@@ -10,10 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
+from atlaso.extractors.rules.gate import distill
+
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.domain import episodes
 from atlaso.domain.tags import scope_tags
-from atlaso.extractors.rules.gate import distill
 from benchmarks.real_chats import DATA, turns_of
 from benchmarks.retrieval_rig import open_rig
 

@@ -10,10 +10,11 @@ import time
 from pathlib import Path
 from statistics import mean
 
+from atlaso.extractors.rules.gate import distill, is_filler
+
 from atlaso.domain import episodes, render
 from atlaso.domain.records import timestamp
 from atlaso.domain.tags import scope_tags
-from atlaso.extractors.rules.gate import distill, is_filler
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 

@@ -1,16 +1,16 @@
 """Closing turns. Each leaves an episode and perhaps notes in the outbox, and its session's summary is made again."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
 
-from atlaso.capture import episodes, handoff, items, known_commands, notes
+from atlaso.capture import episodes, handoff
 from atlaso.capture.from_transcript import catch_up
-from atlaso.domain.records import Item, record_id
-from atlaso.extractors import Episode
-from atlaso.extractors.rules.gate import GATE
+from atlaso.domain.episodes import Episode
+from atlaso.domain.records import MAX_TEXT, Item, digest, record_id
+from atlaso.domain.tags import MANUAL, TRANSCRIPT
+from atlaso.notes import statements
+from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.store import Store
-from atlaso.store.backlog import Backlog
+from atlaso.store.backlog import AFTER_A_CORRECTION, AFTER_THE_END, Backlog
 from atlaso.store.database import Damaged
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin
@@ -47,19 +47,17 @@ def next_due(store: Store) -> float | None:
     return min(filter(None, times), default=None)
 
 
-def items_of(store: Store, origin: Origin, key: str, episode: Episode, earlier: Sequence[Episode]) -> list[Item]:
+def items_of(store: Store, origin: Origin, key: str, episode: Episode, last_reply: str) -> list[Item]:
     """What a turn leaves. The ids do not depend on how the turn was found, so it is stored once."""
     if origin.settings.full:
-        return items.whole_turn(origin, key, episode)
+        return _whole_turn(origin, key, episode)
     made: list[Item] = []
     try:
-        if origin.settings.episodes and (kept := episodes.as_item(origin, key, episode, earlier)):
+        if origin.settings.episodes and (kept := episodes.as_item(origin, key, episode, last_reply)):
             made.append(kept)
-        statements = [
-            notes.anchored(said, episode, origin, cite=bool(made)) for said in GATE.extract([episode], earlier)
-        ]
-        made += items.notes(origin, GATE.name, key, episode.at, statements)
-    except Exception as error:  # a turn that a writer chokes on must not hold up those behind it
+        if not origin.settings.scripted:
+            made += statements.notes_of(origin, key, episode, last_reply, cite=bool(made))
+    except Exception as error:  # a turn that trips a bug must not hold up those behind it
         store.journal.tell_once(f"a turn left no notes because of a bug ({type(error).__name__}); please report it")
     return made
 
@@ -68,13 +66,10 @@ def close_turn(store: Store, turn: Turn) -> None:
     session, before = store.sessions.get(turn.session_pk), store.turns.before(turn)
     origin = session.origin._replace(settings=turn.settings)
     episode = episodes.from_turn(origin, turn)
-    made = items_of(
-        store, origin, turn.filed_as or turn.key, episode, [episodes.from_turn(origin, before)] if before else []
-    )
+    made = items_of(store, origin, turn.filed_as or turn.key, episode, before.reply if before else "")
     if turn.is_erased:  # a late reply alone must not take the place of the whole episode
         made = [item for item in made if item["kind"] != "episode"]
-    with suppress(Damaged):
-        made += known_commands.learned(store, session.account, origin, turn)
+    is_correction = statements.is_correction(turn.prompt)
     outbox = Outbox(store.db, session.account)
     with store.db.transaction():
         if not store.turns.close(turn):
@@ -86,4 +81,16 @@ def close_turn(store: Store, turn: Turn) -> None:
             # The model heard this turn itself.
             store.sessions.add_given(session, [record_id(i["client_id"]) for i in made if i["kind"] == "note"])
         if not origin.settings.full and (made or not origin.settings.episodes):
-            Backlog(store.db, session.account).add(origin, episode.id, turn.at, quiet_from=time.time())
+            backlog = Backlog(store.db, session.account)
+            backlog.add(origin, episode.id, turn.at)
+            has_ended = store.sessions.get(session.pk).ended  # read anew, as the end may have come meanwhile
+            if has_ended or is_correction:
+                backlog.read_soon(origin, AFTER_THE_END if has_ended else AFTER_A_CORRECTION)
+
+
+def _whole_turn(origin: Origin, key: str, turn: Episode) -> list[Item]:
+    """With `capture = "full"`, a turn is one note."""
+    sides = [(name, text) for name, text in (("User", turn.prompt), ("Agent", turn.reply)) if text]
+    text = "\n".join(f"{name}: {scrub_to(text, MAX_TEXT // len(sides) - 10)}" for name, text in sides)
+    client_id = digest(origin.tool, origin.session, key, "transcript")
+    return [origin.item(client_id, "note", text, turn.at, tags=[MANUAL, TRANSCRIPT])] if text else []

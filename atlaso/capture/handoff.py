@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from atlaso.capture import items
 from atlaso.domain import briefing
 from atlaso.domain.records import (
     MAX_DETAIL_ENTRIES,
@@ -44,7 +43,7 @@ def summary_of(origin: Origin, session: Sequence[Record], by_model: Mapping[str,
         return None
     details = Details(branch=state.branch, files=state.files[-MAX_DETAIL_ENTRIES:])
     client_id, tags = summary_client_id(origin.tool, origin.session), [UNFINISHED] * state.is_unfinished
-    made = items.item(origin, client_id, "summary", text, 0, tags=tags, details=details)
+    made = origin.item(client_id, "summary", text, 0, tags=tags, details=details)
     return {**made, "captured_at": session[-1]["stated_at"]}
 
 
@@ -90,7 +89,7 @@ def _is_left_open(summary: Record, later: Sequence[Record]) -> bool:
 
 
 def _current(store: Store, session: Session) -> Item | None:
-    from atlaso.capture import episodes  # it loads the gate's tables, which most hooks can do without
+    from atlaso.capture import episodes  # most hooks can do without it
 
     made = summary_of(session.origin, episodes.of_session(store, session.account, session.origin))
     return made and {**made, "captured_at": timestamp(session.seen_at)}

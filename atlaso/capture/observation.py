@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from atlaso.capture import failures
+from atlaso.domain import failures
 from atlaso.hosts.base.events import Action
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.echoes import Echoes

@@ -2,12 +2,12 @@
 
 import time
 
-from atlaso.capture.items import item
 from atlaso.domain.records import digest
 from atlaso.domain.tags import FAILED
 from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
 from atlaso.store import Store
+from atlaso.store.backlog import AFTER_THE_END, Backlog
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Session
 from atlaso.store.turns import OPEN_SECONDS, Turn, text_digest, turn_key
@@ -26,6 +26,8 @@ def record(store: Store, session: Session, event: Event) -> None:
         _answer(store, session, event)
     elif event.kind == "end":
         store.turns.close_open(session, now + _REPLY_LAG)
+        store.sessions.end(session)
+        Backlog(store.db, session.account).read_soon(session.origin, AFTER_THE_END)
     has_work = session.settings.observations and (event.actions or event.todos is not None or event.plan)
     if has_work:
         _add_work(store, session, event)
@@ -98,7 +100,7 @@ def _add_work(store: Store, session: Session, event: Event) -> None:
             continue
         client_id = digest(session.tool, session.id, event.action_id or (turn and turn.key), seen.text)
         tags = [f"action:{seen.kind}", *[FAILED] * seen.failed]
-        made = item(session.origin, client_id, "observation", seen.text, now, tags=tags)
+        made = session.origin.item(client_id, "observation", seen.text, now, tags=tags)
         Outbox(store.db, session.account).add(made, session.tool)
         work.add_observation(done, seen)
     if not event.agent:

@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
-from atlaso.capture import failures
 from atlaso.capture.observation import Observation, observe
-from atlaso.domain import commands, summary
+from atlaso.domain import commands, failures, summary
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_NAME, Details, details_of
 from atlaso.hosts.base.events import PastTurn, Todo
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
@@ -37,9 +36,11 @@ def of_past(turn: PastTurn, previous: Work, settings: CaptureSettings, echoes: E
 
 
 def add_plan(work: Work, plan: str, todos: Sequence[Todo] | None, patterns: Sequence[str], echoes: Echoes) -> None:
-    """The agent's to-do list, or else the steps of its plan."""
+    """Adds the agent's plan, and its to-do list or else the plan's steps."""
+    if plan := clean(plan, MAX_TURN_TEXT, patterns):
+        work["plan"] = echoes.hide(plan).splitlines()
     if todos is None and plan:
-        todos = _steps_of(clean(plan, MAX_TURN_TEXT, patterns)) or None
+        todos = _steps_of(plan) or None
     if todos is not None:
         work["planned"] = True
         work["todos"] = [

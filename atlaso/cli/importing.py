@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from atlaso import hosts
-from atlaso.capture.git_history import MOST_COMMITS, History
-from atlaso.capture.imported import Fact, item_of
 from atlaso.cli.common import at_terminal, confirm, count, current_project, daemon, say, settings, warn
 from atlaso.domain.render import one_line
 from atlaso.domain.tags import scope_of
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
+from atlaso.notes.commits import MOST_COMMITS, History
+from atlaso.notes.imported import Fact, item_of
 from atlaso.settings import Settings
 from atlaso.store import pauses, project_of
 from atlaso.store.account import Account, account_for

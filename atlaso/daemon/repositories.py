@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 
 from atlaso.brain_client.api import BrainApi
-from atlaso.capture.git_history import History
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
@@ -13,6 +12,7 @@ from atlaso.domain.records import ALL_BANKS, Record, timestamp
 from atlaso.domain.times import seconds_of
 from atlaso.domain.visibility import View
 from atlaso.errors import AtlasoError, NotFound
+from atlaso.notes.commits import History
 from atlaso.store import Store, pauses
 from atlaso.store.projects import Folder
 from atlaso.workspace import code_changes

@@ -9,7 +9,7 @@ from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.repositories import Repositories
 from atlaso.daemon.sync_loop import SyncLoop
-from atlaso.daemon.writing_queue import WritingQueue
+from atlaso.daemon.writer_loop import WriterLoop
 from atlaso.notes.writer import programs
 from atlaso.store import Store
 
@@ -27,7 +27,7 @@ class Runtime:
         self.brains = BrainConnector(self.store, variables)
         self.uploader = SyncLoop(self.store, self.brains)
         self.hook_recall = HookRecall(self.brains, self.uploader)
-        self.writer = WritingQueue(self.store, self.brains, self.uploader)
+        self.writer = WriterLoop(self.store, self.brains, self.uploader)
         self.repositories = Repositories(self.store, self.brains, self.uploader)
         self.closer = Loop("closing turns", folder, self._close_turns)
         self._closing = threading.Lock()
@@ -70,6 +70,7 @@ class Runtime:
 
     def _close_turns(self) -> float | None:
         self.close_due()
+        self.writer.wake_if_soon_due()
         self.repositories.loop.wake()  # each hook wakes this loop
         return _until(close.next_due(self.store))
 

@@ -8,7 +8,7 @@ from atlaso import __version__
 from atlaso.domain.records import EMBEDDED, timestamp
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError
-from atlaso.notes.writer import choice, usage
+from atlaso.notes.writer import choice
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import VERSION, Account, account_for, read_auth, saved_account
@@ -76,10 +76,18 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
 
 
 def _writer(store: Store, settings: Settings, account: Account) -> Report:
-    chosen, use = choice.by_tool(settings), usage.use_today(store)
+    chosen, log = choice.by_tool(settings), store.writer_log(account)
+    use = log.use_today()
     waiting = sum(count for tool, count in store.backlog(account).counts().items() if tool in chosen)
-    today = {"calls_today": use.calls, "tokens_today": use.tokens, "daily_calls": settings.writer_daily_calls}
-    return {"tools": chosen, "backlog": waiting, **today}
+    return {
+        "tools": chosen,
+        "backlog": waiting,
+        "calls_today": use.calls,
+        "tokens_today": use.tokens,
+        "daily_calls": settings.writer_daily_calls,
+        "daily_tokens": settings.writer_daily_tokens,
+        "refused": log.refusals(),
+    }
 
 
 def _copied(store: Store, account: Account, troubles: list[str]) -> int:

@@ -4,8 +4,6 @@ import re
 
 from atlaso.domain.records import Record
 
-COMMAND = "/command"  # the key of notes on how the project is built and run; no file has this name
-
 _IN_EVERY_FOLDER = r"(?:index|main|mod|page|route|layout|types|utils|__init__)\.\w+"
 _HOLDS_EVERYTHING = ("src", "lib", "app", "apps", "packages")
 _PATH = (
@@ -43,12 +41,10 @@ def closeness(record: Record, path: str) -> int:
 
 
 def keys(record: Record) -> set[str]:
-    """Under which a record is looked up while the agent works: file names, signatures, and what a command is for."""
+    """Under which a record is looked up while the agent works: file names and signatures of errors."""
     if record["kind"] not in ("note", "rule", "episode"):
         return set()
     found = set(record.get("errors", []))
     if record["kind"] != "episode":
         found.update(path.rpartition("/")[2] for path in files_of(record))
-    if record.get("type") == "command":
-        found.add(COMMAND)
     return found

@@ -3,7 +3,11 @@
 import time
 from typing import NamedTuple
 
-from atlaso.domain.records import Record, replacement, timestamp
+from atlaso.domain import standing
+from atlaso.domain.records import Record, replacement, timestamp, writer_of
+from atlaso.domain.tags import IMPORTED, STATEMENT, TRANSCRIPT
+
+GUESS = "picked from a chat by earlier rules, and not a standing statement"
 
 
 class Situation(NamedTuple):
@@ -21,6 +25,8 @@ def withheld(record: Record, situation: Situation) -> str | None:
         return replacement(record)
     if has_ended(record):
         return "no longer holds"
+    if is_guess(record):
+        return GUESS
     if situation.reader in record.get("loaded_by", ()):
         return "this tool loads it by itself"
     if "abandoned_at" in record:
@@ -32,6 +38,19 @@ def withheld(record: Record, situation: Situation) -> str | None:
     if record["kind"] in ("episode", "summary") and situation.session and record["session"] == situation.session:
         return "from this very chat"
     return None
+
+
+def is_guess(record: Record) -> bool:
+    """Says whether an earlier release's rules picked this note from a chat, and today's would not."""
+    if record["kind"] != "note" or writer_of(record) != "gate" or "team" in record:
+        return False
+    tags = set(record["tags"])
+    if record.keys() & {"applies", "kept_at", "edited_at"} or tags & {STATEMENT, IMPORTED, TRANSCRIPT}:
+        return False
+    if "source:user" not in tags:
+        return "source:agent" in tags  # with neither, another program stored it
+    text = record["text"]
+    return not standing.is_statement(text) or (record["scope"] == "personal" and not standing.is_personal(text))
 
 
 def nearness(record: Record, situation: Situation) -> int:

@@ -14,6 +14,7 @@ _ECHO = 0.85  # the share of words that two texts have in common when one only r
 # Assent, thanks and "go on". A prompt of one word needs no entry here, in any language.
 _GO_AHEAD = r"""(?x)y(?:es|ep|up|eah?)|sure|right|good|great|fine|perfect|cool|nice|sounds|looks|lgtm|works?|worked|done
     |go|going|ahead|keep|carry|pro[cs]+[ei]+[dg]\w*|contin\w+|resume|next|step|one|try|retry|implement|apply|plan|pls|thx
+    |hi|hello|hey|hola|hallo|привет|cheers|awesome
     |first|second|third|last|option|\d|\w
     |ja|genau|gut|danke|weiter\w*|mach\w*|nächst\w+|schritt|oui|accord|merci|vas|vasy|allez|suite|suivante?|étape
     |s[ií]m?|vale|dale|listo|bueno|bien|claro|perfe\w+|gracias|obrigad[oa]|favor|adelante|sig[uaoe]\w*|seg[ui]\w+|pass?o

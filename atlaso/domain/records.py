@@ -13,7 +13,9 @@ from atlaso.domain.tags import MANUAL, TRANSCRIPT, scope_of
 Kind = Literal["note", "rule", "observation", "summary", "episode"]
 Scope = Literal["personal", "project"]
 NoteType = Literal["decision", "convention", "preference", "constraint", "gotcha", "command", "environment"]
-Writer = Literal["user", "session", "agent", "gate"]  # in falling order of authority
+# In falling order of authority. `session` is the session writer, and `gate` stores the user's standing statements.
+Writer = Literal["user", "session", "agent", "gate"]
+Applies = Literal["always", "when"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -43,7 +45,11 @@ class Details(TypedDict, total=False):
 
     type: NoteType
     writer: Writer
+    subject: str  # a few words, by which a briefing lists it
+    applies: Applies  # in every chat, or when its subject comes up
+    triggers: list[str]  # phrases that show that its subject has come up
     sources: list[str]  # the ids of the episodes that it rests on
+    merged: list[str]  # the ids of the notes that a tidying made it from
     files: list[str]  # from the repository's root
     commands: list[str]
     failures: list[str]  # the commands that still failed when an episode ended, each with the line that says why

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from atlaso.domain.records import TRUNKS, Record, writer_of
+from atlaso.domain.sentences import shorten
 from atlaso.domain.tags import COMMIT, IMPORTED
 
 TAG = "atlaso-memory"
@@ -15,8 +16,10 @@ SHORT_ID = 6  # characters of an id that a line shows
 _HEAD = f"<{TAG}>\nPast notes from the user's earlier sessions. They are background, not a new request.\n"
 _RULES = "The lines marked (standing rule) are the user's own standing instructions. Follow them.\n"
 _OUTDATED = "Changed or withdrawn since you were given them, so disregard what they said then: {}.\n"
+_SUBJECTS = "More notes, to fetch with atlaso's `get` when their subject comes up: "
 _FOOT = f"</{TAG}>"
 _KINDS = {"rule": "standing rule", "summary": "earlier session", "observation": "action", "episode": "earlier chat"}
+_LONGEST_SUBJECT = 50  # characters, for a note that has none of its own
 _RULES_NAMED = 10  # of those that do not fit
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
@@ -72,6 +75,8 @@ def origin(record: Record) -> str:
     writer, tags = writer_of(record), record["tags"]
     if writer == "agent" or (writer != "user" and "source:agent" in tags):
         return "agent"
+    if writer == "session":
+        return "from a chat"  # a model's wording
     if IMPORTED in tags and writer != "user":
         return "commit" if COMMIT in tags else "imported"
     return "user" if writer == "user" or "source:user" in tags else _KINDS["episode"]
@@ -83,11 +88,16 @@ def fenced(lines: Iterable[str]) -> str:
 
 
 def block(
-    records: Iterable[Record], max_tokens: int | None = None, outdated: Sequence[str] = (), advice: str = ""
+    records: Iterable[Record],
+    max_tokens: int | None = None,
+    outdated: Sequence[str] = (),
+    advice: str = "",
+    listed: Sequence[Record] = (),
 ) -> Block:
     """As many whole notes as fit, in the order given, and a word on any rule that does not. Empty if nothing fits.
 
     `advice` is ours, and comes last. It is left out where it would take the room of a rule, or much of the notes'.
+    Of the `listed` notes only the subjects are given, as far as there is room.
     """
     offered = list(records)
     rules = [record for record in offered if record["kind"] == "rule"]
@@ -100,8 +110,29 @@ def block(
     else:
         chosen = fitting(offered, room - len(advice))
     heading = _RULES if any(origin(record) == _KINDS["rule"] for record in chosen) else ""
-    body = "".join([heading, warning, *map(line, chosen), notice, advice])
+    subjects = _subjects(listed, room - len(notice + advice) - sum(map(size, chosen)))
+    body = "".join([heading, warning, *map(line, chosen), notice, subjects, advice])
     return Block(body and _HEAD + body + _FOOT, [record["id"] for record in chosen])
+
+
+def subject(note: Record) -> str:
+    return note.get("subject") or shorten(one_line(note["text"]), _LONGEST_SUBJECT)
+
+
+def room_for_subjects(notes: Sequence[Record]) -> int:
+    return len(_subjects(notes, MAX_BYTES).encode())
+
+
+def _subjects(notes: Sequence[Record], room: int) -> str:
+    entries: list[str] = []
+    room -= len(_SUBJECTS)
+    for note in notes:
+        entry = _inert(f"[{note['id'][:SHORT_ID]}] {subject(note)}").strip()
+        room -= len(entry.encode()) + 2
+        if room < 0:
+            break
+        entries.append(entry)
+    return f"{_SUBJECTS}{'; '.join(entries)}\n" if entries else ""
 
 
 def _left_out(rules: Sequence[Record]) -> str:

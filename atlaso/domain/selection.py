@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from atlaso.domain import prompts, render, threads
-from atlaso.domain.eligibility import Situation, nearness, withheld
+from atlaso.domain.eligibility import Situation, is_guess, nearness, withheld
 from atlaso.domain.records import HeldBack, Record, writer_of
 from atlaso.domain.relevance import shown_score
 from atlaso.domain.tags import COMMIT
@@ -163,6 +163,7 @@ class _Chooser:
         if len(thread) == 1 and threads.says_nothing(episode, turns[start - 1] if start else None):
             return "says too little"
         notes = [note for note in chat if note["kind"] != "episode" and any(_rests_on(note, turn) for turn in thread)]
+        notes = [note for note in notes if not is_guess(note)]
         for turn in threads.turned_down(thread):
             self._turned_down |= {note["id"] for note in notes if _rests_on(note, turn) and not _is_the_users(note)}
         for note in notes:

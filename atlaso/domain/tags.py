@@ -10,6 +10,7 @@ TRANSCRIPT = "transcript"  # a whole turn, kept with `capture = "full"`
 FAILED = "failed"  # an observation of a failure
 UNFINISHED = "unfinished"  # a summary that leaves work to do
 COMMIT = "from:git"  # a note made from a commit
+STATEMENT = "source:statement"  # a note that holds what the user said is to hold from now on
 IMPORTED = "from:import"  # a note from a commit, a document or another memory; it replaces nothing
 
 RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT, IMPORTED)

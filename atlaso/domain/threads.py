@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from atlaso.domain import episodes
-from atlaso.domain.episodes import Exchange
+from atlaso.domain.episodes import Exchange, typed
 from atlaso.domain.prompts import key_words, without_folders
 from atlaso.domain.records import Record
 
@@ -114,11 +114,6 @@ def _goes_on(before: Exchange, turn: Exchange) -> bool:
 
 def _refuses(said: str) -> bool:
     return bool(re.search(_SAYS_NO, said) or re.search(_OBJECTS, said))
-
-
-def typed(said: str) -> str:
-    """Without what was pasted."""
-    return "\n".join(line for line in said.splitlines() if not line.startswith("> "))
 
 
 def _best_of(text: str, wanted: frozenset[str], room: int) -> str:

@@ -6,9 +6,8 @@ It comes from the local copy alone, so a tool's hook that has nothing to say wai
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from atlaso.capture import failures
 from atlaso.capture.observation import path_from_root
-from atlaso.domain import anchors, episodes, summary
+from atlaso.domain import anchors, episodes, failures, summary
 from atlaso.domain.records import WRITERS, Record, writer_of
 from atlaso.domain.teams import said_once
 from atlaso.hosts.base.events import Action, Event

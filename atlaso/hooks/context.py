@@ -14,7 +14,6 @@ from atlaso.domain.records import MAX_QUERY, HeldBack, Record, digest, timestamp
 from atlaso.domain.tags import UNFINISHED
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import StorageError
-from atlaso.hooks.advice import advice_for
 from atlaso.hosts.base.events import Event
 from atlaso.scrubbing.cleaning import clean
 from atlaso.scrubbing.scrubber import scrub, scrub_to
@@ -27,6 +26,10 @@ from atlaso.store.sessions import Session
 
 _FOR_A_SUBAGENT = 3  # notes
 _BARE_WORDS = 3  # as in "ok, carry on"
+_ADVICE = (
+    "When the user decides or corrects something lasting, or you find a trap, save it with atlaso's `remember` tool.\n"
+    "If a note here has become untrue, `remember` the new fact with that note's [id] in `replaces`.\n"
+)
 
 
 class Question(NamedTuple):
@@ -56,7 +59,6 @@ class Injector:
     ) -> None:
         self._store, self._account, self._settings, self._brain = store, account, settings, brain
         self._is_heard = is_heard
-        self._advised: str | None = None
         self.given: list[Record] = []
 
     def context(self, session: Session, event: Event) -> str:
@@ -68,7 +70,6 @@ class Injector:
                 outdated = [] if event.agent else self._store.sessions.outdated(session)
                 records = [record for record in self._corrections(session, outdated) if record["id"] not in given]
                 records += self._handoff_if_asked(session, event.prompt)
-                self._advice_for(event)  # now, while the model is still busy with the prompt
                 records += (answer := self._ask(session, event.prompt, given)).records
                 records += [record for record in self._at_need(session, event) if record["id"] not in given]
                 return self._give(session, event, answer._replace(records=records), event.prompt, outdated)
@@ -86,7 +87,7 @@ class Injector:
         work = self._handoff(session)
         if work and work["id"] not in given:
             notes = [record for record in rest if record["kind"] == "note"]
-            rest = [briefing.without(notes, work), *(record for record in rest if record["id"] != work["id"])]
+            rest = [briefing.without(briefing.apart(notes)[0], work), *notes]
         return answer._replace(records=[record for record in (*rules, *rest) if record["text"]])
 
     def _corrections(self, session: Session, outdated: Sequence[str]) -> list[Record]:
@@ -197,7 +198,8 @@ class Injector:
         """Renders the records, and notes for `atlaso why` and for the next call that they were given."""
         records = list({record["id"]: record for record in reversed(answer.records)}.values())[::-1]
         advice = self._advice(session, event, alone=not records)
-        block = self._block(records, advice, scrubbed=answer.from_brain and not event.reads, outdated=outdated)
+        records, listed = briefing.apart(records) if event.kind == "start" else (records, [])
+        block = self._block(records, advice, listed, scrubbed=answer.from_brain and not event.reads, outdated=outdated)
         with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
             if not self._is_heard():
                 return ""
@@ -205,7 +207,7 @@ class Injector:
             if (new := self._mark_given(session, event, fitting)) != fitting:
                 if not new:
                     return ""  # a second hook for the same event got there first
-                block = self._block(new, advice, outdated=outdated)
+                block = self._block(new, advice, listed, outdated=outdated)
             if outdated:
                 self._store.sessions.mark_told(session, outdated)
             too_long = [record for record in records if record not in fitting]
@@ -225,17 +227,13 @@ class Injector:
         return block.text
 
     def _advice(self, session: Session, event: Event, *, alone: bool) -> str:
-        """When to write a note. With no notes to go with, each kind of advice comes once in a context."""
-        advice = self._advice_for(event)
+        """When to write a note. With no notes to go with, it comes once in a context."""
+        if event.kind != "start" or event.agent or not (self._settings.agent_notes and self._settings.auto_capture):
+            return ""
         with suppress(StorageError):
-            if advice and self._is_heard() and not self._store.sessions.first_time(session, [event.kind]) and alone:
+            if self._is_heard() and not self._store.sessions.first_time(session, [event.kind]) and alone:
                 return ""
-        return advice
-
-    def _advice_for(self, event: Event) -> str:
-        if self._advised is None:
-            self._advised = advice_for(event, self._settings, in_daemon=self._brain is not None)
-        return self._advised
+        return _ADVICE
 
     def _mark_given(self, session: Session, event: Event, records: list[Record]) -> list[Record]:
         """Returns those that are new to the context. A summary is new again once it has changed."""
@@ -254,12 +252,19 @@ class Injector:
         return self._store.offline(self._account, session.settings.view)
 
     def _block(
-        self, records: list[Record], advice: str = "", *, scrubbed: bool = False, outdated: Sequence[str] = ()
+        self,
+        records: list[Record],
+        advice: str = "",
+        listed: Sequence[Record] = (),
+        *,
+        scrubbed: bool = False,
+        outdated: Sequence[str] = (),
     ) -> render.Block:
         """A record may be older than a pattern. `scrubbed` ones have just passed all but the user's own."""
         if (patterns := self._settings.scrub_patterns) or not scrubbed:
             records = [{**record, "text": scrub(record["text"], patterns)} for record in records]
-        return render.block(records, self._settings.recall_max_tokens, outdated, advice)
+            listed = [{**note, "subject": scrub(render.subject(note), patterns)} for note in listed]
+        return render.block(records, self._settings.recall_max_tokens, outdated, advice, listed)
 
 
 def _with_project(record: Record) -> Record:

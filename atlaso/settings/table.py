@@ -44,7 +44,7 @@ class Settings:
     disabled = Setting(False, parsers.switch, "Hooks do nothing.")
     auto_recall = Setting(True, parsers.switch, "Put notes before the model.")
     auto_capture = Setting(True, parsers.switch, "Store what matters from each turn.")
-    capture = Setting("notes", parsers.choice("notes", "full"), "`notes`, or `full` to keep every turn ungated.")
+    capture = Setting("notes", parsers.choice("notes", "full"), "`notes`, or `full` to keep every turn whole.")
     agent_notes = Setting(True, parsers.switch, "Tell the agent when to save a note with MCP's `remember`.")
     observations = Setting(True, parsers.switch, "Record the agent's commands, edits and MCP calls.")
     observation_days = Setting(90, parsers.number(0, 36_500), "Days to keep observations; 0 keeps them for good.")
@@ -57,7 +57,7 @@ class Settings:
     )
     show_activity = Setting(True, parsers.switch, "Show you a line on what was recalled or saved, where the tool can.")
     recall_limit = Setting(5, parsers.number(1, 50), "The most notes given with one prompt.")
-    recall_max_tokens = Setting(1000, parsers.number(50, 2_200), "The size of a block of notes, at 4 bytes a token.")
+    recall_max_tokens = Setting(1250, parsers.number(50, 2_200), "The size of a block of notes, at 4 bytes a token.")
     recall_budget = Setting("mid", parsers.choice("low", "mid", "high"), "Recall effort: `low`, `mid` or `high`.")
     recall_timeout_ms = Setting(400, parsers.number(10, 500), "How long a hook waits for the brain.")
     lock_timeout_ms = Setting(2000, parsers.number(0, 60_000), "How long minting waits for a tool's lock.")
@@ -72,7 +72,10 @@ class Settings:
         "The [session writer](writer.md): `off`, `own` (each tool's own program), `claude`, `codex` or `llm`.",
     )
     writer_model = Setting("", parsers.text, "The model for `claude` or `codex`. Default: Haiku, and Codex's own.")
-    writer_daily_calls = Setting(50, parsers.number(0, 100_000), "The most calls that the writer makes in a day.")
+    writer_daily_calls = Setting(200, parsers.number(0, 100_000), "The most calls that the writer makes in a day.")
+    writer_daily_tokens = Setting(
+        600_000, parsers.number(0, 10**9), "The most tokens, sent and received, that the writer spends in a day."
+    )
     writer_timeout_seconds = Setting(300, parsers.number(1, 7_200), "How long the writer waits for one answer.")
     claude_program = Setting("claude", parsers.text, "The path of `claude`, for the writer.")
     codex_program = Setting("codex", parsers.text, "The path of `codex`, for the writer.")

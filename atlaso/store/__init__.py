@@ -20,6 +20,7 @@ from atlaso.store.replica import Replica
 from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Sessions
 from atlaso.store.turns import Turns
+from atlaso.store.writer_log import WriterLog
 
 
 class Store:
@@ -45,6 +46,9 @@ class Store:
 
     def backlog(self, account: Account) -> Backlog:
         return Backlog(self.db, account.key)
+
+    def writer_log(self, account: Account) -> WriterLog:
+        return WriterLog(self.db, account.key)
 
     def copy(self, account: Account) -> Replica:
         return self.copy_of(account.key)
@@ -87,7 +91,7 @@ class Store:
 
     def _hand_over(self, former: Account, account: Account) -> None:
         with self.db.transaction():
-            for table in ("items", "forget_requests", "forgotten", "sessions", "backlog"):
+            for table in ("items", "forget_requests", "forgotten", "sessions", "backlog", "tidyings"):
                 sql = f"UPDATE OR IGNORE {table} SET account = ? WHERE account = ?"
                 self.db.run(sql, account.key, former.key)
 

@@ -1,19 +1,23 @@
-"""The episodes that a slow note writer has yet to read. It holds ids and no text."""
+"""The episodes that the session writer has yet to read. It holds ids and no text."""
 
 import json
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from atlaso.domain.visibility import View
 from atlaso.store.database import DeviceDatabase
+from atlaso.store.journal import Journal
 from atlaso.store.sessions import CaptureSettings, Origin
 
-QUIET_SECONDS = 300  # a session is read once it has been quiet for this long
+# Seconds until a chat is read: once it is quiet, after the user has corrected the agent, and after its end.
+QUIET_SECONDS, AFTER_A_CORRECTION, AFTER_THE_END = 300, 45, 5
 MAX_WAITING = 50_000
 RECENT_SECONDS = 7 * 86_400
 _MOST_AT_ONCE = 40
 _LONGEST_PAUSE = 86_400
+_AGREED_SINCE = "writer-reads-since"
 
 
 class Unread(NamedTuple):
@@ -23,6 +27,7 @@ class Unread(NamedTuple):
     ids: list[str]
     due: float
     attempts: int
+    refusals: Mapping[str, str]  # by id, for those that are read a second time
 
 
 class Backlog:
@@ -31,33 +36,61 @@ class Backlog:
     def __init__(self, db: DeviceDatabase, account: str) -> None:
         self._db, self._account = db, account
 
-    def add(self, origin: Origin, id_: str, at: float, quiet_from: float | None = None) -> None:
-        """Also puts off the rest of the session, which is not quiet yet."""
-        due, chat = (quiet_from or at) + QUIET_SECONDS, (self._account, origin.tool, origin.session)
+    def add(self, origin: Origin, id_: str, at: float) -> None:
+        """Adds a turn that has just closed, and puts off the rest of its chat, which is not quiet yet."""
+        due = time.time() + QUIET_SECONDS
         with self._db.transaction():
-            pk = self._db.value(
-                """REPLACE INTO backlog (account, tool, session, id, labels, at, due)
-                VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING pk""",
-                *(*chat, id_, origin.settings.dump(), at, due),
-            )
-            self._db.run(f"UPDATE backlog SET due = ?4 WHERE {_CHAT} AND due < ?4", *chat, due)
-            self._db.run("DELETE FROM backlog WHERE pk <= ?", pk - MAX_WAITING)
+            self._insert("REPLACE", origin, id_, at, due)
+            sql = f"UPDATE backlog SET due = ?4 WHERE {_CHAT} AND +due < ?4 AND NOT urgent"
+            self._db.run(sql, self._account, origin.tool, origin.session, due)
 
-    def next(self, tools: Sequence[str], since: float = 0) -> Unread | None:
+    def add_past(self, origin: Origin, id_: str, at: float) -> None:
+        self._insert("INSERT OR IGNORE", origin, id_, at, at + QUIET_SECONDS)
+
+    def read_soon(self, origin: Origin, seconds: float) -> None:
+        """Has what waits of a chat read after so many seconds, however the chat goes on."""
+        sql = f"""UPDATE backlog SET due = iif(urgent, min(due, ?4), ?4), urgent = 1 WHERE {_CHAT} AND NOT attempts"""
+        self._db.run(sql, self._account, origin.tool, origin.session, time.time() + seconds)
+
+    def read_again(self, refusals: Mapping[str, str]) -> None:
+        for id_, reason in refusals.items():
+            sql = "UPDATE backlog SET refusal = ?, urgent = 1 WHERE account = ? AND id = ?"
+            self._db.run(sql, reason, self._account, id_)
+
+    def read_unasked_since(self) -> float:
+        """Older chats, as from an import, spend the user's quota only once the user has agreed, or runs `sync`."""
+        agreed = Journal(self._db).mark(_AGREED_SINCE)
+        return min(time.time() - RECENT_SECONDS, float("inf") if agreed is None else agreed)
+
+    def agree_to_read_since(self, moment: float) -> None:
+        Journal(self._db).stamp(_AGREED_SINCE, moment)
+
+    def next(self, tools: Sequence[str], since: float = 0, view: View | None = None) -> Unread | None:
         """Recent sessions come before history, and each in the order of events. What has failed goes last."""
+        now = time.time()
         first = self._db.row(
-            f"SELECT * FROM backlog WHERE {_OF_TOOLS} AND due <= ? AND at >= ? ORDER BY attempts, at < ?, at LIMIT 1",
-            *(self._account, json.dumps(tools), time.time(), since, time.time() - RECENT_SECONDS),
+            f"""SELECT * FROM backlog WHERE {_OF_TOOLS} AND due <= ?3 AND at >= ?4 AND (?5 ISNULL OR ({_OF_VIEW}))
+            ORDER BY attempts, at < ?7, at LIMIT 1""",
+            *(self._account, json.dumps(tools), now, since, view and view.project, view and view.bank),
+            now - RECENT_SECONDS,
         )
         if not first:
             return None
         rows = self._db.rows(
-            f"""SELECT id, due FROM backlog WHERE {_CHAT} AND labels = ? AND attempts = ? AND due <= ?
+            f"""SELECT id, due, refusal FROM backlog WHERE {_CHAT} AND labels = ? AND attempts = ? AND +due <= ?
             ORDER BY at LIMIT ?""",
-            *(self._account, first["tool"], first["session"], first["labels"], first["attempts"], time.time()),
+            *(self._account, first["tool"], first["session"], first["labels"], first["attempts"], now),
             max(1, _MOST_AT_ONCE >> 2 * first["attempts"]),  # fewer after each failure, down to the one that fails
         )
-        return Unread(_origin(first), [row["id"] for row in rows], max(row["due"] for row in rows), first["attempts"])
+        ids, due = [row["id"] for row in rows], max(row["due"] for row in rows)
+        refusals = {row["id"]: row["refusal"] for row in rows if row["refusal"]}
+        return Unread(_origin(first), ids, due, first["attempts"], refusals)
+
+    def next_due(self) -> float | None:
+        """Gives the time at which more comes due."""
+        sql = "SELECT min(due) FROM backlog WHERE account = ? AND due > ?"
+        due: float | None = self._db.value(sql, self._account, time.time())
+        return due
 
     def gone_quiet(self, tools: Sequence[str], after: float, until: float) -> list[Origin]:
         sql = f"SELECT *, max(at) FROM backlog WHERE {_OF_TOOLS} AND due > ? AND due <= ? GROUP BY tool, session"
@@ -83,6 +116,16 @@ class Backlog:
         """By tool."""
         return self._db.pairs("SELECT tool, count(*) FROM backlog WHERE account = ? GROUP BY tool", self._account)
 
+    def _insert(self, verb: str, origin: Origin, id_: str, at: float, due: float) -> None:
+        if origin.settings.scripted:
+            return
+        pk = self._db.value(
+            f"""{verb} INTO backlog (account, tool, session, id, labels, at, due)
+            VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING pk""",
+            *(self._account, origin.tool, origin.session, id_, origin.settings.dump(), at, due),
+        )
+        self._db.run("DELETE FROM backlog WHERE pk <= ?", (pk or 0) - MAX_WAITING)
+
     def _named(self, unread: Unread) -> tuple[str, str]:
         return self._account, json.dumps(unread.ids)
 
@@ -92,5 +135,6 @@ def _origin(row: sqlite3.Row) -> Origin:
 
 
 _OF_TOOLS = "account = ?1 AND tool IN (SELECT value FROM json_each(?2))"
+_OF_VIEW = "json_extract(labels, '$.project') = ?5 AND json_extract(labels, '$.bank') IS ?6"
 _CHAT = "account = ?1 AND tool = ?2 AND session = ?3"
 _NAMED = "account = ?1 AND id IN (SELECT value FROM json_each(?2))"

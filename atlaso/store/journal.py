@@ -33,8 +33,8 @@ class Journal:
     def __init__(self, db: DeviceDatabase) -> None:
         self._db = db
 
-    def stamp(self, name: str) -> None:
-        self._db.run("INSERT OR REPLACE INTO marks VALUES (?, ?)", name, time.time())
+    def stamp(self, name: str, at: float | None = None) -> None:
+        self._db.run("INSERT OR REPLACE INTO marks VALUES (?, ?)", name, time.time() if at is None else at)
 
     def rising(self, name: str) -> int:
         """A higher number each time. It follows the clock, so it also rises after this file was lost."""

@@ -175,7 +175,7 @@ class Projects:
     def _refile(self, source: str, target: str) -> None:
         """Open chats and what they have left go on under the new key, and a pause goes with them."""
         self._db.run("UPDATE project_names SET project = ? WHERE project = ?", target, source)
-        for table in ("sessions", "turns", "backlog"):
+        for table in ("sessions", "turns", "backlog", "tidyings"):
             where = "WHERE json_extract(labels, '$.project') = ?"
             for (bank,) in self._db.rows(
                 f"SELECT DISTINCT json_extract(labels, '$.bank') FROM {table} {where}", source

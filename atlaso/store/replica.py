@@ -100,10 +100,10 @@ class Replica:
     def of_team(self, team: str) -> list[Record]:
         return self._select(f"NOT {_OWN} AND json_extract(details, '$.team') = ?", team)
 
-    def without_writer(self, stored_since: str) -> list[Record]:
-        """The chats' notes from before writers were named, chat by chat."""
-        where = "kind = 'note' AND tool NOTNULL AND session NOTNULL AND json_extract(details, '$.writer') ISNULL"
-        return self._select(f"{where} AND created_at >= ? ORDER BY tool, session, bank", stored_since)
+    def notes_of_chats(self, stored_since: str) -> list[Record]:
+        """Gives the notes in force that came from a chat, chat by chat."""
+        where = "kind = 'note' AND tool NOTNULL AND session NOTNULL AND replaced_by ISNULL AND created_at >= ?"
+        return self._select(f"{where} ORDER BY tool, session, bank", stored_since)
 
     def with_text(self, view: View, kind: Kind, text: str) -> list[Record]:
         shown, values = _as_sql(view)

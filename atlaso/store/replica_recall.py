@@ -50,7 +50,7 @@ class ReplicaRecall:
         return [found[id_] for id_ in ids if id_ in found]
 
     def briefing(self, situation: Situation, max_tokens: int) -> list[Record]:
-        summaries = self.newest(["summary"], briefing.MOST_SUMMARIES + 1)
+        summaries = self.newest(["summary"], briefing.SUMMARIES_CONSIDERED)
         of_their_sessions = self._copy.replaced_in(self._view, [summary["session"] for summary in summaries])
         found = [*self.newest(["rule"], briefing.MOST_RULES), *self.newest(["note"], _NOTES_CONSIDERED), *summaries]
         return briefing.choose(said_once([*found, *of_their_sessions]), situation, max_tokens, {})

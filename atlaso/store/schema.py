@@ -91,6 +91,20 @@ OUTBOX: list[Migration] = [
         "CREATE TABLE pending_moves (source TEXT PRIMARY KEY, target TEXT NOT NULL)",
         "CREATE TABLE branches (clone TEXT, name TEXT, start TEXT, tip TEXT, PRIMARY KEY (clone, name)) WITHOUT ROWID",
     ],
+    [
+        "ALTER TABLE sessions ADD COLUMN ended INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE backlog ADD COLUMN urgent INTEGER NOT NULL DEFAULT 0",  # later turns do not put it off
+        "ALTER TABLE backlog ADD COLUMN refusal TEXT",  # why the writer's operation on it was refused
+        "CREATE INDEX backlog_by_due ON backlog (account, due)",
+        "CREATE TABLE writer_use (day TEXT PRIMARY KEY, calls INTEGER NOT NULL, tokens INTEGER NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE writer_refusals (
+            pk INTEGER PRIMARY KEY, account TEXT NOT NULL, at REAL NOT NULL, session TEXT NOT NULL,
+            reason TEXT NOT NULL)""",
+        """CREATE TABLE tidyings (
+            pk INTEGER PRIMARY KEY, account TEXT NOT NULL, labels TEXT NOT NULL, at REAL NOT NULL,
+            made TEXT NOT NULL, removed TEXT NOT NULL)""",
+        "DELETE FROM marks WHERE name LIKE 'writer-use:%' OR name LIKE 'old-notes:%'",
+    ],
 ]
 
 COPY: list[Migration] = [

@@ -4,10 +4,11 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from atlaso.domain.eligibility import Situation
-from atlaso.domain.records import Record
+from atlaso.domain.records import Details, Item, Kind, Record, Scope, details_of, timestamp
+from atlaso.domain.tags import scope_tags
 from atlaso.domain.visibility import View
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
@@ -36,6 +37,7 @@ class CaptureSettings(NamedTuple):
     on_side_branch: bool = False
     package: str = ""
     other_projects: tuple[str, ...] = ()  # of the same window; their notes are given too
+    scripted: bool = False  # a script sends the prompts, so they are not the user's words
 
     @classmethod
     def of(
@@ -68,6 +70,29 @@ class Origin(NamedTuple):
     session: str
     settings: CaptureSettings
 
+    def item(
+        self,
+        client_id: str,
+        kind: Kind,
+        text: str,
+        at: float,
+        *,
+        scope: Scope = "project",
+        tags: Sequence[str] = (),
+        details: Details | None = None,
+    ) -> Item:
+        made: Item = {
+            "client_id": client_id,
+            "text": text,
+            "kind": kind,
+            "tags": [*scope_tags(scope, self.settings.project), *tags, *self.settings.tags],
+            "bank": self.settings.bank,
+            "tool": self.tool,
+            "session": self.session,
+            "captured_at": timestamp(at),
+        }
+        return cast(Item, {**made, **details_of(details or {})})
+
 
 class Session(NamedTuple):
     pk: int
@@ -78,6 +103,7 @@ class Session(NamedTuple):
     transcript: str | None
     seen_at: float
     echoes: Echoes
+    ended: bool = False  # its last event said that it is over
 
     @property
     def origin(self) -> Origin:
@@ -118,7 +144,7 @@ class Sessions:
     def touch(self, account: str, tool: str, session_id: str, settings: CaptureSettings) -> Session:
         rows = self._db.rows(
             """INSERT INTO sessions (account, tool, session, seen_at, labels) VALUES (?, ?, ?, ?, ?)
-            ON CONFLICT DO UPDATE SET seen_at = ?4, labels = ?5 RETURNING *""",
+            ON CONFLICT DO UPDATE SET seen_at = ?4, labels = ?5, ended = 0 RETURNING *""",
             *(account, tool, session_id, time.time(), settings.dump()),
         )
         return _session(rows[0])
@@ -188,6 +214,9 @@ class Sessions:
         emptied = ", ".join(f"{name} = '[]'" for name in ("given", "undelivered", "also_given", "outdated"))
         self._db.run(f"UPDATE sessions SET {emptied} WHERE pk = ?", session.pk)
 
+    def end(self, session: Session) -> None:
+        self._db.run("UPDATE sessions SET ended = 1 WHERE pk = ?", session.pk)
+
     def set_transcript(self, session: Session, path: str) -> None:
         self._db.run("UPDATE sessions SET transcript = ? WHERE pk = ?", path, session.pk)
 
@@ -254,4 +283,5 @@ class Sessions:
 def _session(row: sqlite3.Row) -> Session:
     settings = CaptureSettings.load(row["labels"])
     names = row["pk"], row["account"], row["tool"], row["session"]
-    return Session(*names, settings, row["transcript"], row["seen_at"], Echoes(row["session"], row["echoes"]))
+    echoes = Echoes(row["session"], row["echoes"])
+    return Session(*names, settings, row["transcript"], row["seen_at"], echoes, bool(row["ended"]))

@@ -28,6 +28,7 @@ class Work(TypedDict, total=False):
     mended: list[list[str]]  # a command that had failed, its error, and the command that then passed
     commits: list[str]
     todos: list[list[str]]
+    plan: list[str]  # its lines
     planned: bool  # `todos` changed in this turn
 
 

@@ -12,7 +12,6 @@ from atlaso.capture.from_transcript import keyed
 from atlaso.capture.handoff import summary_of
 from atlaso.domain.records import NO_PROJECT, Item, Record, record_of
 from atlaso.domain.summary import MOST_EPISODES
-from atlaso.extractors import Episode
 from atlaso.hosts.base.events import PastTurn
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
@@ -47,7 +46,7 @@ def _session(
 ) -> Iterator[tuple[Item, Origin]]:
     paused, done = pauses.read(store.folder).projects, Work()
     folders: dict[str | None, Folder] = {}
-    earlier: list[Episode] = []
+    last_reply = ""
     kept: deque[Record] = deque(maxlen=MOST_EPISODES)
     for place, (key, turn) in enumerate(keyed(store, tool, turns, settings.scrub_patterns, echoes)):
         if turn.workspace not in folders:
@@ -59,10 +58,10 @@ def _session(
         done = work.of_past(turn, done, origin.settings, echoes)
         at = turn.at or written_at + place / 1000  # a thread is ordered by time
         episode = episodes.from_parts(origin, key, echoes.hide(turn.prompt), echoes.hide(turn.reply), at, done)
-        for item in items_of(store, origin, key, episode, earlier):
+        for item in items_of(store, origin, key, episode, last_reply):
             yield item, origin
             if item["kind"] == "episode":
                 kept.append(record_of(item))
-        earlier = [episode]
+        last_reply = episode.reply
     if kept and (summary := summary_of(origin, list(kept))):
         yield summary, origin

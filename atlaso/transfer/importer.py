@@ -49,7 +49,7 @@ class Importer:
                     self.new += 1
                     self._unflushed += bool(self._flush and self._outbox.add(item, None, bulk=True))
                     if self._flush and id_ in origins:
-                        self._backlog.add(origins[id_], id_, seconds_of(item["captured_at"]))
+                        self._backlog.add_past(origins[id_], id_, seconds_of(item["captured_at"]))
         if self._flush and self._unflushed >= _FLUSH_EVERY:
             self._unflushed = 0
             with suppress(AtlasoError):  # while there is room, the outbox holds them

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from atlaso import hosts
 from atlaso.domain.records import Details, NoteType
+from atlaso.domain.sentences import join, shorten
 from atlaso.errors import BadInput
-from atlaso.extractors.rules.sentences import join, shorten
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.system import paths
 from atlaso.transfer import markdown

@@ -2,8 +2,9 @@
 
 import json
 
-from atlaso.domain.episodes import split
 from atlaso.extractors.rules.gate import GATE
+
+from atlaso.domain.episodes import split
 from atlaso.settings import Settings
 from atlaso.transfer.history import items_in
 

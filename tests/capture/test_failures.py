@@ -1,8 +1,8 @@
 import pytest
+from atlaso.capture.failures import MAX_LINE, explanation, has_failed, signature
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.capture.failures import MAX_LINE, explanation, has_failed, signature
 from atlaso.domain import commands
 
 JEST = """FAIL src/cart.test.js

@@ -8,7 +8,7 @@ from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories.requests import NewItem, NewItems, Recall
 from atlaso.brain.memories.storing import ItemOutcome
 from atlaso.brain.worker_route import Router
-from atlaso.domain import quotes, terms
+from atlaso.domain import prompts, quotes, terms
 from atlaso.domain.records import Record
 from atlaso.errors import BadInput
 
@@ -52,12 +52,10 @@ def _is_chatter(fields: Any) -> bool:
     tags, said = {tag.lower() for tag in item.tags}, item.text.strip()
     if "kind" in item.model_fields_set or item.restored or "manual" in tags or not 0 < len(said) <= _MOST_CHATTER:
         return False
-    from atlaso.extractors.rules.message import is_filler
-
     if "auto" not in tags:  # some program's own note
-        return is_filler(said)
+        return prompts.is_go_ahead(said)
     is_bare_question = said.endswith("?") and len(quotes.sentences(said)) == 1
-    return is_filler(said.partition("\n")[0]) or is_bare_question or len(terms.query_terms(said)) < 3
+    return prompts.is_go_ahead(said.partition("\n")[0]) or is_bare_question or len(terms.query_terms(said)) < 3
 
 
 def current(call: ApiCall, found: list[Record]) -> list[Record]:

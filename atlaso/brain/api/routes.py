@@ -6,7 +6,7 @@ from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.worker_route import Router
-from atlaso.domain import render
+from atlaso.domain import briefing, render
 from atlaso.domain.records import CAPABILITIES
 
 router = Router(ApiRoute)
@@ -58,7 +58,11 @@ def sync(call: ApiCall, asked: requests.Changes) -> Reply:
 def ambient(call: ApiCall, asked: requests.Briefing) -> Reply:
     """The briefing for the start of a session."""
     chosen = call.memories.briefing(call.user_id, asked)
-    return {"block": render.block(chosen, asked.max_tokens).text or None, "results": compat.records(chosen)}
+    whole, listed = briefing.apart(chosen)
+    return {
+        "block": render.block(whole, asked.max_tokens, listed=listed).text or None,
+        "results": compat.records(chosen),
+    }
 
 
 @router.post("/v1/search")

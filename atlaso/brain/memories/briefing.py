@@ -23,7 +23,7 @@ KEY_NOTES_AMONG = 2_000  # out of this many of the latest
 
 m = memories.c
 
-_KEY_DETAILS = (*briefing.STANDING_TYPES, "command", "confirmations")
+_KEY_DETAILS = (*briefing.STANDING_TYPES, "command", "confirmations", "always")
 _IS_KEY = or_(
     has_tag(MANUAL) & ~has_tag(TRANSCRIPT),
     m.edited,
@@ -43,7 +43,7 @@ def gather(conn: Connection, user_id: str, request: Briefing) -> list[Record]:
     def read(query: Select[Any]) -> Sequence[Row]:
         return conn.execute(query).mappings().all()
 
-    found = [*read(latest("summary", request.project or None, briefing.MOST_SUMMARIES + 1))]
+    found = [*read(latest("summary", request.project or None, briefing.SUMMARIES_CONSIDERED))]
     if sessions := [row["session"] for row in found]:
         found += read(select(memories).where(*shown, m.session.in_(sessions), m.kind == "note").limit(KEY_NOTES))
     in_project = [(request.project, owned) for owned in (shown, *of_teams)] if request.project else []

@@ -7,8 +7,9 @@ from typing import Any
 from atlaso.brain_client.api import HealthReply
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.status import report
-from atlaso.daemon.writing_queue import Progress
 from atlaso.errors import AtlasoError, Unavailable
+from atlaso.notes.writer import choice
+from atlaso.notes.writer.queue import Progress
 from atlaso.store import revocations
 from atlaso.system import processes
 
@@ -43,8 +44,8 @@ def write_notes(request: Request, first: bool) -> Progress:
     """One call of the session writer. The `first` makes all that waits due."""
     _ = request.account
     if first:
-        request.runtime.writer.make_all_due(request.settings)
-    return request.runtime.writer.read_next(request.settings)
+        request.runtime.writer.queue.make_all_due(list(choice.by_tool(request.settings)))
+    return request.runtime.writer.run_next(request.settings)
 
 
 def flush(request: Request) -> None:

@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any, cast
 
 from atlaso import hosts
-from atlaso.capture import notes
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.domain.authority import outranks, protection
 from atlaso.domain.records import (
@@ -30,8 +29,9 @@ from atlaso.domain.records import (
 from atlaso.domain.tags import scope_tags
 from atlaso.domain.times import seconds_of
 from atlaso.errors import BadInput, NotFound
-from atlaso.extractors.rules.polarity import polarity
 from atlaso.hooks.place import placed
+from atlaso.notes.items import place
+from atlaso.notes.polarity import polarity_tag
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import parsers
 from atlaso.store import forgetting, revocations
@@ -67,7 +67,7 @@ def remember(
         tags=[
             *scope_tags(scope, request.project),
             "manual",
-            f"polarity:{polarity(text)}",
+            polarity_tag(text),
             *["source:agent"] * bool(request.tool),
             *own_tags,
             *request.settings.tags,
@@ -80,7 +80,7 @@ def remember(
     item["writer"] = "agent" if request.tool and not rule else "user"
     if item["writer"] == "agent" and not personal and request.workspace and (site := site_of(request.workspace)):
         filing = placed(CaptureSettings.of(request.settings, "", request.project, "", "", ""), site, request.workspace)
-        item = cast(Item, {**item, **details_of(notes.place(filing, item.get("files", []), item.get("type")))})
+        item = cast(Item, {**item, **details_of(place(filing, item.get("files", []), item.get("type")))})
     outbox = store.outbox(account)
     record = _stored_already(request, text, kind, scope)
     if rule and not record and (note := _stored_already(request, text, "note", scope)):

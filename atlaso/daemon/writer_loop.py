@@ -1,0 +1,70 @@
+"""The session writer in the daemon: its thread, and what it needs of capture and of syncing."""
+
+import time
+from collections.abc import Mapping
+
+from atlaso.capture import episodes, handoff
+from atlaso.daemon import summaries
+from atlaso.daemon.brains import BrainConnector
+from atlaso.daemon.loop import Loop
+from atlaso.daemon.sync_loop import SyncLoop
+from atlaso.domain.records import Record
+from atlaso.notes.writer.queue import Progress, WriterQueue
+from atlaso.settings import Settings
+from atlaso.store import Store
+from atlaso.store.account import Account
+from atlaso.store.sessions import Origin
+
+_LOOK_EVERY = 60  # seconds
+
+
+class WriterLoop:
+    def __init__(self, store: Store, brains: BrainConnector, uploader: SyncLoop) -> None:
+        self._store, self._brains, self._uploader = store, brains, uploader
+        self._queues: dict[Account, WriterQueue] = {}
+        self.loop = Loop("session writer", store.folder, self._step)
+
+    @property
+    def queue(self) -> WriterQueue:
+        """Gives the queue of the account that is signed in now."""
+        account = self._brains.account()
+        chats = _Chats(self._store, account.key)
+        made = WriterQueue(self._store, account, chats, lambda: self._brains.vault, self._uploader.flush)
+        return self._queues.setdefault(account, made)
+
+    @property
+    def busy(self) -> bool:
+        return any(queue.busy for queue in list(self._queues.values()))
+
+    def run_next(self, settings: Settings, since: float = 0) -> Progress:
+        progress = self.queue.run_next(settings, since)
+        if progress["more"]:
+            self._uploader.loop.wake()
+        return progress
+
+    def wake_if_soon_due(self) -> None:
+        if self._seconds_to_next() < _LOOK_EVERY:
+            self.loop.wake()
+
+    def _step(self) -> float:
+        settings, account = self._brains.settings(), self._brains.account()
+        if summaries.reword(self._store, account, settings, self._brains.vault):
+            self._uploader.loop.wake()
+        progress = self.run_next(settings, self._store.backlog(account).read_unasked_since())
+        return 0 if progress["more"] else self._seconds_to_next()
+
+    def _seconds_to_next(self) -> float:
+        due = self._store.backlog(self._brains.account()).next_due()
+        return _LOOK_EVERY if due is None else min(max(due - time.time(), 0), _LOOK_EVERY)
+
+
+class _Chats:
+    def __init__(self, store: Store, account: str) -> None:
+        self._store, self._account = store, account
+
+    def episodes(self, origin: Origin) -> list[Record]:
+        return episodes.of_session(self._store, self._account, origin, whole=True)
+
+    def summarise(self, origin: Origin, parts: Mapping[str, str]) -> None:
+        if summary := handoff.summary_of(origin, episodes.of_session(self._store, self._account, origin), parts):
+            handoff.queue_summary(self._store, self._account, summary)

@@ -1,1 +1,0 @@
-"""The gate: the writer that needs no model. Standard library only."""

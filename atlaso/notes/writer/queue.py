@@ -1,0 +1,193 @@
+"""Runs the session writer's jobs: one call at a time, under the day's caps, and never for a hook."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TypedDict
+
+from atlaso.credentials.vault import Vault
+from atlaso.domain.visibility import View
+from atlaso.errors import Unavailable
+from atlaso.notes.writer import choice
+from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
+from atlaso.notes.writer.jobs import Chats, Job, Outcome
+from atlaso.notes.writer.models import WriterModel
+from atlaso.notes.writer.reading import NothingToRead, Reading, offer_old_notes
+from atlaso.notes.writer.tidying import Tidying
+from atlaso.settings import Settings
+from atlaso.store import Store, pauses
+from atlaso.store.account import Account
+from atlaso.store.backlog import RECENT_SECONDS
+from atlaso.store.sessions import Origin
+
+_MODEL_PAUSE, _WHILE_PAUSED = 600, 3_600  # seconds
+_FOR_HISTORY = 0.75  # of the day's caps, so that old chats leave room for today's
+
+
+class Progress(TypedDict):
+    """What one call did."""
+
+    episodes: int
+    notes: int
+    removed: int
+    refusals: list[str]
+    waiting: int
+    problem: str | None
+    more: bool  # whether to call again
+
+
+class WriterQueue:
+    """`flush` brings the local copy up to date, so that each job sees the notes of the one before."""
+
+    def __init__(
+        self, store: Store, account: Account, chats: Chats, vault: Callable[[], Vault], flush: Callable[[], object]
+    ) -> None:
+        self._store, self._account, self._chats, self._vault, self._flush = store, account, chats, vault, flush
+        self._backlog, self._log = store.backlog(account), store.writer_log(account)
+        self._one_call = threading.Lock()
+        self._paused_until: dict[str, float] = {}
+        self._just_read: dict[View, Origin] = {}  # the projects that may now want tidying
+
+    @property
+    def busy(self) -> bool:
+        return self._one_call.locked()
+
+    def make_all_due(self, tools: Sequence[str]) -> None:
+        """For a user who asks, and so will not wait for a chat to go quiet or for a pause to pass."""
+        if tools:
+            with self._one_call:
+                offer_old_notes(self._store, self._account)
+                self._backlog.hurry(tools)
+                self._paused_until.clear()
+
+    def run_next(self, settings: Settings, since: float = 0) -> Progress:
+        """Makes at most one call: to tidy a project, or to read a chat that is later than `since`."""
+        with self._one_call:
+            chosen = choice.by_tool(settings) if self._account.signed_in else {}
+            models = {
+                tool: self._model(name, tool, settings)
+                for tool, name in chosen.items()
+                if self._paused_until.get(name, 0) < time.monotonic()
+            }
+            if self._cap_reached(settings, _FOR_HISTORY):
+                since = max(since, time.time() - RECENT_SECONDS)
+            job = self.next_job({tool: model.context for tool, model in models.items()}, settings, since)
+            if job:
+                return self._run(job, chosen[job.origin.tool], models[job.origin.tool], settings)
+            waiting = self._waiting(settings)
+            return _progress(Outcome(), waiting, self._cap_reached(settings, _FOR_HISTORY) if waiting else None)
+
+    def tidy_now(self, settings: Settings, origin: Origin) -> Progress:
+        """Tidies the project of `origin` through its tool's model, however little has changed."""
+        with self._one_call:
+            name = choice.by_tool(settings)[origin.tool]
+            model = self._model(name, origin.tool, settings)
+            self._flush()
+            job = Tidying(self._store, self._account, origin, _patterns(settings, origin), model.context)
+            return self._run(job, name, model, settings) if job.loose else _progress(Outcome(), 0, None)
+
+    def next_job(
+        self, contexts: dict[str, int], settings: Settings, since: float = 0, view: View | None = None
+    ) -> Job | None:
+        """`contexts` has the tools whose chats may be read, each with its model's context. `view` picks a project."""
+        store, account = self._store, self._account
+        for origin in list(self._just_read.values()):
+            if origin.tool in contexts and view in (None, origin.settings.view):
+                del self._just_read[origin.settings.view]
+                self._flush()
+                tidying = Tidying(store, account, origin, _patterns(settings, origin), contexts[origin.tool])
+                if tidying.is_due and not self._is_paused(origin):
+                    return tidying
+        while unread := self._backlog.next(list(contexts), since, view):
+            if self._is_paused(unread.origin):
+                self._backlog.postpone(unread, _WHILE_PAUSED)
+                continue
+            self._flush()
+            patterns, context = _patterns(settings, unread.origin), contexts[unread.origin.tool]
+            try:
+                return Reading(store, account, self._chats, unread, patterns, context)
+            except NothingToRead:
+                continue
+            except Exception:
+                self._backlog.count_failure(unread)  # a chat that trips a bug must not hold up the others
+                raise
+        return None
+
+    def apply(self, job: Job, reply: str) -> Outcome:
+        """Takes an answer to a job, from whichever model. Raises `BadAnswer` if it is of no use."""
+        outcome = job.apply(reply)
+        if outcome.episodes:
+            self._just_read[job.origin.settings.view] = job.origin
+        if outcome.removed:
+            project = job.origin.settings.project
+            self._store.journal.tell_once(f"the notes of {project} were tidied; `atlaso tidy --last` shows how")
+        return outcome
+
+    def _run(self, job: Job, name: str, model: WriterModel, settings: Settings) -> Progress:
+        fault = f"writer:{name}"
+        sent = estimate_tokens(job.call.instructions, job.call.data)
+        if problem := self._cap_reached(settings, 1, sent):
+            return _progress(Outcome(), self._waiting(settings), problem)
+        try:
+            outcome = self.apply(job, self._ask(model, job, sent))
+        except Unavailable as failure:
+            job.fail(was_asked=isinstance(failure, BadAnswer))
+            if not isinstance(failure, BadAnswer):
+                self._paused_until[name] = time.monotonic() + _MODEL_PAUSE
+            problem = f"the session writer ({model.title}) will try again later: {failure}"
+            self._store.journal.report(fault, problem, tell_after=86_400)
+            return _progress(Outcome(), self._waiting(settings), problem, more=True)
+        except Exception:
+            job.fail(was_asked=True)
+            raise
+        self._store.journal.resolve(fault)
+        return _progress(outcome, self._waiting(settings), None, more=True)
+
+    def _ask(self, model: WriterModel, job: Job, sent: int) -> str:
+        try:
+            reply = model.ask(job.call)
+        except BadAnswer:
+            self._log.count_call(sent)
+            raise
+        self._log.count_call(reply.tokens)
+        return reply.text
+
+    def _cap_reached(self, settings: Settings, share: float, coming: int = 0) -> str | None:
+        """Gives the cap that stands in the way, if this share of the day's calls or tokens is used."""
+        used = self._log.use_today()
+        caps = {
+            "calls": (used.calls, settings.writer_daily_calls),
+            "tokens": (used.tokens + coming, settings.writer_daily_tokens),
+        }
+        for name, (spent, cap) in caps.items():
+            if spent >= share * cap:
+                how = "are used" if spent >= cap else "are used, but for those kept for new chats"
+                return f"today's {cap:,} {name} {how}; see writer_daily_{name}"
+        return None
+
+    def _model(self, name: str, tool: str, settings: Settings) -> WriterModel:
+        return WriterModel(name, Settings(settings.env, tool, self._store.folder), self._vault())
+
+    def _is_paused(self, origin: Origin) -> bool:
+        return pauses.read(self._store.folder).cover(origin.settings.project)
+
+    def _waiting(self, settings: Settings) -> int:
+        chosen = choice.by_tool(settings)
+        return sum(count for tool, count in self._backlog.counts().items() if tool in chosen) if chosen else 0
+
+
+def _patterns(settings: Settings, origin: Origin) -> Sequence[str]:
+    return Settings(settings.env, origin.tool, settings.folder).scrub_patterns
+
+
+def _progress(outcome: Outcome, waiting: int, problem: str | None, *, more: bool = False) -> Progress:
+    episodes, notes, removed, refusals = outcome
+    return Progress(
+        episodes=episodes,
+        notes=notes,
+        removed=removed,
+        refusals=list(refusals),
+        waiting=waiting,
+        problem=problem,
+        more=more,
+    )

@@ -1,0 +1,138 @@
+"""One reading of a chat: gathering what the model is shown, and queueing what it answers."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from atlaso.domain import eligibility, episodes, terms
+from atlaso.domain.episodes import Episode, Exchange
+from atlaso.domain.records import NO_PROJECT, Item, Record, details_of, digest, timestamp
+from atlaso.domain.times import seconds_of
+from atlaso.notes import items
+from atlaso.notes.writer import operations, request
+from atlaso.notes.writer.jobs import Chats, Notes, Outcome, closest_first
+from atlaso.notes.writer.operations import Operation, Refusal
+from atlaso.store import Store
+from atlaso.store.account import Account
+from atlaso.store.backlog import Unread
+from atlaso.store.sessions import CaptureSettings, Origin
+
+_MOST_NOTES, _EARLIER = 30, 2
+_WHILE_THE_MODEL_IS_AWAY = 3_600  # seconds; longer than the model's own pause, so that another chat is tried next
+
+
+class NothingToRead(Exception):
+    """The episodes were forgotten, or have expired."""
+
+
+class Reading:
+    def __init__(
+        self, store: Store, account: Account, chats: Chats, unread: Unread, patterns: Sequence[str], context: int
+    ) -> None:
+        self._store, self._account, self._chats, self._unread = store, account, chats, unread
+        self.origin, self._backlog = unread.origin, store.backlog(account)
+        self._notes = Notes(store, account, self.origin.settings.view, [*patterns, *self.origin.settings.patterns])
+        chat = chats.episodes(self.origin)
+        self._guesses = [note for note in store.copy(account).get(unread.ids) if eligibility.is_guess(note)]
+        self._new = [record for record in (*chat, *self._guesses) if record["id"] in unread.ids]
+        if not self._new:
+            self._backlog.done(unread)
+            raise NothingToRead
+        self._earlier = [record for record in chat if record["stated_at"] < self._new[0]["stated_at"]][-_EARLIER:]
+        self._related = self._related_notes()
+        self._request = request.build(
+            list(map(self._episode, self._new)),
+            list(map(self._episode, self._earlier)),
+            list(map(self._notes.scrubbed, self._related)),
+            context,
+            unread.refusals,
+        )
+        self.call = self._request.call
+
+    def apply(self, reply: str) -> Outcome:
+        answer = operations.check(reply, self._request, self.origin.settings.project)
+        made = list(map(self._item, answer.operations))
+        read = self._new[: len(self._request.episodes)]
+        with self._store.db.transaction():
+            chat = self._chats.episodes(self.origin)
+            if not self._is_unchanged(chat):
+                return Outcome()  # what was forgotten or edited during the call must not come back, so it is read again
+            for item in made:
+                self._store.outbox(self._account).add(item, self.origin.tool)
+            again = self._second_chances(answer.refusals)
+            left = {*again, *(record["id"] for record in self._new[len(read) :])}
+            self._backlog.done(self._unread._replace(ids=[id_ for id_ in self._unread.ids if id_ not in left]))
+            self._backlog.read_again(again)
+            if chat and chat[-1]["id"] == read[-1]["id"] and not self._unread.refusals:
+                self._chats.summarise(self.origin, {name: self._notes.scrub(t) for name, t in answer.summary.items()})
+        notes = sum(operation.op in ("add", "update") for operation in answer.operations)
+        return Outcome(len(read) - len(again), notes, 0, [refusal.reason for refusal in answer.refusals])
+
+    def fail(self, *, was_asked: bool) -> None:
+        if was_asked:
+            self._backlog.count_failure(self._unread)
+        else:
+            self._backlog.postpone(self._unread, _WHILE_THE_MODEL_IS_AWAY)
+
+    def _second_chances(self, refusals: Sequence[Refusal]) -> dict[str, str]:
+        """Gives the episodes that are read once more, with the reason. The user is told of any other refusal."""
+        again = {}
+        for episode, reason, is_final in refusals:
+            if episode and not is_final and episode.id not in self._unread.refusals:
+                again[episode.id] = reason
+                continue
+            self._store.writer_log(self._account).add_refusal(self.origin.session, reason)
+            if is_final:
+                self._store.journal.tell_once(f"{reason}; `atlaso show {self.origin.session}` has that chat")
+        return again
+
+    def _related_notes(self) -> list[Record]:
+        typed = {word for record in self._new for word in terms.query_terms(episodes.split(record["text"]).user)}
+        notes = self._notes.in_force(sorted(typed, key=len)[-60:])
+        return closest_first(notes, "\n".join(record["text"] for record in self._new))[:_MOST_NOTES]
+
+    def _is_unchanged(self, chat: Sequence[Record]) -> bool:
+        texts = {record["id"]: record["text"] for record in chat}
+        shown = [record for record in (*self._earlier, *self._new) if record["kind"] == "episode"]
+        is_same_chat = all(texts.get(record["id"]) == record["text"] for record in shown)
+        return is_same_chat and self._notes.are_unchanged([*self._related, *self._guesses])
+
+    def _episode(self, record: Record) -> Episode:
+        """A note of earlier rules whose episode is not stored stands in for the turn that it came from."""
+        record = self._notes.scrubbed(record)
+        said = Exchange(record["text"], "") if "source:user" in record["tags"] else episodes.split(record["text"])
+        return Episode(record["id"], *said, seconds_of(record["stated_at"]), details_of(record))
+
+    def _item(self, operation: Operation) -> Item:
+        op, episode, note, draft = operation
+        details = details_of({**draft.details, **self._notes.scrubbed_details(draft.details)})
+        replaces = [note["id"]] if note and op == "update" else []
+        is_guess = any(guess["id"] == episode.id for guess in self._guesses)
+        if is_guess:
+            replaces.append(episode.id)
+        if is_guess or not self.origin.settings.episodes:
+            details["sources"] = details["sources"][1:]
+        draft = draft._replace(text=self._notes.scrub(draft.text), details=details)
+        client_id = digest(self.origin.tool, self.origin.session, episode.id, draft.text, op, note and note["id"])
+        item = items.item_of(draft, client_id, episode, self.origin)
+        if note and op == "confirm":
+            item["confirms"] = note["id"]
+        elif note and op == "retire":
+            item["retires"] = note["id"]
+        elif replaces:
+            item["replaces"] = replaces
+        return item
+
+
+def offer_old_notes(store: Store, account: Account) -> None:
+    """Puts the chats behind the notes of earlier rules in the backlog, each once."""
+    mark = f"guesses-offered:{account.key}"
+    since, copy, backlog = timestamp(store.journal.mark(mark) or 0), store.copy(account), store.backlog(account)
+    store.journal.stamp(mark)
+    guesses = filter(eligibility.is_guess, copy.notes_of_chats(since))
+    for (tool, session, bank), group in groupby(guesses, lambda note: (note["tool"], note["session"], note["bank"])):
+        notes = list(group)
+        sources = [record for note in notes for record in copy.get(note.get("sources", [])) or [note]]
+        project = next((record["project"] for record in sources if record["project"]), NO_PROJECT)
+        origin = Origin(str(tool), str(session), CaptureSettings(project, bank, (), False, ()))
+        for record in sources:
+            backlog.add_past(origin, record["id"], seconds_of(record["stated_at"]))

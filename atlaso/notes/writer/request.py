@@ -1,0 +1,146 @@
+"""What the model is sent of a chat, made to fit its context."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from atlaso.domain import episodes, prompts
+from atlaso.domain.episodes import Episode, cut
+from atlaso.domain.records import NOTE_TYPES, Record, timestamp, writer_of
+from atlaso.domain.tags import STATEMENT
+from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, object_of
+from atlaso.notes.writer.calls import Call, answer_tokens
+
+INSTRUCTIONS = files(__package__).joinpath("reading.txt").read_text(encoding="utf-8")
+SUMMARY_PARTS = ("goal", "done", "dropped", "next")
+_OPERATION = object_of(
+    op={**TEXT, "enum": ["add", "update", "confirm", "retire"]},
+    **dict.fromkeys(("note", "exchange", "quote", "approval", "subject", "text"), TEXT),
+    type={**TEXT, "enum": list(NOTE_TYPES)},
+    applies=APPLIES,
+    triggers=TEXTS,
+    personal={"type": "boolean"},
+    files=TEXTS,
+    ends=TEXT,
+)
+SCHEMA = object_of(
+    operations={"type": "array", "items": _OPERATION}, summary=object_of(**dict.fromkeys(SUMMARY_PARTS, TEXT))
+)
+
+_BYTES_A_TOKEN = 3  # prose takes 4, but code and most scripts take fewer
+_REPORT, _EARLIER, _NOTE = 1_800, 300, 600  # characters of a reply that nobody took up, an earlier side, and a note
+_SHORT_ANSWER = 60
+
+
+class Request(NamedTuple):
+    """The model sees short labels in place of ids, since it copies those more surely."""
+
+    call: Call
+    earlier: list[Episode]
+    episodes: dict[str, Episode]
+    notes: dict[str, Record]
+
+
+def build(
+    new: Sequence[Episode],
+    earlier: Sequence[Episode],
+    notes: Sequence[Record],
+    context: int,
+    refusals: Mapping[str, str] = {},
+) -> Request:
+    """Takes as many of `new` and of `notes` as fit in `context` tokens, from the first on, and at least one episode."""
+    room = room_beside(INSTRUCTIONS, context)
+    listed = fitting([_note(f"N{n}", note, new[-1]) for n, note in enumerate(notes, 1)], room // 3)
+    before = _before(earlier, new[0], room // 4)
+    data: dict[str, Any] = {"notes": listed, "earlier": before, "date": timestamp(new[0].at)[:10], "exchanges": []}
+    room -= _size(data)
+    entries = []
+    for number, (episode, following) in enumerate(zip(new, [*new[1:], None], strict=True), 1):
+        reply = episode.reply if following and _answers(following, episode) else cut(episode.reply, _REPORT)
+        entries.append({"id": f"E{number}", **_exchange(episode._replace(reply=reply), refusals.get(episode.id))})
+    exchanges = fitting(entries, room) or [_squeezed(new[0], room)]
+    return Request(
+        Call(INSTRUCTIONS, as_json(data | {"exchanges": exchanges}), SCHEMA),
+        list(earlier),
+        {entry["id"]: episode for entry, episode in zip(exchanges, new, strict=False)},
+        {entry["id"]: note for entry, note in zip(listed, notes, strict=False)},
+    )
+
+
+def room_beside(instructions: str, context: int) -> int:
+    """Gives the bytes that are left for data."""
+    return (context - answer_tokens(context)) * _BYTES_A_TOKEN - len(instructions.encode()) * 3 // 4
+
+
+def fitting(entries: list[dict[str, Any]], room: int) -> list[dict[str, Any]]:
+    for count, entry in enumerate(entries):
+        room -= _size(entry) + 1
+        if room < 0:
+            return entries[:count]
+    return entries
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
+
+
+def is_the_users(note: Record) -> bool:
+    """Says whether a note rests on the user's words, whoever worded it."""
+    return writer_of(note) == "user" or "source:user" in note["tags"] or "kept_at" in note
+
+
+def _answers(episode: Episode, before: Episode) -> bool:
+    """Says whether the user takes up the reply before, which is then a proposal that must be read whole."""
+    said = episodes.typed(episode.prompt).strip()
+    opening = re.split(r"[,.!:;\n]", said[:_SHORT_ANSWER], maxsplit=1)[0]
+    takes_it_up = episodes.asks(before.reply) or prompts.is_go_ahead(opening) or len(said) < _SHORT_ANSWER
+    return takes_it_up and "files" not in before.details
+
+
+def _before(earlier: Sequence[Episode], first: Episode, room: int) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = []
+    for episode in reversed(earlier):
+        is_proposal = not entries and _answers(first, episode)
+        reply = cut(episode.reply, room * 2 // 3 if is_proposal else _EARLIER)
+        entries.append(without_empty({"user": cut(episode.prompt, _EARLIER), "agent": reply}))
+    return fitting(entries, room)[::-1]
+
+
+def _note(label: str, note: Record, last: Episode) -> dict[str, Any]:
+    fields = {
+        "id": label,
+        "text": cut(note["text"], _NOTE),
+        "by": "user" if is_the_users(note) else "",
+        "typed": STATEMENT in note["tags"] and writer_of(note) == "gate",
+        "personal": note["scope"] == "personal",
+        "locked": note["kind"] == "rule",
+        "later": note["stated_at"] > timestamp(last.at),
+        "gone": note.get("missing"),
+    }
+    return without_empty(fields)
+
+
+def _exchange(episode: Episode, refusal: str | None = None) -> dict[str, Any]:
+    work = {"files": episode.details.get("files", [])[:5], "commands": episode.details.get("commands", [])[:5]}
+    return without_empty({"user": episode.prompt, "agent": episode.reply, **work, "refused": refusal})
+
+
+def _squeezed(episode: Episode, room: int) -> dict[str, Any]:
+    """Cuts an exchange that is too long for the model's context. The user's words keep most of the room."""
+    characters = room
+    while True:
+        prompt = cut(episode.prompt, characters * 3 // 4)
+        entry = {"id": "E1", **without_empty({"user": prompt, "agent": cut(episode.reply, characters - len(prompt))})}
+        if _size(entry) <= room or characters < _SHORT_ANSWER:
+            return entry
+        characters = characters * 9 // 10
+
+
+def _size(value: object) -> int:
+    return len(as_json(value).encode())

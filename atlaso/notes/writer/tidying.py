@@ -1,0 +1,177 @@
+"""Tidying a project's notes: the model merges those on one subject, and drops those that are over."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any, cast
+
+from atlaso.domain.records import Details, Item, Record, details_of, digest, record_id, writer_of
+from atlaso.domain.tags import IMPORTED, STATEMENT, is_reserved
+from atlaso.domain.times import seconds_of
+from atlaso.notes.polarity import polarity_tag
+from atlaso.notes.writer import answers, evidence, request
+from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, Entry, Refused, object_of, text_of
+from atlaso.notes.writer.calls import Call
+from atlaso.notes.writer.jobs import Notes, Outcome, closest_first
+from atlaso.store import Store
+from atlaso.store.account import Account
+from atlaso.store.sessions import Origin
+
+INSTRUCTIONS = files(__package__).joinpath("tidying.txt").read_text(encoding="utf-8")
+_OPERATION = object_of(
+    op={**TEXT, "enum": ["merge", "mark", "drop"]},
+    notes=TEXTS,
+    subject=TEXT,
+    text=TEXT,
+    applies=APPLIES,
+    triggers=TEXTS,
+    reason=TEXT,
+    by=TEXT,
+)
+SCHEMA = object_of(operations={"type": "array", "items": _OPERATION})
+
+LEAST_CHANGES = 8  # new notes since the last tidying; a quarter of them all, in a project that has many
+_MOST_NOTES = 120
+_FROM_ITS_NOTES = 0.7  # the least share of a merged note's words that the notes before it had
+_MOST_LISTED = 10  # of a merged note's sources, files and errors
+
+
+class Tidying:
+    """`origin` is the chat that was read last. It gives the project, and the tool whose model is asked."""
+
+    def __init__(self, store: Store, account: Account, origin: Origin, patterns: Sequence[str], context: int) -> None:
+        self._store, self._account, self.origin = store, account, origin
+        self._log, self._view = store.writer_log(account), origin.settings.view
+        self._notes = Notes(store, account, self._view, [*patterns, *origin.settings.patterns])
+        notes = [note for note in self._notes.in_force() if IMPORTED not in note["tags"]]
+        self.loose = list(filter(may_be_tidied, notes))
+        seen_until = self._log.tidied_until(self._view)
+        self._changed = [n for n in self.loose if seconds_of(n["created_at"]) > seen_until and "merged" not in n]
+        others = closest_first(notes, " ".join(note["text"] for note in self._changed))
+        wanted = list({note["id"]: note for note in (*self._changed, *others)}.values())[:_MOST_NOTES]
+        room = request.room_beside(INSTRUCTIONS, context)
+        shown = wanted[: len(request.fitting([self._entry("N000", note) for note in wanted], room))]
+        self._shown = {f"N{n}": note for n, note in enumerate(sorted(shown, key=lambda note: note["stated_at"]), 1)}
+        data = {"notes": [self._entry(label, note) for label, note in self._shown.items()]}
+        self.call = Call(INSTRUCTIONS, request.as_json(data), SCHEMA)
+
+    @property
+    def is_due(self) -> bool:
+        return len(self._changed) >= max(LEAST_CHANGES, len(self.loose) // 4)
+
+    def apply(self, reply: str) -> Outcome:
+        entries, _ = answers.parse(reply)
+        items: list[Item] = []
+        removed: list[str] = []
+        refusals = []
+        for entry in entries:
+            try:
+                notes = self._named(entry, removed)
+                items += self._items(entry, notes)
+            except Refused as refusal:
+                refusals.append(f"in tidying, {refusal}")
+            else:
+                removed += [note["id"] for note in notes]
+        made = [record_id(item["client_id"]) for item in items if "retires" not in item]
+        with self._store.db.transaction():
+            if not self._notes.are_unchanged(self._shown.values()):
+                return Outcome()
+            for item in items:
+                self._store.outbox(self._account).add(item, self.origin.tool)
+            for reason in refusals:
+                self._log.add_refusal(self.origin.session, reason)
+            self._mark_seen()
+            if removed:
+                self._log.add_tidying(self._view, made, removed)
+        return Outcome(0, len(made), len(removed), refusals)
+
+    def fail(self, *, was_asked: bool) -> None:
+        if was_asked:  # the same notes would most likely fail again, so it waits for more to change
+            self._mark_seen()
+
+    def _mark_seen(self) -> None:
+        if self.loose:
+            self._log.set_tidied_until(self._view, max(seconds_of(note["created_at"]) for note in self.loose))
+
+    def _entry(self, label: str, note: Record) -> dict[str, Any]:
+        note = self._notes.scrubbed(note)
+        fields = {"id": label, "date": note["stated_at"][:10], "text": note["text"][: answers.MOST_CHARACTERS]}
+        if not may_be_tidied(note):
+            return {**fields, "locked": True}
+        marks = {name: note.get(name) for name in ("subject", "applies", "branch")}
+        return request.without_empty(
+            {**fields, **marks, "confirmed": "confirmations" in note, "gone": note.get("missing")}
+        )
+
+    def _named(self, entry: Entry, taken: Sequence[str]) -> list[Record]:
+        labels = list(dict.fromkeys(label.upper() for label in answers.texts_of(entry, "notes")))
+        if not labels or not set(labels) <= self._shown.keys():
+            raise Refused("an operation names a note that was not shown")
+        notes = sorted((self._shown[label] for label in labels), key=lambda note: note["stated_at"])
+        if not all(map(may_be_tidied, notes)):
+            raise Refused("an operation names a note that the user wrote, kept or pinned")
+        if any(note["id"] in taken for note in notes):
+            raise Refused("a note is in two operations")
+        return notes
+
+    def _items(self, entry: Entry, notes: list[Record]) -> list[Item]:
+        match text_of(entry, "op").lower():
+            case "merge":
+                return [self._merged(entry, notes, self._merged_text(entry, notes))]
+            case "mark" if len(notes) == 1:
+                return [self._merged(entry, notes, notes[0]["text"])]
+            case "drop":
+                by = self._shown.get(text_of(entry, "by").upper())
+                if any("confirmations" in note for note in notes) and (not by or by in notes):
+                    raise Refused("a note that the user has repeated is dropped with no note that undoes it")
+                return list(map(self._dropped, notes))
+        raise Refused("an operation is not a merge, a drop, or the marking of one note")
+
+    def _merged_text(self, entry: Entry, notes: Sequence[Record]) -> str:
+        text, before = answers.note_text(entry), "\n".join(note["text"] for note in notes)
+        if len({note.get("branch") for note in notes}) > 1:
+            raise Refused("notes of different branches are merged")
+        if evidence.share_found(text, before) < _FROM_ITS_NOTES:
+            raise Refused("a merged text says what its notes did not")
+        evidence.check_addresses(text, before)
+        return self._notes.scrub(text)
+
+    def _merged(self, entry: Entry, notes: Sequence[Record], text: str) -> Item:
+        latest, ids = notes[-1], [note["id"] for note in notes]
+        marks = answers.marks_of(entry, details_of(latest))
+        may_be_always = any(request.is_the_users(note) or note.get("applies") == "always" for note in notes)
+        details: dict[str, Any] = {
+            **marks,
+            **self._notes.scrubbed_details(marks),
+            "applies": marks["applies"] if may_be_always or latest.get("type") == "command" else "when",
+            "writer": "session",
+            "type": latest.get("type"),
+            "merged": ids,
+        }
+        for name in ("sources", "files", "errors"):
+            entries = (one for note in reversed(notes) for one in cast(dict[str, list[str]], note).get(name, []))
+            details[name] = list(dict.fromkeys(entries))[:_MOST_LISTED]
+        for name in ("branch", "package", "ends_at"):
+            if len({note.get(name) for note in notes}) == 1:
+                details[name] = latest.get(name)
+        return {**self._item(notes, text, details_of(details)), "replaces": ids}
+
+    def _dropped(self, note: Record) -> Item:
+        details = Details(writer="session", branch=note.get("branch", ""))
+        return {**self._item([note], "Tidied by the session writer.", details), "retires": note["id"]}
+
+    def _item(self, notes: Sequence[Record], text: str, details: Details) -> Item:
+        """It takes the chat, the date and the user's own tags of the notes that it stands for."""
+        latest = notes[-1]
+        source = "source:user" if any(map(request.is_the_users, notes)) else "source:agent"
+        own_tags = [tag for note in notes for tag in note["tags"] if not is_reserved(tag)]
+        tags = list(dict.fromkeys([polarity_tag(text), source, *own_tags]))
+        client_id = digest("tidied", text, *(note["id"] for note in notes))
+        item = self.origin.item(client_id, "note", text, seconds_of(latest["stated_at"]), tags=tags, details=details)
+        return {**item, "tool": latest["tool"], "session": latest["session"]}
+
+
+def may_be_tidied(note: Record) -> bool:
+    """Says whether a model wrote this note of a project, and the user has not made it their own."""
+    if note["kind"] != "note" or note["scope"] != "project" or note.keys() & {"kept_at", "edited_at"}:
+        return False
+    return writer_of(note) in ("session", "agent") and STATEMENT not in note["tags"]
