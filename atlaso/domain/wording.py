@@ -61,7 +61,7 @@ ENGLISH = Wording(
     habit=rf"""
         ^(?:we|i) {_ALWAYS}
         ^(?:in|for) {_REPO}\b,? (?!{_A_TASK})
-        ^{_REPO} (?:always|never|only|uses|requires)\b
+        (?:^|, ){_REPO} (?:always|never|only|uses|requires)\b
         ^(?!{_A_TASK}).*\b(?:always|never|everywhere|must|we use)\b.* in {_REPO}\b
         ^(?!th[eo]se )\w+s here are (?:always |never )?\w+(?:ed|run|built|kept|made|written) (?:by|with|through|via)\b
     """,
