@@ -12,6 +12,11 @@ def outranks(one: Fields, other: Fields) -> bool:
     return WRITERS.index(writer_of(one)) < WRITERS.index(writer_of(other))
 
 
+def is_vouched_for(note: Fields) -> bool:
+    """Tells whether the user wrote the note, edited it or kept it in a review."""
+    return writer_of(note) == "user" or bool(note.get("kept_at") or note.get("edited_at"))
+
+
 def protection(old: Fields, new: Fields) -> str | None:
     """Why `new` may not take the place of `old`, or None if it may."""
     writer = writer_of(new)
@@ -29,8 +34,9 @@ def protection(old: Fields, new: Fields) -> str | None:
         return "it is about another package"
     if "source:user" in new["tags"]:
         return None
-    if writer_of(old) == "user":
-        return "the user wrote it, so only the user's own words can replace it"
+    if is_vouched_for(old):
+        did = "wrote" if writer_of(old) == "user" else "kept"
+        return f"the user {did} it, so only the user's own words can replace it"
     # An agent in a chat names the note on purpose, and before the user's eyes.
     if "source:user" in old["tags"] and writer != "agent" and not outranks(new, old):
         return "it holds the user's words"

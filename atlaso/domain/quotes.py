@@ -97,7 +97,15 @@ def cut_record(
         after["text"] = fields["text"] if (user, agent) == before else "" if is_manners else episodes.join(user, agent)
     else:
         after["text"] = cut(fields["text"], marks, surely_related=surely_related)
+    if after["text"] != fields["text"]:
+        after |= labels_after_edit(fields, after["text"])
     return {name: value for name, value in after.items() if value != fields[name]}
+
+
+def labels_after_edit(fields: Mapping[str, Any], text: str) -> dict[str, Any]:
+    """Gives a note's subject and triggers as they are once its text is this. They must not keep what was taken out."""
+    triggers = [trigger for trigger in fields.get("triggers", []) if trigger.casefold() in text.casefold()]
+    return {name: value for name, value in (("subject", ""), ("triggers", triggers)) if name in fields}
 
 
 def is_history(fields: Mapping[str, Any]) -> bool:

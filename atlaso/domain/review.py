@@ -2,7 +2,8 @@
 
 from datetime import date
 
-from atlaso.domain.records import Record, writer_of
+from atlaso.domain.authority import is_vouched_for
+from atlaso.domain.records import Record
 from atlaso.domain.render import outdated
 from atlaso.domain.tags import TRANSCRIPT
 
@@ -16,7 +17,7 @@ def looked_at(record: Record) -> str:
 
 
 def reason(record: Record, today: str, last_used: str = "") -> str | None:
-    """In a few words, or None. Keeping a note makes it the user's own, so it is new only once."""
+    """In a few words, or None. A note is new until the user keeps or edits it."""
     if record["kind"] not in ("note", "rule") or record["replaced_by"] or TRANSCRIPT in record["tags"]:
         return None
     if why := outdated(record):
@@ -27,4 +28,4 @@ def reason(record: Record, today: str, last_used: str = "") -> str | None:
         and (date.fromisoformat(today[:10]) - date.fromisoformat(alive_at[:10])).days > _UNUSED_DAYS
     ):
         return UNUSED
-    return NEW if writer_of(record) != "user" else None
+    return None if is_vouched_for(record) else NEW

@@ -46,6 +46,27 @@ def test_what_is_forgotten_stays_forgotten(ada):
     assert own_id in [tombstone["id"] for tombstone in ada.read("/v1/memories/sync")["tombstones"]]
 
 
+@pytest.mark.parametrize("edited_to", [None, "The canary is gone."])
+def test_a_notes_subject_and_triggers_leave_the_disk_with_its_text(on_disk, edited_to):
+    ada = on_disk.user("ada")
+    id_ = ada.add("The canary is zebrafinch.", subject="quillfeather", triggers=["wombatcall"])
+    assert b"quillfeather" in stored_bytes(on_disk)
+    if edited_to:
+        ada.patch(f"/v1/memories/{id_}", json={"text": edited_to}).raise_for_status()
+    else:
+        ada.delete(f"/v1/memories/{id_}").raise_for_status()
+    assert not re.search(b"quillfeather|wombatcall", stored_bytes(on_disk))
+
+
+def test_a_late_note_that_quotes_a_forgotten_one_loses_its_labels_too(ada):
+    said = "The canary host is called zebrafinch."
+    ada.delete(f"/v1/memories/{ada.add(said)}").raise_for_status()
+    labels = {"subject": "zebrafinch", "triggers": ["zebrafinch", "deploys"]}
+    ada.store(item(f"Deploys wait for an hour. {said}", writer="session", captured_at="2026-01-01", **labels))
+    (note,) = ada.everything()
+    assert "zebrafinch" not in str(note) and note["triggers"] == ["deploys"]
+
+
 def test_the_id_of_a_folded_repeat_forgets_the_note_that_holds_its_text(ada):
     sent, repeat = item("The canary is zebrafinch.", tags=[]), item("The canary is zebrafinch.", tags=[])
     own_id = ada.store(sent, repeat)[0]["id"]

@@ -1,5 +1,7 @@
 """Replacing, confirming and retiring notes by id, within each writer's authority."""
 
+import time
+
 import pytest
 
 from atlaso.domain.records import record_id
@@ -62,6 +64,70 @@ def test_a_retired_note_is_withheld_and_stays_back_once_its_user_restores_it(ada
     assert not fetch(ada, id_)["replaced_by"]
 
 
+def test_a_note_that_was_brought_back_yields_to_the_users_later_words_only(ada):
+    id_ = ada.add("Thumbnails are made with libvips.", project="shop", **NOTES["gate"])
+    ada.store(item("No longer", "shop", retires=id_, **NOTES["session"]))
+    ada.patch(f"/v1/memories/{id_}", json={"replaced_by": None}).raise_for_status()
+    said = {"retires": id_, **NOTES["session, user's words"]}
+    assert (
+        ada.store(item("Before", "shop", captured_at="2026-01-01", **said))[0]["reason"] == "the user brought it back"
+    )
+    time.sleep(0.002)  # times are in milliseconds
+    ada.store(item("After", "shop", **said))
+    assert fetch(ada, id_)["replaced_by"] == "retired"
+
+
+@pytest.mark.parametrize("name", ["session", "agent", "gate", "gate, user's words"])
+def test_a_note_changes_its_writer_only_when_the_user_stores_the_same_words(ada, name):
+    text = "Thumbnails are made with libvips."
+    id_ = ada.add(text, project="shop", **NOTES[name])
+    for writer in ("session, user's words", "agent", "user"):
+        ada.store(item("Yes", "shop", confirms=id_, **NOTES[writer]))
+    note = fetch(ada, id_)
+    assert note["writer"] == NOTES[name]["writer"] and set(NOTES[name]["tags"]) <= set(note["tags"])
+    ada.store(item(text, "shop", confirms=id_, writer="user"))
+    assert fetch(ada, id_)["writer"] == "user"
+
+
+def test_keeping_only_protects_a_note_and_outlasts_a_revision(ada):
+    note = item("Thumbnails are made with libvips.", "shop", package="media", **NOTES["session"])
+    id_ = ada.store(note)[0]["id"]
+    before = fetch(ada, id_)
+    ada.store(item("Kept.", "shop", confirms=id_, writer="user"))
+    after = fetch(ada, id_)
+    assert {name for name in after if after[name] != before.get(name)} - {"seq"} == {"kept_at"}
+    ada.store(note | {"revision": 2})
+    for writer in ("session", "agent"):
+        assert "kept it" in ada.store(item("No", "shop", retires=id_, **NOTES[writer]))[0]["reason"]
+    ada.store(item("No", "shop", retires=id_, **NOTES["session, user's words"]))
+    assert fetch(ada, id_)["replaced_by"] == "retired"
+
+
+def test_a_device_gives_a_restored_brain_back_that_a_note_was_kept(ada):
+    note = item("Thumbnails are made with libvips.", "shop", **NOTES["session"])
+    id_ = ada.store(note)[0]["id"]
+    ada.store(note | {"restored": True, "kept_at": "2026-01-02T00:00:00.000Z"})
+    assert fetch(ada, id_)["kept_at"] == "2026-01-02T00:00:00.000Z"
+
+
+def test_a_confirmation_counts_only_from_another_chat(ada):
+    id_ = ada.add("Thumbnails are made with libvips.", project="shop", session="own", **NOTES["gate"])
+    counts = []
+    for session in ("own", "other", None):
+        ada.store(item("Yes", "shop", confirms=id_, session=session, **NOTES["session"]))
+        counts.append(fetch(ada, id_).get("confirmations", 0))
+    assert counts == [0, 1, 2]
+
+
+def test_a_confirmation_fills_in_labels_and_an_edit_drops_those_of_the_old_text(ada):
+    id_ = ada.add("Thumbnails are made with libvips.", project="shop", applies="when", **NOTES["gate"])
+    labels = {"subject": "libvips", "applies": "always", "triggers": ["thumbnails", "libvips"]}
+    ada.store(item("Yes", "shop", confirms=id_, **labels, **NOTES["session"]))
+    assert [fetch(ada, id_)[name] for name in labels] == ["libvips", "when", ["thumbnails", "libvips"]]
+    edited = ada.patch(f"/v1/memories/{id_}", json={"text": "Thumbnails are made with Pillow."}).json()
+    assert [edited.get(name) for name in labels] == [None, "when", ["thumbnails"]]
+
+
 def test_repeats_and_confirmations_count_once_each_and_outlast_a_revision(ada):
     note = item("Thumbnails are made with libvips.", "shop", sources=["e1"], confirmations=9, **NOTES["gate"])
     id_ = ada.store(note)[0]["id"]
@@ -71,7 +137,7 @@ def test_repeats_and_confirmations_count_once_each_and_outlast_a_revision(ada):
     ada.store(repeat | {"revision": 2}, confirmation)
     (record,) = ada.everything()
     assert (record["confirmations"], record["confirmed_at"][:10]) == (2, "2026-01-03")
-    assert (record["writer"], record["type"], record["sources"]) == ("session", "decision", ["e1", "e2"])
+    assert (record["writer"], record["type"], record["sources"]) == ("gate", "decision", ["e1", "e2"])
     ada.store(note | {"revision": 2})
     assert fetch(ada, id_)["confirmations"] == 2
 

@@ -9,11 +9,13 @@ from atlaso.brain.db.schema import memories
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
+from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.domain import authority
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_TAGS, details_of, writer_of
 from atlaso.domain.tags import MANUAL
 
 INDEXED = ("text", "kind", "scope", "project", "bank", "tags", "stated_at")
+_FILLED_IN = ("type", "files", "commands", "errors", "subject", "applies", "triggers")
 _OWN_TO_A_NOTE = ("scope:", "project:", "polarity:", "source:")
 
 
@@ -36,20 +38,26 @@ def replace(conn: Connection, retrieval: Retrieval, old: Row, new: Row, successo
     """Gives the reason if `old` stays as it is."""
     if old["id"] == new["id"] or old["replaced_by"]:
         return None
+    was_replaced = _was_replaced(conn, old)
+    is_users_later_word = "source:user" in new["tags"] and new["stated_at"] > old["details"].get("edited_at", "")
+    if was_replaced and writer_of(_flat(new)) != "user" and not is_users_later_word:
+        return "the user brought it back"
     if reason := authority.protection(_flat(old), _flat(new)):
         return reason
-    if not _was_replaced(conn, old):
+    if not was_replaced:
         conn.execute(insert(once_replaced).values(pk=old["pk"]))
-    elif writer_of(_flat(new)) != "user":
-        return "the user brought it back"
     rewrite(conn, retrieval, old, authority.replacement(_flat(old), _flat(new), successor))
     return None
 
 
 def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with_tags: bool) -> Row:
-    """The note gains the item's sources and any details that it lacks. A higher writer makes the note its own."""
+    """The note gains the item's sources and any details that it lacks. Its writer stays whoever worded it."""
     had, writer = note["details"], writer_of(_flat(new))
-    known = {name: value for name, value in new["details"].items() if name in ("type", "files", "commands", "errors")}
+    has_same_words = gist(new["text"]) == gist(note["text"])
+    kept = {"kept_at": max(had.get("kept_at", ""), new["stated_at"]), "missing": []}
+    if writer == "user" and not has_same_words:  # the user kept it in a review
+        return rewrite(conn, retrieval, note, {"details": details_of(had | kept)})
+    known = {name: value for name, value in new["details"].items() if name in _FILLED_IN}
     details = known | had
     for place in ("branch", "package"):  # said elsewhere too, it holds more widely
         if had.get(place) != new["details"].get(place):
@@ -57,19 +65,17 @@ def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with
     details["abandoned_at"] = ""
     details["sources"] = list(dict.fromkeys(had.get("sources", []) + new["details"].get("sources", [])))
     del details["sources"][1 : 1 - MAX_DETAIL_ENTRIES]  # the first and the latest stay
-    details["confirmations"] = had.get("confirmations", 0) + 1
+    if not new["session"] or new["session"] != note["session"]:
+        details["confirmations"] = had.get("confirmations", 0) + 1
     details["confirmed_at"] = max(had.get("confirmed_at", ""), new["stated_at"])
-    # An agent's `remember` would mark the user's words as its own.
-    if writer != "agent" and authority.outranks(_flat(new), _flat(note)):
-        details["writer"] = writer
     if writer == "user":
-        details |= {"kept_at": new["stated_at"], "missing": []}
+        details |= {**kept, "writer": "user"}
     tags = note["tags"]
     if with_tags:
         tags = [*tags, *(tag for tag in new["tags"] if not tag.startswith(_OWN_TO_A_NOTE))]
         if writer != "user" and MANUAL not in note["tags"]:  # it would keep the note from ever being replaced
             tags = [tag for tag in tags if tag != MANUAL]
-    if writer == "user" or "source:user" in new["tags"]:
+    if writer == "user" or (writer == "gate" and has_same_words and "source:user" in new["tags"]):
         tags = ["source:user" if tag == "source:agent" else tag for tag in tags]
     return rewrite(conn, retrieval, note, {"details": details_of(details), "tags": [*dict.fromkeys(tags)][:MAX_TAGS]})
 
@@ -85,6 +91,9 @@ def lost_since_backup(conn: Connection, stored: Row, offered: Row) -> dict[str, 
         changes |= {name: offered[name] for name in ("text", "stated_at", "details")}
     if offered["details"].get("confirmations", 0) > stored["details"].get("confirmations", 0):
         changes |= {"details": offered["details"], "tags": offered["tags"]}
+    if offered["details"].get("kept_at", "") > stored["details"].get("kept_at", ""):
+        kept = {name: offered["details"].get(name) for name in ("kept_at", "missing")}
+        changes["details"] = details_of({**stored, **changes}["details"] | kept)
     if offered["replaced_by"] and not stored["replaced_by"] and not _was_replaced(conn, stored):
         conn.execute(insert(once_replaced).values(pk=stored["pk"]))
         changes["replaced_by"] = offered["replaced_by"]

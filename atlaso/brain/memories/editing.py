@@ -9,6 +9,7 @@ from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
+from atlaso.domain import quotes
 from atlaso.domain.records import MAX_TEXT, details_of
 from atlaso.errors import BadInput
 
@@ -32,8 +33,9 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit, now: 
     if all(row[name] == value for name, value in changes.items()):  # details alone are upkeep, and not the user's word
         return row if details == row["details"] else changing.rewrite(conn, retrieval, row, {"details": details})
     details["edited_at"] = now
-    if changes["text"] != row["text"]:  # what the code said of the old text
-        details = {name: value for name, value in details.items() if name not in ("missing", "moved")}
+    if changes["text"] != row["text"]:
+        said_of_the_old_text = {"missing": [], "moved": [], **quotes.labels_after_edit(details, changes["text"])}
+        details = dict(details_of(details | said_of_the_old_text))
     if changes["kind"] in ("note", "rule") and any(changes[name] != row[name] for name in ("text", "kind")):
         details["writer"] = "user"
         changes["tags"] = ["source:user" if tag == "source:agent" else tag for tag in changes["tags"]]

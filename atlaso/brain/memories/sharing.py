@@ -15,12 +15,16 @@ from atlaso.brain.memories import changing, forgetting, purging, rows
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain.records import ALL_BANKS, NO_PROJECT, RETIRED, digest, record_id, writer_of
+from atlaso.domain import quotes
+from atlaso.domain.records import ALL_BANKS, NO_PROJECT, RETIRED, details_of, digest, record_id, writer_of
 from atlaso.domain.tags import TRANSCRIPT, scope_tags
 
 # All that a team sees of a note beside its text. Its sources, session, tool and the author's own tags stay behind.
 _SHARED_DETAILS = (
     "type",
+    "subject",
+    "applies",
+    "triggers",
     "files",
     "commands",
     "errors",
@@ -33,6 +37,7 @@ _SHARED_DETAILS = (
     "moved",
     "missing",
 )
+_LABELS = ("subject", "applies", "triggers")
 _SHARED_TAGS = ("source:", "polarity:")
 
 m = memories.c
@@ -109,6 +114,9 @@ class Sharing:
         """A change to the copy alone. Its author is given it from then on, as it is no longer their own words."""
         self._conn.execute(delete(hidden).where(hidden.c.pk == copy["pk"], ~hidden.c.by_choice))
         self.record(what, share)
+        if "text" in changes:
+            labels = quotes.labels_after_edit(copy["details"], changes["text"])
+            changes = {**changes, "details": details_of(copy["details"] | labels)}
         return self._rewrite(copy, changes)
 
     def follow(self, note: Row, share: Row) -> None:
@@ -134,6 +142,9 @@ class Sharing:
             self.record("edited", share)
         else:
             del changes["text"]  # a maintainer may have mended it
+            if self.member.needs_approval or copy["text"] != note["text"]:  # its labels too stay as they were let in
+                labels = {name: copy["details"].get(name) for name in _LABELS}
+                changes["details"] = details_of(changes["details"] | labels)
         if is_moved:
             self.record("moved", share)
         if is_replaced != share["origin_replaced"]:

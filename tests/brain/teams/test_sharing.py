@@ -69,6 +69,18 @@ def test_notes_that_disagree_replace_nothing_and_are_all_given(trio):
     )
 
 
+def test_a_copy_has_the_notes_labels_until_a_maintainer_edits_them_away(trio):
+    mia, ada, bob = trio
+    labels = {"subject": "zebrafinch", "applies": "when", "triggers": ["canary", "zebrafinch"]}
+    origin = share(ada, "The canary host is called zebrafinch.", **labels)
+    (copy,) = seen(bob)
+    assert {name: copy[name] for name in labels} == labels
+    mia.patch(f"/v1/memories/{copy['id']}", json={"text": "There is a canary host."}).raise_for_status()
+    ada.store(item("Yes", "p", confirms=origin, writer="session"))
+    (copy,) = seen(bob)
+    assert "zebrafinch" not in str(copy) and (copy["triggers"], copy["confirmations"]) == (["canary"], 1)
+
+
 def test_only_a_maintainer_makes_or_changes_a_rule_and_the_history_says_who(brain, trio):
     mia, ada, bob = trio
     origin = share(ada, "Squash before merging.", kind="rule")

@@ -34,7 +34,9 @@ def test_notes_are_kept_mended_and_dropped_by_keyboard_and_a_live_update_loses_n
     page.keyboard.press("Control+Enter")
     expect(page.locator(".verdict textarea")).to_have_text(["Foxtrot holds.", "Delta holds.", "Echo holds."])
     by_user = {record["text"] for record in site.ada.everything() if record.get("writer") == "user"}
-    assert by_user == {"Alpha holds.", "Charlie holds!"} and len(site.ada.everything()) == 6
+    kept = {record["text"] for record in site.ada.everything() if "kept_at" in record}
+    assert by_user == {"Charlie holds!"} and kept == {"Alpha holds.", "Charlie holds!"}
+    assert len(site.ada.everything()) == 6
 
     expect(page.locator(".verdict").first).to_be_focused()
     page.keyboard.press("a")
@@ -42,7 +44,7 @@ def test_notes_are_kept_mended_and_dropped_by_keyboard_and_a_live_update_loses_n
     expect(page.get_by_role("heading", name="Nothing to review")).to_be_visible()
 
 
-def test_a_review_sent_twice_counts_once_and_leaves_a_note_that_changed_meanwhile(ada, logged_in):
+def test_a_review_sent_twice_does_no_harm_and_leaves_a_note_that_changed_meanwhile(ada, logged_in):
     kept, changed = ada.add("Kept.\r\nTwo lines.", writer="gate"), ada.add("Port 1.", writer="gate")
     form = dict(re.findall(r'name="(seen-\w+|form_id)" value="(\w+)"', logged_in.get("/review").text))
     form |= {f"choice-{kept}": "keep", f"text-{kept}": "Kept.\r\nTwo lines.", f"choice-{changed}": "drop"}
@@ -51,4 +53,10 @@ def test_a_review_sent_twice_counts_once_and_leaves_a_note_that_changed_meanwhil
         assert submit(logged_in, "/review", note=[kept, changed], **form).status_code == 303
     assert "changed meanwhile" in logged_in.get("/review").text
     found = {record["id"]: record for record in ada.everything()}
-    assert (found[kept]["confirmations"], "edited_at" in found[kept], found[changed]["text"]) == (1, False, "Port 2.")
+    assert ("kept_at" in found[kept], "edited_at" in found[kept], found[changed]["text"]) == (True, False, "Port 2.")
+
+
+def test_a_notes_page_shows_its_subject_and_triggers_as_text(ada, logged_in):
+    id_ = ada.add("Use libvips.", subject="<b>Images</b>", applies="when", triggers=["<img>"])
+    page = logged_in.get(f"/memories/{id_}").text
+    assert "&lt;b&gt;Images" in page and "<code>&lt;img&gt;</code>" in page and "When it bears on the work" in page
