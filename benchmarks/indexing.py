@@ -10,12 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
-from atlaso.extractors.rules.gate import distill
-
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.domain import episodes
 from atlaso.domain.tags import scope_tags
 from benchmarks.real_chats import DATA, turns_of
+from benchmarks.recall import notes_in
 from benchmarks.retrieval_rig import open_rig
 
 
@@ -46,7 +45,7 @@ def main() -> None:
     for name, turn in turns:
         tags, text = scope_tags("project", name), episodes.join(turn.prompt[:1_500], turn.reply[-2_500:])
         items.append({"kind": "episode", "text": text, "tags": tags, "session": turn.session})
-        items += [{"text": s.text, "tags": [*tags, f"source:{s.source}"]} for s in distill(turn.prompt, turn.reply)]
+        items += notes_in(turn.prompt, name)
     with open_rig() as rig:
         user, asked = rig.new_user(), turns[::4]
         measure(f"indexing {len(turns)} turns", len(turns), lambda: rig.store(user, items))

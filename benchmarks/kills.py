@@ -162,7 +162,7 @@ def damage_in(root: Path) -> list[str]:
 
 def run(root: Path, kills: int, seed: int, embedded: bool = False, url: str | None = None) -> Result:
     with ExitStack() as stack:
-        # Whole turns, so that neither the gate nor the merging of repeats can hide a loss or a double.
+        # Whole turns, so that neither the skipping of chatter nor the merging of repeats can hide a loss or a double.
         box = stack.enter_context(Sandbox(root / "client", ATLASO_CAPTURE="full"))
         brain = None if embedded else stack.enter_context(closing(ServedBrain(root / "server", url).start()))
         user = brain and brain.user("ada")

@@ -1,4 +1,4 @@
-"""Months of turns go through the gate into a brain. What does each next prompt get?
+"""Months of turns go into a brain as episodes and notes. What does each next prompt get?
 
 Usage: python -m benchmarks.recall [--model NAME] [--database URL] [--budget B] [--crowd N] [--failures] [SET...]
 """
@@ -10,11 +10,10 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from atlaso.extractors.rules.gate import distill, is_filler
-
-from atlaso.domain import episodes, render
+from atlaso.domain import episodes, prompts, render
 from atlaso.domain.records import timestamp
 from atlaso.domain.tags import scope_tags
+from atlaso.notes.statements import drafts_in
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 
@@ -30,17 +29,24 @@ def read_rows(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
+def notes_in(prompt: str, project: str) -> list[dict]:
+    """Gives the prompt's standing statements, as items for a brain."""
+    items = []
+    for draft in drafts_in(prompt, project):
+        tags = [*scope_tags(draft.scope, project), f"source:{draft.source}", *draft.tags]
+        items.append({"text": draft.text, "tags": tags, **draft.details})
+    return items
+
+
 def notes_from(history: list[dict]) -> list[dict]:
     """Each turn's episode, and its notes."""
     began, items = time.time() - 3600 * len(history), []
     for place, turn in enumerate(history):
         when = {"session": turn["session"], "captured_at": timestamp(began + 3600 * place)}
-        if not is_filler(turn["user"]):
+        if not prompts.is_go_ahead(turn["user"]):
             text = episodes.join(turn["user"], turn["assistant"])
             items.append({"kind": "episode", "text": text, "tags": scope_tags("project", turn["project"]), **when})
-        for said in distill(turn["user"], turn["assistant"]):
-            tags = [*scope_tags(said.scope, turn["project"]), f"source:{said.source}"]
-            items.append({"text": said.text, "tags": tags, **when})
+        items += [{**note, **when} for note in notes_in(turn["user"], turn["project"])]
     return items
 
 
@@ -64,7 +70,7 @@ def answers(rig: Rig, name: str, budget: str = "mid", crowd: int = 0) -> list[di
     for question in questions:
         given = rig.given(user, question["prompt"], project=question["project"], budget=budget)
         question["got"], question["notes"] = render.block(given).text, len(given)
-        question["kept"] = all(literal.lower() in stored for literal in question["expect"])
+        question["stored"] = all(literal.lower() in stored for literal in question["expect"])
     return questions
 
 
@@ -91,7 +97,7 @@ def stale_leads(question: dict) -> bool:
 def figures(questions: list[dict]) -> dict[str, float]:
     answerable = [question for question in questions if question["expect"]]
     return {
-        "kept by the gate": mean(question["kept"] for question in answerable),
+        "stored": mean(question["stored"] for question in answerable),
         "hit": mean(all(holds(question, "expect")) for question in answerable),
         "silent": mean(is_right(question) for question in questions if question["kind"] == "unrelated"),
         "silent on strays": mean(is_right(question) for question in questions if question["kind"] == "stray"),
