@@ -12,7 +12,7 @@ from atlaso.brain.retrieval.index.tables import once_replaced
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.domain import authority
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_TAGS, details_of, writer_of
-from atlaso.domain.tags import MANUAL
+from atlaso.domain.tags import MANUAL, STATEMENT
 
 INDEXED = ("text", "kind", "scope", "project", "bank", "tags", "stated_at")
 _FILLED_IN = ("type", "files", "commands", "errors", "subject", "applies", "triggers")
@@ -77,6 +77,8 @@ def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with
             tags = [tag for tag in tags if tag != MANUAL]
     if writer == "user" or (writer == "gate" and has_same_words and "source:user" in new["tags"]):
         tags = ["source:user" if tag == "source:agent" else tag for tag in tags]
+    if STATEMENT in new["tags"] and writer_of(_flat(note)) == "gate":  # or an old guess would swallow it, unseen
+        tags = [*tags, STATEMENT]
     return rewrite(conn, retrieval, note, {"details": details_of(details), "tags": [*dict.fromkeys(tags)][:MAX_TAGS]})
 
 

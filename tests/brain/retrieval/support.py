@@ -7,6 +7,7 @@ import pytest
 
 from atlaso.brain.retrieval.embedding.download import fetch_model
 from atlaso.domain.records import timestamp
+from atlaso.domain.tags import STATEMENT
 from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, item
 
@@ -27,7 +28,7 @@ class Reader:
     def __init__(self, brain, name):
         self.brain, self.api, self._day = brain, brain.user(name), 0
 
-    def note(self, text, day=None, tags=("source:user",), project=PROJECT, **fields):
+    def note(self, text, day=None, tags=("source:user", STATEMENT), project=PROJECT, **fields):
         self._day += 1
         stated = timestamp(1_700_000_000 + DAY * (self._day if day is None else day))
         return item(text, project, tags, captured_at=stated, **fields)

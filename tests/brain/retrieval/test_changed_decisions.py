@@ -190,6 +190,14 @@ def test_repeats_fold_but_word_order_counts(me):
     assert me.given("do we use Postgres or Redis")[0] == "We use Redis, not Postgres."
 
 
+def test_a_statement_that_repeats_an_old_guess_makes_it_a_note_that_is_given(me):
+    old = "Sessions are stored in Redis"
+    me.say(old, tags=["source:user"])
+    assert me.given("are sessions stored in Redis") == []
+    assert me.say(f"Remember that {old}")[0]["status"] == "duplicate"
+    assert me.given("are sessions stored in Redis") == [old]
+
+
 def test_saying_a_replaced_note_again_is_news(me):
     me.say(NPM, PNPM)
     assert me.say(NPM)[0]["status"] == "added"

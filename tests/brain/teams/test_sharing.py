@@ -5,6 +5,7 @@ import time
 
 from atlaso.brain.accounts import teams
 from atlaso.domain.records import timestamp
+from atlaso.domain.tags import STATEMENT
 from tests.brain.teams.conftest import browser_of, leave
 from tests.support.brain import item
 from tests.support.signin import submit
@@ -59,7 +60,7 @@ def test_one_fact_from_two_people_is_given_once_and_ones_own_wins(trio):
 
 def test_notes_that_disagree_replace_nothing_and_are_all_given(trio):
     mia, ada, bob = trio
-    spoken = {"tags": ["source:user"]}
+    spoken = {"tags": ["source:user", STATEMENT]}
     bob.add("The staging database listens on port 5432.", project="p", **spoken)
     share(mia, "The staging database listens on port 5433.", **spoken)
     share(ada, "The staging database now listens on port 6543 instead of 5433.", **spoken)
