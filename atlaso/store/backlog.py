@@ -116,6 +116,11 @@ class Backlog:
         """By tool."""
         return self._db.pairs("SELECT tool, count(*) FROM backlog WHERE account = ? GROUP BY tool", self._account)
 
+    def count_in(self, view: View, tools: Sequence[str]) -> int:
+        sql = f"""SELECT count(*) FROM backlog WHERE {_OF_TOOLS}
+            AND json_extract(labels, '$.project') = ?3 AND json_extract(labels, '$.bank') IS ?4"""
+        return int(self._db.value(sql, self._account, json.dumps(tools), view.project, view.bank))
+
     def _insert(self, verb: str, origin: Origin, id_: str, at: float, due: float) -> None:
         if origin.settings.scripted:
             return

@@ -46,6 +46,11 @@ class WriterLog:
             ON CONFLICT DO UPDATE SET calls = calls + 1, tokens = tokens + ?2"""
         self._db.run(sql, _today(), tokens)
 
+    def count_tokens(self, tokens: int) -> None:
+        """Adds an answer that came later than its call was counted."""
+        sql = "INSERT INTO writer_use VALUES (?, 0, ?) ON CONFLICT DO UPDATE SET tokens = tokens + ?2"
+        self._db.run(sql, _today(), tokens)
+
     def add_refusal(self, session: str, reason: str) -> None:
         sql = "INSERT INTO writer_refusals (account, at, session, reason) VALUES (?, ?, ?, ?) RETURNING pk"
         pk = self._db.value(sql, self._account, time.time(), session, reason)

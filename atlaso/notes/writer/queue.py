@@ -69,13 +69,13 @@ class WriterQueue:
                 for tool, name in chosen.items()
                 if self._paused_until.get(name, 0) < time.monotonic()
             }
-            if self._cap_reached(settings, _FOR_HISTORY):
+            if self.cap_reached(settings, _FOR_HISTORY):
                 since = max(since, time.time() - RECENT_SECONDS)
             job = self.next_job({tool: model.context for tool, model in models.items()}, settings, since)
             if job:
                 return self._run(job, chosen[job.origin.tool], models[job.origin.tool], settings)
             waiting = self._waiting(settings)
-            return _progress(Outcome(), waiting, self._cap_reached(settings, _FOR_HISTORY) if waiting else None)
+            return _progress(Outcome(), waiting, self.cap_reached(settings, _FOR_HISTORY) if waiting else None)
 
     def tidy_now(self, settings: Settings, origin: Origin) -> Progress:
         """Tidies the project of `origin` through its tool's model, however little has changed."""
@@ -126,7 +126,7 @@ class WriterQueue:
     def _run(self, job: Job, name: str, model: WriterModel, settings: Settings) -> Progress:
         fault = f"writer:{name}"
         sent = estimate_tokens(job.call.instructions, job.call.data)
-        if problem := self._cap_reached(settings, 1, sent):
+        if problem := self.cap_reached(settings, 1, sent):
             return _progress(Outcome(), self._waiting(settings), problem)
         try:
             outcome = self.apply(job, self._ask(model, job, sent))
@@ -152,7 +152,7 @@ class WriterQueue:
         self._log.count_call(reply.tokens)
         return reply.text
 
-    def _cap_reached(self, settings: Settings, share: float, coming: int = 0) -> str | None:
+    def cap_reached(self, settings: Settings, share: float, coming: int = 0) -> str | None:
         """Gives the cap that stands in the way, if this share of the day's calls or tokens is used."""
         used = self._log.use_today()
         caps = {
