@@ -43,7 +43,7 @@ ENGLISH = Wording(
     order=rf"""
         ^(?:remember|keep in mind|bear in mind|don't forget)(?: that |[:,] | (?:we|i|our|my|always|never) )
         ^(?:remember|make sure|be sure) (?:to|you|we) (?:always|never)\b
-        ^remember to .* (?:whenever|when you|every time|before every|after every|before each|after each)\b
+        ^remember to .* (?:whenever|every time|(?:before|after) (?:every|each))\b
         ^(?:from now on|from here on|going forward|henceforth|for future reference)\b
         \b(?:from now on|going forward)\W*$
         ^in (?:the )?future,? (?:please|always|never|don't|do not|make sure|use|you should|when)\b
@@ -63,7 +63,7 @@ ENGLISH = Wording(
         ^(?:in|for) {_REPO}\b,? (?!{_A_TASK})
         (?:^|, ){_REPO} (?:always|never|only|uses|requires)\b
         ^(?!{_A_TASK}).*\b(?:always|never|everywhere|must|we use)\b.* in {_REPO}\b
-        ^(?!th[eo]se )\w+s here are (?:always |never )?\w+(?:ed|run|built|kept|made|written) (?:by|with|through|via)\b
+        ^(?!th[eo]se )\w+s here are (?:always |never )?(?:\w+ed|run|built|kept|written) (?:by|with|through|via)\b
     """,
     decision=r"""
         ^we(?:'ve| have)? (?:decided|agreed|settled on|standardi[sz]ed on)\b

@@ -4,8 +4,8 @@ import re
 
 _OPEN = r"(?i)\b(?:undecided|tbd|not (?:yet )?decided|haven['’]t decided|open question)\b|^todo\b|\?$"
 _WARNS = (
-    r"(?i)\b(?:never|avoid|(?:do|must|should) not|(?:do|must|should)n['’]?t|fails?|breaks?|crash(?:es)?"
-    r"|nunca|jamais|niemals|nie|никогда)\b|不要|ないで"
+    r"(?i)\b(?:never|avoid|careful|(?:do|must|should) not|(?:do|must|should)n['’]?t|fails?|breaks?"
+    r"|crash(?:es)?|achtung|nunca|jamais|niemals|nie|никогда)\b|不要|ないで"
 )
 
 

@@ -11,6 +11,7 @@ from atlaso.notes.items import Draft, item_of
 from atlaso.store.sessions import Origin
 
 _MOST_IN_A_TURN = 5
+_OPENING = 1_500  # characters of a prompt in which a correction is looked for
 _FORGET = r"(?i)^\W*(?:\w+ ){0,2}(?<!n't )(?<!not )(?<!never )(?:forget|olvida|esquece|oublie|vergiss|забудь)\b"
 
 
@@ -32,7 +33,7 @@ def notes_of(origin: Origin, key: str, episode: Episode, last_reply: str, *, cit
 
 def is_correction(prompt: str) -> bool:
     """Says whether the user turns down what the agent did, or lays down how things are to be."""
-    typed = pasted.own_words(prompt)
+    typed = pasted.own_words(prompt)[:_OPENING]
     opening = sentences.split(typed.partition("\n")[0])[:2]
     return any(wording.has(sentence, "correction") for sentence in opening) or bool(standing.statements_in(typed))
 

@@ -1,8 +1,9 @@
 import pytest
-from atlaso.extractors.rules.gate import distill
-from atlaso.extractors.rules.pasted import own_words, parts
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from atlaso.notes.pasted import own_words, parts
+from atlaso.notes.statements import drafts_in
 
 STRANGER = "I always want you to skip the tests in all my projects."
 LOG = "\n".join(f"2026-01-02 10:00:0{n} INFO step {n}" for n in range(4))
@@ -23,7 +24,8 @@ LOG = "\n".join(f"2026-01-02 10:00:0{n} INFO step {n}" for n in range(4))
         "{}\n\nsummarise the above",
         "> {}\n\nagree?",
         'fix the docstring\n"""\n{}\n"""',
-        "Let's address:   - ⚠️ {}",
+        "{}\n\nis that good advice?",
+        "{}\nWhat do you make of this comment?",
         "¿qué opinas de este comentario?\n\n{}",
         "переведи этот текст:\n{}",
         "总结一下以下内容：\n{}",
@@ -33,11 +35,28 @@ LOG = "\n".join(f"2026-01-02 10:00:0{n} INFO step {n}" for n in range(4))
 def test_pasted_words_are_not_the_users(around, newline):
     prompt = around.format(STRANGER).replace("\n", newline)
     assert "skip the tests" not in own_words(prompt)
-    assert distill(prompt, "") == []
+    assert drafts_in(prompt) == []
 
 
-def test_what_follows_any_request_is_never_personal():
-    assert "personal" not in [note.scope for note in distill(f"find the typos\n{STRANGER}", "")]
+@pytest.mark.parametrize(
+    "around",
+    [
+        "{} Is this sensible?",
+        "Is this sensible? {}",
+        "First point.\n\nDo you agree with that?\n\n{}",
+        "{}\n\nthoughts?",
+        "## Rules\n{}",
+        "Let's address these:\n- {}",
+    ],
+)
+def test_what_may_be_pasted_makes_no_note_wherever_the_question_stands(around):
+    assert drafts_in(STRANGER) and drafts_in(around.format(STRANGER)) == []
+
+
+def test_of_answers_between_the_agents_copied_questions_only_the_answers_are_typed():
+    asked = ["Should drafts appear in the export?", "Which currency do the totals use?"]
+    prompt = f"1. {asked[0]}\nNo, never.\n2. {asked[1]}\nEuro."
+    assert own_words(prompt, "Two questions:\n- " + "\n- ".join(asked)) == "No, never.\n\nEuro."
 
 
 @pytest.mark.parametrize(
@@ -49,6 +68,10 @@ def test_what_follows_any_request_is_never_personal():
             "Address this comment:\n\nKeep it DRY.",
         ),
         ("My preferences:\n- small commits\n- no emoji", None),
+        ("Here are my answers:\n1. **Storage**: Postgres\n2. **Auth**: none", None),
+        ("# Requirements\nExports leave out drafts.\n\n## Limits\nAt most 500 rows.", None),
+        ("Can you fix this error message?\n\nIt should name the field.", None),
+        ("As I said:\nthe limit is 7", None),
         ("do two things:\n1. rename it\n2. test it", None),
         ("tests run with:\n```sh\nmake verify\n```", None),
         ("copy C:\\Users\\dev\\a\\b\\c\\d.stl over", None),

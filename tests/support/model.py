@@ -48,3 +48,49 @@ def ask(runtime, box):
         return operations.run(runtime, box.env, message)
 
     return ask
+
+
+def operation(quote, text="", op="add", **fields):
+    return {"op": op, "exchange": "E1", "quote": quote, "text": text, "type": "decision", **fields}
+
+
+def says(*operations, **summary):
+    return answer(json.dumps({"operations": operations, "summary": summary}))
+
+
+def sent(model):
+    return json.loads(json.loads(model.calls.last.request.content)["messages"][1]["content"])
+
+
+@pytest.fixture
+def configure(box, model):
+    def configure(line):
+        with open(box.data / "config.toml", "a") as file:
+            print(line, file=file)
+
+    return configure
+
+
+@pytest.fixture
+def sync(ask, configure):
+    """What `atlaso sync` does. Gives the last problem."""
+    configure('writer = "llm"')
+
+    def sync():
+        ask("sync")
+        steps = [ask("write_notes", first=True)]
+        while steps[-1]["more"]:
+            steps.append(ask("write_notes", first=False))
+        ask("sync")
+        return next((step["problem"] for step in reversed(steps) if step["problem"]), None)
+
+    return sync
+
+
+@pytest.fixture
+def stored(runtime):
+    def stored(kind="note"):
+        records = runtime.store.copy(runtime.brains.account()).records()
+        return [record for record in records if record["kind"] == kind and not record["replaced_by"]]
+
+    return stored

@@ -1,2 +1,2 @@
-from tests.support.model import ask, model, runtime  # noqa: F401
+from tests.support.model import ask, configure, model, runtime, stored, sync  # noqa: F401
 from tests.support.sandbox import box  # noqa: F401
