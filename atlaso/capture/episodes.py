@@ -42,7 +42,7 @@ def as_item(origin: Origin, key: str, episode: Episode, last_reply: str, room: i
     """Gives None for chatter."""
     if _is_chatter(episode, last_reply):
         return None
-    text = excerpts.text_of(episode, last_reply, room)[:room]
+    text = excerpts.text_of(episode, last_reply, room)
     return origin.item(client_id(origin, key), "episode", text, episode.at, details=episode.details)
 
 

@@ -10,17 +10,28 @@ _REPORT = 2_000  # characters of a reply that tells of work done
 _LEAST_REPLY = 1_200  # that a long prompt leaves to the reply
 _PASTED_PROSE, _PASTED_IN_ALL = 1_200, 2_000
 _SHORT_PASTE, _SHORT_CODE = 300, 200
+_LEAST_TYPED = 500  # of a passage that the user typed, when it has to be cut
+_LABELS = 20
 _MOST_ERRORS = 4
 
 
 def text_of(episode: Episode, last_reply: str, room: int) -> str:
     """Gives the episode's text, in at most `room` characters."""
-    room -= 20 + room // 25  # for the labels, and the space that opens each line
+    for_words = room
+    text = _exchange(episode, last_reply, for_words)
+    while len(text) > room:  # the labels, and the space that opens each line, take room too
+        for_words = for_words * room // len(text) - _LABELS
+        text = _exchange(episode, last_reply, for_words)
+    return text
+
+
+def _exchange(episode: Episode, last_reply: str, room: int) -> str:
     reply = _without_code(episode.reply)
     user = _user_side(episode.prompt, last_reply, room - min(len(reply), _LEAST_REPLY))
     if episode.plan:
-        plan = cut(_without_code(episode.plan), (room - len(user) - min(len(reply), _LEAST_REPLY)) * 9 // 10)
-        user = f"{user}\n{_quoted(PLAN)}\n{_quoted(plan)}".strip() if plan else user
+        before = f"{user}\n{_quoted(PLAN)}\n".lstrip()
+        plan = cut(_quoted(_without_code(episode.plan)), room - len(before) - min(len(reply), _LEAST_REPLY))
+        user = before + plan if plan else user
     is_report = bool(episode.details.get("files")) and not episodes.asks(reply)
     reply = cut(reply, min(_REPORT, room - len(user)) if is_report else room - len(user))
     return episodes.join(user, reply) or episodes.join(GAP, "")
@@ -38,6 +49,11 @@ def _user_side(prompt: str, last_reply: str, room: int) -> str:
     pastes = sum(not part.typed for part in parts)
     for_a_paste = max(min(room - typed, _PASTED_IN_ALL) // max(pastes, 1), 200)
     texts = [_dense(text) if is_typed else _quoted(_gist(_dense(text), for_a_paste)) for text, is_typed in parts]
+    # One cut through the middle of it all could take a log's error with it.
+    for place in sorted(range(len(texts)), key=lambda place: -len(texts[place])):
+        if parts[place].typed and len(texts[place]) > _LEAST_TYPED:
+            excess = len("\n".join(texts)) - room
+            texts[place] = cut(texts[place], max(len(texts[place]) - excess, _LEAST_TYPED))
     return cut("\n".join(texts), room)
 
 
