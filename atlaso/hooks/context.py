@@ -263,7 +263,11 @@ class Injector:
         """A record may be older than a pattern. `scrubbed` ones have just passed all but the user's own."""
         if (patterns := self._settings.scrub_patterns) or not scrubbed:
             records = [{**record, "text": scrub(record["text"], patterns)} for record in records]
-            listed = [{**note, "subject": scrub(render.subject(note), patterns)} for note in listed]
+            # A subject may be the start of the text, and no pattern would match a secret that was cut in half.
+            listed = [
+                {**note, "text": scrub(note["text"], patterns), "subject": scrub(note.get("subject", ""), patterns)}
+                for note in listed
+            ]
         return render.block(records, self._settings.recall_max_tokens, outdated, advice, listed)
 
 

@@ -57,6 +57,27 @@ def test_a_briefing_says_a_decision_once_though_it_was_also_its_sessions_goal(be
     assert briefing.count(PNPM) == 1 and "pnpm-lock.yaml" in briefing
 
 
+def test_a_note_that_a_briefing_only_lists_is_still_given_when_its_subject_comes_up(bench):
+    known(bench, "Invoices are rendered by Typst.", applies="when", subject="PDF output")
+    chat = bench.chat()
+    briefing = chat.start()
+    assert "PDF output" in briefing and "Typst" not in briefing
+    assert "Invoices are rendered by Typst." in chat.ask("are invoices rendered by Typst?")
+
+
+@pytest.mark.parametrize("lead", range(0, 50, 7))
+def test_a_subject_that_is_cut_from_an_old_record_leaves_no_half_of_a_secret(bench, lead):
+    known(bench, f"{'x' * lead} vault opens with lilac otter seventeen marble, as before.", applies="when")
+    briefing = bench.chat(ATLASO_SCRUB_PATTERNS="lilac otter seventeen marble").start()
+    assert "More notes" in briefing and "lilac" not in briefing
+
+
+def test_no_prompt_is_given_a_reminder_to_write_notes(bench):
+    chat = bench.chat()
+    assert "`remember`" in chat.start()
+    assert [chat.turn(prompt) for prompt in (PNPM, "no, use yarn instead", *["add a cart"] * 12)] == [""] * 14
+
+
 def test_only_this_projects_and_banks_notes_and_personal_ones_are_given(bench):
     known(bench, "Invoices are rendered by Typst.")
     known(bench, "I like invoices in euros.", tags=["scope:personal"])
