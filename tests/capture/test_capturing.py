@@ -29,13 +29,13 @@ def test_a_decision_is_kept_with_its_origin_and_chatter_is_not(bench, tool):
     assert {"polarity:positive", "team", "web"} <= set(note["tags"])
 
 
-def test_the_finding_after_a_bare_yes_is_kept_and_is_never_personal(bench):
+def test_the_finding_after_a_bare_yes_is_kept_as_an_episode_and_is_no_note(bench):
     work = "I read the handlers and ran the suite. " * 60
     finding = "The root cause was that the webhook retried without an idempotency key, so orders were charged twice."
     bench.chat().turn("yes", f"{work}\n\n{finding}")
-    [note] = bench.queued()
-    assert "idempotency key" in note["text"] and "ran the suite" not in note["text"]
-    assert note["scope"] == "project"
+    [episode] = bench.queued("episode")
+    assert episode["text"].endswith(finding) and episode["scope"] == "project"
+    assert bench.queued() == []
 
 
 def test_an_unanswered_prompt_waits_for_its_reply_and_is_then_kept(bench, monkeypatch):
@@ -119,7 +119,7 @@ def test_a_secret_that_straddles_a_cut_leaves_no_half(bench, offset):
 
 
 def test_a_prompt_past_the_cap_is_cut_and_not_dropped(bench):
-    bench.chat().turn(f"{PNPM}\n" + "2026-01-01 worker heartbeat ok\n" * 350_000)
+    bench.chat().turn(f"{PNPM}\n" + "2026-01-01 12:00:00 worker heartbeat ok\n" * 350_000)
     assert [text[: len(PNPM)] for text in bench.texts()] == [PNPM]
     assert sum(path.stat().st_size for path in bench.data.glob("outbox.db*")) < 1_000_000
 

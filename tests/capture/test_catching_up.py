@@ -4,10 +4,18 @@ import json
 
 import pytest
 
+from atlaso.domain.episodes import split
+
 PNPM = "We decided that this repo always uses pnpm for installs."
 TYPST = "We decided to render invoices with Typst from now on."
-FINDING = "The root cause was that the webhook retried without an idempotency key, so orders were charged twice."
-STALE = "The root cause was a stale DNS entry for the payment gateway, so every lookup timed out."
+FINDING = (
+    "The root cause was that the webhook retried without an idempotency key, so orders were charged twice. "
+    "It sends the order's number as one now."
+)
+STALE = (
+    "The root cause was a stale DNS entry for the payment gateway, so every lookup timed out. "
+    "The resolver keeps its entries for a minute now."
+)
 
 
 class Transcript:
@@ -29,6 +37,10 @@ class Transcript:
         self.chat.send("sessionEnd" if self.chat.tool == "cursor" else "SessionEnd", transcript_path=str(self.path))
 
 
+def exchanges(bench):
+    return list(map(split, bench.texts("episode")))
+
+
 @pytest.fixture(params=["cursor", "claude-code"])
 def transcript(bench, request):
     return Transcript(bench.chat(request.param))
@@ -40,7 +52,8 @@ def test_a_session_with_only_an_end_event_is_read_whole_and_once(bench, transcri
         transcript.add("assistant", reply)
     for _ in range(2):
         transcript.end()
-        assert bench.texts() == [PNPM, FINDING, TYPST]
+        assert exchanges(bench) == [(PNPM, "Noted."), ("yes", FINDING), (TYPST, "")]
+        assert bench.texts() == [PNPM, TYPST]
 
 
 def test_a_turn_that_hooks_reported_is_not_repeated_and_the_payloads_reply_wins(bench, transcript):
@@ -48,7 +61,7 @@ def test_a_turn_that_hooks_reported_is_not_repeated_and_the_payloads_reply_wins(
     transcript.add("user", "yes")
     transcript.add("assistant", STALE)
     transcript.end()
-    assert bench.texts() == [FINDING]
+    assert exchanges(bench) == [("yes", FINDING)]
 
 
 def test_a_reply_that_reaches_the_transcript_late_is_added_to_its_turn(bench, transcript):
@@ -58,7 +71,7 @@ def test_a_reply_that_reaches_the_transcript_late_is_added_to_its_turn(bench, tr
     assert bench.texts() == [PNPM]
     transcript.add("assistant", FINDING)
     transcript.end()
-    assert bench.texts() == [PNPM, FINDING]
+    assert exchanges(bench) == [(PNPM, FINDING)] and bench.texts() == [PNPM]
 
 
 def test_a_transcript_that_shrinks_overwrites_nothing(bench, transcript):

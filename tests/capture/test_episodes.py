@@ -2,9 +2,8 @@
 
 import json
 
-from atlaso.extractors.rules.gate import GATE
-
 from atlaso.domain.episodes import split
+from atlaso.notes import statements
 from atlaso.settings import Settings
 from atlaso.transfer.history import items_in
 
@@ -35,7 +34,25 @@ def test_an_episode_has_the_exchange_and_its_work_and_a_note_cites_it(bench):
     assert split(episode["text"]) == (PNPM, "The lock file is now pnpm's.")
     assert (episode["files"], episode["commands"][0], episode["branch"]) == (["package.json"], "pnpm dedupe", "master")
     assert episode["commits"] == ["1a2b3c4 Use pnpm"] and "committed 1a2b3c4 Use pnpm" in bench.texts("observation")[-1]
-    assert (note["sources"], note["files"], note["writer"]) == ([episode["id"]], ["package.json"], "gate")
+    assert (note["sources"], note["writer"], note["applies"]) == ([episode["id"]], "gate", "always")
+
+
+def test_a_note_is_anchored_to_the_files_that_it_names_and_not_to_the_others_of_its_turn(bench):
+    chat = bench.chat()
+    for prompt in (PNPM, "Never edit api/client.ts by hand."):
+        chat.ask(prompt)
+        chat.edited("package.json")
+        chat.edited("web/api/client.ts")
+        chat.reply("Done.")
+    assert [note.get("files", []) for note in bench.queued()] == [[], ["web/api/client.ts"]]
+
+
+def test_an_option_that_the_user_picks_is_in_the_episodes_and_is_no_note(bench):
+    chat = bench.chat()
+    chat.turn("how should we cache sessions?", OPTIONS)
+    chat.turn("the second one", "From now on we always keep sessions in Valkey.")
+    assert [OPTIONS in split(text).agent for text in bench.texts("episode")] == [True, False]
+    assert bench.queued() == []
 
 
 def test_chatter_is_skipped_unless_it_answers_a_question(bench):
@@ -80,8 +97,8 @@ def test_an_import_gives_the_ids_that_hooks_gave_and_a_fork_repeats_no_turn(benc
 
 
 def test_a_turn_that_a_writer_fails_on_keeps_its_episode_and_blocks_no_other(bench, monkeypatch):
-    extract = GATE.extract
-    monkeypatch.setattr(GATE, "extract", lambda new, earlier: 1 / 0 if new[0].prompt == PNPM else extract(new, earlier))
+    drafts = statements.drafts_in
+    monkeypatch.setattr(statements, "drafts_in", lambda said, *rest: 1 / 0 if said == PNPM else drafts(said, *rest))
     chat = bench.chat()
     chat.turn(PNPM)
     chat.turn(TYPST)

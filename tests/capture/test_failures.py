@@ -1,9 +1,9 @@
 import pytest
-from atlaso.capture.failures import MAX_LINE, explanation, has_failed, signature
 from hypothesis import given
 from hypothesis import strategies as st
 
 from atlaso.domain import commands
+from atlaso.domain.failures import MAX_LINE, explanation, has_failed, signature
 
 JEST = """FAIL src/cart.test.js
   ● cart › adds VAT

@@ -79,21 +79,14 @@ def test_each_subagent_gets_the_rules_and_the_notes_for_its_task(bench, keep):
         assert "release branch" in given and TYPST in given and "Frankfurt" not in given
 
 
-def test_the_command_that_works_is_learned_once_and_replaced_when_it_stops_working(bench):
-    def work(*runs):
-        chat = bench.chat()
-        chat.ask("go on")
-        for run in runs:
-            chat.ran(*run)
-        chat.reply("Done.")
-        return bench.queued()
-
-    [first] = work((f"cd {bench.project()} && pytest tests/test_a.py -q 2>&1 | tail", "1 passed"), ("ls",))
-    assert (first["text"], first["type"]) == ("Run the tests with `pytest -q`.", "command")
-    assert work(("python -m pytest -x", "9 passed"), ("npm run build | tail", "npm error Missing script")) == [first]
-    second = work(("pytest", "ModuleNotFoundError: No module named 'shop'", 1), ("uv run pytest", "9 passed"))[-1]
-    assert second["text"].startswith("Run the tests with `uv run pytest`. `pytest` failed (ModuleNotFoundError")
-    assert [item["replaces"] for item in bench.outbox.next_batch(()).items if "replaces" in item] == [[first["id"]]]
+def test_a_command_that_works_is_in_its_episode_and_is_no_note(bench):
+    chat = bench.chat()
+    chat.ask("go on")
+    chat.ran("pytest", "ModuleNotFoundError: No module named 'shop'", 1)
+    chat.ran("uv run pytest", "9 passed")
+    chat.reply("Done.")
+    assert [episode["commands"] for episode in bench.queued("episode")] == [["uv run pytest"]]
+    assert bench.queued() == []
 
 
 def test_the_user_is_shown_once_what_was_saved_and_recalled(bench):
