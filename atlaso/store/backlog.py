@@ -30,6 +30,13 @@ class Unread(NamedTuple):
     refusals: Mapping[str, str]  # by id, for those that are read a second time
 
 
+class WaitingChat(NamedTuple):
+    tool: str
+    session: str
+    project: str
+    episodes: int
+
+
 class Backlog:
     """One account's share of the queue."""
 
@@ -121,6 +128,16 @@ class Backlog:
             AND json_extract(labels, '$.project') = ?3 AND json_extract(labels, '$.bank') IS ?4"""
         return int(self._db.value(sql, self._account, json.dumps(tools), view.project, view.bank))
 
+    def chats(self, since: float = 0, until: float = float("inf")) -> list[WaitingChat]:
+        """Gives the chats of which episodes of that time wait."""
+        sql = f"""SELECT tool, session, {_PROJECT}, count(*) FROM backlog
+            WHERE account = ? AND at >= ? AND at < ? GROUP BY tool, session"""
+        return [WaitingChat(*row) for row in self._db.rows(sql, self._account, since, until)]
+
+    def leave_out(self, project: str) -> None:
+        """What waits of this project will not be read."""
+        self._db.run(f"DELETE FROM backlog WHERE account = ? AND {_PROJECT} = ?", self._account, project)
+
     def _insert(self, verb: str, origin: Origin, id_: str, at: float, due: float) -> None:
         if origin.settings.scripted:
             return
@@ -140,6 +157,7 @@ def _origin(row: sqlite3.Row) -> Origin:
 
 
 _OF_TOOLS = "account = ?1 AND tool IN (SELECT value FROM json_each(?2))"
+_PROJECT = "json_extract(labels, '$.project')"
 _OF_VIEW = "json_extract(labels, '$.project') = ?5 AND json_extract(labels, '$.bank') IS ?6"
 _CHAT = "account = ?1 AND tool = ?2 AND session = ?3"
 _NAMED = "account = ?1 AND id IN (SELECT value FROM json_each(?2))"

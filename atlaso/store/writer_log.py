@@ -11,6 +11,7 @@ from atlaso.store.journal import Journal
 
 _KEPT_SECONDS = 30 * 86_400
 _REFUSALS_SHOWN_SECONDS, _MOST_REFUSALS = 7 * 86_400, 20
+_DROPPED = "dropped-note:"
 
 
 class WriterUse(NamedTuple):
@@ -61,6 +62,14 @@ class WriterLog:
         sql = "SELECT at, session, reason FROM writer_refusals WHERE account = ? AND at > ? ORDER BY pk DESC"
         rows = self._db.rows(sql, self._account, time.time() - _REFUSALS_SHOWN_SECONDS)
         return [LoggedRefusal(at=timestamp(at), session=session, reason=reason) for at, session, reason in rows]
+
+    def add_dropped(self, id_: str) -> None:
+        Journal(self._db).stamp(f"{_DROPPED}{id_}")
+
+    def dropped(self) -> dict[str, float]:
+        """Gives the ids of the notes that the user has dropped, each with the time of that."""
+        marks = Journal(self._db).marks()
+        return {name.removeprefix(_DROPPED): at for name, at in marks.items() if name.startswith(_DROPPED)}
 
     def tidied_until(self, view: View) -> float:
         """Gives the time at which the latest note that a tidying has seen was stored."""

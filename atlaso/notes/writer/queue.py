@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 from atlaso.credentials.vault import Vault
+from atlaso.domain.records import Record, timestamp
 from atlaso.domain.visibility import View
 from atlaso.errors import Unavailable
-from atlaso.notes.writer import choice
+from atlaso.notes.writer import choice, evidence
 from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
 from atlaso.notes.writer.jobs import Chats, Job, Outcome
 from atlaso.notes.writer.models import WriterModel
+from atlaso.notes.writer.proof import Proof
 from atlaso.notes.writer.reading import NothingToRead, Reading, offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
 from atlaso.settings import Settings
@@ -22,6 +24,7 @@ from atlaso.store.sessions import Origin
 
 _MODEL_PAUSE, _WHILE_PAUSED = 600, 3_600  # seconds
 _FOR_HISTORY = 0.75  # of the day's caps, so that old chats leave room for today's
+_SAYS_IT_AGAIN = 0.6  # the share of a new note's words that a dropped note has too
 
 
 class Progress(TypedDict):
@@ -86,6 +89,18 @@ class WriterQueue:
             job = Tidying(self._store, self._account, origin, _patterns(settings, origin), model.context)
             return self._run(job, name, model, settings) if job.loose else _progress(Outcome(), 0, None)
 
+    def prove(self, name: str, settings: Settings) -> None:
+        """Has a model read an invented chat. Raises `Unavailable`, with the cause, unless a note of it stands."""
+        with self._one_call:
+            model = WriterModel(name, settings, self._vault())
+            job = Proof(model.context)
+            sent = estimate_tokens(job.call.instructions, job.call.data)
+            if problem := self.cap_reached(settings, 1, sent):
+                raise Unavailable(problem)
+            job.apply(self._ask(model, job, sent))
+            self._paused_until.pop(name, None)
+            self._store.journal.resolve(f"writer:{name}")
+
     def next_job(
         self, contexts: dict[str, int], settings: Settings, since: float = 0, view: View | None = None
     ) -> Job | None:
@@ -115,13 +130,36 @@ class WriterQueue:
 
     def apply(self, job: Job, reply: str) -> Outcome:
         """Takes an answer to a job, from whichever model. Raises `BadAnswer` if it is of no use."""
-        outcome = job.apply(reply)
+        outbox = self._store.outbox(self._account)
+        with self._store.db.transaction():
+            before = {note["id"] for note in outbox.unsent_notes(held=())}
+            outcome = job.apply(reply)
+            made = [note for note in outbox.unsent_notes(held=()) if note["id"] not in before]
+            repeats = self._repeats_of_dropped(made)
+            outbox.discard(repeats)
+        outcome = outcome._replace(notes=outcome.notes - len(repeats))
         if outcome.episodes:
             self._just_read[job.origin.settings.view] = job.origin
         if outcome.removed:
             project = job.origin.settings.project
             self._store.journal.tell_once(f"the notes of {project} were tidied; `atlaso tidy --last` shows how")
         return outcome
+
+    def _repeats_of_dropped(self, made: Sequence[Record]) -> list[str]:
+        """Gives the ids of the notes that bring back what the user dropped, from a chat that is older than the drop."""
+        times = self._log.dropped()
+        dropped = self._store.copy(self._account).get(list(times))
+        return [
+            note["id"]
+            for note in made
+            if note["kind"] == "note" and "merged" not in note
+            if any(
+                old["project"] in (None, note["project"])
+                and note["stated_at"] < timestamp(times[old["id"]])
+                and evidence.share_found(note["text"], old["text"]) >= _SAYS_IT_AGAIN
+                for old in dropped
+            )
+        ]
 
     def _run(self, job: Job, name: str, model: WriterModel, settings: Settings) -> Progress:
         fault = f"writer:{name}"
