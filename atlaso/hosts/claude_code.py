@@ -1,12 +1,14 @@
 """Claude Code."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, transcripts
+from atlaso.hosts.base import actions, headless, transcripts
 from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned
@@ -18,10 +20,32 @@ _NOT_SAID = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
 _MARKERS = (b'"message"', b'"queue-operation"', b'"queued_command"')
 
 
+class ClaudeCall(Headless):
+    PROGRAM, VENDOR = "claude", "Anthropic, or the provider set there"
+    CHEAP_MODELS = ("haiku",)
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        """`--bare` would also turn hooks off, but it never reads a subscription's login."""
+        arguments = ["-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence"]
+        arguments += ["--effort", "low", "--output-format", "json", *request.model_option()]
+        arguments += ["--system-prompt-file", headless.INSTRUCTIONS_FILE, "--json-schema", request.schema]
+        return ProgramRun(arguments, {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_MAX_RETRIES": "2"})
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        result = (headless.events(printed) or [{}])[-1]  # the user's `verbose` makes it a list
+        counts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+        said, tokens = text(result, "result"), headless.total(result.get("usage"), *counts)
+        if result.get("is_error"):
+            return ProgramAnswer("", tokens, said or text(result, "errors", 0) or text(result, "subtype"))
+        structured = result.get("structured_output")
+        return ProgramAnswer(said if structured is None else json.dumps(structured, ensure_ascii=False), tokens)
+
+
 class ClaudeCode(Host):
     TITLE = "Claude Code"
     ALIASES = ("claude",)
     PROGRAMS = ("claude",)
+    HEADLESS = ClaudeCall()
     AFTER_SETUP = "Start a new session. Hooks run once you have trusted the folder."
     FOLDER = PROJECT_FOLDER = ".claude"
     FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"

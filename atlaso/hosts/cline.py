@@ -1,12 +1,14 @@
 """Cline: the VS Code extension through hook files, and the CLI through a plugin, because its files get no prompt."""
 
+import json
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, output, transcripts
+from atlaso.hosts.base import actions, headless, output, transcripts
 from atlaso.hosts.base.actions import ToolCall, ToolWork
 from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, spoken, text
 from atlaso.hosts.base.transcripts import Entry
@@ -18,9 +20,58 @@ if TYPE_CHECKING:
 _EXTENSION = "saoudrizwan.claude-dev"
 
 
+class ClineCall(Headless):
+    PROGRAM = "cline"
+    READS_INSTRUCTIONS = False
+    _AGENTS = ("claude-code", "openai-codex-cli", "opencode")  # providers that are programs, with tools of their own
+    # Without a terminal it refuses every call that needs approval. Naming these spares their descriptions.
+    _TOOLS = (
+        *("read_files", "search_codebase", "run_commands", "fetch_web_content", "editor", "apply_patch", "skills"),
+        *("ask_question", "spawn_agent", "ux_verifier", "web_search", "team_spawn_teammate", "team_shutdown_teammate"),
+        *("team_status", "team_task", "team_run_task", "team_cancel_run", "team_list_runs", "team_await_runs"),
+        *("team_send_message", "team_broadcast", "team_read_mailbox", "team_mission_log", "team_cleanup"),
+        *("team_create_outcome", "team_attach_outcome_fragment", "team_review_outcome_fragment"),
+        *("team_finalize_outcome", "team_list_outcomes"),
+    )
+
+    def obstacle(self, env: Env) -> str:
+        provider = text(headless.read_settings(self._providers(env)), "lastUsedProvider")
+        if provider in self._AGENTS:
+            return f"Cline's provider, {provider}, is an agent whose tools cannot be turned off from here"
+        return "" if provider else "the Cline CLI has no provider; run `cline auth`"
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        """It gets a home of its own, since nothing else keeps it from the hooks in Documents."""
+        env = {
+            **dict.fromkeys(("HOME", "USERPROFILE"), request.folder),
+            "CLINE_PROVIDER_SETTINGS_PATH": self._providers(request.env),
+            "CLINE_SESSION_BACKEND_MODE": "local",  # or it leaves a hub running
+            "CLINE_NO_AUTO_UPDATE": "1",
+        }
+        settings = json.dumps({"disabledTools": self._TOOLS, "telemetryOptOut": True})
+        arguments = ["--json", "--config", os.path.join(request.folder, "cline"), "--auto-approve", "false"]
+        arguments += [
+            "--thinking",
+            "none",
+            "--system",
+            "Answer in text, and use no tool.",
+            *request.model_option(),
+        ]
+        return ProgramRun([*arguments, "Do as follows."], env, {"cline/data/settings/global-settings.json": settings})
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        result = headless.last(headless.events(printed), "run_result")
+        said, tokens = text(result, "text"), headless.total(result.get("usage"), "inputTokens", "outputTokens")
+        return ProgramAnswer("", tokens, said) if result.get("finishReason") == "error" else ProgramAnswer(said, tokens)
+
+    def _providers(self, env: Env) -> str:
+        return f"{HOST.data_folder(env)}/settings/providers.json"
+
+
 class Cline(Host):
     TITLE = "Cline"
     PROGRAMS = ("cline",)
+    HEADLESS = ClineCall()
     AFTER_SETUP = "Start a new task. In VS Code, hooks must be on: Cline's Settings > Features > Hooks."
     FOLDER = PROJECT_FOLDER = ".cline"
     FOLDER_VARIABLE = "CLINE_DIR"
@@ -104,7 +155,7 @@ class Cline(Host):
         return {"cancel": False, "contextModification": output.with_notice(context, notice)}
 
     def find_transcripts(self, env: Env) -> Iterator[str]:
-        sessions = env.get("CLINE_SESSION_DATA_DIR") or f"{self._data_folder(env)}/sessions"
+        sessions = env.get("CLINE_SESSION_DATA_DIR") or f"{self.data_folder(env)}/sessions"
         yield from transcripts.find(sessions, "*/*.messages.json")
         yield from transcripts.find(
             paths.app_config(env), f"*/User/globalStorage/{_EXTENSION}/tasks/*/ui_messages.json"
@@ -129,7 +180,7 @@ class Cline(Host):
             elif at(message, "role") == "user":
                 yield PastTurn(session, said, "", text(message, "id") or None, workspace, moment)
 
-    def _data_folder(self, env: Env) -> str:
+    def data_folder(self, env: Env) -> str:
         return env.get("CLINE_DATA_DIR") or f"{self.folder(env)}/data"
 
     def traces(self, site: "InstallTarget") -> list[str]:
@@ -144,7 +195,7 @@ class Cline(Host):
             # The extension asks xdg-user-dir, which on WSL answers with the home folder itself. The CLI does not ask.
             documents = dict.fromkeys(map(os.path.realpath, (f"{site.home}/Documents", site.documents())))
             hook_folders = [f"{place}/Cline/Hooks" for place in documents]
-            usual = f"{self._data_folder(site.env)}/settings/cline_mcp_settings.json"
+            usual = f"{self.data_folder(site.env)}/settings/cline_mcp_settings.json"
             servers = [site.env.get("CLINE_MCP_SETTINGS_PATH") or usual]
         hook_files = [event for event in self.EVENTS if event[0].isupper()]
         return [
@@ -158,7 +209,7 @@ class Cline(Host):
         ]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
-        if at(site.read(f"{self._data_folder(site.env)}/globalState.json"), "hooksEnabled") is False:
+        if at(site.read(f"{self.data_folder(site.env)}/globalState.json"), "hooksEnabled") is False:
             yield "hooks are switched off in the Cline extension; switch them on under Settings > Features > Hooks"
 
 

@@ -1,15 +1,18 @@
 """Codex."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import transcripts
+from atlaso.errors import Unavailable
+from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, folder, items, joined, number, spoken, text
+from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
 from atlaso.hosts.base.transcripts import Called, Entry, Returned
 
 if TYPE_CHECKING:
@@ -19,9 +22,54 @@ _REQUEST = r"(?m)^## My request(?: for Codex)?:"
 _MARKERS = (b'"event_msg"', b'"turn_context"', b'"request_user_input"', b'"update_plan"', b'"function_call_output"')
 
 
+class CodexCall(Headless):
+    PROGRAM, VENDOR = "codex", "OpenAI, or the provider set there"
+    CHEAP_MODELS = ("gpt-6-luna",)
+    MENTION_SIGNS = "@$"  # the second attaches a skill
+    _FEATURES_OFF = (
+        *("hooks", "shell_tool", "unified_exec", "code_mode_host", "apps", "plugins", "multi_agent", "goals"),
+        *("view_image", "image_generation", "browser_use", "computer_use", "sleep_tool", "tool_suggest", "memories"),
+        *("shell_snapshot", "fast_mode", "unbounded_connection_retries"),
+    )
+    _OVERRIDES = (
+        *(f"features.{name}=false" for name in _FEATURES_OFF),
+        *("agents.enabled=false", "tools.experimental_request_user_input.enabled=false", 'web_search="disabled"'),
+        *('approval_policy="never"', "notify=[]", 'model_reasoning_effort="low"', 'service_tier="default"'),
+        *("project_doc_max_bytes=0", "skills.include_instructions=false"),
+        *("include_permissions_instructions=false", "include_environment_context=false"),
+    )
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        """The user's config stays in force, since it may name their provider. So each MCP server is turned off."""
+        servers = decoded(request.query(["mcp", "list", "--json", "-c", "features.plugins=false"]))
+        if not isinstance(servers, list):
+            raise Unavailable("it did not list its MCP servers; upgrade Codex")
+        off = ",".join(f"{_toml(text(server, 'name'))}={{enabled=false}}" for server in servers)
+        instructions = _toml(os.path.join(request.folder, headless.INSTRUCTIONS_FILE))
+        arguments = ["exec", "--json", "--ephemeral", "--ignore-rules", "--skip-git-repo-check"]
+        arguments += ["--sandbox", "read-only", "--output-schema", headless.SCHEMA_FILE, *request.model_option()]
+        for override in (*self._OVERRIDES, f"mcp_servers={{{off}}}", f"model_instructions_file={instructions}"):
+            arguments += ["-c", override]
+        # No setting removes `apply_patch`. With no environment to run in, it can neither read nor write.
+        return ProgramRun([*arguments, "-"], {"CODEX_EXEC_SERVER_URL": "none"})
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        rows = headless.events(printed)
+        message = headless.last([row["item"] for row in rows if text(row, "item", "type")], "agent_message")
+        tokens = headless.total(headless.last(rows, "turn.completed").get("usage"), "input_tokens", "output_tokens")
+        return ProgramAnswer(
+            text(message, "text"), tokens, text(headless.last(rows, "turn.failed"), "error", "message")
+        )
+
+
+def _toml(string: str) -> str:
+    return json.dumps(string, ensure_ascii=False)
+
+
 class Codex(Host):
     TITLE = "Codex"
     PROGRAMS = ("codex",)
+    HEADLESS = CodexCall()
     AFTER_SETUP = "Start `codex` and trust the atlaso hooks when it asks, or under /hooks. Until then it skips them."
     AFTER_UNINSTALL = "Codex trusts a hook by its place in hooks.json, so it may ask you to review your own again."
     FOLDER = PROJECT_FOLDER = ".codex"

@@ -1,12 +1,14 @@
 """GitHub Copilot: its CLI, and the agent in VS Code. Both read one folder of hooks, and Claude Code's hooks too."""
 
+import json
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, output, transcripts
+from atlaso.hosts.base import actions, headless, output, transcripts
 from atlaso.hosts.base.actions import ToolCall, ToolWork
 from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, first_text, folder, spoken, text
 from atlaso.hosts.base.transcripts import Called, Entry, Returned
@@ -19,10 +21,41 @@ _EDITORS = ("Code", "Code - Insiders")
 _EDITS = ("Edit", "Write", "edit", "create", "apply_patch", "create_file", "insert_edit_into_file")
 
 
+class CopilotCall(Headless):
+    PROGRAM, VENDOR = "copilot", "GitHub, or the provider set there"
+    CHEAP_MODELS = ("gpt-6-luna", "gpt-5-mini")
+    READS_INSTRUCTIONS = False
+    _LOGIN = ("lastLoggedInUser", "loggedInUsers", "authTokens", "copilotTokens")
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        """It saves every chat, so it gets a home of its own, with only the login and the providers of the user's."""
+        own = HOST.folder(request.env)
+        state = headless.read_settings(f"{own}/config.json")
+        files: dict[str, str | bytes] = {
+            "home/config.json": json.dumps({key: state[key] for key in self._LOGIN if key in state}),
+            "home/settings.json": json.dumps({"disableAllHooks": True, "memory": False}),
+        }
+        if providers := headless.file_content(f"{own}/providers.json"):
+            files["home/providers.json"] = providers
+        arguments = ["--available-tools", "none", "--disable-builtin-mcps", "--no-custom-instructions"]
+        arguments += ["--no-ask-user", "--no-remote-export", "--no-auto-update", *request.model_option()]
+        arguments += ["--output-format", "json", "--usage-output-file", "usage.json"]
+        if request.model in self.CHEAP_MODELS:  # it refuses an effort that a model does not have
+            arguments += ["--reasoning-effort", "low"]
+        return ProgramRun(arguments, {"COPILOT_HOME": os.path.join(request.folder, "home")}, files)
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        rows, models = headless.events(printed), headless.read_settings(f"{folder}/usage.json").get("modelMetrics")
+        tokens = headless.total_by_model(models, "usage", "inputTokens", "outputTokens")
+        said = text(headless.last(rows, "assistant.message"), "data", "content")
+        return ProgramAnswer(said, tokens, text(headless.last(rows, "session.error"), "data", "message"))
+
+
 class Copilot(Host):
     TITLE = "GitHub Copilot"
     ALIASES = ("copilot-cli", "vscode", "vs-code")
     PROGRAMS = ("copilot",)
+    HEADLESS = CopilotCall()
     AFTER_SETUP = "Start a new session. In VS Code, the setting chat.useHooks must be on."
     FOLDER, PROJECT_FOLDER = ".copilot", ".github"
     FOLDER_VARIABLE = "COPILOT_HOME"

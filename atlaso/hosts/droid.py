@@ -1,12 +1,13 @@
 """Factory's Droid. A subagent is a session of its own, whose transcript names the session that called it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, output, transcripts
+from atlaso.hosts.base import actions, headless, output, transcripts
 from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, folder, spoken, text
 from atlaso.hosts.base.transcripts import Entry
@@ -16,10 +17,43 @@ if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 
+class DroidCall(Headless):
+    PROGRAM, VENDOR = "droid", "Factory, or the provider set there"
+    CHEAP_MODELS = ("gpt-5.6-luna",)
+    READS_INSTRUCTIONS = False  # it keeps a prompt's start as the title in an index, so that must not be the chat
+    _SETTINGS = (
+        '{"hooks": {"hooksDisabled": true}, "mcpPolicy": {"enabled": true, "allowlist": []}, "cloudSessionSync": false}'
+    )
+
+    def models(self, env: Env) -> Sequence[str]:
+        """A user who works with a model of their own is not moved to Factory's."""
+        settings = headless.read_settings(f"{HOST.folder(env)}/settings.json")
+        usual = text(settings, "sessionDefaultSettings", "model") or text(settings, "model")
+        return (usual,) if usual.startswith("custom:") else (*self.CHEAP_MODELS, usual)
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        """It runs in the user's own folder, since a copy of its login would go stale when either is renewed."""
+        arguments = ["--settings", os.path.join(request.folder, "settings.json"), "exec", *request.model_option()]
+        # The list of tools may not be empty. `exec` leaves this one out in any case.
+        arguments += ["--only-tools", "TodoWrite", "--disable-builtin-skills", "--output-format", "stream-json"]
+        if request.model in self.CHEAP_MODELS:  # it refuses an effort that a model does not have
+            arguments += ["--reasoning-effort", "low"]
+        saved = (f"{HOST.folder(request.env)}/sessions", f"*{os.path.basename(request.folder)}")
+        return ProgramRun(arguments, files={"settings.json": self._SETTINGS}, leftovers=saved)
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        rows = headless.events(printed)
+        result, errors = headless.last(rows, "completion"), [row for row in rows if row.get("type") == "error"]
+        counts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+        cause = "" if result else text(errors, 0, "message")  # the last one says only that it failed
+        return ProgramAnswer(text(result, "finalText"), headless.total(result.get("usage"), *counts), cause)
+
+
 class Droid(Host):
     TITLE = "Droid"
     ALIASES = ("factory", "factory-droid")
     PROGRAMS = ("droid",)
+    HEADLESS = DroidCall()
     PROJECT_FOLDER = ".factory"
     WORKSPACE_VARIABLES = ("FACTORY_PROJECT_DIR",)
     TEMPLATE_FOLDERS = ("commands",)
@@ -58,6 +92,11 @@ class Droid(Host):
 
     def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
         return output.nested(event_name, output.with_notice(context, notice), "")  # it shows no `systemMessage`
+
+    def find_transcripts(self, env: Env) -> Iterator[str]:
+        """The session writer's chat is among them for as long as its call lasts."""
+        found = super().find_transcripts(env)
+        return (path for path in found if headless.SCRATCH_PREFIX not in os.path.basename(os.path.dirname(path)))
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         meta = transcripts.first_row(path)

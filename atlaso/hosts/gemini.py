@@ -1,15 +1,17 @@
 """Gemini CLI."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, transcripts
+from atlaso.hosts.base import actions, headless, transcripts
 from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, first_text, folder, items, joined, spoken, text
+from atlaso.hosts.base.payload import Payload, at, decoded, first_text, folder, items, joined, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned
 from atlaso.system import paths
 
@@ -62,10 +64,55 @@ class GeminiFamily(Host):
         return Returned(text(part, "functionResponse", "id"), call, moment)
 
 
+class GeminiCall(Headless):
+    PROGRAM, VENDOR = "gemini", "Google"
+    CHEAP_MODELS = ("flash-lite",)
+
+    def obstacle(self, env: Env) -> str:
+        if text(self._sign_in(env), "selectedType") in ("gemini-api-key", "vertex-ai"):
+            return ""
+        return "Google allows no other program to use Gemini CLI's Google login; choose an API key or Vertex AI there"
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        """It saves every chat, so it gets a home of its own, which has the API key and never the Google login."""
+        own = HOST.folder(request.env)
+        least_thought = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": "LOW"}}}
+        settings = {
+            "security": {"auth": self._sign_in(request.env)},
+            "tools": {"core": []},
+            "hooksConfig": {"enabled": False},
+            "skills": {"enabled": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False, "maxAttempts": 2},
+            "modelConfigs": {"customAliases": {"chat-base-3": {"extends": "chat-base", "modelConfig": least_thought}}},
+        }
+        variables = headless.file_content(f"{own}/.env") or headless.file_content(f"{os.path.dirname(own)}/.env")
+        files: dict[str, str | bytes] = {".gemini/settings.json": json.dumps(settings), ".gemini/.env": variables}
+        if key := headless.file_content(f"{own}/gemini-credentials.json"):  # where there is no keychain
+            files[".gemini/gemini-credentials.json"] = key
+        env = {
+            **dict.fromkeys(("TMPDIR", "TEMP"), request.folder),  # the report of a failure holds the chat
+            "GEMINI_CLI_HOME": request.folder,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_SYSTEM_MD": os.path.join(request.folder, headless.INSTRUCTIONS_FILE),
+        }
+        arguments = ["--extensions", "none", "--allowed-mcp-server-names", "none", "--output-format", "json"]
+        return ProgramRun([*arguments, *request.model_option()], env, files)
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        result = decoded(printed)
+        tokens = headless.total_by_model(at(result, "stats", "models"), "tokens", "total")
+        return ProgramAnswer(text(result, "response"), tokens, text(result, "error", "message"))
+
+    def _sign_in(self, env: Env) -> object:
+        return at(headless.read_settings(f"{HOST.folder(env)}/settings.json"), "security", "auth")
+
+
 class Gemini(GeminiFamily):
     TITLE = "Gemini CLI"
     ALIASES = ("gemini-cli",)
     PROGRAMS = ("gemini",)
+    HEADLESS = GeminiCall()
     PROJECT_FOLDER = ".gemini"
     WORKSPACE_VARIABLES = ("GEMINI_PROJECT_DIR",)
     RULES_FILE = "GEMINI.md"

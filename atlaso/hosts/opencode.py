@@ -1,12 +1,15 @@
 """OpenCode 1 and 2. Its hooks are the callbacks of a plugin, so the payloads are those of `opencode-plugin.js`."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, output, transcripts
+from atlaso.errors import Unavailable
+from atlaso.hosts.base import actions, headless, output, transcripts
 from atlaso.hosts.base.actions import ToolCall, ToolWork
 from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned
@@ -32,13 +35,82 @@ _SECOND_VERSION = """
     ORDER BY session.id, message.seq
 """
 _PARTS = "SELECT data FROM part WHERE message_id = ? AND json_extract(data, '$.type') IN ('text', 'tool') ORDER BY id"
+_WRITER_SESSION = "ses_atlaso"  # the start of the id of a chat that the session writer has in version 2
 _OWN_TOOLS = ("todo_", "plan_", "web_", "code_", "list_", "read_", "kilo_")  # their names look like an MCP tool's
+
+
+class OpenCodeCall(Headless):
+    PROGRAM = "opencode"
+    _PROVIDER_KEYS = ("provider", "providers", "enabled_providers", "disabled_providers")
+
+    def models(self, env: Env) -> Sequence[str]:
+        """Never its own choice, which for want of a login is a free model of another vendor."""
+        config = self._config(env)
+        state = env.get("XDG_STATE_HOME") or f"{paths.home(env)}/.local/state"
+        recent = at(headless.read_settings(f"{state}/{self.PROGRAM}/model.json"), "recent", 0)
+        last_used = f"{text(recent, 'providerID')}/{text(recent, 'modelID')}" if recent else ""
+        return [name for name in (text(config, "small_model"), text(config, "model") or last_used) if name]
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        if request.query(["--version"]).startswith("1."):
+            return self.first_version(request)
+        return self._second_version(request)
+
+    def first_version(self, request: ProgramRequest) -> ProgramRun:
+        """The user's config stays in force, so each MCP server is turned off. The login is not in the database."""
+        config = decoded(request.query(["debug", "config", "--pure"]))
+        if not isinstance(config, dict):
+            raise Unavailable("it did not list its MCP servers")
+        servers = {name: {"enabled": False} for name in config.get("mcp") or ()}
+        variables = {
+            "CONFIG_DIR": os.path.join(request.folder, "config"),
+            "DB": ":memory:",
+            **dict.fromkeys(("DISABLE_PROJECT_CONFIG", "DISABLE_CLAUDE_CODE", "DISABLE_AUTOUPDATE"), "1"),
+        }
+        return self._run(request, ["--pure"], variables, {"mcp": servers})
+
+    def _second_version(self, request: ProgramRequest) -> ProgramRun:
+        """It has no `--pure`, so it is given a config with the user's providers alone.
+
+        Its login is in the database, so the chat goes there too and is then deleted.
+        """
+        session = f"{_WRITER_SESSION}{os.urandom(8).hex()}"
+        providers = {key: value for key, value in self._config(request.env).items() if key in self._PROVIDER_KEYS}
+        variables = {"CONFIG_DIR": os.path.join(request.folder, "config"), "DISABLE_PROJECT_CONFIG": "1"}
+        command = self._run(request, ["--standalone", "--session", session], variables, providers)
+        return command._replace(afterwards=["session", "delete", "--standalone", session])
+
+    def _run(self, request: ProgramRequest, options: list[str], variables: Env, config: Payload) -> ProgramRun:
+        """An agent's permissions come after the user's, so none of theirs can allow a tool again."""
+        agent = {"mode": "primary", "prompt": f"{{file:../{headless.INSTRUCTIONS_FILE}}}", "permission": {"*": "deny"}}
+        config = config | {"agent": {"atlaso-writer": agent}, "share": "disabled", "snapshot": False}
+        arguments = ["run", *options, "--agent", "atlaso-writer", "--title", "atlaso", "--format", "json"]
+        env = {f"{self.PROGRAM.upper()}_{name}": value for name, value in variables.items()}
+        return ProgramRun(
+            [*arguments, *request.model_option()], env, {f"config/{self.PROGRAM}.json": json.dumps(config)}
+        )
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        rows, tokens = headless.events(printed), 0
+        for counts in (at(row, "part", "tokens") for row in rows):
+            tokens += headless.total(counts, "input", "output", "reasoning")
+            tokens += headless.total(at(counts, "cache"), "read", "write")
+        error = headless.last(rows, "error").get("error")
+        said = text(headless.last(rows, "text"), "part", "text")
+        return ProgramAnswer(said, tokens, text(error, "data", "message") or text(error, "message"))
+
+    def _config(self, env: Env) -> Payload:
+        config: Payload = {}
+        for name in ("config.json", f"{self.PROGRAM}.json", f"{self.PROGRAM}.jsonc"):
+            config |= headless.read_settings(f"{_config_home(env)}/{self.PROGRAM}/{name}")
+        return config
 
 
 class OpenCode(Host):
     TITLE = "OpenCode"
     ALIASES: ClassVar[tuple[str, ...]] = ("open-code", "opencode2")
     PROGRAMS: ClassVar[tuple[str, ...]] = ("opencode", "opencode2")
+    HEADLESS: ClassVar[Headless] = OpenCodeCall()
     AFTER_SETUP = "Restart OpenCode."
     PROJECT_FOLDER = ".opencode"
     TEMPLATE_FOLDERS = ("commands", "command")
@@ -133,7 +205,7 @@ class OpenCode(Host):
                         yield from _answer(parts, moment)
 
     def folder(self, env: Env) -> str:
-        return f"{env.get('XDG_CONFIG_HOME') or f'{paths.home(env)}/.config'}/{self.name}"
+        return f"{_config_home(env)}/{self.name}"
 
     def traces(self, site: "InstallTarget") -> list[str]:
         return [self.folder(site.env), f"{site.home}/{self.PROJECT_FOLDER}"]
@@ -153,11 +225,15 @@ class OpenCode(Host):
             yield f"{variable} is set, so {self.TITLE} loads no plugin; unset it"
 
 
+def _config_home(env: Env) -> str:
+    return env.get("XDG_CONFIG_HOME") or f"{paths.home(env)}/.config"
+
+
 def _queries(database: "sqlite3.Connection", wanted: str) -> Iterator[str]:
     """Version 2 copies the sessions of version 1 to tables of its own, in the same file."""
     tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
     if "session_v2" in tables:
-        yield _SECOND_VERSION.format(wanted=wanted)
+        yield _SECOND_VERSION.format(wanted=f"{wanted} AND session.id NOT GLOB '{_WRITER_SESSION}*'")
         wanted += " AND session.id NOT IN (SELECT session_id FROM session_message)"
     if "message" in tables or "session_v2" not in tables:
         yield _FIRST_VERSION.format(wanted=wanted)

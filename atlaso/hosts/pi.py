@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, transcripts
+from atlaso.hosts.base import actions, headless, transcripts
 from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Tools
 from atlaso.hosts.base.payload import at, folder, items, joined, spoken, text
 from atlaso.hosts.base.plugin import PluginHost
@@ -16,9 +17,25 @@ if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 
+class PiCall(Headless):
+    PROGRAM = "pi"
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        arguments = ["--print", "--mode", "json", "--no-session", "--no-tools", "--no-extensions", "--no-mcp"]
+        arguments += ["--no-skills", "--no-context-files", "--no-prompt-templates", "--thinking", "off", "--offline"]
+        return ProgramRun([*arguments, "--system-prompt", headless.INSTRUCTIONS_FILE, *request.model_option()])
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        messages = [row.get("message") for row in headless.events(printed) if row.get("type") == "message_end"]
+        replies = [message for message in messages if at(message, "role") == "assistant"] or [{}]
+        tokens = sum(headless.total(at(reply, "usage"), "totalTokens") for reply in replies)
+        return ProgramAnswer(joined(at(replies[-1], "content")), tokens, text(replies[-1], "errorMessage"))
+
+
 class Pi(PluginHost):
     TITLE = "Pi"
     PROGRAMS = ("pi",)
+    HEADLESS = PiCall()
     AFTER_SETUP = "Restart Pi, or enter /reload."
     FOLDER, PROJECT_FOLDER = ".pi/agent", ".pi"
     FOLDER_VARIABLE = "PI_CODING_AGENT_DIR"

@@ -1,10 +1,13 @@
 """Qwen Code: the tools of Gemini CLI, behind the hooks of Claude Code."""
 
-from collections.abc import Iterator
+import json
+import os
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import transcripts
+from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events
 from atlaso.hosts.base.payload import Payload, at, folder, items, spoken, text
 from atlaso.hosts.base.transcripts import Called, Entry
@@ -14,9 +17,41 @@ if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 
+class QwenCall(Headless):
+    PROGRAM = "qwen"
+    BAD_ANSWER_CODES = (55,)  # the model called a tool
+    # `--max-tool-calls` is what keeps it safe. Naming these spares their descriptions, some 7,000 tokens a call.
+    _TOOLS = (
+        "agent,cron_create,cron_delete,cron_list,enter_worktree,exit_worktree,get_goal,glob,grep_search,list_agents,"
+        "loop_wakeup,read_file,read_mcp_resource,record_artifact,report_findings,send_message,skill,task_stop,"
+        "tool_call,tool_search,update_goal,web_fetch"
+    )
+
+    def models(self, env: Env) -> Sequence[str]:
+        fast = text(headless.read_settings(f"{HOST.folder(env)}/settings.json"), "fastModel")
+        return (fast, "") if fast else ("",)
+
+    def command(self, request: ProgramRequest) -> ProgramRun:
+        arguments = ["--safe-mode", "--chat-recording=false", "--max-tool-calls", "0", "--approval-mode", "default"]
+        arguments += ["--exclude-tools", self._TOOLS, "--output-format", "json", *request.model_option()]
+        env = {
+            "QWEN_SYSTEM_MD": os.path.join(request.folder, headless.INSTRUCTIONS_FILE),
+            "QWEN_RUNTIME_DIR": request.folder,
+        }
+        # By default it goes on trying a server that is away for minutes.
+        settings = json.dumps({"model": {"generationConfig": {"maxRetries": 0}}})
+        return ProgramRun(arguments, env, {".qwen/settings.json": settings})
+
+    def answer(self, printed: str, folder: str) -> ProgramAnswer:
+        result = headless.last(headless.events(printed), "result")
+        tokens = headless.total(result.get("usage"), "input_tokens", "output_tokens")
+        return ProgramAnswer(text(result, "result"), tokens, text(result, "error", "message"))
+
+
 class Qwen(GeminiFamily):
     TITLE = "Qwen Code"
     PROGRAMS = ("qwen",)
+    HEADLESS = QwenCall()
     FOLDER = PROJECT_FOLDER = ".qwen"
     FOLDER_VARIABLE = "QWEN_HOME"
     WORKSPACE_VARIABLES = ("QWEN_PROJECT_DIR",)

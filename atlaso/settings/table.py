@@ -14,6 +14,7 @@ from atlaso.system import files, paths
 
 CONFIG_VERSION = 1
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+WRITER_PROGRAMS = ("claude", "codex", "cline", "copilot", "droid", "gemini", "kilo", "opencode", "pi", "qwen")
 # What these keep out of the memory, or apart in it, cannot be guessed from a slip, so a slip stops capture and recall.
 _PRIVACY = ("disabled", "auto_capture", "auto_recall", "observations", "episodes", "scrub_patterns", "bank", "project")
 T = TypeVar("T")
@@ -68,10 +69,10 @@ class Settings:
     embedding_model = Setting(DEFAULT_MODEL, parsers.text, "An ONNX model on Hugging Face, a folder, or `none`.")
     writer = Setting(
         "off",
-        parsers.choice("off", "own", "claude", "codex", "llm"),
-        "The [session writer](writer.md): `off`, `own` (each tool's own program), `claude`, `codex` or `llm`.",
+        parsers.choice("off", "own", *WRITER_PROGRAMS, "llm"),
+        "The [writer's model](writer-models.md): `off`, `own` (each tool's program), one such as `claude`, or `llm`.",
     )
-    writer_model = Setting("", parsers.text, "The model for `claude` or `codex`. Default: Haiku, and Codex's own.")
+    writer_model = Setting("", parsers.text, "The model that the writer's program asks, in place of its cheapest.")
     writer_daily_calls = Setting(200, parsers.number(0, 100_000), "The most calls that the writer makes in a day.")
     writer_daily_tokens = Setting(
         600_000, parsers.number(0, 10**9), "The most tokens, sent and received, that the writer spends in a day."
@@ -79,6 +80,14 @@ class Settings:
     writer_timeout_seconds = Setting(300, parsers.number(1, 7_200), "How long the writer waits for one answer.")
     claude_program = Setting("claude", parsers.text, "The path of `claude`, for the writer.")
     codex_program = Setting("codex", parsers.text, "The path of `codex`, for the writer.")
+    cline_program = Setting("cline", parsers.text, "The path of `cline`, for the writer.")
+    copilot_program = Setting("copilot", parsers.text, "The path of `copilot`, for the writer.")
+    droid_program = Setting("droid", parsers.text, "The path of `droid`, for the writer.")
+    gemini_program = Setting("gemini", parsers.text, "The path of `gemini`, for the writer.")
+    kilo_program = Setting("kilo", parsers.text, "The path of `kilo`, for the writer.")
+    opencode_program = Setting("opencode", parsers.text, "The path of `opencode`, for the writer.")
+    pi_program = Setting("pi", parsers.text, "The path of `pi`, for the writer.")
+    qwen_program = Setting("qwen", parsers.text, "The path of `qwen`, for the writer.")
     llm_url = Setting(
         "", parsers.optional_url, "An OpenAI-compatible base URL, for summaries, `reflect` and the writer."
     )

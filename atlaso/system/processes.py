@@ -19,7 +19,11 @@ BACKGROUND_VARIABLES = (
     *("ATLASO_EMBEDDING_MODEL", "ATLASO_IDLE_SECONDS", "DBUS_SESSION_BUS_ADDRESS"),
 )
 # The daemon serves every session, so beyond those it inherits only what describes the machine and its network.
-_NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
+# It passes these on to the session writer's program, so none may choose a provider or a folder of settings.
+_NETWORK = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "NODE_USE_ENV_PROXY", "CODEX_CA_CERTIFICATE"),
+)
 _MOST_STARTS, _WINDOW_SECONDS = 5, 60
 _GRACE_SECONDS = 10
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -27,12 +31,19 @@ _RUN_MODULE = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_mo
 
 NO_WINDOW = native.NO_WINDOW  # `creationflags` for the daemon's children, or Windows opens a console for each
 inherited, lower_priority, set_alarm = native.inherited, native.lower_priority, native.set_alarm
+end_tree = native.end_tree
 
 
 def try_lock(folder: str, name: str) -> int | None:
     """A descriptor that holds the lock until its last copy is closed, or None if another process has it."""
     files.make_folder(folder)
     return native.lock(os.path.join(folder, name))
+
+
+def machine_variables() -> dict[str, str]:
+    """Those of this process that describe the machine, its user and its network."""
+    given = os.environ.items()
+    return {name: value for name, value in given if name in native.MACHINE_VARIABLES or name.upper() in _NETWORK}
 
 
 def start_daemon(folder: str, *, limited: bool) -> int | None:
@@ -48,8 +59,7 @@ def start_daemon(folder: str, *, limited: bool) -> int | None:
         os.ftruncate(starting, 0)
         os.lseek(starting, 0, os.SEEK_SET)
         os.write(starting, b" ".join(b"%d" % at for at in [*recent, now]))
-        kept = (*native.MACHINE_VARIABLES, *BACKGROUND_VARIABLES)
-        env = {name: value for name, value in os.environ.items() if name in kept or name.upper() in _NETWORK}
+        env = machine_variables() | {name: os.environ[name] for name in BACKGROUND_VARIABLES if name in os.environ}
         return spawn_module("atlaso.daemon", [folder], env | {"OPENBLAS_NUM_THREADS": "1"}, inherit=[starting])
     finally:
         os.close(starting)

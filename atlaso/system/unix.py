@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 # What a process needs to know of the machine.
-MACHINE_VARIABLES = ("HOME", "PATH", "LANG", "TMPDIR", "TZ", "LD_LIBRARY_PATH")
+MACHINE_VARIABLES = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "LC_ALL", "TMPDIR", "TZ", "LD_LIBRARY_PATH")
 
 NO_WINDOW = 0
 
@@ -70,6 +70,12 @@ def feed(content: bytes, start_reader: Callable[[int], object]) -> None:
 def end_daemon(folder: str, *, force: bool) -> None:
     if (pid := unix_socket.daemon_pid(folder)) > 1:  # 0 is one in another PID namespace, and would mean our own group
         os.kill(pid, signal.SIGKILL if force else signal.SIGTERM)
+
+
+def end_tree(pid: int, *, force: bool) -> None:
+    """Signals a process that was started in a new session, and all that it started there."""
+    with suppress(ProcessLookupError, PermissionError):  # macOS gives the second if only zombies are left
+        os.killpg(pid, signal.SIGKILL if force else signal.SIGTERM)
 
 
 def set_alarm(seconds: float, ring: Callable[..., None]) -> None:

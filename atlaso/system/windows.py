@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MACHINE_VARIABLES = (
     *("USERPROFILE", "HOME", "USERNAME", "COMPUTERNAME", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "TEMP", "TMP"),
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATH", "PATHEXT", "PROCESSOR_ARCHITECTURE", "TZ"),
+    *("USERDOMAIN", "HOMEDRIVE", "HOMEPATH", "PROGRAMFILES", "PROGRAMFILES(X86)"),
 )
 
 NO_WINDOW = _winapi.CREATE_NO_WINDOW
@@ -92,6 +93,13 @@ def end_daemon(folder: str, *, force: bool) -> None:
         with closing(ipc.connect(folder, 1)) as link:
             link.sendall(ipc.header("stop"))
             ipc.read_reply(link)
+
+
+def end_tree(pid: int, *, force: bool) -> None:
+    """Ends a process and all that it started. One without a window cannot be asked, so it is always by force."""
+    import subprocess
+
+    subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True, creationflags=NO_WINDOW)
 
 
 def set_alarm(seconds: float, ring: Callable[..., None]) -> None:

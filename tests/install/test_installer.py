@@ -12,8 +12,8 @@ from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput, StorageError, Unavailable
 from atlaso.install import disk, tools
 from atlaso.install.apply import apply
-from atlaso.install.editors import jsonc
 from atlaso.install.manifest import Install
+from atlaso.system import jsonc
 
 THEIR_GROUP = {"hooks": [{"type": "command", "command": "/usr/local/bin/hook claude-code Stop"}]}
 THEIRS = {

@@ -74,7 +74,7 @@ class Driver:
 
     def as_program(self, path, steps, log):
         """Writes a program that stands for the host's own, with the scripted model behind it."""
-        command = shlex.join(self._command([], steps, str(log), cwd=None))
+        command = shlex.join(self._command([], steps, str(log), cwd=None, inherit=True))
         path.write_text(f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(ROOT))} exec {command} "$@"\n')
         path.chmod(0o700)
 

@@ -4,8 +4,10 @@ A script is a list of steps. Each request that offers tools takes the next step:
   {"text": "hi"}                          a final reply
   {"tool": "Bash", "input": {...}}        one tool call ("namespace": for Responses MCP tools)
   {"tool": "apply_patch", "raw": "..."}   a Responses free-form tool call
+  {"status": 404, "error": "..."}         a refusal, of every request that it is "for"
 A step's "before" is a command to run first. In a reply, {test words} stands for those of `doctor --live` so far.
 A step's "for" is text that the request must hold, which a subagent's does not.
+A step with "always" is taken even by a request that offers no tools.
 Requests with no tools (titles, summaries) and requests past the end get a fixed text.
 The body of every request is appended to the log.
 """
@@ -131,13 +133,14 @@ def gemini(step, stream):
 
 def serve(steps, log_path, port, run):
     """Start on 127.0.0.1 in a thread and return the server."""
-    steps, lock = list(steps), threading.Lock()
+    refusals, lock = [step for step in steps if "status" in step], threading.Lock()
+    steps = [step for step in steps if "status" not in step]
 
     class Handler(BaseHTTPRequestHandler):
         def log_message(self, *args):
             pass
 
-        def send(self, reply):
+        def send(self, reply, status=200):
             if isinstance(reply, list):
                 kind, text = "text/event-stream", ""
                 for event in reply:
@@ -147,7 +150,7 @@ def serve(steps, log_path, port, run):
             else:
                 kind, text = "application/json", json.dumps(reply)
             data = text.encode()
-            self.send_response(200)
+            self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
@@ -166,8 +169,11 @@ def serve(steps, log_path, port, run):
                 isinstance(i, dict) and i.get("tools") for i in body.get("input") or []
             )
             with lock:
-                is_next = offers_tools and steps and steps[0].get("for", "") in json.dumps(body)
-                step = steps.pop(0) if is_next else {"text": "Mock reply."}
+                said = json.dumps(body)
+                step = next((refusal for refusal in refusals if refusal["for"] in path + said), None)
+                if not step and steps and (offers_tools or "always" in steps[0]) and steps[0].get("for", "") in said:
+                    step = steps.pop(0)
+                step = step or {"text": "Mock reply."}
                 with open(log_path, "a") as log:
                     log.write(json.dumps(body) + "\n")
             if "before" in step:
@@ -175,7 +181,9 @@ def serve(steps, log_path, port, run):
             if "text" in step:
                 words = " ".join(re.findall(r"test word is ([\w-]+)", json.dumps(body)))
                 step = {"text": step["text"].replace("{test words}", words)}
-            if path.endswith("/messages"):
+            if "status" in step:
+                self.send({"error": {"message": step["error"], "code": step["status"]}}, step["status"])
+            elif path.endswith("/messages"):
                 self.send(anthropic(step, body))
             elif path.endswith("/responses"):
                 self.send(responses(step, body))

@@ -12,6 +12,7 @@ from atlaso.system import paths
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, Hook, InstallTarget
+    from atlaso.hosts.base.headless import Headless
     from atlaso.settings import Settings
 
 Env = Mapping[str, str]
@@ -49,6 +50,7 @@ class Host:
     TURN_KEY: ClassVar[str] = ""  # the payload's member with the turn's id
     TURN_IDS_IN_TRANSCRIPT: ClassVar[bool] = False
     TRANSCRIPTS: ClassVar[tuple[str, ...]] = ()  # patterns, from the settings folder
+    HEADLESS: ClassVar["Headless | None"] = None  # how the session writer calls a model through its program
 
     def __init__(self) -> None:
         self.name = type(self).__module__.rpartition(".")[2].replace("_", "-")

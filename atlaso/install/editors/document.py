@@ -10,8 +10,8 @@ from atlaso.hosts.base.actions import MCP_SERVER
 from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, InstallTarget, Liberty, McpEntry
 from atlaso.hosts.base.payload import at, items, text
 from atlaso.install import disk, launchers
-from atlaso.install.editors import jsonc, toml
-from atlaso.system import shell
+from atlaso.install.editors import toml
+from atlaso.system import jsonc, shell
 
 Path = tuple[str | int, ...]
 

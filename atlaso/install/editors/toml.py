@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable
 
-from atlaso.install.editors.jsonc import Path
+from atlaso.system.jsonc import Path
 
 
 def loads(text: str) -> Any:

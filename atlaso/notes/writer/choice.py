@@ -1,10 +1,26 @@
 """Which model may read which tool's chats."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from atlaso import hosts
 from atlaso.domain.tools import TOOLS
+from atlaso.errors import Unavailable
+from atlaso.notes.writer import endpoint, programs
 from atlaso.settings import Settings
 from atlaso.store import revocations
 
-OWN_PROGRAMS = {"claude-code": "claude", "codex": "codex"}
+
+class Route(NamedTuple):
+    """The way from one tool's chats to a model. If there is none, `reason` says why, and `path` is empty."""
+
+    name: str = ""  # as `WriterModel` takes it: a program's, or `llm`
+    title: str = ""  # of the program's host, or the server's address
+    vendor: str = ""  # who gets the chats, in words that follow "they go to"
+    model: str = ""  # the first that is asked; empty if the program chooses
+    path: str = ""  # of the program
+    setting: str = ""  # saves that path, since an editor starts the daemon without the shell's PATH
+    reason: str = ""
 
 
 def allowed_tools(settings: Settings) -> dict[str, Settings]:
@@ -15,7 +31,41 @@ def allowed_tools(settings: Settings) -> dict[str, Settings]:
 
 
 def by_tool(settings: Settings) -> dict[str, str]:
-    """`claude`, `codex` or `llm` for each tool that has a writer. With `own`, no chat reaches a second vendor."""
-    named = {tool: own.writer for tool, own in allowed_tools(settings).items()}
-    chosen = {tool: OWN_PROGRAMS.get(tool, "off") if name == "own" else name for tool, name in named.items()}
-    return {tool: name for tool, name in chosen.items() if name != "off"}
+    """A program's name, or `llm`, for each tool whose chats have a background model.
+
+    With `own`, no chat reaches a second vendor, and a tool whose program is missing or cannot be used has none.
+    A program whose path was saved stays chosen, so that its failure is reported.
+    """
+    chosen = {}
+    for tool, own in allowed_tools(settings).items():
+        if own.writer not in ("off", "own"):
+            chosen[tool] = own.writer
+        elif own.writer == "own":
+            route = _route("own", tool, own)
+            if route.path or route.setting in own.sources:
+                chosen[tool] = route.name
+    return chosen
+
+
+def routes(choice: str, tools: Iterable[str], settings: Settings) -> dict[str, Route]:
+    """Where each tool's chats would go if `writer` were `choice`. It runs no program and writes nothing."""
+    return {tool: _route(choice, tool, Settings(settings.env, tool, settings.folder)) for tool in tools}
+
+
+def _route(choice: str, tool: str, settings: Settings) -> Route:
+    if choice == "off":
+        return Route(reason="the session writer is off")
+    if choice == "llm":
+        reason = "" if endpoint.is_configured(settings) else "llm_url and llm_model must both be set"
+        return Route("llm", settings.llm_url, settings.llm_url, settings.llm_model, reason=reason)
+    host = hosts.load(tool)
+    if choice != "own":
+        host = next(other for other in hosts.every() if other.HEADLESS and choice == other.HEADLESS.PROGRAM)
+    if not host.HEADLESS:
+        return Route(reason=f"{host.TITLE} has no safe way to call its model in the background")
+    name = host.HEADLESS.PROGRAM
+    route = Route(name, host.TITLE, host.HEADLESS.VENDOR, setting=programs.path_setting(name))
+    try:
+        return route._replace(path=programs.locate(name, settings), model=programs.models(name, settings)[0])
+    except Unavailable as obstacle:
+        return route._replace(reason=str(obstacle))

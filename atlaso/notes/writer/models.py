@@ -2,7 +2,7 @@
 
 from atlaso.credentials.vault import Vault
 from atlaso.notes.writer import endpoint, programs
-from atlaso.notes.writer.calls import Call, Reply, answer_tokens, estimate_tokens
+from atlaso.notes.writer.calls import Call, Reply, answer_tokens
 from atlaso.settings import Settings
 
 MOST_CONTEXT = 32_000  # tokens; a model misses more in a longer input
@@ -18,12 +18,7 @@ class WriterModel:
     def ask(self, call: Call) -> Reply:
         """Raises `BadAnswer` if quota was spent for nothing, and `Unavailable` if the model cannot be used for now."""
         settings = self._settings
-        if self._name == "llm":
-            form = {"type": "json_schema", "json_schema": {"name": "notes", "strict": True, "schema": call.schema}}
-            wishes = {"response_format": form, "max_tokens": answer_tokens(self.context), "temperature": 0}
-            seconds = settings.writer_timeout_seconds
-            text = endpoint.complete(settings, self._vault, call.instructions, call.data, seconds, wishes)
-        else:
-            ask = programs.ask_claude if self._name == "claude" else programs.ask_codex
-            text = ask(settings, *call)
-        return Reply(text, estimate_tokens(call.instructions, call.data, text))
+        if self._name != "llm":
+            return programs.ask(self._name, settings, call)
+        room = answer_tokens(self.context)
+        return endpoint.complete(settings, self._vault, call, room, settings.writer_timeout_seconds)

@@ -1,146 +1,243 @@
-"""One model call through the user's own `claude` or `codex`, on its stored login, with no tool, hook or saved chat."""
+"""One model call through a host's own program, on its stored login, as that host's `Headless` row describes it."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-import tomllib
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, NamedTuple
 
+from atlaso import hosts
 from atlaso.domain.render import one_line
 from atlaso.errors import Unavailable
-from atlaso.notes.writer.calls import BadAnswer
+from atlaso.hosts.base import headless
+from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest
+from atlaso.notes.writer.calls import BadAnswer, Call, Reply, estimate_tokens
 from atlaso.settings import Settings
-from atlaso.system import files, paths
-from atlaso.system.processes import NO_WINDOW
+from atlaso.system import files, processes
 
-_CODEX_FEATURES = (
-    *("hooks", "shell_tool", "unified_exec", "apps", "plugins", "multi_agent", "goals", "view_image", "memories"),
-    *("image_generation", "browser_use", "computer_use", "sleep_tool", "tool_suggest"),
-)
-_running: set[subprocess.Popen[bytes]] = set()
-
-
-def ask_claude(settings: Settings, instructions: str, data: str, schema: dict[str, Any]) -> str:
-    arguments = ["-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence"]
-    arguments += ["--model", settings.writer_model or "haiku", "--output-format", "json"]
-    arguments += ["--system-prompt-file", "instructions.txt", "--json-schema", json.dumps(schema)]
-
-    def result(output: str) -> dict[str, Any]:
-        with suppress(ValueError, LookupError):
-            printed = json.loads(output)
-            if isinstance(last := printed[-1] if isinstance(printed, list) else printed, dict):  # a list if verbose
-                return last
-        return {}
-
-    folder = _own_folder(settings, instructions)
-    answer = result(_run(settings, "claude", arguments, folder, data, lambda output: result(output).get("result")))
-    return json.dumps(answer["structured_output"]) if answer.get("structured_output") else str(answer.get("result"))
+MOST_PRINTED = 16_000_000  # bytes; some programs print an event for each token
+MOST_ANSWER = 200_000  # characters
+_GRACE_SECONDS, _TIDY_SECONDS = 3, 30
+# A program reads the file that `@path` names before any model is asked, so it is sent the small form of that sign.
+_SMALL_FORMS = {"@": "\N{SMALL COMMERCIAL AT}", "$": "\N{SMALL DOLLAR SIGN}"}
+_running: dict[subprocess.Popen[bytes], str] = {}  # each with its scratch folder
 
 
-def ask_codex(settings: Settings, instructions: str, data: str, schema: dict[str, Any]) -> str:
-    """The user's config stays in force, since it may name the provider that holds their chats."""
-    overrides = [f"features.{name}=false" for name in _CODEX_FEATURES]
-    overrides += ['web_search="disabled"', "notify=[]"]
-    if servers := _codex_servers():
-        overrides.append("mcp_servers={" + ",".join(f"{json.dumps(name)}={{enabled=false}}" for name in servers) + "}")
-    arguments = ["exec", "--ephemeral", "--ignore-rules", "--skip-git-repo-check", "--sandbox", "read-only"]
-    arguments += ["--output-schema", "schema.json", *(word for override in overrides for word in ("-c", override))]
-    arguments += ["--model", settings.writer_model] if settings.writer_model else []
-    folder = _own_folder(settings, instructions)
-    files.write(str(folder / "schema.json"), json.dumps(schema))
-    path = json.dumps(str(folder / "instructions.txt"), ensure_ascii=False)
-    return _run(settings, "codex", [*arguments, "-c", f"model_instructions_file={path}", "-"], folder, data)
+class _Output(NamedTuple):
+    status: int
+    printed: str
+    log: str
+
+
+class _FailedRun(Unavailable):
+    """The program ran, and reported a failure before it had spent anything."""
+
+
+def rows() -> dict[str, Headless]:
+    """Those of all hosts that have one, by the name of the program."""
+    return {host.HEADLESS.PROGRAM: host.HEADLESS for host in hosts.every() if host.HEADLESS}
+
+
+def path_setting(name: str) -> str:
+    return f"{name}_program"
+
+
+def locate(name: str, settings: Settings) -> str:
+    """The program's path. Raises `Unavailable`, with the reason, if it cannot be used now."""
+    wanted: str = getattr(settings, path_setting(name))
+    if not (path := shutil.which(os.path.expanduser(wanted))):
+        remedy = f"install it, or give its path with `atlaso config set {path_setting(name)} PATH`"
+        raise Unavailable(f"{wanted} was not found; {remedy}")
+    if obstacle := rows()[name].obstacle(processes.machine_variables()):
+        raise Unavailable(obstacle)
+    return os.path.abspath(path)
+
+
+def models(name: str, settings: Settings) -> Sequence[str]:
+    """Those to ask, in order. An empty name leaves the choice to the program."""
+    if settings.writer_model:
+        return [settings.writer_model]
+    if not (found := rows()[name].models(processes.machine_variables())):
+        raise Unavailable(f"{name} names no model in its settings; set one there, or `atlaso config set writer_model`")
+    return found
+
+
+def ask(name: str, settings: Settings, call: Call) -> Reply:
+    """All that it runs, a second model included, shares one `writer_timeout_seconds`."""
+    row, program = rows()[name], _Program(locate(name, settings), settings)
+    *cheaper, last = models(name, settings)
+    for model in cheaper:
+        try:
+            return _ask_model(row, program, model, call)
+        except _FailedRun as refusal:
+            if not _lacks_model(str(refusal).lower(), model.lower()):
+                raise
+    return _ask_model(row, program, last, call)
 
 
 def end_all() -> None:
-    for process in list(_running):
-        process.terminate()
+    """For a process that is about to exit."""
+    for process, folder in _running.copy().items():
+        _end(process)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
-def _codex_servers() -> list[str]:
-    config = Path(paths.home(os.environ), ".codex", "config.toml")
-    try:
-        return list(tomllib.loads(files.decode(config.read_bytes())).get("mcp_servers", {}))
-    except FileNotFoundError:
-        return []
-    except (OSError, ValueError) as error:
-        raise Unavailable(f"{config} cannot be read: {error}") from None
+class _Program:
+    def __init__(self, path: str, settings: Settings) -> None:
+        self._path, self._seconds = path, settings.writer_timeout_seconds
+        self._deadline = time.monotonic() + self._seconds
+        self._parent = Path(settings.folder, "writer")
+        self.env = processes.machine_variables() | {"ATLASO_DISABLED": "1"}
+        # Its own folder comes first, since an npm launcher needs the `node` beside it.
+        self.env["PATH"] = os.pathsep.join([os.path.dirname(path), self.env.get("PATH", os.defpath)])
+        if bus := settings.env.get("DBUS_SESSION_BUS_ADDRESS"):  # the way to a login in the keyring
+            self.env["DBUS_SESSION_BUS_ADDRESS"] = bus
 
-
-def _own_folder(settings: Settings, instructions: str) -> Path:
-    """The program runs here, so that no project's settings apply."""
-    folder = Path(settings.folder, "writer")
-    files.write(str(folder / "instructions.txt"), instructions)
-    return folder
-
-
-def _run(
-    settings: Settings,
-    name: str,
-    arguments: list[str],
-    folder: Path,
-    stdin: str,
-    complaint_in: Callable[[str], object] = lambda _: None,
-) -> str:
-    wanted = getattr(settings, f"{name}_program")
-    if not (program := shutil.which(os.path.expanduser(wanted))):
-        raise Unavailable(f"{wanted} was not found; give its path with `atlaso config set {name}_program PATH`")
-    # Its own folder comes first, since an npm launcher needs the `node` beside it.
-    search = os.pathsep.join([os.path.dirname(program), os.environ.get("PATH", "")])
-    env = {**os.environ, "PATH": search, "ATLASO_DISABLED": "1"}
-    env.pop("ATLASO_TOKEN", None)
-    with (
-        tempfile.TemporaryFile(dir=folder) as source,  # not pipes, which a child that it leaves would hold open
-        tempfile.TemporaryFile(dir=folder) as output,
-        tempfile.TemporaryFile(dir=folder) as errors,
-    ):
-        source.write(stdin.encode())
-        source.seek(0)
+    @contextmanager
+    def scratch_folder(self) -> Iterator[str]:
+        """It runs here, so that no project's settings apply. Folders that a killed daemon left are removed too."""
+        files.make_folder(str(self._parent))
+        for old in self._parent.glob(f"{headless.SCRATCH_PREFIX}*"):
+            with suppress(FileNotFoundError):
+                if old.stat().st_mtime < time.time() - self._seconds - 2 * _TIDY_SECONDS:
+                    shutil.rmtree(old, ignore_errors=True)
+        folder = str(self._parent / f"{headless.SCRATCH_PREFIX}{os.urandom(6).hex()}")
+        files.make_folder(folder)
         try:
-            process = subprocess.Popen(
-                [program, *arguments],
-                stdin=source,
-                stdout=output,
-                stderr=errors,
-                cwd=folder,
-                env=env,
-                creationflags=NO_WINDOW,
-            )
-        except OSError as error:
-            raise Unavailable(f"{program} cannot be run: {error.strerror}") from None
-        status = _wait(process, settings.writer_timeout_seconds)
-        output.seek(0)
-        errors.seek(0)
-        printed, log = (file.read().decode(errors="replace").strip() for file in (output, errors))
-    if status is None:
-        raise BadAnswer(f"it gave no answer in {settings.writer_timeout_seconds} seconds")
-    if status:
-        complaint = complaint_in(printed) or _last_error(log or printed) or f"exit code {status}"
-        raise Unavailable(f"it failed: {one_line(str(complaint))[:200]}")
-    return printed
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def query(self, arguments: Sequence[str], folder: str) -> str:
+        """For a run that asks no model."""
+        try:
+            output = self.run(arguments, folder, {})
+        except BadAnswer as failure:
+            raise Unavailable(str(failure)) from None
+        if output.status:
+            raise Unavailable(_failure(output))
+        return output.printed
+
+    def tidy(self, arguments: Sequence[str], folder: str, env: Mapping[str, str]) -> None:
+        """It has time of its own, since it also follows a call that ran out of time."""
+        with suppress(Unavailable):  # the call may have failed before it saved anything
+            self.run(arguments, folder, env, deadline=time.monotonic() + _TIDY_SECONDS)
+
+    def run(
+        self, arguments: Sequence[str], folder: str, env: Mapping[str, str], stdin: str = "", deadline: float = 0
+    ) -> _Output:
+        with (
+            tempfile.TemporaryFile(dir=folder) as source,  # not pipes, which a child that it leaves would hold open
+            tempfile.TemporaryFile(dir=folder) as output,
+            tempfile.TemporaryFile(dir=folder) as errors,
+        ):
+            source.write(stdin.encode(errors="replace"))
+            source.seek(0)
+            try:
+                process = subprocess.Popen(
+                    [self._path, *arguments],
+                    stdin=source,
+                    stdout=output,
+                    stderr=errors,
+                    cwd=folder,
+                    env={**self.env, "PWD": folder, **env},
+                    start_new_session=True,
+                    creationflags=processes.NO_WINDOW,
+                )
+            except OSError as error:
+                raise Unavailable(f"{self._path} cannot be run: {error.strerror}") from None
+            _running[process] = folder
+            try:
+                self._wait(process, (output, errors), deadline or self._deadline)
+            finally:
+                _end(process)
+                del _running[process]
+            return _Output(process.returncode, _text_of(output), _text_of(errors))
+
+    def _wait(self, process: subprocess.Popen[bytes], streams: Sequence[IO[bytes]], deadline: float) -> None:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
+            if sum(os.fstat(stream.fileno()).st_size for stream in streams) > MOST_PRINTED:
+                raise BadAnswer(f"it printed more than {MOST_PRINTED:,} bytes")
+            if process.returncode is not None:
+                return
+            if time.monotonic() > deadline:
+                raise BadAnswer(f"it gave no answer in {self._seconds} seconds")
 
 
-def _last_error(log: str) -> str:
-    lines = log.splitlines()
-    return next((line for line in reversed(lines) if line.lower().startswith("error")), "".join(lines[-1:]))
+def _lacks_model(refusal: str, model: str) -> bool:
+    """Whether the user's provider or plan does not have it. A passing fault is no reason to ask a dearer one."""
+    is_named = model in refusal or re.search(r"model|deployment|\b404\b", refusal)
+    return bool(is_named) and not re.search(r"limit|quota|overloaded|capacity|\b(?:429|5\d\d)\b", refusal)
 
 
-def _wait(process: subprocess.Popen[bytes], seconds: int) -> int | None:
-    """Its exit code, or None if it had to be ended."""
-    _running.add(process)
-    try:
-        return process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        process.terminate()  # a launcher can pass this on to the real program, and cannot pass on a kill
+def _ask_model(row: Headless, program: _Program, model: str, call: Call) -> Reply:
+    output, answer = _run_model(row, program, model, call)
+    if output.status or answer.error:
+        failure = _failure(output, answer.error)
+        raise BadAnswer(failure) if answer.tokens or output.status in row.BAD_ANSWER_CODES else _FailedRun(failure)
+    if not answer.text.strip():
+        raise BadAnswer("its answer held no text")
+    if len(answer.text) > MOST_ANSWER:
+        raise BadAnswer(f"its answer has more than {MOST_ANSWER:,} characters")
+    text = answer.text
+    for sign in row.MENTION_SIGNS:  # as it is, or escaped as in JSON
+        text = re.sub(rf"(?i){_SMALL_FORMS[sign]}|\\u{ord(_SMALL_FORMS[sign]):04x}", sign, text)
+    return Reply(text, answer.tokens or estimate_tokens(call.instructions, call.data, text))
+
+
+def _run_model(row: Headless, program: _Program, model: str, call: Call) -> tuple[_Output, ProgramAnswer]:
+    # The data never comes first, where a `/` or a `!` would make it a command.
+    prompt = f"The data:\n{call.data}" if row.READS_INSTRUCTIONS else f"{call.instructions}\n\nThe data:\n{call.data}"
+    for sign in row.MENTION_SIGNS:
+        prompt = prompt.replace(sign, _SMALL_FORMS[sign])
+    schema = json.dumps(call.schema)
+    with program.scratch_folder() as folder:
+        command = row.command(
+            ProgramRequest(model, schema, folder, program.env, lambda words: program.query(words, folder))
+        )
+        contents = {headless.INSTRUCTIONS_FILE: call.instructions, headless.SCHEMA_FILE: schema, **command.files}
+        for name, content in contents.items():
+            files.write(os.path.join(folder, name), content)
+        try:
+            output = program.run(command.arguments, folder, command.env, prompt)
+        finally:
+            if command.afterwards and os.path.isdir(folder):  # `end_all` removes it
+                program.tidy(command.afterwards, folder, command.env)
+            if command.leftovers:
+                parent, pattern = command.leftovers
+                for saved in Path(parent).glob(pattern):
+                    shutil.rmtree(saved, ignore_errors=True)
+        return output, row.answer(output.printed, folder)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """Asks first, so that it can end what it started elsewhere. Whatever it left running is killed."""
+    if process.poll() is None:
+        processes.end_tree(process.pid, force=False)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(5)
-        process.kill()
-        process.wait()
-        return None
-    finally:
-        _running.discard(process)
+            process.wait(_GRACE_SECONDS)
+    processes.end_tree(process.pid, force=True)
+    process.wait()
+
+
+def _text_of(stream: IO[bytes]) -> str:
+    stream.seek(0)
+    return stream.read(MOST_PRINTED).decode(errors="replace").strip()
+
+
+def _failure(output: _Output, reported: str = "") -> str:
+    """Names the cause: what the program reported as one, or else the likeliest line of what it printed."""
+    text = output.log or output.printed
+    messages = re.findall(r'"message": ?"((?:[^"\\]|\\.)+)', text)
+    lines = text.splitlines()
+    errors = [line for line in lines if line.lower().startswith(("error", "invalid"))]
+    cause = reported or (messages or errors or lines or [f"exit code {output.status}"])[-1]
+    return f"it failed: {one_line(cause)[:300]}"
