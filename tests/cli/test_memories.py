@@ -75,6 +75,18 @@ def test_a_forgotten_notes_text_is_in_no_file_and_a_transcript_does_not_bring_it
     assert shell.box.files_holding("Zanzibar") == [transcript]
 
 
+def test_a_forget_reaches_an_accepted_plan(shell):
+    chat, step = shell.chat(), "Store the permissions in Quillfeather on port 6391."
+    chat.turn(f"Implement the following plan:\n\n# Permissions\n1. {step}\n2. Write the migration for existing users.")
+    note = shell.json("remember", step)
+    shell.run("sync")
+    assert step in shell.texts("recent", "--kind", "episode")[0]
+    shell.run("forget", note["id"])
+    shell.run("sync")
+    assert shell.box.files_holding("Quillfeather") == []
+    assert "Write the migration" in shell.texts("recent", "--kind", "episode")[0]
+
+
 def test_forgetting_a_session_or_a_project_spares_the_rest(shell):
     first, second = shell.chat(), shell.chat()
     first.turn("We decided that this repo always uses Quokka for queues.")

@@ -1,3 +1,7 @@
+import json
+
+from atlaso.domain.records import record_of
+from tests.support.old_notes import ORDER, QUESTION, old_item
 from tests.support.repository import GitRepository
 
 
@@ -21,3 +25,18 @@ def test_notes_follow_the_code_and_a_review_keeps_them(shell):
     shell.run("review", "--keep", stale[:6])
     shell.run("sync")
     assert shell.json("review") == [] and "billing" in shell.chat().start()
+
+
+def test_an_old_guess_is_only_found_by_a_search_until_the_user_keeps_it(shell):
+    old = record_of(old_item((ORDER, "project", "user", {"writer": "gate", "bank": shell.bank}), shell.project))
+    shell.run("import", "-", stdin=json.dumps({**old, "format": 1}))
+    shell.run("sync")
+
+    def blocks():
+        return [shell.chat().start(), shell.chat().ask(QUESTION), shell.chat().read("src/ledger.py")]
+
+    assert shell.texts("recall", QUESTION) == [ORDER]
+    assert [ORDER in block for block in blocks()] == [False] * 3
+    shell.run("review", "--keep", old["id"])
+    shell.run("sync")
+    assert [ORDER in block for block in blocks()] == [True] * 3
