@@ -54,7 +54,7 @@ def items_of(store: Store, origin: Origin, key: str, episode: Episode, last_repl
     made: list[Item] = []
     try:
         if origin.settings.episodes and (kept := episodes.as_item(origin, key, episode, last_reply)):
-            made.append(kept)
+            made += [kept, *episodes.plan_items(origin, key, episode.plan, episode.at)]
         if not origin.settings.scripted:
             made += statements.notes_of(origin, key, episode, last_reply, cite=bool(made))
     except Exception as error:  # a turn that trips a bug must not hold up those behind it

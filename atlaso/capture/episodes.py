@@ -29,8 +29,19 @@ def from_parts(origin: Origin, key: str, prompt: str, reply: str, at: float, don
         mended = filter(None, map(failures.signature, errors))
         details["errors"] = [*details.get("errors", []), *mended][-10:]
     branch = scrub(done.get("branch") or origin.settings.branch, origin.settings.patterns)[:MAX_NAME]
-    details, plan = details_of({**details, "branch": branch}), "\n".join(done.get("plan", []))
+    plan = "\n".join(done.get("plan", []))
+    details["plan"] = [record_id(item["client_id"]) for item in plan_items(origin, key, plan, at)]
+    details = details_of({**details, "branch": branch})
     return Episode(record_id(client_id(origin, key)), prompt, reply, at, details, plan)
+
+
+def plan_items(origin: Origin, key: str, plan: str, at: float) -> list[Item]:
+    """Gives a plan word for word, in as many observations as it takes. An episode has no room for its code."""
+    parts = re.findall(rf"(?s)\S.{{0,{MAX_TEXT - 2}}}(?:\n|\Z)|\S.{{0,{MAX_TEXT - 1}}}", plan)
+    return [
+        origin.item(digest(client_id(origin, key), "plan", number), "observation", part, at, tags=["action:plan"])
+        for number, part in enumerate(parts)
+    ]
 
 
 def from_turn(origin: Origin, turn: Turn) -> Episode:

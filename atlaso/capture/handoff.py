@@ -13,8 +13,9 @@ from atlaso.domain.records import (
     record_of,
     summary_client_id,
     timestamp,
+    trusted_time,
 )
-from atlaso.domain.summary import GOAL, SessionDigest
+from atlaso.domain.summary import FINISHED, GOAL, SessionDigest, shows_open_work, title
 from atlaso.domain.tags import UNFINISHED
 from atlaso.domain.visibility import View
 from atlaso.store import Store, revocations
@@ -36,7 +37,9 @@ def rewrite_summary(store: Store, session: Session) -> None:
 
 
 def summary_of(origin: Origin, session: Sequence[Record], by_model: Mapping[str, str] = {}) -> Item | None:
-    """None for a chat that came to nothing. `by_model` is what the session writer made of it."""
+    """None for a script's chat, or one that came to nothing. `by_model` is what the session writer made of it."""
+    if origin.settings.scripted:
+        return None
     state = SessionDigest(session)
     state.improve(by_model)
     if not (text := state.text()):
@@ -54,7 +57,7 @@ def queue_summary(store: Store, account: str, summary: Item) -> None:
 def latest(
     store: Store, account: Account, view: View, branch: str, own_session: str | None = None, tools: Sequence[str] = ()
 ) -> Record | None:
-    """The latest unfinished work on this branch, or else the latest. `tools` are those that the user has named."""
+    """The latest work on this branch, or open work that only talk has followed. `tools` are any that the user named."""
     found = {r["id"]: r for r in store.offline(account, view).newest(["summary"], _CONSIDERED)}
     revoked = revocations.revoked_tools(store.folder)
     for session in store.sessions.latest_in(account.key, view, _CONSIDERED, unsummarised=True):
@@ -62,15 +65,17 @@ def latest(
             found[record_id(made["client_id"])] = record_of(made)
     outbox = store.outbox(account)
     summaries = [r for r in found.values() if r["session"] != own_session and not outbox.was_forgotten(r["id"])]
-    summaries = sorted((r for r in summaries if is_on(branch, r)), key=lambda r: r["stated_at"], reverse=True)
+    summaries = sorted(
+        (r for r in summaries if is_on(branch, r)), key=lambda r: trusted_time(r["stated_at"]), reverse=True
+    )
     summaries = [r for r in summaries if r["tool"] in tools] or summaries
     if not summaries:
         return None
     place = next((place for place in range(len(summaries)) if _is_left_open(summaries[place], summaries[:place])), 0)
     chosen = summaries[place]
-    # A chat that only carried on has no goal of its own.
-    goal = next((line for r in summaries[place:] for line in r["text"].splitlines() if line.startswith(GOAL)), "")
-    text = chosen["text"] if goal in chosen["text"] else f"{goal}\n{chosen['text']}"
+    text = chosen["text"]
+    if not _has_a_goal(chosen) and (before := next(filter(_has_a_goal, summaries[place:]), None)):
+        text = f"{GOAL}{title(before['text'])}\n{text}"  # it only carried on from that chat
     chosen = briefing.without(store.copy(account).replaced_in(view, [chosen["session"]]), {**chosen, "text": text})
     if UNFINISHED in chosen["tags"] and chosen["text"]:
         chosen["text"] = f"Unfinished work from {chosen['tool']}.\n{chosen['text']}"
@@ -81,11 +86,14 @@ def is_on(branch: str, summary: Record) -> bool:
     return not branch or summary.get("branch", branch) == branch
 
 
+def _has_a_goal(summary: Record) -> bool:
+    return summary["text"].startswith((GOAL, FINISHED))
+
+
 def _is_left_open(summary: Record, later: Sequence[Record]) -> bool:
-    """Unless a later session took it up, or so much has happened since that nobody will."""
-    files = set(summary.get("files", ()))
-    taken_up = any(files.intersection(other.get("files", ())) or GOAL not in other["text"] for other in later)
-    return UNFINISHED in summary["tags"] and not taken_up and len(later) < _STALE_AFTER
+    """Unless a later chat took it up or did work of its own, or so much has happened since that nobody will."""
+    has_moved_on = any("files" in other or not _has_a_goal(other) for other in later) or len(later) >= _STALE_AFTER
+    return "files" in summary and shows_open_work(summary["text"]) and not has_moved_on
 
 
 def _current(store: Store, session: Session) -> Item | None:

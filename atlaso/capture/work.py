@@ -1,7 +1,6 @@
 """What the agent did in one turn, gathered action by action, and the details that its episode gets from that."""
 
 import os
-import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -14,7 +13,6 @@ from atlaso.scrubbing.echoes import Echoes
 from atlaso.store.sessions import CaptureSettings
 from atlaso.store.turns import Work
 
-_MOST_STEPS = 12
 T = TypeVar("T")
 
 
@@ -36,11 +34,9 @@ def of_past(turn: PastTurn, previous: Work, settings: CaptureSettings, echoes: E
 
 
 def add_plan(work: Work, plan: str, todos: Sequence[Todo] | None, patterns: Sequence[str], echoes: Echoes) -> None:
-    """Adds the agent's plan, and its to-do list or else the plan's steps."""
+    """Adds the agent's plan and its to-do list."""
     if plan := clean(plan, MAX_TURN_TEXT, patterns):
         work["plan"] = echoes.hide(plan).splitlines()
-    if todos is None and plan:
-        todos = _steps_of(plan) or None
     if todos is not None:
         work["planned"] = True
         work["todos"] = [
@@ -69,14 +65,6 @@ def add_observation(work: Work, seen: Observation) -> None:
 
 def todos(work: Work) -> list[Todo]:
     return [Todo._make(fields) for fields in work.get("todos", [])]
-
-
-def _steps_of(plan: str) -> list[Todo]:
-    """A plan's numbered steps, or else its headings, or else its bullets."""
-    for mark in (r"(?:#+ (?:Step |Phase )?)?\d+[.):]", r"##+", r"[-*]"):
-        if steps := re.findall(rf"(?m)^{mark} +(\S.*)", plan):
-            return [Todo(step.replace("**", "")) for step in steps[:_MOST_STEPS]]
-    return []
 
 
 def passed(work: Work) -> list[str]:

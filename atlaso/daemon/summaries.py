@@ -5,7 +5,7 @@ import time
 from atlaso.capture import episodes, handoff
 from atlaso.credentials.vault import Vault
 from atlaso.daemon import llm
-from atlaso.domain.summary import SessionDigest
+from atlaso.domain.summary import SessionDigest, shortened
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, endpoint
 from atlaso.settings import Settings
@@ -43,7 +43,7 @@ def _reword_one(store: Store, account: Account, origin: Origin, settings: Settin
     if not (summary := handoff.summary_of(origin, chat)):
         return
     state = SessionDigest(chat)
-    facts = {"goal": state.goal, "last request": state.request, "outcome": state.outcome}
+    facts = {"goal": state.goal, "last request": state.request, "outcome": shortened(state.reply, 600)}
     text = llm.summarise(settings, vault, {**facts, "edits": state.files, "failures": state.failing})
     kept = [line for line in summary["text"].splitlines() if line.startswith(_KEPT_LINES)]
     with store.db.transaction():

@@ -42,9 +42,6 @@ def closeness(record: Record, path: str) -> int:
 
 def keys(record: Record) -> set[str]:
     """Under which a record is looked up while the agent works: file names and signatures of errors."""
-    if record["kind"] not in ("note", "rule", "episode"):
+    if record["kind"] not in ("note", "rule"):
         return set()
-    found = set(record.get("errors", []))
-    if record["kind"] != "episode":
-        found.update(path.rpartition("/")[2] for path in files_of(record))
-    return found
+    return {*record.get("errors", []), *(path.rpartition("/")[2] for path in files_of(record))}

@@ -13,7 +13,7 @@ _LEAD = (
     r"|(?:bundle|pnpm|npm) exec |\S*python[\d.]* -m )*"
 )
 _TASK_RUNNER = (
-    r"(?:npm|pnpm|yarn|bun|deno|make|just|task|rake|cargo|go|dotnet|mvnw?|gradlew?|mix|swift|flutter|dart|zig|sbt"
+    r"(?:npm|pnpm|yarn|bun|deno|make|just|mise|task|rake|cargo|go|dotnet|mvnw?|gradlew?|mix|swift|flutter|dart|zig|sbt"
     r"|composer|bazel|turbo|nx|rails|(?:php )?artisan|(?:python[\d.]* )?manage\.py)"
     r"(?: (?:--filter|-C|-w|--prefix|--workspace)[ =]\S+| -\S+| run| task| clean)* "
 )
@@ -34,6 +34,8 @@ _PROGRAMS: dict[Purpose, str] = {
     "install": r"uv sync|(?:poetry|bundle) install|pip3? install -[re]",
     "run": r"uvicorn|flask run|(?:cargo|go|dotnet) run|docker[ -]compose up",
 }
+_ALL_CHECKS = rf"(?:{_TASK_RUNNER})?(?:check|ci|verify|validate)(?:[:_-]all|\.sh)?(?: -\S+)*"
+_NOT_ALL_CHECKS = ("cargo check", "deno check", "npm ci")
 _LOOKUP = (
     r"(?:ls|cat|head|tail|less|wc|find|fd|tree|pwd|cd|echo|printf|[ef]?grep|rg|ag|sed -n|awk|which|type|command -v|stat"
     r"|file|du|df|ps|pgrep|lsof|diff|cmp|test|\[|sleep|nl|jq|date|env|true"
@@ -96,6 +98,11 @@ def way(command: str) -> str:
 def covers(passed: str, failed: str) -> bool:
     """Whether one command's success shows that another's failure is over."""
     if passed == failed:
+        return True
+    runs_all_checks = re.fullmatch(_ALL_CHECKS, program(passed)) and not program(passed).startswith(_NOT_ALL_CHECKS)
+    if runs_all_checks and purpose(failed) in ("test", "lint", "build"):
+        return True
+    if purpose(failed) == "build" and purpose(passed) == "test":
         return True
     if not purpose(passed) or purpose(passed) != purpose(failed):
         return False

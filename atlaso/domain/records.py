@@ -31,6 +31,8 @@ NO_PROJECT = "no-workspace"  # the project of a chat that has no folder open
 CAPABILITIES = ("details", "projects", "episodes", "note-changes", "teams")
 CAPABILITIES_HEADER = "X-Atlaso-Capabilities"
 
+_CLOCKS_DIFFER_BY = 3_600  # seconds, at most, between devices whose clocks are right
+
 MAX_BATCH = 100
 MAX_FORGET = 1_000  # ids in one request
 MAX_TEXT = 8_000
@@ -54,6 +56,7 @@ class Details(TypedDict, total=False):
     commands: list[str]
     failures: list[str]  # the commands that still failed when an episode ended, each with the line that says why
     commits: list[str]  # each a hash and a message
+    plan: list[str]  # the ids of the observations that hold an episode's plan, in order
     todo: list[str]  # the agent's own list, as an episode left it
     errors: list[str]  # signatures of the failures that it explains
     branch: str  # of a note, only until that branch is merged
@@ -220,6 +223,11 @@ def item_of(record: Record) -> Item:
     """The item that puts a record in another brain as it is."""
     shared = {name: value for name, value in record.items() if name in _SHARED_WITH_ITEMS}
     return cast(Item, {**shared, **details_of(record), "captured_at": record["stated_at"], "restored": True})
+
+
+def trusted_time(stamp: str) -> str:
+    """Gives a record's time for sorting. One from the future was left by a wrong clock, and counts as the oldest."""
+    return stamp if stamp <= timestamp(time.time() + _CLOCKS_DIFFER_BY) else ""
 
 
 def timestamp(seconds: float) -> str:

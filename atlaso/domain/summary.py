@@ -3,242 +3,258 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from atlaso.domain import commands, episodes, terms
+from atlaso.domain import commands, episodes, prompts, requests, sentences, terms
+from atlaso.domain.prompts import without_folders
 from atlaso.domain.records import Record
-from atlaso.domain.tools import TOOLS
+from atlaso.domain.render import SHORT_ID
 
 MOST_EPISODES = 200
 BECAUSE = " → "  # between a command and its error
-GOAL = "Goal: "  # how a summary begins, unless its session only carried on from another
+GOAL, FINISHED = "Goal: ", "Finished: "  # how a summary begins, unless its session only carried on from another
 
 _MARKS = {"done": "[x] ", "dropped": "[-] "}
 _OPEN = "[ ] "
-_LARGE_REQUEST = 6  # words that are not stop words
-_PREAMBLE = (
-    r"(?:(?:ok(?:ay)?|now|next|then|so|actually|great|good|thanks|please|pls|(?:can|could|would) you|let'?s)\b\W*)*"
+_CUT_OFF = "Stopped: in the middle of a turn"
+_REQUEST, _OUTCOME, _REPLY, _DIAGNOSIS = 260, 200, 600, 1_200  # characters
+
+_STILL_TO_DO = r"(?:still to do|left to do|to ?do|remaining(?: work| steps| tasks)?|what'?s left|not done(?: yet)?)"
+_ABOUT_TO = r"(?i)(?:(?:now|first|next),? )?(?:i['’]ll|i will|let me(?! know)|let['’]s|i['’]m \w+ing|i need to)\b"
+_REPORTS_DONE = (
+    r"(?i)^\W*(?:\w+\W+){0,5}?(?:done|fixed|implemented|added|updated|removed|renamed|created|committed|pushed|merged"
+    r"|resolved|reverted|completed?|pass(?:es|ed)?|successfully|i['’]ve (?!reviewed|looked|checked|analy)\w+ed)\b"
 )
-_TASK = (
-    r"(?:add|build|change|convert|create|debug|delete|design|document|edit|extract|find|fix|get|help|implement|improve"
-    r"|integrate|investigate|make|mend|migrate|move|optimi[sz]e|port|publish|refactor|remove|rename|replace|rewrite"
-    r"|set ?up|speed|split|support|switch|update|upgrade|write|modify"
-    r"|(?:i|we) (?:want|need|would like)|i'd like|need to)\b"
-)
-_FOLLOW_UP = (
-    r"(?:no|nope|yes|yeah|still|also|and|but|again|same|it|it'?s|that|that'?s|try|continue|keep going|carry on|go on"
-    r"|undo|revert|\w+ (?:it|that|them|those))\b"
-)
-_CHORE = (
-    r"(?:(?:re-?)?run|commit|push|pull|rebase|lint|format|stage|show|list"
-    r"|(?:open|create|make) (?:a|the) (?:pr|pull|commit))\b"
-    r"|fix (?:the |that |those |any )?(?:failing |remaining )?(?:tests?|lint|types?|build)(?: errors?| failures?)?\W*$"
-)
-_ABANDON = r"\b(?:forget|scrap|drop|leave|park|skip) (?:about )?(?:that|it|this)\b|\bnever ?mind\b|\bchange of plans?\b"
-_SWITCH = rf"{_ABANDON}|\b(?:(?:new|next|different|another) (?:task|topic|thing)|moving on|something else|unrelated)\b"
-_TOOL = f"(?:{'|'.join(tool.partition('-')[0] for tool in TOOLS)})"
-_GO_ON = r"(?:continue|carry on|go on|keep going|resume|pick (?:\w+ )?up|take (?:it )?over|finish)"
-_CARRY_ON = (
-    rf"^\W*{_PREAMBLE}{_GO_ON}(?: please| (?:the|that|our|my) (?:work|task|job))?\W*$"
-    rf"|\b{_GO_ON}\b.{{0,40}}\b(?:where|what|work)\b"
-    rf".{{0,40}}\b(?:left off|stopped|got to|started|doing|working on|were)\b"
-    rf"|\b{_GO_ON}\b.{{0,40}}\b(?:from|of|for|in|with) (?:the |my |our )?"
-    rf"(?:(?:last|other|previous|earlier) (?:chat|session|agent|tool)|yesterday|{_TOOL})\b"
-    rf"|\b(?:{_TOOL}|agent|chat|session|it|i)\b.{{0,20}}"
-    rf"\b(?:ran out|out of|hit|reached|used up|crashed|died|cut off|rate.limited)\b.{{0,80}}\b{_GO_ON}\b"
-    rf"|\bwhere (?:did|were|was|had) (?:we|i|it|{_TOOL})(?: (?:leave off|left off|stop|get to)\b|\W*$)"
-    rf"|\bwhat (?:were we|was (?:i|{_TOOL})) (?:doing|working on)"
-    rf"|\b{_GO_ON} {_TOOL}'s\b"
-)
-_LEFT = (
-    r"(?:still to do|left to do|to ?do|remaining(?: work| steps| tasks)?|next steps?|what'?s left|not done(?: yet)?)"
-)
-_AHEAD = (
-    r"(?i)(?:(?:now|first|next),? )?"
-    r"(?:i'll|i will|let me|let's|i['’]m \w+ing|i need|i can see|would you|do you|want me)\b"
-)
-_GIVEN_UP = (
-    r"\b(?:reverted|rolled back|backed out|abandoned|ruled out|gave up|dead end"
-    r"|(?:did ?n[o']t|does ?n[o']t) (?:help|pan out)"
-    r"|did ?n[o']t work|tried\b.{3,120}\b(?:but|and still))\b"
-)
+_NAMES_A_CAUSE = r"(?i)\b(?:root cause|the (?:real )?(?:cause|problem|issue|bug|reason)|caused by|fails? because)\b"
+_ALL_PASS = r"(?i)\b(?:all|everything)\b[^.\n]{0,40}\b(?:pass(?:es|ed|ing)?|green)\b"
+_ASSENT = r"(?i)\W*(?:yes|yep|yup|yeah|sure|ok|okay|go ahead|do it|let['’]?s (?:do|go|try))\b"
 
 
 def failure(command: str, error: str) -> str:
-    """An entry of an episode's `failures`."""
+    """Gives an entry of an episode's `failures`."""
     return f"{command[:130]}{BECAUSE}{error}"
 
 
 def task(text: str, status: str) -> str:
-    """An entry of an episode's `todo`."""
+    """Gives an entry of an episode's `todo`."""
     return _MARKS.get(status, _OPEN) + " ".join(text.split())
 
 
-def asks_to_carry_on(prompt: str) -> bool:
-    """Whether it asks to go on with work that it does not spell out."""
-    said = " ".join(prompt[:400].lower().replace("’", "'").split())
-    return len(said) < 300 and bool(re.search(_CARRY_ON, said))
+def title(summary: str) -> str:
+    """Gives the words of a summary that name its work."""
+    return summary.partition("\n")[0].removeprefix(GOAL).removeprefix(FINISHED).partition(BECAUSE)[0]
 
 
-def summarise(session: Sequence[Record]) -> str:
-    """From a session's episodes, oldest first. Empty if the chat came to nothing."""
-    return SessionDigest(session).text()
+def shows_open_work(summary: str) -> bool:
+    """Says whether the work was seen to be open, as against a model's or a reply's word for it."""
+    return any(line.startswith((_CUT_OFF, "Still failing: ", "To do: ")) for line in summary.splitlines())
 
 
 class SessionDigest:
     """Where a session's work stands after each of its episodes in turn."""
 
     def __init__(self, session: Sequence[Record]) -> None:
-        self.goal = self.request = self.outcome = self.branch = ""
-        self.earlier_goals: list[str] = []
+        self.goal = self.request = self.branch = ""
+        self.reply = ""  # the last that says more than what the agent is about to do
         self.files: list[str] = []
-        self.commits: list[str] = []
-        self.dropped: list[str] = []
-        self.tasks: list[str] = []
         self.failing: dict[str, str] = {}
-        self._topic: set[str] = set()
-        self._goal_is_task = self._has_substance = self._cut_off = self._tasks_are_prose = False
+        self._plan = self._proposal = self._approved = self._diagnosis = ""
+        self._commits: list[str] = []
+        self._dropped: list[str] = []
+        self._tasks: list[str] = []
+        self._by_model: Mapping[str, str] = {}
+        self._outcome = ""  # what the agent reported as done, unless more has been started since
+        self._has_substance = self._is_cut_off = False
         for episode in session[-MOST_EPISODES:]:
             self._add(episode)
 
     @property
     def is_unfinished(self) -> bool:
-        return bool(self._tasks_marked(_OPEN) or self.failing or self._cut_off)
+        return bool(self._tasks_marked(_OPEN) or self.failing or self._is_cut_off or self._by_model.get("next"))
 
     def improve(self, by_model: Mapping[str, str]) -> None:
         """Takes a model's `goal`, `done`, `dropped` and `next`. The agent's own list and what was observed stay."""
-        if goal := by_model.get("goal"):
-            self.goal = goal
-        if dropped := by_model.get("dropped"):
-            self.dropped = [dropped]
-        if (by_model.get("done") or by_model.get("next")) and (self._tasks_are_prose or not self.tasks):
-            self.tasks = [task(by_model[name], name) for name in ("done", "next") if by_model.get(name)]
+        self._by_model = by_model
+        self.goal = by_model.get("goal") or self.goal
+        self._has_substance |= bool(by_model.get("goal") and self.reply)
 
     def text(self) -> str:
+        """Gives one line for finished work, and nothing for a chat that came to nothing."""
         if not self._has_substance:
             return ""
+        if self.goal and self._outcome and not self.is_unfinished:
+            return f"{FINISHED}{shortened(self.goal, _OUTCOME)}{BECAUSE}{self._by_model.get('done') or self._outcome}"
         failing = [
-            f"`{shortened(ran, 80)}`" + f" ({shortened(why, 110)})" * bool(why) for ran, why in self.failing.items()
+            f"`{shortened(ran, 80)}` ({shortened(why, 160)})" if why else f"`{shortened(ran, 80)}`"
+            for ran, why in reversed(self.failing.items())
         ]
+        done = [*self._tasks_marked(_MARKS["done"]), *(f"commit {commit}" for commit in self._commits)]
+        dropped = [*self._dropped, *self._tasks_marked(_MARKS["dropped"])]
         parts = {
             "Goal": self.goal,
+            "Plan": self._plan,
             "Branch": self.branch,
-            "To do": listed(self._tasks_marked(_OPEN), 260),
-            "Still failing": listed(failing[::-1], 240),
-            "Done": listed([*self._tasks_marked(_MARKS["done"]), *(f"commit {c}" for c in self.commits)][::-1], 200),
+            "To do": listed(self._tasks_marked(_OPEN), 500),
+            "Next": self._by_model.get("next"),
+            "Still failing": listed(failing, 300),
+            "Done": listed(done[::-1], 200) or self._by_model.get("done"),
             "Changed": listed(self.files[::-1], 180, ", "),
-            "Tried and dropped": listed([*self.dropped, *self._tasks_marked(_MARKS["dropped"])][::-1], 200),
+            "Tried and dropped": self._by_model.get("dropped") or listed(dropped[::-1], 200),
+            "Diagnosis": self._diagnosis,
+            "Approved": self._approved,
             "Last request": self.request if self.request != self.goal else "",
-            "Last reply": self.outcome,
-            "Stopped": "in the middle of a turn" if self._cut_off else "",
-            "Earlier": listed(self.earlier_goals[::-1], 140),
+            "Last reply": self._last_reply(),
         }
-        return "\n".join(f"{name}: {text}" + "." * text[-1].isalnum() for name, text in parts.items() if text)
+        lines = [f"{name}: {text}" for name, text in parts.items() if text]
+        if self._is_cut_off:
+            lines.append(_CUT_OFF)
+        return "\n".join(f"{line}." if line[-1].isalnum() else line for line in lines)
+
+    def _last_reply(self) -> str:
+        said = [sentence for sentence in _prose(self.reply) if sentence not in self._diagnosis]
+        said = [*(sentence for sentence in said[:-1] if not re.match(_ABOUT_TO, sentence)), *said[-1:]]
+        return " ".join(episodes.cut(" ".join(said), _REPLY).split())
 
     def _add(self, episode: Record) -> None:
         user, agent = episodes.split(episode["text"])
         files = episode.get("files", [])
         worked = bool(files or episode.get("commits") or episode.get("todo") or episode.get("failures"))
-        is_task = self._add_request(user, episode)
+        is_order = self._add_request(user, episode)
         self.branch = episode.get("branch", self.branch)
-        self.files = [*(file for file in self.files if file not in files), *files]
-        self.commits += episode.get("commits", [])
-        self._add_commands(episode)
+        self._commits += episode.get("commits", [])
+        self._add_commands(episode, agent)
         self._add_tasks(episode, agent)
-        self.dropped += [said for said in sentences(agent) if re.search(_GIVEN_UP, said, re.I)][:2]
-        if self.outcome and re.search(rf"^\W*(?:undo|revert|roll back)\b|\b(?:that|it) {_GIVEN_UP}", user[:200], re.I):
-            self.dropped.append(self.outcome)
-        self.outcome = _conclusion(agent) or self.outcome
-        self._cut_off = not agent and (worked or is_task or bool(episode.get("commands")))
-        self._has_substance |= worked or is_task or (bool(self.goal) and len(agent) > (300 if _asks(user) else 20))
+        self.files = [*(file for file in self.files if file not in files), *files]
+        self._add_reply(agent, changed=bool(files or episode.get("commits")))
+        self._is_cut_off = not agent and (worked or is_order or bool(episode.get("commands")))
+        self._has_substance |= worked or is_order or (bool(self.goal) and len(agent) > (300 if "?" in user else 20))
 
     def _add_request(self, user: str, episode: Record) -> bool:
         """The goal is the latest request that turned to new work. Returns whether this one asks for work."""
-        typed = " ".join(re.sub(r"(?m)^> .*", "", user[:1_200]).split())
-        openings = [re.sub(rf"^\W*{_PREAMBLE}", "", said) for said in re.split(r"[.!?,;:] ", typed.lower())]
-        openings = list(filter(None, openings))[:4]
-        words = set(terms.query_terms(" ".join(openings)))
-        is_chore = all(re.match(_CHORE, said) for said in openings)
-        if len(words) < 2 or is_chore or asks_to_carry_on(typed):
+        typed = shortened(without_folders(episodes.typed(user)), _REQUEST)
+        if episodes.PLAN in user:
+            self._add_plan(user, typed, episode)
+            return True
+        self._approved = self._approved_by(typed) or self._approved
+        if prompts.is_go_ahead(typed) and (self.goal or not typed.startswith("/")):
             return False
-        self.request = shortened(typed, 200)
-        turns_away = bool(re.search(_SWITCH, typed[:120].lower()))
-        if re.match(_FOLLOW_UP, openings[0]) and (self.goal or self.files) and not turns_away:
+        if requests.is_chore(typed) or not terms.query_terms(typed):
             return False
-        is_order = any(re.match(_TASK, said) for said in openings)
-        is_task = is_order or "files" in episode
-        if is_task and self._goal_is_task:
-            if not (turns_away or self._is_new_work(words, is_order, episode)):
-                return True
-            (self.dropped if re.search(_ABANDON, typed[:120].lower()) else self.earlier_goals).append(self.goal)
-            self.dropped = [entry for entry in self.dropped if entry == self.goal]
-            self.files, self.tasks, self.outcome = [], [], ""
-        if is_task or not self.goal:
-            self.goal, self._goal_is_task, self._topic = self.request, is_task, words
-        return is_task
+        is_order = requests.is_order(typed)
+        if not self.goal and not self.files:
+            self.goal = typed
+        elif requests.stands_alone(typed) and not self._goes_on_with_open_work(episode, is_order):
+            self._start(typed)
+        self.request = typed
+        return is_order
 
-    def _is_new_work(self, words: set[str], is_order: bool, episode: Record) -> bool:
-        """As opposed to a step of the work in hand, or a small thing asked on the way."""
-        if len(words) < 3 or len(words & self._topic) > len(words) / 2:
-            return False
-        is_large = is_order and len(words) >= _LARGE_REQUEST
-        elsewhere = not set(episode.get("files", ())) & set(self.files)
+    def _add_plan(self, user: str, typed: str, episode: Record) -> None:
+        lines = [line.lstrip("> ") for line in user.partition(episodes.PLAN)[2].splitlines() if line.strip("> ")]
+        heading = re.sub(r"(?i)^#+ *(?:(?:implementation )?plan\W+)?", "", "".join(lines[:1]))
+        self._start(shortened(heading, _REQUEST) if len(heading.split()) > 1 or not typed else typed)
+        self.request = typed
+        ids = episode.get("plan") or [episode["id"]]
+        self._plan = f"atlaso's `get` has it whole: {' '.join(f'[{id_[:SHORT_ID]}]' for id_ in ids)}"
+
+    def _start(self, goal: str) -> None:
+        self.goal, self.files, self._tasks, self._commits, self._dropped = goal, [], [], [], []
+        self._plan = self._approved = self._diagnosis = self.reply = ""
+        self.failing, self._outcome = {}, ""
+
+    def _goes_on_with_open_work(self, episode: Record, is_order: bool) -> bool:
+        """While work is open, only an order that leads to other files or another list turns away from it."""
         if not (self._tasks_marked(_OPEN) or self.failing):
-            return is_large or elsewhere
+            return False
         if "todo" in episode:
-            return not {entry[4:] for entry in episode["todo"]} & {entry[4:] for entry in self.tasks}
-        return is_order and elsewhere and (is_large or not self._tasks_marked(_OPEN))
+            return bool({entry[4:] for entry in episode["todo"]} & {entry[4:] for entry in self._tasks})
+        return not is_order or not set(episode.get("files", ())).isdisjoint(self.files)
 
-    def _add_commands(self, episode: Record) -> None:
+    def _approved_by(self, typed: str) -> str:
+        if option := requests.picked(typed, self._proposal):
+            return shortened(option, _REQUEST)
+        questions = [sentence for sentence in _prose(self._proposal)[-3:] if sentence.endswith("?")]
+        return f'"{shortened(questions[0], _REQUEST)}"' if questions and re.match(_ASSENT, typed) else ""
+
+    def _add_reply(self, agent: str, *, changed: bool) -> None:
+        said = _prose(agent)
+        self._proposal = agent
+        if not said or re.match(_ABOUT_TO, said[-1]):
+            self._outcome = ""
+        elif changed or re.match(_REPORTS_DONE, agent):
+            told = [sentence for sentence in said if " " in sentence and not re.match(_ABOUT_TO, sentence)]
+            whole = [sentence for sentence in told if not sentence.endswith((":", "?"))]
+            self._outcome = _whole_sentences(whole or told or said, _OUTCOME)
+        elif len(agent) > _OUTCOME or episodes.asks(agent):  # after a chore or a short answer, it is still finished
+            self._outcome = ""
+        if not self.reply or any(not re.match(_ABOUT_TO, sentence) for sentence in said):
+            self.reply = agent
+        cause = next((place for place, sentence in enumerate(said) if re.search(_NAMES_A_CAUSE, sentence)), None)
+        if cause is not None:
+            self._diagnosis = _whole_sentences(said[cause : cause + 5], _DIAGNOSIS)
+
+    def _add_commands(self, episode: Record, agent: str) -> None:
         # A one-off command that failed matters only until the work goes on.
         if episode.get("commands") or episode.get("files"):
             self.failing = {ran: why for ran, why in self.failing.items() if commands.purpose(ran)}
         for passed in episode.get("commands", []):
             self.failing = {ran: why for ran, why in self.failing.items() if not commands.covers(passed, ran)}
             if re.match(r"git (?:revert|reset --hard|restore (?!--staged)|checkout (?:\S+ )?-- )", passed):
-                self.dropped.append(f"`{passed}`")
+                self._dropped.append(f"`{passed}`")
+        if episode.get("commits"):
+            self.failing = {}
         for entry in episode.get("failures", []):
             ran, _, why = entry.partition(BECAUSE.rstrip())
-            if commands.purpose(ran) or not episodes.split(episode["text"]).agent:
+            if commands.purpose(ran) or not agent:
                 self.failing[ran] = why.strip()
+        # No list of commands knows every check that covers another, but the agent saw them run.
+        if episode.get("commands") and re.search(_ALL_PASS, agent) and not re.search(r"(?i)\bstill fail", agent):
+            self.failing = {}
 
     def _add_tasks(self, episode: Record, agent: str) -> None:
-        """The agent's own list, or else what its reply says is left."""
+        """The agent's own list, or else what its reply says is left. Work that leaves a list alone outdates it."""
         if own := episode.get("todo"):
-            self.tasks, self._tasks_are_prose = own, False
+            self._tasks = own
         elif left := _left_to_do(agent):
-            self.tasks, self._tasks_are_prose = [task(text, "open") for text in left], True
-        elif self._tasks_are_prose and agent and episode.get("files"):
-            self.tasks = []
+            self._tasks = [task(text, "open") for text in left]
+        elif agent and (episode.get("commits") or (episode.get("files") and not self._is_a_side_job(episode))):
+            self._tasks = []
+
+    def _is_a_side_job(self, episode: Record) -> bool:
+        user = episodes.typed(episodes.split(episode["text"]).user)
+        return requests.is_order(user) and set(episode.get("files", ())).isdisjoint(self.files)
 
     def _tasks_marked(self, mark: str) -> list[str]:
-        return [entry.removeprefix(mark) for entry in self.tasks if entry.startswith(mark)]
-
-
-def _asks(request: str) -> bool:
-    return bool(re.match(r"(?is)\W*(?:what|which|where|when|who|why|how|is|are|does)\b|.*\?\s*$", request))
+        return [entry.removeprefix(mark) for entry in self._tasks if entry.startswith(mark)]
 
 
 def _left_to_do(reply: str) -> list[str]:
-    found = re.search(rf"(?im)^\W{{0,6}}{_LEFT}(?:\**:\**|\**$)(.*)((?:\n+ *(?:[-*•]|\d+[.)]) .*)*)", reply)
+    found = re.search(rf"(?im)^\W{{0,6}}{_STILL_TO_DO}(?:\**:\**|\**$)(.*)((?:\n+ *(?:[-*•]|\d+[.)]) .*)*)", reply)
     if not found:
-        return re.findall(r"(?m)^ *[-*] \[ \] (.+)", reply)
+        return []
     lines = [found[1], *re.findall(r"(?m)^ ?(?:[-*•]|\d+[.)]) (?:\[ \] )?(.+)", found[2])]
-    return [
-        text for line in lines if (text := line.replace("**", "").strip()) and not re.match(r"(?i)no(ne|thing)", text)
-    ]
+    texts = (line.replace("**", "").strip() for line in lines)
+    return [text for text in texts if text and not re.match(r"(?i)no(ne|thing)", text)]
 
 
-def sentences(text: str) -> list[str]:
-    prose = re.sub(r"(?s)```.*?```|\*\*|\[…\]", "", text)
-    return [said.strip(" -*#") for said in re.split(r"(?<=[.!?]) +|\n+", prose) if any(map(str.isalpha, said))]
+def _prose(reply: str) -> list[str]:
+    """Gives a reply's sentences, without its tables, its marks, and what it lists as still to do."""
+    reply = re.split(rf"(?im)^\W{{0,6}}{_STILL_TO_DO}\**:", reply)[0].replace(episodes.GAP, "")
+    reply = re.sub(r"\[([^\[\]]{1,100})\]\([^()\s]{1,400}\)", r"\1", without_folders(reply))
+    reply = re.sub(r"[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]|\*\*", "", reply)
+    lines = (
+        re.sub(r"^#+ *(.*?)[:!]? *$", r"\1:", line) for line in reply.splitlines() if not line.lstrip().startswith("|")
+    )
+    said = [sentence for line in lines for sentence in sentences.split(line)]
+    return [f"{sentence}." if sentence[-1].isalnum() else sentence for sentence in said]
 
 
-def _conclusion(reply: str) -> str:
-    """A reply leads with its result, unless it begins by saying what the agent is about to do."""
-    reply = re.split(rf"(?im)^\W{{0,6}}{_LEFT}\b", reply)[0]
-    reply = re.sub(r"(?m)^(?:#+ .*|\*\*[^*]+\*\*)$", "", reply)  # headings
-    told = [said for said in sentences(reply) if not re.match(_AHEAD, said) and said[-1] not in "?:"]
-    told = [said for said in told if " " in said or not said.isascii()]
-    return shortened(" ".join(said + "." * said[-1].isalnum() for said in told[:3]), 220)
+def _whole_sentences(said: Sequence[str], room: int) -> str:
+    kept = [shortened(said[0], room)]
+    for sentence in said[1:]:
+        if re.match(_ABOUT_TO, sentence) or sum(map(len, kept)) + len(sentence) > room:
+            break
+        kept.append(sentence)
+    while len(kept) > 1 and kept[-1].endswith(":"):
+        kept.pop()
+    return " ".join(kept)
 
 
 def listed(entries: Sequence[str], room: int, between: str = "; ") -> str:

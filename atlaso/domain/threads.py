@@ -8,6 +8,7 @@ from atlaso.domain import episodes
 from atlaso.domain.episodes import Exchange, typed
 from atlaso.domain.prompts import key_words, without_folders
 from atlaso.domain.records import Record
+from atlaso.domain.requests import objects, picked, refuses, says_no
 
 MOST_TURNS = 6
 
@@ -17,22 +18,10 @@ _BRIEF = 3  # words, in a prompt that can only be an answer to the reply before 
 _SAME_SUBJECT = 0.4  # the share of a prompt's words that the turn before it has too
 
 # Hooks load this module, so these are compiled on first use.
-_SAYS_NO = r"(?i)\A\W*(?:(?:no|nope|nah|not|nein|non|não|нет|ні|nie|wait|wrong|but|actually|rather)\b|不|いいえ)"
-_OBJECTS = (
-    r"(?i)\A[^.?!\n]*(?:\b(?:still|instead|cannot|too|\w+n['’]t|[dw]ont|cant|same (?:error|issue|problem)"
-    r"|sigue|ainda|toujours|immer noch|вс[её] ещ[её]|опять|не)\b|还是|まだ)"
-)
 _POINTS_BACK = (
     r"(?i)\A\W*(?:yes|yep|yeah|that|th[oe]se|it|they|their|then|go with)\b|\A[^.?!\n]{,80}\b(?:that|it)[.,!?]"
 )
 _PROPOSES = r"(?i)(?:[?？]|\b(?:could|shall i|suggest|propose|recommend)\b[^.\n]*\.?)\W*\Z"
-_ORDINALS = (
-    "1 a first primer erste premi перв 第一",
-    "2 b second segund zweite deuxi втор 第二",
-    "3 c third tercer terceir dritte troisi трет 第三",
-    "4 d fourth cuart quart vierte quatri четв 第四",
-)
-_LISTED = r"(?im)^[#* ]*(?:(?:option|approach) )?([1-4a-d])[.):]\W+(.+)"
 _SENTENCE_END = r"(?<=[^\d][.!?])\s+|(?<=[。！？])|\n+"
 
 
@@ -58,7 +47,7 @@ def excerpt(thread: Sequence[Record], prompt: str, before: Record | None = None)
         if option := picked(said, last.agent):
             parts.append(("Then the user chose", _cut(option, _ADDED)))
             continue
-        stands, is_recent = not _refuses(said), place >= len(turns) - _MOST_ADDED
+        stands, is_recent = not refuses(said), place >= len(turns) - _MOST_ADDED
         if stands and place == 1:
             parts.append(("Agent", _best_of(last.agent, wanted, room)))
         elif stands and is_recent and len(key_words(said)) <= _BRIEF:
@@ -71,7 +60,7 @@ def excerpt(thread: Sequence[Record], prompt: str, before: Record | None = None)
 
 def turned_down(thread: Sequence[Record]) -> list[Record]:
     """The episodes to whose reply the user plainly said no."""
-    return [one for one, later in pairwise(thread) if re.search(_SAYS_NO, typed(episodes.split(later["text"]).user))]
+    return [one for one, later in pairwise(thread) if says_no(typed(episodes.split(later["text"]).user))]
 
 
 def says_nothing(episode: Record, before: Record | None) -> bool:
@@ -81,39 +70,17 @@ def says_nothing(episode: Record, before: Record | None) -> bool:
     return len(key_words(said)) < _BRIEF and len(answer) < _ASKED and not is_pick and "?" not in said
 
 
-def picked(prompt: str, reply: str) -> str:
-    """The entry of the reply's list that a prompt such as "yes, the second one" names, or ""."""
-    words = re.findall(r"第.|\w+", prompt.lower())
-    if len(words) > 8 or _refuses(prompt) or "?" in prompt:
-        return ""
-    named = {place for place, names in enumerate(_ORDINALS) for word in words if _is_one_of(word, names, words[-1])}
-    listed = {label.lower(): text for label, text in re.findall(_LISTED, reply)}
-    if len(named) != 1 or len(listed) < 2:
-        return ""
-    number, letter, *_ = _ORDINALS[named.pop()].split()
-    return str(listed.get(letter) or listed.get(number, "")).replace("**", "")
-
-
-def _is_one_of(word: str, names: str, last_word: str) -> bool:
-    number, letter, *openings = names.split()
-    return word == number or word == letter == last_word or word.startswith(tuple(openings))
-
-
 def _goes_on(before: Exchange, turn: Exchange) -> bool:
     said = typed(turn.user) or turn.user
-    if re.search(_SAYS_NO, said) or re.search(_POINTS_BACK, said) or picked(said, before.agent):
+    if says_no(said) or re.search(_POINTS_BACK, said) or picked(said, before.agent):
         return True
     words = key_words(said)
     shared, is_brief = len(words & (key_words(before.user) | key_words(before.agent))), len(words) <= _BRIEF
-    if re.search(_OBJECTS, said) and (shared or is_brief):
+    if objects(said) and (shared or is_brief):
         return True
     if re.search(_PROPOSES, before.agent[-300:]) and (is_brief or len(before.agent) < _ANSWERED):
         return True
     return shared >= max(_SAME_SUBJECT * len(words), 2)
-
-
-def _refuses(said: str) -> bool:
-    return bool(re.search(_SAYS_NO, said) or re.search(_OBJECTS, said))
 
 
 def _best_of(text: str, wanted: frozenset[str], room: int) -> str:

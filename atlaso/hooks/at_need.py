@@ -3,11 +3,10 @@
 It comes from the local copy alone, so a tool's hook that has nothing to say waits for no brain.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from atlaso.capture.observation import path_from_root
-from atlaso.domain import anchors, episodes, failures, summary
+from atlaso.domain import anchors, failures
 from atlaso.domain.records import WRITERS, Record, writer_of
 from atlaso.domain.teams import said_once
 from atlaso.hosts.base.events import Action, Event
@@ -37,7 +36,6 @@ def notes_for(store: Store, session: Session, event: Event, may_give: MayGive) -
 
 
 def _for_error(store: Store, session: Session, action: Action, may_give: MayGive) -> list[Record]:
-    """A note on it, or else how the latest turn that mended it ended."""
     signatures = list(filter(None, map(failures.signature, failures.explanations(action.output))))
     if not signatures:
         return []
@@ -49,16 +47,7 @@ def _for_error(store: Store, session: Session, action: Action, may_give: MayGive
         notes += [
             n for n in quoting if n["kind"] != "episode" and may_give(n) and words <= failures.telling_words(n["text"])
         ]
-    return _best_first(notes)[:_FOR_AN_ERROR] or [_how_it_ended(episode) for episode in _best_first(found)[:1]]
-
-
-def _how_it_ended(episode: Record) -> Record:
-    said = summary.sentences(episodes.split(episode["text"]).agent)
-    telling = [one for one in said if re.search(r"(?i)\b(?:cause|because|fix|problem|issue|needs?|missing)", one)]
-    parts = ["This error was mended before.", summary.shortened(" ".join((telling or said)[:3]), 300)]
-    for label, entries in (("Changed", episode.get("files")), ("Ran", episode.get("commands"))):
-        parts += [f"{label}: {summary.listed(entries, 120)}."] if entries else []
-    return {**episode, "text": " ".join(filter(None, parts))}
+    return _best_first(notes)[:_FOR_AN_ERROR]
 
 
 def _best_first(records: Sequence[Record]) -> list[Record]:

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 from atlaso.capture import handoff
-from atlaso.domain import briefing, render, summary, threads
+from atlaso.domain import briefing, render, requests, threads
 from atlaso.domain.eligibility import withheld
 from atlaso.domain.records import MAX_QUERY, HeldBack, Record, digest, timestamp
 from atlaso.domain.tags import UNFINISHED
@@ -101,7 +101,7 @@ class Injector:
 
     def _handoff_if_asked(self, session: Session, prompt: str) -> list[Record]:
         """Unless the user points to another chat, "carry on" may well mean this one's own work."""
-        if not summary.asks_to_carry_on(prompt):
+        if not requests.asks_to_carry_on(prompt):
             return []
         said = prompt.lower()
         tools = [tool for tool in TOOLS if tool.partition("-")[0] in said and tool != session.tool]

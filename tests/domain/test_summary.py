@@ -3,14 +3,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atlaso.domain import episodes
-from atlaso.domain.summary import SessionDigest, asks_to_carry_on, failure, summarise
+from atlaso.domain.requests import asks_to_carry_on
+from atlaso.domain.summary import SessionDigest, failure, title
 
 MOVE = "Move the nightly export from cron to the task queue"
 SEARCH = "Add fuzzy search to the product catalogue, with typo tolerance and ranking by sales"
 
 
 def turn(user, agent="That is in place now.", **details):
-    return {"text": episodes.join(user, agent), **details}
+    return {"id": "k3f9abk3f9ab", "text": episodes.join(user, agent), **details}
+
+
+def summarise(session):
+    return SessionDigest(session).text()
 
 
 def lines(*session):
@@ -30,15 +35,36 @@ def lines(*session):
     ],
 )
 def test_chores_questions_and_follow_ups_are_not_the_goal(aside):
-    assert lines(turn("run the tests"), turn(MOVE, files=["a.py"]), aside)["Goal"] == f"{MOVE}."
+    assert title(summarise([turn("run the tests"), turn(MOVE, files=["a.py"]), aside])).rstrip(".") == MOVE
 
 
-def test_new_work_becomes_the_goal_and_work_given_up_is_named_as_dropped():
-    first = turn(MOVE, files=["a.py"])
-    later = lines(first, turn(SEARCH, files=["search.py"]))
-    assert (later["Goal"], later["Earlier"], later["Changed"]) == (f"{SEARCH}.", f"{MOVE}.", "search.py.")
-    instead = lines({**first, "todo": ["[ ] retry"]}, turn("Actually, forget that. Fix the login redirect"))
-    assert "login" in instead["Goal"] and instead["Tried and dropped"] == f"{MOVE}." and "To do" not in instead
+def test_finished_work_takes_one_line_and_new_work_becomes_the_goal():
+    session = [turn(MOVE, files=["a.py"]), turn(SEARCH, "## Done!\nSearch forgives two typos.", files=["search.py"])]
+    session.append(turn("commit and push", "Pushed.", commits=["1a2b3c4 Search"]))
+    assert summarise(session[:2]) == f"Finished: {SEARCH} → Search forgives two typos."
+    assert summarise(session).startswith(f"Finished: {SEARCH} → ") and not SessionDigest(session).is_unfinished
+
+
+@pytest.mark.parametrize("last", ["Now let me wire up the worker:", "Shall I keep the crontab entry for a week?"])
+def test_work_that_stops_at_a_question_or_in_mid_step_is_not_called_finished(last):
+    assert lines(turn(MOVE, "The job is registered.", files=["a.py"]), turn("go on", last))["Goal"] == f"{MOVE}."
+
+
+def test_a_plan_gives_the_goal_and_its_id_and_its_steps_are_not_left_to_do():
+    plan = f"> {episodes.PLAN}\n> # Plan: Stream the exports\n> 1. Move the sales report"
+    said = lines(turn(MOVE), turn(plan, "", files=["a.py"], plan=["p81xznp81xzn"]))
+    assert (said["Goal"], said["Stopped"]) == ("Stream the exports.", "in the middle of a turn.")
+    assert "[p81xzn]" in said["Plan"] and "To do" not in said
+    assert summarise([turn(plan, "All exports stream.", files=["a.py"])]).startswith("Finished: Stream the exports")
+
+
+def test_the_diagnosis_is_uncut_and_what_the_user_approved_is_named():
+    cause = "The root cause is that " + "the worker reads the clock before it takes the lock, and " * 9 + "so it races."
+    reply = "I read the logs. " * 40 + f"{cause}\nShall I move the read under the lock?"
+    said = lines(turn("Fix the double export at midnight", reply), turn("yes please", "", files=["a.py"]))
+    assert cause in said["Diagnosis"] and said["Approved"] == '"Shall I move the read under the lock?"'
+    options = turn("Fix the double export at midnight", "Two ways:\n1. Take a lock.\n2. Use a unique key.")
+    assert lines(options, turn("the second one", "", files=["a.py"]))["Approved"] == "Use a unique key."
 
 
 def test_a_small_request_on_the_way_leaves_the_goal_and_its_list():
@@ -51,13 +77,20 @@ def test_a_small_request_on_the_way_leaves_the_goal_and_its_list():
 
 def test_a_failure_stands_until_a_run_that_covers_it_passes():
     failed = turn(MOVE, failures=[failure("pytest tests/test_a.py", "KeyError: 'x'")])
-    for passed, stands in (("pytest tests/test_b.py", True), ("ruff check", True), ("uv run pytest -q", False)):
+    runs = {"pytest tests/test_b.py": True, "ruff check": True, "npm ci": True, "uv run pytest -q": False}
+    for passed, stands in (runs | {"make check": False, "mise run ci": False, "./scripts/check": False}).items():
         assert SessionDigest([failed, turn("go on", commands=[passed])]).is_unfinished == stands
 
 
-def test_what_the_agent_took_back_is_named():
-    said = lines(turn(MOVE, "I tried Celery beat, but it needs Redis. The job now uses the built-in scheduler."))
-    assert said["Tried and dropped"] == "I tried Celery beat, but it needs Redis."
+def test_a_failure_is_over_once_the_agent_has_seen_all_checks_pass():
+    work = {"failures": [failure("pytest", "KeyError")], "commands": ["./run-everything"], "files": ["a.py"]}
+    assert not SessionDigest([turn(MOVE, "It is moved, and all tests pass.", **work)]).is_unfinished
+    assert SessionDigest([turn(MOVE, "It is moved, but one test still fails.", **work)]).is_unfinished
+
+
+def test_what_was_reverted_or_cancelled_is_named_as_dropped():
+    said = lines(turn(MOVE, "", todo=["[-] use Celery", "[ ] retry"], commands=["git revert HEAD"]))
+    assert said["Tried and dropped"] == "use Celery; `git revert HEAD`"
 
 
 @pytest.mark.parametrize(
@@ -86,4 +119,4 @@ def test_a_request_to_carry_on_is_told_from_work_that_uses_the_same_words(prompt
 
 @given(st.lists(st.builds(turn, st.text(), st.text(), files=st.lists(st.text(min_size=1), max_size=3)), max_size=5))
 def test_any_episodes_give_a_short_summary(session):
-    assert len(summarise(session)) < 2_200
+    assert len(summarise(session)) < 4_000

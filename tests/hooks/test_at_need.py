@@ -46,7 +46,7 @@ def test_a_note_is_anchored_by_its_own_text(bench, keep, text, path, given):
     assert bool(bench.chat().read(path)) == given
 
 
-def test_a_failure_gives_how_it_was_mended_though_no_note_was_made(bench):
+def test_a_failure_that_no_note_is_about_gets_nothing_though_it_went_away_before(bench):
     chat = bench.chat()
     chat.ask("the pager test is red")
     chat.ran("pytest", ERROR, 1)
@@ -59,7 +59,6 @@ def test_a_failure_gives_how_it_was_mended_though_no_note_was_made(bench):
     later = bench.chat()
     assert later.ran("make docs", "make: sphinx-build: No such file or directory", 2) == ""
     again = ERROR.replace("tests/test_pager.py::test_wide", "t/test_log.py::test_box").replace("2500", "25a0")
-    assert "It sets LESSCHARSET now. Changed: src/pager.py." in later.ran("pytest -x | tail", again)
     assert later.ran("pytest", again, 1) == ""
 
 

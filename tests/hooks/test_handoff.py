@@ -77,6 +77,28 @@ def test_the_goal_passes_through_a_chat_that_carried_on_and_finished_work_is_not
     assert f"Goal: {GOAL}. Branch: master. Changed: src/retries.py" in given and "Unfinished" not in given
 
 
+def test_later_work_takes_the_place_of_older_unfinished_work(bench):
+    cut_off(bench)
+    later = bench.chat()
+    later.ask("Fix the spelling of the footer's link")
+    later.edited("src/footer.py")
+    later.reply("The link now reads Imprint.")
+    given = bench.chat().start()
+    assert "Finished: Fix the spelling of the footer's link → The link now reads Imprint." in given
+    assert GOAL not in given
+
+
+def test_an_accepted_plan_is_kept_word_for_word_under_the_ids_that_the_handoff_gives(bench):
+    steps = "".join(f"{n}. Move report {n} to the exporter.\n```\n{'move(report) ' * 20}\n```\n" for n in range(40))
+    chat = bench.chat()
+    chat.ask(f"Implement the following plan:\n\n# Stream the exports\n{steps}")
+    chat.edited("src/exporter.py")
+    parts = [record for record in bench.queued("observation") if "action:plan" in record["tags"]]
+    assert "".join(part["text"] for part in parts).split() == f"# Stream the exports\n{steps}".split()
+    given = bench.chat().start()
+    assert len(parts) == 2 and all(f"[{part['id'][:6]}]" in given for part in parts)
+
+
 def test_the_command_prints_it(box):
     box.setup("claude-code")
     assert "No work is recorded" in box.run("handoff", cwd=box.project()).stdout

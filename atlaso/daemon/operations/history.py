@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.domain import episodes
 from atlaso.domain.records import Record
+from atlaso.domain.summary import title
 from atlaso.domain.tags import UNFINISHED
 from atlaso.errors import NotFound
 
@@ -86,7 +87,7 @@ def _catch_up(request: Request) -> None:
 def _chat(records: list[Record]) -> Chat:
     of_kind = {kind: [r for r in records if r["kind"] == kind] for kind in ("note", "episode", "summary")}
     openings = [
-        *(summary["text"].partition("\n")[0].removeprefix("Goal: ") for summary in of_kind["summary"]),
+        *(title(summary["text"]) for summary in of_kind["summary"]),
         *(episodes.split(episode["text"]).user for episode in of_kind["episode"]),
         records[0]["text"],
     ]
