@@ -94,6 +94,7 @@ class Receipt(NamedTuple):
     id: str = ""
     reason: str = ""
     text: str = ""  # as it was stored
+    kept: Mapping[str, str] = {}  # the notes that it was to replace and may not, each with the reason
 
 
 class TeamHead(NamedTuple):
@@ -158,9 +159,7 @@ class BrainApi:
         """By `client_id`. If they `are_recent`, their times are by this device's clock, which the brain corrects."""
         fields = {"items": items, "sent_at": _now() if are_recent else None}
         results = objects_in(self._call("POST", "/v1/memories/batch", fields), "results")
-        return {
-            str(r.get("client_id")): Receipt(*(str(r.get(name) or "") for name in Receipt._fields)) for r in results
-        }
+        return {str(result.get("client_id")): _receipt(result) for result in results}
 
     def changes(self, since: int, limit: int, mark: str | None) -> Feed:
         return self._feed("/v1/memories/sync", {"since": since, "limit": limit, "bank": ALL_BANKS, "mark": mark})
@@ -246,9 +245,18 @@ class BrainApi:
         """Merges details into a record's own, as upkeep and not as its user's edit. An empty value removes one."""
         return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", {"details": details}))
 
+    def bring_back(self, id_: str, replaced_on: Sequence[str]) -> Record:
+        """Puts a replaced note in force again as its user's choice, but for the branches in `replaced_on`."""
+        fields = {"replaced_by": None, "details": {"replaced_on": replaced_on}}
+        return as_record(self._send("PATCH", f"/v1/memories/{_segment(id_)}", json=fields))
+
     def forget(self, target: Mapping[str, object]) -> list[str]:
-        """`target` is `ids`, or a `session` or a `project` with its `bank` and `until`."""
-        fields = {**target, "even_unknown": True, "sent_at": _now()}
+        """`target` is `ids`, or a `session` or a `project` with its `bank` and `until`.
+
+        A merged note takes its originals along only if `target` says so. When a device repeats a forget, the merged
+        note may have gone for the sake of one original, and the others must stay.
+        """
+        fields = {"with_originals": False, **target, "even_unknown": True, "sent_at": _now()}
         forgotten = self._call("POST", "/v1/memories/forget", fields).get("forgotten")
         if not isinstance(forgotten, list):
             raise replies.unexpected()
@@ -285,6 +293,12 @@ class BrainApi:
     def _call(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
         given = {name: value for name, value in fields.items() if value is not None}
         return self._send(method, path, **{"params" if method in ("GET", "DELETE") else "json": given})
+
+
+def _receipt(result: Fields) -> Receipt:
+    status, id_, reason, text = (str(result.get(name) or "") for name in ("status", "id", "reason", "text"))
+    kept = result.get("kept")
+    return Receipt(status, id_, reason, text, kept if isinstance(kept, dict) else {})
 
 
 def _now() -> str:

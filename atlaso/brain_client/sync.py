@@ -8,7 +8,8 @@ from atlaso.brain_client.api import Receipt
 from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.pull import OnWithdrawn, Pull
 from atlaso.brain_client.team_pull import TeamPull
-from atlaso.domain.records import Item, needs, record_id, record_of
+from atlaso.domain.records import MAX_NAME, Item, needs, record_id, record_of
+from atlaso.domain.render import one_line
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput, SignedOut, ToolRevoked
 from atlaso.store import Store, forgetting, revocations
@@ -126,11 +127,24 @@ class Sync:
             for item, receipt in receipts:
                 if receipt.status == "rejected" or (receipt.status in ("added", "duplicate") and receipt.id):
                     self._outbox.acknowledge(item)
+                    self._log_refusals(item, receipt)
                     self._store.journal.stamp(f"upload:{batch.sender or ''}")
                 elif receipt.status == "invalid":
                     self._outbox.set_aside(item, receipt.reason or "the brain called it invalid")
                 else:
                     self._outbox.postpone(item, "the brain answered without acknowledging it")
+
+    def _log_refusals(self, item: Item, receipt: Receipt) -> None:
+        """Nobody waits for the receipt of the session writer's item, so `status` must tell what did not hold."""
+        if item.get("writer") != "session" or item.get("restored"):
+            return
+        reasons = [f"the brain kept {id_}, which a new note was to replace: {why}" for id_, why in receipt.kept.items()]
+        if receipt.status == "rejected" and not _held_forgotten_text(receipt):
+            changed = item.get("retires") or item.get("confirms")
+            what = f"a change to {changed}" if changed else "a note"
+            reasons.append(f"the brain refused {what}: {receipt.reason}")
+        for reason in reasons:
+            self._store.writer_log(self._account).add_refusal(item.get("session") or "", one_line(reason)[:MAX_NAME])
 
 
 def _held_forgotten_text(receipt: Receipt) -> bool:

@@ -90,6 +90,8 @@ def forget(
     elif forgotten.ids:
         also = ", and cut the quotes from past chats" if forgotten.summaries else ""
         say(f"Forgot {count(len(forgotten.ids), 'memory', 'memories')}{also}." + f" {queued()}" * (not forgotten.sent))
+        for id_ in forgotten.merged:
+            say(f"The merged note {id_} held those words, and went too. Its other originals are in force again.")
     if forgotten.unknown:
         raise NotFound(f"no memory has the id {', '.join(forgotten.unknown)}; `atlaso recall` shows ids")
     if not forgotten.ids:

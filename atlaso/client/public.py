@@ -33,6 +33,7 @@ class Forgotten(NamedTuple):
     summaries: list[str]  # of the sessions that those came from, since a summary may quote them
     unknown: list[str]
     sent: bool  # False until the brain has heard; it is gone from this device in any case
+    merged: list[str]  # the notes that a tidying had made from those, which went too
 
 
 class Reflection(NamedTuple):
@@ -76,13 +77,17 @@ class Client:
         files: Sequence[str] = (),
         ends_at: str | None = None,
         replaces: Sequence[str] = (),
+        subject: str | None = None,
+        triggers: Sequence[str] = (),
     ) -> Remembered:
         """Stores text as it is given. A rule is part of every session's briefing. With `tool`, a note is the agent's.
 
         `files` are absolute, or from the repository's root. `ends_at` is an ISO 8601 date or time, after which the
-        note is no longer given unasked. `replaces` are the ids of notes that this one makes untrue.
+        note is no longer given unasked. `replaces` are the ids of notes that this one makes untrue. `subject` is a few
+        words by which a briefing can list it. With `triggers`, it is given when one of those phrases comes up.
         """
         details = {"type": type, "files": list(map(_from_root, _several(files))), "ends_at": ends_at}
+        details |= {"subject": subject, "triggers": _several(triggers)}
         return Remembered(**self._daemon.remember(text, personal, rule, list(tags), details, _several(replaces)))
 
     def recall(self, query: str, *, limit: int = 5) -> Found:

@@ -90,6 +90,9 @@ class Replica:
     def replaced_by(self, ids: Sequence[str]) -> list[Record]:
         return self._select("replaced_by IN (SELECT value FROM json_each(?))", json.dumps(ids))
 
+    def merged_notes(self) -> list[Record]:
+        return self._select(f"kind IN ('note', 'rule') AND {_OWN} AND json_extract(details, '$.merged') NOTNULL")
+
     def citing(self, id_: str) -> list[Record]:
         cites = "EXISTS (SELECT 1 FROM json_each(details, '$.sources') WHERE value = ?)"
         return self._select(f"kind IN ('note', 'rule') AND {cites}", id_)

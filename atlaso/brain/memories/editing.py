@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from sqlalchemy import Connection
 
-from atlaso.brain.memories import changing, drafts, forgetting, purging
+from atlaso.brain.memories import changing, drafts, forgetting, purging, rows
 from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
@@ -30,7 +30,9 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit, now: 
         "replaced_by": None if "replaced_by" in request.model_fields_set else row["replaced_by"],
     }
     details = cast(dict[str, Any], details_of(row["details"] | drafts.amendments(request.details)))
-    if all(row[name] == value for name, value in changes.items()):  # details alone are upkeep, and not the user's word
+    is_back_on_a_branch = "replaced_by" in request.model_fields_set and "replaced_on" in request.details
+    # Details alone are upkeep, and not the user's word.
+    if all(row[name] == value for name, value in changes.items()) and not is_back_on_a_branch:
         return row if details == row["details"] else changing.rewrite(conn, retrieval, row, {"details": details})
     details["edited_at"] = now
     if changes["text"] != row["text"]:
@@ -43,4 +45,7 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit, now: 
     if changes["text"] != row["text"]:
         purging.owe(conn)
         forgetting.withdraw(conn, retrieval, row["user_id"], [WithdrawnRow(row, changes["text"])], now)
+        if merged := forgetting.merged_from(conn, row["user_id"], [row], changes["text"]):
+            forgetting.remove(conn, retrieval, row["user_id"], merged)
+            return rows.one(conn, row["user_id"], row["id"])  # it is in force again
     return edited

@@ -1,19 +1,21 @@
 """Removing records for good. Each function runs in a transaction that already holds the user's feed lock."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, text, update
+from sqlalchemy import Connection, Text, bindparam, delete, insert, select, text, type_coerce, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories, repeats, tombstones
-from atlaso.brain.memories import quoting, rows
+from atlaso.brain.memories import changing, quoting, rows
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import Forget
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
+from atlaso.brain.retrieval.index.tables import once_replaced
+from atlaso.domain import merges
 from atlaso.domain.ids import ID_LENGTH
-from atlaso.domain.records import ALL_BANKS, digest
+from atlaso.domain.records import ALL_BANKS, details_of, digest
 
 CHUNK = 500  # records a transaction, so that a large forget lets other writers in
 
@@ -43,6 +45,21 @@ def targets(conn: Connection, user_id: str, request: Forget) -> list[Condition]:
 
 def matching(conn: Connection, where: Sequence[Condition]) -> Sequence[Row]:
     return conn.execute(select(memories).where(*where).limit(CHUNK)).mappings().all()
+
+
+def originals(conn: Connection, user_id: str, doomed: Sequence[Row]) -> list[Row]:
+    """Gives the notes that these were merged from, which would otherwise come back and say the same."""
+    return merges.originals(_flat(doomed), lambda ids: _flat(rows.by_ids(conn, user_id, ids).values()))
+
+
+def merged_from(conn: Connection, user_id: str, gone: Sequence[Row], edited_to: str | None = None) -> list[Row]:
+    """Gives the merged notes that hold the words of these records."""
+    notes = [row for row in gone if row["kind"] in ("note", "rule")]
+    if not notes:
+        return []
+    is_merged = type_coerce(memories.c.details, Text).contains('"merged"')
+    query = select(memories).where(memories.c.user_id == user_id, memories.c.kind.in_(("note", "rule")), is_merged)
+    return merges.made_from(notes, _flat(conn.execute(query).mappings()), edited_to)
 
 
 def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, gone: Sequence[WithdrawnRow], now: str) -> list[Row]:
@@ -75,6 +92,7 @@ def remove(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequenc
     folded = delete(repeats).where(repeats.c.user_id == user_id, repeats.c.survivor.in_(successors))
     _bury(conn, user_id, [*successors, *conn.scalars(folded.returning(repeats.c.id))], expired=expired)
     _mend_chains(conn, user_id, successors)
+    _release_originals(conn, retrieval, user_id, doomed)
 
 
 def _bury(conn: Connection, user_id: str, ids: Collection[str], *, expired: bool) -> None:
@@ -98,3 +116,20 @@ def _mend_chains(conn: Connection, user_id: str, successors: dict[str, str | Non
             successor = successors[successor]
         changes.append({"key": pk, "successor": None if successor in passed else successor, "number": seq})
     conn.execute(_REPOINT, changes)
+
+
+def _release_originals(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequence[Row]) -> None:
+    """What is left of a removed merged note's originals is as it was before, so a tidying may merge it again."""
+    gone = {row["id"] for row in doomed}
+    ids = [id_ for row in doomed for id_ in row["details"].get("merged", ())]
+    for note in rows.by_ids(conn, user_id, ids).values() if ids else ():
+        entries = note["details"].get("replaced_on", [])
+        left = [entry for entry in entries if entry.partition(" ")[2] not in gone]
+        if left != entries:
+            changing.rewrite(conn, retrieval, note, {"details": details_of(note["details"] | {"replaced_on": left})})
+        if not (note["replaced_by"] or left or "edited_at" in note["details"]):
+            conn.execute(delete(once_replaced).where(once_replaced.c.pk == note["pk"]))
+
+
+def _flat(found: Iterable[Row]) -> list[Row]:
+    return [{**row, **row["details"]} for row in found]

@@ -200,6 +200,7 @@ class Forget(InBank):
     until: End | None = None
     sent_at: Start | None = None
     even_unknown: bool = False  # ids that this brain lacks are refused from now on too
+    with_originals: bool = True  # a merged note among `ids` takes along the notes that it was made from
 
     @model_validator(mode="after")
     def _names_one_target(self) -> Self:

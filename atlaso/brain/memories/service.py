@@ -119,12 +119,18 @@ class Memories:
         gone = ForgetResult([], [])
 
         def remove(conn: Connection, doomed: Sequence[Row]) -> None:
-            forgetting.remove(conn, self._retrieval, user_id, doomed)
+            if request.ids and request.with_originals:
+                doomed = [*doomed, *forgetting.originals(conn, user_id, doomed)]
+            merged = forgetting.merged_from(conn, user_id, doomed)
+            forgetting.remove(conn, self._retrieval, user_id, [*doomed, *merged])
             gone.forgotten.extend(row["id"] for row in doomed)
+            gone.derived.extend(row["id"] for row in merged)
             if request.ids is None:
                 forgetting.ban_summaries(conn, user_id, {row["session"] for row in doomed if row["session"]})
             # A project takes along whatever could quote its notes, and a session its own history.
             quoted = [WithdrawnRow(row) for row in doomed if request.ids or (request.session and not is_history(row))]
+            if not (request.ids and request.with_originals):  # a merged note also says what its other originals do
+                quoted = [each for each in quoted if "merged" not in each.row["details"]]
             emptied = forgetting.withdraw(conn, self._retrieval, user_id, quoted, Clock(None).now)
             gone.derived.extend(row["id"] for row in emptied)
 

@@ -15,6 +15,7 @@ from atlaso.brain.memories.quoting import RecentWithdrawals
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
+from atlaso.domain.authority import is_vouched_for
 from atlaso.domain.records import MAX_TEXT, RETIRED
 from atlaso.domain.tags import MANUAL
 from atlaso.errors import BadInput
@@ -53,6 +54,7 @@ class Intake:
         feed.lock(conn, user_id)
         ids = [draft.row["id"] for draft in drafts]
         related = {other for draft in drafts for other in (draft.row["replaced_by"], _ban(draft.row)) if other}
+        related.update(id_ for draft in drafts for id_ in draft.row["details"].get("merged", ()))
         gone = _GONE.rows(conn, user_id=user_id, ids=[*ids, *related])
         self._expired: dict[str | None, bool] = {id_: bool(expired) for id_, expired in gone}  # else it was forgotten
         folded = _FOLDED.rows(conn, user_id=user_id, ids=ids)
@@ -112,11 +114,25 @@ class Intake:
     def _refusal(self, new: Row) -> str | None:
         if False in (self._expired.get(new["id"]), self._expired.get(_ban(new))):
             return "forgotten"
+        if reason := self._stale_merge(new):
+            return reason
         if new["id"] in self._expired:
             if not new["restored"] and new["kind"] != "summary":
                 return "expired"
             where = (tombstones.c.user_id == self._user_id, tombstones.c.id == new["id"])
             self._conn.execute(delete(tombstones).where(*where))
+        return None
+
+    def _stale_merge(self, new: Row) -> str | None:
+        """A device may have merged notes that were forgotten or edited elsewhere while it was offline."""
+        ids = new["details"].get("merged")
+        if not ids or new["details"].get("writer") == "user":
+            return None
+        if any(self._expired.get(id_) is False for id_ in ids):
+            return "a note that it was merged from has been forgotten"
+        originals = () if new["restored"] else rows.by_ids(self._conn, self._user_id, ids).values()
+        if any(is_vouched_for({**row, **row["details"]}) for row in originals):
+            return "the user has edited, kept or pinned a note that it was merged from"
         return None
 
     def _revise(self, stored: Row, new: Row) -> ItemOutcome:

@@ -9,6 +9,7 @@ from atlaso import hosts
 from atlaso.brain_client.api import CleanupReply
 from atlaso.daemon import left_behind
 from atlaso.daemon.operations.request import Request, bounded
+from atlaso.domain import merges
 from atlaso.domain.records import MAX_FORGET, Record, record_id, summary_client_id, timestamp
 from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.store import forgetting
@@ -33,8 +34,11 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
             f"{shared['id']} is {shared['author']}'s note in the team {shared['team']}, so nothing was forgotten; "
             "`atlaso hide ID` hides it for you, and its author or a maintainer can `atlaso unshare ID`"
         )
+    if ids:
+        records += merges.originals(records, lambda wanted: _matching(request, wanted, None, None))
     found = [record["id"] for record in records]
-    if request.tool and (rule := next((record for record in records if record["kind"] == "rule"), None)):
+    merged = merges.made_from(records, [*outbox.unsent_notes(held=()), *store.copy(account).merged_notes()])
+    if request.tool and (rule := next((record for record in (*records, *merged) if record["kind"] == "rule"), None)):
         remedy = f"only the user can, with `atlaso rules remove {rule['id']}`"
         raise BadInput(f"nothing was forgotten: an agent cannot erase a standing rule; {remedy}")
     chats = {(r["tool"], r["session"]) for r in records if r["tool"] and r["session"]}
@@ -44,9 +48,13 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
             bank, until = request.view.bank, timestamp(time.time())
             outbox.request_forget({"session": session, "project": project, "bank": bank, "until": until})
         for first in range(0, len(found), MAX_FORGET):
-            outbox.request_forget({"ids": found[first : first + MAX_FORGET]})
+            outbox.request_forget({"ids": found[first : first + MAX_FORGET], "with_originals": bool(ids)})
     if not ids:
         forgetting.erase_sessions(store, account, session, project, request.view.bank)
+    if not ids:
+        merged += [record for record in records if "merged" in record]
+        records = [record for record in records if "merged" not in record]
+    _remove_merged(request, merged)
     forgetting.remove(store, account, records, quotes_too=not project)
     runtime.uploader.flush(timeout=30)
     if not (sent := not outbox.forget_requests()) and not project:
@@ -55,7 +63,30 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     hosts.withdraw_notes(store.folder)
     left_behind.withdraw(store, runtime.brains, list(map(forgetting.Withdrawn, records)))
     unknown = [id_ for id_ in ids if id_ not in found]
-    return {"ids": found, "summaries": [record["id"] for record in summaries], "unknown": unknown, "sent": sent}
+    return {
+        "ids": found,
+        "summaries": [record["id"] for record in summaries],
+        "unknown": unknown,
+        "sent": sent,
+        "merged": [record["id"] for record in merged if record["id"] not in found],
+    }
+
+
+def _remove_merged(request: Request, merged: list[Record]) -> None:
+    """Removes merged notes and puts their originals back in force, as the brain will once it hears.
+
+    Their quotes are not cut, because they also say what those originals do.
+    """
+    copy = request.store.copy(request.account)
+    successors = {note["id"]: note["replaced_by"] for note in merged}
+    for original in copy.get([id_ for note in merged for id_ in note.get("merged", [])]):
+        successor, passed = original["replaced_by"], set()
+        while successor in successors and successor not in passed:
+            passed.add(successor)
+            successor = successors[successor]
+        branches = [entry for entry in original.get("replaced_on", []) if entry.partition(" ")[2] not in successors]
+        copy.put([{**original, "replaced_by": successor, "replaced_on": branches}])
+    forgetting.remove(request.store, request.account, merged, quotes_too=False)
 
 
 def cleanup(request: Request, days: int | None, dry_run: bool) -> CleanupReply:
