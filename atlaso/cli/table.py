@@ -24,6 +24,7 @@ COMMANDS = {
         "forget": "memories:forget",
         "handoff": "handoff:handoff",
         "review": "review:review",
+        "tidy": "tidy:tidy",
         "why": "why:why",
         "pin": "rules:pin",
         "unpin": "rules:unpin",

@@ -9,6 +9,7 @@ from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.domain.records import Record
+from atlaso.notes.writer.in_chat import Tickets
 from atlaso.notes.writer.queue import Progress, WriterQueue
 from atlaso.settings import Settings
 from atlaso.store import Store
@@ -22,6 +23,7 @@ class WriterLoop:
     def __init__(self, store: Store, brains: BrainConnector, uploader: SyncLoop) -> None:
         self._store, self._brains, self._uploader = store, brains, uploader
         self._queues: dict[Account, WriterQueue] = {}
+        self.tickets = Tickets(store)
         self.loop = Loop("session writer", store.folder, self._step)
 
     @property

@@ -11,7 +11,7 @@ from atlaso.capture import record
 from atlaso.domain.records import MAX_NAME, Record
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
-from atlaso.hooks import activity, live_test, subagents
+from atlaso.hooks import activity, live_test, subagents, unread
 from atlaso.hooks.context import Brain, Injector
 from atlaso.hooks.place import ChatPlace, place_of
 from atlaso.hosts.base.events import Event
@@ -139,6 +139,8 @@ class _Hook:
         if event.shows_line and settings.show_activity:
             self._gather_activity(session, injector.given)
         self._gather_notices(account)
+        if event.kind == "start" and self.shows_notice and self.is_heard():
+            self.notices += unread.notices(store, session, settings)
 
     def _place(self) -> ChatPlace | None:
         try:

@@ -3,6 +3,7 @@
 import json
 import os
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from atlaso.client.public import Found
 from atlaso.domain import render
@@ -10,6 +11,9 @@ from atlaso.domain.ids import plain_id
 from atlaso.domain.records import Record, replacement
 from atlaso.settings.table import data_folder
 from atlaso.store.account import why_offline
+
+if TYPE_CHECKING:
+    from atlaso.notes.writer.in_chat import Assignment, Taken
 
 _SNIPPET, _OF_AN_ACTION = 110, 56  # characters
 _HEAD = 24
@@ -49,6 +53,29 @@ def full(found: Found, wanted: list[str]) -> str:
     ]
     missing = sum(not any(r["id"].startswith(id_) for r in found.records) for id_ in set(map(plain_id, wanted)))
     return _answer(found, lines) + f"\n{missing} of the ids are unknown or forgotten." * bool(missing and lines)
+
+
+def offer(job: "Assignment | None") -> str:
+    if not job:
+        return "Nothing waits to be read or tidied in this project."
+    return (
+        f"Ticket {job['ticket']}. Unread exchanges in this project: {job['waiting']:,}.\n"
+        "Do what these instructions say with the data below, from that data alone. Pass the JSON to `submit_notes` as "
+        f"`answer`, with the ticket, even if it has no operations.\n\n{job['instructions']}\n{job['data']}"
+    )
+
+
+def taken(result: "Taken") -> str:
+    stored, snippets = result["stored"], _snippets(result["stored"])
+    lines = [f"Notes stored: {len(stored)}."]
+    if stored:
+        lines.append(render.fenced(f"{note['id']} {snippets[note['id']]}" for note in stored))
+    if result["removed"]:
+        lines.append(f"Replaced, merged or retired: {', '.join(result['removed'])}.")
+    lines += [f"Refused: {reason}." for reason in result["refusals"]]
+    lines.append(f"Unread exchanges in this project: {result['waiting']:,}.")
+    lines.append("Call `unread_chats` for what is next." if result["more"] else "That was all.")
+    return "\n".join(lines)
 
 
 def _answer(found: Found, lines: list[str]) -> str:

@@ -11,6 +11,7 @@ from atlaso.errors import BadInput
 
 Schema = dict[str, Any]
 _NAMES = {str: "string", int: "integer", list: "array"}
+JSON_TEXT = "JSON, as text."  # the description of such an argument
 
 
 def schema_of(tool: Callable[..., str]) -> Schema:
@@ -47,6 +48,8 @@ def _value(name: str, value: Any, schema: Schema) -> Any:
     if isinstance(value, str) and schema["type"] != "string":  # models often quote a number or a list
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
+    if isinstance(value, dict) and schema.get("description") == JSON_TEXT:  # and as often leave the quotes out
+        value = json.dumps(value, ensure_ascii=False)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if _NAMES.get(type(value)) != schema["type"]:

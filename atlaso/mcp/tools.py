@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.client.public import Client, Found
@@ -10,9 +10,12 @@ from atlaso.domain import render, terms
 from atlaso.domain.records import Kind, NoteType, Record
 from atlaso.errors import NotFound, Unavailable
 from atlaso.mcp import answers
-from atlaso.mcp.arguments import schema_of
+from atlaso.mcp.arguments import JSON_TEXT, schema_of
 from atlaso.mcp.project import find_project
 from atlaso.settings.table import data_folder
+
+if TYPE_CHECKING:
+    from atlaso.daemon.operations import Operations
 
 INSTRUCTIONS = """\
 The user's long-term memory, shared by all their coding agents. Call `recall` before you assume a convention, \
@@ -35,6 +38,12 @@ class McpCall(NamedTuple):
     def memory(self, project: str | None = None) -> Client:
         where = find_project(self.tool, project, self.roots)
         return Client(tool=self.tool, workspace=where.workspace, project=where.project)
+
+    def daemon(self) -> "Operations":
+        """For what `Client` does not offer to programs."""
+        workspace, project = find_project(self.tool, None, self.roots)
+        folder = None if project else os.path.abspath(workspace or ".")
+        return daemon_in(data_folder(os.environ), tool=self.tool, project=self.memory().project, workspace=folder)
 
 
 def recall(call: McpCall, query: str, limit: Limit = 5, project: Project = None) -> str:
@@ -113,13 +122,25 @@ def remember(
     files: Annotated[list[str] | None, {"maxItems": 20, "description": "It comes back when one is opened."}] = None,
     ends_at: Annotated[str | None, {"description": "YYYY-MM-DD, if it holds only until then."}] = None,
     replaces: Annotated[list[str] | None, {"maxItems": 20, "description": "Ids of notes that are now untrue."}] = None,
+    subject: Annotated[str | None, {"description": "2 to 6 words."}] = None,
+    triggers: Annotated[
+        list[str] | None, {"maxItems": 4, "description": "Distinctive phrases. It is given only when one comes up."}
+    ] = None,
     project: Project = None,
 ) -> str:
     """Save a note for later agents in this project. Call it unasked when the user decides something, corrects you or
     states a convention, and when you find a trap or a working command that cost effort. Not for tasks, progress,
     guesses or what the code shows. Secrets are removed. It answers with similar notes."""
     memory = call.memory(project)
-    record, sent = memory.remember(text, type=type, files=files or (), ends_at=ends_at, replaces=replaces or ())
+    record, sent = memory.remember(
+        text,
+        type=type,
+        files=files or (),
+        ends_at=ends_at,
+        replaces=replaces or (),
+        subject=subject,
+        triggers=triggers or (),
+    )
     said = f"Remembered as {record['id']} for {memory.project}."
     said += f" It replaces {', '.join(replaces or ())}." * bool(replaces) + " It is queued for the brain." * (not sent)
     if similar := _similar(memory, record):
@@ -147,7 +168,19 @@ def forget(call: McpCall, ids: Ids) -> str:
     unknown = f" No memory has the id {', '.join(forgotten.unknown)}." * bool(forgotten.unknown)
     if not forgotten.ids:
         raise NotFound(unknown.strip())
-    return f"Forgot {', '.join(forgotten.ids)}.{unknown}"
+    return f"Forgot {', '.join([*forgotten.ids, *forgotten.merged])}.{unknown}"
+
+
+def unread_chats(call: McpCall) -> str:
+    """Only when the user asks you to update their atlaso notes: this project's next unread chat, or its notes to tidy,
+    with instructions and a ticket. Answer with `submit_notes`."""
+    return answers.offer(call.daemon().unread_chats())
+
+
+def submit_notes(call: McpCall, ticket: str, answer: Annotated[str, {"description": JSON_TEXT}]) -> str:
+    """Hand in the answer that the instructions from `unread_chats` ask for. Each operation is checked against the
+    chat. It says what was stored, what was refused and why, and how much still waits."""
+    return answers.taken(call.daemon().submit_notes(ticket, answer))
 
 
 class McpTool(NamedTuple):
@@ -156,10 +189,11 @@ class McpTool(NamedTuple):
 
 
 def _tool(run: Callable[..., str]) -> McpTool:
-    hints = {"readOnlyHint": run not in (remember, forget), "destructiveHint": run is forget}
+    hints = {"readOnlyHint": run not in (remember, forget, submit_notes), "destructiveHint": run is forget}
     hints |= {"idempotentHint": True, "openWorldHint": False}
     about = {"name": run.__name__, "description": " ".join(str(run.__doc__).split())}
     return McpTool(run, {**about, "inputSchema": schema_of(run), "annotations": hints})
 
 
-TOOLS = {run.__name__: _tool(run) for run in (recall, search, timeline, get, reflect, recent, status, remember, forget)}
+_OFFERED = (recall, search, timeline, get, reflect, recent, status, remember, forget, unread_chats, submit_notes)
+TOOLS = {run.__name__: _tool(run) for run in _OFFERED}

@@ -129,6 +129,12 @@ class Outbox:
     def holds(self, id_: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM items WHERE account = ? AND id = ?", self._account, id_))
 
+    def holds_retirement_of(self, ids: Collection[str]) -> bool:
+        """Says whether an item waits that retires one of these notes."""
+        sql = """SELECT 1 FROM items WHERE account = ? AND kind = 'change'
+            AND json_extract(body, '$.retires') IN (SELECT value FROM json_each(?))"""
+        return bool(self._db.value(sql, self._account, json.dumps(list(ids))))
+
     def ids_starting_with(self, prefix: str) -> list[str]:
         sql = "SELECT id FROM items WHERE account = ? AND id BETWEEN ?2 AND ?2 || '~' AND kind != 'change' LIMIT 5"
         return [row["id"] for row in self._db.rows(sql, self._account, prefix)]

@@ -22,5 +22,5 @@ def test_the_skill_names_every_tool_and_no_other(offered):
     assert named_in("assets/skill.md") - offered["remember"] - set(NOTE_TYPES) == offered.keys()
 
 
-def test_cursors_rule_names_a_tool(offered):
-    assert named_in("cursor/rule.mdc") == {"recall"} <= offered.keys()
+def test_cursors_rule_names_tools_that_exist(offered):
+    assert named_in("cursor/rule.mdc") == {"recall", "unread_chats", "submit_notes"} <= offered.keys()

@@ -36,11 +36,12 @@ async def test_a_session_of_twenty_actions_is_found_by_search_timeline_and_get(b
 async def test_the_order_of_the_three_layers_is_taught_twice(box):
     async with agent(box, "cursor", box.home) as mcp:
         tools = {tool.name: tool for tool in (await mcp.session.list_tools()).tools}
-    assert set(tools) == {"recall", "remember", "forget", "recent", "status", "search", "timeline", "get", "reflect"}
+    readers = {"recall", "recent", "status", "search", "timeline", "get", "reflect", "unread_chats"}
+    assert set(tools) == {*readers, "remember", "forget", "submit_notes"}
     assert [tools[name].description[:6] for name in ("search", "timeline", "get")] == ["Step 1", "Step 2", "Step 3"]
     taught = mcp.greeting.instructions
     assert taught.index("`search`") < taught.index("`timeline`") < taught.index("`get`")
-    assert [name for name, tool in tools.items() if not tool.annotations.read_only_hint] == ["remember", "forget"]
+    assert {name for name, tool in tools.items() if tool.annotations.read_only_hint} == readers
 
 
 async def test_an_agent_remembers_recalls_reflects_and_forgets_in_the_project_that_its_host_names(box):
@@ -69,6 +70,7 @@ async def test_an_agents_note_has_details_meets_its_like_and_replaces_only_what_
     typed = box.json("remember", "Staging listens on port 6543", cwd=project)
     async with agent(box, "claude-code", project) as mcp:
         details = {"type": "Decision", "files": [str(project / "src/crawl.py"), "./docs/a.md"], "ends_at": "2999-03-01"}
+        details |= {"subject": "Crawler workers", "triggers": ["crawler", "rate limit"]}
         first = (await mcp.call("remember", text="The crawler runs 8 workers in parallel", **details)).split()[2]
         record = json.loads((await mcp.call("get", ids=[first])).splitlines()[2])
         assert (record["writer"], record["type"], record["files"]) == (
@@ -76,6 +78,8 @@ async def test_an_agents_note_has_details_meets_its_like_and_replaces_only_what_
             "decision",
             ["src/crawl.py", "docs/a.md"],
         )
+        assert (record["subject"], record["applies"]) == ("Crawler workers", "when")
+        assert record["triggers"] == ["crawler", "rate limit"]
         assert record["ends_at"].startswith("2999-03-0")
 
         newer = "The crawler runs 7 workers in parallel"
@@ -115,7 +119,7 @@ async def test_roots_are_asked_for_on_the_stateless_protocol_too(box):
         return ListRootsResult(roots=[Root(uri=box.project("acme/stateless").as_uri())])
 
     async with Client(registered(box, "cursor", box.home), list_roots_callback=roots) as host:
-        assert host.protocol_version == "2026-07-28" and len((await host.list_tools()).tools) == 9
+        assert host.protocol_version == "2026-07-28" and len((await host.list_tools()).tools) == 11
         assert "git.example.test/acme/stateless" in (await host.call_tool("status")).content[0].text
 
 
@@ -124,6 +128,7 @@ async def test_a_revoked_tool_gets_a_clear_error_from_every_call_and_others_go_o
     note = box.json("remember", "Invoices are rendered by Typst", cwd=project)["id"]
     calls = {"recall": {"query": "Typst"}, "remember": {"text": "x"}, "reflect": {"topic": "Typst"}}
     calls |= {"get": {"ids": [note]}, "forget": {"ids": [note]}, "timeline": {"id": note}}
+    calls |= {"unread_chats": {}, "submit_notes": {"ticket": "t", "answer": "{}"}}
     async with agent(box, "cursor", project) as mcp:
         box.run("revoke", "cursor")
         for name, arguments in (calls | {"search": {}, "recent": {}, "status": {}}).items():

@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from atlaso.daemon.operations import account, forgetting, history, moving, reading, reviewing, sharing, syncing, writing
+from atlaso.daemon.operations import (
+    account,
+    forgetting,
+    history,
+    moving,
+    reading,
+    reviewing,
+    sharing,
+    syncing,
+    writer,
+    writing,
+)
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.runtime import Runtime
 
@@ -32,6 +43,12 @@ class Operations(Request):
     remember = writing.remember
     edit = writing.edit
     pin = writing.pin
+
+    unread_chats = writer.unread_chats
+    submit_notes = writer.submit_notes
+    tidy = writer.tidy
+    last_tidying = writer.last_tidying
+    undo_tidying = writer.undo_tidying
 
     review = reviewing.review
     keep = reviewing.keep

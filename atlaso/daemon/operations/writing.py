@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from datetime import date
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 from atlaso import hosts
 from atlaso.daemon.operations.request import Request, bounded
@@ -13,26 +12,16 @@ from atlaso.domain.records import (
     MAX_BATCH,
     MAX_DETAIL_ENTRIES,
     MAX_NAME,
-    Details,
-    Item,
     Kind,
     Record,
     Scope,
-    checked_details,
-    details_of,
-    digest,
     record_of,
     replacement,
-    timestamp,
     writer_of,
 )
-from atlaso.domain.tags import scope_tags
-from atlaso.domain.times import seconds_of
 from atlaso.errors import BadInput, NotFound
 from atlaso.hooks.place import placed
-from atlaso.notes.items import place
-from atlaso.notes.polarity import polarity_tag
-from atlaso.scrubbing.scrubber import scrub
+from atlaso.notes import remembered
 from atlaso.settings import parsers
 from atlaso.store import forgetting, revocations
 from atlaso.store.sessions import CaptureSettings
@@ -60,27 +49,11 @@ def remember(
         own_tags = parsers.tags([request.text(tag, "a tag", MAX_NAME) for tag in tags])
     except ValueError as error:
         raise BadInput(f"tags {error}") from None
-    item = Item(
-        client_id=digest("remember", text, time.time_ns()),  # with the time, so that a forgotten text can be said anew
-        text=text,
-        kind=kind,
-        tags=[
-            *scope_tags(scope, request.project),
-            "manual",
-            polarity_tag(text),
-            *["source:agent"] * bool(request.tool),
-            *own_tags,
-            *request.settings.tags,
-        ],
-        bank=view.bank,
-        tool=request.tool,
-        captured_at=timestamp(began),
-    )
-    item = cast(Item, {**item, **_details(request, details)})
-    item["writer"] = "agent" if request.tool and not rule else "user"
+    given = remembered.Said(text, kind, scope, [*own_tags, *request.settings.tags], details)
+    item = remembered.item_of(given, view, request.tool, request.settings.scrub_patterns, began)
     if item["writer"] == "agent" and not personal and request.workspace and (site := site_of(request.workspace)):
-        filing = placed(CaptureSettings.of(request.settings, "", request.project, "", "", ""), site, request.workspace)
-        item = cast(Item, {**item, **details_of(place(filing, item.get("files", []), item.get("type")))})
+        settings = CaptureSettings.of(request.settings, "", request.project, "", "", "")
+        item = remembered.tied_to(item, placed(settings, site, request.workspace))
     outbox = store.outbox(account)
     record = _stored_already(request, text, kind, scope)
     if rule and not record and (note := _stored_already(request, text, "note", scope)):
@@ -115,25 +88,6 @@ def _stored_already(request: Request, text: str, kind: Kind, scope: Scope) -> Re
     known = chain(stored, filter(view.shows, request.store.outbox(request.account).unsent_notes(held=())))
     same = (r for r in known if (wording(r["text"]), r["kind"], r["scope"]) == (wording(text), kind, scope))
     return next((record for record in same if "team" not in record), None)
-
-
-def _details(request: Request, given: Mapping[str, Any]) -> Details:
-    ends_at = given.get("ends_at")
-    try:
-        fields = {"type": given.get("type"), "files": given.get("files"), "ends_at": ends_at and _end(ends_at)}
-        return checked_details(fields, lambda text: scrub(text, request.settings.scrub_patterns))
-    except ValueError as error:
-        raise BadInput(str(error)) from None
-
-
-def _end(given: str) -> str:
-    try:
-        end = seconds_of(given, end_of_day=True, local=True)
-    except ValueError as error:
-        raise ValueError(f"ends_at: {error}") from None
-    if end < time.time():
-        raise ValueError(f"ends_at: {given} has passed; today is {date.today()}")
-    return timestamp(end)
 
 
 def _replaceable(request: Request, given: Sequence[str], new: Record) -> list[str]:

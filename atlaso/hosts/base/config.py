@@ -69,8 +69,12 @@ ConfigEntry = Hook | McpEntry | Approvals | Default | OwnFile
 class InstallTarget:
     """Where one tool is set up: for the user, or for one project."""
 
-    # All but `forget`: they read, or add a note that is marked as the agent's and retires none of the user's.
-    HARMLESS_TOOLS: ClassVar = ("recall", "search", "timeline", "get", "recent", "reflect", "status", "remember")
+    # All but `forget`, so none erases anything. They read, or add a note that is marked as the agent's, or hand in the
+    # session writer's operations, which are checked as those of a model that runs unattended are.
+    HARMLESS_TOOLS: ClassVar = (
+        *("recall", "search", "timeline", "get", "recent", "reflect", "status", "remember"),
+        *("unread_chats", "submit_notes"),
+    )
 
     tool: str
     env: Mapping[str, str]
