@@ -1,6 +1,5 @@
 """Qwen Code: the tools of Gemini CLI, behind the hooks of Claude Code."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
@@ -38,9 +37,7 @@ class QwenCall(Headless):
             "QWEN_SYSTEM_MD": os.path.join(request.folder, headless.INSTRUCTIONS_FILE),
             "QWEN_RUNTIME_DIR": request.folder,
         }
-        # By default it goes on trying a server that is away for minutes.
-        settings = json.dumps({"model": {"generationConfig": {"maxRetries": 0}}})
-        return ProgramRun(arguments, env, {".qwen/settings.json": settings})
+        return ProgramRun(arguments, env)
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
         result = headless.last(headless.events(printed), "result")

@@ -1,5 +1,6 @@
 """The runner of the writer's programs and the choice among them, with scripts in the programs' place."""
 
+import getpass
 import json
 import os
 import shutil
@@ -86,6 +87,24 @@ def test_the_program_is_told_of_the_machine_and_of_no_key_or_provider(machine, m
     seen = dict(line.split("=", 1) for line in machine.read("env").splitlines())
     assert (passed | {"ATLASO_DISABLED": "1", "DBUS_SESSION_BUS_ADDRESS": "none"}).items() <= seen.items()
     assert not seen.keys() & withheld.keys()
+
+
+def test_the_program_is_told_its_user_even_if_the_daemon_was_not(machine, monkeypatch):
+    for name in ("USER", "LOGNAME"):
+        monkeypatch.delenv(name, raising=False)
+    machine.ask(f'echo "$USER" >~/user; {ANSWERS}')
+    assert machine.read("user").strip() == getpass.getuser()
+
+
+def test_a_chat_that_the_program_saved_is_deleted_after_a_call_that_ran_out_of_time(machine):
+    script = """case $1 in
+        --version) echo "opencode v2.2.5";;
+        run) echo "$4" >~/saved; sleep 60;;
+        *) echo "$*" >~/tidied;;
+    esac"""
+    with pytest.raises(BadAnswer):
+        machine.ask(script, "opencode", writer_timeout_seconds=2, writer_model="acme/small")
+    assert machine.read("tidied") == f"session delete --standalone {machine.read('saved')}"
 
 
 def test_tokens_are_the_programs_own_count_or_else_an_estimate(machine):

@@ -1,5 +1,6 @@
 """One model call through a host's own program, on its stored login, as that host's `Headless` row describes it."""
 
+import getpass
 import json
 import os
 import re
@@ -26,7 +27,8 @@ MOST_ANSWER = 200_000  # characters
 _GRACE_SECONDS, _TIDY_SECONDS = 3, 30
 # A program reads the file that `@path` names before any model is asked, so it is sent the small form of that sign.
 _SMALL_FORMS = {"@": "\N{SMALL COMMERCIAL AT}", "$": "\N{SMALL DOLLAR SIGN}"}
-_running: dict[subprocess.Popen[bytes], str] = {}  # each with its scratch folder
+_running: set[subprocess.Popen[bytes]] = set()
+_folders_in_use: set[str] = set()
 
 
 class _Output(NamedTuple):
@@ -82,9 +84,15 @@ def ask(name: str, settings: Settings, call: Call) -> Reply:
 
 
 def end_all() -> None:
-    """For a process that is about to exit."""
-    for process, folder in _running.copy().items():
+    """For a process that is about to exit. The calls get a moment to remove the chats that their programs saved."""
+    for process in _running.copy():
         _end(process)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while _folders_in_use and time.monotonic() < deadline:
+        time.sleep(0.02)
+    for process in _running.copy():
+        processes.end_tree(process.pid, force=True)
+    for folder in _folders_in_use.copy():
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -96,6 +104,8 @@ class _Program:
         self.env = processes.machine_variables() | {"ATLASO_DISABLED": "1"}
         # Its own folder comes first, since an npm launcher needs the `node` beside it.
         self.env["PATH"] = os.pathsep.join([os.path.dirname(path), self.env.get("PATH", os.defpath)])
+        with suppress(KeyError, OSError):  # a container's user may have no name
+            self.env.setdefault("USER", getpass.getuser())  # Claude Code finds its login in the Keychain by it
         if bus := settings.env.get("DBUS_SESSION_BUS_ADDRESS"):  # the way to a login in the keyring
             self.env["DBUS_SESSION_BUS_ADDRESS"] = bus
 
@@ -109,10 +119,12 @@ class _Program:
                     shutil.rmtree(old, ignore_errors=True)
         folder = str(self._parent / f"{headless.SCRATCH_PREFIX}{os.urandom(6).hex()}")
         files.make_folder(folder)
+        _folders_in_use.add(folder)
         try:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+            _folders_in_use.discard(folder)
 
     def query(self, arguments: Sequence[str], folder: str) -> str:
         """For a run that asks no model."""
@@ -152,12 +164,12 @@ class _Program:
                 )
             except OSError as error:
                 raise Unavailable(f"{self._path} cannot be run: {error.strerror}") from None
-            _running[process] = folder
+            _running.add(process)
             try:
                 self._wait(process, (output, errors), deadline or self._deadline)
             finally:
                 _end(process)
-                del _running[process]
+                _running.discard(process)
             return _Output(process.returncode, _text_of(output), _text_of(errors))
 
     def _wait(self, process: subprocess.Popen[bytes], streams: Sequence[IO[bytes]], deadline: float) -> None:
@@ -209,7 +221,7 @@ def _run_model(row: Headless, program: _Program, model: str, call: Call) -> tupl
         try:
             output = program.run(command.arguments, folder, command.env, prompt)
         finally:
-            if command.afterwards and os.path.isdir(folder):  # `end_all` removes it
+            if command.afterwards:
                 program.tidy(command.afterwards, folder, command.env)
             if command.leftovers:
                 parent, pattern = command.leftovers
