@@ -24,7 +24,10 @@ _STILL_RUNNING = 30  # a turn that is due later than this has had no stop yet
 def keyed(
     store: Store, tool: str, past: Iterable[PastTurn], patterns: Sequence[str], echoes: Echoes
 ) -> Iterator[tuple[str, PastTurn]]:
-    """Each turn, scrubbed, with the key that its hooks would have given it. Those copied by a fork are left out."""
+    """Each turn, scrubbed, with the key that its hooks would have given it. Those copied by a fork are left out.
+
+    So are the session writer's own, though they count among the times that their prompt was said.
+    """
     times_said: Counter[tuple[str, str]] = Counter()
     for turn in past:
         prompt = clean(turn.prompt, MAX_TURN_TEXT, patterns)
@@ -34,7 +37,8 @@ def keyed(
         times_said[turn.session, said] += 1
         moment = turn.at or (len(turn.reply) > _NEVER_SAID_TWICE and text_digest(turn.reply))
         kept_by_a_fork = turn.turn or (moment and (moment, turn.workspace))
-        if not kept_by_a_fork or store.turns.claim(digest(tool, kept_by_a_fork, said), turn.session):
+        is_own = not kept_by_a_fork or store.turns.claim(digest(tool, kept_by_a_fork, said), turn.session)
+        if is_own and not (turn.is_the_writers or store.turns.is_the_writers(tool, turn.session, key)):
             yield key, turn._replace(prompt=prompt, reply=clean(turn.reply, MAX_TURN_TEXT, patterns))
 
 

@@ -28,6 +28,10 @@ def record(store: Store, session: Session, event: Event) -> None:
         store.turns.close_open(session, now + _REPLY_LAG)
         store.sessions.end(session)
         Backlog(store.db, session.account).read_soon(session.origin, AFTER_THE_END)
+    elif event.is_the_writers:
+        from atlaso.capture import writers_turn
+
+        writers_turn.leave_out(store, session, event)
     has_work = session.settings.observations and (event.actions or event.todos is not None or event.plan)
     if has_work:
         _add_work(store, session, event)
@@ -46,7 +50,7 @@ def _begin(store: Store, session: Session, event: Event) -> Turn:
     if same_id and same_id.prompt_digest == text_digest(""):  # its reply overtook it
         turns.set_prompt(session, same_id, event.prompt, _key(store, session, event))
         return same_id
-    if last and last.prompt_digest == said and not last.reply_source:
+    if last and last.prompt_digest == said and not last.reply_source and not last.sealed:
         turns.set_host_id(last, event.turn)
         return last
     turns.close_open(session, time.time())

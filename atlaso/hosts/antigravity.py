@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import output, transcripts
-from atlaso.hosts.base.actions import ToolCall, ToolWork
+from atlaso.hosts.base.actions import ToolCall, ToolWork, is_the_writers
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, spoken, text
@@ -50,9 +50,10 @@ class Antigravity(Host):
         if not event or event.kind != "prompt" or is_new_turn:
             return event
         planned = max((n for n, step in enumerate(steps) if step.get("tool_calls")), default=len(steps))
-        done = [self.work(call) for call in _calls(steps[planned:])]
+        calls = list(_calls(steps[planned:]))
+        done = list(map(self.work, calls))
         work = ToolWork(sum((each.actions for each in done), ()), sum((each.reads for each in done), ()))
-        return event._replace(kind="action", **work._asdict())
+        return event._replace(kind="action", is_the_writers=any(map(is_the_writers, calls)), **work._asdict())
 
     def situation(self, payload: Payload, env: Env) -> Event:
         roots = tuple(filter(None, map(folder, items(payload, "workspacePaths"))))

@@ -154,6 +154,15 @@ class Turns:
             *(session.pk, open_too),
         )
 
+    def mark_as_the_writers(self, session: Session, turn: Turn) -> None:
+        """Seals it. The mark outlasts its session's rows, since not every transcript shows the writer's calls."""
+        self._db.run(f"UPDATE turns SET {_NO_TEXT}, sealed = 1, due = NULL WHERE pk = ?", turn.pk)
+        self.claim(digest(session.tool, session.id, turn.key, "writer"), session.id)
+
+    def is_the_writers(self, tool: str, session_id: str, key: str) -> bool:
+        sql = "SELECT 1 FROM turn_owners WHERE fingerprint = ?"
+        return bool(self._db.value(sql, digest(tool, session_id, key, "writer")))
+
     def seal_since(self, account: str, tool: str, moment: float) -> set[str]:
         """Gives the ids of the sessions that had such turns."""
         rows = self._db.rows(

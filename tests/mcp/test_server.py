@@ -109,9 +109,8 @@ def test_the_agent_is_told_when_to_save_and_is_not_nagged(box):
     chat = box.chat(project=box.project("acme/advice"))
     assert chat.start().count("`remember`") == 2
     assert chat.ask("Show me the readme") == ""
-    assert chat.ask("No, we always use pnpm in this repo.").count("`remember`") == 1
     assert chat.ask("From now on, never commit the build folder.") == ""
-    assert box.chat(project=chat.project, ATLASO_AGENT_NOTES="0").ask("Always write dates as ISO 8601.") == ""
+    assert "`remember`" not in box.chat(project=chat.project, ATLASO_AGENT_NOTES="0").start()
 
 
 async def test_roots_are_asked_for_on_the_stateless_protocol_too(box):

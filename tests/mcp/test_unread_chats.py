@@ -171,6 +171,24 @@ def test_the_user_is_told_once_a_day_and_only_when_enough_waits(box):
     assert "atlaso notes" not in box.chat("cursor", chat.project).start()
 
 
+async def test_a_user_of_cursor_has_its_agent_read_and_that_turn_leaves_nothing_to_read(box):
+    project = chatted(box, "whole", SAID).project
+    chat = box.chat("cursor", project)
+    chat.start()
+    chat.ask("update my atlaso notes")
+    async with agent(box, "cursor", project) as mcp:
+        ticket, _, _ = await fetch(mcp)
+        chat.send("afterMCPExecution", mcp_server_name="user-atlaso", tool_name="unread_chats")
+        assert (await submit(mcp, ticket, DRAFTS)).endswith("That was all.")
+        chat.send("afterMCPExecution", mcp_server_name="user-atlaso", tool_name="submit_notes")
+        chat.reply("I read one chat, and stored a single note on the export. Nothing else waits.")
+        chat.turn("Now add VAT to the cart total.", "VAT is added in cart.py.")
+        _, data, _ = await fetch(mcp)
+    assert [exchange["user"] for exchange in data["exchanges"]] == ["Now add VAT to the cart total."]
+    assert not data["earlier"] and not re.search("atlaso notes|a single note", str(box.memories()))
+    assert NOTE in box.chat("cursor", project).start()
+
+
 class DropsTheFirstNote(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))

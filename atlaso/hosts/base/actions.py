@@ -20,6 +20,7 @@ _MAX_SCRIPT = 20_000  # past this, a command is not searched for the files that 
 _HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*+['"\\]?([A-Za-z_][\w.-]*+)"""
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 _WORD = r"""'[^']*+'|"[^"]*+"|&&|\|\||[;|\n]|[^\s;|&'"]++"""
+_WRITERS_TOOL = rf"{MCP_SERVER}[\W_]{{1,3}}(?:unread_chats|submit_notes)$"
 _READERS = ("cat", "bat", "nl", "head", "tail", "less", "sed", "Get-Content")
 
 
@@ -80,6 +81,14 @@ def mcp(server: str, tool: str, call: ToolCall) -> ToolWork:
     if not server or not tool or server.rpartition("-")[2] == MCP_SERVER:
         return ToolWork()
     return ToolWork((Action("mcp", f"{server}.{tool}", call.failed, _shortened(call.output) if call.failed else ""),))
+
+
+def is_the_writers(call: ToolCall) -> bool:
+    """Says whether it calls one of the session writer's MCP tools. Some hosts name the tool in the arguments."""
+    given = decoded(call.given)
+    server = first_text(given, "server", "server_name", "ServerName")
+    tool = first_text(given, "toolName", "tool_name", "ToolName")
+    return bool(re.search(_WRITERS_TOOL, f"{server} {tool}" if server and tool else call.name))
 
 
 def with_exit_code(call: ToolCall, pattern: str) -> ToolCall:

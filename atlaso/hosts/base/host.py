@@ -74,8 +74,9 @@ class Host:
         shows_line = kind in self.LINE_EVENTS and not event.agent and self.is_attended(payload, env)
         event = event._replace(kind=kind, delivery=delivery, shows_line=shows_line)
         if kind == "action":
-            work, call = self.work(self.tool_call(event_name, payload)), text(payload, "tool_use_id") or None
-            return event._replace(action_id=call, **work._asdict())
+            call, id_ = self.tool_call(event_name, payload), text(payload, "tool_use_id") or None
+            event = event._replace(action_id=id_, is_the_writers=actions.is_the_writers(call))
+            return event._replace(**self.work(call)._asdict())
         if kind == "subagent" or (event.agent and kind == "prompt"):
             return event._replace(kind="subagent", task=self.task(payload))
         if event.agent:

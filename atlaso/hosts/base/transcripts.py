@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from atlaso.errors import BadInput
 from atlaso.hosts.base import typed
-from atlaso.hosts.base.actions import ToolCall
+from atlaso.hosts.base.actions import ToolCall, is_the_writers
 from atlaso.hosts.base.events import Action, PastTurn, Todo, updated_todos
 from atlaso.hosts.base.payload import items, joined, spoken, text
 
@@ -163,6 +163,8 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
             call = entry.call._replace(name=called.name, given=called.given) if called else entry.call
             if not turn:
                 continue
+            if is_the_writers(call):
+                turn = turn._replace(is_the_writers=True)
             said = [(spoken(words), about) for words, about in typed.said_in_result(call)]
             aside = PastTurn(turn.session, "", "", None, turn.workspace, entry.at or turn.at, turn.branch)
             asides += [
