@@ -17,7 +17,7 @@ _CLAUSE_BREAK = r"(?i)(?:[,;] (?:and|but|also|btw)|;| [-–—]|:) "
 _QUOTATION = r'`[^`]*`|"[^"]*"|“[^”]*”|«[^»]*»'
 _REASON = r"(?i)(?:because|otherwise|except|unless|porque|parce que|weil|sonst|потому что|иначе)\b|因为|否则"
 _POINTS_BACK = (
-    r"(?i)(?:please )?(?:remember (?:that|this)|keep (?:that|this) in mind)(?: please| for (?:the )?future)?\W*$"
+    r"(?i)(?:please )?remember (?:that|this)(?: please| for (?:the )?future)?\W*$"
     r"|(?:(?:that|this) (?:goes|holds|applies) (?:for|in|to)|same (?:in|for)) (?:all my|every|any|whatever)\b"
 )
 # A path, an address, a host, a ticket, or somebody whom the user works for.

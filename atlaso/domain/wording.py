@@ -41,7 +41,7 @@ _A_TASK = r"(?:i|let'?s|can|could|please|we (?:need|want|have to)|there|here|add
 ENGLISH = Wording(
     opening=r"and|also|but|oh|ok|okay|so|no|btw|by the way|please|pls|just|fyi|note(?: that)?|important|one more thing",
     order=rf"""
-        ^(?:remember|keep in mind|bear in mind|don't forget)(?: that |[:,] | (?:we|i|our|my|always|never) )
+        ^remember(?: that |[:,] | (?:we|i|our|my|always|never) )
         ^(?:remember|make sure|be sure) (?:to|you|we) (?:always|never)\b
         ^remember to .* (?:whenever|every time|(?:before|after) (?:every|each))\b
         ^(?:from now on|from here on|going forward|henceforth|for future reference)\b
@@ -95,7 +95,7 @@ SPANISH_AND_PORTUGUESE = Wording(
     opening=r"y|e|vale|también|também|por favor|además",
     order=r"""
         ^(?:en todos mis proyectos|em todos os meus projetos)\b
-        ^(?:recuerda|ten en cuenta|lembre-se|lembra-te|lembre)(?: de)?(?: que |[:,] )
+        ^(?:recuerda|lembre-se|lembra-te|lembre)(?: de)?(?: que |[:,] )
         \b(?:de ahora en adelante|a partir de ahora|de agora em diante|a partir de agora|daqui (?:pra|para a) frente)\b
         ^(?:(?:usa|utiliza|escribe|responde|respóndeme|use|escreva|responda) (?:siempre|sempre))\b
         ^(?:siempre (?:usa|utiliza|escribe|haz|responde)|sempre (?:use|escreva|faça|responda))\b
@@ -124,7 +124,7 @@ FRENCH = Wording(
     opening=r"et|aussi|s'il te plaît",
     order=r"""
         ^dans tous mes projets\b
-        ^(?:souviens-toi|rappelle-toi|retiens|n'oublie pas)(?: que | qu'|\s?[:,] )
+        ^(?:souviens-toi|rappelle-toi|retiens)(?: que | qu'|\s?[:,] )
         \b(?:désormais|dorénavant|à partir de maintenant)\b
         ^(?:utilise|écris|fais|réponds(?:-moi)?) toujours\b|^(?:n'utilise|ne (?:fais|modifie|touche|pousse)) jamais\b
         ^je préfère (?!(?:la|le|l')\b)
@@ -142,7 +142,7 @@ GERMAN = Wording(
     opening=r"und|bitte|außerdem",
     order=r"""
         ^in all(?:en)? meinen projekten\b
-        ^(?:merk(?:e)? dir|denk(?:e)? (?:immer )?daran)\b
+        ^merke? dir\b
         \b(?:ab jetzt|ab sofort|von nun an|künftig)\b
         ^(?:verwende|benutze|nutze|schreibe?|antworte(?: mir)?|ändere) (?:bitte )?(?:immer|nie|niemals)\b
         ^ich (?:bevorzuge|arbeite (?:immer|grundsätzlich))\b
@@ -163,7 +163,7 @@ RUSSIAN = Wording(
     opening=r"и|ещё|еще|также|пожалуйста",
     order=r"""
         ^(?:я )?во всех (?:моих|своих) проектах\b
-        ^(?:запомни|помни|имей в виду)(?:те)?\b
+        ^запомни(?:те)?\b
         \b(?:отныне|впредь|с этого момента)\b|^на будущее\b
         ^(?:всегда|никогда не) \w+(?:ай|яй|уй|ши|ди|ти|ри)(?:те)?\b|^я предпочитаю\b
     """,

@@ -73,6 +73,7 @@ def test_a_standing_statement_is_a_note_word_for_word(said):
         "Never do that again.",
         "remember it only covers spawning",
         "Remember that this test only checks the parser.",
+        "Summarise the feature. Keep in mind that manual commits can hold a person's changes.",
         "remember to push when you are done",
         "Do you remember that we use pnpm?",
         "Should we always squash?",
