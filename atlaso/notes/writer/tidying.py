@@ -97,7 +97,7 @@ class Tidying:
         fields = {"id": label, "date": note["stated_at"][:10], "text": note["text"][: answers.MOST_CHARACTERS]}
         if not may_be_tidied(note):
             return {**fields, "locked": True}
-        marks = {name: note.get(name) for name in ("subject", "applies", "branch")}
+        marks = {name: note.get(name) for name in ("subject", "applies", "triggers", "branch")}
         return request.without_empty(
             {**fields, **marks, "confirmed": "confirmations" in note, "gone": note.get("missing")}
         )
