@@ -1,15 +1,13 @@
 """`atlaso start`, `stop`, `restart`, `sync` and `ui`."""
 
-import sys
 from typing import Annotated
 
 from atlaso.cli.common import count, daemon, open_browser, say, settings, warn
 from atlaso.cli.declaring import Option
+from atlaso.cli.writer_run import WriterRun
 from atlaso.client import daemon_calls
 from atlaso.store.account import account_for
 from atlaso.system import processes
-
-_MOST_FAILURES = 3  # in a row, of the session writer
 
 
 def start() -> None:
@@ -36,33 +34,22 @@ def sync(
 ) -> None:
     """Send all that waits, have the session writer read what it has not, and bring the local copy up to date."""
     synced = daemon().sync(retry=retry)
-    if _write_notes():
+    run = WriterRun()  # the writer's trouble is no failure of the sync, since it will try again
+    try:
+        run.read()
+    finally:
+        run.report()
+    if run.cap:
+        warn(run.cap)
+    if run.waiting:
+        say(f"Waiting to be read: {count(run.waiting, 'exchange')}.")
+    if run.exchanges or run.notes or run.tidied:
         synced = daemon().sync()
     say(f"In sync with {account_for(settings()).place}: {count(synced['memories'], 'memory', 'memories')}.")
     if synced["refused"]:
         warn(f"the brain refused {count(synced['refused'], 'item')}; `atlaso status` says why")
     if synced["held_back"]:
         warn(f"the brain is too old for {count(synced['held_back'], 'item')}, held back here; upgrade it")
-
-
-def _write_notes() -> bool:
-    """Returns whether anything was read. The writer's trouble is no failure of the sync: it will try again."""
-    episodes = notes = failures = 0
-    first, problem = True, None
-    while failures < _MOST_FAILURES:
-        progress, first = daemon().write_notes(first), False
-        episodes, notes = episodes + progress["episodes"], notes + progress["notes"]
-        failures = failures + 1 if progress["problem"] else 0
-        problem = progress["problem"] or problem
-        if not progress["more"]:
-            break
-        if progress["waiting"] and sys.stderr.isatty():
-            warn(f"the session writer has read {count(episodes, 'exchange')}; {progress['waiting']:,} to go")
-    if episodes:
-        say(f"The session writer read {count(episodes, 'exchange')} and wrote {count(notes, 'note')}.")
-    if problem:
-        warn(f"{problem}. Waiting to be read: {count(progress['waiting'], 'exchange')}")
-    return bool(episodes)
 
 
 def ui() -> None:

@@ -15,9 +15,11 @@ from atlaso.domain.render import one_line
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.install import tools
-from atlaso.install.faults import faults
+from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.self_test import probe
+from atlaso.notes.writer import choice
+from atlaso.settings import Settings
 
 _CREDENTIALS = {"own": "its own", "shared": "the device's shared token"}
 
@@ -31,6 +33,8 @@ class Checkup:
     backlog: int = 0
     credential: str = "none"
     hook_ms: int | None = None  # None if the sample prompt got no answer
+    writer: str = ""  # the way from its chats to a model, in words
+    writer_program: str | None = None  # its path, if it is found and can be used
     problems: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)  # nothing is broken, so these do not change the exit code
 
@@ -56,6 +60,9 @@ def doctor(
         )
         for tool in TOOLS
     }
+    for tool, checkup in checkups.items():
+        if checkup.installed:
+            _check_writer(tool, checkup, status.get("writer", {}).get("tools", {}))
     general = [*status["problems"], *([] if installs else ["no tool is set up; run `atlaso setup`"])]
     problems = len(general) + sum(len(checkup.problems) for checkup in checkups.values())
     unproven = [tool for tool, checkup in checkups.items() if checkup.installed and not checkup.last_seen]
@@ -120,6 +127,26 @@ def _check(tool: str, installs: list[Install], detected: bool, status: dict[str,
     return checkup
 
 
+def _check_writer(tool: str, checkup: Checkup, in_the_daemon: dict[str, str]) -> None:
+    """With the writer off, it looks for the program that `own` would run."""
+    own = Settings(os.environ, tool)
+    route = choice.routes("own" if own.writer == "off" else own.writer, [tool], own)[tool]
+    checkup.writer_program = route.path or None
+    found = f"{route.model} at {route.title}" if route.name == "llm" else f"{route.name} is at {shown(route.path)}"
+    if own.writer == "off":
+        checkup.writer = f"off ({route.reason or found})"
+    elif not route.reason:
+        checkup.writer = found
+        if route.path and route.setting not in own.sources:
+            remedy = f"`atlaso setup --writer {own.writer}` tries it and saves its path"
+            checkup.hints.append(f"a daemon that an editor starts may not find {route.name}; {remedy}")
+    elif tool in in_the_daemon:
+        checkup.writer = "cannot run"
+        checkup.problems.append(f"the session writer cannot read its chats: {route.reason}")
+    else:
+        checkup.writer = f"the agent in the chat, on request ({route.reason})"
+
+
 def _print(tool: str, checkup: Checkup) -> None:
     say(f"{hosts.load(tool).TITLE}: {'installed' if checkup.installed else 'not installed'}")
     if checkup.installed:
@@ -128,6 +155,7 @@ def _print(tool: str, checkup: Checkup) -> None:
         say(f"  sample prompt     {'no answer' if checkup.hook_ms is None else f'answered in {checkup.hook_ms} ms'}")
         say(f"  credential        {_CREDENTIALS.get(checkup.credential, checkup.credential)}")
         say(f"  backlog           {checkup.backlog:,}")
+        say(f"  writer            {checkup.writer}")
     for problem in checkup.problems:
         say(f"  problem: {problem}")
     for hint in checkup.hints:

@@ -3,13 +3,16 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from atlaso import hosts
 from atlaso.cli.common import at_terminal, confirm, count, current_project, daemon, say, settings, warn
+from atlaso.cli.progress_bar import progress_bar
+from atlaso.domain.records import timestamp
 from atlaso.domain.render import one_line
 from atlaso.domain.tags import scope_of
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
@@ -22,6 +25,8 @@ from atlaso.system import processes
 from atlaso.transfer import documents, exports, jsonl, other_memories
 from atlaso.transfer.importer import Importer, importing
 from atlaso.transfer.other_memories import Memory
+from atlaso.transfer.recent_chats import Transcript, transcripts_since
+from atlaso.workspace.git import Repository
 from atlaso.workspace.project import project_key, project_root, repository_of
 
 if TYPE_CHECKING:
@@ -37,52 +42,35 @@ def from_git(folder: str | None, dry_run: bool, follow: bool = True) -> None:
     project = _unpaused(
         project_of(settings(), project_key(workspace) or "", workspace) if folder else current_project()
     )
-    with _importing(dry_run) as (importer, progress):
-        history = History(importer.store, account_for(settings()), repository, project)
-        if not history.size:
-            raise BadInput("this repository has no commit yet")
-        size = min(history.size, MOST_COMMITS)
-        task = progress.add_task(f"Reading {count(size, 'commit')}", total=size)
-        for item in history.items(settings(), on_read=lambda: progress.advance(task)):
-            importer.add(item)
-        if not dry_run:
-            importer.commit()
-            history.follow(follow)
-    latest = "the latest " * (size < history.size)
-    later = " Later commits will follow by themselves; `--no-follow` ends that." * (follow and not dry_run)
+    with with_progress(dry_run) as (importer, progress):
+        in_all = add_commits(importer, progress, repository, project, None if dry_run else follow)
+    size = min(in_all, MOST_COMMITS)
+    latest = "the latest " if size < in_all else ""
+    later = " Later commits will follow by themselves; `--no-follow` ends that." if follow and not dry_run else ""
     say(f"Of {latest}{count(size, 'commit')}, only reverts and those that give a reason are kept.{later}")
 
 
-def from_tool(tool: str, dry_run: bool, skip_personal: bool = False) -> None:
-    """Its earlier chats, and its own memory."""
-    from atlaso.transfer.history import items_in
-
-    host, own_settings = hosts.load(tool), Settings(os.environ, tool)
-    own_settings.require_privacy()
-    paths = sorted(host.find_transcripts(os.environ), key=os.path.getmtime)
+def from_tool(tool: str, dry_run: bool, skip_personal: bool = False, days: int | None = None) -> None:
+    """Imports its earlier chats, of the last `days` if that is given, and its own memory."""
+    host, since = hosts.load(tool), 0 if days is None else max(0, time.time() - days * 86_400)
+    Settings(os.environ, tool).require_privacy()
+    transcripts = transcripts_since([tool], since, os.environ)
     memories = [each for each in other_memories.of_tool(tool, os.environ, warn) if each.folder or not skip_personal]
-    if not (paths or memories):
-        raise BadInput(f"no {host.TITLE} transcripts were found in this home folder; there is nothing to import")
+    if not (transcripts or memories):
+        when = "" if days is None else f" of the last {count(days, 'day')}"
+        raise BadInput(f"no {host.TITLE} transcripts{when} were found in this home folder; there is nothing to import")
     if personal := sum(not memory.folder for memory in memories):
         _announce_personal(f"{count(personal, 'personal note')} that {host.TITLE} made about you")
-    with _importing(dry_run) as (importer, progress):
-        _add_memories(importer, progress, memories)
-        task = progress.add_task(f"Reading {count(len(paths), 'chat')}", total=sum(map(os.path.getsize, paths)))
-        for path in paths:
-            try:
-                for item, origin in items_in(path, tool, importer.store, own_settings):
-                    if not skip_personal or scope_of(item["tags"])[0] != "personal":
-                        importer.add(item, origin)
-                progress.advance(task, os.path.getsize(path))
-            except (OSError, BadInput) as error:
-                warn(f"{path} was skipped: {error}")
+    with with_progress(dry_run) as (importer, progress):
+        add_memories(importer, progress, memories)
+        add_chats(importer, progress, transcripts, since, skip_personal=skip_personal)
 
 
 def from_claude_mem(database: str | None, dry_run: bool) -> None:
     path = database or other_memories.claude_mem_database(os.environ)
-    with _importing(dry_run) as (importer, progress):
+    with with_progress(dry_run) as (importer, progress):
         folders = [project_root(os.getcwd()), *(folder.root for folder in importer.store.projects.folders())]
-        _add_memories(importer, progress, list(other_memories.of_claude_mem(path, folders, os.environ, warn)))
+        add_memories(importer, progress, list(other_memories.of_claude_mem(path, folders, os.environ, warn)))
 
 
 def from_document(path: str, personal: bool, dry_run: bool) -> None:
@@ -92,8 +80,8 @@ def from_document(path: str, personal: bool, dry_run: bool) -> None:
         raise BadInput(f"{path} has no list item, paragraph or table row to import")
     if personal:
         say(f"This takes the {count(len(facts), 'item')} of {path} as your personal notes, for all your projects.")
-    with _importing(dry_run) as (importer, progress):
-        _add_facts(importer, progress.track(facts, description="Reading"))
+    with with_progress(dry_run) as (importer, progress):
+        add_facts(importer, progress.track(facts, description="Reading"))
     if readers := sorted({tool for fact in facts for tool in fact.details["loaded_by"]}):
         say(f"What a tool loads by itself is not repeated to it: {', '.join(readers)}.")
 
@@ -105,7 +93,7 @@ def from_json_lines(file: Path, personal: bool, dry_run: bool, skip_personal: bo
     bad = remarks = 0
     owners: dict[str, bool] = {}
     source = cast(io.BufferedReader, sys.stdin.buffer) if str(file) == "-" else file.open("rb")
-    with source, _importing(dry_run) as (importer, progress):
+    with source, with_progress(dry_run) as (importer, progress):
         size = os.fstat(source.fileno()).st_size if source.seekable() else None
         task = progress.add_task("Reading", total=size)
 
@@ -145,7 +133,53 @@ def _announce_personal(what: str) -> None:
     say(f"This takes {what}. They hold in all your projects; `--skip-personal` leaves them out.")
 
 
-def _add_memories(importer: Importer, progress: "Progress", memories: list[Memory]) -> None:
+def add_commits(
+    importer: Importer, progress: "Progress", repository: Repository, project: str, follow: bool | None
+) -> int:
+    """Gives the number of commits that there are. `follow` is None in a dry run."""
+    history = History(importer.store, account_for(settings()), repository, project)
+    if not history.size:
+        raise BadInput("this repository has no commit yet")
+    size = min(history.size, MOST_COMMITS)
+    task = progress.add_task(f"Reading {count(size, 'commit')}", total=size)
+    for item in history.items(settings(), on_read=lambda: progress.advance(task)):
+        importer.add(item)
+    if follow is not None:
+        importer.commit()
+        history.follow(follow)
+    progress.remove_task(task)
+    return history.size
+
+
+def add_chats(
+    importer: Importer,
+    progress: "Progress",
+    transcripts: Sequence[Transcript],
+    since: float,
+    projects: Collection[str] | None = None,
+    *,
+    skip_personal: bool = False,
+) -> None:
+    """Takes the turns from `since` on, and with `projects` only theirs, as one file may hold the chats of many."""
+    from atlaso.transfer.history import items_in
+
+    earliest = timestamp(since)
+    task = progress.add_task("Importing chats", total=sum(transcript.size for transcript in transcripts))
+    for _, tool, path, size in transcripts:
+        try:
+            for item, origin in items_in(path, tool, importer.store, Settings(os.environ, tool)):
+                is_wanted = item["captured_at"] >= earliest and (
+                    projects is None or origin.settings.project in projects
+                )
+                if is_wanted and not (skip_personal and scope_of(item["tags"])[0] == "personal"):
+                    importer.add(item, origin)
+        except (OSError, BadInput) as error:
+            warn(f"{path} was skipped: {error}")
+        progress.advance(task, size)
+    progress.remove_task(task)
+
+
+def add_memories(importer: Importer, progress: "Progress", memories: list[Memory]) -> None:
     paused, projects = pauses.read(settings().folder), importer.store.projects
     places = {folder: projects.of_folder(folder) for folder in {memory.folder for memory in memories} if folder}
     facts = []
@@ -153,10 +187,10 @@ def _add_memories(importer: Importer, progress: "Progress", memories: list[Memor
         project = place.project if folder and (place := places[folder]) else None
         if not folder or (project and project not in paused.projects):
             facts.append(Fact(text, at, {**details, "writer": "agent"}, project, ("source:agent",)))
-    _add_facts(importer, progress.track(facts, description="Reading memories"))
+    add_facts(importer, progress.track(facts, description="Reading memories"))
 
 
-def _add_facts(importer: Importer, facts: Iterable[Fact]) -> None:
+def add_facts(importer: Importer, facts: Iterable[Fact]) -> None:
     for fact in facts:
         if item := item_of(fact, settings()):
             importer.add(item)
@@ -169,15 +203,12 @@ def _unpaused(project: str) -> str:
 
 
 @contextmanager
-def _importing(dry_run: bool) -> Iterator[tuple[Importer, "Progress"]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
+def with_progress(dry_run: bool) -> Iterator[tuple[Importer, "Progress"]]:
+    """Sends what was added at the end, and says how much it was."""
     settings().require_privacy()
     processes.lower_priority()  # prompts come first
     account = account_for(settings()) if dry_run else current_account("the import will wait in the outbox")
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with progress_bar() as progress:
         with importing(settings().folder, account, None if dry_run else lambda: daemon().flush()) as importer:
             yield importer, progress
         if not dry_run:

@@ -1,9 +1,10 @@
 """`atlaso setup` and `atlaso uninstall`."""
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from atlaso import hosts
 from atlaso.cli import writer_offer
@@ -30,8 +31,8 @@ def setup(
         bool | None, Option(help="Give Cursor a plugin bundle, not entries in hooks.json. Default: as before.")
     ] = None,
     writer: Annotated[
-        Literal["off", "own", "claude", "codex", "llm"] | None,
-        Option(help="Send chats to a model that writes notes: each tool's own, or one for all. Default: ask."),
+        writer_offer.Choice | None,
+        Option(help="The model that writes notes: each tool's own, or one for all. It is tried once. Default: ask."),
     ] = None,
     verify: Annotated[bool, Option("--verify", help="Report each file as ok, drift or missing.")] = False,
     dry_run: DryRun = False,
@@ -43,7 +44,8 @@ def setup(
     if verify:
         return _verify(named, folder, as_json)
     wanted = _wanted(named, folder, cursor_plugin)
-    writer_offer.check(writer)
+    names = [install.tool for install in wanted]
+    writer_offer.check(writer, names)
     plan = new_plan().set_up(wanted)
     plan.check_writable()
     if not _agreed(plan, dry_run, yes, as_json):
@@ -51,21 +53,36 @@ def setup(
     from atlaso.cli.import_offer import offer_imports
     from atlaso.cli.onboarding import onboard
 
-    names = [install.tool for install in wanted]
     onboard(server, names, yes)
     done = apply(settings().folder, lambda: new_plan().set_up(wanted))
-    writer_offer.offer(writer, names, yes)
-    offer_imports(names, yes)
+    failure = None
+    try:
+        # The writer's setting holds for every tool that is set up, and not only for those of this run.
+        everywhere = list(dict.fromkeys([*names, *(install.tool for install in tools.installed(new_plan()))]))
+        failure = writer_offer.offer(writer, everywhere, yes)
+        offer_imports(names, yes, folder)
+    except (KeyboardInterrupt, Aborted):
+        say("\nStopped, and nothing is lost. Run `atlaso setup` again to go on from here.")
+        raise
+    finally:
+        _say_next_steps(wanted, done)
+        if failure:
+            warn(failure)
+    if failure and writer:
+        sys.exit(1)
+    return None
+
+
+def _say_next_steps(wanted: list[Install], done: Plan) -> None:
     left_out = [shown(change.file) for change in done.changes if change.blocked]
     say(f"\nSet up, except in {', '.join(left_out)} (see above). Next:" if left_out else "\nSet up. Next:")
     for install in wanted:
         host = hosts.load(install.tool)
         for step in list(host.obstacles(done.site(install))) or [host.AFTER_SETUP]:
             say(f"  {host.TITLE}: {step}")
-    if folder:
+    if any(install.project for install in wanted):
         say("The project's files now name paths on this machine, so keep those changes out of shared commits.")
     say("`atlaso doctor` shows whether each tool's hooks fire.")
-    return None
 
 
 def uninstall(

@@ -1,12 +1,17 @@
 """`atlaso status`."""
 
 import time
+from collections import Counter
 
+from atlaso import hosts
 from atlaso.cli.common import Json, count, current_project, daemon, emit_json, say, settings
+from atlaso.cli.writer_run import IN_CHAT_REQUEST, turn_on_command
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, without_daemon
 from atlaso.domain.records import EMBEDDED
+from atlaso.domain.render import one_line
 from atlaso.domain.times import seconds_of
+from atlaso.system import shell
 
 
 def status(as_json: Json = False) -> None:
@@ -25,7 +30,7 @@ def status(as_json: Json = False) -> None:
         "Recall": _recall_line(report["embedding"]),
         "Outbox": f"{report['backlog']:,} waiting"
         + f", {report['dropped']:,} dropped past its cap" * bool(report["dropped"]),
-        "Writer": _writer_line(report["writer"]),
+        "Writer": f"\n{'':10}".join(_writer_lines(report["writer"])),
         "Project": report["project"],
         "Paused": "everywhere" if report["paused"]["everywhere"] else ", ".join(report["paused"]["projects"]),
         "Folder": report["folder"],
@@ -37,6 +42,8 @@ def status(as_json: Json = False) -> None:
     for name, tool in tools.items():
         seen, captured, uploaded = (_ago(tool[field]) for field in ("last_seen", "last_capture", "last_upload"))
         say(f"{name:12} {tool['credential']:11} {seen:12} {captured:13} {uploaded:12} {tool['backlog']:,}")
+    if report["writer"]["refused"]:
+        _say_refusals(report["writer"]["refused"])
     if report["problems"]:
         say("\nProblems:\n" + "\n".join(f"- {problem}" for problem in report["problems"]))
 
@@ -47,13 +54,29 @@ def gather() -> Report:
     return {**report, "project": current_project()}
 
 
-def _writer_line(writer: Report) -> str:
-    if not writer["tools"]:
-        return "off, so notes are picked by rules; `atlaso setup --help` shows the choices"
-    return (
-        f"{' and '.join(sorted(set(writer['tools'].values())))}, {count(writer['backlog'], 'exchange')} waiting; "
-        f"today {writer['calls_today']:,} of {writer['daily_calls']:,} calls, about {writer['tokens_today']:,} tokens"
-    )
+def _writer_lines(writer: Report) -> list[str]:
+    if writer["setting"] == "off" and not (writer["tools"] or writer["chats_on_request"]):
+        return [f"off, so only explicit statements become notes; `{turn_on_command()}` turns it on"]
+    lines = [
+        f"{', '.join(sorted(set(writer['tools'].values()))) or 'the agent in the chat, on request'}; "
+        f"today {writer['tokens_today']:,} of {writer['daily_tokens']:,} tokens, "
+        f"in {writer['calls_today']:,} of {writer['daily_calls']:,} calls"
+    ]
+    if writer["chats"]:
+        older = writer["chats_for_sync"]
+        needs_sync = f"; {older:,} from over a week ago only `atlaso sync` reads" if older else ""
+        lines.append(f"waiting: {count(writer['chats'], 'chat')} ({count(writer['backlog'], 'exchange')}){needs_sync}")
+    for tool, chats in writer["chats_on_request"].items():
+        title = hosts.load(tool).TITLE
+        lines.append(f"waiting: {count(chats, 'chat')} of {title}; type {IN_CHAT_REQUEST} in a chat of the project")
+    return lines
+
+
+def _say_refusals(refused: list[Report]) -> None:
+    say("\nRefused of the writer's operations in the last week:")
+    for (session, reason), times in Counter((each["session"], each["reason"]) for each in refused).items():
+        repeated = f" ({times} times)" if times > 1 else ""
+        say(one_line(f"- {reason}{repeated}; see `{shell.join(['atlaso', 'show', session])}`"))
 
 
 def _recall_line(embedding: Report | None) -> str:

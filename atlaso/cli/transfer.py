@@ -69,10 +69,15 @@ def import_(
     ] = None,
     skip_personal: Annotated[bool, Option("--skip-personal", help="Leave personal notes out.")] = False,
     follow: Annotated[bool, Option("--follow/--no-follow", help="With --from git: take later commits too.")] = True,
+    days: Annotated[
+        int | None, Option(metavar="N", help="With --from TOOL: only the chats of the last N days.")
+    ] = None,
     dry_run: DryRun = False,
 ) -> None:
     """Bring memories in. Repeating it adds no duplicates, and what you forgot stays forgotten."""
     source, path = source and source.strip().lower().replace("_", "-"), str(file) if file else None
+    if days is not None and (days < 1 or source in (None, "git", CLAUDE_MEM)):
+        raise BadInput("--days takes a number from 1 on, and goes with --from TOOL")
     if source == "git":
         importing.from_git(path, dry_run, follow)
     elif source == CLAUDE_MEM or (not source and path and path.lower().endswith((".db", ".sqlite", ".sqlite3"))):
@@ -80,7 +85,7 @@ def import_(
     elif source and not file:
         from atlaso.install.tools import named
 
-        importing.from_tool(named([source])[0], dry_run, skip_personal)
+        importing.from_tool(named([source])[0], dry_run, skip_personal, days)
     elif source or not file:
         raise BadInput("say what to import: a FILE, or --from TOOL, git or claude-mem")
     else:

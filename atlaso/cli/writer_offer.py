@@ -1,77 +1,211 @@
-"""The session writer in `setup`: one question, which says what is sent where and who pays for it."""
+"""The session writer in `setup`: one question, which says what is sent where and who pays, and one call as proof."""
 
 import os
+from collections.abc import Iterable
 from typing import Literal
 
-from atlaso.cli.common import at_terminal, confirm, daemon, say, settings, warn
+from atlaso import hosts
+from atlaso.cli.common import at_terminal, confirm, count, daemon, say, settings, warn
 from atlaso.cli.config import edit_file
+from atlaso.cli.progress_bar import progress_bar
+from atlaso.cli.writer_run import IN_CHAT_REQUEST, TOKENS_A_TURN, about_tokens, turn_on_command
 from atlaso.domain.tools import TOOLS
-from atlaso.errors import BadInput
-from atlaso.notes.writer.choice import Route, routes
+from atlaso.errors import AtlasoError, BadInput
+from atlaso.notes.writer import endpoint
+from atlaso.notes.writer.choice import Route, allowed_tools, routes
 from atlaso.settings import Settings
+from atlaso.store import Store, pauses
+from atlaso.store.account import account_for
 
 Choice = Literal[
     "off", "own", "claude", "codex", "cline", "copilot", "droid", "gemini", "kilo", "opencode", "pi", "qwen", "llm"
 ]
 
+_DECLINED = "writer-declined"
 
-def check(choice: Choice | None) -> None:
-    """Before `setup` changes anything."""
-    if choice == "llm" and not (settings().llm_url and settings().llm_model):
+
+def check(choice: Choice | None, tools: list[str]) -> None:
+    """Refuses a choice that cannot work, before `setup` changes anything."""
+    if choice in (None, "off", "own"):
+        return
+    if choice == "llm" and not any(endpoint.is_configured(_saved(tool)) for tool in tools):
         raise BadInput("--writer llm needs a model; first `atlaso config set` both llm_url and llm_model")
-    if choice and choice not in ("off", "llm") and not _programs(choice):
-        raise BadInput(routes(choice, TOOLS, settings())["claude-code"].reason)
+    found = list(routes(str(choice), tools, _saved()).values())
+    if all(route.reason for route in found):
+        raise BadInput(found[0].reason)
 
 
-def offer(choice: Choice | None, tools: list[str], yes: bool) -> None:
-    """`--yes` agrees to the plan, and not to sending chats to a model."""
-    if choice:
-        _save(choice)
-        say("The session writer is off." if choice == "off" else f"The session writer is on. {_terms(choice)}")
-        return
-    if "writer" in settings().sources or "writer" in daemon().offers_made() or not (choice := _suggested(tools)):
-        return
-    if yes or not at_terminal():
-        say(f"A language model can write far better notes of your chats: `atlaso setup --writer {choice}`.")
-        return
-    say(f"\nA language model can write far better notes of your chats. {_terms(choice)}")
-    if confirm("Let it?", False, default=False):
-        _save(choice)
-    daemon().offers_made(made="writer")
-
-
-def _suggested(tools: list[str]) -> Choice | None:
-    if settings().llm_url and settings().llm_model:
-        return "llm"
-    return "own" if any(route.path for route in routes("own", tools, settings()).values()) else None
-
-
-def _programs(choice: Choice) -> dict[str, Route]:
-    """Those that this choice would run, as far as they can be used."""
-    return {route.name: route for route in routes(choice, TOOLS, settings()).values() if route.path}
-
-
-def _terms(choice: Choice) -> str:
-    lines = [
-        f"{route.title + ' chats' if choice == 'own' else 'Chats of all tools'} go through your `{name}` "
-        f"to {route.vendor}, and spend that account's quota."
-        for name, route in _programs(choice).items()
-    ]
-    if choice == "llm":
-        lines = [f"Chats of all tools go to {settings().llm_model} at {settings().llm_url}, and spend any quota there."]
-    return "\n  ".join(
-        [
-            "It is sent each quiet chat, from a week back on:\nscrubbed prompts, replies, file names and commands, "
-            f"with related notes, in at most {settings().writer_daily_calls} calls a day.",
-            *lines,
-            *["Other tools' chats go nowhere."] * (choice == "own"),
-        ]
-    )
-
-
-def _save(choice: Choice) -> None:
-    for route in _programs(choice).values():  # an editor starts the daemon without the shell's PATH
-        edit_file(route.setting, route.path, None)
-    edit_file("writer", choice, None)
-    if os.environ.get(Settings.writer.variable):
+def offer(choice: Choice | None, tools: list[str], yes: bool) -> str | None:
+    """Gives what the user must be told last, if a model failed. `--yes` does not agree to sending chats anywhere."""
+    if choice and os.environ.get(Settings.writer.variable):
         warn(f"{Settings.writer.variable} is set in this shell, and wins over the saved value in `atlaso sync`")
+    with Store(settings().folder) as store:
+        if choice == "off":
+            _turn_off()
+            return None
+        if choice:
+            wanted = _Wanted(store, choice, tools)
+            wanted.explain()
+            return wanted.turn_on()
+        if "writer" not in settings().sources:
+            return _ask_first_time(store, tools, yes)
+        return _ask_about_more_tools(store, tools, yes) if _saved().writer == "own" else None
+
+
+def _ask_first_time(store: Store, tools: list[str], yes: bool) -> str | None:
+    wanted = _Wanted(store, "llm" if endpoint.is_configured(_saved()) else "own", tools)
+    if store.journal.mark(_DECLINED) or not wanted.routes:
+        return None
+    if not yes and at_terminal():
+        wanted.explain()
+        if confirm("Turn it on?", False):
+            return wanted.turn_on()
+        store.journal.stamp(_DECLINED)
+    say(f"The session writer is off, so only explicit statements become notes. `{turn_on_command()}` turns it on.")
+    return None
+
+
+def _ask_about_more_tools(store: Store, tools: list[str], yes: bool) -> str | None:
+    """With the writer on, a tool may be new, or its model may have failed last time."""
+    untried = [
+        tool
+        for tool, route in routes("own", tools, _saved()).items()
+        if route.path and (route.setting not in _saved(tool).sources or store.journal.mark(_failed(tool)))
+    ]
+    wanted = _Wanted(store, "own", untried)
+    if not wanted.routes:
+        return None
+    if yes or not at_terminal():
+        remedy = "`atlaso setup --writer own` tries it"
+        say(f"The session writer has not been shown to work for {_titles(wanted.routes)}; {remedy}.")
+        return None
+    wanted.explain()
+    if confirm(f"Turn it on for {_titles(wanted.routes)} too?", False):
+        return wanted.turn_on()
+    for tool in wanted.routes:
+        edit_file("writer", "off", tool)
+        store.journal.release_claims(_failed(tool))
+    return None
+
+
+class _Wanted:
+    """One value of `writer`, for the tools that have no setting of their own."""
+
+    def __init__(self, store: Store, choice: str, tools: list[str]) -> None:
+        self._store, self._choice = store, choice
+        allowed = [tool for tool in tools if tool in allowed_tools(_saved())]
+        self._as_set = [tool for tool in allowed if _has_own_setting(tool) and not store.journal.mark(_failed(tool))]
+        self.routes = routes(choice, [tool for tool in allowed if tool not in self._as_set], _saved())
+        self._on_request = [tool for tool, route in self.routes.items() if route.reason and choice == "own"]
+        # Tools whose chats take the same way to the same model need one call between them.
+        self._ways: dict[Route, list[str]] = {}
+        for tool, route in self.routes.items():
+            if tool not in self._on_request:
+                self._ways.setdefault(route, []).append(tool)
+
+    def explain(self) -> None:
+        say("\nThe session writer has a model read your chats, secrets scrubbed, and keep notes.")
+        for route, tools in self._ways.items():
+            whose = _titles(tools) if self._choice == "own" or len(self._ways) > 1 else "all your tools"
+            if route.name == "llm":
+                say(f"  Chats of {whose} go to {route.model} at {route.title}.")
+            else:
+                say(f"  Chats of {whose} go through your `{route.name}` to {route.vendor}.")
+        if self._on_request:
+            say(f"  Chats of {_titles(self._on_request)} are read by the agent in your chat, only when you ask it.")
+        for tool in self._on_request:
+            if self.routes[tool].name:
+                say(f"    ({self.routes[tool].reason})")
+        for tool in self._as_set:
+            say(f"  {_titles([tool])} keeps its own setting, writer = {_saved(tool).writer}.")
+        cheapest = self._ways and self._choice != "llm" and not _saved().writer_model
+        model = " on the cheapest model" if cheapest else ""
+        say(f"It spends your quota there: about {TOKENS_A_TURN:,} tokens a turn{model},")
+        say(f"and at most {_saved().writer_daily_tokens:,} a day (writer_daily_tokens). The vendor's terms apply.")
+        self._say_what_waits()
+
+    def turn_on(self) -> str | None:
+        failed: list[str] = []
+        for route, tools in self._ways.items():
+            if not self._prove(route, tools[0]):
+                failed += tools
+        again = f"When that is mended, run `atlaso setup --writer {self._choice}`."
+        if failed and len(failed) == len(self.routes):
+            is_off = all(_saved(tool).writer == "off" for tool in failed)
+            state = f"is off for {_titles(failed)}" if is_off else "was left as it was"
+            return f"The session writer {state}, since its test call failed. {again}"
+        self._save(failed)
+        working = [tool for tool in self.routes if tool not in failed]
+        say(f"The session writer is on for {_titles(working)}." if failed else "The session writer is on.")
+        if self._on_request:
+            say(f"In {_titles(self._on_request)} you are told when chats wait; then type {IN_CHAT_REQUEST}.")
+        if failed:
+            return f"The session writer is off for {_titles(failed)}, since its test call failed. {again}"
+        return None
+
+    def _say_what_waits(self) -> None:
+        backlog, paused = self._store.backlog(account_for(settings())), pauses.read(self._store.folder)
+        with_a_model = {tool for tools in self._ways.values() for tool in tools if _saved(tool).writer == "off"}
+        recent = backlog.chats(backlog.read_unasked_since())
+        if chats := [chat for chat in recent if chat.tool in with_a_model and not paused.cover(chat.project)]:
+            tokens = about_tokens(sum(chat.episodes for chat in chats))
+            say(f"It starts with {count(len(chats), 'recent chat')} that atlaso has stored already: {tokens}.")
+
+    def _prove(self, route: Route, tool: str) -> bool:
+        title = f"{route.model} at {route.title}" if route.name == "llm" else f"`{route.name}`"
+        try:
+            with progress_bar() as bar:
+                bar.add_task(f"Trying {title} on an invented chat", total=None)
+                daemon().prove_writer(route.name, tool, {route.setting: route.path} if route.path else {})
+        except AtlasoError as failure:
+            cause = str(failure).removeprefix("it failed: ")
+            remedy = "" if route.name == "llm" else f". Check that `{route.name}` is signed in and answers by itself"
+            warn(f"the test call to {title} failed: {cause}{'' if '; ' in cause else remedy}")
+            return False
+        say(f"The test call to {title} worked.")
+        return True
+
+    def _save(self, failed: list[str]) -> None:
+        """The general setting comes last, so that a model that failed is never on, even for a moment."""
+        for tool, route in self.routes.items():
+            if tool in failed:
+                self._store.journal.stamp(_failed(tool))
+                edit_file("writer", "off", tool)
+                continue
+            if route.path:  # an editor starts the daemon without the shell's PATH
+                edit_file(route.setting, route.path, tool if _is_in_section(tool, route.setting) else None)
+            if self._store.journal.mark(_failed(tool)):
+                edit_file("writer", None, tool)
+                self._store.journal.release_claims(_failed(tool))
+        edit_file("writer", self._choice, None)
+
+
+def _turn_off() -> None:
+    for tool in TOOLS:
+        if _has_own_setting(tool) and _saved(tool).writer != "off":
+            edit_file("writer", None, tool)
+    edit_file("writer", "off", None)
+    say("The session writer is off.")
+
+
+def _saved(tool: str | None = None) -> Settings:
+    """Gives the settings as the background has them, which is without this shell's variables."""
+    return Settings({}, tool, settings().folder)
+
+
+def _has_own_setting(tool: str) -> bool:
+    return _is_in_section(tool, "writer")
+
+
+def _is_in_section(tool: str, key: str) -> bool:
+    return _saved(tool).sources.get(key) == f"config.toml [{tool}]"
+
+
+def _failed(tool: str) -> str:
+    """Names the mark which says that `setup`, and not the user, switched this tool's writer off."""
+    return f"writer-failed:{tool}:"
+
+
+def _titles(tools: Iterable[str]) -> str:
+    *others, last = (hosts.load(tool).TITLE for tool in tools)
+    return f"{', '.join(others)} and {last}" if others else last

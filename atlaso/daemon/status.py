@@ -1,6 +1,7 @@
 """The facts that `status` and `doctor` show. With no daemon running, they come from the data folder alone."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -78,10 +79,18 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
 def _writer(store: Store, settings: Settings, account: Account) -> Report:
     chosen, log = choice.by_tool(settings), store.writer_log(account)
     use = log.use_today()
-    waiting = sum(count for tool, count in store.backlog(account).counts().items() if tool in chosen)
+    backlog = store.backlog(account)
+    waiting = [chat for chat in backlog.chats() if chat.tool in chosen]
+    too_old = [chat for chat in backlog.chats(until=backlog.read_unasked_since()) if chat.tool in chosen]
+    own = [tool for tool, its in choice.allowed_tools(settings).items() if its.writer == "own"]
+    on_request = Counter(chat.tool for chat in backlog.chats() if chat.tool in own and chat.tool not in chosen)
     return {
+        "setting": settings.writer,
         "tools": chosen,
-        "backlog": waiting,
+        "backlog": sum(chat.episodes for chat in waiting),
+        "chats": len(waiting),
+        "chats_for_sync": len(too_old),  # the writer does not read these unasked
+        "chats_on_request": dict(on_request),  # by tool, for those with no model in the background
         "calls_today": use.calls,
         "tokens_today": use.tokens,
         "daily_calls": settings.writer_daily_calls,

@@ -16,7 +16,7 @@ from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.sessions import Origin
 
-_LOOK_EVERY = 60  # seconds
+_LOOK_EVERY, _BETWEEN_A_COMMANDS_CALLS = 60, 5  # seconds
 
 
 class WriterLoop:
@@ -24,6 +24,7 @@ class WriterLoop:
         self._store, self._brains, self._uploader = store, brains, uploader
         self._queues: dict[Account, WriterQueue] = {}
         self.tickets = Tickets(store)
+        self._left_to_a_command_until = 0.0
         self.loop = Loop("session writer", store.folder, self._step)
 
     @property
@@ -44,11 +45,21 @@ class WriterLoop:
             self._uploader.loop.wake()
         return progress
 
+    def run_for_a_command(self, settings: Settings, since: float) -> Progress:
+        """The thread stands back meanwhile, so that the command can report all that was read."""
+        self._left_to_a_command_until = float("inf")
+        try:
+            return self.run_next(settings, since)
+        finally:
+            self._left_to_a_command_until = time.monotonic() + _BETWEEN_A_COMMANDS_CALLS
+
     def wake_if_soon_due(self) -> None:
         if self._seconds_to_next() < _LOOK_EVERY:
             self.loop.wake()
 
     def _step(self) -> float:
+        if time.monotonic() < self._left_to_a_command_until:
+            return _BETWEEN_A_COMMANDS_CALLS
         settings, account = self._brains.settings(), self._brains.account()
         if summaries.reword(self._store, account, settings, self._brains.vault):
             self._uploader.loop.wake()

@@ -134,9 +134,10 @@ class Backlog:
             WHERE account = ? AND at >= ? AND at < ? GROUP BY tool, session"""
         return [WaitingChat(*row) for row in self._db.rows(sql, self._account, since, until)]
 
-    def leave_out(self, project: str) -> None:
-        """What waits of this project will not be read."""
-        self._db.run(f"DELETE FROM backlog WHERE account = ? AND {_PROJECT} = ?", self._account, project)
+    def leave_out(self, project: str, since: float = 0, until: float = float("inf")) -> None:
+        """What waits of this project, from that time, will not be read."""
+        sql = f"DELETE FROM backlog WHERE account = ? AND {_PROJECT} = ? AND at >= ? AND at < ?"
+        self._db.run(sql, self._account, project, since, until)
 
     def _insert(self, verb: str, origin: Origin, id_: str, at: float, due: float) -> None:
         if origin.settings.scripted:

@@ -2,6 +2,7 @@ import uuid
 
 import pytest
 
+from tests.support.first_run import StandInModel
 from tests.support.sandbox import Sandbox
 
 
@@ -39,3 +40,11 @@ def shared_box(tmp_path_factory):
 @pytest.fixture
 def shell(shared_box):
     return Shell(shared_box)
+
+
+@pytest.fixture
+def stand_in(box):
+    """A model on loopback, which `llm_url` names."""
+    with StandInModel() as model:
+        model.configure(box)
+        yield model

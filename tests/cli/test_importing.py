@@ -7,13 +7,12 @@ PIN = "Pin urllib3 below 3\n\nVersion 3 drops the ciphers of the bank's gateway,
 CACHE = "Cache the cart\n\nIt was read on every request, which caused the slow checkout."
 
 
-def test_setup_lists_the_sources_and_commits_follow_once_imported(tmp_path):
+def test_commits_follow_once_imported(tmp_path):
     with Sandbox(tmp_path, ATLASO_EMBEDDING_MODEL="none") as box:
         shop = GitRepository(tmp_path / "shop", "git@git.example.test:acme/shop.git")
         shop.commit("Start", {"AGENTS.md": "# Deploying\n\n- Staging listens on port 6543.\n"})
         shop.commit(PIN, {"requirements.txt": "urllib3<3\n"})
-        listed = box.run("setup", "--tool", "claude-code", "--tool", "codex", "--yes", cwd=shop.root).stdout
-        assert "has 2 commits" in listed and "AGENTS.md has 1 item" in listed
+        box.setup("claude-code", "codex")
 
         assert "Would import 1 memory" in box.run("import", "--from", "git", "--dry-run", cwd=shop.root).stdout
         cache = shop.commit(CACHE, {"cart.py": "cache = {}\n"})

@@ -63,7 +63,9 @@ class Operations(Request):
     hide = sharing.hide
 
     sync = syncing.sync
+    make_chats_due = syncing.make_chats_due
     write_notes = syncing.write_notes
+    drop_notes = syncing.drop_notes
     flush = syncing.flush
     warm_up = syncing.warm_up
     health = syncing.health
@@ -72,7 +74,7 @@ class Operations(Request):
     round_trip_check = account.round_trip_check
     connect_embedded = account.connect_embedded
     gather_embedded = account.gather_embedded
-    offers_made = account.offers_made
+    prove_writer = account.prove_writer
     viewer_link = account.viewer_link
 
 

@@ -6,6 +6,8 @@ from atlaso.daemon.operations.request import Request
 from atlaso.domain.records import Item, digest, record_id
 from atlaso.domain.tags import MANUAL
 from atlaso.errors import BadInput, Unavailable
+from atlaso.settings import Settings
+from atlaso.settings.table import TABLE
 
 
 def round_trip_check(request: Request, tools: list[str]) -> None:
@@ -39,11 +41,12 @@ def gather_embedded(request: Request) -> None:
     request.runtime.drain()
 
 
-def offers_made(request: Request, made: str | None = None) -> list[str]:
-    """What `setup` has asked about, such as `history:codex`, so that it asks once. `made` adds one."""
-    if made:
-        request.store.journal.stamp(made)
-    return list(request.store.journal.marks())
+def prove_writer(request: Request, name: str, tool: str, unsaved: dict[str, str]) -> None:
+    """Makes one call as the background would, so without the caller's variables. `unsaved` has settings to try."""
+    _ = request.account
+    variables = {TABLE[key].variable: value for key, value in unsaved.items()}
+    settings = Settings({**request.runtime.brains.settings().env, **variables}, tool, request.store.folder)
+    request.runtime.writer.queue.prove(name, settings)
 
 
 def viewer_link(request: Request) -> str:

@@ -4,13 +4,16 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from atlaso import hosts
 from atlaso.brain_client.api import HealthReply
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.status import report
+from atlaso.domain.records import Item, digest, timestamp
+from atlaso.domain.tags import scope_tags
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.notes.writer import choice
 from atlaso.notes.writer.queue import Progress
-from atlaso.store import revocations
+from atlaso.store import pauses, revocations
 from atlaso.system import processes
 
 _STALLED_SECONDS = 120
@@ -40,12 +43,33 @@ def sync(request: Request, retry: bool = False) -> dict[str, int]:
     return {"memories": request.store.copy(account).count(), **counts}
 
 
-def write_notes(request: Request, first: bool) -> Progress:
-    """One call of the session writer. The `first` makes all that waits due."""
+def make_chats_due(request: Request, since: float) -> int:
+    """For a user who waits for the session writer. Gives the number of exchanges from `since` on that it can read."""
+    _ = request.account
+    request.runtime.writer.queue.make_all_due(list(choice.by_tool(request.settings)))
+    return _waiting(request, since)
+
+
+def write_notes(request: Request, first: bool, since: float = 0) -> Progress:
+    """One call of the session writer, on a chat from `since` on. The `first` makes all that waits due."""
     _ = request.account
     if first:
-        request.runtime.writer.queue.make_all_due(list(choice.by_tool(request.settings)))
-    return request.runtime.writer.run_next(request.settings)
+        make_chats_due(request, since)
+    progress = request.runtime.writer.run_for_a_command(request.settings, since)
+    return {**progress, "waiting": _waiting(request, since)}
+
+
+def drop_notes(request: Request, ids: list[str]) -> None:
+    """Retires notes as the user. A forget would cut their chats, and bring back the notes that they replaced."""
+    store, account, now = request.store, request.account, timestamp(time.time())
+    with store.db.transaction():
+        for note in store.copy(account).get(ids):
+            tags, client_id = scope_tags(note["scope"], note["project"]), digest("drop", note["id"], now)
+            dropped = Item(client_id=client_id, text="Dropped.", tags=tags, bank=note["bank"], captured_at=now)
+            store.outbox(account).add({**dropped, "writer": "user", "retires": note["id"]}, None)
+            store.writer_log(account).add_dropped(note["id"])
+    request.runtime.uploader.flush()
+    hosts.withdraw_notes(store.folder)
 
 
 def flush(request: Request) -> None:
@@ -68,6 +92,12 @@ def health(request: Request) -> HealthReply:
 
 def status(request: Request) -> dict[str, Any]:
     return report(request.store, request.settings, lambda: {**health(request), "name": request.brain(4).me().name})
+
+
+def _waiting(request: Request, since: float) -> int:
+    chosen, paused = choice.by_tool(request.settings), pauses.read(request.store.folder)
+    chats = request.store.backlog(request.account).chats(since)
+    return sum(chat.episodes for chat in chats if chat.tool in chosen and not paused.cover(chat.project))
 
 
 def _wait_for_index(request: Request) -> None:

@@ -1,0 +1,143 @@
+"""The projects that the user has worked in lately, going by their tools' transcripts. Nothing of a chat is stored."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from atlaso import hosts
+from atlaso.domain.records import NO_PROJECT, record_id, summary_client_id
+from atlaso.errors import BadInput
+from atlaso.hosts.base.events import PastTurn
+from atlaso.store import Store, pauses
+from atlaso.store.account import Account
+from atlaso.system import paths
+from atlaso.workspace.project import repository_of
+
+MOST_READ = 100_000_000  # bytes. Of more, the same share of each file is read, and the rest is estimated.
+_LEAST_SAMPLE = 100_000
+
+
+class Transcript(NamedTuple):
+    written_at: float
+    tool: str
+    path: str
+    size: int
+
+
+class PastChat(NamedTuple):
+    transcript: Transcript
+    session: str
+    workspace: str | None
+    remote: str | None
+    turns: float
+
+
+@dataclass
+class RecentProject:
+    key: str
+    root: str  # empty if its folder is not known
+    chats: int = 0
+    turns: Counter[str] = field(default_factory=Counter)  # by tool
+    transcripts: set[Transcript] = field(default_factory=set)
+
+
+class Survey(NamedTuple):
+    projects: list[RecentProject]  # the busiest first, and those with no new chat last
+    stray_chats: int  # in a temporary or deleted folder, or in none
+
+
+def transcripts_since(tools: Iterable[str], since: float, env: Mapping[str, str]) -> list[Transcript]:
+    """Gives the oldest first, so that a chat comes before its forks."""
+    found = []
+    for tool in tools:
+        for path in hosts.load(tool).find_transcripts(env):
+            with suppress(FileNotFoundError):  # the tool may be clearing out old ones
+                # A database's latest changes may be in its log alone.
+                written_at = max(map(os.path.getmtime, [path, *filter(os.path.exists, [f"{path}-wal"])]))
+                if written_at >= since:
+                    found.append(Transcript(written_at, tool, path, os.path.getsize(path)))
+    return sorted(found)
+
+
+def chats_in(transcripts: list[Transcript], since: float, on_read: Callable[[], object]) -> Iterator[PastChat]:
+    share = MOST_READ / max(MOST_READ, sum(transcript.size for transcript in transcripts))
+    for transcript in transcripts:
+        with suppress(OSError, BadInput):  # `atlaso import` names the files that cannot be read
+            yield from _chats_of(transcript, since, share)
+        on_read()
+
+
+def survey(chats: Iterable[PastChat], store: Store, account: Account) -> Survey:
+    """Leaves out paused projects, and does not count the chats that are stored already or off the record."""
+    chats = list(chats)
+    # Folders that exist come first, since a deleted worktree is known by its repository.
+    places = sorted(
+        {(chat.workspace or "", chat.remote or "") for chat in chats}, key=lambda p: not os.path.isdir(p[0])
+    )
+    folders = {place: store.projects.of_folder(*place) for place in places}
+    projects: dict[str, RecentProject] = {}
+    for folder in sorted(filter(None, folders.values()), key=lambda folder: (_is_temporary(folder.root), folder.root)):
+        if root := _lasting_root(folder.root):
+            projects.setdefault(folder.project, RecentProject(folder.project, root))
+    paused, stray_chats, seen = pauses.read(store.folder), 0, set()
+    for chat in chats:
+        tool, found = chat.transcript.tool, folders[chat.workspace or "", chat.remote or ""]
+        key = found.project if found else NO_PROJECT
+        is_stored = store.copy(account).get([record_id(summary_client_id(tool, chat.session))])
+        if is_stored or paused.cover(key) or store.sessions.is_off_the_record(tool, chat.session):
+            continue
+        is_first_sight = (tool, chat.session) not in seen  # a fork's file repeats the chat that it began as
+        seen.add((tool, chat.session))
+        if key in projects:
+            projects[key].transcripts.add(chat.transcript)
+        if is_first_sight and key in projects:
+            projects[key].chats += 1
+            projects[key].turns[tool] += round(chat.turns)
+        elif is_first_sight:
+            stray_chats += 1
+    listed = [project for project in projects.values() if not paused.cover(project.key)]
+    return Survey(
+        sorted(listed, key=lambda project: (_is_temporary(project.root), -project.turns.total())), stray_chats
+    )
+
+
+def _chats_of(transcript: Transcript, since: float, share: float) -> Iterator[PastChat]:
+    host, path, size = hosts.load(transcript.tool), transcript.path, transcript.size
+    # Only a plain file of lines can be entered in the middle.
+    start = max(0, size - max(_LEAST_SAMPLE, int(size * share))) if path.endswith(".jsonl") else 0
+    firsts: dict[str, PastTurn] = {}
+    turns: Counter[str] = Counter()
+    if start and (opening := next((e for e in host.entries(path, 0, None) if isinstance(e, PastTurn)), None)):
+        firsts[opening.session] = opening  # it says where the chat began
+    sampled = 0
+    for turn in host.read_transcript(path, start):
+        sampled += 1
+        firsts.setdefault(turn.session, turn)
+        if (turn.at or transcript.written_at) >= since:
+            turns[turn.session] += 1
+    for session, first in firsts.items():
+        if turns[session] or not sampled:  # the sample may lie within one long turn
+            estimate = max(1, turns[session] * size / (size - start))
+            yield PastChat(transcript, session, first.workspace, first.remote, estimate)
+
+
+def _lasting_root(root: str) -> str:
+    """Gives the main folder of a project, or nothing if it is gone or was only for trying something out."""
+    if not os.path.isdir(root):
+        return ""
+    repository = repository_of(root)
+    if _is_temporary(root) and not (repository and repository.remote_urls()):
+        return ""
+    return repository.main_root if repository and os.path.isdir(repository.main_root) else root
+
+
+def _is_temporary(root: str) -> bool:
+    def is_under(folder: str) -> bool:
+        return Path(root).is_relative_to(paths.real(folder))
+
+    return (is_under(tempfile.gettempdir()) or is_under("/tmp")) and not is_under(paths.home(os.environ))
