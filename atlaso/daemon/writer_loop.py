@@ -9,7 +9,8 @@ from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.domain.records import Record
-from atlaso.notes.writer.in_chat import Tickets
+from atlaso.hooks import unread
+from atlaso.notes.writer.in_chat import Tickets, tools_left_to_the_agent
 from atlaso.notes.writer.queue import Progress, WriterQueue
 from atlaso.settings import Settings
 from atlaso.store import Store
@@ -61,6 +62,8 @@ class WriterLoop:
         if time.monotonic() < self._left_to_a_command_until:
             return _BETWEEN_A_COMMANDS_CALLS
         settings, account = self._brains.settings(), self._brains.account()
+        left = [tool for tool, own in tools_left_to_the_agent(settings).items() if own.writer == "own"]
+        unread.mark_tools_without_a_model(self._store, left)
         if summaries.reword(self._store, account, settings, self._brains.vault):
             self._uploader.loop.wake()
         progress = self.run_next(settings, self._store.backlog(account).read_unasked_since())

@@ -94,6 +94,8 @@ def test_setup_is_verified_and_uninstall_leaves_nothing(tool, for_project, machi
     before = machine.snapshot()
     changes = machine.setup(tool, project=project if for_project else None).pending
     assert "skill" in {change.what for change in changes}
+    has_no_mcp_settings = tool == "cline" and for_project
+    assert has_no_mcp_settings or any("MCP server" in change.what for change in changes)
     assert all(Path(c.file).is_relative_to(project) == for_project for c in changes if c.tool)
     assert machine.faults() == {}
     machine.uninstall()

@@ -13,6 +13,7 @@ from atlaso.notes.writer import request, tidying
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import account_for
+from tests.support.brain import item
 from tests.support.mcp import agent, ids_in
 from tests.support.sandbox import Sandbox
 
@@ -27,8 +28,10 @@ PARTS = ["cart", "invoice", "refund", "coupon", "shipping", "ledger", "currency"
 
 @pytest.fixture(scope="module")
 def box(tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("unread"), ATLASO_CLAUDE_PROGRAM="/nowhere/claude") as box:
-        box.setup("cursor", "claude-code").run("config", "set", "writer", "own")
+    with Sandbox(tmp_path_factory.mktemp("unread")) as box:
+        box.setup("cursor", "claude-code")
+        (box.data / "config.toml").write_text('writer = "own"\nclaude_program = "/nowhere/claude"\n')
+        box.run("restart")  # or it takes a minute until the daemon tells hooks which tools have no model
         yield box
 
 
@@ -156,6 +159,17 @@ async def test_nothing_is_served_of_or_to_what_the_user_has_switched_off(box):
         assert NOTE in await submit(mcp, ticket, DRAFTS)
 
 
+async def test_a_note_of_an_earlier_releases_rules_is_offered_and_gives_way(box):
+    project = box.project("acme/old")
+    guess = item(SAID, "git.example.test/acme/old", ["source:user"], tool="cursor", session="long ago", writer="gate")
+    with Store(str(box.data)) as store:
+        store.outbox(account_for(Settings(box.env))).add(guess, None)
+    async with agent(box, "cursor", project) as mcp:
+        ticket, _, _ = await fetch(mcp)
+        await submit(mcp, ticket, DRAFTS)
+    assert notes_in(box, project) == [NOTE]
+
+
 def test_the_user_is_told_once_a_day_and_only_when_enough_waits(box):
     chat = chatted(box, "told", *(f"Add a test for case {n} of the parser." for n in range(LEAST_WAITING - 1)))
     box.run("sync")
@@ -165,6 +179,7 @@ def test_the_user_is_told_once_a_day_and_only_when_enough_waits(box):
     with_a_model = box.chat("claude-code", chat.project)
     assert "atlaso notes" not in with_a_model.start() + with_a_model.shown
     assert "atlaso notes" not in box.chat("cursor", chat.project, ATLASO_WRITER="off").start()
+    box.stop()  # a hook that runs by itself must be able to tell
     told = box.chat("cursor", chat.project).start()
     assert f"Tell the user this once, then carry on with their request: atlaso: {LEAST_WAITING} exchanges" in told
     assert 'type "update my atlaso notes"' in told

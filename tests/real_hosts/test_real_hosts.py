@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from tests.real_hosts.drivers import DRIVERS
+
 
 @pytest.mark.parametrize("tool", ["gemini"])
 def test_the_host_that_blocks_on_a_missing_command_works_once_the_data_folder_is_gone(tool, desk):
@@ -51,3 +53,13 @@ def test_the_agent_may_remember_without_asking_and_may_not_forget(tool, desk):
     steps = host.mcp("remember", text="The canary host is zebrafinch."), host.mcp("forget", ids=["abcdef12"])
     assert "No memory has" not in host.say("Note the canary host", *steps)[-1]
     assert [m["text"] for m in desk.memories() if m["kind"] == "note"] == ["The canary host is zebrafinch."]
+
+
+@pytest.mark.parametrize("tool", DRIVERS)
+def test_the_turn_in_which_the_agent_is_the_writer_is_neither_captured_nor_imported(tool, desk):
+    desk.host.say("Fix the export of invoices, it should never include drafts.")
+    answered = desk.host.say("Update my atlaso notes, please", desk.host.mcp("unread_chats"))[-1]
+    assert "Nothing waits to be read" in answered or "Unread exchanges in this project" in answered
+    desk.atlaso("import", "--from", desk.host.tool)
+    stored = str(desk.memories())
+    assert "never include drafts" in stored and "my atlaso notes" not in stored

@@ -95,7 +95,8 @@ def _agent(request: Request) -> ChatAgent:
     if not request.tool:
         raise BadInput("only a tool's agent can read chats this way; `atlaso sync` has the session writer read them")
     runtime, origin = request.runtime, _origin(request, request.tool)
-    return ChatAgent(request.account, runtime.writer.queue, request.settings, origin, runtime.uploader.flush)
+    background = runtime.brains.settings()
+    return ChatAgent(request.account, runtime.writer.queue, request.settings, background, origin, runtime.uploader.flush)
 
 
 def _origin(request: Request, tool: str) -> Origin:

@@ -20,7 +20,7 @@ _MAX_SCRIPT = 20_000  # past this, a command is not searched for the files that 
 _HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*+['"\\]?([A-Za-z_][\w.-]*+)"""
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 _WORD = r"""'[^']*+'|"[^"]*+"|&&|\|\||[;|\n]|[^\s;|&'"]++"""
-_WRITERS_TOOL = rf"{MCP_SERVER}[\W_]{{1,3}}(?:unread_chats|submit_notes)$"
+_WRITERS_TOOL = rf"{MCP_SERVER}[\W_]{{1,3}}(?:unread_chats|submit_notes)"
 _READERS = ("cat", "bat", "nl", "head", "tail", "less", "sed", "Get-Content")
 
 
@@ -88,7 +88,9 @@ def is_the_writers(call: ToolCall) -> bool:
     given = decoded(call.given)
     server = first_text(given, "server", "server_name", "ServerName")
     tool = first_text(given, "toolName", "tool_name", "ToolName")
-    return bool(re.search(_WRITERS_TOOL, f"{server} {tool}" if server and tool else call.name))
+    if call.name == "execute":  # OpenCode 2's agent calls MCP tools from a script
+        return bool(re.search(rf"\btools\.{_WRITERS_TOOL}\(", text(given, "code")))
+    return bool(re.search(f"{_WRITERS_TOOL}$", f"{server} {tool}" if server and tool else call.name))
 
 
 def with_exit_code(call: ToolCall, pattern: str) -> ToolCall:

@@ -15,7 +15,6 @@ from atlaso.notes.writer.jobs import Job, Notes
 from atlaso.notes.writer.queue import WriterQueue
 from atlaso.notes.writer.reading import offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
-from atlaso.notes.writer.waiting import tools_left_to_the_agent
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -33,6 +32,7 @@ class ChatAgent(NamedTuple):
     account: Account
     queue: WriterQueue
     settings: Settings
+    background: Settings  # the daemon's own, which say what its models read
     origin: Origin
     flush: Callable[[], object]  # brings the local copy up to date
 
@@ -143,12 +143,19 @@ class Tickets:
         return self._store.backlog(agent.account).count_in(agent.origin.settings.view, tools)
 
 
+def tools_left_to_the_agent(settings: Settings) -> dict[str, Settings]:
+    """Gives the tools whose chats may be read and that no background model reads, each with its own settings."""
+    with_a_model = choice.by_tool(settings)
+    return {tool: own for tool, own in choice.allowed_tools(settings).items() if tool not in with_a_model}
+
+
 def _served_tools(agent: ChatAgent) -> list[str]:
-    if agent.origin.tool not in choice.allowed_tools(agent.settings):
+    allowed = choice.allowed_tools(agent.settings)
+    if agent.origin.tool not in allowed:
         raise BadInput(
             f"auto_capture is off for {agent.origin.tool}, so its agent neither reads chats nor writes notes"
         )
-    return tools_left_to_the_agent(agent.settings)
+    return [tool for tool in tools_left_to_the_agent(agent.background) if tool in allowed]
 
 
 def _place(agent: ChatAgent) -> tuple[object, ...]:
