@@ -96,7 +96,9 @@ def _agent(request: Request) -> ChatAgent:
         raise BadInput("only a tool's agent can read chats this way; `atlaso sync` has the session writer read them")
     runtime, origin = request.runtime, _origin(request, request.tool)
     background = runtime.brains.settings()
-    return ChatAgent(request.account, runtime.writer.queue, request.settings, background, origin, runtime.uploader.flush)
+    return ChatAgent(
+        request.account, runtime.writer.queue, request.settings, background, origin, runtime.uploader.flush
+    )
 
 
 def _origin(request: Request, tool: str) -> Origin:
