@@ -7,6 +7,7 @@ With `--print-uv` it only gives the path of the pinned uv.
 import hashlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -146,6 +147,7 @@ def install(setup_options):
         sys.exit(f"{done.stderr}install: that failed" + "; close any agent that is running, and try again" * WINDOWS)
     put_on_path(program, environment)
     sys.stdout.flush()
+    signal.signal(signal.SIGINT, lambda *_: None)  # `setup` gets Ctrl-C too, and must not be killed while it stops
     return subprocess.call([str(program), "setup", *setup_options])
 
 

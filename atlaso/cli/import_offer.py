@@ -88,7 +88,7 @@ class _Offer:
                 project = projects.setdefault(chat.project, RecentProject(chat.project, ""))
                 project.chats += 1
                 project.turns[chat.tool] += chat.episodes
-        return Survey(list(projects.values()), found.stray_chats)
+        return Survey(recent_chats.in_order(projects.values()), found.stray_chats)
 
     def _ask_about_chats(self, projects: list[RecentProject], stray_chats: int) -> list[RecentProject]:
         say(f"\nYour chats of the last {DAYS} days:")

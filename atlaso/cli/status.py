@@ -64,7 +64,7 @@ def _writer_lines(writer: Report) -> list[str]:
     ]
     if writer["chats"]:
         older = writer["chats_for_sync"]
-        needs_sync = f"; {older:,} from over a week ago only `atlaso sync` reads" if older else ""
+        needs_sync = f"; {older:,} older, for `atlaso sync` to read" if older else ""
         lines.append(f"waiting: {count(writer['chats'], 'chat')} ({count(writer['backlog'], 'exchange')}){needs_sync}")
     for tool, chats in writer["chats_on_request"].items():
         title = hosts.load(tool).TITLE

@@ -1,6 +1,9 @@
 """The session writer in `setup`: one question, which says what is sent where and who pays, and one call as proof."""
 
 import os
+import shutil
+import sys
+import textwrap
 from collections.abc import Iterable
 from typing import Literal
 
@@ -61,7 +64,7 @@ def _ask_first_time(store: Store, tools: list[str], yes: bool) -> str | None:
         if confirm("Turn it on?", False):
             return wanted.turn_on()
         store.journal.stamp(_DECLINED)
-    say(f"The session writer is off, so only explicit statements become notes. `{turn_on_command()}` turns it on.")
+    _say(f"The session writer is off, so only explicit statements become notes. `{turn_on_command()}` turns it on.")
     return None
 
 
@@ -104,24 +107,27 @@ class _Wanted:
                 self._ways.setdefault(route, []).append(tool)
 
     def explain(self) -> None:
-        say("\nThe session writer has a model read your chats, secrets scrubbed, and keep notes.")
+        say()
+        _say("The session writer has a model read your chats, with secrets scrubbed, and keep notes of what lasts.")
         for route, tools in self._ways.items():
             whose = _titles(tools) if self._choice == "own" or len(self._ways) > 1 else "all your tools"
             if route.name == "llm":
-                say(f"  Chats of {whose} go to {route.model} at {route.title}.")
+                _say(f"- Chats of {whose} go to {route.model} at {route.title}.")
             else:
-                say(f"  Chats of {whose} go through your `{route.name}` to {route.vendor}.")
+                _say(f"- Chats of {whose} go through your `{route.name}` to {route.vendor}.")
         if self._on_request:
-            say(f"  Chats of {_titles(self._on_request)} are read by the agent in your chat, only when you ask it.")
+            _say(f"- Chats of {_titles(self._on_request)} are read by the agent in your chat, only when you ask it.")
         for tool in self._on_request:
             if self.routes[tool].name:
-                say(f"    ({self.routes[tool].reason})")
+                _say(f"- {_titles([tool])} could be read in the background, but {self.routes[tool].reason}.")
         for tool in self._as_set:
-            say(f"  {_titles([tool])} keeps its own setting, writer = {_saved(tool).writer}.")
-        cheapest = self._ways and self._choice != "llm" and not _saved().writer_model
-        model = " on the cheapest model" if cheapest else ""
-        say(f"It spends your quota there: about {TOKENS_A_TURN:,} tokens a turn{model},")
-        say(f"and at most {_saved().writer_daily_tokens:,} a day (writer_daily_tokens). The vendor's terms apply.")
+            _say(f"- {_titles([tool])} keeps its own setting, writer = {_saved(tool).writer}.")
+        is_cheapest = self._ways and self._choice != "llm" and not _saved().writer_model
+        model = " on the cheapest model" if is_cheapest else ""
+        _say(
+            f"It spends your quota there: about {TOKENS_A_TURN:,} tokens a turn{model}, and at most "
+            f"{_saved().writer_daily_tokens:,} a day (writer_daily_tokens). The vendor's terms apply."
+        )
         self._say_what_waits()
 
     def turn_on(self) -> str | None:
@@ -138,7 +144,7 @@ class _Wanted:
         working = [tool for tool in self.routes if tool not in failed]
         say(f"The session writer is on for {_titles(working)}." if failed else "The session writer is on.")
         if self._on_request:
-            say(f"In {_titles(self._on_request)} you are told when chats wait; then type {IN_CHAT_REQUEST}.")
+            _say(f"In {_titles(self._on_request)} you are told when chats wait; then type {IN_CHAT_REQUEST}.")
         if failed:
             return f"The session writer is off for {_titles(failed)}, since its test call failed. {again}"
         return None
@@ -149,7 +155,7 @@ class _Wanted:
         recent = backlog.chats(backlog.read_unasked_since())
         if chats := [chat for chat in recent if chat.tool in with_a_model and not paused.cover(chat.project)]:
             tokens = about_tokens(sum(chat.episodes for chat in chats))
-            say(f"It starts with {count(len(chats), 'recent chat')} that atlaso has stored already: {tokens}.")
+            _say(f"It starts with {count(len(chats), 'recent chat')} that atlaso has stored already: {tokens}.")
 
     def _prove(self, route: Route, tool: str) -> bool:
         title = f"{route.model} at {route.title}" if route.name == "llm" else f"`{route.name}`"
@@ -178,6 +184,14 @@ class _Wanted:
                 edit_file("writer", None, tool)
                 self._store.journal.release_claims(_failed(tool))
         edit_file("writer", self._choice, None)
+
+
+def _say(text: str) -> None:
+    """Breaks lines between words, at a terminal."""
+    if sys.stdout.isatty():
+        width, indent = min(shutil.get_terminal_size().columns - 1, 100), "  " if text.startswith("- ") else ""
+        text = textwrap.fill(text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    say(text)
 
 
 def _turn_off() -> None:

@@ -47,7 +47,7 @@ class RecentProject:
 
 
 class Survey(NamedTuple):
-    projects: list[RecentProject]  # the busiest first, and those with no new chat last
+    projects: list[RecentProject]  # also those whose chats are all stored already
     stray_chats: int  # in a temporary or deleted folder, or in none
 
 
@@ -100,10 +100,12 @@ def survey(chats: Iterable[PastChat], store: Store, account: Account) -> Survey:
             projects[key].turns[tool] += round(chat.turns)
         elif is_first_sight:
             stray_chats += 1
-    listed = [project for project in projects.values() if not paused.cover(project.key)]
-    return Survey(
-        sorted(listed, key=lambda project: (_is_temporary(project.root), -project.turns.total())), stray_chats
-    )
+    return Survey(in_order(project for project in projects.values() if not paused.cover(project.key)), stray_chats)
+
+
+def in_order(projects: Iterable[RecentProject]) -> list[RecentProject]:
+    """Puts the busiest first, and clones in a temporary folder last."""
+    return sorted(projects, key=lambda project: (_is_temporary(project.root), -project.turns.total()))
 
 
 def _chats_of(transcript: Transcript, since: float, share: float) -> Iterator[PastChat]:
@@ -122,8 +124,9 @@ def _chats_of(transcript: Transcript, since: float, share: float) -> Iterator[Pa
             turns[turn.session] += 1
     for session, first in firsts.items():
         if turns[session] or not sampled:  # the sample may lie within one long turn
-            estimate = max(1, turns[session] * size / (size - start))
-            yield PastChat(transcript, session, first.workspace, first.remote, estimate)
+            # A sample begins within a turn that is not counted, and on average holds half of it.
+            estimate = (turns[session] + 0.5) * size / (size - start) if start else turns[session]
+            yield PastChat(transcript, session, first.workspace, first.remote, max(1, estimate))
 
 
 def _lasting_root(root: str) -> str:

@@ -67,13 +67,14 @@ def test_a_dropped_note_is_not_given_or_written_again_and_its_chat_stays(box, st
     past_chat(box, shop, 9, f"Fix the export. {DRAFTS}", f"Fix the router. {SLUGS}", "Add an archive page for posts")
     past_chat(box, shop, 60, "Exports never include any draft invoices.", RETRIES)
     assert "Dropped 1 note" in box.answer("\n\n\n1", *SETUP).stdout
+    (dropped,) = notes(box.memories(), DRAFTS)
     assert DRAFTS in box.run("search", "draft invoices export", cwd=shop).stdout
 
     box.run("import", "--from", "claude-code")
     assert held(box) == {SLUGS, RETRIES}
     chat = box.chat(project=shop)
     given = chat.start() + chat.ask("Do exports include draft invoices?")
-    assert SLUGS in given and not re.search(r"(?m)^- .*\] Exports never", given)
+    assert SLUGS in given and dropped["id"][:6] not in given
 
     box.chat(project=shop).turn(f"I have changed my mind. {DRAFTS}")
     assert DRAFTS in held(box), "what the user says anew is a note again"
@@ -106,7 +107,7 @@ def test_ctrl_c_stops_the_reading_and_setup_takes_it_up_again(box, stand_in):
             setup.send_signal(signal.SIGINT)
             said = setup.communicate(timeout=30)[0]
     assert setup.returncode == 130 and "nothing is lost" in said and "Set up. Next:" in said and "Traceback" not in said
-    eventually(lambda: "2 from over a week ago" in box.run("status").stdout)
+    eventually(lambda: "2 older, for `atlaso sync`" in box.run("status").stdout)
     assert not stand_in.was_sent(SLUGS)
 
     stand_in.seconds = 0
@@ -178,7 +179,7 @@ def test_large_transcripts_are_sampled_and_the_estimate_is_close(box, monkeypatc
     chats = recent_chats.chats_in(recent_chats.transcripts_since(["claude-code"], since, box.env), since, lambda: None)
     with Store(str(box.data)) as store:
         (found,) = recent_chats.survey(chats, store, Account("atlaso:embedded")).projects
-    assert found.chats == 4 and found.turns["claude-code"] == pytest.approx(1_600, rel=0.05)
+    assert found.chats == 4 and found.turns["claude-code"] == pytest.approx(1_600, rel=0.03)
 
 
 @pytest.mark.parametrize(
