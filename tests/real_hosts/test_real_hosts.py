@@ -58,7 +58,8 @@ def test_the_agent_may_remember_without_asking_and_may_not_forget(tool, desk):
 @pytest.mark.parametrize("tool", DRIVERS)
 def test_the_turn_in_which_the_agent_is_the_writer_is_neither_captured_nor_imported(tool, desk):
     desk.host.say("Fix the export of invoices, it should never include drafts.")
-    answered = desk.host.say("Update my atlaso notes, please", desk.host.mcp("unread_chats"))[-1]
+    wait = [desk.host.shell("sleep 3")] if tool == "opencode2" else []  # it asks its model before MCP is connected
+    answered = desk.host.say("Update my atlaso notes, please", *wait, desk.host.mcp("unread_chats"))[-1]
     assert "Nothing waits to be read" in answered or "Unread exchanges in this project" in answered
     desk.atlaso("import", "--from", desk.host.tool)
     stored = str(desk.memories())
