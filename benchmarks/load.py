@@ -32,6 +32,7 @@ from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.index.tables import entries, state
+from atlaso.domain.tags import STATEMENT
 from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, ServedBrain, item
 from tests.support.postgres import Postgres, require_postgres
@@ -86,7 +87,13 @@ class Deployment:
         texts = draw.sample(self.corpus.texts, each)
         # As from an export, so that loading does not judge each note against the others. Later stores are judged.
         items = [
-            item(text, PROJECTS[n // 10 % len(PROJECTS)], ["source:user"], session=f"s{n // 10}", restored=True)
+            item(
+                text,
+                PROJECTS[n // 10 % len(PROJECTS)],
+                [STATEMENT, "source:user"],
+                session=f"s{n // 10}",
+                restored=True,
+            )
             for n, text in enumerate(texts)
         ]
         for first in range(0, each, 500):
@@ -137,7 +144,7 @@ class Deployment:
                 project = draw.choice(PROJECTS[1:])
                 if draw.random() < STORE_SHARE:
                     kind, path, good = "store", "/v1/memories/batch", b'"status":"added"'
-                    body = {"items": [item(self.corpus.sentence(draw), project, tags=["source:user"])]}
+                    body = {"items": [item(self.corpus.sentence(draw), project, tags=[STATEMENT, "source:user"])]}
                 else:
                     kind, path, good = "recall", "/v1/recall", b'"results"'
                     body = {"q": draw.choice(self.corpus.prompts), "project": project, "mode": "inject"}
