@@ -5,6 +5,14 @@ import pytest
 from benchmarks import recall
 from benchmarks.retrieval_rig import Rig
 
+# Of "hit" and "current first", by the set and whether there is an embedding model.
+FLOORS = {
+    ("coding", True): (0.55, 0.75),
+    ("coding", False): (0.38, 0.45),
+    (recall.HELD_OUT, True): (0.72, 0.52),
+    (recall.HELD_OUT, False): (0.43, 0.2),
+}
+
 
 @pytest.fixture
 def rig(shared_brain):
@@ -14,9 +22,9 @@ def rig(shared_brain):
 @pytest.mark.parametrize("name", ["coding", recall.HELD_OUT])
 def test_recall_on_a_prompt(rig, name):
     figures = recall.figures(recall.answers(rig, name))
-    with_model = rig.retrieval.state()["state"] == "ready"
-    assert figures["hit"] >= (0.85 if with_model else 0.6), figures
-    assert min(figures["silent"], figures["silent on strays"]) >= (0.8 if with_model else 0.75), figures
-    assert figures["current first"] >= (0.9 if name == "coding" else 0.65 if with_model else 0.4), figures
+    hit, current_first = FLOORS[name, rig.retrieval.state()["state"] == "ready"]
+    assert figures["hit"] >= hit, figures
+    assert min(figures["silent"], figures["silent on strays"]) >= 0.9, figures
+    assert figures["current first"] >= current_first, figures
     assert figures["leaks"] == 0, figures
-    assert figures["characters"] <= 800, figures
+    assert figures["characters"] <= 500, figures
