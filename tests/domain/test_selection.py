@@ -1,16 +1,17 @@
 from atlaso.domain import selection
 from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import record_of
+from tests.domain.support import record
 
 
 def test_a_weak_match_goes_with_a_clear_one_and_never_in_its_place():
     texts = ("Invoices are rendered with Typst.", "The logo lies in the assets folder.")
-    clear, weak = (record_of({"client_id": text, "text": text, "tags": []}) for text in texts)
+    clear, weak = map(record, texts)
     matches = [selection.Match(clear, selection.FIRST + 0.1), selection.Match(weak, selection.OTHERS + 0.05)]
 
     def given(has):
         prompt = selection.Prompt("add the VAT number to the invoice template", Situation(), has, 5)
-        return [record["text"] for record in selection.select(matches, prompt, source=None).given]
+        return [each["text"] for each in selection.select(matches, prompt, source=None).given]
 
     assert given([]) == list(texts)
     assert given([clear["id"]]) == []
@@ -24,4 +25,4 @@ def test_the_best_matches_are_chosen_and_then_given_newest_first():
     ]
     prompt = selection.Prompt("where are sessions stored?", Situation(), [], 2)
     given = selection.select(matches, prompt, source=None).given
-    assert [record["stated_at"] for record in given] == ["2026-01-02", "2026-01-01"]
+    assert [each["stated_at"] for each in given] == ["2026-01-02", "2026-01-01"]
