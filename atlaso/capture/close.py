@@ -5,7 +5,7 @@ import time
 from atlaso.capture import episodes, handoff
 from atlaso.capture.from_transcript import catch_up
 from atlaso.domain.episodes import Episode
-from atlaso.domain.records import MAX_TEXT, Item, digest, record_id
+from atlaso.domain.records import MAX_TEXT, Item, record_id
 from atlaso.domain.tags import MANUAL, TRANSCRIPT
 from atlaso.notes import statements
 from atlaso.scrubbing.scrubber import scrub_to
@@ -74,6 +74,8 @@ def close_turn(store: Store, turn: Turn) -> None:
     with store.db.transaction():
         if not store.turns.close(turn):
             return
+        if origin.settings.scripted:
+            store.turns.mark_as_scripted(session, turn)
         store.sessions.schedule(session, "summary_due", time.time())
         made = [item for item in made if outbox.add({**item, "revision": turn.revision}, session.tool)]
         if made:
@@ -92,5 +94,5 @@ def _whole_turn(origin: Origin, key: str, turn: Episode) -> list[Item]:
     """With `capture = "full"`, a turn is one note."""
     sides = [(name, text) for name, text in (("User", turn.prompt), ("Agent", turn.reply)) if text]
     text = "\n".join(f"{name}: {scrub_to(text, MAX_TEXT // len(sides) - 10)}" for name, text in sides)
-    client_id = digest(origin.tool, origin.session, key, "transcript")
+    client_id = episodes.client_id(origin, key, "transcript")
     return [origin.item(client_id, "note", text, turn.at, tags=[MANUAL, TRANSCRIPT])] if text else []

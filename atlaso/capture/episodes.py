@@ -1,11 +1,13 @@
 """A turn as an episode: the user's words and the agent's conclusion, without chatter or pasted bulk."""
 
 import re
+from typing import Literal
 
 from atlaso.capture import excerpts, work
 from atlaso.domain import episodes, failures, prompts, summary, terms
 from atlaso.domain.episodes import Episode
 from atlaso.domain.records import MAX_NAME, MAX_TEXT, Item, Record, details_of, digest, record_id, record_of
+from atlaso.domain.tags import SCRIPT
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
@@ -17,8 +19,8 @@ _NAMES_AN_ERROR = r"Error\b|Exception\b|error:|panic"
 _WHOLE_TURN = 30_000  # characters
 
 
-def client_id(origin: Origin, key: str) -> str:
-    return digest(origin.tool, origin.session, key, "episode")
+def client_id(origin: Origin, key: str, kept_as: Literal["episode", "transcript"] = "episode") -> str:
+    return digest(origin.tool, origin.session, key, kept_as)
 
 
 def from_parts(origin: Origin, key: str, prompt: str, reply: str, at: float, done: Work) -> Episode:
@@ -58,9 +60,10 @@ def as_item(origin: Origin, key: str, episode: Episode, last_reply: str, room: i
 
 
 def of_session(store: Store, account: str, origin: Origin, *, whole: bool = False) -> list[Record]:
-    """Gives a chat's episodes, oldest first. The turns that this device still holds fill in for those not stored.
+    """Gives a chat's episodes, oldest first, without those of a script.
 
-    With `whole`, such a turn also stands in for an episode that was too long for a record.
+    The turns that this device still holds fill in for those not stored. With `whole`, such a turn also stands in for
+    an episode that was too long for a record.
     """
     outbox, chat = Outbox(store.db, account), (origin.tool, origin.session)
     stored = [*store.copy_of(account).of_session(*chat, "episode"), *outbox.of_session(*chat, "episode")]
@@ -76,7 +79,8 @@ def of_session(store: Store, account: str, origin: Origin, *, whole: bool = Fals
             if item:
                 found[id_] = record_of(item)
         last_reply = turn.reply
-    return sorted(found.values(), key=lambda record: record["stated_at"])
+    own_words = (record for record in found.values() if SCRIPT not in record["tags"])
+    return sorted(own_words, key=lambda record: record["stated_at"])
 
 
 def _is_chatter(episode: Episode, last_reply: str) -> bool:

@@ -17,6 +17,8 @@ from atlaso.store.sessions import Session
 from atlaso.store.turns import Turn, text_digest, turn_key
 
 _TAIL_BYTES = 2 << 20
+_FURTHER_BYTES = 14 << 20
+_MOST_MARKS = 20  # the latest rewinds, which are looked up among those already seen
 _NEVER_SAID_TWICE = 200  # characters of a reply
 _STILL_RUNNING = 30  # a turn that is due later than this has had no stop yet
 
@@ -49,6 +51,7 @@ def catch_up(store: Store, session: Session) -> None:
     try:
         start = max(0, os.path.getsize(path) - _TAIL_BYTES)
         past = list(hosts.load(session.tool).read_transcript(path, start, session.id))
+        _withdraw_rewound(store, session, path, start, past)
     except (OSError, BadInput):
         return
     # A message typed within a turn may have that turn's id, which then names only the first.
@@ -62,11 +65,32 @@ def catch_up(store: Store, session: Session) -> None:
         is_first = (
             clean(firsts[turn.turn], MAX_TURN_TEXT, session.settings.patterns) == turn.prompt if turn.turn else False
         )
+        if turn.rewound:
+            continue
         with store.db.transaction():
             known = store.turns.find(session, "key", key) or store.turns.find(
                 session, "host_id", turn.turn if is_first else None
             )
             _merge(store, session, known, key, turn, is_last=place == len(found) and unsure[-1] is past[-1])
+
+
+def _withdraw_rewound(store: Store, session: Session, path: str, start: int, tail: list[PastTurn]) -> None:
+    """After each new rewind the whole transcript is streamed once, since the turns may lie before its tail."""
+    host = hosts.load(session.tool)
+    past: Iterable[PastTurn] = tail
+    if not host.DELETES_REWOUND_TURNS:
+        if len(tail) < 2:  # the last turn fills the tail, and a rewind would be just before it
+            start = max(0, start - _FURTHER_BYTES)
+        marks = [f"rewind:{mark}" for mark in host.rewinds(path, start).marks[-_MOST_MARKS:]]
+        if not store.sessions.first_time(session, marks):
+            return
+        past = host.read_transcript(path)
+    from atlaso.capture import rewinds  # most chats have none
+
+    tally = rewinds.Tally()
+    for key, turn in keyed(store, session.tool, past, session.settings.patterns, session.echoes):
+        tally.add(key, turn)
+    rewinds.withdraw(store, session.account, session.origin, tally)
 
 
 def _is_whole(turn: Turn | None) -> bool:
@@ -77,6 +101,9 @@ def _merge(store: Store, session: Session, turn: Turn | None, key: str, past: Pa
     turns = store.turns
     if _is_whole(turn):
         return
+    scripted = None if session.settings.attended_is_set else past.scripted
+    if turn and scripted:  # some hosts show it only here
+        turns.set_scripted(turn)
     if turn and is_last and (turn.due or 0) > time.time() + _STILL_RUNNING and not turn.reply_source:
         return  # what the transcript holds so far is not its reply
     answered = turns.find(session, "reply_digest", text_digest(past.reply)) if past.reply else None
@@ -84,7 +111,8 @@ def _merge(store: Store, session: Session, turn: Turn | None, key: str, past: Pa
         turn = answered
     if not turn:
         shares_id = turns.find(session, "host_id", past.turn)
-        turn = turns.add(session, key, None if shares_id else past.turn, past.prompt, past.at)
+        filing = session.settings if scripted is None else session.settings._replace(scripted=scripted)
+        turn = turns.add(session._replace(settings=filing), key, None if shares_id else past.turn, past.prompt, past.at)
         if not shares_id and (past.actions or past.todos or past.plan):
             done = work.of_past(past, turns.last_work(session), session.settings, session.echoes)
             turns.set_work(turn, done, time.time())

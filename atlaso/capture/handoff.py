@@ -16,7 +16,7 @@ from atlaso.domain.records import (
     trusted_time,
 )
 from atlaso.domain.summary import FINISHED, GOAL, SessionDigest, shows_open_work, title
-from atlaso.domain.tags import UNFINISHED
+from atlaso.domain.tags import SCRIPT, UNFINISHED
 from atlaso.domain.visibility import View
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
@@ -38,8 +38,8 @@ def rewrite_summary(store: Store, session: Session) -> None:
 
 def summary_of(origin: Origin, session: Sequence[Record], by_model: Mapping[str, str] = {}) -> Item | None:
     """None for a script's chat, or one that came to nothing. `by_model` is what the session writer made of it."""
-    if origin.settings.scripted:
-        return None
+    session = [episode for episode in session if SCRIPT not in episode["tags"]]
+    origin = origin._replace(settings=origin.settings._replace(scripted=False))  # a script may resume a person's chat
     state = SessionDigest(session)
     state.improve(by_model)
     if not (text := state.text()):

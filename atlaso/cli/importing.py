@@ -167,7 +167,7 @@ def add_chats(
     task = progress.add_task("Importing chats", total=sum(transcript.size for transcript in transcripts))
     for _, tool, path, size in transcripts:
         try:
-            for item, origin in items_in(path, tool, importer.store, Settings(os.environ, tool)):
+            for item, origin in items_in(path, tool, importer.store, Settings(os.environ, tool), importer.withdraw):
                 is_wanted = item["captured_at"] >= earliest and (
                     projects is None or origin.settings.project in projects
                 )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from atlaso.domain import standing
 from atlaso.domain.records import Record, replacement, timestamp, writer_of
-from atlaso.domain.tags import IMPORTED, STATEMENT, TRANSCRIPT
+from atlaso.domain.tags import IMPORTED, SCRIPT, STATEMENT, TRANSCRIPT
 
 GUESS = "picked from a chat by earlier rules, and not a standing statement"
 
@@ -27,6 +27,8 @@ def withheld(record: Record, situation: Situation) -> str | None:
         return "no longer holds"
     if is_guess(record):
         return GUESS
+    if SCRIPT in record["tags"] and record["kind"] != "rule":
+        return "from a script's run"
     if situation.reader in record.get("loaded_by", ()):
         return "this tool loads it by itself"
     if "abandoned_at" in record:

@@ -11,6 +11,7 @@ FAILED = "failed"  # an observation of a failure
 UNFINISHED = "unfinished"  # a summary that leaves work to do
 COMMIT = "from:git"  # a note made from a commit
 STATEMENT = "source:statement"  # a note that holds what the user said is to hold from now on
+SCRIPT = "source:script"  # from a turn that a script began, and not a person
 IMPORTED = "from:import"  # a note from a commit, a document or another memory; it replaces nothing
 
 RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT, IMPORTED)

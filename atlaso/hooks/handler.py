@@ -110,6 +110,7 @@ class _Hook:
         reply = clean(event.reply, MAX_TURN_TEXT, filing.patterns)
         with store.db.transaction():
             store.journal.stamp(f"seen:{event.tool}")
+            filing = filing._replace(scripted=self._is_scripted(account), attended_is_set=settings.attended != "auto")
             session = store.sessions.touch(account.key, event.tool, event.session, filing)
             if event.kind == "start" and not store.sessions.start(session, via):
                 self.is_echo = True
@@ -141,6 +142,11 @@ class _Hook:
         self._gather_notices(account)
         if event.kind == "start" and self.shows_notice and self.is_heard():
             self.notices += unread.notices(store, session, settings)
+
+    def _is_scripted(self, account: Account) -> bool:
+        event = self.event
+        known = self.store.sessions.find(account.key, event.tool, event.session) if event.scripted is None else None
+        return self.settings.is_scripted(known.settings.scripted if known else event.scripted)
 
     def _place(self) -> ChatPlace | None:
         try:

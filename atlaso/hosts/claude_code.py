@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, headless, transcripts
+from atlaso.hosts.base import actions, headless, rewinds, transcripts
 from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.events import EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
+from atlaso.hosts.base.rewinds import Node, Rewinds
 from atlaso.hosts.base.transcripts import Entry, Returned
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 _NOT_SAID = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
 _MARKERS = (b'"message"', b'"queue-operation"', b'"queued_command"')
+# `sdk-ts` is not among them, because editors and apps that a person types in are built on it.
+_SCRIPTS = ("sdk-cli", "sdk-py", "mcp", "claude-code-github")
 
 
 class ClaudeCall(Headless):
@@ -77,8 +80,8 @@ class ClaudeCode(Host):
     def is_surely_its_own(self, payload: Payload) -> bool:
         return "timestamp" not in payload and "conversation_id" not in payload
 
-    def is_attended(self, payload: Payload, env: Env) -> bool:
-        return not env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(("sdk", "mcp", "claude-code-github"))
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        return env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(_SCRIPTS)
 
     def task(self, payload: Payload) -> str:
         """The payload has none. Of subagents that start together, each is given all their tasks."""
@@ -98,6 +101,7 @@ class ClaudeCode(Host):
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         queue: list[str] = []
+        rewound = self.rewinds(path, start).prompts
         turn = PastTurn(transcripts.stem(path), "", "")
         taken_in = ""  # some releases write such a message as a queue entry and as an attachment
         command = None  # a slash command, until the next row shows that it was meant for the model
@@ -110,6 +114,7 @@ class ClaudeCode(Host):
                 workspace=turn.workspace or folder(row, "cwd"),
                 branch=text(row, "gitBranch") if row.get("gitBranch") not in (None, "", "HEAD") else turn.branch,
                 at=moment,
+                scripted=text(row, "entrypoint").startswith(_SCRIPTS) if "entrypoint" in row else turn.scripted,
             )
             if command and content:
                 yield turn if joined(content).startswith("<local-command-std") else command
@@ -129,13 +134,18 @@ class ClaudeCode(Host):
             elif row.get("type") == "user":
                 # A fork gives the rows that it copies the `promptId` of its own first turn.
                 turn = turn._replace(turn=text(row, "turnPromptId") or text(row, "promptId") or None)
+                if _is_prompt(row):  # what is taken back in a fork still stands in the chat that it was copied from
+                    turn = turn._replace(rewound=text(row, "uuid") in rewound and "forkedFrom" not in row)
                 if typed := _slash_command(joined(content)):
                     command = turn._replace(prompt=typed)
                 else:
-                    by_host = row.get("promptSource") == "system" or text(row, "origin", "kind") not in ("", "human")
-                    yield turn._replace(prompt="" if by_host else spoken(content))
+                    yield turn._replace(prompt=spoken(content) if _is_prompt(row) else "")
         if command:
             yield command
+
+    def rewinds(self, path: str, start: int) -> Rewinds:
+        rows = transcripts.rows(path, start, lambda line: b'"parentUuid"' in line or b'"rewound"' in line)
+        return rewinds.in_tree(_nodes(rows), is_whole=start <= 0)
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         root = self.root(site)
@@ -151,6 +161,39 @@ class ClaudeCode(Host):
         tolerated = ("a byte order mark", "UTF-16 text", "bytes that are not UTF-8")
         yield from site.unreadable(f"{self.root(site)}/settings.json", self.TITLE, tolerated)
         yield from self.switched_off(site, ("settings.json", "settings.local.json"), "disableAllHooks", True)
+
+
+def _is_prompt(row: Payload) -> bool:
+    by_host = row.get("promptSource") == "system" or text(row, "origin", "kind") not in ("", "human")
+    return row.get("type") == "user" and not (by_host or _has_results(row) or any(map(row.get, _NOT_SAID)))
+
+
+def _has_results(row: Payload) -> bool:
+    return any(at(block, "type") == "tool_result" for block in items(row, "message", "content"))
+
+
+def _nodes(rows: Iterable[Payload]) -> Iterator[Node]:
+    """Older releases began a new root in the same file for another session, and for `/clear`."""
+    session = None
+    for row in rows:
+        if row.get("isSidechain"):
+            continue
+        node = _node(row)
+        if node.parent is None and node.role == "prompt":
+            is_new = row.get("sessionId") != session or _slash_command(joined(at(row, "message", "content")))
+            node = node._replace(parent="" if is_new else None)
+        session = row.get("sessionId")
+        yield node
+
+
+def _node(row: Payload) -> Node:
+    if row.get("type") == "last-prompt" and row.get("rewound") is True:
+        return Node(f"cut at {row.get('cutUuid')}", row.get("leafUuid", ""), "rewind")
+    id_, parent = text(row, "uuid"), row.get("parentUuid")
+    is_compaction = row.get("isCompactSummary") or row.get("subtype") == "compact_boundary"
+    if row.get("type") == "assistant" or is_compaction or _has_results(row):
+        return Node(id_, parent, "answer")
+    return Node(id_, parent, "prompt" if _is_prompt(row) else "other")
 
 
 def _typed_meanwhile(row: Payload, queue: list[str]) -> object:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, headless, output, transcripts
 from atlaso.hosts.base.actions import ToolCall, ToolWork
-from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.events import Event, EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, spoken, text
@@ -114,6 +114,10 @@ class Cline(Host):
         turn = None if agent else text(payload, self.TURN_KEY) or None
         return Event("start", self.name, session, at(list(roots), 0), turn, roots=roots * (len(roots) > 1), agent=agent)
 
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        path = self.transcript(payload)
+        return _is_headless(_manifest(path)) if path else None
+
     def prompt(self, payload: Payload) -> str:
         return self.unwrapped(at(payload, "userPromptSubmit", "prompt") or payload.get("prompt"))
 
@@ -165,11 +169,12 @@ class Cline(Host):
         if path.endswith("ui_messages.json"):
             yield from _older_task(path)
             return
-        meta, manifest = transcripts.head(path), transcripts.document(path.removesuffix(".messages.json") + ".json")
+        meta, manifest = transcripts.head(path), _manifest(path)
         if meta.get("agent", "lead") != "lead":
             return
         session = text(meta, "sessionId") or transcripts.stem(path)
         workspace = folder(manifest, "workspace_root") or folder(manifest, "cwd")
+        scripted = _is_headless(manifest)
         for message in transcripts.messages(path):
             content, moment = at(message, "content"), transcripts.seconds(at(message, "ts"))
             yield from transcripts.blocks(content, moment)
@@ -178,7 +183,7 @@ class Cline(Host):
             if at(message, "role") == "assistant":
                 yield said
             elif at(message, "role") == "user":
-                yield PastTurn(session, said, "", text(message, "id") or None, workspace, moment)
+                yield PastTurn(session, said, "", text(message, "id") or None, workspace, moment, scripted=scripted)
 
     def data_folder(self, env: Env) -> str:
         return env.get("CLINE_DATA_DIR") or f"{self.folder(env)}/data"
@@ -211,6 +216,14 @@ class Cline(Host):
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         if at(site.read(f"{self.data_folder(site.env)}/globalState.json"), "hooksEnabled") is False:
             yield "hooks are switched off in the Cline extension; switch them on under Settings > Features > Hooks"
+
+
+def _manifest(transcript: str) -> object:
+    return transcripts.document(transcript.removesuffix(".messages.json") + ".json")
+
+
+def _is_headless(manifest: object) -> bool:
+    return text(manifest, "source") == "cli" and at(manifest, "interactive") is False
 
 
 def _older_task(path: str) -> Iterator[Entry]:

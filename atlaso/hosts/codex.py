@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, ClassVar
 from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.events import Event, EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
+from atlaso.hosts.base.rewinds import Rewinds
 from atlaso.hosts.base.transcripts import Called, Entry, Returned
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 _REQUEST = r"(?m)^## My request(?: for Codex)?:"
 _MARKERS = (b'"event_msg"', b'"turn_context"', b'"request_user_input"', b'"update_plan"', b'"function_call_output"')
+_REWIND_MARKERS = (b'"UserMessage"', b'"user_message"', b'"thread_rolled_back"')
+_PROMPTS = ("UserMessage", "user_message")  # the second is of older releases
 
 
 class CodexCall(Headless):
@@ -102,6 +105,18 @@ class Codex(Host):
             return None
         return event._replace(actions=(), todos=None, reply="" if event.reply[:1] == "{" else event.reply)
 
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        """Only the transcript shows it, so `codex exec --ephemeral` passes for a person."""
+        if kind != "prompt" and payload.get("source") != "startup":
+            return None
+        path = text(payload, "transcript_path")
+        starts = [row.get("payload") for row in transcripts.tail(path, b'"task_started"')]
+        started = next((body for body in starts if at(body, "turn_id") == payload.get("turn_id")), None)
+        try:
+            return _is_scripted(transcripts.first_row(path).get("payload"), started)
+        except OSError:
+            return None
+
     def unwrapped(self, content: object) -> str:
         """The app and the editor extension put files and their own state before what the user wrote."""
         whole = joined(content)
@@ -118,23 +133,53 @@ class Codex(Host):
         return call
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        """A revert starts a new file of the thread, whose first ordinal says where the earlier ones are cut off."""
+        files = [path] if session or start > 0 else [*_earlier_files(path), path]
+        firsts = [number(transcripts.first_row(file), "ordinal") for file in files]
+        for place, file in enumerate(files, 1):
+            cut_at = min((first for first in firsts[place:] if first is not None), default=None)
+            yield from self._entries_of(file, start, cut_at)
+
+    def rewinds(self, path: str, start: int) -> Rewinds:
+        """A prompt is named by its place among those that were read."""
+        standing: list[str] = []
+        found, count = Rewinds(set(), [os.path.basename(path)] if _follows_a_revert(path) else []), 0
+        for row in transcripts.rows(path, start, lambda line: any(marker in line for marker in _REWIND_MARKERS)):
+            item = _item(row.get("payload")) if row.get("type") == "event_msg" else None
+            if text(item, "type") in _PROMPTS:
+                count += 1
+                standing.append(str(count))
+            elif text(item, "type") == "thread_rolled_back":
+                kept = max(0, len(standing) - max(0, number(item, "num_turns") or 0))
+                found.prompts.update(standing[kept:])
+                found.marks.append(f"{row.get('timestamp')} {count}")
+                del standing[kept:]
+        return found
+
+    def _entries_of(self, path: str, start: int, cut_at: int | None) -> Iterator[Entry]:
         """From the `event_msg` rows. The `response_item` rows mix the user's words with the harness's."""
         meta = transcripts.first_row(path).get("payload")
         if isinstance(at(meta, "source"), dict) or text(meta, "thread_source") not in ("", "user"):
             return  # a subagent's, or a thread of the host's own
         session = text(meta, "id") or transcripts.stem(path)[-36:]
         turn = PastTurn(session, "", "", None, folder(meta, "cwd"), None, text(meta, "git", "branch") or None)
-        turn = turn._replace(remote=text(meta, "git", "repository_url") or None)
+        turn = turn._replace(remote=text(meta, "git", "repository_url") or None, scripted=_is_scripted(meta, None))
+        rolled_back, count = self.rewinds(path, start).prompts, 0
         for row in transcripts.rows(path, start, lambda line: any(marker in line for marker in _MARKERS)):
             body, moment = row.get("payload"), transcripts.seconds(row.get("timestamp"))
             turn = turn._replace(turn=text(body, "turn_id") or turn.turn)
             if row.get("type") == "turn_context":
                 turn = turn._replace(workspace=folder(body, "cwd") or turn.workspace)
-            item = at(body, "item") if at(body, "type") == "item_completed" else body
+            item = _item(body)
             content = items(item, "content") or text(item, "message")
             match text(item, "type"):  # older releases wrote `user_message` and `agent_message`
-                case "UserMessage" | "user_message":
-                    yield turn._replace(prompt=self.unwrapped(content), at=moment)
+                case "task_started":
+                    turn = turn._replace(scripted=_is_scripted(meta, body))
+                case "UserMessage" | "user_message" if row.get("type") == "event_msg":
+                    count += 1
+                    was_reverted = cut_at is not None and (number(row, "ordinal") or 0) >= cut_at
+                    rewound = was_reverted or str(count) in rolled_back
+                    yield turn._replace(prompt=self.unwrapped(content), at=moment, rewound=rewound)
                 case "AgentMessage" | "agent_message":
                     yield spoken(content)
                 case "function_call":
@@ -174,6 +219,34 @@ class Codex(Host):
         if untrusted:
             which = "" if len(untrusted) == len(self.EVENTS) else f" for {', '.join(untrusted)}"
             yield f"Codex skips the atlaso hooks{which} until you trust them; start `codex` and trust them under /hooks"
+
+
+def _item(body: object) -> object:
+    return at(body, "item") if at(body, "type") == "item_completed" else body
+
+
+def _is_scripted(meta: object, started: object) -> bool:
+    """`started` is the row that began the turn. Newer releases say there who did, which a resumed thread needs."""
+    if at(meta, "source") == "mcp":  # another agent calls it as a tool
+        return True
+    if attribution := at(started, "turn_attribution"):
+        return text(attribution, "turn_trigger") == "exec"
+    return text(meta, "source") == "exec" or text(meta, "originator") == "codex_exec"
+
+
+def _follows_a_revert(path: str) -> bool:
+    return re.fullmatch(r"rollout-.*-[\da-f-]{36}_[\da-f-]{36}", transcripts.stem(path)) is not None
+
+
+def _earlier_files(path: str) -> list[str]:
+    """Gives the thread's files from before this one, oldest first. The ids that end their names grow with time."""
+    if not _follows_a_revert(path):
+        return []
+    own = transcripts.stem(path)
+    thread, home = own[-73:-37], re.split(r"[\\/](?:archived_)?sessions(?!.*sessions[\\/])[\\/]", path)[0]
+    patterns = (pattern.replace("rollout-*", f"rollout-*-{thread}*") for pattern in Codex.TRANSCRIPTS)
+    files = {transcripts.stem(file).partition("_")[2]: file for file in transcripts.find(home, *patterns)}
+    return [files[id_] for id_ in sorted(files) if id_ < own[-36:]]
 
 
 def _calls(item: object) -> Iterator[ToolCall]:

@@ -124,12 +124,18 @@ class Copilot(Host):
         session, branch = text(meta, "sessionId") or transcripts.stem(path), text(meta, "context", "branch") or None
         editors = transcripts.document(os.path.join(os.path.dirname(path), "../../workspace.json"))
         workspace = folder(meta, "context", "cwd") or folder(editors, "folder")
+        scripted, asked = None, None  # a prompt waits for the next row, as the model's instructions come after it
         for row in transcripts.rows(path, start, lambda line: b'.message"' in line or b'"tool.execution_' in line):
             body, moment = row.get("data"), transcripts.seconds(row.get("timestamp"))
+            if row.get("type") == "system.message" and not row.get("agentId"):
+                scripted = _is_headless(row, path)
+            if asked:
+                yield asked._replace(scripted=scripted)
+                asked = None
             match "" if row.get("agentId") or at(body, "parentToolCallId") else row.get("type"):
                 case "user.message" if not text(body, "source").startswith("skill"):
                     prompt = spoken(at(body, "content")) if text(body, "source") in ("", "user") else ""
-                    yield PastTurn(session, prompt, "", None, workspace, moment, branch)
+                    asked = PastTurn(session, prompt, "", None, workspace, moment, branch)
                 case "assistant.message":
                     yield spoken(at(body, "content"))
                 case "tool.execution_start":
@@ -138,6 +144,8 @@ class Copilot(Host):
                     printed = text(body, "error", "message") or text(body, "result", "content")
                     call = ToolCall("", None, at(body, "success") is False, printed.partition('\n\nTool "')[0])
                     yield Returned(text(body, "toolCallId"), call, moment)
+        if asked:
+            yield asked._replace(scripted=scripted)
 
     def traces(self, site: "InstallTarget") -> list[str]:
         editors = (f"{settings}/globalStorage/github.copilot-chat" for settings in _editor_folders(site.env))
@@ -162,6 +170,18 @@ class Copilot(Host):
         for file in (f"{settings}/settings.json" for settings in _editor_folders(site.env)):
             if site.read(file).get("chat.useHooks") is False:
                 yield f"{file} sets chat.useHooks to false, so VS Code runs no hook; remove that setting"
+
+
+def _is_headless(instructions: Payload, transcript: str) -> bool:
+    """The model is told when nobody can answer it. An app that a person types in may tell it so too."""
+    if "You are running in non-interactive mode" not in text(instructions, "data", "content")[:1_000]:
+        return False
+    try:
+        with open(os.path.join(os.path.dirname(transcript), "workspace.yaml"), "rb") as file:
+            clients = [line.split()[1:] for line in file.read(65_536).splitlines() if line.startswith(b"client_name:")]
+    except OSError:
+        return True
+    return clients in ([], [[b"github/cli"]])
 
 
 def _in_editor(payload: Payload) -> bool:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, headless, output, transcripts
 from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.events import Event, EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, folder, spoken, text
+from atlaso.hosts.base.payload import Payload, at, folder, items, spoken, text
 from atlaso.hosts.base.transcripts import Entry
 from atlaso.system import paths
 
@@ -83,6 +83,11 @@ class Droid(Host):
             return event._replace(session=caller, agent=event.session)
         return event._replace(turn=text(payload, "message_id") or None if "prompt" in payload else None)
 
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        if kind == "start" and payload.get("source") == "startup":
+            return _began_as_exec(text(payload, "transcript_path"))
+        return False if kind == "prompt" else None
+
     def task(self, payload: Payload) -> str:
         prompt = self.prompt(payload)
         return prompt.partition("---BEGIN TASK FROM PARENT AGENT---")[2].partition("---END TASK")[0].strip() or prompt
@@ -102,6 +107,7 @@ class Droid(Host):
         meta = transcripts.first_row(path)
         if meta.get("callingSessionId"):
             return
+        scripted = None if session else _began_as_exec(path)  # the hooks also know if a person has resumed it
         for row in transcripts.rows(path, start, lambda line: b'"hookEventName":' not in line[:400]):
             content, moment = at(row, "message", "content"), transcripts.seconds(row.get("timestamp"))
             yield from (calls := list(transcripts.blocks(content, moment)))
@@ -111,7 +117,8 @@ class Droid(Host):
                 prompt = "" if at(row, "message", "visibility") in ("llm_only", "user_only") else spoken(content)
                 if prompt or text(row, "id").startswith("task-completion"):
                     chat = text(meta, "id") or transcripts.stem(path)
-                    yield PastTurn(chat, prompt, "", text(row, "id") or None, folder(meta, "cwd"), moment)
+                    turn = PastTurn(chat, prompt, "", text(row, "id") or None, folder(meta, "cwd"), moment)
+                    yield turn._replace(scripted=scripted)
 
     def folder(self, env: Env) -> str:
         return f"{env.get('FACTORY_HOME_OVERRIDE') or paths.home(env)}/.factory"
@@ -132,6 +139,11 @@ class Droid(Host):
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         for key in ("hooksDisabled", "hooks.hooksDisabled"):
             yield from self.switched_off(site, ("settings.json", "settings.local.json", "hooks.json"), key, True)
+
+
+def _began_as_exec(transcript: str) -> bool:
+    settings = transcripts.document(f"{transcript.removesuffix('.jsonl')}.settings.json") if transcript else None
+    return any(at(tag, "name") == "exec" for tag in items(settings, "tags"))
 
 
 HOST = Droid()

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, headless, transcripts
 from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.events import EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, first_text, folder, items, joined, spoken, text
+from atlaso.hosts.base.rewinds import Rewinds
 from atlaso.hosts.base.transcripts import Entry, Returned
 from atlaso.system import paths
 
@@ -128,6 +129,9 @@ class Gemini(GeminiFamily):
     MCP_NAMING = "mcp_", "_"
     TRANSCRIPTS = ("tmp/*/chats/session-*.json", "tmp/*/chats/session-*.jsonl")
 
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        return _is_headless(payload.get("prompt")) if kind == "prompt" else None
+
     def reply(self, payload: Payload) -> str:
         return spoken(payload.get("prompt_response")).removeprefix("[no response text]")
 
@@ -139,6 +143,7 @@ class Gemini(GeminiFamily):
         if meta.get("kind") == "subagent":
             return
         session, workspace = text(meta, "sessionId") or transcripts.stem(path), _workspace(path)
+        rewound = self.rewinds(path, start).prompts
         seen = set()  # a row is written again each time it is updated
         for row in rows:
             content, moment = at(row, "content"), transcripts.seconds(at(row, "timestamp"))
@@ -151,8 +156,24 @@ class Gemini(GeminiFamily):
                         yield self.returned(at(call, "result", 0), moment)._replace(id=text(call, "id"))
             elif at(row, "type") == "user" and not any(at(part, "functionResponse") for part in items(content)):
                 if not text(row, "id") or text(row, "id") not in seen:
-                    yield PastTurn(session, self.unwrapped(content), "", None, workspace, moment)
+                    turn = PastTurn(session, self.unwrapped(content), "", None, workspace, moment)
+                    yield turn._replace(scripted=_is_headless(content), rewound=text(row, "id") in rewound)
                 seen.add(text(row, "id"))
+
+    def rewinds(self, path: str, start: int) -> Rewinds:
+        """A rewind names the first message that it takes back."""
+        standing: dict[str, bool] = {}  # in order, with whether each is the user's
+        found = Rewinds(set(), [])
+        for row in () if path.endswith(".json") else transcripts.rows(path, start):
+            if first := text(row, "$rewindTo"):
+                found.marks.append(first)
+                while first in standing:
+                    id_, is_the_users = standing.popitem()
+                    if is_the_users:
+                        found.prompts.add(id_)
+            elif text(row, "id"):
+                standing.setdefault(row["id"], row.get("type") == "user")
+        return found
 
     def folder(self, env: Env) -> str:
         return f"{env.get('GEMINI_CLI_HOME') or paths.home(env)}/.gemini"
@@ -178,6 +199,12 @@ class Gemini(GeminiFamily):
         tolerated = ("comments", "bytes that are not UTF-8")
         yield from site.unreadable(f"{self.root(site)}/settings.json", self.TITLE, tolerated)
         yield from self.switched_off(site, ("settings.json",), "hooksConfig.enabled", False)
+
+
+def _is_headless(prompt: object) -> bool:
+    """Its only sign is that a headless run puts what a start's hook returned before the prompt."""
+    whole = joined(prompt)
+    return whole.startswith("<hook_context>") and bool(spoken(whole))
 
 
 def _workspace(transcript: str) -> str | None:

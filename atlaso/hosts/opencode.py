@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from atlaso.errors import Unavailable
 from atlaso.hosts.base import actions, headless, output, transcripts
 from atlaso.hosts.base.actions import ToolCall, ToolWork
-from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.events import Event, EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
@@ -131,6 +131,7 @@ class OpenCode(Host):
     }
     MCP_NAMING = "", "_"
     TURN_IDS_IN_TRANSCRIPT = True
+    DELETES_REWOUND_TURNS = True  # with the next prompt; until then the session's `revert` names the first of them
 
     def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
         if not (event := super().parse(event_name, payload, env)):
@@ -138,7 +139,8 @@ class OpenCode(Host):
         # The first plugin did not pass on what a tool's hook returns. No plugin can tell a new session from an old one.
         delivery = "none" if event.kind == "action" and "shows" not in payload else event.delivery
         call = text(payload, "input", "callID") or None
-        return event._replace(action_id=call, delivery=delivery, fresh_context=False)
+        shows_line = event.shows_line and payload.get("shows") is True  # version 2 gives a plugin no way to show one
+        return event._replace(action_id=call, delivery=delivery, fresh_context=False, shows_line=shows_line)
 
     def situation(self, payload: Payload, env: Env) -> Event:
         session = text(payload, "input", "sessionID") or text(payload, "properties", "sessionID")
@@ -146,19 +148,17 @@ class OpenCode(Host):
         turn = None if agent else text(payload, "output", "message", "id") or None
         return Event("start", self.name, session, folder(payload, "directory"), turn, agent=agent)
 
-    def is_attended(self, payload: Payload, env: Env) -> bool:
-        return payload.get("shows") is True
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        if payload.get("headless") is True:
+            return True
+        return _is_quoted(_typed(items(payload, "output", "parts"))) if kind == "prompt" else None
 
     def prompt(self, payload: Payload) -> str:
         return self.unwrapped(items(payload, "output", "parts"))
 
     def unwrapped(self, content: object) -> str:
-        """`opencode run` puts quotes round the prompt. Parts marked synthetic are attached files or our own notes."""
-        prompt = joined([part for part in items(content) if at(part, "type") == "text" and not at(part, "synthetic")])
-        inside = prompt[1:-1]
-        if prompt == f'"{inside}"' and '"' not in inside.replace('\\"', ""):
-            prompt = inside.replace('\\"', '"')
-        return spoken(prompt)
+        prompt = _typed(items(content))
+        return spoken(prompt[1:-1].replace('\\"', '"') if _is_quoted(prompt) else prompt)
 
     def reply(self, payload: Payload) -> str:
         return spoken(payload.get("reply"))
@@ -190,8 +190,13 @@ class OpenCode(Host):
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         with transcripts.database(path, self.TITLE) as database:
-            for query in _queries(database, "session.id = :session" if session else "1"):
+            for table, query in _queries(database, "session.id = :session" if session else "1"):
+                current, reverted_from, began_headless, is_rewound = None, "", False, False
                 for message, chat, created, role, directory, data in database.execute(query, {"session": session}):
+                    if chat != current:
+                        current, is_rewound = chat, False
+                        reverted_from, began_headless = _state(database, table, chat)
+                    is_rewound = is_rewound or message == reverted_from
                     if data is None:
                         parts = [decoded(part) for (part,) in database.execute(_PARTS, (message,))]
                     else:
@@ -200,7 +205,9 @@ class OpenCode(Host):
                         ]
                     moment = transcripts.seconds(created)
                     if role == "user":
-                        yield PastTurn(chat, self.unwrapped(parts), "", message, folder(directory), moment)
+                        turn = PastTurn(chat, self.unwrapped(parts), "", message, folder(directory), moment)
+                        yield turn._replace(scripted=began_headless or _is_quoted(_typed(parts)), rewound=is_rewound)
+                        began_headless = False  # a person may have taken the chat up
                     elif role == "assistant":
                         yield from _answer(parts, moment)
 
@@ -229,14 +236,34 @@ def _config_home(env: Env) -> str:
     return env.get("XDG_CONFIG_HOME") or f"{paths.home(env)}/.config"
 
 
-def _queries(database: "sqlite3.Connection", wanted: str) -> Iterator[str]:
-    """Version 2 copies the sessions of version 1 to tables of its own, in the same file."""
+def _queries(database: "sqlite3.Connection", wanted: str) -> Iterator[tuple[str, str]]:
+    """Gives each with its table of sessions. Version 2 copies those of version 1 to its own, in the same file."""
     tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
     if "session_v2" in tables:
-        yield _SECOND_VERSION.format(wanted=f"{wanted} AND session.id NOT GLOB '{_WRITER_SESSION}*'")
+        yield "session_v2", _SECOND_VERSION.format(wanted=f"{wanted} AND session.id NOT GLOB '{_WRITER_SESSION}*'")
         wanted += " AND session.id NOT IN (SELECT session_id FROM session_message)"
     if "message" in tables or "session_v2" not in tables:
-        yield _FIRST_VERSION.format(wanted=wanted)
+        yield "session", _FIRST_VERSION.format(wanted=wanted)
+
+
+def _state(database: "sqlite3.Connection", table: str, session: str) -> tuple[str, bool]:
+    """Gives the first message that is reverted, and whether `run` made the session, which then may ask no question."""
+    cursor = database.execute(f"SELECT * FROM {table} WHERE id = ?", (session,))  # the columns vary by release
+    row = dict(zip((column[0] for column in cursor.description), cursor.fetchone() or (), strict=False))
+    revert, rules = decoded(row.get("revert")), items(decoded(row.get("permission")))
+    asks_nothing = any(at(rule, "permission") == "question" and at(rule, "action") == "deny" for rule in rules)
+    return "" if at(revert, "partID") else text(revert, "messageID"), asks_nothing
+
+
+def _typed(parts: list[object]) -> str:
+    """Parts marked synthetic are attached files or our own notes."""
+    return joined([part for part in parts if at(part, "type") == "text" and not at(part, "synthetic")])
+
+
+def _is_quoted(prompt: str) -> bool:
+    """`run` puts quotes round a prompt that is given as an argument."""
+    inside = prompt[1:-1]
+    return prompt == f'"{inside}"' and '"' not in inside.replace('\\"', "")
 
 
 def _call(name: str, given: object, result: object) -> ToolCall:

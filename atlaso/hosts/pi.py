@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, headless, transcripts
+from atlaso.hosts.base import actions, headless, rewinds, transcripts
 from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.events import EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Tools
-from atlaso.hosts.base.payload import at, folder, items, joined, spoken, text
+from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
 from atlaso.hosts.base.plugin import PluginHost
+from atlaso.hosts.base.rewinds import Node, Rewinds
 from atlaso.hosts.base.transcripts import Called, Entry, Returned
 
 if TYPE_CHECKING:
@@ -48,6 +49,10 @@ class Pi(PluginHost):
         "write": "edit",
     }
 
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        """The extension says whether Pi has an interface, as it has in a terminal and under an editor."""
+        return payload.get("shows") is False
+
     def unwrapped(self, content: object) -> str:
         """A skill, and each file named with `@`, is pasted before the prompt."""
         whole = joined(content)
@@ -64,12 +69,14 @@ class Pi(PluginHost):
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         meta = transcripts.first_row(path)
         forked_at = text(meta, "timestamp") if meta.get("parentSession") else ""
+        rewound = self.rewinds(path, start).prompts
         for row in transcripts.rows(path, start):
             message, moment = row.get("message"), transcripts.seconds(row.get("timestamp"))
             content = at(message, "content")
             match at(message, "role") if text(row, "timestamp") >= forked_at else None:
                 case "user":
-                    yield PastTurn(text(meta, "id"), self.unwrapped(content), "", None, folder(meta, "cwd"), moment)
+                    turn = PastTurn(text(meta, "id"), self.unwrapped(content), "", None, folder(meta, "cwd"), moment)
+                    yield turn._replace(rewound=text(row, "id") in rewound)
                 case "assistant":
                     yield spoken(content)
                     calls = (block for block in items(content) if at(block, "type") == "toolCall")
@@ -78,6 +85,10 @@ class Pi(PluginHost):
                     call = ToolCall("", None, at(message, "isError") is True, text(content, 0, "text"))
                     yield Returned(text(message, "toolCallId"), call, moment)
 
+    def rewinds(self, path: str, start: int) -> Rewinds:
+        rows = transcripts.rows(path, start, lambda line: b'"parentId"' in line)
+        return rewinds.in_tree(map(_node, rows), is_whole=start <= 0)
+
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         root = self.root(site)
         return [
@@ -85,6 +96,16 @@ class Pi(PluginHost):
             site.mcp_server(f"{root}/mcp.json", "mcpServers", exposure="direct"),
             site.skill(f"{root}/skills"),
         ]
+
+
+def _node(row: Payload) -> Node:
+    id_, parent = text(row, "id"), row.get("parentId")
+    if row.get("type") == "branch_summary":
+        return Node(id_, parent, "rewind")
+    if at(row, "message", "role") == "user":
+        return Node(id_, parent, "prompt")
+    # After a move to before the first prompt, a change of model or the system's message may be the new root.
+    return Node(id_, parent, "rewind" if parent is None else "other")
 
 
 HOST = Pi()

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import headless, transcripts
+from atlaso.hosts.base import headless, rewinds, transcripts
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events
 from atlaso.hosts.base.payload import Payload, at, folder, items, spoken, text
+from atlaso.hosts.base.rewinds import Node, Rewinds
 from atlaso.hosts.base.transcripts import Called, Entry
 from atlaso.hosts.gemini import GeminiFamily
 
@@ -72,6 +73,7 @@ class Qwen(GeminiFamily):
         return transcripts.find(env.get("QWEN_RUNTIME_DIR") or self.folder(env), "projects/*/chats/*.jsonl")
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        rewound, is_rewound = self.rewinds(path, start).prompts, False
         for row in transcripts.rows(path, start, lambda line: b'"parts"' in line):
             if row.get("isSidechain") or (session and "forkedFrom" in row):
                 continue
@@ -88,7 +90,14 @@ class Qwen(GeminiFamily):
                 else:
                     prompt = self.unwrapped(parts) if text(row, "provenance") in ("", "real_user") else ""
                 chat = text(row, "forkedFrom", "sessionId") or text(row, "sessionId") or transcripts.stem(path)
-                yield PastTurn(chat, prompt, "", None, folder(row, "cwd"), moment, text(row, "gitBranch") or None)
+                if _node(row).role == "prompt":  # what is taken back in a fork still stands in its source
+                    is_rewound = text(row, "uuid") in rewound and "forkedFrom" not in row
+                turn = PastTurn(chat, prompt, "", None, folder(row, "cwd"), moment, text(row, "gitBranch") or None)
+                yield turn._replace(rewound=is_rewound)
+
+    def rewinds(self, path: str, start: int) -> Rewinds:
+        rows = (row for row in transcripts.rows(path, start) if not row.get("isSidechain"))
+        return rewinds.in_tree(map(_node, rows), is_whole=start <= 0)
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         file = f"{self.root(site)}/settings.json"
@@ -101,6 +110,16 @@ class Qwen(GeminiFamily):
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         return self.switched_off(site, ("settings.json",), "disableAllHooks", True)
+
+
+def _node(row: Payload) -> Node:
+    """Every rewind has a row of its own, so no other branch is taken for one."""
+    id_ = text(row, "uuid")
+    if row.get("subtype") == "rewind":
+        return Node(id_, row.get("parentUuid", ""), "rewind")
+    if row.get("type") == "user" and text(row, "provenance") in ("", "real_user"):
+        return Node(id_, "", "prompt")
+    return Node(id_, row.get("parentUuid"), "answer")
 
 
 HOST = Qwen()

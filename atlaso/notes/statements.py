@@ -27,8 +27,13 @@ def notes_of(origin: Origin, key: str, episode: Episode, last_reply: str, *, cit
     items = []
     for number, draft in enumerate(drafts_in(episode.prompt, origin.settings.project, last_reply)):
         draft.details["sources"] = [episode.id] if cite else []
-        items.append(item_of(draft, digest(origin.tool, origin.session, key, "user", number), episode, origin))
+        items.append(item_of(draft, client_ids(origin, key)[number], episode, origin))
     return items
+
+
+def client_ids(origin: Origin, key: str) -> list[str]:
+    """Gives the `client_id` of each note that a turn can leave."""
+    return [digest(origin.tool, origin.session, key, "user", number) for number in range(_MOST_IN_A_TURN)]
 
 
 def is_correction(prompt: str) -> bool:

@@ -46,6 +46,11 @@ class Settings:
     auto_recall = Setting(True, parsers.switch, "Put notes before the model.")
     auto_capture = Setting(True, parsers.switch, "Store what matters from each turn.")
     capture = Setting("notes", parsers.choice("notes", "full"), "`notes`, or `full` to keep every turn whole.")
+    attended = Setting(
+        "auto",
+        parsers.choice("auto", "yes", "no"),
+        "Whether a person types the prompts, and not a [script](tools/README.md#scripts): `auto`, `yes` or `no`.",
+    )
     agent_notes = Setting(True, parsers.switch, "Tell the agent when to save a note with MCP's `remember`.")
     observations = Setting(True, parsers.switch, "Record the agent's commands, edits and MCP calls.")
     observation_days = Setting(90, parsers.number(0, 36_500), "Days to keep observations; 0 keeps them for good.")
@@ -123,6 +128,9 @@ class Settings:
     @property
     def may_start_sign_in(self) -> bool:
         return not self.no_connect and self.env.get("CI", "").lower() in ("", "0", "false")
+
+    def is_scripted(self, by_the_host: bool | None) -> bool:
+        return bool(by_the_host) if self.attended == "auto" else self.attended == "no"
 
     def bank_for(self, tool: str | None, project: str | None, session: str | None) -> str | None:
         return self.bank.format(tool=tool or "none", project=project or "none", session=session or "none") or None

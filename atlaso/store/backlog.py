@@ -134,6 +134,9 @@ class Backlog:
             WHERE account = ? AND at >= ? AND at < ? GROUP BY tool, session"""
         return [WaitingChat(*row) for row in self._db.rows(sql, self._account, since, until)]
 
+    def remove(self, ids: Sequence[str]) -> None:
+        self._db.run(f"DELETE FROM backlog WHERE {_NAMED}", self._account, json.dumps(ids))
+
     def leave_out(self, project: str, since: float = 0, until: float = float("inf")) -> None:
         """What waits of this project, from that time, will not be read."""
         sql = f"DELETE FROM backlog WHERE account = ? AND {_PROJECT} = ? AND at >= ? AND at < ?"

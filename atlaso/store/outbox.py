@@ -176,6 +176,13 @@ class Outbox:
         sql = "DELETE FROM items WHERE account = ? AND sender = ? AND json_extract(body, '$.captured_at') >= ?"
         return self._db.run(sql, self._account, sender, moment)
 
+    def drop(self, ids: Collection[str]) -> int:
+        """Takes out these items, and the notes and changes that were made from one. They may be added again."""
+        sql = """DELETE FROM items WHERE account = ?1 AND (id IN (SELECT value FROM json_each(?2))
+            OR kind IN ('note', 'change')
+            AND json_extract(body, '$.sources[0]') IN (SELECT value FROM json_each(?2)))"""
+        return self._db.run(sql, self._account, json.dumps(list(ids)))
+
     def discard(self, ids: Iterable[str]) -> None:
         """These ids are also refused from now on, since the brain may never have heard of them."""
         with self._db.transaction():

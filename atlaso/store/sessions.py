@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, cast
 
 from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import Details, Item, Kind, Record, Scope, details_of, timestamp
-from atlaso.domain.tags import scope_tags
+from atlaso.domain.tags import SCRIPT, scope_tags
 from atlaso.domain.visibility import View
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
@@ -38,6 +38,7 @@ class CaptureSettings(NamedTuple):
     package: str = ""
     other_projects: tuple[str, ...] = ()  # of the same window; their notes are given too
     scripted: bool = False  # a script sends the prompts, so they are not the user's words
+    attended_is_set: bool = False  # the `attended` setting has decided that, whatever the host shows
 
     @classmethod
     def of(
@@ -81,6 +82,8 @@ class Origin(NamedTuple):
         tags: Sequence[str] = (),
         details: Details | None = None,
     ) -> Item:
+        if self.settings.scripted:
+            tags = [*tags, SCRIPT]
         made: Item = {
             "client_id": client_id,
             "text": text,

@@ -97,6 +97,12 @@ class Turns:
     def set_host_id(self, turn: Turn, host_id: str | None) -> None:
         self._db.run("UPDATE turns SET host_id = coalesce(?, host_id) WHERE pk = ?", host_id, turn.pk)
 
+    def set_scripted(self, turn: Turn) -> None:
+        labels = turn.settings._replace(scripted=True).dump()
+        self._db.run(
+            "UPDATE turns SET labels = ?1, revision = revision + 1 WHERE pk = ?2 AND labels != ?1", labels, turn.pk
+        )
+
     def set_prompt(self, session: Session, turn: Turn, prompt: str, key: str) -> None:
         texts = map(session.echoes.hide, (prompt, turn.reply))  # the reply came before the prompt's secrets were known
         self._revise(turn, "prompt = ?, reply = ?, prompt_digest = ?, key = ?", *texts, text_digest(prompt), key)
@@ -122,6 +128,13 @@ class Turns:
         """The latest, oldest first."""
         sql = f"SELECT * FROM turns WHERE session_pk = ? AND {_HAS_TEXT} ORDER BY pk DESC LIMIT ?"
         return [turn for turn in map(_turn, self._db.rows(sql, session.pk, limit)[::-1]) if not turn.is_erased]
+
+    def prompted(self, session: Session) -> list[tuple[str, str]]:
+        """Gives the key and the host's id of each turn that has both an id and a prompt, oldest first."""
+        sql = (
+            "SELECT key, host_id FROM turns WHERE session_pk = ? AND host_id NOTNULL AND prompt_digest != ? ORDER BY pk"
+        )
+        return [(key, host_id) for key, host_id in self._db.rows(sql, session.pk, text_digest(""))]
 
     def claim(self, fingerprint: str, session_id: str) -> bool:
         """False if another session has this turn: a fork's transcript begins with a copy of its parent's."""
@@ -154,14 +167,27 @@ class Turns:
             *(session.pk, open_too),
         )
 
+    def erase(self, turn: Turn) -> None:
+        """Takes its text away, and seals it."""
+        self._db.run(f"UPDATE turns SET {_NO_TEXT}, sealed = 1, due = NULL WHERE pk = ?", turn.pk)
+
     def mark_as_the_writers(self, session: Session, turn: Turn) -> None:
         """Seals it. The mark outlasts its session's rows, since not every transcript shows the writer's calls."""
-        self._db.run(f"UPDATE turns SET {_NO_TEXT}, sealed = 1, due = NULL WHERE pk = ?", turn.pk)
+        self.erase(turn)
         self.claim(digest(session.tool, session.id, turn.key, "writer"), session.id)
 
     def is_the_writers(self, tool: str, session_id: str, key: str) -> bool:
         sql = "SELECT 1 FROM turn_owners WHERE fingerprint = ?"
         return bool(self._db.value(sql, digest(tool, session_id, key, "writer")))
+
+    def was_scripted(self, tool: str, session_id: str, key: str) -> bool:
+        """Says whether the hooks saw a script send this turn, which not every transcript shows."""
+        sql = "SELECT 1 FROM turn_owners WHERE fingerprint = ?"
+        return bool(self._db.value(sql, digest(tool, session_id, key, "script")))
+
+    def mark_as_scripted(self, session: Session, turn: Turn) -> None:
+        """The mark outlasts its session's rows."""
+        self.claim(digest(session.tool, session.id, turn.key, "script"), session.id)
 
     def seal_since(self, account: str, tool: str, moment: float) -> set[str]:
         """Gives the ids of the sessions that had such turns."""

@@ -2,11 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from atlaso import hosts
-from atlaso.capture import episodes, work
+from atlaso.capture import episodes, rewinds, work
 from atlaso.capture.close import items_of
 from atlaso.capture.from_transcript import keyed
 from atlaso.capture.handoff import summary_of
@@ -20,9 +20,16 @@ from atlaso.store.projects import Folder
 from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.store.turns import Work
 
+Withdraw = Callable[[Origin, rewinds.Tally], bool]
 
-def items_in(path: str, tool: str, store: Store, settings: Settings) -> Iterator[tuple[Item, Origin]]:
-    """Leaves out paused projects, and sessions that ran while capture was off or that were forgotten whole."""
+
+def items_in(
+    path: str, tool: str, store: Store, settings: Settings, withdraw: Withdraw | None = None
+) -> Iterator[tuple[Item, Origin]]:
+    """Leaves out paused projects, and sessions that ran while capture was off or that were forgotten whole.
+
+    Turns that the user took back are left out too, and `withdraw` is told of them at the end of each session.
+    """
     written_at = os.path.getmtime(path)
     echoes = Echoes(path)
     for session, turns in groupby(hosts.load(tool).read_transcript(path), lambda turn: turn.session):
@@ -32,7 +39,7 @@ def items_in(path: str, tool: str, store: Store, settings: Settings) -> Iterator
             for _ in keyed(store, tool, turns, settings.scrub_patterns, echoes):
                 pass  # its turns are claimed, so that a fork of it cannot bring them in
         else:
-            yield from _session(store, settings, tool, session, turns, written_at, echoes)
+            yield from _session(store, settings, tool, session, turns, written_at, echoes, withdraw)
 
 
 def _session(
@@ -43,18 +50,24 @@ def _session(
     turns: Iterable[PastTurn],
     written_at: float,
     echoes: Echoes,
+    withdraw: Withdraw | None,
 ) -> Iterator[tuple[Item, Origin]]:
     paused, done = pauses.read(store.folder).projects, Work()
     folders: dict[str | None, Folder] = {}
-    last_reply = ""
+    last_reply, tally, origin = "", rewinds.Tally(), None
     kept: deque[Record] = deque(maxlen=MOST_EPISODES)
     for place, (key, turn) in enumerate(keyed(store, tool, turns, settings.scrub_patterns, echoes)):
+        tally.add(key, turn)
         if turn.workspace not in folders:
             folders[turn.workspace] = store.projects.of_folder(turn.workspace, turn.remote) or Folder("", NO_PROJECT)
         root, project = next(iter(folders.values()))  # where the chat began
         if project in paused or folders[turn.workspace].project in paused:
             continue
-        origin = Origin(tool, session, CaptureSettings.of(settings, tool, project, session, root, ""))
+        filing = CaptureSettings.of(settings, tool, project, session, root, "")
+        scripted = settings.is_scripted(turn.scripted or store.turns.was_scripted(tool, session, key))
+        origin = Origin(tool, session, filing._replace(scripted=scripted))
+        if turn.rewound:
+            continue
         done = work.of_past(turn, done, origin.settings, echoes)
         at = turn.at or written_at + place / 1000  # a thread is ordered by time
         episode = episodes.from_parts(origin, key, echoes.hide(turn.prompt), echoes.hide(turn.reply), at, done)
@@ -63,5 +76,10 @@ def _session(
             if item["kind"] == "episode":
                 kept.append(record_of(item))
         last_reply = episode.reply
+    if not origin:
+        return
+    was_stored = bool(withdraw and withdraw(origin, tally))
     if kept and (summary := summary_of(origin, list(kept))):
+        if was_stored:  # it takes the place of a summary that tells of those turns
+            summary["revision"] = store.journal.rising("summary")
         yield summary, origin

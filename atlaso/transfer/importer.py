@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from atlaso.capture import rewinds
 from atlaso.domain.records import Item, record_id
 from atlaso.domain.times import seconds_of
 from atlaso.errors import AtlasoError, Unavailable
@@ -20,6 +21,7 @@ class Importer:
         """`flush` has the daemon send what waits. Without it this is a dry run, which only counts."""
         self.store, self._flush = store, flush
         self._outbox, self._copy = store.outbox(account), store.copy(account)
+        self._account = account
         self._chunk: dict[str, Item] = {}
         self._backlog, self._origins = store.backlog(account), dict[str, Origin]()
         self._unflushed = 0
@@ -35,13 +37,21 @@ class Importer:
         if len(self._chunk) == _CHUNK:
             self.commit()
 
+    def withdraw(self, origin: Origin, tally: rewinds.Tally) -> bool:
+        """Withdraws what is stored of a chat's turns that the user took back, and returns whether there was any."""
+        if not self._flush:
+            return False
+        if tally.rewound:
+            self.commit()  # an earlier file of the chat may have just given them
+        return rewinds.withdraw(self.store, self._account.key, origin, tally)
+
     def commit(self) -> None:
         chunk, self._chunk = self._chunk, {}
         origins, self._origins = self._origins, {}
         stored = {record["id"] for record in self._copy.get(list(chunk))}
         with self.store.db.transaction():
             for id_, item in chunk.items():
-                if self._outbox.was_forgotten(id_):
+                if self._is_forgotten(id_, item):
                     self.forgotten += 1
                 elif id_ in stored or self._outbox.holds(id_):
                     self.known += 1
@@ -56,6 +66,11 @@ class Importer:
                 self._flush()
             if sum(self._outbox.backlog().values()) > MAX_WAITING - 2 * _FLUSH_EVERY:
                 raise Unavailable("the outbox is full and cannot be sent; when `atlaso sync` works, import again")
+
+    def _is_forgotten(self, id_: str, item: Item) -> bool:
+        """A chat's new note is not made from an episode that was forgotten or withdrawn."""
+        sources = [] if item.get("restored") else item.get("sources", [])
+        return self._outbox.was_forgotten(id_) or (bool(sources) and all(map(self._outbox.was_forgotten, sources)))
 
 
 @contextmanager

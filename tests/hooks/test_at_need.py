@@ -100,6 +100,7 @@ def test_the_user_is_shown_once_what_was_saved_and_recalled(bench):
 
 @pytest.mark.parametrize("quiet", [{"ATLASO_SHOW_ACTIVITY": "0"}, {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}])
 def test_no_line_is_shown_when_that_is_off_or_nobody_is_there(bench, quiet):
+    bench.env["ATLASO_ATTENDED"] = "yes"  # so that the headless run leaves a note to show
     teller, asker = bench.chat(**quiet), bench.chat(**quiet)
     teller.turn(TYPST)
     assert TYPST in asker.start() and teller.shown == asker.shown == ""

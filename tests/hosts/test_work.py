@@ -142,7 +142,7 @@ def test_a_session_keeps_the_folder_that_it_started_in_and_every_root():
 def test_a_headless_run_is_shown_no_line():
     entries = ("cli", "claude-vscode", "sdk-cli", "sdk-ts")
     shown = [parse("claude-code", "Stop", {"CLAUDE_CODE_ENTRYPOINT": entry}).shows_line for entry in entries]
-    assert shown == [True, True, False, False]
+    assert shown == [True, True, False, True]
     assert [parse("pi", "Stop", shows=shows).shows_line for shows in (True, False)] == [True, False]
 
 

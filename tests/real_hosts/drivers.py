@@ -38,6 +38,7 @@ class Driver:
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
             "DO_NOT_TRACK": "1",
+            "ATLASO_ATTENDED": "yes",  # the hosts run headless here, and stand for a person's chats
             "ATLASO_EMBEDDING_MODEL": "none",
         }
 

@@ -201,6 +201,8 @@ class Forget(InBank):
     sent_at: Start | None = None
     even_unknown: bool = False  # ids that this brain lacks are refused from now on too
     with_originals: bool = True  # a merged note among `ids` takes along the notes that it was made from
+    # Present if `ids` is the history of turns that the user took back. It names the notes that those turns stated.
+    rewound: Annotated[list[Id], Field(max_length=MAX_IDS)] | None = None
 
     @model_validator(mode="after")
     def _names_one_target(self) -> Self:

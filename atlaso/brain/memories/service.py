@@ -23,6 +23,7 @@ from atlaso.brain.memories import (
     ranked,
     requests,
     reviewing,
+    rewinding,
     rows,
     storing,
 )
@@ -114,6 +115,8 @@ class Memories:
         return rows.to_record(edited)
 
     def forget(self, user_id: str, request: Forget, wait: bool = True) -> ForgetResult:
+        if request.ids and request.rewound is not None:
+            return self._rewind(user_id, {*request.ids, *request.rewound})
         with self._database.read() as conn:
             where = forgetting.targets(conn, user_id, request)
         gone = ForgetResult([], [])
@@ -142,6 +145,13 @@ class Memories:
         self._retrieval.wake()
         self.purge(wait)
         return gone
+
+    def _rewind(self, user_id: str, ids: set[str]) -> ForgetResult:
+        with self._database.write() as conn:
+            feed.lock(conn, user_id)
+            gone = rewinding.withdraw(conn, self._retrieval, user_id, ids, Clock(None).now)
+        self._retrieval.wake()
+        return ForgetResult([id_ for id_ in gone if id_ in ids], [id_ for id_ in gone if id_ not in ids])
 
     def move_project(self, user_id: str, request: MoveProject) -> int:
         """Gives the number of records moved. It is safe to repeat."""

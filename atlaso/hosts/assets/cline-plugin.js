@@ -35,7 +35,7 @@ export default {
       briefed.add(snapshot.conversationId);
       turns.set(snapshot.conversationId, message.id);
       const prompt = Array.isArray(message.content) ? message.content.filter((part) => part.type === "text") : message.content;
-      const context = together(briefing, hook("beforeRun", snapshot, { prompt }));
+      const context = together(briefing, hook("beforeRun", snapshot, { prompt, sessions }));
       return context ? { appendContext: context } : undefined;
     },
     afterTool({ snapshot, toolCall, input, result }) {

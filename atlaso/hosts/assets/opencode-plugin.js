@@ -4,6 +4,8 @@
 
 const PLACES = ["HOME", "USERPROFILE", "XDG_DATA_HOME", `${TOOL.toUpperCase()}_DB`];
 const env = Object.fromEntries(PLACES.map((name) => [name, process.env[name]]));
+const given = process.argv.slice(2);
+const headless = given.includes("run") && !given.includes("--interactive") && !given.includes("-i");
 
 // What both versions of the host need. `lookUp` gives a session's parent and folder; `show` gives the user a line.
 function connect(lookUp, show) {
@@ -19,7 +21,7 @@ function connect(lookUp, show) {
 
   async function hook(event, id, input, fields) {
     const { root, directory } = await known(id);
-    const situation = { directory, subagent: root === id ? undefined : id, shows: Boolean(show) };
+    const situation = { directory, subagent: root === id ? undefined : id, shows: Boolean(show), headless };
     const { context, line } = runHook(event, { ...situation, input: { ...input, sessionID: root }, ...fields });
     if (line) show?.(line);
     return context;

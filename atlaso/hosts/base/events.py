@@ -63,6 +63,7 @@ class Event(NamedTuple):
     task: str = ""  # the agent's words, never the user's; empty if the host does not give them
     may_be_subagent: bool = False  # if `session` is new, it is a subagent's id, and the host has not said whose
     is_the_writers: bool = False  # the action shows that this turn's agent works as the session writer
+    scripted: bool | None = None  # a script sends the prompts; None if this call does not show who does
 
     def todo_list(self, before: Sequence[Todo]) -> list[Todo]:
         """The agent's to-do list after this call. Some hosts send the whole list, and others one change to it."""
@@ -88,6 +89,8 @@ class PastTurn(NamedTuple):
     todos: tuple[Todo, ...] | None = None  # the whole list as the turn left it; None if it did not touch it
     plan: str = ""
     is_the_writers: bool = False  # its agent worked as the session writer
+    scripted: bool | None = None  # a script sent the prompt; None if the transcript does not show who did
+    rewound: bool = False  # the user took it back
 
 
 def updated_todos(before: Sequence[Todo], changes: Sequence[Todo] | None, merge: bool) -> list[Todo]:

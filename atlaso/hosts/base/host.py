@@ -8,6 +8,7 @@ from atlaso.hosts.base import actions, output, transcripts, typed
 from atlaso.hosts.base.actions import ToolCall, ToolKind, ToolWork
 from atlaso.hosts.base.events import Delivery, Event, EventKind, PastTurn
 from atlaso.hosts.base.payload import Payload, at, folder, joined, spoken, text
+from atlaso.hosts.base.rewinds import Rewinds
 from atlaso.system import paths
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Host:
     MCP_NAMING: ClassVar[tuple[str, str]] = "mcp__", "__"  # what comes before a server's name, and before its tool's
     TURN_KEY: ClassVar[str] = ""  # the payload's member with the turn's id
     TURN_IDS_IN_TRANSCRIPT: ClassVar[bool] = False
+    DELETES_REWOUND_TURNS: ClassVar[bool] = False  # so a turn that its transcript has lost was taken back
     TRANSCRIPTS: ClassVar[tuple[str, ...]] = ()  # patterns, from the settings folder
     HEADLESS: ClassVar["Headless | None"] = None  # how the session writer calls a model through its program
 
@@ -71,8 +73,9 @@ class Host:
         if event_name not in self.EVENTS or not (event := self.situation(payload, env)).session:
             return None
         kind, delivery = self.EVENTS[event_name]
-        shows_line = kind in self.LINE_EVENTS and not event.agent and self.is_attended(payload, env)
-        event = event._replace(kind=kind, delivery=delivery, shows_line=shows_line)
+        scripted = None if event.agent else self.is_scripted(kind, payload, env)
+        shows_line = kind in self.LINE_EVENTS and not event.agent and not scripted
+        event = event._replace(kind=kind, delivery=delivery, shows_line=shows_line, scripted=scripted)
         if kind == "action":
             call, id_ = self.tool_call(event_name, payload), text(payload, "tool_use_id") or None
             event = event._replace(action_id=id_, is_the_writers=actions.is_the_writers(call))
@@ -98,9 +101,9 @@ class Host:
         moved = here if here != started else None
         return Event("start", self.name, text(payload, "session_id"), started, turn, cwd=moved, agent=agent)
 
-    def is_attended(self, payload: Payload, env: Env) -> bool:
-        """False if a line for the user would end up in the output of a headless run."""
-        return True
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        """Says whether a script runs the host. After None, the chat stays what it was, which at first is a person's."""
+        return None
 
     def prompt(self, payload: Payload) -> str:
         return self.unwrapped(payload.get("prompt"))
@@ -180,6 +183,10 @@ class Host:
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[transcripts.Entry]:
         raise NotImplementedError
+
+    def rewinds(self, path: str, start: int) -> Rewinds:
+        """Finds the rewinds in a file of lines, from the byte offset `start`."""
+        return Rewinds(set(), [])
 
     # Setup
 

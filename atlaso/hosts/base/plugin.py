@@ -4,8 +4,7 @@ from typing import ClassVar
 
 from atlaso.hosts.base import output
 from atlaso.hosts.base.events import EventKind
-from atlaso.hosts.base.host import Env, Events, Host
-from atlaso.hosts.base.payload import Payload
+from atlaso.hosts.base.host import Events, Host
 
 
 class PluginHost(Host):
@@ -17,9 +16,6 @@ class PluginHost(Host):
         "SessionEnd": ("end", "none"),
     }
     LINE_EVENTS: ClassVar[tuple[EventKind, ...]] = ("start", "prompt", "action", "reply")
-
-    def is_attended(self, payload: Payload, env: Env) -> bool:
-        return payload.get("shows") is True
 
     def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
         return output.for_plugin(context, notice, line)

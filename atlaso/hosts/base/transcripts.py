@@ -167,6 +167,7 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
                 turn = turn._replace(is_the_writers=True)
             said = [(spoken(words), about) for words, about in typed.said_in_result(call)]
             aside = PastTurn(turn.session, "", "", None, turn.workspace, entry.at or turn.at, turn.branch)
+            aside = aside._replace(scripted=turn.scripted, rewound=turn.rewound)
             asides += [
                 aside._replace(prompt=words, reply=about, turn=f"{entry.id}/{place}")
                 for place, (words, about) in enumerate(said)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import output, transcripts
 from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import Event
+from atlaso.hosts.base.events import Event, EventKind
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, first_text, folder, items, joined, number, spoken, text
 from atlaso.hosts.base.transcripts import Entry
@@ -23,6 +23,7 @@ _OTHER_EVENTS = (
 )
 # The first releases of the editor and of the CLI that are reported to pass on a start's context, with every request.
 _EDITOR_KEEPS_START, _CLI_KEEPS_START = (3, 20, 17), (2026, 7, 17)
+_CLI_REPORTS_PROMPTS = (2026, 9, 10)  # except under `-p`
 
 
 class Cursor(Host):
@@ -75,6 +76,12 @@ class Cursor(Host):
         workspace = roots[0] if roots else folder(env.get("CURSOR_PROJECT_DIR"))
         turn, agent = text(payload, self.TURN_KEY) or None, text(payload, "subagent_id") or None
         return Event("start", self.name, session, workspace, turn, roots=roots * (len(roots) > 1), agent=agent)
+
+    def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
+        """A chat of the CLI is a script's until a prompt is reported."""
+        if kind == "start" and _numbers(text(payload, "cursor_version")) >= _CLI_REPORTS_PROMPTS:
+            return True
+        return False if kind == "prompt" else None
 
     def reply(self, payload: Payload) -> str:
         return spoken(payload.get("text"))
@@ -157,8 +164,12 @@ def _own_name(event_name: str) -> str:
     return "beforeSubmitPrompt" if event_name == "UserPromptSubmit" else event_name[:1].lower() + event_name[1:]
 
 
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,4}", version)[:3]))
+
+
 def _keeps_start(version: str) -> bool:
-    numbers = tuple(map(int, re.findall(r"\d{1,4}", version)[:3]))
+    numbers = _numbers(version)
     return numbers >= (_CLI_KEEPS_START if numbers > (2000,) else _EDITOR_KEEPS_START)
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from atlaso.domain import eligibility, episodes, terms
 from atlaso.domain.episodes import Episode, Exchange
 from atlaso.domain.records import NO_PROJECT, Item, Record, details_of, digest, timestamp
+from atlaso.domain.tags import SCRIPT
 from atlaso.domain.times import seconds_of
 from atlaso.notes import items
 from atlaso.notes.writer import operations, request
@@ -130,7 +131,9 @@ def offer_old_notes(store: Store, account: Account) -> None:
     store.journal.stamp(mark)
     guesses = filter(eligibility.is_guess, copy.notes_of_chats(since))
     for (tool, session, bank), group in groupby(guesses, lambda note: (note["tool"], note["session"], note["bank"])):
-        notes = list(group)
+        notes, chat = list(group), copy.of_session(str(tool), str(session), "episode")
+        if chat and all(SCRIPT in episode["tags"] for episode in chat):
+            continue
         sources = [record for note in notes for record in copy.get(note.get("sources", [])) or [note]]
         project = next((record["project"] for record in sources if record["project"]), NO_PROJECT)
         origin = Origin(str(tool), str(session), CaptureSettings(project, bank, (), False, ()))
