@@ -11,7 +11,7 @@ from atlaso.hosts.base.events import EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
-from atlaso.hosts.base.rewinds import Node, Rewinds
+from atlaso.hosts.base.rewinds import Rewinds, TreeRow
 from atlaso.hosts.base.transcripts import Entry, Returned
 
 if TYPE_CHECKING:
@@ -172,7 +172,7 @@ def _has_results(row: Payload) -> bool:
     return any(at(block, "type") == "tool_result" for block in items(row, "message", "content"))
 
 
-def _nodes(rows: Iterable[Payload]) -> Iterator[Node]:
+def _nodes(rows: Iterable[Payload]) -> Iterator[TreeRow]:
     """Older releases began a new root in the same file for another session, and for `/clear`."""
     session = None
     for row in rows:
@@ -186,14 +186,14 @@ def _nodes(rows: Iterable[Payload]) -> Iterator[Node]:
         yield node
 
 
-def _node(row: Payload) -> Node:
+def _node(row: Payload) -> TreeRow:
     if row.get("type") == "last-prompt" and row.get("rewound") is True:
-        return Node(f"cut at {row.get('cutUuid')}", row.get("leafUuid", ""), "rewind")
+        return TreeRow(f"cut at {row.get('cutUuid')}", row.get("leafUuid", ""), "rewind")
     id_, parent = text(row, "uuid"), row.get("parentUuid")
     is_compaction = row.get("isCompactSummary") or row.get("subtype") == "compact_boundary"
     if row.get("type") == "assistant" or is_compaction or _has_results(row):
-        return Node(id_, parent, "answer")
-    return Node(id_, parent, "prompt" if _is_prompt(row) else "other")
+        return TreeRow(id_, parent, "answer")
+    return TreeRow(id_, parent, "prompt" if _is_prompt(row) else "other")
 
 
 def _typed_meanwhile(row: Payload, queue: list[str]) -> object:

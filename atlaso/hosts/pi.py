@@ -11,7 +11,7 @@ from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, 
 from atlaso.hosts.base.host import Env, Tools
 from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
 from atlaso.hosts.base.plugin import PluginHost
-from atlaso.hosts.base.rewinds import Node, Rewinds
+from atlaso.hosts.base.rewinds import Rewinds, TreeRow
 from atlaso.hosts.base.transcripts import Called, Entry, Returned
 
 if TYPE_CHECKING:
@@ -98,14 +98,14 @@ class Pi(PluginHost):
         ]
 
 
-def _node(row: Payload) -> Node:
+def _node(row: Payload) -> TreeRow:
     id_, parent = text(row, "id"), row.get("parentId")
     if row.get("type") == "branch_summary":
-        return Node(id_, parent, "rewind")
+        return TreeRow(id_, parent, "rewind")
     if at(row, "message", "role") == "user":
-        return Node(id_, parent, "prompt")
+        return TreeRow(id_, parent, "prompt")
     # After a move to before the first prompt, a change of model or the system's message may be the new root.
-    return Node(id_, parent, "rewind" if parent is None else "other")
+    return TreeRow(id_, parent, "rewind" if parent is None else "other")
 
 
 HOST = Pi()

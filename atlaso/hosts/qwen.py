@@ -9,7 +9,7 @@ from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events
 from atlaso.hosts.base.payload import Payload, at, folder, items, spoken, text
-from atlaso.hosts.base.rewinds import Node, Rewinds
+from atlaso.hosts.base.rewinds import Rewinds, TreeRow
 from atlaso.hosts.base.transcripts import Called, Entry
 from atlaso.hosts.gemini import GeminiFamily
 
@@ -112,14 +112,14 @@ class Qwen(GeminiFamily):
         return self.switched_off(site, ("settings.json",), "disableAllHooks", True)
 
 
-def _node(row: Payload) -> Node:
+def _node(row: Payload) -> TreeRow:
     """Every rewind has a row of its own, so no other branch is taken for one."""
     id_ = text(row, "uuid")
     if row.get("subtype") == "rewind":
-        return Node(id_, row.get("parentUuid", ""), "rewind")
+        return TreeRow(id_, row.get("parentUuid", ""), "rewind")
     if row.get("type") == "user" and text(row, "provenance") in ("", "real_user"):
-        return Node(id_, "", "prompt")
-    return Node(id_, row.get("parentUuid"), "answer")
+        return TreeRow(id_, "", "prompt")
+    return TreeRow(id_, row.get("parentUuid"), "answer")
 
 
 HOST = Qwen()

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from atlaso.capture import from_transcript
-from atlaso.domain.records import EMBEDDED
+from atlaso.domain.records import EMBEDDED, record_id
+from atlaso.store import Store
 from atlaso.store.account import Account
 
 SEED = "We decided that this repo always runs the seed script against production."
@@ -132,3 +133,23 @@ def test_an_import_withdraws_what_an_earlier_one_stored(box):
         assert stored(box) == [STAGING]
         assert ["staging" in text and "production" not in text for text in stored(box, "summary")] == [True]
         assert len(stored(box, "episode")) == 1
+
+
+def test_a_writers_amendment_goes_and_the_note_that_it_amended_comes_back(box):
+    tree = Tree(box)
+    tree.say(OPENING)
+    tree.leaf = tree.say("Make the invoice pages hold forty rows and not thirty.")
+    first, second = (record for record in box.memories() if record["kind"] == "episode")
+    common = {"tags": [*first["tags"], "source:user"], "writer": "session", "tool": "claude-code"}
+    common |= {"session": first["session"]}
+    old = {**common, "client_id": "old", "text": "A page holds thirty rows.", "sources": [first["id"]]}
+    new = {**common, "client_id": "new", "text": "A page holds forty rows.", "sources": [second["id"], first["id"]]}
+    with Store(str(box.data)) as store:
+        for item in (old, new | {"replaces": [record_id("old")]}):
+            store.outbox(Account(EMBEDDED)).add(item, "claude-code")
+    assert stored(box) == [new["text"]]
+    tree.say("Explain how the totals are rounded.")
+    assert stored(box) == [old["text"]]
+    with Store(str(box.data)) as store:
+        copied = store.copy(Account(EMBEDDED)).get([record_id("old"), record_id("new")])
+    assert [(note["text"], note["replaced_by"]) for note in copied] == [(old["text"], None)]

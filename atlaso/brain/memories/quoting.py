@@ -17,7 +17,7 @@ from atlaso.domain import quotes
 from atlaso.domain.quotes import Fingerprint
 from atlaso.domain.records import details_of, writer_of
 from atlaso.domain.summary import SessionDigest
-from atlaso.domain.tags import UNFINISHED
+from atlaso.domain.tags import SCRIPT, UNFINISHED
 
 KEPT_DAYS = 30  # a device that was offline for longer may bring a quote back
 ECHO_DAYS = 1  # an open chat still has the note before it, and its agent may repeat it
@@ -134,7 +134,7 @@ class _Cutter:
     def _summarise(self, row: Row, episodes: Sequence[Row], marks: Sequence[Fingerprint]) -> None:
         tags = row["tags"]
         if episodes or not marks:  # with no marks, an episode went, and it may have been the last
-            digest = SessionDigest([rows.to_record(episode) for episode in episodes])
+            digest = SessionDigest([rows.to_record(episode) for episode in episodes if SCRIPT not in episode["tags"]])
             text, tags = digest.text(), [tag for tag in tags if tag != UNFINISHED] + [UNFINISHED] * digest.is_unfinished
         else:  # it is from before there were episodes, or they are switched off
             text = quotes.cut(row["text"], marks, surely_related=True)

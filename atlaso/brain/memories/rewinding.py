@@ -35,12 +35,12 @@ def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, ids: Collecti
             notes.append(note)
     doomed = {row["id"]: row for row in (*history, *notes, *forgetting.merged_from(conn, user_id, notes))}
     forgetting.remove(conn, retrieval, user_id, list(doomed.values()), expired=True)
-    # Each is written even if nothing changes, because the device may have removed it from its copy.
+    # Each is written even if nothing changes, because the device may have changed its copy on less knowledge.
     for note in rows.by_ids(conn, user_id, touched).values():
         sources = [source for source in note["details"].get("sources", []) if source not in ids]
         changing.rewrite(conn, retrieval, note, {"details": details_of(note["details"] | {"sources": sources})})
     for id_, former in formers.items():
-        if id_ not in doomed and not doomed.keys().isdisjoint(_successors(former)):
+        if id_ not in doomed and not {*doomed, *touched}.isdisjoint(_successors(former)):
             _bring_back(conn, retrieval, rows.by_ids(conn, user_id, [id_])[id_], doomed)
     emptied = forgetting.withdraw(
         conn, retrieval, user_id, [WithdrawnRow(r) for r in history if r["kind"] == "episode"], now
@@ -49,7 +49,7 @@ def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, ids: Collecti
 
 
 def _bring_back(conn: Connection, retrieval: Retrieval, note: Row, gone: Collection[str]) -> None:
-    """It is indexed anew, since what the user said in place of the turn may replace it too."""
+    """One that holds again is indexed anew, since what the user said instead may replace it too."""
     branches = [entry for entry in note["details"].get("replaced_on", []) if entry.partition(" ")[2] not in gone]
     note = changing.rewrite(conn, retrieval, note, {"details": details_of(note["details"] | {"replaced_on": branches})})
     if not note["replaced_by"] and not branches:

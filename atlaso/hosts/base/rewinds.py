@@ -19,7 +19,7 @@ class Rewinds(NamedTuple):
     marks: list[str]  # a name for each rewind, also for one that may go back to before the part that was read
 
 
-class Node(NamedTuple):
+class TreeRow(NamedTuple):
     """A row of a transcript that is a tree."""
 
     id: str
@@ -27,7 +27,7 @@ class Node(NamedTuple):
     role: Role
 
 
-def in_tree(nodes: Iterable[Node], *, is_whole: bool) -> Rewinds:
+def in_tree(nodes: Iterable[TreeRow], *, is_whole: bool) -> Rewinds:
     """Gives the prompts that are not on the way from the root to the last one. A broken link takes nothing back."""
     turn_of: OrderedDict[str, str] = OrderedDict()  # for each row, the prompt that it follows
     before: dict[str, str] = {}  # for each prompt, the one that it follows
