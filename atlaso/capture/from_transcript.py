@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from atlaso import hosts
@@ -87,10 +87,12 @@ def _withdraw_rewound(store: Store, session: Session, path: str, start: int, tai
         past = host.read_transcript(path)
     from atlaso.capture import rewinds  # most chats have none
 
-    tally = rewinds.Tally()
+    tallies: dict[str, rewinds.Tally] = defaultdict(rewinds.Tally)  # a chat may take back turns of the one it follows
     for key, turn in keyed(store, session.tool, past, session.settings.patterns, session.echoes):
-        tally.add(key, turn)
-    rewinds.withdraw(store, session.account, session.origin, tally)
+        tallies[turn.session].add(key, turn)
+    for chat, tally in tallies.items():
+        known = store.sessions.find(session.account, session.tool, chat) or session
+        rewinds.withdraw(store, session.account, known.origin, tally)
 
 
 def _is_whole(turn: Turn | None) -> bool:

@@ -11,6 +11,7 @@ from atlaso.hosts.base.events import Event, EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, spoken, text
+from atlaso.hosts.base.rewinds import Rewinds
 from atlaso.hosts.base.transcripts import Entry
 from atlaso.system import paths
 
@@ -169,6 +170,21 @@ class Cline(Host):
         if path.endswith("ui_messages.json"):
             yield from _older_task(path)
             return
+        if not session and (source := _restored_from(path)):
+            kept = {text(message, "id") for message in transcripts.messages(path)}
+            restored_at = transcripts.seconds(at(_manifest(path), "started_at")) or 0
+            for entry in self._entries_of(source):
+                if isinstance(entry, PastTurn) and entry.turn and entry.turn not in kept:
+                    yield entry._replace(rewound=(entry.at or 0) < restored_at)  # the old chat can still be resumed
+                else:
+                    yield entry
+        yield from self._entries_of(path)
+
+    def rewinds(self, path: str, start: int) -> Rewinds:
+        """A restore starts a new session, with a copy of the messages that are kept."""
+        return Rewinds(set(), ["restore"] if _restored_from(path) else [])
+
+    def _entries_of(self, path: str) -> Iterator[Entry]:
         meta, manifest = transcripts.head(path), _manifest(path)
         if meta.get("agent", "lead") != "lead":
             return
@@ -220,6 +236,12 @@ class Cline(Host):
 
 def _manifest(transcript: str) -> object:
     return transcripts.document(transcript.removesuffix(".messages.json") + ".json")
+
+
+def _restored_from(transcript: str) -> str | None:
+    source = os.path.basename(text(_manifest(transcript), "metadata", "restoredFromSessionId"))
+    path = os.path.join(os.path.dirname(os.path.dirname(transcript)), source, f"{source}.messages.json")
+    return path if source and os.path.isfile(path) else None
 
 
 def _is_headless(manifest: object) -> bool:

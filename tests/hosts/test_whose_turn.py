@@ -191,3 +191,24 @@ def test_a_headless_gemini_puts_the_briefing_first():
 def test_a_writers_note_goes_with_the_turn_that_it_was_made_from(details, goes):
     note = {"id": "n", "kind": "note", "writer": "session"} | details
     assert rests_only_on(note, {"gone"}, [{"sources": ["inherited"]}]) == goes
+
+
+def test_a_restore_of_cline_withdraws_the_turns_that_it_did_not_copy(bench):
+    said = {tool: f"We decided that this repo always uses {tool}." for tool in ("Typst", "Kamal", "Valkey")}
+    sessions, restored = bench.root / "sessions", {"metadata": {"restoredFromSessionId": "old"}}
+
+    def say(session, manifest, *tools):
+        messages = [{"id": tool, "role": "user", "content": said[tool], "ts": 1000} for tool in tools]
+        write(sessions / session / f"{session}.json", manifest | {"started_at": "2026-01-01T00:00:00Z"})
+        path = write(sessions / session / f"{session}.messages.json", {"sessionId": session, "messages": messages})
+        call = {"sessionContext": {"rootSessionId": session}, "turnId": tools[-1], "sessions": str(sessions)}
+        bench.fire("cline", "beforeRun", json.dumps(call | {"prompt": said[tools[-1]]}))
+        bench.fire("cline", "afterRun", json.dumps(call | {"reply": f"Noted {tools[-1]}."}))
+        return path
+
+    say("old", {}, "Typst")
+    say("old", {}, "Typst", "Kamal")
+    assert bench.texts() == [said["Typst"], said["Kamal"]]
+    path = say("new", restored, "Typst", "Valkey")
+    assert bench.texts() == [said["Typst"], said["Valkey"]]
+    assert read("cline", path) == {said["Typst"]: False, said["Kamal"]: True, said["Valkey"]: False}
