@@ -11,14 +11,14 @@ from atlaso.domain import sentences, terms, wording
 
 MAX_STATEMENT = 400  # characters; what runs on for longer was not written to be a rule
 _LEAST_WORDS = 2  # that are not stop words
-_MOST_ITEMS = 8
+_MOST_ITEMS, _MOST_CLAUSES = 8, 6
 
 _CLAUSE_BREAK = r"(?i)(?:[,;] (?:and|but|also|btw)|;| [-–—]|:) "
 _QUOTATION = r'`[^`]*`|"[^"]*"|“[^”]*”|«[^»]*»'
 _REASON = r"(?i)(?:because|otherwise|except|unless|porque|parce que|weil|sonst|потому что|иначе)\b|因为|否则"
 _POINTS_BACK = (
     r"(?i)(?:please )?remember (?:that|this)(?: please| for (?:the )?future)?\W*$"
-    r"|(?:(?:that|this) (?:goes|holds|applies) (?:for|in|to)|same (?:in|for)) (?:all my|every|any|whatever)\b"
+    r"|(?:(?:that|this)(?:['’]?s| is| goes| holds| applies)|same) (?:for|in|to) (?:all my|every|any|whatever)\b"
 )
 # A path, an address, a host, a ticket, or somebody whom the user works for.
 _OF_ONE_PROJECT = (
@@ -82,7 +82,9 @@ def _statements_of_line(line: str, reports_trouble: bool) -> Iterator[str]:
 def _standing_part(sentence: str, reports_trouble: bool) -> str:
     """Gives the sentence from its standing clause on, since a task may come before that."""
     unquoted = re.sub(_QUOTATION, lambda quoted: "x" * len(quoted[0]), sentence)
-    for start in [0, *(found.end() for found in re.finditer(_CLAUSE_BREAK, unquoted))]:
+    starts = [0, *(found.end() for found in re.finditer(_CLAUSE_BREAK, unquoted))]
+    fitting = [start for start in starts if len(sentence) - start <= MAX_STATEMENT]
+    for start in fitting[:_MOST_CLAUSES]:
         clause = unquoted[start:]
         is_habit = wording.has(clause, "habit") and not reports_trouble
         if is_habit or wording.has(clause, "order", "decision"):

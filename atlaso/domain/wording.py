@@ -27,13 +27,14 @@ _REPO = r"(?:this|our) (?:repo|repository|project|code ?base|service|monorepo)"
 # After "always" or "never", these tell what happens or happened, and not what is to be done.
 _NOT_AN_ORDER = (
     r"(?!(?:mind|the|an?|been|gets?|got|sees?|saw|seen|said|told|had|did|thought|knew|heard|meant|made|ran|seems?"
-    r"|ends? up|forget\b(?! to)|reach|receive|know|nice|good|great|fun|happy|glad|better"
+    r"|would|could|ends? up|forget\b(?! to)|reach|receive|know|nice|good|great|fun|happy|glad|better"
     r"|\w+[^e]ed|\w+[^sus]s|\w{3,}ing)\b)"
 )
 _ALWAYS = rf"(?:always|never) {_NOT_AN_ORDER}\w"
 _ALL_PROJECTS = (
-    r"(?:in|for|across) (?:(?:all|any|every one|each)(?: of)? my (?:projects|repos|repositories|code|work)"
-    r"|(?:any|every|whatever) (?:project|repo|codebase|language)(?! (?:in|of) (?:our|the)))\b"
+    r"(?:(?:in|for|across) (?:all|any|every one|each)(?: of)? my (?:projects|repos|repositories|code|work)"
+    r"|(?:(?:in|for|across) (?:any|every)|whatever|whichever|(?<=, )any) (?:project|repo|code ?base|language)"
+    r"(?! (?:in|of) (?:our|the)))\b"
 )
 _TRAIT = r"^(?:call me|my (?:name|time ?zone|shell|editor|os|github (?:handle|username)) is) \w"
 _A_TASK = r"(?:i|let'?s|can|could|please|we (?:need|want|have to)|there|here|add|find|fix|create|update|make|run)\b"
@@ -52,10 +53,10 @@ ENGLISH = Wording(
         ^(?:don't|do not) ever\b|^i (?:always|never) want\b|^i want you to (?:always|never)\b
         ^(?:as a (?:general )?rule|by convention|(?:our|the) (?:convention|policy|rule) (?:here )?is)\b
         ^(?:i(?:'d| would)? (?:like|want) to )?(?:avoid|prefer) .* (?:as much as|whenever|wherever|where) possible\W*$
-        ^(?:whenever|every time) i (?:ask|say)\b|^when i say .* i mean\b
-        ^i (?:generally |usually |much )?prefer (?!(?:the|option|your|number|\w|not|to keep)\b)
+        ^(?:whenever|every time) i (?:ask|say)\b|^when i (?:say .* i mean|ask .* (?:always|never))\b
+        ^i (?:generally |usually |much )?prefer (?!(?:the|option|your|number|not|to keep)\b|[^\Wa]\b|a\b(?! \w))
         ^{_ALL_PROJECTS},? (?!(?:add|find|fix|search|update|check|replace|run)\b)
-        \b(?:always|never|prefer|i want|i use)\b.* {_ALL_PROJECTS}\W*$
+        ^(?=.*\b(?:always|never|whenever|prefer|i want|i like|i use|i write)\b).*\b{_ALL_PROJECTS}
         {_TRAIT}
     """,
     habit=rf"""

@@ -123,7 +123,8 @@ def _chats_of(transcript: Transcript, since: float, share: float) -> Iterator[Pa
         if (turn.at or transcript.written_at) >= since:
             turns[turn.session] += 1
     for session, first in firsts.items():
-        if turns[session] or not sampled:  # the sample may lie within one long turn
+        is_recent = turns[session] or not sampled  # the sample may lie within one long turn
+        if is_recent and not first.scripted:
             # A sample begins within a turn that is not counted, and on average holds half of it.
             estimate = (turns[session] + 0.5) * size / (size - start) if start else turns[session]
             yield PastChat(transcript, session, first.workspace, first.remote, max(1, estimate))

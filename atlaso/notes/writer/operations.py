@@ -22,6 +22,7 @@ from atlaso.notes.writer.request import SUMMARY_PARTS, Request, is_the_users
 _IN_THE_CHAT, _TYPED, _TYPED_IF_PERSONAL = 0.4, 0.25, 0.4
 _KEPT_OF_A_STATEMENT = 0.6  # by a note that rewords it
 _MOST_FILES, _MOST_SOURCES = 5, 10
+_OPS = ("add", "update", "confirm", "retire")
 _AN_AGENT_MAY_KNOW = ("command", "environment", "gotcha")
 _CHANGE = "Read by the session writer."  # not the note's text, which a forget would then leave in the outbox
 
@@ -35,6 +36,7 @@ class Operation(NamedTuple):
 
 class Refusal(NamedTuple):
     episode: Episode | None
+    operation: str  # enough for the model to know it again, with no text of the chat
     reason: str
     is_final: bool = False  # asking again would not help
 
@@ -59,7 +61,7 @@ def check(reply: str, request: Request, project: str) -> Answer:
         try:
             operation = _checked(entry, request, chat, cited, project)
         except Refused as refusal:
-            refusals.append(Refusal(cited, str(refusal), isinstance(refusal, _Locked)))
+            refusals.append(Refusal(cited, _named(entry), str(refusal), isinstance(refusal, _Locked)))
             continue
         is_change = operation.note and operation.op != "confirm"
         operations[operation.note["id"] if operation.note and is_change else number] = operation  # the last one wins
@@ -69,9 +71,14 @@ def check(reply: str, request: Request, project: str) -> Answer:
     return Answer(list(operations.values()), refusals, summary)
 
 
+def _named(entry: Entry) -> str:
+    op, kind = text_of(entry, "op").lower(), text_of(entry, "type").lower()
+    return f"{op if op in _OPS else 'operation'} of a {kind if kind in NOTE_TYPES else 'note'}"
+
+
 def _checked(entry: Entry, request: Request, chat: Chat, cited: Episode | None, project: str) -> Operation:
     op = text_of(entry, "op").lower()
-    if op not in ("add", "update", "confirm", "retire"):
+    if op not in _OPS:
         raise Refused("its op is not add, update, confirm or retire")
     note = None if op == "add" else request.notes.get(text_of(entry, "note").upper())
     if op != "add" and not note:

@@ -77,9 +77,9 @@ class Reading:
     def _second_chances(self, refusals: Sequence[Refusal]) -> dict[str, str]:
         """Gives the episodes that are read once more, with the reason. The user is told of any other refusal."""
         again = {}
-        for episode, reason, is_final in refusals:
+        for episode, operation, reason, is_final in refusals:
             if episode and not is_final and episode.id not in self._unread.refusals:
-                again[episode.id] = reason
+                again[episode.id] = f"the {operation}: {reason}"
                 continue
             self._store.writer_log(self._account).add_refusal(self.origin.session, reason)
             if is_final:

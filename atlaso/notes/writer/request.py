@@ -92,7 +92,7 @@ def without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_the_users(note: Record) -> bool:
     """Says whether a note rests on the user's words, whoever worded it."""
-    return writer_of(note) == "user" or "source:user" in note["tags"] or "kept_at" in note
+    return writer_of(note) == "user" or "source:user" in note["tags"] or bool(note.keys() & {"kept_at", "edited_at"})
 
 
 def _answers(episode: Episode, before: Episode) -> bool:

@@ -98,9 +98,12 @@ class Tidying:
         if not may_be_tidied(note):
             return {**fields, "locked": True}
         marks = {name: note.get(name) for name in ("subject", "applies", "triggers", "branch")}
-        return request.without_empty(
-            {**fields, **marks, "confirmed": "confirmations" in note, "gone": note.get("missing")}
-        )
+        state = {
+            "by": "user" if request.is_the_users(note) else "",
+            "confirmed": "confirmations" in note,
+            "gone": note.get("missing"),
+        }
+        return request.without_empty({**fields, **marks, **state})
 
     def _named(self, entry: Entry, taken: Sequence[str]) -> list[Record]:
         labels = list(dict.fromkeys(label.upper() for label in answers.texts_of(entry, "notes")))
@@ -173,5 +176,7 @@ class Tidying:
 def may_be_tidied(note: Record) -> bool:
     """Says whether a model wrote this note of a project, and the user has not made it their own."""
     if note["kind"] != "note" or note["scope"] != "project" or note.keys() & {"kept_at", "edited_at"}:
+        return False
+    if note.get("replaced_on"):  # a merged note would bring it back on the branch that amended it
         return False
     return writer_of(note) in ("session", "agent") and STATEMENT not in note["tags"]
