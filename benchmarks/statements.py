@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
-from atlaso.notes.items import Draft
+from atlaso.notes.items import NoteDraft
 from atlaso.notes.statements import drafts_in
 
 PROMPTS = Path(__file__).parent / "data/coding/prompts.txt"
@@ -30,7 +30,7 @@ _HOSTILE = (
 class Outcome(NamedTuple):
     label: str  # chatter, personal or project
     prompt: str
-    drafts: list[Draft]
+    drafts: list[NoteDraft]
 
 
 def outcomes() -> list[Outcome]:

@@ -9,7 +9,7 @@ from atlaso import hosts
 from atlaso.cli import importing, learned_notes, other_sources
 from atlaso.cli.choosing import agreed_numbers
 from atlaso.cli.common import at_terminal, count, daemon, say, settings, warn
-from atlaso.cli.other_sources import Source
+from atlaso.cli.other_sources import OtherSource
 from atlaso.cli.progress_bar import progress_bar
 from atlaso.cli.writer_run import IN_CHAT_REQUEST, WriterRun, about_tokens
 from atlaso.domain.render import one_line
@@ -105,7 +105,7 @@ class _Offer:
         numbers = agreed_numbers("Read them?" if turns else "Import them?", len(projects))
         return [projects[number - 1] for number in sorted(numbers)]
 
-    def _ask_about(self, sources: list[Source]) -> list[Source]:
+    def _ask_about(self, sources: list[OtherSource]) -> list[OtherSource]:
         if not sources:
             return []
         say("\nThese can be imported too, which spends no quota:")
@@ -117,7 +117,7 @@ class _Offer:
                 self._store.journal.stamp(source.mark)
         return [sources[number - 1] for number in sorted(numbers)]
 
-    def _import(self, projects: Sequence[RecentProject], sources: Sequence[Source]) -> None:
+    def _import(self, projects: Sequence[RecentProject], sources: Sequence[OtherSource]) -> None:
         transcripts = sorted({transcript for project in projects for transcript in project.transcripts})
         imported = []
         with importing.with_progress(dry_run=False) as (importer, progress):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
-class Source(NamedTuple):
+class OtherSource(NamedTuple):
     mark: str  # by which it is offered only once
     description: str
     add: Callable[[Importer, "Progress"], object]
@@ -32,7 +32,7 @@ class Source(NamedTuple):
 
 def not_yet_offered(
     store: Store, tools: Sequence[str], projects: Sequence[RecentProject], left_out: Collection[str]
-) -> list[Source]:
+) -> list[OtherSource]:
     """Nothing is offered of the projects whose keys are in `left_out`."""
 
     def is_wanted(memory: Memory) -> bool:
@@ -54,16 +54,16 @@ def not_yet_offered(
     return [source for source in sources if source.mark not in offered]
 
 
-def _commits(project: RecentProject) -> Iterator[Source]:
+def _commits(project: RecentProject) -> Iterator[OtherSource]:
     with suppress(AtlasoError):
         if (repository := repository_of(project.root)) and (tip := commits.trunk_of(repository)):
             size = count(commits.count(repository.root, tip), "commit")
             description = f"{one_line(shown(project.root))}: the reasons given in {size}, and in later ones"
             add = partial(importing.add_commits, repository=repository, project=project.key, follow=True)
-            yield Source(f"offer:git:{repository.root}", description, add)
+            yield OtherSource(f"offer:git:{repository.root}", description, add)
 
 
-def _instructions(project: RecentProject) -> Iterator[Source]:
+def _instructions(project: RecentProject) -> Iterator[OtherSource]:
     """A project's files are one entry, since there may be many."""
     items: dict[str, int] = {}
     for path in documents.instruction_files(project.root):
@@ -80,11 +80,11 @@ def _instructions(project: RecentProject) -> Iterator[Source]:
     if paths[1:]:
         files += f" and {count(len(paths) - 1, 'more file')}"
     description = one_line(f"{shown(project.root)}: {count(sum(items.values()), 'item')} in {files}")
-    yield Source(f"offer:{paths[0]}", description, add)
+    yield OtherSource(f"offer:{paths[0]}", description, add)
 
 
-def _memories(mark: str, title: str, memories: list[Memory]) -> Source:
+def _memories(mark: str, title: str, memories: list[Memory]) -> OtherSource:
     personal = sum(not memory.folder for memory in memories)
     about_you = f" ({personal:,} about you, for all projects)" if personal else ""
     description = f"{title}: {count(len(memories), 'note')}{about_you}"
-    return Source(mark, description, partial(importing.add_memories, memories=memories))
+    return OtherSource(mark, description, partial(importing.add_memories, memories=memories))

@@ -7,7 +7,7 @@ from atlaso.credentials.vault import Vault
 from atlaso.domain.records import Record
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import endpoint
-from atlaso.notes.writer.calls import Call
+from atlaso.notes.writer.calls import ModelCall
 from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
 
@@ -43,7 +43,7 @@ def reflect(settings: Settings, vault: Vault, topic: str, records: list[Record])
 def _ask(settings: Settings, vault: Vault, task: str, data: object, most_characters: int) -> str:
     content = clean(json.dumps(data, ensure_ascii=False), _MOST_INPUT, settings.scrub_patterns)
     try:
-        answer = endpoint.complete(settings, vault, Call(task, content, {}), _ANSWER_TOKENS, TIMEOUT_SECONDS).text
+        answer = endpoint.complete(settings, vault, ModelCall(task, content, {}), _ANSWER_TOKENS, TIMEOUT_SECONDS).text
     except Unavailable as failure:
         raise Unavailable(f"the model at {settings.llm_url} failed: {failure}") from None
     if not (answer := clean(answer, most_characters, settings.scrub_patterns)):

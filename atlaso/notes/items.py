@@ -14,7 +14,7 @@ from atlaso.workspace.project import package_of
 Source = Literal["user", "agent"]
 
 
-class Draft(NamedTuple):
+class NoteDraft(NamedTuple):
     """A note that a chat is to leave."""
 
     text: str
@@ -24,7 +24,7 @@ class Draft(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def item_of(draft: Draft, client_id: str, episode: Episode, origin: Origin) -> Item:
+def item_of(draft: NoteDraft, client_id: str, episode: Episode, origin: Origin) -> Item:
     details = Details(**draft.details)
     if draft.scope == "project":
         edited = episode.details.get("files", [])

@@ -7,7 +7,7 @@ from atlaso.domain.episodes import Episode
 from atlaso.domain.records import Details, Item, digest
 from atlaso.domain.tags import STATEMENT
 from atlaso.notes import pasted
-from atlaso.notes.items import Draft, item_of
+from atlaso.notes.items import NoteDraft, item_of
 from atlaso.store.sessions import Origin
 
 _MOST_IN_A_TURN = 5
@@ -15,7 +15,7 @@ _OPENING = 1_500  # characters of a prompt in which a correction is looked for
 _FORGET = r"(?i)^\W*(?:\w+ ){0,2}(?<!n't )(?<!not )(?<!never )(?:forget|olvida|esquece|oublie|vergiss|забудь)\b"
 
 
-def drafts_in(prompt: str, project: str = "", last_reply: str = "") -> list[Draft]:
+def drafts_in(prompt: str, project: str = "", last_reply: str = "") -> list[NoteDraft]:
     typed = pasted.own_words(prompt, last_reply)
     if pasted.may_hold_a_paste(typed) or re.match(_FORGET, typed):
         return []
@@ -43,7 +43,7 @@ def is_correction(prompt: str) -> bool:
     return any(wording.has(sentence, "correction") for sentence in opening) or bool(standing.statements_in(typed))
 
 
-def _draft(text: str, typed: str, project: str) -> Draft:
+def _draft(text: str, typed: str, project: str) -> NoteDraft:
     # Text on the lines below a request may be what the request is about.
     opens_the_message = text[:20] in typed.strip().partition("\n")[0]
     is_personal = opens_the_message and standing.is_personal(text, project)
@@ -52,4 +52,4 @@ def _draft(text: str, typed: str, project: str) -> Draft:
         details["type"] = "preference"
     elif wording.has(text, "decision"):
         details["type"] = "decision"
-    return Draft(text, "personal" if is_personal else "project", "user", details, (STATEMENT,))
+    return NoteDraft(text, "personal" if is_personal else "project", "user", details, (STATEMENT,))

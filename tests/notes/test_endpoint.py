@@ -11,12 +11,12 @@ import pytest
 
 from atlaso.credentials.vault import Vault
 from atlaso.notes.writer import endpoint
-from atlaso.notes.writer.calls import BadAnswer, Call, answer_tokens, estimate_tokens
+from atlaso.notes.writer.calls import BadAnswer, ModelCall, answer_tokens, estimate_tokens
 from atlaso.notes.writer.models import WriterModel
 from atlaso.settings import Settings
 
 URL = "https://model.example.test/v1"
-CALL = Call("Name the bird.", "A wren sang.", {"type": "object"})
+CALL = ModelCall("Name the bird.", "A wren sang.", {"type": "object"})
 
 
 def ask(url=URL, seconds=30):

@@ -18,12 +18,12 @@ from atlaso.cli.writer_offer import Choice
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, programs
-from atlaso.notes.writer.calls import BadAnswer, Call, estimate_tokens
+from atlaso.notes.writer.calls import BadAnswer, ModelCall, estimate_tokens
 from atlaso.settings import Settings
 from atlaso.settings.table import TABLE, WRITER_PROGRAMS
 from tests.support.sandbox import eventually
 
-CALL = Call("Name the bird.", "A wren sang.", {"type": "object"})
+CALL = ModelCall("Name the bird.", "A wren sang.", {"type": "object"})
 ANSWERS = """echo '{"result": "wren"}'"""
 
 

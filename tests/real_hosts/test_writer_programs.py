@@ -13,7 +13,7 @@ from atlaso.errors import Unavailable
 from atlaso.install.apply import apply
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
-from atlaso.notes.writer.calls import BadAnswer, Call
+from atlaso.notes.writer.calls import BadAnswer, ModelCall
 from atlaso.notes.writer.models import WriterModel
 from atlaso.settings import Settings
 from tests.real_hosts.conftest import Desk
@@ -79,7 +79,7 @@ class Writer:
         self.host.as_program(program, [step | {"always": True} for step in steps], self.log)
         env = {"HOME": str(self.desk.home), f"ATLASO_{self.name.upper()}_PROGRAM": str(program)}
         settings = Settings(env | {"ATLASO_WRITER_TIMEOUT_SECONDS": "110"})
-        return WriterModel(self.name, settings, Vault()).ask(Call(INSTRUCTIONS, data, SCHEMA))
+        return WriterModel(self.name, settings, Vault()).ask(ModelCall(INSTRUCTIONS, data, SCHEMA))
 
     def requests(self):
         return [json.loads(line) for line in self.log.read_text().splitlines()]
@@ -180,6 +180,10 @@ ANSWER = {
             "note": "",
             "exchange": "E1",
             "quote": "eight trips the limiter",
+            "approval": "",
+            "subject": "Crawler runs seven workers",
+            "applies": "when",
+            "triggers": ["crawler"],
             "type": "decision",
             "text": "The crawler runs seven workers, as eight trip the limiter.",
             "personal": False,
@@ -193,6 +197,7 @@ ANSWER = {
 
 @pytest.mark.parametrize("tool", ["claude-code"])
 def test_sync_has_a_chat_read_by_its_own_program(desk, tmp_path):
+    desk.atlaso("config", "set", "attended", "yes")
     desk.host.say("Seven workers for the crawler, eight trips the limiter.")
     program, log = tmp_path / "program", tmp_path / "requests"
     desk.host.as_program(program, [{"tool": "StructuredOutput", "input": ANSWER}], log)

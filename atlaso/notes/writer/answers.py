@@ -21,7 +21,7 @@ TEXTS = {"type": "array", "items": TEXT}
 APPLIES = {"type": "string", "enum": ["always", "when"]}
 
 
-class Refused(Exception):
+class BrokenRule(Exception):
     """An operation breaks a rule. The message holds no text of the chat, since it is kept."""
 
 
@@ -57,9 +57,9 @@ def texts_of(entry: Entry, name: str) -> list[str]:
 def note_text(entry: Entry) -> str:
     text = text_of(entry, "text")
     if len(text.encode()) < _LEAST_BYTES:
-        raise Refused("it has no text")
+        raise BrokenRule("it has no text")
     if len(text) > MOST_CHARACTERS:
-        raise Refused(f"its text is over {MOST_CHARACTERS} characters")
+        raise BrokenRule(f"its text is over {MOST_CHARACTERS} characters")
     return text
 
 

@@ -7,7 +7,7 @@ from atlaso.errors import Unavailable
 _CHARACTERS_A_TOKEN = 4
 
 
-class Call(NamedTuple):
+class ModelCall(NamedTuple):
     instructions: str
     data: str
     schema: dict[str, Any]  # of the answer. The instructions show its form too, since not every model takes a schema.

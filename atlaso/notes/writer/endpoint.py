@@ -13,7 +13,7 @@ from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.hosts.base.payload import at, decoded, number, text
-from atlaso.notes.writer.calls import BadAnswer, Call, Reply, estimate_tokens
+from atlaso.notes.writer.calls import BadAnswer, ModelCall, Reply, estimate_tokens
 from atlaso.settings import Settings
 
 MOST_BYTES = 1_000_000
@@ -33,7 +33,7 @@ def is_configured(settings: Settings) -> bool:
     return bool(settings.llm_url and settings.llm_model)
 
 
-def complete(settings: Settings, vault: Vault, call: Call, answer_tokens: int, seconds: int) -> Reply:
+def complete(settings: Settings, vault: Vault, call: ModelCall, answer_tokens: int, seconds: int) -> Reply:
     """Takes at most `seconds` in all. A call with an empty schema asks for plain text."""
     if not is_configured(settings):
         raise Unavailable("llm_url and llm_model must both be set")
@@ -106,7 +106,7 @@ def _give_way(body: dict[str, Any], refusal: str) -> bool:
     return True
 
 
-def _reply(answer: object, call: Call) -> Reply:
+def _reply(answer: object, call: ModelCall) -> Reply:
     choice = at(answer, "choices", 0)
     if text(choice, "finish_reason") == "length":
         raise BadAnswer("its answer was cut off; give the model more context, or choose one that thinks less")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from atlaso.domain import episodes
 from atlaso.domain.episodes import PLAN, Episode
 from atlaso.domain.prompts import key_words
-from atlaso.notes.writer.answers import Refused
+from atlaso.notes.writer.answers import BrokenRule
 
 _LEAST_QUOTED = 10  # bytes; fewer turn up anywhere, unless they are all that the user said
 _ADDRESS = r"(?i)\b(?:https?|ftp)://(?!localhost\b|127\.0\.0\.1\b|0\.0\.0\.0\b)([^\s/'\"`)>,]+)"
@@ -21,7 +21,7 @@ class Quote(NamedTuple):
     is_pasted: bool = False
 
 
-class Chat:
+class ShownChat:
     """The exchanges that the model was shown. Only a `new` one can be the ground for an operation."""
 
     def __init__(self, earlier: Sequence[Episode], new: Sequence[Episode]) -> None:
@@ -43,7 +43,7 @@ class Chat:
                     return Quote(accepted, is_approved=True)
                 if episode in self._new:
                     return Quote(episode, is_pasted=is_pasted)
-        raise Refused("its quote is not in the exchanges, word for word")
+        raise BrokenRule("its quote is not in the exchanges, word for word")
 
     def _accepted(self, quote: str, approval: str, proposed: Episode, is_pasted: bool) -> Episode | None:
         if is_in(quote, proposed.prompt.partition(PLAN)[2]) and "files" in proposed.details:
@@ -76,7 +76,7 @@ def share_found(text: str, ground: str) -> float:
 def check_addresses(text: str, trusted: str) -> None:
     """A page that the agent read must not be able to send later agents to an address of its choosing."""
     if any(host.rstrip(".").lower() not in trusted.lower() for host in re.findall(_ADDRESS, text)):
-        raise Refused("its text has a web address that the user did not give")
+        raise BrokenRule("its text has a web address that the user did not give")
 
 
 def _is_typed(quote: str, episode: Episode, least: int = _LEAST_QUOTED) -> bool:

@@ -8,7 +8,7 @@ from atlaso.domain.prompts import key_words
 from atlaso.domain.records import Details, Record
 from atlaso.domain.tags import TRANSCRIPT
 from atlaso.domain.visibility import View
-from atlaso.notes.writer.calls import Call
+from atlaso.notes.writer.calls import ModelCall
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -17,7 +17,7 @@ from atlaso.store.sessions import Origin
 _LATEST_NOTES = 500
 
 
-class Outcome(NamedTuple):
+class JobOutcome(NamedTuple):
     episodes: int = 0  # that were read
     notes: int = 0  # that were written
     removed: int = 0  # notes that a tidying merged or dropped
@@ -26,9 +26,9 @@ class Outcome(NamedTuple):
 
 class Job(Protocol):
     origin: Origin
-    call: Call
+    call: ModelCall
 
-    def apply(self, reply: str) -> Outcome:
+    def apply(self, reply: str) -> JobOutcome:
         """Checks the model's answer, and queues what stands. Raises `BadAnswer` if it is of no use."""
 
     def fail(self, *, was_asked: bool) -> None:

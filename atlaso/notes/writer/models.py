@@ -2,7 +2,7 @@
 
 from atlaso.credentials.vault import Vault
 from atlaso.notes.writer import endpoint, programs
-from atlaso.notes.writer.calls import Call, Reply, answer_tokens
+from atlaso.notes.writer.calls import ModelCall, Reply, answer_tokens
 from atlaso.settings import Settings
 
 MOST_CONTEXT = 32_000  # tokens; a model misses more in a longer input
@@ -15,7 +15,7 @@ class WriterModel:
         self.title = settings.llm_url or name if name == "llm" else name
         self.context = min(settings.llm_context, MOST_CONTEXT) if name == "llm" else MOST_CONTEXT
 
-    def ask(self, call: Call) -> Reply:
+    def ask(self, call: ModelCall) -> Reply:
         """Raises `BadAnswer` if quota was spent for nothing, and `Unavailable` if the model cannot be used for now."""
         settings = self._settings
         if self._name != "llm":

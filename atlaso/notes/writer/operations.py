@@ -10,12 +10,12 @@ from atlaso.domain.records import NOTE_TYPES, Details, Record, Scope, details_of
 from atlaso.domain.tags import STATEMENT
 from atlaso.domain.times import seconds_of
 from atlaso.notes import pasted
-from atlaso.notes.items import Draft, Source
+from atlaso.notes.items import NoteDraft, Source
 from atlaso.notes.writer import answers, evidence
-from atlaso.notes.writer.answers import Entry, Refused, text_of
+from atlaso.notes.writer.answers import BrokenRule, Entry, text_of
 from atlaso.notes.writer.calls import BadAnswer
-from atlaso.notes.writer.evidence import Chat, Quote
-from atlaso.notes.writer.request import SUMMARY_PARTS, Request, is_the_users
+from atlaso.notes.writer.evidence import Quote, ShownChat
+from atlaso.notes.writer.request import SUMMARY_PARTS, ReadingRequest, is_the_users
 
 # The least share of a note's words that must be found in the chat, in what the user typed for it to count as theirs,
 # and in what they typed for it to be personal.
@@ -31,44 +31,44 @@ class Operation(NamedTuple):
     op: str
     episode: Episode
     note: Record | None  # that it updates, confirms or retires
-    draft: Draft
+    draft: NoteDraft
 
 
-class Refusal(NamedTuple):
+class RefusedOperation(NamedTuple):
     episode: Episode | None
     operation: str  # enough for the model to know it again, with no text of the chat
     reason: str
     is_final: bool = False  # asking again would not help
 
 
-class Answer(NamedTuple):
+class CheckedAnswer(NamedTuple):
     operations: list[Operation]
-    refusals: list[Refusal]
+    refusals: list[RefusedOperation]
     summary: dict[str, str]
 
 
-class _Locked(Refused):
+class _Locked(BrokenRule):
     """The model found what the user should know: a chat goes against one of their rules."""
 
 
-def check(reply: str, request: Request, project: str) -> Answer:
+def check(reply: str, request: ReadingRequest, project: str) -> CheckedAnswer:
     entries, whole = answers.parse(reply)
-    chat = Chat(request.earlier, list(request.episodes.values()))
+    chat = ShownChat(request.earlier, list(request.episodes.values()))
     operations: dict[object, Operation] = {}
     refusals = []
     for number, entry in enumerate(entries):
         cited = request.episodes.get(text_of(entry, "exchange").upper())
         try:
             operation = _checked(entry, request, chat, cited, project)
-        except Refused as refusal:
-            refusals.append(Refusal(cited, _named(entry), str(refusal), isinstance(refusal, _Locked)))
+        except BrokenRule as refusal:
+            refusals.append(RefusedOperation(cited, _named(entry), str(refusal), isinstance(refusal, _Locked)))
             continue
         is_change = operation.note and operation.op != "confirm"
         operations[operation.note["id"] if operation.note and is_change else number] = operation  # the last one wins
     if entries and not operations and not any(refusal.episode for refusal in refusals):
         raise BadAnswer("none of its operations named an exchange of the chat")
     summary = {name: text_of(whole.get("summary"), name)[:300] for name in SUMMARY_PARTS}
-    return Answer(list(operations.values()), refusals, summary)
+    return CheckedAnswer(list(operations.values()), refusals, summary)
 
 
 def _named(entry: Entry) -> str:
@@ -76,13 +76,13 @@ def _named(entry: Entry) -> str:
     return f"{op if op in _OPS else 'operation'} of a {kind if kind in NOTE_TYPES else 'note'}"
 
 
-def _checked(entry: Entry, request: Request, chat: Chat, cited: Episode | None, project: str) -> Operation:
+def _checked(entry: Entry, request: ReadingRequest, chat: ShownChat, cited: Episode | None, project: str) -> Operation:
     op = text_of(entry, "op").lower()
     if op not in _OPS:
-        raise Refused("its op is not add, update, confirm or retire")
+        raise BrokenRule("its op is not add, update, confirm or retire")
     note = None if op == "add" else request.notes.get(text_of(entry, "note").upper())
     if op != "add" and not note:
-        raise Refused("it names no note that was shown")
+        raise BrokenRule("it names no note that was shown")
     said = text_of(entry, "quote")
     quote = chat.find(said, text_of(entry, "approval"), cited)
     if note and op in ("confirm", "retire"):
@@ -94,20 +94,20 @@ def _checked(entry: Entry, request: Request, chat: Chat, cited: Episode | None, 
     return Operation(op, quote.episode, note, draft)
 
 
-def _change(said: str, quote: Quote, note: Record) -> Draft:
+def _change(said: str, quote: Quote, note: Record) -> NoteDraft:
     if not evidence.share_found(said, " ".join([note["text"], *note.get("triggers", [])])):
-        raise Refused("its quote has no word in common with the note")
+        raise BrokenRule("its quote has no word in common with the note")
     source: Source = "user" if quote.is_typed or quote.is_approved else "agent"
     details = Details(writer="session", sources=[quote.episode.id], files=note.get("files", []))
-    return Draft(_CHANGE, note["scope"], source, details)
+    return NoteDraft(_CHANGE, note["scope"], source, details)
 
 
-def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: Chat, project: str) -> Draft:
+def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: ShownChat, project: str) -> NoteDraft:
     text, said, was = answers.note_text(entry), text_of(entry, "quote"), former["text"] if former else ""
     if not evidence.is_about(said, text):
-        raise Refused("its quote does not say what its text says; quote the words that do")
+        raise BrokenRule("its quote does not say what its text says; quote the words that do")
     if evidence.share_found(text, f"{chat.whole}\n{was}") < _IN_THE_CHAT:
-        raise Refused("most words of its text are not in the chat; keep to the chat's own words and language")
+        raise BrokenRule("most words of its text are not in the chat; keep to the chat's own words and language")
     evidence.check_addresses(text, f"{chat.typed}\n{chat.ran}\n{was}")
     typed_share = evidence.share_found(text, f"{chat.typed}\n{was}") if quote.is_typed else 0
     source: Source = "user" if quote.is_approved or typed_share >= _TYPED else "agent"
@@ -117,7 +117,7 @@ def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: Chat, pro
     wants_personal = entry.get("personal") is True or bool(former and former["scope"] == "personal")
     is_personal = wants_personal and typed_share >= _TYPED_IF_PERSONAL and _is_personal(text, said, quote, project)
     scope: Scope = "personal" if is_personal else "project"
-    return Draft(text, scope, source, details, (STATEMENT,) if former and STATEMENT in former["tags"] else ())
+    return NoteDraft(text, scope, source, details, (STATEMENT,) if former and STATEMENT in former["tags"] else ())
 
 
 def _is_personal(text: str, said: str, quote: Quote, project: str) -> bool:
@@ -126,18 +126,18 @@ def _is_personal(text: str, said: str, quote: Quote, project: str) -> bool:
     return not pasted.may_hold_a_paste(typed) and standing.may_be_personal(text, line, project)
 
 
-def _check_may_change(note: Record, draft: Draft, episode: Episode, op: str) -> None:
+def _check_may_change(note: Record, draft: NoteDraft, episode: Episode, op: str) -> None:
     if note["kind"] == "rule":
         raise _Locked(f"the chat may go against your rule {note['id']}, which only you can change")
     if note["stated_at"] > timestamp(episode.at):
-        raise Refused("the note is later than the exchange")
+        raise BrokenRule("the note is later than the exchange")
     if is_the_users(note) and draft.source != "user":
-        raise Refused("the note is by the user, so it needs the user's own words or approval")
+        raise BrokenRule("the note is by the user, so it needs the user's own words or approval")
     if note["scope"] == "personal" and op == "update" and draft.scope != "personal":
-        raise Refused("the note is personal, and the new text is not; add a note for this project instead")
+        raise BrokenRule("the note is personal, and the new text is not; add a note for this project instead")
     is_its_own_turn = note["stated_at"] == timestamp(episode.at) and writer_of(note) == "gate"
     if is_its_own_turn and evidence.share_found(note["text"], draft.text) < _KEPT_OF_A_STATEMENT:
-        raise Refused("the user said this is to hold, so only their later words can undo it")
+        raise BrokenRule("the user said this is to hold, so only their later words can undo it")
 
 
 def _details(entry: Entry, episode: Episode, former: Record | None) -> Details:

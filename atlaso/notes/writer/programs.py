@@ -18,7 +18,7 @@ from atlaso.domain.render import one_line
 from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest
-from atlaso.notes.writer.calls import BadAnswer, Call, Reply, estimate_tokens
+from atlaso.notes.writer.calls import BadAnswer, ModelCall, Reply, estimate_tokens
 from atlaso.settings import Settings
 from atlaso.system import files, processes
 
@@ -70,7 +70,7 @@ def models(name: str, settings: Settings) -> Sequence[str]:
     return found
 
 
-def ask(name: str, settings: Settings, call: Call) -> Reply:
+def ask(name: str, settings: Settings, call: ModelCall) -> Reply:
     """All that it runs, a second model included, shares one `writer_timeout_seconds`."""
     row, program = rows()[name], _Program(locate(name, settings), settings)
     *cheaper, last = models(name, settings)
@@ -190,7 +190,7 @@ def _lacks_model(refusal: str, model: str) -> bool:
     return bool(is_named) and not re.search(r"limit|quota|overloaded|capacity|\b(?:429|5\d\d)\b", refusal)
 
 
-def _ask_model(row: Headless, program: _Program, model: str, call: Call) -> Reply:
+def _ask_model(row: Headless, program: _Program, model: str, call: ModelCall) -> Reply:
     output, answer = _run_model(row, program, model, call)
     if output.status or answer.error:
         failure = _failure(output, answer.error)
@@ -205,7 +205,7 @@ def _ask_model(row: Headless, program: _Program, model: str, call: Call) -> Repl
     return Reply(text, answer.tokens or estimate_tokens(call.instructions, call.data, text))
 
 
-def _run_model(row: Headless, program: _Program, model: str, call: Call) -> tuple[_Output, ProgramAnswer]:
+def _run_model(row: Headless, program: _Program, model: str, call: ModelCall) -> tuple[_Output, ProgramAnswer]:
     # The data never comes first, where a `/` or a `!` would make it a command.
     prompt = f"The data:\n{call.data}" if row.READS_INSTRUCTIONS else f"{call.instructions}\n\nThe data:\n{call.data}"
     for sign in row.MENTION_SIGNS:

@@ -6,7 +6,7 @@ from atlaso.domain.episodes import Episode
 from atlaso.domain.records import NO_PROJECT
 from atlaso.notes.writer import operations, request
 from atlaso.notes.writer.calls import BadAnswer
-from atlaso.notes.writer.jobs import Outcome
+from atlaso.notes.writer.jobs import JobOutcome
 from atlaso.store.sessions import CaptureSettings, Origin
 
 _PROMPT = "No, not floats. Prices in this shop are always stored as whole cents, because rounding broke the invoices."
@@ -22,7 +22,7 @@ class Proof:
         self._request = request.build([Episode("proof", _PROMPT, _REPLY, time.time(), {})], [], [], context)
         self.call = self._request.call
 
-    def apply(self, reply: str) -> Outcome:
+    def apply(self, reply: str) -> JobOutcome:
         try:
             answer = operations.check(reply, self._request, NO_PROJECT)
         except BadAnswer as failure:
@@ -31,7 +31,7 @@ class Proof:
             raise BadAnswer(f"its note was refused ({answer.refusals[0].reason}); {_REMEDY}")
         if not answer.operations:
             raise BadAnswer(f"it wrote no note of a chat that plainly holds one; {_REMEDY}")
-        return Outcome(episodes=1, notes=len(answer.operations))
+        return JobOutcome(episodes=1, notes=len(answer.operations))
 
     def fail(self, *, was_asked: bool) -> None:
         """There is no work to put off."""

@@ -11,7 +11,7 @@ from atlaso.domain.visibility import View
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, evidence
 from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
-from atlaso.notes.writer.jobs import Chats, Job, Outcome
+from atlaso.notes.writer.jobs import Chats, Job, JobOutcome
 from atlaso.notes.writer.models import WriterModel
 from atlaso.notes.writer.proof import Proof
 from atlaso.notes.writer.reading import NothingToRead, Reading, offer_old_notes
@@ -78,7 +78,7 @@ class WriterQueue:
             if job:
                 return self._run(job, chosen[job.origin.tool], models[job.origin.tool], settings)
             waiting = self._waiting(settings)
-            return _progress(Outcome(), waiting, self.cap_reached(settings, _FOR_HISTORY) if waiting else None)
+            return _progress(JobOutcome(), waiting, self.cap_reached(settings, _FOR_HISTORY) if waiting else None)
 
     def tidy_now(self, settings: Settings, origin: Origin) -> Progress:
         """Tidies the project of `origin` through its tool's model, however little has changed."""
@@ -87,7 +87,7 @@ class WriterQueue:
             model = self._model(name, origin.tool, settings)
             self._flush()
             job = Tidying(self._store, self._account, origin, _patterns(settings, origin), model.context)
-            return self._run(job, name, model, settings) if job.loose else _progress(Outcome(), 0, None)
+            return self._run(job, name, model, settings) if job.loose else _progress(JobOutcome(), 0, None)
 
     def prove(self, name: str, settings: Settings) -> None:
         """Has a model read an invented chat. Raises `Unavailable`, with the cause, unless a note of it stands."""
@@ -128,7 +128,7 @@ class WriterQueue:
                 raise
         return None
 
-    def apply(self, job: Job, reply: str) -> Outcome:
+    def apply(self, job: Job, reply: str) -> JobOutcome:
         """Takes an answer to a job, from whichever model. Raises `BadAnswer` if it is of no use."""
         outbox = self._store.outbox(self._account)
         with self._store.db.transaction():
@@ -165,7 +165,7 @@ class WriterQueue:
         fault = f"writer:{name}"
         sent = estimate_tokens(job.call.instructions, job.call.data)
         if problem := self.cap_reached(settings, 1, sent):
-            return _progress(Outcome(), self._waiting(settings), problem)
+            return _progress(JobOutcome(), self._waiting(settings), problem)
         try:
             outcome = self.apply(job, self._ask(model, job, sent))
         except Unavailable as failure:
@@ -174,7 +174,7 @@ class WriterQueue:
                 self._paused_until[name] = time.monotonic() + _MODEL_PAUSE
             problem = f"the session writer ({model.title}) will try again later: {failure}"
             self._store.journal.report(fault, problem, tell_after=86_400)
-            return _progress(Outcome(), self._waiting(settings), problem, more=True)
+            return _progress(JobOutcome(), self._waiting(settings), problem, more=True)
         except Exception:
             job.fail(was_asked=True)
             raise
@@ -218,7 +218,7 @@ def _patterns(settings: Settings, origin: Origin) -> Sequence[str]:
     return Settings(settings.env, origin.tool, settings.folder).scrub_patterns
 
 
-def _progress(outcome: Outcome, waiting: int, problem: str | None, *, more: bool = False) -> Progress:
+def _progress(outcome: JobOutcome, waiting: int, problem: str | None, *, more: bool = False) -> Progress:
     episodes, notes, removed, refusals = outcome
     return Progress(
         episodes=episodes,

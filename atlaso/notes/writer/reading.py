@@ -10,8 +10,8 @@ from atlaso.domain.tags import SCRIPT
 from atlaso.domain.times import seconds_of
 from atlaso.notes import items
 from atlaso.notes.writer import operations, request
-from atlaso.notes.writer.jobs import Chats, Notes, Outcome, closest_first
-from atlaso.notes.writer.operations import Operation, Refusal
+from atlaso.notes.writer.jobs import Chats, JobOutcome, Notes, closest_first
+from atlaso.notes.writer.operations import Operation, RefusedOperation
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.backlog import Unread
@@ -49,14 +49,16 @@ class Reading:
         )
         self.call = self._request.call
 
-    def apply(self, reply: str) -> Outcome:
+    def apply(self, reply: str) -> JobOutcome:
         answer = operations.check(reply, self._request, self.origin.settings.project)
         made = list(map(self._item, answer.operations))
         read = self._new[: len(self._request.episodes)]
         with self._store.db.transaction():
             chat = self._chats.episodes(self.origin)
             if not self._is_unchanged(chat):
-                return Outcome()  # what was forgotten or edited during the call must not come back, so it is read again
+                return (
+                    JobOutcome()
+                )  # what was forgotten or edited during the call must not come back, so it is read again
             for item in made:
                 self._store.outbox(self._account).add(item, self.origin.tool)
             again = self._second_chances(answer.refusals)
@@ -66,7 +68,7 @@ class Reading:
             if chat and chat[-1]["id"] == read[-1]["id"] and not self._unread.refusals:
                 self._chats.summarise(self.origin, {name: self._notes.scrub(t) for name, t in answer.summary.items()})
         notes = sum(operation.op in ("add", "update") for operation in answer.operations)
-        return Outcome(len(read) - len(again), notes, 0, [refusal.reason for refusal in answer.refusals])
+        return JobOutcome(len(read) - len(again), notes, 0, [refusal.reason for refusal in answer.refusals])
 
     def fail(self, *, was_asked: bool) -> None:
         if was_asked:
@@ -74,7 +76,7 @@ class Reading:
         else:
             self._backlog.postpone(self._unread, _WHILE_THE_MODEL_IS_AWAY)
 
-    def _second_chances(self, refusals: Sequence[Refusal]) -> dict[str, str]:
+    def _second_chances(self, refusals: Sequence[RefusedOperation]) -> dict[str, str]:
         """Gives the episodes that are read once more, with the reason. The user is told of any other refusal."""
         again = {}
         for episode, operation, reason, is_final in refusals:

@@ -11,7 +11,7 @@ from atlaso.domain.episodes import Episode, cut
 from atlaso.domain.records import NOTE_TYPES, Record, timestamp, writer_of
 from atlaso.domain.tags import STATEMENT
 from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, object_of
-from atlaso.notes.writer.calls import Call, answer_tokens
+from atlaso.notes.writer.calls import ModelCall, answer_tokens
 
 INSTRUCTIONS = files(__package__).joinpath("reading.txt").read_text(encoding="utf-8")
 SUMMARY_PARTS = ("goal", "done", "dropped", "next")
@@ -34,10 +34,10 @@ _REPORT, _EARLIER, _NOTE = 1_800, 300, 600  # characters of a reply that nobody 
 _SHORT_ANSWER = 60
 
 
-class Request(NamedTuple):
+class ReadingRequest(NamedTuple):
     """The model sees short labels in place of ids, since it copies those more surely."""
 
-    call: Call
+    call: ModelCall
     earlier: list[Episode]
     episodes: dict[str, Episode]
     notes: dict[str, Record]
@@ -49,7 +49,7 @@ def build(
     notes: Sequence[Record],
     context: int,
     refusals: Mapping[str, str] = {},
-) -> Request:
+) -> ReadingRequest:
     """Takes as many of `new` and of `notes` as fit in `context` tokens, from the first on, and at least one episode."""
     room = room_beside(INSTRUCTIONS, context)
     listed = fitting([_note(f"N{n}", note, new[-1]) for n, note in enumerate(notes, 1)], room // 3)
@@ -61,8 +61,8 @@ def build(
         reply = episode.reply if following and _answers(following, episode) else cut(episode.reply, _REPORT)
         entries.append({"id": f"E{number}", **_exchange(episode._replace(reply=reply), refusals.get(episode.id))})
     exchanges = fitting(entries, room) or [_squeezed(new[0], room)]
-    return Request(
-        Call(INSTRUCTIONS, as_json(data | {"exchanges": exchanges}), SCHEMA),
+    return ReadingRequest(
+        ModelCall(INSTRUCTIONS, as_json(data | {"exchanges": exchanges}), SCHEMA),
         list(earlier),
         {entry["id"]: episode for entry, episode in zip(exchanges, new, strict=False)},
         {entry["id"]: note for entry, note in zip(listed, notes, strict=False)},

@@ -9,9 +9,9 @@ from atlaso.domain.tags import IMPORTED, STATEMENT, is_reserved
 from atlaso.domain.times import seconds_of
 from atlaso.notes.polarity import polarity_tag
 from atlaso.notes.writer import answers, evidence, request
-from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, Entry, Refused, object_of, text_of
-from atlaso.notes.writer.calls import Call
-from atlaso.notes.writer.jobs import Notes, Outcome, closest_first
+from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, BrokenRule, Entry, object_of, text_of
+from atlaso.notes.writer.calls import ModelCall
+from atlaso.notes.writer.jobs import JobOutcome, Notes, closest_first
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.sessions import Origin
@@ -52,13 +52,13 @@ class Tidying:
         shown = wanted[: len(request.fitting([self._entry("N000", note) for note in wanted], room))]
         self._shown = {f"N{n}": note for n, note in enumerate(sorted(shown, key=lambda note: note["stated_at"]), 1)}
         data = {"notes": [self._entry(label, note) for label, note in self._shown.items()]}
-        self.call = Call(INSTRUCTIONS, request.as_json(data), SCHEMA)
+        self.call = ModelCall(INSTRUCTIONS, request.as_json(data), SCHEMA)
 
     @property
     def is_due(self) -> bool:
         return len(self._changed) >= max(LEAST_CHANGES, len(self.loose) // 4)
 
-    def apply(self, reply: str) -> Outcome:
+    def apply(self, reply: str) -> JobOutcome:
         entries, _ = answers.parse(reply)
         items: list[Item] = []
         removed: list[str] = []
@@ -67,14 +67,14 @@ class Tidying:
             try:
                 notes = self._named(entry, removed)
                 items += self._items(entry, notes)
-            except Refused as refusal:
+            except BrokenRule as refusal:
                 refusals.append(f"in tidying, {refusal}")
             else:
                 removed += [note["id"] for note in notes]
         made = [record_id(item["client_id"]) for item in items if "retires" not in item]
         with self._store.db.transaction():
             if not self._notes.are_unchanged(self._shown.values()):
-                return Outcome()
+                return JobOutcome()
             for item in items:
                 self._store.outbox(self._account).add(item, self.origin.tool)
             for reason in refusals:
@@ -82,7 +82,7 @@ class Tidying:
             self._mark_seen()
             if removed:
                 self._log.add_tidying(self._view, made, removed)
-        return Outcome(0, len(made), len(removed), refusals)
+        return JobOutcome(0, len(made), len(removed), refusals)
 
     def fail(self, *, was_asked: bool) -> None:
         if was_asked:  # the same notes would most likely fail again, so it waits for more to change
@@ -108,12 +108,12 @@ class Tidying:
     def _named(self, entry: Entry, taken: Sequence[str]) -> list[Record]:
         labels = list(dict.fromkeys(label.upper() for label in answers.texts_of(entry, "notes")))
         if not labels or not set(labels) <= self._shown.keys():
-            raise Refused("an operation names a note that was not shown")
+            raise BrokenRule("an operation names a note that was not shown")
         notes = sorted((self._shown[label] for label in labels), key=lambda note: note["stated_at"])
         if not all(map(may_be_tidied, notes)):
-            raise Refused("an operation names a note that the user wrote, kept or pinned")
+            raise BrokenRule("an operation names a note that the user wrote, kept or pinned")
         if any(note["id"] in taken for note in notes):
-            raise Refused("a note is in two operations")
+            raise BrokenRule("a note is in two operations")
         return notes
 
     def _items(self, entry: Entry, notes: list[Record]) -> list[Item]:
@@ -125,16 +125,16 @@ class Tidying:
             case "drop":
                 by = self._shown.get(text_of(entry, "by").upper())
                 if any("confirmations" in note for note in notes) and (not by or by in notes):
-                    raise Refused("a note that the user has repeated is dropped with no note that undoes it")
+                    raise BrokenRule("a note that the user has repeated is dropped with no note that undoes it")
                 return list(map(self._dropped, notes))
-        raise Refused("an operation is not a merge, a drop, or the marking of one note")
+        raise BrokenRule("an operation is not a merge, a drop, or the marking of one note")
 
     def _merged_text(self, entry: Entry, notes: Sequence[Record]) -> str:
         text, before = answers.note_text(entry), "\n".join(note["text"] for note in notes)
         if len({note.get("branch") for note in notes}) > 1:
-            raise Refused("notes of different branches are merged")
+            raise BrokenRule("notes of different branches are merged")
         if evidence.share_found(text, before) < _FROM_ITS_NOTES:
-            raise Refused("a merged text says what its notes did not")
+            raise BrokenRule("a merged text says what its notes did not")
         evidence.check_addresses(text, before)
         return self._notes.scrub(text)
 

@@ -60,14 +60,14 @@ _FILLER = re.compile(
 )
 
 
-class Change(NamedTuple):
+class StatedChange(NamedTuple):
     old: frozenset[str]
     new: frozenset[str]  # empty if it only gives something up
     subject: frozenset[str]  # its other words
     remainder: str  # the statement without what it gives up
 
 
-def change_in(text: str) -> Change | None:
+def change_in(text: str) -> StatedChange | None:
     """Gives what the statement replaces, or None if it names nothing, asks or denies."""
     if len(text) > LONGEST or "?" in _plain(text):
         return None
@@ -81,11 +81,11 @@ def change_in(text: str) -> Change | None:
             is_bare_number = not subject and not any(map(str.isalpha, parts["old"]))
             if not old or old <= new | subject or is_bare_number or _REFUSAL.search(rest):
                 return None
-            return Change(old, new, subject, f"{parts.get('new', '')} {rest}")
+            return StatedChange(old, new, subject, f"{parts.get('new', '')} {rest}")
     return None
 
 
-def ends(change: Change, note: str) -> bool:
+def ends(change: StatedChange, note: str) -> bool:
     """Tells whether the note says no more than that the thing which the change gives up is in use."""
     if len(note) > LONGEST:
         return False
