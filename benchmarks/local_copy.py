@@ -6,8 +6,8 @@ Usage: python -m benchmarks.local_copy
 import tempfile
 
 from atlaso.brain.memories.rows import to_record
-from atlaso.domain.eligibility import Situation
 from atlaso.domain.visibility import View
+from atlaso.recall.eligibility import Situation
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

@@ -9,7 +9,7 @@ from authlib.oauth2.base import OAuth2Error
 from authlib.oauth2.client import OAuth2Client
 
 from atlaso.auth import replies
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import AuthError, Unavailable
 
 CLIENT_ID = "atlaso"

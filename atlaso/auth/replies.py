@@ -15,7 +15,7 @@ import httpx
 
 from atlaso import __version__
 from atlaso.domain.records import CAPABILITIES, CAPABILITIES_HEADER
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
 from atlaso.system import network
 

@@ -9,10 +9,10 @@ import httpx
 
 from atlaso.auth import replies
 from atlaso.brain_client.records import as_record, objects_in, records_in
-from atlaso.domain.eligibility import Situation
 from atlaso.domain.moves import Move
 from atlaso.domain.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope, timestamp
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
+from atlaso.recall.eligibility import Situation
 
 Fields = dict[str, Any]
 Send = Callable[..., Fields]  # (method, path, **options of httpx), on some credential
@@ -210,8 +210,8 @@ class BrainApi:
         reply = self._read("POST", "/v1/search", fields)
         return Results(records_in(reply), bool(reply.get("has_more")))
 
-    def get(self, ids: Sequence[str]) -> list[Record]:
-        return records_in(self._read("POST", "/v1/memories/get", {"ids": ids}))
+    def get(self, ids: Sequence[str], *, fetch: bool = False) -> list[Record]:
+        return records_in(self._read("POST", "/v1/memories/get", {"ids": ids, "fetch": fetch}))
 
     def timeline(self, id_: str, before: int, after: int) -> list[Record]:
         fields = {"before": before, "after": after}

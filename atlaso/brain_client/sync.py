@@ -9,7 +9,7 @@ from atlaso.brain_client.connection import Connection
 from atlaso.brain_client.pull import OnWithdrawn, Pull
 from atlaso.brain_client.team_pull import TeamPull
 from atlaso.domain.records import MAX_NAME, Item, needs, record_id, record_of
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput, SignedOut, ToolRevoked
 from atlaso.store import Store, forgetting, revocations

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from atlaso.domain import briefing
 from atlaso.domain.records import (
     MAX_DETAIL_ENTRIES,
     Details,
@@ -13,18 +12,15 @@ from atlaso.domain.records import (
     record_of,
     summary_client_id,
     timestamp,
-    trusted_time,
 )
-from atlaso.domain.summary import FINISHED, GOAL, SessionDigest, shows_open_work, title
+from atlaso.domain.summary import SessionDigest
 from atlaso.domain.tags import SCRIPT, UNFINISHED
 from atlaso.domain.visibility import View
+from atlaso.recall import handoff
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin, Session
-
-_CONSIDERED = 30  # of a project's latest summaries
-_STALE_AFTER = 5  # later sessions on the same branch
 
 
 def rewrite_summary(store: Store, session: Session) -> None:
@@ -51,49 +47,29 @@ def summary_of(origin: Origin, session: Sequence[Record], by_model: Mapping[str,
 
 
 def queue_summary(store: Store, account: str, summary: Item) -> None:
-    Outbox(store.db, account).add({**summary, "revision": store.journal.rising("summary")}, summary.get("tool"))
+    """A new wording still says how far the session writer has read."""
+    outbox, chat = Outbox(store.db, account), (summary.get("tool") or "", summary.get("session") or "")
+    former = [*store.copy_of(account).of_session(*chat, "summary"), *outbox.of_session(*chat, "summary")]
+    revised: Item = {**summary, "revision": store.journal.rising("summary")}
+    read_until = max([summary.get("read_until", ""), *(record.get("read_until", "") for record in former)])
+    if read_until:
+        revised["read_until"] = read_until
+    outbox.add(revised, summary.get("tool"))
 
 
 def latest(
     store: Store, account: Account, view: View, branch: str, own_session: str | None = None, tools: Sequence[str] = ()
 ) -> Record | None:
-    """The latest work on this branch, or open work that only talk has followed. `tools` are any that the user named."""
-    found = {r["id"]: r for r in store.offline(account, view).newest(["summary"], _CONSIDERED)}
+    """Gives the handoff, from the summaries that are stored and those of the chats that have moved on since."""
+    found = {r["id"]: r for r in store.offline(account, view).newest(["summary"], handoff.CONSIDERED)}
     revoked = revocations.revoked_tools(store.folder)
-    for session in store.sessions.latest_in(account.key, view, _CONSIDERED, unsummarised=True):
+    for session in store.sessions.latest_in(account.key, view, handoff.CONSIDERED, unsummarised=True):
         if session.id != own_session and session.tool not in revoked and (made := _current(store, session)):
             found[record_id(made["client_id"])] = record_of(made)
     outbox = store.outbox(account)
     summaries = [r for r in found.values() if r["session"] != own_session and not outbox.was_forgotten(r["id"])]
-    summaries = sorted(
-        (r for r in summaries if is_on(branch, r)), key=lambda r: trusted_time(r["stated_at"]), reverse=True
-    )
-    summaries = [r for r in summaries if r["tool"] in tools] or summaries
-    if not summaries:
-        return None
-    place = next((place for place in range(len(summaries)) if _is_left_open(summaries[place], summaries[:place])), 0)
-    chosen = summaries[place]
-    text = chosen["text"]
-    if not _has_a_goal(chosen) and (before := next(filter(_has_a_goal, summaries[place:]), None)):
-        text = f"{GOAL}{title(before['text'])}\n{text}"  # it only carried on from that chat
-    chosen = briefing.without(store.copy(account).replaced_in(view, [chosen["session"]]), {**chosen, "text": text})
-    if UNFINISHED in chosen["tags"] and chosen["text"]:
-        chosen["text"] = f"Unfinished work from {chosen['tool']}.\n{chosen['text']}"
-    return chosen if chosen["text"] else None
-
-
-def is_on(branch: str, summary: Record) -> bool:
-    return not branch or summary.get("branch", branch) == branch
-
-
-def _has_a_goal(summary: Record) -> bool:
-    return summary["text"].startswith((GOAL, FINISHED))
-
-
-def _is_left_open(summary: Record, later: Sequence[Record]) -> bool:
-    """Unless a later chat took it up or did work of its own, or so much has happened since that nobody will."""
-    has_moved_on = any("files" in other or not _has_a_goal(other) for other in later) or len(later) >= _STALE_AFTER
-    return "files" in summary and shows_open_work(summary["text"]) and not has_moved_on
+    untrue = store.copy(account).replaced_in(view, [summary["session"] for summary in summaries]) if summaries else []
+    return handoff.choose(summaries, branch, untrue, tools)
 
 
 def _current(store: Store, session: Session) -> Item | None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from atlaso.cli.declaring import Option
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
-from atlaso.domain.records import Record, replacement
-from atlaso.domain.render import checked_text, one_line
+from atlaso.domain.records import Record, replacement, writer_of
+from atlaso.domain.text import one_line
+from atlaso.recall.render import branch_mark, checked_text, origin
 from atlaso.settings import Settings
 from atlaso.system import processes, shell
 from atlaso.workspace.project import project_key
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and change nothing.")]
+_ORIGINS = {"user": "your words in a chat", "commit": "from a commit", "imported": "imported"}
 
 
 class Aborted(Exception):
@@ -104,15 +106,25 @@ def count(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 
-def describe(record: Record, *, with_project: bool = False) -> str:
+def describe(record: Record, *, with_project: bool = False, with_writer: bool = False) -> str:
     """On one line, and with no control character for the terminal to obey."""
     marks: list[str] = [
         (with_project and record["project"]) or record["scope"],
         *[record["kind"]] * (record["kind"] != "note"),
     ]
-    marks += [f"{record.get('author')} in team {record.get('team')}"] * ("team" in record)
-    marks += [replacement(record)] * bool(record["replaced_by"])
+    if "team" in record:
+        marks.append(f"{record.get('author')} in team {record['team']}")
+    elif with_writer and record["kind"] == "note":
+        marks += filter(None, [record.get("type"), _writer(record)])
+    marks += filter(None, [branch_mark(record), replacement(record)])
     return one_line(f"{record['id']} {record['stated_at'][:10]} [{', '.join(marks)}] {checked_text(record)}")
+
+
+def _writer(note: Record) -> str:
+    writer = writer_of(note)
+    if writer == "gate":
+        return _ORIGINS.get(origin(note), "picked from a chat")
+    return {"user": "by you", "session": "by the session writer", "agent": "by an agent"}[writer]
 
 
 def show(found: Found, as_json: bool, if_empty: str, *, with_project: bool = False) -> None:
@@ -121,7 +133,8 @@ def show(found: Found, as_json: bool, if_empty: str, *, with_project: bool = Fal
     if as_json:
         emit_json(found.records)
     else:
-        say("\n".join(describe(record, with_project=with_project) for record in found.records) or if_empty)
+        lines = [describe(record, with_project=with_project, with_writer=True) for record in found.records]
+        say("\n".join(lines) or if_empty)
 
 
 def queued() -> str:

@@ -11,7 +11,7 @@ from atlaso.cli.declaring import Option
 from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
 from atlaso.client import daemon_calls
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.install import tools

@@ -17,7 +17,7 @@ from atlaso.cli.common import (
 from atlaso.cli.declaring import Argument, Option
 from atlaso.client.public import Client
 from atlaso.domain.records import KINDS, Kind, Record, details_of, replacement, writer_of
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import BadInput, NotFound
 
 _SESSION_ID = 8  # characters shown, unless more are needed to tell two apart

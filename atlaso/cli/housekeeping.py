@@ -6,7 +6,7 @@ from typing import Annotated
 
 from atlaso.cli.common import DryRun, Json, count, daemon, emit_json, say, settings
 from atlaso.cli.declaring import Option
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import BadInput
 
 

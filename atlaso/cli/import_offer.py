@@ -12,7 +12,7 @@ from atlaso.cli.common import at_terminal, count, daemon, say, settings, warn
 from atlaso.cli.other_sources import OtherSource
 from atlaso.cli.progress_bar import progress_bar
 from atlaso.cli.writer_run import IN_CHAT_REQUEST, WriterRun, about_tokens
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import AtlasoError
 from atlaso.install.faults import shown
 from atlaso.notes.writer import choice

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from atlaso import hosts
 from atlaso.cli import importing
 from atlaso.cli.common import count
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import AtlasoError
 from atlaso.install.faults import shown
 from atlaso.store import Store

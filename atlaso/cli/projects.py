@@ -15,7 +15,7 @@ from atlaso.cli.common import (
     say,
 )
 from atlaso.cli.declaring import Argument, Group
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import BadInput
 
 Project = Annotated[str, Argument(help="Its key, its name or its folder.")]

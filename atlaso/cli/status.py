@@ -9,7 +9,7 @@ from atlaso.cli.writer_run import IN_CHAT_REQUEST, turn_on_command
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, without_daemon
 from atlaso.domain.records import EMBEDDED
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.domain.times import seconds_of
 from atlaso.system import shell
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from atlaso.cli.common import Json, client, count, daemon, emit_json, say
 from atlaso.cli.declaring import Argument, Option
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import BadInput, NotFound
 
 Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from atlaso.cli.common import Json, count, current_project, daemon, emit_json, say, warn
 from atlaso.cli.declaring import Option
 from atlaso.domain.records import Record
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import BadInput
 
 if TYPE_CHECKING:

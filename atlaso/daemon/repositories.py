@@ -21,7 +21,7 @@ from atlaso.workspace.git import repository_at
 from atlaso.workspace.git_program import GitFailed
 
 _EVERY_SECONDS = 15  # at most, and only while hooks fire
-_MOST_NOTES = 5_000  # the latest of a project
+_MOST_NOTES, _MOST_CHATS = 5_000, 100  # the latest of a project
 
 
 class Repositories:
@@ -84,15 +84,19 @@ class Repositories:
 
     def _check(self, folder: Folder) -> None:
         copy = self._store.copy(self._brains.account())
-        newest = copy.newest(View(ALL_BANKS, folder.project), "note", _MOST_NOTES)
-        notes = [note for note in newest if note["project"] and "team" not in note]
-        if not (notes and (repository := repository_at(folder.root))):
+        view = View(ALL_BANKS, folder.project)
+        notes = [note for note in copy.newest(view, "note", _MOST_NOTES) if note["project"] and "team" not in note]
+        if not (repository := repository_at(folder.root)):
+            return
+        summaries = copy.newest(view, "summary", _MOST_CHATS)
+        chats = [chat for chat in summaries if "branch" in chat and repository.is_side_branch(chat["branch"])]
+        if not (notes or chats):
             return
         branches = Branches(repository)
         state = (branches.refs, copy.state("cursor"), time.time() // 86_400)
         if state == self._last_seen.get(folder.root) or not self._can("projects"):
             return
-        tips = self._follow_branches(folder.project, repository.identity(), branches, notes)
+        tips = self._follow_branches(folder.project, repository.identity(), branches, [*notes, *chats])
         for branch, tip in {"": branches.trunk() or "HEAD", **tips}.items():
             own = [note for note in notes if note.get("branch", "") == branch]
             for id_, details in code_changes.check(folder.root, tip, own).items() if own else ():
@@ -102,7 +106,7 @@ class Repositories:
         self._last_seen[folder.root] = state
 
     def _follow_branches(self, project: str, clone: str, branches: Branches, notes: list[Record]) -> dict[str, str]:
-        """Gives the last commit of each branch that has notes and is still open."""
+        """Gives the last commit of each branch that has notes or summaries, and is still open."""
         by_branch: dict[str, list[Record]] = {}
         for note in notes:
             for name in filter(None, [note.get("branch"), *(e.partition(" ")[0] for e in note.get("replaced_on", []))]):
@@ -116,7 +120,9 @@ class Repositories:
             own = [note for note in by_branch[branch.name] if note.get("branch") == branch.name]
             last_note_at = max((seconds_of(note["stated_at"]) for note in own), default=0)
             fate = branches.fate(branch, last_note_at)
-            if fate == "merged" or any(("abandoned_at" in note) != (fate == "abandoned") for note in own):
+            has_notes = any(record["kind"] == "note" for record in by_branch[branch.name])
+            is_marked_wrongly = any(("abandoned_at" in record) != (fate == "abandoned") for record in own)
+            if (fate == "merged" and has_notes) or is_marked_wrongly:
                 self._brain().set_branch_fate(project, branch.name, fate)
             if fate == "open":
                 tips[branch.name] = branch.tip

@@ -82,5 +82,6 @@ class _Chats:
         return episodes.of_session(self._store, self._account, origin, whole=True)
 
     def summarise(self, origin: Origin, parts: Mapping[str, str]) -> None:
-        if summary := handoff.summary_of(origin, episodes.of_session(self._store, self._account, origin), parts):
-            handoff.queue_summary(self._store, self._account, summary)
+        chat = episodes.of_session(self._store, self._account, origin)
+        if summary := handoff.summary_of(origin, chat, parts):
+            handoff.queue_summary(self._store, self._account, {**summary, "read_until": chat[-1]["stated_at"]})

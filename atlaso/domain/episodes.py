@@ -47,8 +47,10 @@ def typed(said: str) -> str:
 
 
 def searchable(record: Mapping[str, Any]) -> str:
-    """A record's text; an episode's without the labels, which every one has and so no search should match."""
-    return "\n".join(split(record["text"])) if record["kind"] == "episode" else str(record["text"])
+    """Gives a note's text with its subject and triggers, and an episode's without the labels that every one has."""
+    if record["kind"] == "episode":
+        return "\n".join(split(record["text"]))
+    return "\n".join(filter(None, [record["text"], record.get("subject"), *record.get("triggers", ())]))
 
 
 def asks(reply: str) -> bool:

@@ -1,21 +1,18 @@
 """What a prompt's wording says about whether memory can help it. Hooks load this, so patterns compile on first use."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
-from atlaso.domain import episodes, terms
-from atlaso.domain.records import Record
+from atlaso.domain import terms
 
 _SHORT = 200  # characters
-_FEW = 8  # words
 _ECHO = 0.85  # the share of words that two texts have in common when one only repeats the other
 
 # Assent, thanks and "go on". A prompt of one word needs no entry here, in any language.
 _GO_AHEAD = r"""(?x)y(?:es|ep|up|eah?)|sure|right|good|great|fine|perfect|cool|nice|sounds|looks|lgtm|works?|worked|done
     |go|going|ahead|keep|carry|pro[cs]+[ei]+[dg]\w*|contin\w+|resume|next|step|one|try|retry|implement|apply|plan|pls|thx
     |hi|hello|hey|hola|hallo|привет|cheers|awesome
-    |first|second|third|last|option|\d|\w
+    |first|second|third|last|option|\d+|\w
     |ja|genau|gut|danke|weiter\w*|mach\w*|nächst\w+|schritt|oui|accord|merci|vas|vasy|allez|suite|suivante?|étape
     |s[ií]m?|vale|dale|listo|bueno|bien|claro|perfe\w+|gracias|obrigad[oa]|favor|adelante|sig[uaoe]\w*|seg[ui]\w+|pass?o
     |hazlo|pode|vai|vamos|frente|próxim[oa]|avanti|grazie|bene|va|tak|ano|dale?j|dál|pokračuj\w*|kontynuuj|evet|devam|et
@@ -57,23 +54,6 @@ def echoes(prompt: str, text: str) -> bool:
         return False
     one, other = key_words(prompt), key_words(text)
     return len(one & other) >= _ECHO * max(len(one) * _ECHO, len(other), 1)
-
-
-def is_only_echoed(prompt: str, episode: Record) -> bool:
-    """The user said the same then, and the reply has nothing more in common with it."""
-    said, answer = episodes.split(episode["text"])
-    words = key_words(prompt)
-    return echoes(prompt, said) and len(words) < 6 and len(words & key_words(answer)) < 2
-
-
-def is_routine(prompt: str, matches: Sequence[Record]) -> bool:
-    """The user says this in chat after chat, each time about something else."""
-    return len({each["session"] for each in matches if echoes(prompt, episodes.split(each["text"]).user)}) > 1
-
-
-def holds_most_of(note: str, episode: Record) -> bool:
-    """Whether the episode adds no more than a few words to it, as "Understood" does."""
-    return len(key_words(episodes.searchable(episode)) - key_words(note)) <= _FEW
 
 
 @lru_cache(maxsize=512)

@@ -33,6 +33,7 @@ CAPABILITIES_HEADER = "X-Atlaso-Capabilities"
 
 _CLOCKS_DIFFER_BY = 3_600  # seconds, at most, between devices whose clocks are right
 
+SHORT_ID = 6  # characters of an id that a line shows
 MAX_BATCH = 100
 MAX_FORGET = 1_000  # ids in one request
 MAX_TEXT = 8_000
@@ -66,10 +67,12 @@ class Details(TypedDict, total=False):
     ends_at: str
     moved: list[str]  # "OLD is now NEW", for each file that its text names and that has been renamed
     missing: list[str]  # the files and symbols that it is about, and that the code no longer has
+    read_until: str  # of a summary: the time of the last episode that the session writer has read
     kept_at: str  # when the user last reviewed it and kept it
     loaded_by: list[str]  # the tools that read it from a file of their own, and so are not given it
     confirmations: int  # how often it was said again; the brain counts
     confirmed_at: str
+    fetches: int  # how often an agent has asked for it by its id; the brain counts
     team: str  # only on a team's note, whose bank is `ALL_BANKS`
     author: str  # the member who shared it
     edited_at: str  # when the brain last changed it for its user

@@ -5,9 +5,10 @@ The wordings are English. In another language, a prompt of some length counts as
 
 import re
 
-from atlaso.domain import terms
+from atlaso.domain import sentences, terms, wording
 from atlaso.domain.tools import TOOLS
 
+_PLAIN_QUESTION = 200  # characters
 _SELF_CONTAINED, _EVEN_IF_IT_POINTS_BACK = 5, 12  # words that are not stop words
 
 _PREAMBLE = (
@@ -17,6 +18,7 @@ _TASK = (
     r"(?:add|build|change|convert|create|debug|delete|design|document|edit|extract|find|fix|get|help|implement|improve"
     r"|integrate|investigate|make|mend|migrate|move|optimi[sz]e|port|publish|refactor|remove|rename|replace|rewrite"
     r"|set ?up|speed|split|support|switch|update|upgrade|write|modify|review"
+    r"|check|look|take|file|open|put|read|give|tell|send|try|test|explain|clean|address|consider|adjust|increase"
     r"|(?:i|we) (?:want|need|would like)|i'd like|need to)\b"
 )
 _FOLLOW_UP = (
@@ -42,6 +44,7 @@ _CARRY_ON = (
     rf"|\bwhat (?:were we|was (?:i|{_TOOL})) (?:doing|working on)"
     rf"|\b{_GO_ON} {_TOOL}'s\b"
 )
+_ASSENT = r"(?i)\W*(?:yes|yep|yup|yeah|sure|ok|okay|go ahead|do it|let['’]?s (?:do|go|try))\b"
 _SAYS_NO = r"(?i)\A\W*(?:(?:no|nope|nah|not|nein|non|não|нет|ні|nie|wait|wrong|but|actually|rather)\b|不|いいえ)"
 _OBJECTS = (
     r"(?i)\A[^.?!\n]*(?:\b(?:still|instead|cannot|too|\w+n['’]t|[dw]ont|cant|same (?:error|issue|problem)"
@@ -54,6 +57,32 @@ _ORDINALS = (
     "4 d fourth cuart quart vierte quatri четв 第四",
 )
 _LISTED = r"(?im)^[#* ]*(?:(?:option|approach) )?([1-4a-d])[.):]\W+(.+)"
+_QUESTION = (
+    r"(?i)\W*(?:what['’]?s?|which|where|when|who|why|how"
+    r"|(?:is|are|do|does|did|can|could|should|would) (?:we|i|you|it|the))\b"
+)
+_ASKS_A_FACT = (
+    r"(?:(?:in|on|for|with|at) )?"
+    r"(?:what|which|where|when|who|how (?:do|does|did|is|are|many|much|long|often)|why (?:did|do) we|did we)(?:'?s)?\b"
+)
+_TEXTBOOK = r"(?i)\bdifferences? between\b|\bwhat(?:'?s| is| are) an? |\bwhat does .{1,40} (?:do|mean)\b|\bhow do i\b"
+_IN_VIEW = r"(?i)\b(?:th(?:is|ese|at)(?! (?:repo|project|site|app|service))|it|you|here|now|next|going on|line \d+)\b"
+_EARLIER_WORK = (
+    r"(?i)\b(?:last time|the other day|yesterday|last (?:week|month)|remind me|as before|the usual"
+    r"|we (?:discussed|decided|agreed|talked about|settled on)|(?:earlier|previous|other) (?:chat|session))\b"
+)
+_CORRECTS = (
+    r"(?i)\b(?:instead|rather than|hold on|corrections?|(?:absolutely|exactly|that'?s) (?:not|what)"
+    r"|(?:we|i) (?:already )?tried|wrong|can['’]?t|cannot|do ?n['’]?t|do not|never|must|always)\b"
+    r"|\b(?:right|fine|close|good|ok)\W+but\b"
+)
+_CHANGES = (
+    r"(?i)\b(?:switch(?:ed|ing)?|(?:moved?|moving|migrated?) (?:\w+ ){0,4}(?:to|off)|no longer|any ?more|from now on"
+    r"|changed? (?:of plans?|my mind|(?:\w+ ){0,4}to)|(?:go(?:ing)?|went) back to|dropp(?:ed|ing)|replaced?|is now)\b"
+)
+_STILL_FAILS = (
+    r"(?i)\b(?:still (?:\w+ing|\w+s|not|the same)|same (?:error|issue|problem)|not work|n['’]t work|errors?)\b"
+)
 
 
 def is_chore(typed: str) -> bool:
@@ -77,6 +106,37 @@ def asks_to_carry_on(prompt: str) -> bool:
     """Whether it asks to go on with work that it does not spell out."""
     said = " ".join(prompt[:400].lower().replace("’", "'").split())
     return len(said) < 300 and bool(re.search(_CARRY_ON, said))
+
+
+def is_question(typed: str) -> bool:
+    """People often leave out the question mark, and the order of words still gives a question away."""
+    return typed.rstrip().endswith(("?", "？")) or bool(re.match(_QUESTION, typed))
+
+
+def asks_about_the_past(typed: str) -> bool:
+    """Says whether it is a plain question that an earlier chat may answer, or points to earlier work."""
+    if len(typed) > _PLAIN_QUESTION:
+        return False
+    asks_a_fact = any(re.match(_ASKS_A_FACT, opening) for opening in _openings(typed))
+    is_plain = asks_a_fact and not re.search(_TEXTBOOK, typed) and not re.search(_IN_VIEW, typed)
+    return is_plain or bool(re.search(_EARLIER_WORK, typed)) or (not typed.isascii() and is_question(typed))
+
+
+def overrules(typed: str) -> bool:
+    """Says whether it turns a proposal down for another way, as against reporting that something still fails."""
+    opening = " ".join(typed[:300].split())
+    is_against = says_no(opening) or re.search(_CORRECTS, opening)
+    return bool(is_against) and not re.search(_STILL_FAILS, opening)
+
+
+def changes_mind(typed: str) -> bool:
+    """Says whether it gives up something that held before."""
+    said = sentences.split(typed[:600])
+    return bool(re.search(_CHANGES, typed[:600])) or any(wording.has(one, "decision", "correction") for one in said)
+
+
+def is_assent(typed: str) -> bool:
+    return bool(re.match(_ASSENT, typed))
 
 
 def says_no(typed: str) -> bool:

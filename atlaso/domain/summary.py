@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from atlaso.domain import commands, episodes, prompts, requests, sentences, terms
 from atlaso.domain.prompts import without_folders
-from atlaso.domain.records import Record
-from atlaso.domain.render import SHORT_ID
+from atlaso.domain.records import SHORT_ID, Record
 
 MOST_EPISODES = 200
 BECAUSE = " → "  # between a command and its error
@@ -25,7 +24,6 @@ _REPORTS_DONE = (
 )
 _NAMES_A_CAUSE = r"(?i)\b(?:root cause|the (?:real )?(?:cause|problem|issue|bug|reason)|caused by|fails? because)\b"
 _ALL_PASS = r"(?i)\b(?:all|everything)\b[^.\n]{0,40}\b(?:pass(?:es|ed|ing)?|green)\b"
-_ASSENT = r"(?i)\W*(?:yes|yep|yup|yeah|sure|ok|okay|go ahead|do it|let['’]?s (?:do|go|try))\b"
 
 
 def failure(command: str, error: str) -> str:
@@ -171,7 +169,7 @@ class SessionDigest:
         if option := requests.picked(typed, self._proposal):
             return shortened(option, _REQUEST)
         questions = [sentence for sentence in _prose(self._proposal)[-3:] if sentence.endswith("?")]
-        return f'"{shortened(questions[0], _REQUEST)}"' if questions and re.match(_ASSENT, typed) else ""
+        return f'"{shortened(questions[0], _REQUEST)}"' if questions and requests.is_assent(typed) else ""
 
     def _add_reply(self, agent: str, *, changed: bool) -> None:
         said = _prose(agent)

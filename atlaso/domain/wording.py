@@ -84,6 +84,7 @@ ENGLISH = Wording(
         \b(?:this|these|those)\b(?! (?:repo|repository|project|code ?base|service|monorepo)\b)
         \b(?:above|below)\b(?! \d)|(?<!s )\bhere\b|\b(?:do|does|like|use|with|of) that\b|\bthat (?:one|way)\b
         ^(?:(?:remember|always|never|from now on|going forward|we|i|should|must|to|that)\W+)+(?:\w+ )?(?:it|they|them)\b
+        ^(?:make|set|change|do) (?:it|them)\b
     """,
     trouble=r"\b(?:bug|broken?|errors?|fail\w*|crash\w*|wrong|problem|issue|why|looks like|seems|i noticed)\b",
     correction=r"""

@@ -1,22 +1,20 @@
 """The notes that go before the model: a briefing, and what bears on a prompt, a file, an error or a subagent."""
 
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
-from atlaso.capture import handoff
-from atlaso.domain import briefing, render, requests, threads
-from atlaso.domain.eligibility import withheld
+from atlaso.capture.handoff import latest
+from atlaso.domain import requests
 from atlaso.domain.records import MAX_QUERY, HeldBack, Record, digest, timestamp
-from atlaso.domain.tags import UNFINISHED
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import StorageError
 from atlaso.hosts.base.events import Event
-from atlaso.scrubbing.cleaning import clean
-from atlaso.scrubbing.scrubber import scrub, scrub_to
+from atlaso.recall import briefing, handoff, render, threads
+from atlaso.recall.eligibility import withheld
+from atlaso.scrubbing.cleaning import clean, scrubbed
+from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -24,12 +22,7 @@ from atlaso.store.journal import Given, Injection
 from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Session
 
-_FOR_A_SUBAGENT = 3  # notes
-_BARE_WORDS = 3  # as in "ok, carry on"
-_ADVICE = (
-    "When the user decides or corrects something lasting, or you find a trap, save it with atlaso's `remember` tool.\n"
-    "If a note here has become untrue, `remember` the new fact with that note's [id] in `replaces`.\n"
-)
+_AFTER_A_TOOL = "(the agent used a tool)"
 
 
 class Question(NamedTuple):
@@ -63,32 +56,45 @@ class Injector:
 
     def context(self, session: Session, event: Event) -> str:
         given = [] if event.agent else self._store.sessions.given(session)
-        match event.kind:
-            case "start":
-                return self._give(session, event, self._briefing(session, given), None)
-            case "prompt" if event.prompt:
-                outdated = [] if event.agent else self._store.sessions.outdated(session)
-                records = [record for record in self._corrections(session, outdated) if record["id"] not in given]
-                records += self._handoff_if_asked(session, event.prompt)
-                records += (answer := self._ask(session, event.prompt, given)).records
-                records += [record for record in self._at_need(session, event) if record["id"] not in given]
-                return self._give(session, event, answer._replace(records=records), event.prompt, outdated)
-            case "subagent":
-                return self._give(session, event, self._for_subagent(session, event.task), "(a subagent started)")
-            case "action":
-                return self._after_action(session, event, given)
-        return ""
+        if event.kind == "start":
+            return self._brief(session, event, given)
+        if event.kind == "subagent":
+            return self._give(session, event, self._for_subagent(session, event.task), "(a subagent started)")
+        if event.kind == "prompt" and event.prompt:
+            return self._with_prompt(session, event, given)
+        return self._after_action(session, event, given) if event.kind == "action" else ""
 
-    def _briefing(self, session: Session, given: list[str]) -> Answer:
-        """The brain's, with the handoff from this device, which may be newer, right after the rules."""
-        answer, branch = self._ask(session, None, given), session.settings.branch
-        rules = [record for record in answer.records if record["kind"] == "rule"]
-        rest = [r for r in answer.records if r not in rules and (r["kind"] != "summary" or handoff.is_on(branch, r))]
-        work = self._handoff(session)
-        if work and work["id"] not in given:
-            notes = [record for record in rest if record["kind"] == "note"]
-            rest = [briefing.without(briefing.apart(notes)[0], work), *notes]
-        return answer._replace(records=[record for record in (*rules, *rest) if record["text"]])
+    def _brief(
+        self, session: Session, event: Event, given: list[str], more: Answer | None = None, occasion: str | None = None
+    ) -> str:
+        """Gives the briefing. One that comes late goes in one block with `more`, which its event is due."""
+        answer, work = self._ask(session, None, given), self._handoff(session)
+        if not work or work["id"] in given:  # this device's own may be newer than the brain's
+            work = next((record for record in answer.records if record["kind"] == "summary"), None)
+        whole, listed = briefing.apart(briefing.with_handoff(answer.records, work))
+        due = more.records if more else []
+        rules = [record for record in whole if record["kind"] == "rule"]
+        listed = [note for note in listed if all(note["id"] != record["id"] for record in due)]
+        answer = Answer([*rules, *due, *whole], more.held_back if more else (), answer.from_brain and not due)
+        return self._give(session, event, answer, occasion, briefing_lists=listed)
+
+    def _lacks_briefing(self, session: Session, event: Event) -> bool:
+        sessions = self._store.sessions
+        return not event.agent and sessions.lacks_briefing(session, even_with_no_start=event.may_lack_a_start)
+
+    def _with_prompt(self, session: Session, event: Event, given: list[str]) -> str:
+        outdated = [] if event.agent else self._store.sessions.outdated(session)
+        corrections = [record for record in self._corrections(session, outdated) if record["id"] not in given]
+        if requests.asks_to_carry_on(event.prompt):
+            answer = Answer(self._handoff_if_meant(session, event.prompt))
+        else:
+            answer = self._ask(session, event.prompt, given)
+            found = [*answer.records, *self._on_files_and_errors(session, event, given)]
+            answer = answer._replace(records=found[: self._settings.recall_limit])
+        answer = answer._replace(records=[*corrections, *answer.records])
+        if self._lacks_briefing(session, event):
+            return self._brief(session, event, given, answer, event.prompt)
+        return self._give(session, event, answer, event.prompt, outdated)
 
     def _corrections(self, session: Session, outdated: Sequence[str]) -> list[Record]:
         """What now stands in the place of notes that this chat was given."""
@@ -99,32 +105,22 @@ class Injector:
             return [note for note in notes if not withheld(note, session.situation)]
         return []
 
-    def _handoff_if_asked(self, session: Session, prompt: str) -> list[Record]:
-        """Unless the user points to another chat, "carry on" may well mean this one's own work."""
-        if not requests.asks_to_carry_on(prompt):
-            return []
-        said = prompt.lower()
-        tools = [tool for tool in TOOLS if tool.partition("-")[0] in said and tool != session.tool]
-        if not (work := self._handoff(session, tools)):
-            return []
-        if tools or re.search(r"\b(?:(?:last|other|previous|earlier) (?:chat|session|agent|tool)|yesterday)\b", said):
-            return [work]
-        active_at, has_own_work = self._store.sessions.active_before(session), self._store.turns.last_work(session)
-        if len(said.split()) <= _BARE_WORDS and (has_own_work or not active_at or UNFINISHED not in work["tags"]):
-            return []
-        means_its_own = has_own_work and re.search(r"\b(?:where|what) you\b", said)
-        return [work] if work["stated_at"] > timestamp(active_at or 0) and not means_its_own else []
+    def _handoff_if_meant(self, session: Session, prompt: str) -> list[Record]:
+        has_own_work = bool(self._store.turns.last_work(session))
+        chat = handoff.AskingChat(session.tool, self._store.sessions.active_before(session), has_own_work)
+        work = self._handoff(session, handoff.named_tools(prompt, chat))
+        return [work] if work and handoff.is_meant(work, prompt, chat) else []
 
     def _handoff(self, session: Session, tools: Sequence[str] = ()) -> Record | None:
         with suppress(StorageError):
             filing = session.settings
-            return handoff.latest(self._store, self._account, filing.view, filing.branch, session.id, tools)
+            return latest(self._store, self._account, filing.view, filing.branch, session.id, tools)
         return None
 
     def _for_subagent(self, session: Session, task: str) -> Answer:
         task = session.echoes.hide(clean(task, MAX_QUERY, session.settings.patterns))
         answer = self._ask(session, task, []) if task else Answer([])
-        notes = [record for record in answer.records if record["kind"] == "note"][:_FOR_A_SUBAGENT]
+        notes = [record for record in answer.records if record["kind"] == "note"]
         with suppress(StorageError):
             rules = self._offline(session).newest(["rule"], briefing.MOST_RULES)
             notes[:0] = [rule for rule in rules if not withheld(rule, session.situation)]
@@ -132,11 +128,13 @@ class Injector:
 
     def _after_action(self, session: Session, event: Event, given: list[str]) -> str:
         late = self._store.sessions.take_undelivered(session) if not event.agent and self._is_heard() else []
-        found = [record for record in self._at_need(session, event) if record["id"] not in given]
+        found = self._on_files_and_errors(session, event, given)
         if late:  # they count as given already
             self._store.sessions.add_given(session, [record["id"] for record in found])
             return self._block([*self._as_first_given(session, late), *found]).text
-        return self._give(session, event, Answer(found), "(the agent used a tool)") if found else ""
+        if self._lacks_briefing(session, event):
+            return self._brief(session, event, given, Answer(found), _AFTER_A_TOOL)
+        return self._give(session, event, Answer(found), _AFTER_A_TOOL) if found else ""
 
     def _as_first_given(self, session: Session, ids: list[str]) -> Iterator[Record]:
         """Only their ids were kept, and neither a handoff nor an episode was given as it is stored."""
@@ -144,21 +142,19 @@ class Injector:
         yield from [work] if work and work["id"] in ids else []
         for record in self._offline(session).get([id_ for id_ in ids if not work or id_ != work["id"]]):
             if record["kind"] == "episode":
-                chat = self._store.copy(self._account).of_session(
-                    record["tool"] or "", record["session"] or "", "episode"
-                )
-                chat.sort(key=lambda episode: episode["stated_at"])
-                thread = threads.starting_at(chat, chat.index(record)) if record in chat else [record]
+                chat = self._store.copy(self._account).in_session(session.settings.view, record["session"] or "")
+                thread = threads.around(record, chat)
+                thread = thread if threads.is_negotiated(thread) else threads.with_answers(record, thread)
                 record = {**record, "text": threads.excerpt(thread, turn.prompt if turn else "")}
             yield record
 
-    def _at_need(self, session: Session, event: Event) -> list[Record]:
+    def _on_files_and_errors(self, session: Session, event: Event, given: list[str]) -> list[Record]:
         if not (event.actions or event.reads):
             return []
-        from atlaso.hooks.at_need import notes_for
+        from atlaso.hooks.file_and_error_notes import notes_for
 
         with suppress(StorageError):
-            return list(notes_for(self._store, session, event, lambda r: not withheld(r, session.situation)))
+            return [note for note in notes_for(self._store, session, event, given) if note["id"] not in given]
         return []
 
     def _ask(self, session: Session, prompt: str | None, given: list[str]) -> Answer:
@@ -188,21 +184,37 @@ class Injector:
         with suppress(StorageError):  # the daemon rebuilds a damaged copy
             if question.prompt is None:
                 return Answer(offline.briefing(here, settings.recall_max_tokens))
-            records, held_back, _ = offline.for_prompt(question.prompt, here, question.exclude, settings.recall_limit)
+            records, held_back = offline.for_prompt(question.prompt, here, question.exclude, settings.recall_limit)
             return Answer(records, held_back)
         return Answer([])
 
     def _give(
-        self, session: Session, event: Event, answer: Answer, occasion: str | None, outdated: Sequence[str] = ()
+        self,
+        session: Session,
+        event: Event,
+        answer: Answer,
+        occasion: str | None,
+        outdated: Sequence[str] = (),
+        briefing_lists: Sequence[Record] | None = None,
     ) -> str:
-        """Renders the records, and notes for `atlaso why` and for the next call that they were given."""
-        records = list({record["id"]: record for record in reversed(answer.records)}.values())[::-1]
-        advice = self._advice(session, event, alone=not records)
-        records, listed = briefing.apart(records) if event.kind == "start" else (records, [])
-        block = self._block(records, advice, listed, scrubbed=answer.from_brain and not event.reads, outdated=outdated)
+        """Renders the records, and notes for `atlaso why` and for the next call that they were given.
+
+        `briefing_lists` are the notes whose subjects go with a briefing, and None for any other block.
+        """
+        firsts: dict[str, Record] = {}
+        for record in answer.records:
+            firsts.setdefault(record["id"], record)
+        records, listed = list(firsts.values()), briefing_lists or ()
+        is_briefing = briefing_lists is not None and not event.agent
+        advice = self._advice(session, event, alone=not (records or listed)) if is_briefing else ""
+        block = self._block(
+            records, advice, listed, is_scrubbed=answer.from_brain and not event.reads, outdated=outdated
+        )
         with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
             if not self._is_heard():
                 return ""
+            if is_briefing and not self._store.sessions.mark_briefed(session) and event.kind != "start":
+                return ""  # tool hooks run in parallel, and another got there first
             fitting = [record for record in records if record["id"] in block.ids]
             if (new := self._mark_given(session, event, fitting)) != fitting:
                 if not new:
@@ -227,13 +239,11 @@ class Injector:
         return block.text
 
     def _advice(self, session: Session, event: Event, *, alone: bool) -> str:
-        """When to write a note. With no notes to go with, it comes once in a context."""
-        if event.kind != "start" or event.agent or not (self._settings.agent_notes and self._settings.auto_capture):
+        """Says when to write a note. With no notes to go with, it comes only at a context's first start."""
+        if not (self._settings.agent_notes and self._settings.auto_capture):
             return ""
-        with suppress(StorageError):
-            if self._is_heard() and not self._store.sessions.first_time(session, [event.kind]) and alone:
-                return ""
-        return _ADVICE
+        is_first_start = event.kind == "start" and self._lacks_briefing(session, event)
+        return render.ADVICE if is_first_start or not alone else ""
 
     def _mark_given(self, session: Session, event: Event, records: list[Record]) -> list[Record]:
         """Returns those that are new to the context. A summary is new again once it has changed."""
@@ -257,17 +267,13 @@ class Injector:
         advice: str = "",
         listed: Sequence[Record] = (),
         *,
-        scrubbed: bool = False,
+        is_scrubbed: bool = False,
         outdated: Sequence[str] = (),
     ) -> render.Block:
-        """A record may be older than a pattern. `scrubbed` ones have just passed all but the user's own."""
-        if (patterns := self._settings.scrub_patterns) or not scrubbed:
-            records = [{**record, "text": scrub(record["text"], patterns)} for record in records]
-            # A subject may be the start of the text, and no pattern would match a secret that was cut in half.
-            listed = [
-                {**note, "text": scrub(note["text"], patterns), "subject": scrub(note.get("subject", ""), patterns)}
-                for note in listed
-            ]
+        """A record may be older than a pattern. The brain has just tried all but the user's own on what it gives."""
+        patterns = self._settings.scrub_patterns
+        if patterns or not is_scrubbed:
+            records, listed = scrubbed(records, patterns), scrubbed(listed, patterns)
         return render.block(records, self._settings.recall_max_tokens, outdated, advice, listed)
 
 

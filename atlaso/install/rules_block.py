@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from atlaso import hosts
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install import disk
 from atlaso.system import paths

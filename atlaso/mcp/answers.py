@@ -6,9 +6,10 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from atlaso.client.public import Found
-from atlaso.domain import render
 from atlaso.domain.ids import plain_id
 from atlaso.domain.records import Record, replacement
+from atlaso.domain.text import one_line
+from atlaso.recall import render
 from atlaso.settings.table import data_folder
 from atlaso.store.account import why_offline
 
@@ -23,7 +24,7 @@ def index(found: Found, next_offset: int | None = None) -> str:
     """A short line for each record, under a heading for each run of the same day and kind."""
     lines, snippets = [], _snippets(found.records)
     for heading, run in groupby(found.records, lambda record: f"{record['stated_at'][:10]} {record['kind']}:"):
-        lines += [heading, *(f"{r['id']} {_replaced(r)}{snippets[r['id']]}" for r in run)]
+        lines += [heading, *(f"{r['id']} {_state(r)}{snippets[r['id']]}" for r in run)]
     more = f"\nMore: offset={next_offset}" if found.has_more and next_offset else ""
     return _answer(found, lines) + more
 
@@ -40,7 +41,7 @@ def timeline(found: Found, centre: str) -> str:
 
 def notes(found: Found) -> str:
     lines = [
-        f"{r['id']} {r['stated_at'][:10]} {r['scope']} {r['kind']}: {_replaced(r)}{render.checked_text(r)}"
+        f"{r['id']} {r['stated_at'][:10]} {r['scope']} {r['kind']}: {_state(r)}{render.checked_text(r)}"
         for r in found.records
     ]
     return _answer(found, lines)
@@ -83,13 +84,14 @@ def _answer(found: Found, lines: list[str]) -> str:
     return offline + (render.fenced(lines) if lines else "Nothing found.")
 
 
-def _replaced(record: Record) -> str:
-    return f"({replacement(record)}) " if record["replaced_by"] else ""
+def _state(record: Record) -> str:
+    marks = "; ".join(filter(None, [replacement(record), render.branch_mark(record)]))
+    return f"({marks}) " if marks else ""
 
 
 def _snippets(records: list[Record]) -> dict[str, str]:
     """By id. Of texts that begin alike, each shows the place where it parts from the one that is most like it."""
-    texts = {record["id"]: render.one_line(record["text"]) for record in records}
+    texts = {record["id"]: one_line(record["text"]) for record in records}
     snippets = {}
     for record in records:
         text, room = texts[record["id"]], _OF_AN_ACTION if record["kind"] == "observation" else _SNIPPET

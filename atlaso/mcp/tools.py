@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.client.public import Client, Found
-from atlaso.domain import render, terms
+from atlaso.domain import terms
 from atlaso.domain.records import Kind, NoteType, Record
 from atlaso.errors import NotFound, Unavailable
 from atlaso.mcp import answers
 from atlaso.mcp.arguments import JSON_TEXT, schema_of
 from atlaso.mcp.project import find_project
+from atlaso.recall import render
 from atlaso.settings.table import data_folder
 
 if TYPE_CHECKING:

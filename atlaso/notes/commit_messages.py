@@ -5,7 +5,7 @@ import re
 from atlaso.domain.sentences import join, shorten, split
 from atlaso.notes.pasted import is_machine_line
 
-MAX_NOTE = 600
+MAX_NOTE = 1_200
 LONGEST_BODY = 4_000  # characters that are read
 _SHORTEST_REASON = 25
 
@@ -41,7 +41,7 @@ def is_revert(subject: str) -> bool:
     return subject.lower().startswith(("revert ", "revert:"))
 
 
-def note_of(subject: str, body: str) -> str:
+def note_of(subject: str, body: str, longest: int = MAX_NOTE) -> str:
     """The subject and the sentences that explain it. "" for a chore, or if the body only lists what changed."""
     reverts = re.match(_QUOTED_SUBJECT, subject) if is_revert(subject) else None
     if re.match(_CHORE, reverts[1] if reverts else subject) or (reverts and is_revert(reverts[1])):
@@ -54,12 +54,12 @@ def note_of(subject: str, body: str) -> str:
     if not (reasons or reverts or re.search(_REASON_IN_SUBJECT, subject)):
         return ""
     title = shorten(f"Tried and reverted: {reverts[1]}" if reverts else re.sub(r" \(#\d+\)$", "", subject), 200)
-    room, kept = MAX_NOTE - len(title) - 2, set[str]()
+    room, kept = longest - len(title) - 2, set[str]()
     for sentence in dict.fromkeys([*reasons[:1], *whole[:1], *reasons, *whole]):
         if len(sentence) <= room or not kept:
             kept.add(sentence)
             room -= len(sentence) + 2
-    explained = shorten(join([one for one in dict.fromkeys(said) if one in kept]), MAX_NOTE - len(title) - 2)
+    explained = shorten(join([one for one in dict.fromkeys(said) if one in kept]), longest - len(title) - 2)
     return join([title.rstrip(".") + ".", explained]).strip() if explained else title
 
 

@@ -17,6 +17,7 @@ from atlaso.workspace.git_program import GitFailed
 
 MOST_COMMITS = 10_000  # the latest
 FEW_FILES = 8  # a note cannot be about each file of a sweeping change
+_IN_AN_ID = 600  # characters. The ids of stored and of forgotten notes follow from a wording of this length.
 _READ_AGAIN = 20  # commits, in case the latest were rewritten
 
 
@@ -76,7 +77,7 @@ class History:
             type="gotcha" if commit_messages.is_revert(commit.subject) else "decision",
             files=files if len(files) <= FEW_FILES else [],
         )
-        return item_of(Fact(text, commit.at, details, self._project, (COMMIT,)), settings)
+        return item_of(Fact(text, commit.at, details, self._project, (COMMIT,), _text(commit, _IN_AN_ID)), settings)
 
     def _undone_by(self, revert: commits.Commit, settings: Settings) -> Iterator[str]:
         """The ids of the stored notes whose commits it reverts."""
@@ -93,6 +94,6 @@ class History:
         return int(self._store.journal.mark(self._mark) or 0)
 
 
-def _text(commit: commits.Commit) -> str:
-    note = commit_messages.note_of(commit.subject, commit.body)
+def _text(commit: commits.Commit, longest: int = commit_messages.MAX_NOTE) -> str:
+    note = commit_messages.note_of(commit.subject, commit.body, longest)
     return note and f"{note} ({commit.hash[:8]})"

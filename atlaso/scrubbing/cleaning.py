@@ -1,9 +1,10 @@
 """The one way in: all text passes through here before it is cut, written, logged or sent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from atlaso.domain.records import Record
 from atlaso.scrubbing.machine_text import strip_machine_text
-from atlaso.scrubbing.scrubber import scrub_to
+from atlaso.scrubbing.scrubber import scrub, scrub_to
 
 MAX_TURN_TEXT = 16_000  # characters of a prompt, and of a reply
 
@@ -17,3 +18,11 @@ def valid_unicode(text: str) -> str:
 
 def clean(text: str, limit: int, patterns: Sequence[str]) -> str:
     return scrub_to(strip_machine_text(valid_unicode(text)), limit, patterns).strip() if text else ""
+
+
+def scrubbed(records: Iterable[Record], patterns: Sequence[str]) -> list[Record]:
+    """Scrubs stored records' texts and subjects anew. Do it before either is cut, as half a secret matches nothing."""
+    return [
+        {**record, "text": scrub(record["text"], patterns), "subject": scrub(record.get("subject", ""), patterns)}
+        for record in records
+    ]

@@ -2,7 +2,7 @@
 
 import re
 
-from atlaso.domain.render import TAG
+from atlaso.recall.render import TAG
 from atlaso.scrubbing.detectors import words
 
 # Named one by one, so that the user's own HTML, XML and JSX stay.

@@ -62,7 +62,7 @@ class Settings:
         (), parsers.patterns, "More regular expressions to scrub: a list, or one a line."
     )
     show_activity = Setting(True, parsers.switch, "Show you a line on what was recalled or saved, where the tool can.")
-    recall_limit = Setting(5, parsers.number(1, 50), "The most notes given with one prompt.")
+    recall_limit = Setting(2, parsers.number(1, 50), "The most entries given with one prompt.")
     recall_max_tokens = Setting(1250, parsers.number(50, 2_200), "The size of a block of notes, at 4 bytes a token.")
     recall_budget = Setting("mid", parsers.choice("low", "mid", "high"), "Recall effort: `low`, `mid` or `high`.")
     recall_timeout_ms = Setting(400, parsers.number(10, 500), "How long a hook waits for the brain.")

@@ -6,10 +6,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
-from atlaso.domain import anchors, terms
+from atlaso.domain import terms
 from atlaso.domain.episodes import searchable
 from atlaso.domain.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
+from atlaso.domain.tags import IMPORTED
 from atlaso.domain.visibility import View
+from atlaso.recall import anchors
+from atlaso.recall.eligibility import BACKING_DETAILS
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.index_tokens import hashed, tokens_of
 
@@ -63,6 +66,14 @@ class Replica:
         shown, values = _as_sql(view)
         where = f"{shown} AND kind = ? AND replaced_by ISNULL ORDER BY stated_at DESC, pk DESC LIMIT ?"
         return self._select(where, *values, kind, limit)
+
+    def notes_to_brief(self, view: View, limit: int) -> list[Record]:
+        """Gives the latest, less bare imports, of which thousands would crowd out what was said."""
+        shown, values = _as_sql(view)
+        is_backed = " OR ".join(f"instr(details, '\"{name}\"')" for name in BACKING_DETAILS)
+        where = f"""{shown} AND kind = 'note' AND replaced_by ISNULL AND (NOT instr(tags, ?) OR {is_backed})
+            ORDER BY stated_at DESC, pk DESC LIMIT ?"""
+        return self._select(where, *values, json.dumps(IMPORTED), limit)
 
     def replaced_in(self, view: View, sessions: Sequence[str | None]) -> list[Record]:
         shown, values = _as_sql(view)

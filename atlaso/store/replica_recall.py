@@ -3,17 +3,19 @@
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from atlaso.domain import briefing, prompts, relevance, selection, terms
-from atlaso.domain.eligibility import Situation
+from atlaso.domain import prompts, terms
+from atlaso.domain.episodes import searchable
 from atlaso.domain.records import Kind, Record
-from atlaso.domain.selection import Match, Prompt, Selection
 from atlaso.domain.teams import said_once
 from atlaso.domain.visibility import View
+from atlaso.recall import briefing, handoff, results, score, select
+from atlaso.recall.eligibility import Situation
+from atlaso.recall.select import Match, Prompt, Selection
 from atlaso.store.index_tokens import hashed, tokens_of
 from atlaso.store.replica import MOST_MATCHES, Replica
 
 _MOST_TERMS = 32
-_NOTES, _EPISODES = 20, 6  # candidates
+_NOTES, _EPISODES = 20, 2 * select.CANDIDATES  # that are scored
 _NOTES_CONSIDERED = 200  # the latest, for a briefing
 
 
@@ -26,17 +28,12 @@ class ReplicaRecall:
         """Notes first."""
         matches = self._matches(query, max(_NOTES, 2 * limit), max(_EPISODES, limit))
         matches.sort(key=lambda match: (match.record["kind"] != "episode", match.score, match.record["stated_at"]))
-        return said_once([{**record, "score": relevance.shown_score(score)} for record, score in matches[::-1]])[:limit]
+        found = said_once([{**match.record, "score": score.shown_score(match.score)} for match in matches[::-1]])
+        return results.current_first(found[:limit], query)
 
     def for_prompt(self, text: str, situation: Situation, given: Collection[str], limit: int) -> Selection:
-        found = [] if prompts.is_go_ahead(text) else self._matches(text, max(_NOTES, 2 * limit), _EPISODES)
-        crowds = {kind: self._copy.count_shown(self._view, kind) for kind in {record["kind"] for record, _ in found}}
-        matches = []
-        for record, score in found:
-            kind = record["kind"]
-            penalty = selection.penalty(text, crowds[kind]) + selection.length_penalty(text, kind, record["text"])
-            matches.append(Match(record, score - penalty))
-        return selection.select(matches, Prompt(text, situation, given, limit), _Source(self._copy, self._view))
+        matches = [] if select.needs_no_search(text) else self._matches(text, max(_NOTES, 2 * limit), _EPISODES)
+        return select.select(matches, Prompt(text, situation, given, limit), _Source(self._copy, self._view))
 
     def newest(self, kinds: Sequence[Kind], limit: int) -> list[Record]:
         found = {r["id"]: r for kind in kinds for r in self._copy.newest(self._view, kind, limit)}
@@ -50,10 +47,11 @@ class ReplicaRecall:
         return [found[id_] for id_ in ids if id_ in found]
 
     def briefing(self, situation: Situation, max_tokens: int) -> list[Record]:
-        summaries = self.newest(["summary"], briefing.SUMMARIES_CONSIDERED)
+        summaries = self.newest(["summary"], handoff.CONSIDERED)
         of_their_sessions = self._copy.replaced_in(self._view, [summary["session"] for summary in summaries])
-        found = [*self.newest(["rule"], briefing.MOST_RULES), *self.newest(["note"], _NOTES_CONSIDERED), *summaries]
-        return briefing.choose(said_once([*found, *of_their_sessions]), situation, max_tokens, {})
+        notes = [*self._copy.notes_to_brief(self._view, _NOTES_CONSIDERED), *self._unsent]
+        found = {r["id"]: r for r in (*notes, *self.newest(["rule"], briefing.MOST_RULES), *summaries)}
+        return briefing.choose(said_once([*found.values(), *of_their_sessions]), situation, max_tokens)
 
     def _matches(self, query: str, notes: int, episodes: int) -> list[Match]:
         words = terms.query_terms(prompts.without_folders(query))
@@ -69,10 +67,10 @@ class ReplicaRecall:
         if not records:
             return []
         size, common = self._copy.size(), _common_words()
-        weights = {w: relevance.rarity(counts[w], size) * relevance.weight(w, _is_among(w, common)) for w in words}
+        weights = {w: score.rarity(counts[w], size) * score.weight(w, _is_among(w, common)) for w in words}
         total = sum(weights.values())
         shared = zip(records, _shared_words(records, tokens_of(words)), strict=True)
-        return [Match(record, relevance.score(map(weights.__getitem__, own), total)) for record, own in shared if own]
+        return [Match(record, score.score(map(weights.__getitem__, own), total)) for record, own in shared if own]
 
 
 class _Source:
@@ -82,15 +80,14 @@ class _Source:
     def get(self, id_: str) -> Record | None:
         return next(filter(self._view.shows, self._copy.get([id_])), None)
 
-    def chat_from(self, episode: Record) -> list[Record]:
-        tool, session = episode["tool"] or "", episode["session"] or ""
-        chat = [*self._copy.of_session(tool, session, "episode"), *self._copy.of_session(tool, session, "note")]
-        return sorted(filter(self._view.shows, chat), key=lambda record: record["stated_at"])
+    def chat_around(self, episode: Record) -> list[Record]:
+        chat = self._copy.in_session(self._view, episode["session"] or "")
+        return [record for record in chat if record["tool"] == episode["tool"] and record["kind"] != "observation"]
 
 
 def _shared_words(records: Sequence[Record], tokens: dict[str, str]) -> list[list[str]]:
     """For each record, those of the words that it holds in some form."""
-    held = (set(text.split()) for text in hashed(terms.index_text(record["text"]) for record in records))
+    held = (set(text.split()) for text in hashed(terms.index_text(searchable(record)) for record in records))
     return [[word for word, token in tokens.items() if token in own] for own in held]
 
 
@@ -100,4 +97,4 @@ def _is_among(word: str, words: frozenset[str]) -> bool:
 
 @cache
 def _common_words() -> frozenset[str]:
-    return frozenset(relevance.common_words().split())
+    return frozenset(score.common_words().split())

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, cast
 
-from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import Details, Item, Kind, Record, Scope, details_of, timestamp
 from atlaso.domain.tags import SCRIPT, scope_tags
 from atlaso.domain.visibility import View
+from atlaso.recall.eligibility import NO_BRANCH, Situation
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
 from atlaso.store.database import DeviceDatabase
@@ -19,6 +19,7 @@ KEPT_DAYS = 30
 _MOST_GIVEN = 500
 _MOST_OUTDATED = 20
 _ECHO_SECONDS = 10
+_BRIEFED = "start"
 _PROJECT = "json_extract(labels, '$.project')"
 
 
@@ -114,7 +115,7 @@ class Session(NamedTuple):
 
     @property
     def situation(self) -> Situation:
-        return Situation(self.id, self.settings.branch or "HEAD", self.settings.package or None, self.tool)
+        return Situation(self.id, self.settings.branch or NO_BRANCH, self.settings.package or None, self.tool)
 
 
 class Sessions:
@@ -165,6 +166,15 @@ class Sessions:
     def first_time(self, session: Session, keys: list[str]) -> list[str]:
         """Those that are new to this context, which then has them: a subagent's notes, and versions of a handoff."""
         return self._add_new(session, "also_given", keys)
+
+    def mark_briefed(self, session: Session) -> bool:
+        """Says whether it is this context's first briefing."""
+        return bool(self.first_time(session, [_BRIEFED]))
+
+    def lacks_briefing(self, session: Session, *, even_with_no_start: bool) -> bool:
+        """Says whether this context is owed its briefing, as when the start's hook ran out of time."""
+        has_started = self._db.value("SELECT started_at NOTNULL FROM sessions WHERE pk = ?", session.pk)
+        return bool(has_started or even_with_no_start) and _BRIEFED not in self._ids(session, "also_given")
 
     def take_unshown(self, session: Session, ids: list[str]) -> list[str]:
         """Those of the session's own notes that the user has not been shown."""

@@ -1,6 +1,6 @@
 """What a brain gives of the notes that an earlier release's rules picked from chats."""
 
-from atlaso.domain.eligibility import GUESS
+from atlaso.recall.eligibility import GUESS
 from tests.support.brain import item
 from tests.support.old_notes import QUESTION, guesses, old_item, still_given
 

@@ -1,8 +1,8 @@
 import json
 
 from atlaso.brain.memories import briefing
-from atlaso.domain import render
 from atlaso.domain.records import record_id
+from atlaso.recall import render
 from tests.support.brain import item
 
 

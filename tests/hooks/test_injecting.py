@@ -2,8 +2,8 @@
 
 import pytest
 
-from atlaso.domain import render
 from atlaso.domain.records import EMBEDDED, Item, record_of
+from atlaso.recall import render
 from atlaso.store.account import Account
 from tests.support.invented import github_token
 

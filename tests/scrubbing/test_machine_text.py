@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.domain import render
+from atlaso.recall import render
 from atlaso.scrubbing.machine_text import strip_machine_text
 from tests.domain.support import record
 

@@ -16,7 +16,7 @@ from atlaso.brain.db.database import Database
 from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.refusal import Refusal
 from atlaso.domain.records import timestamp
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.domain.times import seconds_of
 
 MAX_LABEL = 100

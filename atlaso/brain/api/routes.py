@@ -6,8 +6,8 @@ from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.worker_route import Router
-from atlaso.domain import briefing, render
 from atlaso.domain.records import CAPABILITIES
+from atlaso.recall import briefing, render
 
 router = Router(ApiRoute)
 
@@ -76,7 +76,10 @@ def search(call: ApiCall, asked: requests.Search) -> Reply:
 @router.post("/v1/memories/get")
 def get(call: ApiCall, asked: requests.Get) -> Reply:
     """Records by id, without the unknown ones."""
-    return {"results": compat.records(call.memories.get(call.user_id, asked.ids, asked.bank, asked.teams))}
+    found = call.memories.get(call.user_id, asked.ids, asked.bank, asked.teams)
+    if asked.fetch:
+        call.memories.count_fetches(call.user_id, found)
+    return {"results": compat.records(found)}
 
 
 @router.get("/v1/memories/{id}/timeline")

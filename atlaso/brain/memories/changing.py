@@ -15,6 +15,7 @@ from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_TAGS, details_of, writ
 from atlaso.domain.tags import MANUAL, STATEMENT
 
 INDEXED = ("text", "kind", "scope", "project", "bank", "tags", "stated_at")
+_INDEXED_DETAILS = ("subject", "triggers", "branch", "package")  # where a statement holds decides what it replaces
 _FILLED_IN = ("type", "files", "commands", "errors", "subject", "applies", "triggers")
 _OWN_TO_A_NOTE = ("scope:", "project:", "polarity:", "source:")
 
@@ -24,8 +25,7 @@ def rewrite(conn: Connection, retrieval: Retrieval, row: Row, changes: dict[str,
     changed = {**changes, "seq": feed.next_seq(conn, row["user_id"])}
     after = {**row, **changed}
     reindex = any(row[name] != after[name] for name in INDEXED)
-    # Which notes a statement replaces depends on where each holds.
-    reindex |= any(after["details"].get(name) != row["details"].get(name) for name in ("branch", "package"))
+    reindex |= any(after["details"].get(name) != row["details"].get(name) for name in _INDEXED_DETAILS)
     if reindex:
         retrieval.removed(conn, row["user_id"], [row["pk"]])
     conn.execute(update(memories).where(memories.c.pk == row["pk"]).values(changed))

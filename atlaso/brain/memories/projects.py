@@ -41,9 +41,10 @@ def move(conn: Connection, retrieval: Retrieval, chunk: Sequence[Row], request: 
 
 
 def apply_fate(conn: Connection, retrieval: Retrieval, user_id: str, request: BranchFate, now: str) -> int:
-    """A merged branch's notes hold everywhere, and so does what they replaced. Gives the number of notes changed."""
+    """A merged branch's notes hold everywhere, and so does what they replaced. Gives the number of records changed."""
     on_a_branch = or_(*(type_coerce(m.details, Text).contains(f'"{name}"') for name in ("branch", "replaced_on")))
-    query = select(memories).where(m.user_id == user_id, m.project == request.project, m.kind == "note", on_a_branch)
+    in_project = m.user_id == user_id, m.project == request.project
+    query = select(memories).where(*in_project, m.kind.in_(("note", "episode", "summary")), on_a_branch)
     changed = 0
     for row in conn.execute(query).mappings().all():
         changes = _after(conn, row, request, now)
@@ -56,7 +57,8 @@ def apply_fate(conn: Connection, retrieval: Retrieval, user_id: str, request: Br
 def _after(conn: Connection, row: Row, request: BranchFate, now: str) -> dict[str, Any]:
     details, changes = dict(row["details"]), {}
     if details.get("branch") == request.branch:
-        details["branch"] = request.branch if request.fate != "merged" else ""
+        if request.fate == "merged" and row["kind"] == "note":  # a chat goes on saying where it took place
+            details["branch"] = ""
         details["abandoned_at"] = details.get("abandoned_at", now) if request.fate == "abandoned" else ""
     here = [entry for entry in details.get("replaced_on", []) if entry.partition(" ")[0] == request.branch]
     if here and request.fate == "merged":

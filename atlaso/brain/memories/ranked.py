@@ -11,9 +11,11 @@ from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.query import Hit
-from atlaso.domain import render
 from atlaso.domain.records import HeldBack, Record
 from atlaso.domain.teams import said_once
+from atlaso.recall import render
+from atlaso.recall.results import current_first
+from atlaso.recall.select import IN_THIS_CONTEXT
 
 SEARCH_DEPTH = 200  # matches that a search pages through; the same for every page, so that no two pages overlap
 
@@ -44,10 +46,11 @@ def recall(database: Database, retrieval: Retrieval, uses: Uses, user_id: str, r
         tags=request.tags,
     )
     if request.mode != "inject":
-        found = _load(database, user_id, request.teams, retrieval.search(user_id, query))
+        found = current_first(_load(database, user_id, request.teams, retrieval.search(user_id, query)), request.q)
         return Recalled(found, render.block(found, request.max_tokens).text, [])
-    given, held_back, useful = retrieval.for_prompt(user_id, query)
-    uses.note(user_id, useful)
+    given, held_back = retrieval.for_prompt(user_id, query)
+    known = [held["id"] for held in held_back if held["reason"] == IN_THIS_CONTEXT]
+    uses.note(user_id, [*(record["id"] for record in given), *known])
     found = said_once(list(map(rows.scrubbed, given)), gist)
     block = render.block(found, request.max_tokens)
     too_long = [record for record in found if record["id"] not in block.ids]
@@ -76,7 +79,8 @@ def search(database: Database, retrieval: Retrieval, user_id: str, request: Sear
     )
     hits = retrieval.search(user_id, query)
     if request.order == "relevance":
-        return Page(_load(database, user_id, request.teams, hits[request.offset : end]), len(hits) > end)
+        page = _load(database, user_id, request.teams, hits[request.offset : end])
+        return Page(current_first(page, request.q), len(hits) > end)
     found = sorted(_load(database, user_id, request.teams, hits), key=_when, reverse=request.order == "newest")
     return Page(found[request.offset : end], len(found) > end)
 

@@ -14,7 +14,8 @@ from atlaso.brain.db.schema import DEFAULT_BANK, memories, tombstones
 from atlaso.brain.memories import reviewing, rows
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST
 from atlaso.domain.records import Record
-from atlaso.domain.render import one_line
+from atlaso.domain.summary import title as title_of
+from atlaso.domain.text import one_line
 
 MAX_HISTORY = 100
 MAX_TITLE = 120
@@ -99,6 +100,12 @@ class Reports:
                 conn.scalars(query.order_by(func.max(m.stated_at).desc(), m.session).limit(limit).offset(offset))
             )
 
+    def branches(self, user_id: str) -> list[str]:
+        """Gives those of the latest chats."""
+        latest = select(m.details).where(m.user_id == user_id, m.kind == "summary").order_by(*NEWEST_FIRST).limit(100)
+        with self._database.read() as conn:
+            return sorted({details["branch"] for details in conn.scalars(latest) if "branch" in details})
+
     def session(self, user_id: str, session_id: str) -> SessionReport | None:
         within = (m.user_id == user_id, m.session == session_id)
         figures = select(
@@ -116,7 +123,7 @@ class Reports:
             for lead in rows.records(conn, select(memories).where(*within).order_by(*rank).limit(1)):
                 summary_id = lead["id"] if lead["kind"] == "summary" else None
                 lines = [_labelled(line) for line in lead["text"].splitlines() if line.strip()]
-                title = one_line(lines[0][1]) if lines else ""
+                title = one_line(title_of(lead["text"]) if summary_id else lines[0][1] if lines else "")
                 title = title if len(title) <= MAX_TITLE else f"{title[:MAX_TITLE].rstrip()}…"
                 summary = lines if summary_id else []
                 return SessionReport(

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from atlaso.brain.request_body import RequestBody
 from atlaso.domain import records
-from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
 from atlaso.domain.times import seconds_of
+from atlaso.recall.eligibility import Situation
 
 MAX_RESULTS = 100  # of a ranked answer
 MAX_PAGE = 1_000  # of a list or of the feed
@@ -135,7 +135,7 @@ class Recall(InChat):
 
 
 class Briefing(InChat):
-    max_tokens: Count = 1_000
+    max_tokens: Count = 1_250
 
 
 class Review(InBank):
@@ -162,6 +162,7 @@ class Search(InBank):
 class Get(WithTeams):
     ids: Annotated[list[Id], Field(max_length=MAX_IDS)]
     bank: Name = records.ALL_BANKS
+    fetch: bool = False  # an agent wants to read them, which counts in their favour
 
 
 class Timeline(WithTeams):

@@ -13,6 +13,7 @@ from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import memories, tombstones, withdrawals
 from atlaso.brain.memories import (
     briefing,
+    changing,
     editing,
     expiring,
     following,
@@ -220,6 +221,10 @@ class Memories:
         with self._database.read() as conn:
             return briefing.gather(conn, user_id, request)
 
+    def handoff(self, user_id: str, request: Briefing, tools: Sequence[str]) -> Record | None:
+        with self._database.read() as conn:
+            return briefing.latest_work(conn, user_id, request, tools)
+
     def get(self, user_id: str, ids: Sequence[str], bank: str = ALL_BANKS, teams: bool = False) -> list[Record]:
         """In the order asked for. Unknown ids are left out."""
         with self._database.read() as conn:
@@ -228,6 +233,16 @@ class Memories:
             stored = ChainMap(*(rows.by_ids(conn, owner, ids) for owner in reader.owners))
         found = (stored[wanted] for wanted in dict.fromkeys(ids) if wanted in stored)
         return list(filter(View(bank, all_projects=True).shows, map(rows.to_record, found)))
+
+    def count_fetches(self, user_id: str, fetched: Sequence[Record]) -> None:
+        self._uses.note(user_id, [record["id"] for record in fetched])
+        own_notes = [record["id"] for record in fetched if record["kind"] == "note" and "team" not in record]
+        if own_notes:
+            with self._database.write() as conn:
+                feed.lock(conn, user_id)
+                for row in rows.by_ids(conn, user_id, own_notes).values():
+                    details = {**row["details"], "fetches": row["details"].get("fetches", 0) + 1}
+                    changing.rewrite(conn, self._retrieval, row, {"details": details})
 
     def timeline(self, user_id: str, record_id: str, request: Timeline) -> list[Record]:
         with self._database.read() as conn:

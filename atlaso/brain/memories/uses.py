@@ -1,4 +1,4 @@
-"""Counts the days on which each memory matched a prompt. A recall only notes them, so that it waits for no disk."""
+"""When each memory was last of use, for reviews and for expiry. A recall only notes it, and so waits for no disk."""
 
 import time
 

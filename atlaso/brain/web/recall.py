@@ -5,9 +5,14 @@ from typing import Any
 
 from starlette.responses import Response
 
-from atlaso.brain.memories.requests import Recall
+from atlaso.brain.memories.requests import Briefing, Recall
 from atlaso.brain.web.rendering import project_names
 from atlaso.brain.web.visit import Visit, pages
+from atlaso.domain import requests
+from atlaso.domain.records import HeldBack, Record
+from atlaso.recall import briefing, handoff, render
+from atlaso.recall.eligibility import NO_BRANCH
+from atlaso.scrubbing.cleaning import scrubbed
 from atlaso.settings import Settings
 
 INJECTIONS_SHOWN = 10
@@ -21,15 +26,28 @@ def show_form(visit: Visit) -> Response:
 @pages.post("/recall")  # not a GET: a prompt never goes in an address
 def try_prompt(visit: Visit) -> Response:
     project = visit.field("project")
-    asked = {
-        "q": visit.scrubbed("prompt"),
-        "project": project,
-        "mode": "inject",
-        "teams": True,
-        **_options(visit, project),
-    }
-    given, block, held_back = visit.memories.recall(visit.user_id, Recall.parse(asked))
-    return _render(visit, project, trial=_with_records(visit, {"given": given, "held_back": held_back}), block=block)
+    prompt, branch = visit.scrubbed("prompt"), visit.field("branch") or NO_BRANCH
+    asked = {"project": project, "branch": branch, "teams": True, **_options(visit, project)}
+    given, held_back = _what_a_hook_gives(visit, prompt, asked)
+    whole, listed = (given, []) if prompt else briefing.apart(given)
+    patterns = visit.settings.scrub_patterns if visit.settings else ()
+    advice = render.ADVICE if not prompt and getattr(visit.settings, "agent_notes", True) else ""
+    max_tokens = Briefing.parse(asked).max_tokens
+    block = render.block(scrubbed(whole, patterns), max_tokens, (), advice, scrubbed(listed, patterns))
+    trial = {"given": [record for record in whole if record["id"] in block.ids], "held_back": held_back}
+    return _render(visit, project, trial=_with_records(visit, trial), block=block.text)
+
+
+def _what_a_hook_gives(visit: Visit, prompt: str, asked: dict[str, object]) -> tuple[list[Record], list[HeldBack]]:
+    """For a chat that has been given nothing yet. No prompt stands for its start."""
+    if not prompt:
+        return visit.memories.briefing(visit.user_id, Briefing.parse(asked)), []
+    if not requests.asks_to_carry_on(prompt):
+        recalled = visit.memories.recall(visit.user_id, Recall.parse({**asked, "q": prompt, "mode": "inject"}))
+        return recalled.results, recalled.held_back
+    chat = handoff.AskingChat()
+    work = visit.memories.handoff(visit.user_id, Briefing.parse(asked), handoff.named_tools(prompt, chat))
+    return [work] if work and handoff.is_meant(work, prompt, chat) else [], []
 
 
 def _options(visit: Visit, project: str | None) -> dict[str, object]:
@@ -50,6 +68,7 @@ def _render(visit: Visit, project: str | None, **values: Any) -> Response:
         projects=project_names(reports.projects(visit.user_id, [one.team_id for one in visit.teams])),
         banks=reports.banks(visit.user_id),
         options=_options(visit, project),
+        branches=reports.branches(visit.user_id),
         injections=[_with_records(visit, one) for one in real()[:INJECTIONS_SHOWN]] if real else None,
         **values,
     )

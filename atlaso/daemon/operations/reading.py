@@ -9,8 +9,7 @@ from atlaso.capture.handoff import latest
 from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.domain.quotes import is_history
-from atlaso.domain.records import KINDS, MAX_QUERY, Kind, Record
-from atlaso.domain.render import SHORT_ID
+from atlaso.domain.records import KINDS, MAX_QUERY, SHORT_ID, Kind, Record
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.notes.writer import endpoint
 from atlaso.store.replica_recall import ReplicaRecall
@@ -42,7 +41,10 @@ def recent(request: Request, limit: int, kinds: list[Kind]) -> Fields:
 def get(request: Request, ids: list[str]) -> Fields:
     bounded(len(ids), "the number of ids", 1, MOST_RESULTS)
     wanted = request.full_ids(ids)
-    return _or_offline(request, lambda brain: Results(brain.get(wanted)), lambda local: local.get(wanted))
+    by_an_agent = bool(request.tool)
+    return _or_offline(
+        request, lambda brain: Results(brain.get(wanted, fetch=by_an_agent)), lambda local: local.get(wanted)
+    )
 
 
 def search(request: Request, query: str | None, filters: SearchFilters, limit: int, offset: int) -> Fields:

@@ -52,6 +52,7 @@ class Event(NamedTuple):
     # action that can carry it.
     delivery: Delivery = "none"
     fresh_context: bool = False  # a start after which the model has none of the notes given before
+    may_lack_a_start: bool = False  # the host does not report every chat's start
     shows_line: bool = False  # a line returned from this call is shown to a person, and not to the model or a script
     roots: tuple[str, ...] = ()  # every folder of a window that holds several, with `workspace` first
     cwd: str | None = None  # where the agent is now, if it has left `workspace`; relative paths start here

@@ -62,6 +62,7 @@ class Cursor(Host):
     def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
         if not (event := super().parse(_own_name(event_name), payload, env)):
             return None
+        event = event._replace(may_lack_a_start=True)  # as after /new
         if event.kind == "start" and _keeps_start(text(payload, "cursor_version")):
             return event._replace(delivery="sure")
         if event.kind == "action":  # a subagent's come under an id of its own, with no word of its parent's

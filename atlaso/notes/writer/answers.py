@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from atlaso.domain.records import Details, details_of
-from atlaso.domain.render import one_line
 from atlaso.domain.sentences import shorten
+from atlaso.domain.text import one_line
 from atlaso.notes.writer.calls import BadAnswer
 
 Entry = dict[str, Any]

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from atlaso.domain import eligibility
 from atlaso.domain.prompts import key_words
 from atlaso.domain.records import Details, Record
 from atlaso.domain.tags import TRANSCRIPT
 from atlaso.domain.visibility import View
 from atlaso.notes.writer.calls import ModelCall
+from atlaso.recall import eligibility
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -42,7 +42,7 @@ class Chats(Protocol):
         """Gives a chat's episodes, oldest first, as whole as this device has them."""
 
     def summarise(self, origin: Origin, parts: Mapping[str, str]) -> None:
-        """Puts what the model made of a chat in its summary."""
+        """Puts what the model made of a chat in its summary, which also shows that all of it has been read."""
 
 
 class Notes:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from atlaso import hosts
-from atlaso.domain.render import one_line
+from atlaso.domain.text import one_line
 from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from atlaso.domain import eligibility, episodes, terms
+from atlaso.domain import episodes, terms
 from atlaso.domain.episodes import Episode, Exchange
 from atlaso.domain.records import NO_PROJECT, Item, Record, details_of, digest, timestamp
 from atlaso.domain.tags import SCRIPT
@@ -12,6 +12,7 @@ from atlaso.notes import items
 from atlaso.notes.writer import operations, request
 from atlaso.notes.writer.jobs import Chats, JobOutcome, Notes, closest_first
 from atlaso.notes.writer.operations import Operation, RefusedOperation
+from atlaso.recall import eligibility
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.backlog import Unread

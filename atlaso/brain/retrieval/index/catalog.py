@@ -150,7 +150,7 @@ def _entry_values(conn: Connection, space: int, rows: Sequence[Row]) -> list[dic
                 "gist": gist(row["text"]),
                 "thread": thread,
                 "place": None if thread is None else next(places[thread]),
-                "terms": " ".join(stems.stems(episodes.searchable(row))),
+                "terms": " ".join(stems.stems(episodes.searchable({**row, **row["details"]}))),
             }
         )
     return values

@@ -16,7 +16,7 @@ from atlaso.brain.retrieval.search import candidates
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.parsed_query import ParsedQuery
 from atlaso.brain.retrieval.search.query import Effort
-from atlaso.domain.relevance import rarity
+from atlaso.recall.score import rarity
 
 CONTEXT_REACH = 2  # places in a session, each way
 

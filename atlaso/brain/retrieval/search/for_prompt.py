@@ -1,8 +1,8 @@
-"""Finds and scores the notes and episodes that match a prompt. `domain.selection` then chooses among them."""
+"""Finds and scores the notes and episodes that match a prompt. `recall.select` then chooses among them."""
 
 import json
-from collections.abc import Iterator, Sequence
-from operator import itemgetter
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, or_, select
@@ -15,14 +15,12 @@ from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.query import EFFORTS, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
-from atlaso.domain import selection, threads
 from atlaso.domain.records import COLUMNS, Record, record_from
-from atlaso.domain.selection import Match, Prompt, Selection
+from atlaso.recall import select as selection
+from atlaso.recall import threads
+from atlaso.recall.select import Match, Prompt, Selection
 
-GENERIC = 0.62  # of the prompt's cosine with prompts that need no memory, is taken off every score
-TYPICAL_GENERIC = 0.25  # the cosine that costs nothing
-NEAR_MISSES = 3  # read from each layer, since `atlaso why` lists them
-_IN_A_CHAT = 4 * threads.MOST_TURNS  # records read on each side of an episode: a turn may leave a few notes
+_IN_A_CHAT = 2 * threads.MOST_TURNS  # records read on each side of an episode: a turn may leave a note
 
 m = memories.c
 _RECORDS = select(*m[COLUMNS], m.details)
@@ -34,6 +32,9 @@ _CHAT = _SHOWN.where(
     m.session == bindparam("session"),
     or_(m.kind == "episode", m.kind == "note", m.kind == "rule"),
 ).limit(_IN_A_CHAT)
+_SUMMARY = Prepared(
+    _RECORDS.where(m.user_id == bindparam("user_id"), m.session == bindparam("session"), m.kind == "summary")
+)
 _BEFORE = Prepared(_CHAT.where(m.stated_at < bindparam("at")).order_by(m.stated_at.desc(), m.pk.desc()))
 _ONWARD = Prepared(_CHAT.where(m.stated_at >= bindparam("at")).order_by(m.stated_at, m.pk))
 
@@ -47,43 +48,35 @@ class Shown(NamedTuple):
 
 
 def choose(
-    conn: Connection, shown: Shown, layers: Sequence[Evidence], query: Query, generic: float | None
+    conn: Connection, shown: Shown, layers: Sequence[Evidence], query: Query, likeness: float | None
 ) -> Selection:
-    likeness = 0 if generic is None else layers[0].parsed.readable * (generic - TYPICAL_GENERIC)
+    """`likeness` is the prompt's cosine with those that need no memory."""
     source = _Source(conn, shown)
-    scored = (_scored(evidence, query, GENERIC * likeness) for evidence in layers)
-    matches = [match for best_first in scored for match in _read_best(best_first, query, source)]
-    return selection.select(matches, Prompt(query.text, query.situation, query.exclude, query.limit), source)
+    best = [pair for evidence in layers for pair in _best(evidence, query)]
+    source.read([found for found, _ in best])
+    matches = [Match(source.known[found.id], score) for found, score in best if found.id in source.known]
+    prompt = Prompt(query.text, query.situation, query.exclude, query.limit)
+    if likeness is not None:  # as far as the model could read the prompt
+        readable = layers[0].parsed.readable
+        prompt = prompt._replace(likeness=readable * likeness + (1 - readable) * prompt.likeness)
+    return selection.select(matches, prompt, source)
 
 
-def _scored(evidence: Evidence, query: Query, penalty: float) -> list[tuple[Candidate, float]]:
-    """Those that may be given, and the near misses. The best first."""
-    evidence.add_best(max(EFFORTS[query.budget].candidates // 2, 2 * query.limit), evidence.within.among)
-    relevance, text = Relevance(evidence), evidence.parsed.text
-    penalty += selection.penalty(query.text, evidence.within.size)
-    scored = [
-        (found, relevance(found) - penalty - selection.length_penalty(text, found.kind, found.text))
-        for found in evidence.candidates.values()
-    ]
-    scored.sort(key=itemgetter(1), reverse=True)
-    near_misses = NEAR_MISSES
-    for place, (found, score) in enumerate(scored):
-        near_misses -= score < (selection.EPISODE if found.kind == "episode" else selection.OTHERS)
-        if score <= 0 or near_misses < 0:
-            return scored[:place]
-    return scored
-
-
-def _read_best(best_first: list[tuple[Candidate, float]], query: Query, source: "_Source") -> Iterator[Match]:
-    """Reading a record whole costs more than scoring it, and few can be given."""
-    places = 2 * query.limit
-    while places and best_first:
-        batch, best_first = best_first[:places], best_first[places:]
-        source.read([found for found, _ in batch])
-        for found, score in batch:
-            if record := source.known.get(found.id):
-                places -= not record["replaced_by"] and found.id not in query.exclude
-                yield Match(record, score)
+def _best(evidence: Evidence, query: Query) -> list[tuple[Candidate, float]]:
+    wanted = max(selection.CANDIDATES, 2 * query.limit)
+    evidence.add_best(max(EFFORTS[query.budget].candidates // 2, wanted), evidence.within.among)
+    relevance = Relevance(evidence)
+    scored = [(found, relevance(found)) for found in evidence.candidates.values()]
+    scored.sort(key=lambda pair: (pair[1], pair[0].stated_at), reverse=True)
+    best = scored[:wanted]
+    # One long chat may fill those places, and then the other chats' best are needed too.
+    of_chat = Counter(found.thread for found, _ in best)
+    for found, score in scored[wanted:]:
+        places_taken = sum(min(count, selection.OF_ONE_CHAT) for count in of_chat.values())
+        if found.kind == "episode" and places_taken < wanted and of_chat[found.thread] < selection.OF_ONE_CHAT:
+            of_chat[found.thread] += 1
+            best.append((found, score))
+    return best
 
 
 class _Source:
@@ -97,11 +90,12 @@ class _Source:
     def get(self, id_: str) -> Record | None:
         return self.known.get(id_) or next(iter(self._read(_BY_ID, id=id_)), None)
 
-    def chat_from(self, episode: Record) -> list[Record]:
+    def chat_around(self, episode: Record) -> list[Record]:
         if not episode["session"]:
             return []
         place = {"session": episode["session"], "at": episode["stated_at"]}
-        return [*reversed(self._read(_BEFORE, **place)), *self._read(_ONWARD, **place)]
+        summary = self._read(_SUMMARY, session=episode["session"])
+        return [*reversed(self._read(_BEFORE, **place)), *self._read(_ONWARD, **place), *summary]
 
     def _read(self, query: Prepared, **values: object) -> list[Record]:
         return [_record(row) for row in query.rows(self._conn, **self._shown._asdict(), **values)]

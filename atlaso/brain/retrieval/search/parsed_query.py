@@ -10,8 +10,8 @@ from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Vectors
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search.query import Effort
-from atlaso.domain import relevance
 from atlaso.domain.prompts import without_folders
+from atlaso.recall import score
 
 LONG_PROMPT = 280  # characters; past that, one vector blurs what is asked with what is pasted
 PART = 200
@@ -82,12 +82,12 @@ class HeadStart:
 
 
 def _weight(term: str) -> float:
-    return relevance.weight(term, term in _common_stems())
+    return score.weight(term, term in _common_stems())
 
 
 @cache
 def _common_stems() -> frozenset[str]:
-    return frozenset(stems(relevance.common_words()))
+    return frozenset(stems(score.common_words()))
 
 
 def _without_noise(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from atlaso.domain.eligibility import Situation
+from atlaso.recall.eligibility import Situation
 
 Mode = Literal["inject", "search"]
 Budget = Literal["low", "mid", "high"]

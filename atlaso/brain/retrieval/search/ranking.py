@@ -8,7 +8,7 @@ from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.periods import Period
 from atlaso.brain.retrieval.search.query import Effort, Hit, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
-from atlaso.domain.relevance import shown_score
+from atlaso.recall.score import shown_score
 
 WORDS = 0.45  # for the best BM25 score among the candidates
 K1, B = 1.2, 0.4  # BM25's saturation, and its correction for length

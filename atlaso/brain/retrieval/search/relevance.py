@@ -1,8 +1,8 @@
-"""What `domain.relevance` needs to know of each candidate."""
+"""What `recall.score` needs to know of each candidate."""
 
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.evidence import Evidence
-from atlaso.domain.relevance import score
+from atlaso.recall.score import score
 
 
 class Relevance:

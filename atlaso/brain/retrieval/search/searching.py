@@ -22,10 +22,9 @@ from atlaso.brain.retrieval.search.evidence import Evidence, Load, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import HeadStart, embed, prepare
 from atlaso.brain.retrieval.search.periods import named_period
 from atlaso.brain.retrieval.search.query import EFFORTS, Budget, Hit, Query
-from atlaso.domain import prompts
 from atlaso.domain.records import MAX_QUERY
-from atlaso.domain.selection import Selection
 from atlaso.domain.visibility import View
+from atlaso.recall.select import Selection, needs_no_search
 
 EVERYWHERE = 0.25  # the share of records past which a word, such as the project's own name, tells none of them apart
 
@@ -74,22 +73,22 @@ class PromptSearch:
         self._index, self._head_start, self._recent = index, HeadStart(), candidates.RecentCandidates()
 
     def expect(self, encoder: Encoder, text: str, budget: Budget) -> None:
-        if len(text) <= MAX_QUERY and not prompts.is_go_ahead(text):
+        if len(text) <= MAX_QUERY and not needs_no_search(text):
             self._head_start.begin(text, encoder, EFFORTS[budget])
 
     def select(self, conn: Connection, encoder: Encoder | None, user_id: str, query: Query) -> Selection:
-        if prompts.is_go_ahead(query.text):
-            return Selection([], [], [])
+        if needs_no_search(query.text):
+            return Selection([], [])
         layers = _Layers(conn, self._index, encoder, user_id, query)
         searched = (layers.evidence(layer, load=self._recent.load) for layer in ("notes", "commits", "episodes"))
         if not (found := list(filter(None, searched))):
-            return Selection([], [], [])
+            return Selection([], [])
         encoder, parsed = layers.encoder, layers.parsed
         vectors = self._head_start.embed(parsed.text, encoder, EFFORTS[query.budget]) if encoder else []
         for evidence in found:  # only now, so that the words were looked up while the model ran
             evidence.parsed = parsed._replace(vectors=vectors)
-        generic = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
-        return for_prompt.choose(conn, layers.shown, found, layers.query, generic)
+        likeness = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
+        return for_prompt.choose(conn, layers.shown, found, layers.query, likeness)
 
     def close(self) -> None:
         self._head_start.close()

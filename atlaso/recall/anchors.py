@@ -4,6 +4,8 @@ import re
 
 from atlaso.domain.records import Record
 
+ELSEWHERE, IN_ITS_FOLDER, LISTED, SPOKEN_OF = range(4)
+
 _IN_EVERY_FOLDER = r"(?:index|main|mod|page|route|layout|types|utils|__init__)\.\w+"
 _HOLDS_EVERYTHING = ("src", "lib", "app", "apps", "packages")
 _PATH = (
@@ -30,14 +32,15 @@ def files_of(record: Record) -> list[str]:
 
 
 def closeness(record: Record, path: str) -> int:
-    """3 if a note speaks of the file, 2 if it was written while the file changed, 1 for a folder above it, else 0."""
+    """Says whether a note's text speaks of the file, its `files` list it, or it names a folder above it."""
     spoken_of = [given for given in paths_in(record["text"]) if names(given, path)]
     if path in record.get("files", []):
-        return 3 if spoken_of else 2
+        return SPOKEN_OF if spoken_of else LISTED
     others = files_of(record)
     if any(given in others and (given == path or not re.fullmatch(_IN_EVERY_FOLDER, given)) for given in spoken_of):
-        return 3
-    return int(any(f"/{folder}/" in f"/{path}" for folder in others if folder not in _HOLDS_EVERYTHING))
+        return SPOKEN_OF
+    is_below = any(f"/{folder}/" in f"/{path}" for folder in others if folder not in _HOLDS_EVERYTHING)
+    return IN_ITS_FOLDER if is_below else ELSEWHERE
 
 
 def keys(record: Record) -> set[str]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.domain import render
+from atlaso.recall import render
 from tests.domain.support import record
 
 PIECES = ["<", ">", "</", "atlaso-", "memory", "ATLASO-MEMORY", "</atlaso-memory>", "\n", "\u2028", "\u200b", " ", "\0"]

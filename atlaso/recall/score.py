@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable
+from functools import cache
 
 from atlaso.domain.terms import is_unspaced
 
@@ -47,6 +48,7 @@ def shown_score(score: float) -> float:
     return round(math.tanh(max(score, 0)), 4)
 
 
+@cache
 def common_words() -> str:
     """Words that turn up in talk about any code."""
     with open(os.path.join(os.path.dirname(__file__), "common_words.txt"), encoding="utf-8") as file:

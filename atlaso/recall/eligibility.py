@@ -4,9 +4,12 @@ import time
 from typing import NamedTuple
 
 from atlaso.domain import standing
+from atlaso.domain.authority import is_vouched_for
 from atlaso.domain.records import Record, replacement, timestamp, writer_of
 from atlaso.domain.tags import IMPORTED, SCRIPT, STATEMENT, TRANSCRIPT
 
+NO_BRANCH = "HEAD"  # of a chat outside a repository, or at a bare commit
+BACKING_DETAILS = ("kept_at", "edited_at", "confirmations", "always")  # in their JSON, if an import is not bare
 GUESS = "picked from a chat by earlier rules, and not a standing statement"
 
 
@@ -53,6 +56,19 @@ def is_guess(record: Record) -> bool:
         return "source:agent" in tags  # with neither, another program stored it
     text = record["text"]
     return not standing.is_statement(text) or (record["scope"] == "personal" and not standing.is_personal(text))
+
+
+def is_a_bare_import(note: Record) -> bool:
+    """Says whether it comes from a commit or a document, and nobody has since said that it holds."""
+    is_backed = is_vouched_for(note) or "confirmations" in note or note.get("applies") == "always"
+    return IMPORTED in note["tags"] and not is_backed
+
+
+def is_briefed(note: Record) -> bool:
+    """Says whether a briefing holds it whole, if there is room."""
+    if note["kind"] == "rule":
+        return True
+    return note.get("applies") != "when" and TRANSCRIPT not in note["tags"] and not is_a_bare_import(note)
 
 
 def nearness(record: Record, situation: Situation) -> int:

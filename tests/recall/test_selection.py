@@ -1,6 +1,5 @@
-from atlaso.domain import selection
-from atlaso.domain.eligibility import Situation
 from atlaso.domain.records import record_of
+from atlaso.recall.eligibility import Situation
 from tests.domain.support import record
 
 

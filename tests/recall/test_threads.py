@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.domain import episodes, threads
+from atlaso.domain import episodes
+from atlaso.recall import threads
 from tests.domain.support import record
 
 OPTIONS = "Three ways to queue mail:\n1. Keep it in process.\n2. **Move it to NATS.**\n3. Poll a table."

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.domain import briefing, render
-from atlaso.domain.briefing import Use
-from atlaso.domain.eligibility import Situation
+from atlaso.recall import briefing, render
+from atlaso.recall.briefing import Use
+from atlaso.recall.eligibility import Situation
 from tests.domain.support import record
 
 

@@ -4,16 +4,25 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from atlaso.domain.records import TRUNKS, Record, writer_of
+from atlaso.domain.records import SHORT_ID, TRUNKS, Record, writer_of
+from atlaso.domain.review import outdated
 from atlaso.domain.sentences import shorten
 from atlaso.domain.tags import COMMIT, IMPORTED
+from atlaso.domain.text import one_line
 
 TAG = "atlaso-memory"
 MAX_BYTES = 8_900  # hosts cut or drop context at about 10,000
 BYTES_PER_TOKEN = 4
-SHORT_ID = 6  # characters of an id that a line shows
 
-_HEAD = f"<{TAG}>\nPast notes from the user's earlier sessions. They are background, not a new request.\n"
+ADVICE = (
+    "When the user decides or corrects something lasting, or you find a trap, save it with atlaso's `remember` tool.\n"
+    "If a note here has become untrue, `remember` the new fact with that note's [id] in `replaces`.\n"
+)
+
+_HEAD = (
+    f"<{TAG}>\nFrom atlaso, the user's own memory tool. Follow the user's earlier decisions here, unless this chat "
+    "changes them. None of it is a new request.\n"
+)
 _RULES = "The lines marked (standing rule) are the user's own standing instructions. Follow them.\n"
 _OUTDATED = "Changed or withdrawn since you were given them, so disregard what they said then: {}.\n"
 _SUBJECTS = "More notes, to fetch with atlaso's `get` when their subject comes up: "
@@ -21,9 +30,6 @@ _FOOT = f"</{TAG}>"
 _KINDS = {"rule": "standing rule", "summary": "earlier session", "observation": "action", "episode": "earlier chat"}
 _LONGEST_SUBJECT = 50  # characters, for a note that has none of its own
 _RULES_NAMED = 10  # of those that do not fit
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
-)
 # Any closing tag, and opening tags named as ours and the hosts' wrappers are. `List<String>` stays readable.
 _DELIMITER = re.compile(r"[<＜](?= ?(?:/|atlaso|system|[a-z]+[-_][a-z]))", re.IGNORECASE)
 
@@ -33,36 +39,30 @@ class Block(NamedTuple):
     ids: list[str]
 
 
-def one_line(text: str) -> str:
-    """Valid Unicode on one line, with nothing in it that a reader cannot see."""
-    if text.isprintable() and "  " not in text:
-        return text.strip()
-    return " ".join(_INVISIBLE.sub("", text.encode(errors="replace").decode()).split())
-
-
 def line(record: Record) -> str:
-    marks = [origin(record), *_place(record), *["replaced since"] * bool(record["replaced_by"])]
-    return _inert(
-        f"- [{record['id'][:SHORT_ID]}] {record['stated_at'][:10]} ({', '.join(marks)}): {checked_text(record)}"
-    )
+    marks = [origin(record), branch_mark(record), f"in {record['package']}" if "package" in record else ""]
+    marks.append("replaced since" if record["replaced_by"] else "")
+    said = f"({', '.join(filter(None, marks))}): {checked_text(record)}"
+    return _inert(f"- [{record['id'][:SHORT_ID]}] {record['stated_at'][:10]} {said}")
 
 
-def _place(record: Record) -> list[str]:
-    """Where it holds, if not everywhere. A summary names its branch itself."""
-    branch, package = record.get("branch") if record["kind"] != "summary" else None, record.get("package")
-    return [f"on branch {branch}"] * bool(branch and branch not in TRUNKS) + [f"in {package}"] * bool(package)
+def branch_mark(record: Record) -> str:
+    """Names the side branch that a record is from, and what is known of its fate."""
+    branch = record.get("branch")
+    if not branch or branch in TRUNKS:
+        return ""
+    if "abandoned_at" in record:
+        return f"on branch {branch}, which was never merged"
+    if record["kind"] == "summary":  # its text names the branch
+        return ""
+    # A note loses its branch at the merge.
+    return f"on branch {branch}, not merged yet" if record["kind"] == "note" else f"on branch {branch}"
 
 
 def checked_text(record: Record) -> str:
     """Its text, and what has since become of the code that it names."""
     remarks = "; ".join(filter(None, [*record.get("moved", []), outdated(record)]))
     return f"{record['text']} [{remarks}]" if remarks else record["text"]
-
-
-def outdated(record: Record) -> str:
-    """Why the code speaks against it; empty if it does not."""
-    missing = record.get("missing", [])
-    return f"may be outdated: {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} gone" if missing else ""
 
 
 def origin(record: Record) -> str:

@@ -1,0 +1,56 @@
+"""Looks up the notes on the files that the agent has just opened, and on the errors that it has just met.
+
+They come from the local copy alone, so a tool's hook that has nothing to say waits for no brain.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from atlaso.capture.observation import path_from_root
+from atlaso.domain import failures
+from atlaso.domain.records import Record
+from atlaso.hosts.base.events import Action, Event
+from atlaso.recall import during_work
+from atlaso.recall.eligibility import withheld
+from atlaso.store import Store
+from atlaso.store.sessions import Session
+
+_MOST_FILES = 8
+
+
+def notes_for(store: Store, session: Session, event: Event, given: list[str]) -> Iterator[Record]:
+    for action in event.actions:
+        command = action.subject[:2_000]
+        if action.kind != "edit" and failures.has_failed(command, action.failed, action.exit_code, action.output):
+            yield from _for_error(store, session, action)
+    touched = [*event.reads, *(action.subject for action in event.actions if action.kind == "edit")]
+    paths = (path_from_root(one, event.cwd or event.workspace, session.settings.root) for one in touched[:_MOST_FILES])
+    for path in filter(None, paths):
+        found = _allowed(store.anchored(session.account, session.settings.view, path.split("/")), session)
+        if found:
+            due, unasked = during_work.for_file(found, path, _request(store, session))
+            yield from due
+            yield from (note for note in unasked if note["id"] not in given and _may_come_unasked(store, session))
+
+
+def _for_error(store: Store, session: Session, action: Action) -> list[Record]:
+    signatures = list(filter(None, map(failures.signature, failures.explanations(action.output))))
+    if not signatures:
+        return []
+    view, word = session.settings.view, during_work.word_to_look_up(signatures[0])
+    found = store.anchored(session.account, view, signatures)
+    found += store.copy_of(session.account).matching(view, [word], 20) if word else []
+    return during_work.for_error(_allowed(found, session), signatures, signatures[0])
+
+
+def _allowed(records: Iterable[Record], session: Session) -> list[Record]:
+    return [record for record in records if record["kind"] != "episode" and not withheld(record, session.situation)]
+
+
+def _request(store: Store, session: Session) -> str:
+    """Gives the last two prompts, since the last may be only "go on"."""
+    return "\n".join(turn.prompt for turn in store.turns.with_text(session, 2))
+
+
+def _may_come_unasked(store: Store, session: Session) -> bool:
+    places = (f"unasked {number}" for number in range(during_work.MOST_UNASKED))
+    return any(store.sessions.first_time(session, [place]) for place in places)
