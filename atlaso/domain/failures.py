@@ -98,6 +98,12 @@ def signature(line: str) -> str:
     return ""
 
 
+def is_explained_by(text: str, signature: str) -> bool:
+    """Says whether a note speaks of an error, and was not merely written in a turn that met it."""
+    words = telling_words(signature)
+    return bool(words) and len(words & telling_words(text)) >= min(len(words), max(2, len(words) / 3))
+
+
 def telling_words(text: str) -> set[str]:
     """Those that set one failure apart from another."""
     return set(re.findall(_WORD, text.lower())) - _COMMON

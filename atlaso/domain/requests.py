@@ -23,7 +23,7 @@ _TASK = (
 )
 _FOLLOW_UP = (
     r"(?:no|nope|yes|yeah|yep|yup|still|also|and|but|again|same|it|it'?s|that|that'?s|try|continue|keep going|go ahead"
-    r"|undo|revert|re|1[.)]|\w+ (?:it|that|them|those|these))(?!\w)"
+    r"|hm+|ah|oh|wait|well|undo|revert|re|1[.)]|\w+ (?:it|that|them|those|these))(?!\w)"
 )
 _CHORE = (
     r"(?:(?:re-?)?run|commit|push|pull|rebase|lint|format|stage|show|list"
@@ -97,7 +97,7 @@ def is_order(typed: str) -> bool:
 def stands_alone(typed: str) -> bool:
     """Says whether it makes sense without the turns before it."""
     openings = _openings(typed)
-    words = len(terms.query_terms(" ".join(openings)))
+    words = len(terms.query_terms(re.sub(r"\w+://\S+", "link", " ".join(openings))))
     points_back = bool(openings and re.match(_FOLLOW_UP, openings[0]))
     return words >= (_EVEN_IF_IT_POINTS_BACK if points_back else _SELF_CONTAINED)
 
@@ -154,7 +154,7 @@ def refuses(typed: str) -> bool:
 def picked(prompt: str, reply: str) -> str:
     """The entry of the reply's list that a prompt such as "yes, the second one" names, or ""."""
     words = re.findall(r"第.|\w+", prompt.lower())
-    if len(words) > 8 or refuses(prompt) or "?" in prompt:
+    if len(words) > 8 or refuses(prompt) or "?" in prompt or {"all", "both"} & set(words):
         return ""
     named = {place for place, names in enumerate(_ORDINALS) for word in words if _is_one_of(word, names, words[-1])}
     listed = {label.lower(): text for label, text in re.findall(_LISTED, reply)}

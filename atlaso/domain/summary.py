@@ -60,7 +60,7 @@ class SessionDigest:
         self._tasks: list[str] = []
         self._by_model: Mapping[str, str] = {}
         self._outcome = ""  # what the agent reported as done, unless more has been started since
-        self._has_substance = self._is_cut_off = False
+        self._has_substance = self._is_cut_off = self._tasks_are_from_a_reply = False
         for episode in session[-MOST_EPISODES:]:
             self._add(episode)
 
@@ -78,7 +78,8 @@ class SessionDigest:
         """Gives one line for finished work, and nothing for a chat that came to nothing."""
         if not self._has_substance:
             return ""
-        if self.goal and self._outcome and not self.is_unfinished:
+        is_reported_done = self._outcome or (self._by_model.get("done") and self.files)
+        if self.goal and is_reported_done and not self.is_unfinished:
             return f"{FINISHED}{shortened(self.goal, _OUTCOME)}{BECAUSE}{self._by_model.get('done') or self._outcome}"
         failing = [
             f"`{shortened(ran, 80)}` ({shortened(why, 160)})" if why else f"`{shortened(ran, 80)}`"
@@ -209,11 +210,20 @@ class SessionDigest:
     def _add_tasks(self, episode: Record, agent: str) -> None:
         """The agent's own list, or else what its reply says is left. Work that leaves a list alone outdates it."""
         if own := episode.get("todo"):
-            self._tasks = own
+            self._tasks, self._tasks_are_from_a_reply = own, False
         elif left := _left_to_do(agent):
             self._tasks = [task(text, "open") for text in left]
-        elif agent and (episode.get("commits") or (episode.get("files") and not self._is_a_side_job(episode))):
+            self._tasks_are_from_a_reply = True
+        elif (self._tasks_are_from_a_reply and self._reports_them_done(episode, agent)) or (
+            agent and (episode.get("commits") or (episode.get("files") and not self._is_a_side_job(episode)))
+        ):
             self._tasks = []
+
+    def _reports_them_done(self, episode: Record, agent: str) -> bool:
+        """Not every tool reports its edits, so a report that follows a go-ahead counts too."""
+        user = episodes.typed(episodes.split(episode["text"]).user)
+        is_go_ahead = prompts.is_go_ahead(user) or requests.is_assent(user)
+        return is_go_ahead and any(re.match(_REPORTS_DONE, line) for line in agent.splitlines())
 
     def _is_a_side_job(self, episode: Record) -> bool:
         user = episodes.typed(episodes.split(episode["text"]).user)

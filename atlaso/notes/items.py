@@ -33,7 +33,7 @@ def item_of(draft: NoteDraft, client_id: str, episode: Episode, origin: Origin) 
         details["files"] = list(dict.fromkeys([*details.get("files", []), *filter(None, named)]))[:MAX_DETAIL_ENTRIES]
         details.update(place(origin.settings, details["files"] or edited, details.get("type")))
         if details.get("type") == "gotcha":
-            details["errors"] = _errors_of(episode)
+            details["errors"] = [one for one in _errors_of(episode) if failures.is_explained_by(draft.text, one)]
     tags = [polarity_tag(draft.text), f"source:{draft.source}", *draft.tags]
     return origin.item(client_id, "note", draft.text, episode.at, scope=draft.scope, tags=tags, details=details)
 

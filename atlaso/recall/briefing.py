@@ -33,7 +33,7 @@ def choose(records: Sequence[Record], situation: Situation, max_tokens: int | No
     room -= sum(map(render.size, last_work))
     ranked = sorted(filter(_has_a_place, notes), key=lambda note: -_weight(note, situation))
     always, on_a_trigger = apart(ranked)
-    whole = render.fitting(always, room - min(render.room_for_subjects(on_a_trigger), room // 4))
+    whole = render.fitting(always, room - min(render.room_for_subjects(on_a_trigger), room // 6))
     listed: list[Record] = [{**note, "applies": "when"} for note in ranked if note not in whole]
     return with_handoff([*rules, *whole, *listed[:_MOST_LISTED]], last_work[0] if last_work else None)
 

@@ -3,19 +3,21 @@
 A file or an error always yields the same few, so that leaving out what was given leaves nothing.
 """
 
+import math
 from collections.abc import Collection, Sequence
 
 from atlaso.domain import failures
 from atlaso.domain.authority import is_vouched_for
 from atlaso.domain.prompts import key_words
 from atlaso.domain.records import WRITERS, Record, writer_of
+from atlaso.domain.tags import COMMIT
 from atlaso.domain.teams import said_once
 from atlaso.recall import anchors, score
 
 MOST_NOTES = 2  # for one file, or one error
 MOST_UNASKED = 2  # in one context, of the notes that come only because they are all that is known of a file
 _FEW_FILES = 3  # a note on more than these is about none of them
-_SHARED_WORDS = 3  # by which a note bears on the user's request
+_SHARED_WORDS, _BEARS = 3, 0.2  # by which a note bears on the user's request: in number, and as a cosine
 _QUOTED_WORDS = 3  # of an error, that a note must hold to be about it
 _A_NAME = 12  # letters; a word this long tells one error from the rest by itself
 
@@ -29,9 +31,9 @@ def for_file(found: Sequence[Record], path: str, request: str) -> tuple[list[Rec
     closeness = {note["id"]: anchors.closeness(note, path) for note in found}
     near = sorted(_best_first([n for n in found if closeness[n["id"]]]), key=lambda note: -closeness[note["id"]])
     the_users = list(filter(_is_the_users, near))
-    others = [n for n in near if n not in the_users and _is_about_one_file(n, closeness[n["id"]])]
-    best = max(others, key=lambda note: _shared_words(note, request, path), default=None)
-    bearing = [best] if best and _shared_words(best, request, path) >= _SHARED_WORDS else []
+    others = [note for note in near if note not in the_users and _is_about_it(note, closeness[note["id"]])]
+    best = max(others, key=lambda note: _bearing(note, request, path), default=None)
+    bearing = [best] if best and _bearing(best, request, path) >= _BEARS else []
     due = [*the_users, *bearing][:MOST_NOTES]
     return due, others if len(others) == 1 and not due else []
 
@@ -46,25 +48,33 @@ def word_to_look_up(signature: str) -> str | None:
 def for_error(found: Sequence[Record], signatures: Collection[str], first: str) -> list[Record]:
     """Gives the notes that explain one of a failure's errors, or that quote the `first`."""
     words = failures.telling_words(first) if word_to_look_up(first) else None
-    about = [
-        note
-        for note in found
-        if set(signatures) & set(note.get("errors", ())) or (words and words <= failures.telling_words(note["text"]))
-    ]
-    return _best_first(about)[:MOST_NOTES]
+
+    def is_about_it(note: Record) -> bool:
+        met = set(signatures).intersection(note.get("errors", ()))
+        quotes_it = words is not None and words <= failures.telling_words(note["text"])
+        return quotes_it or any(failures.is_explained_by(note["text"], signature) for signature in met)
+
+    return _best_first(list(filter(is_about_it, found)))[:MOST_NOTES]
 
 
 def _is_the_users(note: Record) -> bool:
     return is_vouched_for(note) or (writer_of(note) == "gate" and "source:user" in note["tags"])
 
 
-def _is_about_one_file(note: Record, closeness: int) -> bool:
-    return closeness == anchors.SPOKEN_OF or (closeness == anchors.LISTED and len(note["files"]) <= _FEW_FILES)
+def _is_about_it(note: Record, closeness: int) -> bool:
+    """A model's note often names a file only as the place where something was built."""
+    has_few_files = closeness == anchors.LISTED and len(note["files"]) <= _FEW_FILES
+    if COMMIT in note["tags"] or writer_of(note) != "session":
+        return closeness == anchors.SPOKEN_OF or has_few_files
+    return closeness == anchors.SPOKEN_OF and note.get("type") in ("constraint", "convention", "gotcha")
 
 
-def _shared_words(note: Record, request: str, path: str) -> int:
+def _bearing(note: Record, request: str, path: str) -> float:
     """The file's own name and the words of any talk about code do not count."""
-    return len(key_words(note["text"]) & key_words(request) - key_words(path) - key_words(score.common_words()))
+    common = key_words(path) | key_words(score.common_words())
+    said, asked = key_words(note["text"]) - common, key_words(request) - common
+    shared = len(said & asked)
+    return shared / math.sqrt(len(said) * len(asked)) if shared >= _SHARED_WORDS else 0
 
 
 def _best_first(records: Sequence[Record]) -> list[Record]:

@@ -181,6 +181,7 @@ ANSWER = {
             "exchange": "E1",
             "quote": "eight trips the limiter",
             "approval": "",
+            "mistake": "Raising the number of workers",
             "subject": "Crawler runs seven workers",
             "applies": "when",
             "triggers": ["crawler"],

@@ -12,7 +12,7 @@ from atlaso.notes.writer.calls import BadAnswer
 Entry = dict[str, Any]
 
 MOST_OPERATIONS = 60
-MOST_CHARACTERS = 600
+MOST_CHARACTERS = 800
 _LEAST_BYTES = 12
 _LONGEST_SUBJECT, _MOST_TRIGGERS = 60, 4
 

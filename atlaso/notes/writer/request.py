@@ -17,7 +17,10 @@ INSTRUCTIONS = files(__package__).joinpath("reading.txt").read_text(encoding="ut
 SUMMARY_PARTS = ("goal", "done", "dropped", "next")
 _OPERATION = object_of(
     op={**TEXT, "enum": ["add", "update", "confirm", "retire"]},
-    **dict.fromkeys(("note", "exchange", "quote", "approval", "subject", "text"), TEXT),
+    **dict.fromkeys(("note", "exchange", "quote", "approval"), TEXT),
+    mistake=TEXT,  # not stored: having to name one keeps the model from noting what the code shows
+    subject=TEXT,
+    text=TEXT,
     type={**TEXT, "enum": list(NOTE_TYPES)},
     applies=APPLIES,
     triggers=TEXTS,
@@ -30,7 +33,7 @@ SCHEMA = object_of(
 )
 
 _BYTES_A_TOKEN = 3  # prose takes 4, but code and most scripts take fewer
-_REPORT, _EARLIER, _NOTE = 1_800, 300, 600  # characters of a reply that nobody took up, an earlier side, and a note
+_REPORT, _EARLIER, _NOTE = 1_800, 300, 800  # characters of a reply that nobody took up, an earlier side, and a note
 _SHORT_ANSWER = 60
 
 
