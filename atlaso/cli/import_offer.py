@@ -79,7 +79,8 @@ class _Offer:
         with progress_bar() as bar:
             task = bar.add_task("Looking for your projects", total=len(transcripts))
             chats = recent_chats.chats_in(transcripts, self._since, partial(bar.advance, task))
-            found = recent_chats.survey(chats, self._store, self._account)
+            typed = (chat for chat in chats if not settings().is_scripted(chat.scripted))
+            found = recent_chats.survey(typed, self._store, self._account)
         # Chats that are stored already, and too old for the writer to read unasked, are part of the offer.
         projects, paused = {project.key: project for project in found.projects}, pauses.read(self._store.folder)
         daemon().make_chats_due(self._since)

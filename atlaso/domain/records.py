@@ -192,6 +192,12 @@ def replacement(record: Record) -> str:
     return "" if not successor else RETIRED if successor == RETIRED else f"replaced by {successor}"
 
 
+def outdated(record: Record) -> str:
+    """Says why the code speaks against a note; empty if it does not."""
+    missing = record.get("missing", [])
+    return f"may be outdated: {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} gone" if missing else ""
+
+
 def digest(*parts: object) -> str:
     return blake2b("\0".join(map(str, parts)).encode(errors="replace"), digest_size=16).hexdigest()
 

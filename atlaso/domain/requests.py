@@ -78,7 +78,7 @@ _CORRECTS = (
 )
 _CHANGES = (
     r"(?i)\b(?:switch(?:ed|ing)?|(?:moved?|moving|migrated?) (?:\w+ ){0,4}(?:to|off)|no longer|any ?more|from now on"
-    r"|changed? (?:of plans?|my mind|(?:\w+ ){0,4}to)|(?:go(?:ing)?|went) back to|dropp(?:ed|ing)|replaced?|is now)\b"
+    r"|changed? (?:of plans?|my mind|(?:\w+ ){0,4}to)|(?:go(?:ing)?|went) back to|we\S* (?:dropp|replac)\w+|is now)\b"
 )
 _STILL_FAILS = (
     r"(?i)\b(?:still (?:\w+ing|\w+s|not|the same)|same (?:error|issue|problem)|not work|n['’]t work|errors?)\b"

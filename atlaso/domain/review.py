@@ -3,7 +3,7 @@
 from datetime import date
 
 from atlaso.domain.authority import is_vouched_for
-from atlaso.domain.records import Record
+from atlaso.domain.records import Record, outdated
 from atlaso.domain.tags import TRANSCRIPT
 
 NEW, UNUSED = "New", "Unused for half a year"
@@ -13,12 +13,6 @@ _UNUSED_DAYS = 180
 def looked_at(record: Record) -> str:
     """When its user last kept or mended it; empty if never."""
     return max(record.get("kept_at", ""), record.get("edited_at", ""))
-
-
-def outdated(record: Record) -> str:
-    """Says why the code speaks against a note; empty if it does not."""
-    missing = record.get("missing", [])
-    return f"may be outdated: {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} gone" if missing else ""
 
 
 def reason(record: Record, today: str, last_used: str = "") -> str | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from atlaso.domain import commands, episodes, prompts, requests, sentences, terms
+from atlaso.domain import commands, episodes, prompts, requests, sentences, standing, terms
 from atlaso.domain.prompts import without_folders
 from atlaso.domain.records import SHORT_ID, Record
 
@@ -140,7 +140,7 @@ class SessionDigest:
         is_order = requests.is_order(typed)
         if not self.goal and not self.files:
             self.goal = typed
-        elif requests.stands_alone(typed) and not self._goes_on_with_open_work(episode, is_order):
+        elif self._is_new_work(typed, episode) and not self._goes_on_with_open_work(episode, is_order):
             self._start(typed)
         self.request = typed
         return is_order
@@ -157,6 +157,10 @@ class SessionDigest:
         self.goal, self.files, self._tasks, self._commits, self._dropped = goal, [], [], [], []
         self._plan = self._approved = self._diagnosis = self.reply = ""
         self.failing, self._outcome = {}, ""
+
+    def _is_new_work(self, typed: str, episode: Record) -> bool:
+        """A standing statement is none, unless the agent then changed files."""
+        return requests.stands_alone(typed) and ("files" in episode or not standing.is_statement(typed))
 
     def _goes_on_with_open_work(self, episode: Record, is_order: bool) -> bool:
         """While work is open, only an order that leads to other files or another list turns away from it."""

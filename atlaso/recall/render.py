@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from atlaso.domain.records import SHORT_ID, TRUNKS, Record, writer_of
-from atlaso.domain.review import outdated
+from atlaso.domain.records import SHORT_ID, TRUNKS, Record, outdated, writer_of
 from atlaso.domain.sentences import shorten
 from atlaso.domain.tags import COMMIT, IMPORTED
 from atlaso.domain.text import one_line

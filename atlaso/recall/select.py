@@ -21,7 +21,7 @@ FIELD = slice(2, 6)  # the places, among the best matches, of those that are mer
 
 # What a chance match scores, at least. It is higher for a prompt like those that need no memory, and for a long one.
 CHANCE, FOR_LIKENESS, FOR_LENGTH = 0.14, 0.8, 0.15
-USUAL_LIKENESS, SHORT_PROMPT = 0.25, 120
+USUAL_LIKENESS, SHORT_PROMPT = 0.17, 120
 
 # The lead that it takes.
 LEVEL = 0.0  # for a note that is briefed or whose trigger is named, a plain question's answer, or a short remark
@@ -109,9 +109,12 @@ class _Chooser:
         given.sort(key=lambda record: record["stated_at"], reverse=True)
         return Selection(given, sorted(self._held_back.values(), key=lambda held: -held["score"])[:NEAR_MISSES])
 
-    def _rank(self, match: Match) -> tuple[int, float, float]:
+    def _rank(self, match: Match) -> tuple[float, ...]:
         """The notes of one thread all have its score, and their own scores tell them apart."""
-        return nearness(match.record, self._prompt.situation), match.score, self._own_scores.get(match.record["id"], 0)
+        record, score = match
+        tells_something = record["kind"] == "episode" or not _only_repeats(self._prompt.text, record)
+        near, is_an_agents = nearness(record, self._prompt.situation), writer_of(record) == "agent"
+        return tells_something, near, not is_an_agents, score, self._own_scores.get(record["id"], 0)
 
     def _bar_for(self, note: Record) -> float:
         is_triggered = any(_names(self._prompt.text, trigger) for trigger in note.get("triggers", ()))
@@ -164,8 +167,9 @@ class _Chooser:
             for note in by_the_writer or notes:
                 self._choose_note(note, score)
             return "its note says the same"
-        if reason := next(filter(None, (withheld(note, self._prompt.situation) for note in notes)), None):
-            return f"its note: {reason}"
+        for note in notes:
+            if withheld(note, self._prompt.situation):
+                return f"its note: {self._choose_note(note, score)}"
         read_until = max((record.get("read_until", "") for record in chat), default="")
         if thread[-1]["stated_at"] <= read_until and not self._is_question:
             return "the session writer found nothing in it to keep"
@@ -223,7 +227,9 @@ def _ids_of(entry: Record) -> list[str]:
 
 
 def _only_repeats(prompt: str, record: Record) -> bool:
-    return record["kind"] == "episode" and prompts.echoes(prompt, episodes.split(record["text"]).user)
+    return prompts.echoes(
+        prompt, episodes.split(record["text"]).user if record["kind"] == "episode" else record["text"]
+    )
 
 
 def _names(prompt: str, trigger: str) -> bool:

@@ -35,6 +35,7 @@ class PastChat(NamedTuple):
     workspace: str | None
     remote: str | None
     turns: float
+    scripted: bool | None = None
 
 
 @dataclass
@@ -123,11 +124,10 @@ def _chats_of(transcript: Transcript, since: float, share: float) -> Iterator[Pa
         if (turn.at or transcript.written_at) >= since:
             turns[turn.session] += 1
     for session, first in firsts.items():
-        is_recent = turns[session] or not sampled  # the sample may lie within one long turn
-        if is_recent and not first.scripted:
+        if turns[session] or not sampled:  # the sample may lie within one long turn
             # A sample begins within a turn that is not counted, and on average holds half of it.
             estimate = (turns[session] + 0.5) * size / (size - start) if start else turns[session]
-            yield PastChat(transcript, session, first.workspace, first.remote, max(1, estimate))
+            yield PastChat(transcript, session, first.workspace, first.remote, max(1, estimate), first.scripted)
 
 
 def _lasting_root(root: str) -> str:

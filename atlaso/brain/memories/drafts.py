@@ -12,7 +12,7 @@ from atlaso.errors import BadInput
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 
-KEPT_BY_THE_BRAIN = ("confirmations", "confirmed_at", "edited_at", "kept_at")
+KEPT_BY_THE_BRAIN = ("confirmations", "confirmed_at", "fetches", "edited_at", "kept_at")
 _SET_BY_SHARING = {"team": None, "author": None}  # so that no note passes for a teammate's
 
 

@@ -108,8 +108,17 @@ class Intake:
         if not draft.replaces and (survivor := self._fold(new)):
             return _already_held(new, survivor)
         self._forget_repeat(new)
+        if draft.replaces and new["details"].get("writer") == "session":
+            self._inherit_standing(new, draft.replaces)
         self._waiting[new["id"]] = new
         return _added(new)
+
+    def _inherit_standing(self, new: dict[str, Any], replaced: Sequence[str]) -> None:
+        """A note that the session writer has amended or merged is no less confirmed, or wanted, than before."""
+        former = [row["details"] for row in rows.by_ids(self._conn, self._user_id, replaced).values()]
+        for name in ("confirmations", "fetches"):
+            if count := sum(details.get(name, 0) for details in former):
+                new["details"] = {**new["details"], name: count}
 
     def _refusal(self, new: Row) -> str | None:
         if False in (self._expired.get(new["id"]), self._expired.get(_ban(new))):

@@ -70,4 +70,5 @@ def marks_of(entry: Entry, former: Details) -> Details:
     if applies not in ("always", "when"):
         applies = "when" if triggers else former.get("applies", "always")
     subject = shorten(text_of(entry, "subject"), _LONGEST_SUBJECT) or former.get("subject")
-    return details_of({"subject": subject, "applies": applies, "triggers": triggers or former.get("triggers")})
+    triggers = (triggers or former.get("triggers", [])) if applies == "when" else []
+    return details_of({"subject": subject, "applies": applies, "triggers": triggers})

@@ -23,7 +23,7 @@ _IN_THE_CHAT, _TYPED, _TYPED_IF_PERSONAL = 0.4, 0.25, 0.4
 _KEPT_OF_A_STATEMENT = 0.6  # by a note that rewords it
 _MOST_FILES, _MOST_SOURCES = 5, 10
 _OPS = ("add", "update", "confirm", "retire")
-_AN_AGENT_MAY_KNOW = ("command", "environment", "gotcha")
+AN_AGENT_MAY_KNOW = ("command", "environment", "gotcha")
 _CHANGE = "Read by the session writer."  # not the note's text, which a forget would then leave in the outbox
 
 
@@ -112,7 +112,7 @@ def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: ShownChat
     typed_share = evidence.share_found(text, f"{chat.typed}\n{was}") if quote.is_typed else 0
     source: Source = "user" if quote.is_approved or typed_share >= _TYPED else "agent"
     details = _details(entry, quote.episode, former)
-    if source == "agent" and (quote.is_pasted or details.get("type") not in _AN_AGENT_MAY_KNOW):
+    if source == "agent" and (quote.is_pasted or details.get("type") not in AN_AGENT_MAY_KNOW):
         details["applies"] = "when"  # only the user lays down how every chat is to work
     wants_personal = entry.get("personal") is True or bool(former and former["scope"] == "personal")
     is_personal = wants_personal and typed_share >= _TYPED_IF_PERSONAL and _is_personal(text, said, quote, project)

@@ -12,6 +12,7 @@ from atlaso.notes.writer import answers, evidence, request
 from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, BrokenRule, Entry, object_of, text_of
 from atlaso.notes.writer.calls import ModelCall
 from atlaso.notes.writer.jobs import JobOutcome, Notes, closest_first
+from atlaso.notes.writer.operations import AN_AGENT_MAY_KNOW
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.sessions import Origin
@@ -145,7 +146,7 @@ class Tidying:
         details: dict[str, Any] = {
             **marks,
             **self._notes.scrubbed_details(marks),
-            "applies": marks["applies"] if may_be_always or latest.get("type") == "command" else "when",
+            "applies": marks["applies"] if may_be_always or latest.get("type") in AN_AGENT_MAY_KNOW else "when",
             "writer": "session",
             "type": latest.get("type"),
             "merged": ids,

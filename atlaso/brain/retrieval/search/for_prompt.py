@@ -55,7 +55,7 @@ def choose(
     best = [pair for evidence in layers for pair in _best(evidence, query)]
     source.read([found for found, _ in best])
     matches = [Match(source.known[found.id], score) for found, score in best if found.id in source.known]
-    prompt = Prompt(query.text, query.situation, query.exclude, query.limit)
+    prompt = Prompt(layers[0].parsed.text, query.situation, query.exclude, query.limit)
     if likeness is not None:  # as far as the model could read the prompt
         readable = layers[0].parsed.readable
         prompt = prompt._replace(likeness=readable * likeness + (1 - readable) * prompt.likeness)
