@@ -20,7 +20,7 @@ from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.journal import Given, Injection
 from atlaso.store.replica_recall import ReplicaRecall
-from atlaso.store.sessions import Session
+from atlaso.store.sessions import BRIEFING, Session
 
 _AFTER_A_TOOL = "(the agent used a tool)"
 
@@ -131,7 +131,11 @@ class Injector:
         found = self._on_files_and_errors(session, event, given)
         if late:  # they count as given already
             self._store.sessions.add_given(session, [record["id"] for record in found])
-            return self._block([*self._as_first_given(session, late), *found]).text
+            records = [*self._as_first_given(session, late), *found]
+            if BRIEFING not in late:
+                return self._block(records).text
+            listed = briefing.apart(self._from_copy(self._question(session, None, given)).records)[1]
+            return self._block(records, self._advice(session, event, alone=not (records or listed)), listed).text
         if self._lacks_briefing(session, event):
             return self._brief(session, event, given, Answer(found), _AFTER_A_TOOL)
         return self._give(session, event, Answer(found), _AFTER_A_TOOL) if found else ""
@@ -172,12 +176,15 @@ class Injector:
 
     def _ask_one(self, session: Session, prompt: str | None, given: list[str]) -> Answer:
         prompt = scrub_to(prompt, MAX_QUERY) if prompt and len(prompt) > MAX_QUERY else prompt
-        question = Question(self._account, self._settings, session, prompt, given)
+        question = self._question(session, prompt, given)
         from_brain = self._brain(question) if self._brain else None
         answer = from_brain._replace(from_brain=True) if from_brain else self._from_copy(question)
         outbox = self._store.outbox(self._account)  # the brain may not have heard of a forget yet
         records = [r for r in answer.records if r["id"] not in given and not outbox.was_forgotten(r["id"])]
         return answer._replace(records=records)
+
+    def _question(self, session: Session, prompt: str | None, given: list[str]) -> Question:
+        return Question(self._account, self._settings, session, prompt, given)
 
     def _from_copy(self, question: Question) -> Answer:
         offline, settings, here = self._offline(question.session), self._settings, question.session.situation
@@ -213,7 +220,8 @@ class Injector:
         with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
             if not self._is_heard():
                 return ""
-            if is_briefing and not self._store.sessions.mark_briefed(session) and event.kind != "start":
+            is_unsure = event.delivery == "unsure"
+            if is_briefing and not self._store.sessions.mark_briefed(session, is_unsure) and event.kind != "start":
                 return ""  # tool hooks run in parallel, and another got there first
             fitting = [record for record in records if record["id"] in block.ids]
             if (new := self._mark_given(session, event, fitting)) != fitting:

@@ -8,7 +8,7 @@ from atlaso.domain.records import Record
 from atlaso.recall.eligibility import has_ended
 
 _LOOKED_AT = 5  # results, for one that changes the first
-_NEARLY_AS_GOOD = 0.6  # of the first one's score
+_NEARLY_AS_GOOD = 0.5  # of the first one's score
 _SAME_SUBJECT = 2  # words
 
 

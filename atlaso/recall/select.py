@@ -21,7 +21,7 @@ FIELD = slice(2, 6)  # the places, among the best matches, of those that are mer
 
 # What a chance match scores, at least. It is higher for a prompt like those that need no memory, and for a long one.
 CHANCE, FOR_LIKENESS, FOR_LENGTH = 0.14, 0.8, 0.15
-USUAL_LIKENESS, SHORT_PROMPT = 0.17, 120
+USUAL_LIKENESS, SHORT_PROMPT = 0.25, 120
 
 # The lead that it takes.
 LEVEL = 0.0  # for a note that is briefed or whose trigger is named, a plain question's answer, or a short remark

@@ -97,7 +97,7 @@ class Settings:
         "", parsers.optional_url, "An OpenAI-compatible base URL, for summaries, `reflect` and the writer."
     )
     llm_context = Setting(
-        4_096, parsers.number(2_048, 2_000_000), "The tokens of context that `llm_model` is run with."
+        4_096, parsers.number(3_072, 2_000_000), "The tokens of context that `llm_model` is run with."
     )
     llm_model = Setting("", parsers.text, "The model to ask at `llm_url`.")
     llm_key = Setting("", parsers.text, "The key for `llm_url`.", secret=True)

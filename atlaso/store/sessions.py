@@ -19,7 +19,7 @@ KEPT_DAYS = 30
 _MOST_GIVEN = 500
 _MOST_OUTDATED = 20
 _ECHO_SECONDS = 10
-_BRIEFED = "start"
+BRIEFING = "start"  # stands for it among the keys of what was given, or may not have arrived
 _PROJECT = "json_extract(labels, '$.project')"
 
 
@@ -167,14 +167,16 @@ class Sessions:
         """Those that are new to this context, which then has them: a subagent's notes, and versions of a handoff."""
         return self._add_new(session, "also_given", keys)
 
-    def mark_briefed(self, session: Session) -> bool:
+    def mark_briefed(self, session: Session, is_unsure: bool) -> bool:
         """Says whether it is this context's first briefing."""
-        return bool(self.first_time(session, [_BRIEFED]))
+        new = self.first_time(session, [BRIEFING])
+        self._add_new(session, "undelivered", new if is_unsure else [])
+        return bool(new)
 
     def lacks_briefing(self, session: Session, *, even_with_no_start: bool) -> bool:
         """Says whether this context is owed its briefing, as when the start's hook ran out of time."""
         has_started = self._db.value("SELECT started_at NOTNULL FROM sessions WHERE pk = ?", session.pk)
-        return bool(has_started or even_with_no_start) and _BRIEFED not in self._ids(session, "also_given")
+        return bool(has_started or even_with_no_start) and BRIEFING not in self._ids(session, "also_given")
 
     def take_unshown(self, session: Session, ids: list[str]) -> list[str]:
         """Those of the session's own notes that the user has not been shown."""

@@ -16,7 +16,7 @@ def test_set_keeps_comments_and_spelling_and_get_names_the_source(box):
         "source": "config.toml [codex]",
     }
     box.run("config", "unset", "recall_limit")
-    assert box.run("config", "get", "recall_limit").stdout == "5\n"
+    assert box.run("config", "get", "recall_limit").stdout == "2\n"
 
 
 @pytest.mark.parametrize(

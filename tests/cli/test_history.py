@@ -25,7 +25,7 @@ def test_search_reaches_every_project_and_takes_filters(shell):
     shell.run("remember", "Invoices are rendered with Typst.", "--tag", "billing")
     shell.run("remember", "Invoices are mailed by Postmark.", cwd=shell.box.project(f"other/x{shell.bank}"))
     found = shell.run("search", "invoices").stdout
-    assert f"[{shell.project}] Invoices are rendered" in found and "Postmark" in found
+    assert f"[{shell.project}, by you] Invoices are rendered" in found and "Postmark" in found
     assert shell.texts("search", "invoices", "--project", f"x{shell.bank}") == ["Invoices are mailed by Postmark."]
     assert len(shell.json("search", "--tag", "billing", "--kind", "Note", "--since", "2020/1/5")) == 1
     assert "since" in shell.refusal("search", "--since", "03/04/2026")
@@ -40,3 +40,9 @@ def test_a_rule_is_there_once_and_taking_it_away_names_the_files_that_still_have
     shell.run("rules", "add", "Never push to main.")
     (rule,) = [record for record in shell.json("recent") if not record["replaced_by"]]
     assert "Still in AGENTS.md" in shell.run("rules", "remove", rule["id"][:6]).stdout
+
+
+def test_recent_shows_who_wrote_each_note_and_its_type(shell):
+    shell.chat().turn(DECISION)
+    shell.run("sync")
+    assert f"[project, decision, your words in a chat] {DECISION}" in shell.run("recent").stdout

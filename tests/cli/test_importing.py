@@ -32,7 +32,9 @@ def test_commits_follow_once_imported(tmp_path):
         assert not notes(box.memories(), "menu")
 
         box.run("import", "AGENTS.md", cwd=shop.root)
-        assert "(imported): Deploying: Staging listens" in box.chat("claude-code", shop.root).start()
+        claude = box.chat("claude-code", shop.root)
+        assert "Staging listens" not in claude.start()
+        assert "(imported): Deploying: Staging listens" in claude.ask("which port does staging listen on?")
         codex = box.chat("codex", shop.root)
         assert "port 6543" not in codex.start() + codex.ask("which port does staging listen on?")
 

@@ -87,7 +87,7 @@ def test_earlier_chats_are_learned_with_their_dates_once_and_not_after_a_forget(
     prompts = [PNPM, "thanks", f"We always publish releases of this repo with {token} from CI."]
     transcript.write_text("".join(json.dumps({**row, "message": {"content": text}}) + "\n" for text in prompts))
 
-    assert "`atlaso import --from claude-code`" in box.run("setup", "--yes", "--tool", "claude-code").stdout
+    box.setup("claude-code")
     assert "Would import 4 memories" in box.run("import", "--from", "claude-code", "--dry-run").stdout
     assert box.memories() == []
     box.run("import", "--from", "claude-code")

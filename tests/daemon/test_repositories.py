@@ -96,3 +96,19 @@ def test_a_chat_stays_in_its_project_and_stores_nothing_of_a_paused_one(box, sho
         chat.turn(prompt)
     assert [(n["project"], n["text"]) for n in notes(box.memories())] == [(f"{HOST}/acme/shop", CENTS)]
     assert "Quillfeather" not in str(box.memories())
+
+
+def test_a_search_says_that_work_was_on_a_branch_that_never_merged(box, shop):
+    shop.git("checkout", "-qb", "spike")
+    shop.commit("Try it", {"spike.py": "pass\n"})
+    chat = box.chat(project=shop.root)
+    chat.ask("Move the basket to a websocket")
+    chat.edited("spike.py")
+    chat.reply("The basket now uses a websocket.")
+    box.run("sync")
+    assert "on branch spike]" in box.run("recall", "basket websocket", cwd=shop.root).stdout
+    shop.git("checkout", "-q", "-")
+    shop.git("branch", "-qD", "spike")
+    box.run("sync")
+    found = box.run("recall", "basket websocket", cwd=shop.root).stdout.splitlines()
+    assert found and all("on branch spike, which was never merged" in line for line in found if "websocket" in line)

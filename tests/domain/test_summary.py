@@ -120,3 +120,12 @@ def test_a_request_to_carry_on_is_told_from_work_that_uses_the_same_words(prompt
 @given(st.lists(st.builds(turn, st.text(), st.text(), files=st.lists(st.text(min_size=1), max_size=3)), max_size=5))
 def test_any_episodes_give_a_short_summary(session):
     assert len(summarise(session)) < 4_000
+
+
+def test_what_a_reply_left_to_do_is_over_once_the_user_said_go_and_the_agent_reports_it_done():
+    turns = [
+        ("Add the three importers", "The first is in.\n\nStill to do:\n- the other two importers"),
+        ("do it", "I'll add both.\nImplemented the other two importers."),
+    ]
+    session = [turn(*said) for said in turns]
+    assert SessionDigest(session[:1]).is_unfinished and not SessionDigest(session).is_unfinished

@@ -104,3 +104,12 @@ def test_the_command_prints_it(box):
     assert "No work is recorded" in box.run("handoff", cwd=box.project()).stdout
     cut_off(box)
     assert f"Goal: {GOAL}.\n" in box.run("handoff", cwd=box.project()).stdout
+
+
+def test_a_request_to_carry_on_gets_the_handoff_and_nothing_else(bench):
+    waiting = bench.chat("cursor")
+    waiting.start()
+    bench.chat().turn("We decided that Claude always carries on where the export stopped.")
+    cut_off(bench)
+    entries = waiting.ask("Carry on where Claude stopped").split("\n- ")[1:]
+    assert len(entries) == 1 and "Drop the crontab" in entries[0]

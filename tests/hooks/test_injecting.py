@@ -1,8 +1,11 @@
 """What the model is given when there is no brain to ask."""
 
+import json
+
 import pytest
 
 from atlaso.domain.records import EMBEDDED, Item, record_of
+from atlaso.hooks.handler import Call, handle
 from atlaso.recall import render
 from atlaso.store.account import Account
 from tests.support.invented import github_token
@@ -38,6 +41,33 @@ def test_cursor_which_may_drop_context_gets_it_again_on_the_first_tool_call_only
     block = chat.ask("pnpm installs?")
     assert PNPM in block
     assert [chat.send("postToolUse.shell") for _ in range(3)] == [block, "", ""]
+
+
+@pytest.mark.parametrize("first_event", ["a prompt", "a tool call"])
+def test_a_cursor_chat_with_no_start_gets_the_briefing_once_and_again_after_compaction(bench, first_event):
+    bench.chat().turn(PNPM)
+    chat = bench.chat("cursor")
+    if first_event == "a prompt":
+        assert PNPM in chat.ask("tidy the imports")
+    assert PNPM in chat.send("postToolUse.shell")
+    assert chat.send("postToolUse.shell") == chat.ask("and the exports") == ""
+    chat.send("preCompact")
+    assert PNPM in chat.ask("and the tests")
+
+
+def test_a_briefing_that_came_too_late_for_its_hook_comes_with_the_next_event(bench):
+    bench.chat().turn(PNPM)
+    chat = bench.chat()
+    start = json.loads(chat.payload("SessionStart"))
+    handle(Call("claude-code", "SessionStart", bench.env, start, is_heard=lambda: False), bench.store, None)
+    assert PNPM in chat.turn("tidy the imports")
+    assert chat.turn("and the exports") == ""
+
+
+def test_a_prompt_gets_two_entries_at_most(bench):
+    for subject in ("invoices", "labels", "receipts"):
+        bench.chat().turn(f"We decided that {subject} are always rendered with Typst.")
+    assert bench.chat().ask("what is rendered with Typst?").count("\n- ") == 2
 
 
 def test_a_start_that_cursor_reports_to_two_hooks_gives_one_briefing(bench):

@@ -37,4 +37,5 @@ def test_a_guess_that_the_user_kept_or_edited_is_given(bench, old, mark):
 
 @still_given
 def test_an_old_note_that_is_no_guess_is_given(bench, old):
-    assert occasions(bench, old) == ["briefing", "prompt", "file"]
+    on_its_file = [] if old[3].get("writer") == "session" else ["file"]  # which its text does not speak of
+    assert occasions(bench, old) == ["briefing", "prompt", *on_its_file]

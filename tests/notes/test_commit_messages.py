@@ -23,3 +23,8 @@ WHY = "The gateway needs TLS 1.1,\nso the pin must stay."
 )
 def test_only_a_reason_or_a_revert_is_a_note(subject, body, note):
     assert note_of(subject, body) == note.replace("\n", " ")
+
+
+def test_a_decision_of_many_parts_is_kept_whole():
+    parts = [f"Orders of kind {number} are never merged, because each has a ledger of its own." for number in range(12)]
+    assert note_of("Group orders by kind", " ".join(parts)).endswith(" ".join(parts))

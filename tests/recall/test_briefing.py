@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from atlaso.domain.tags import IMPORTED
 from atlaso.recall import briefing, render
-from atlaso.recall.briefing import Use
 from atlaso.recall.eligibility import Situation
 from tests.domain.support import record
 
@@ -12,12 +12,12 @@ def said(text, days_ago=0, **fields):
     return record(text, days_ago, **{"tags": ["source:user"], "applies": "always", **fields})
 
 
-def briefed(*records, tokens=1000, uses=None):
-    return [each["text"] for each in briefing.choose(records, Situation("now"), tokens, uses or {})]
+def briefed(*records, tokens=1000):
+    return [each["text"] for each in briefing.choose(records, Situation("now"), tokens)]
 
 
 def block_of(*records, tokens=1000):
-    whole, listed = briefing.apart(briefing.choose(records, Situation("now"), tokens, {}))
+    whole, listed = briefing.apart(briefing.choose(records, Situation("now"), tokens))
     return render.block(whole, tokens, listed=listed)
 
 
@@ -31,9 +31,9 @@ def test_every_rule_comes_before_any_note_and_the_last_session_keeps_a_place():
         for number in range(25)
     ]
     notes = [said(f"The widget number {number} is drawn in blue.") for number in range(99)]
-    chosen = briefing.choose([*notes, record("Goal: pay.", kind="summary", session="s"), *rules], Situation(), 1000, {})
+    chosen = briefing.choose([*notes, record("Goal: pay.", kind="summary", session="s"), *rules], Situation(), 1000)
     whole, _ = briefing.apart(chosen)
-    assert whole[:25] == rules and [each["kind"] for each in whole[-2:]] == ["note", "summary"]
+    assert whole[:25] == rules and [each["kind"] for each in whole[25:27]] == ["summary", "note"]
     assert render.block(whole, 1000).ids == [each["id"] for each in whole]
 
 
@@ -46,17 +46,23 @@ def test_standing_notes_come_first_and_the_agents_own_come_last():
     assert order == ["a preference", "a decision", "by the agent"]
 
 
-def test_confirmation_and_use_outrank_the_date():
-    new, used, confirmed = (said(text, days, type="convention") for text, days in (("new", 0), ("used", 9), ("ok", 20)))
-    assert briefed(new, used, {**confirmed, "confirmations": 3}, uses={used["id"]: Use(3)}) == ["ok", "used", "new"]
+@pytest.mark.parametrize("gain", [{"confirmations": 1}, {"fetches": 1}, {"kept_at": "2026-01-20T00:00:00.000Z"}])
+def test_a_note_that_was_confirmed_fetched_or_kept_comes_before_a_newer_one(gain):
+    new, old = said("new"), said("old", 20)
+    assert briefed(new, old) == ["new", "old"] and briefed(new, {**old, **gain}) == ["old", "new"]
 
 
-def test_a_note_fades_unless_something_speaks_for_it():
-    old = [said("unconfirmed", 200), said("used", 200), said("by hand", 900, writer="user")]
-    old += [said("standing", 200, type="preference"), said("ended", ends_at="2026-01-01")]
-    uses = {old[1]["id"]: Use(1, "2026-01-20")}
-    assert set(briefed(*old, uses=uses)) == {"used", "by hand", "standing"}
-    assert briefed(old[0]) == ["unconfirmed"]  # nothing has happened since
+def test_neither_age_nor_a_date_from_a_wrong_clock_takes_a_note_or_the_handoff_away():
+    future = record("Goal: Quince.", -40_000, kind="summary", session="then")
+    work = record("Goal: Damson.", kind="summary", session="today")
+    notes = [said("from the future", -40_000), said("of long ago", 2_000), said("ended", ends_at="2026-01-01")]
+    assert briefed(future, work, *notes) == ["Goal: Damson.", "of long ago", "from the future"]
+
+
+def test_an_import_is_in_no_briefing_until_the_user_keeps_it():
+    fragment = record("Status: Accepted", tags=[IMPORTED])
+    assert briefed(fragment) == []
+    assert briefed({**fragment, "kept_at": "2026-01-20T00:00:00.000Z"}) == ["Status: Accepted"]
 
 
 def test_a_replaced_decision_is_not_briefed_through_a_summary():

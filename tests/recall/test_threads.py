@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.domain import episodes
+from atlaso.domain import episodes, requests
 from atlaso.recall import threads
 from tests.domain.support import record
 
@@ -11,7 +11,7 @@ OPTIONS = "Three ways to queue mail:\n1. Keep it in process.\n2. **Move it to NA
 
 def excerpt(*turns, prompt="", start=0):
     chat = [record(episodes.join(*turn), kind="episode") for turn in turns]
-    return threads.excerpt(threads.starting_at(chat, start), prompt, chat[start - 1] if start else None)
+    return threads.excerpt(threads.around(chat[start], chat), prompt)
 
 
 def test_every_part_of_a_decision_is_told_and_no_rejected_proposal():
@@ -34,21 +34,34 @@ def test_a_fix_that_did_not_work_is_left_out():
     assert "timeout" not in told and "macOS only" in told
 
 
-def test_an_answer_that_stood_is_kept_beside_the_end():
-    told = excerpt(("Why is the build slow?", "Source maps take most of it. Drop them?"), ("yes", "Dropped."))
-    assert "Source maps" in told and told.endswith("at the end: “Dropped.”")
+@pytest.mark.parametrize(
+    ("said", "reply", "is_one"),
+    [
+        ("staging is on port 6543, the usual one is taken", "Changed the URL.", True),
+        ("use structlog here, never the standard logger", "Converted four calls.", True),
+        ("add a date column to the invoice table", "Added it.", False),
+        ("the invoice total is wrong for refunds", "Fixed the sign.", False),
+        ("/review-branch 151", "No findings on the branch.", False),
+        ("yes, the watcher polls every second", "Let me look at the other watchers:", False),
+        ("staging is on port 6543", "Changed the URL. " * 80, False),
+    ],
+)
+def test_a_remark_is_told_from_a_task_or_a_step_of_one(said, reply, is_one):
+    assert threads.is_a_remark(record(episodes.join(said, reply), kind="episode")) == is_one
 
 
 @pytest.mark.parametrize("pick", ["yes do the second one", "2", "option B", "la segunda", "давай второй", "第二个"])
 @pytest.mark.parametrize("start", [0, 1])
 def test_a_pick_is_told_as_the_option_that_it_names(pick, start):
     told = excerpt(("how should we queue mail?", OPTIONS), (pick, "Done."), start=start)
-    assert "chose: “Move it to NATS.”" in told and "Poll" not in told
+    assert "user: “Move it to NATS.”" in told and "Poll" not in told
 
 
-@pytest.mark.parametrize("prompt", ["not the second one", "is the second one faster?", "1 and 2", "add a test"])
+@pytest.mark.parametrize(
+    "prompt", ["not the second one", "is the second one faster?", "1 and 2", "add a test", "do all 3"]
+)
 def test_other_words_pick_nothing(prompt):
-    assert not threads.picked(prompt, OPTIONS)
+    assert not requests.picked(prompt, OPTIONS)
 
 
 def test_of_a_long_reply_the_sentences_on_the_prompts_subject_are_kept():
@@ -63,4 +76,4 @@ sides = st.lists(st.sampled_from(["no", "yes", "2", "it.", "?", "\n", "> ", "1. 
 
 @given(st.lists(st.tuples(sides, sides), min_size=1, max_size=9))
 def test_an_excerpt_is_short_whatever_was_said(turns):
-    assert len(excerpt(*turns)) < 2_000
+    assert len(excerpt(*turns)) < 1_100

@@ -16,7 +16,7 @@ def load(folder, content=None, tool=None, **env):
 
 
 def test_the_environment_beats_a_tools_section_then_the_file_then_the_default(tmp_path):
-    assert load(tmp_path).recall_limit == 5
+    assert load(tmp_path).recall_limit == 2
     assert load(tmp_path, CONFIG, "cursor").recall_limit == 7
     assert load(tmp_path, CONFIG, "claude-code").recall_limit == 9
     assert load(tmp_path, CONFIG, "claude-code", ATLASO_RECALL_LIMIT=" 2 ").recall_limit == 2
@@ -53,7 +53,7 @@ def test_a_config_as_people_save_it_reads_like_the_clean_one(tmp_path, saved):
 )
 def test_a_bad_value_is_named_and_the_default_is_used(tmp_path, content, warning):
     settings = load(tmp_path, content)
-    assert settings.recall_limit == 5
+    assert settings.recall_limit == 2
     assert [warning in message for message in settings.warnings] == [True]
 
 

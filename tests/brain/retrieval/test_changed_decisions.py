@@ -7,7 +7,7 @@ from tests.brain.retrieval.support import PROJECT
 
 NPM, PNPM = "we use npm", "we moved from npm to pnpm"
 TYPST = "we switched from WeasyPrint to Typst"
-WHICH = "do I install this with npm or pnpm"
+WHICH = "npm or pnpm?"
 
 
 def test_a_correction_beats_the_old_fact_and_neither_is_lost(me):

@@ -61,11 +61,65 @@ def test_an_old_symptom_gets_how_its_thread_ended_once_and_only_in_other_chats(m
     assert ask(SYMPTOM, exclude=[given["id"]]) == ask(SYMPTOM, session=session) == []
 
 
-def test_a_long_episode_needs_more_than_a_subject_in_common(me, ask):
-    steps = " ".join(f"Step {n}: checked the {part} of the export." for n, part in enumerate(["log", "query"] * 9))
-    chat(me, (COMPLAINT, f"{steps} {THREAD[0][1]}"))
-    assert ask(SYMPTOM)
-    assert ask("add a button that downloads the customer's last invoice as a PDF") == []
+FINISHED = [
+    ("commit the parser changes and push them", "Committed and pushed to origin."),
+    ("add a weight column to the parcel table", "Added the column to the parcel table, and the tests pass."),
+    ("the parcel table header is misaligned, fix it", "Fixed: the header cells now use the rows' padding."),
+    ("/review-branch 151", "The branch changes the parcel table. No findings."),
+    ("look at how the parcel table is sorted", "Let me read the parcel table's sorting first:"),
+]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "commit the lexer changes and push them",
+        "add a total row to the parcel table",
+        "the parcel table is too wide, fix it",
+        "/review-branch 152",
+        "what is a hash table",
+    ],
+)
+def test_finished_work_on_the_same_topic_is_no_help(me, ask, prompt):
+    for turn in FINISHED:
+        chat(me, turn)
+    assert ask(prompt) == []
+
+
+def test_a_plain_question_is_answered_from_an_earlier_chat(me, ask):
+    for turn in (*FINISHED, ("why is the label printer offline?", "The label printer listens on port 9101, not 9100.")):
+        chat(me, turn)
+    (given,) = texts(ask("which port does the label printer listen on?"))
+    assert "9101" in given
+
+
+def test_a_thread_that_the_writer_has_read_comes_only_as_its_note(me, ask):
+    session, ids = chat(me, *THREAD)
+    me.say("Goal: the export.", kind="summary", session=session, tool="codex", read_until="2030-01-01T00:00:00.000Z")
+    assert ask(SYMPTOM) == []
+    note = "Foreign amounts use the rate of the day of issue; today's was rejected by the auditors."
+    me.say(note, session=session, tool="codex", sources=ids[2:], writer="session", applies="when")
+    assert texts(ask(SYMPTOM)) == [note]
+
+
+def test_a_note_comes_on_its_trigger_though_its_text_has_other_words(me, ask):
+    note = "Tile large scans first, or the worker runs out of memory."
+    me.say(note, writer="session", applies="when", triggers=["TIFF upload", "libvips"])
+    assert texts(ask("speed up TIFF uploads")) == [note]
+    assert ask("speed up the login page") == []
+
+
+def test_the_users_own_old_prompts_do_not_hide_the_note_that_answers_them(me, ask):
+    prompt, note = "file a tracker bug for this and move on", "Tracker bugs are filed in the project Heron."
+    for _ in range(7):
+        chat(me, (prompt, "Filed the tracker bug."))
+    me.say(note, writer="user")
+    assert texts(ask(prompt)) == [note]
+
+
+def test_a_request_to_carry_on_gets_no_notes(me, ask):
+    me.say("Claude stopped the nightly export where it carries on with old invoices.")
+    assert ask("carry on where Claude stopped") == []
 
 
 def test_a_thread_whose_decision_was_replaced_gives_the_new_one(me, ask):
@@ -109,9 +163,9 @@ def test_two_sentences_do_not_match_for_being_in_one_foreign_language(me, ask):
 
 def test_commits_do_not_raise_the_bar_for_notes(me):
     me.say("Thumbnails are made by libvips.")
-    (before,) = me.api.recall("resize the avatar images into thumbnails", project=PROJECT, mode="inject")
+    (before,) = me.api.recall("how are thumbnails made?", project=PROJECT, mode="inject")
     me.say(*(f"Rename widget {number}" for number in range(99)), tags=["manual", COMMIT])
-    assert me.api.recall("resize the avatar images into thumbnails", project=PROJECT, mode="inject") == [before]
+    assert me.api.recall("how are thumbnails made?", project=PROJECT, mode="inject") == [before]
     assert me.given("why was widget 42 renamed?") and me.found("widget 42")[0] == "Rename widget 42"
 
 
@@ -160,8 +214,31 @@ def test_a_search_has_room_for_an_episode_among_many_notes(me):
     assert [record["kind"] for record in found] == [*["note"] * 4, "episode"]
 
 
-def test_a_note_that_matched_a_prompt_is_briefed_before_newer_ones(me):
-    me.say("Thumbnails are made by libvips.", "The logo is green.")
-    assert me.given("which library makes thumbnails?")
-    me.say("Lunch is at noon.")
-    assert texts(me.api.read("/v1/ambient", project=PROJECT)["results"])[0] == "Thumbnails are made by libvips."
+def test_a_note_gains_in_the_briefing_by_being_fetched_and_not_by_matching_prompts(me):
+    def first():
+        me.say(f"Lunch is at noon on day {next(_sessions)}.", day=0)  # uses are saved with a write
+        return texts(me.api.read("/v1/ambient", project=PROJECT)["results"])[0]
+
+    older, _ = me.say("Thumbnails are made by libvips.", "The logo is green.")
+    assert me.given("which library makes thumbnails?") and me.api.ask("/v1/memories/get", ids=[older["id"]])
+    assert first() == "The logo is green."
+    me.api.ask("/v1/memories/get", ids=[older["id"]], fetch=True)
+    assert first() == "Thumbnails are made by libvips."
+
+
+def test_an_amended_note_keeps_its_confirmations(me):
+    (old,) = me.say("Thumbnails are made by libvips.", writer="session")
+    me.say("Said again.", confirms=old["id"], session="another", writer="session")
+    me.say("Thumbnails are made by libvips, in tiles.", replaces=[old["id"]], writer="session")
+    assert [record.get("confirmations") for record in me.api.everything()] == [1, 1]
+
+
+def test_what_no_longer_holds_does_not_lead_a_search(me):
+    retired = "Sessions are stored in the Redis session store."
+    me.say(retired, replaced_by="retired", restored=True)
+    me.say("Carts are stored beside the sessions.")
+    assert me.found("Redis session store")[-1] == retired
+
+    chat(me, ("webhook retries: seven attempts for each webhook", "Set the webhook retries."))
+    chat(me, ("merchants complain, so switch to eleven webhook attempts", "Done."))
+    assert "eleven" in me.found("webhook retries attempts", kinds=["episode"])[0]

@@ -76,7 +76,8 @@ def site(tmp_path):
 def page(site, tab):
     site.log_in(tab)
     yield tab
-    tab.close()  # its event stream, before the brain stops
+    # The event streams end before the brain does. Closing one page can wait for ever, if it is just then navigating.
+    tab.context.close()
 
 
 @pytest.fixture

@@ -168,9 +168,9 @@ def test_open_tabs_drop_what_was_forgotten_and_everything_at_log_out(site, page)
 
     site.ada.add("Quokka four.")
     page.goto(site.url)
-    with page.context.new_page() as other:
-        other.goto(f"{site.url}/devices")
-        press(other, "Log out")
+    other = page.context.new_page()  # it goes with its context
+    other.goto(f"{site.url}/devices")
+    press(other, "Log out")
     expect(page.get_by_role("heading", name="Log in")).to_be_visible()
 
 

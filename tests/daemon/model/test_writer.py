@@ -83,7 +83,8 @@ def test_a_quiet_chat_is_read_unasked_and_its_summary_is_improved(box, model, sy
         return [r for r in ask("recent", limit=1, kinds=["summary"])["records"] if "Move billing" in r["text"]]
 
     [summary] = eventually(improved)
-    assert "To do: Migrate refunds." in summary["text"] and "dropped: Decimal columns." in summary["text"]
+    assert "Next: Migrate refunds." in summary["text"] and "dropped: Decimal columns." in summary["text"]
+    assert summary["read_until"]
     assert "unfinished" in summary["tags"]
 
 

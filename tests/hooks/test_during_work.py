@@ -2,7 +2,9 @@
 
 import pytest
 
+from atlaso.domain import failures
 from atlaso.domain.records import EMBEDDED, record_of
+from atlaso.domain.tags import COMMIT, IMPORTED
 from atlaso.store.account import Account
 
 ERROR = "FAILED tests/test_pager.py::test_wide - UnicodeEncodeError: 'latin-1' codec can't encode character '\\u2500'"
@@ -11,8 +13,8 @@ TYPST = "We decided to render invoices with Typst from now on."
 
 @pytest.fixture
 def keep(bench):
-    def keep(text, kind="note", project="git.example.test/acme/shop", **details):
-        tags = ["scope:project", f"project:{project}", "manual"]
+    def keep(text, kind="note", project="git.example.test/acme/shop", tags=("manual",), **details):
+        tags = ["scope:project", f"project:{project}", *tags]
         record = record_of({"client_id": text, "text": text, "kind": kind, "tags": tags, **details})
         bench.store.copy(Account(EMBEDDED)).put([record])
 
@@ -25,7 +27,7 @@ def test_a_file_gives_its_few_notes_once_in_each_context(bench, keep):
     keep("Another project's pager.py", project="elsewhere")
     chat = bench.chat()
     assert chat.read("src/colours.py") == chat.read("tools/pager.py") == ""
-    assert chat.read("src/pager.py").count("Pager fact") == 3
+    assert chat.read("src/pager.py").count("Pager fact") == 2
     assert chat.read("src/pager.py") == chat.edited("src/pager.py") == ""
     assert chat.read("src/pager.py", agent_id="helper") and not chat.read("src/pager.py", agent_id="helper")
     assert "Another" not in bench.chat().edited("src/pager.py")
@@ -44,6 +46,44 @@ def test_a_file_gives_its_few_notes_once_in_each_context(bench, keep):
 def test_a_note_is_anchored_by_its_own_text(bench, keep, text, path, given):
     keep(text)
     assert bool(bench.chat().read(path)) == given
+
+
+def test_a_commits_decision_comes_with_its_file_but_few_come_unasked(bench, keep):
+    names = ["ledger", "refunds", "tax", "labels"]
+    for name in names:
+        keep(f"Round {name} half up, as the bank does.", tags=[IMPORTED, COMMIT], files=[f"src/{name}.py"])
+    chat = bench.chat()
+    assert [bool(chat.read(f"src/{name}.py")) for name in names] == [True, True, False, False]
+
+
+def test_of_a_busy_files_commits_only_one_on_the_request_comes(bench, keep):
+    for text in (
+        "Retry webhooks with jitter, since merchants throttle bursts.",
+        "Cache the catalogue for an hour, because the feed is slow.",
+        "Log in UTC so that regions can be compared.",
+    ):
+        keep(text, tags=[IMPORTED, COMMIT], files=["src/app.py"])
+    bench.env["ATLASO_RECALL_LIMIT"] = "1"
+    keep("Merchants throttle bursts of webhooks on Mondays, and say so.")  # the prompt gets this one
+    idle, asking = bench.chat(), bench.chat()
+    idle.ask("rename the settings screen")
+    asking.ask("merchants throttle our bursts of webhooks on Mondays")
+    given = asking.read("src/app.py")
+    assert idle.read("src/app.py") == "" and "jitter" in given and given.count("\n- ") == 1
+
+
+@pytest.mark.parametrize(("kind", "is_given"), [("decision", False), ("gotcha", True)])
+def test_the_writers_note_comes_with_a_file_only_as_a_rule_or_a_trap_of_it(bench, keep, kind, is_given):
+    keep("src/pager.py is read before the locale is set.", tags=[], writer="session", type=kind)
+    assert bool(bench.chat().read("src/pager.py")) == is_given
+
+
+def test_a_note_comes_with_an_error_only_if_it_speaks_of_it(bench, keep):
+    errors = list(filter(None, map(failures.signature, failures.explanations(ERROR))))
+    keep("The tree view needs its provider, or it crashes.", errors=errors)
+    keep("A UnicodeEncodeError from the latin-1 codec means that LESSCHARSET is unset.", errors=errors)
+    given = bench.chat().ran("pytest", ERROR, 1)
+    assert "LESSCHARSET" in given and "tree view" not in given
 
 
 def test_a_failure_that_no_note_is_about_gets_nothing_though_it_went_away_before(bench):
