@@ -64,6 +64,8 @@ ENGLISH = Wording(
         ^(?:in|for) {_REPO}\b,? (?!{_A_TASK})
         (?:^|, ){_REPO} (?:always|never|only|uses|requires)\b
         ^(?!{_A_TASK}).*\b(?:always|never|everywhere|must|we use)\b.* in {_REPO}\b
+        ^(?!{_A_TASK}).{{3,80}} (?:is|are) always .{{3,60}}(?:, | and )never \w
+        ^\S+[./]\w+ (?:must|may) (?:always|never)\b
         ^(?!th[eo]se )\w+s here are (?:always |never )?(?:\w+ed|run|built|kept|written) (?:by|with|through|via)\b
     """,
     decision=r"""

@@ -26,7 +26,7 @@ USUAL_LIKENESS, SHORT_PROMPT = 0.25, 120
 # The lead that it takes.
 LEVEL = 0.0  # for a note that is briefed or whose trigger is named, a plain question's answer, or a short remark
 CLEAR = 0.15  # for any other note, and for anything if the prompt is a question on programming at large
-SETTLED = 0.3  # for a thread in which the user overruled the agent, and for an answer in a long exchange
+SETTLED = 0.3  # for a thread in which the user overruled the agent, for the same error again, and for a long answer
 
 NEAR_MISSES = 5
 IN_THIS_CONTEXT, TOO_WEAK = "already in this context", "not relevant enough"
@@ -152,6 +152,8 @@ class _Chooser:
         thread = threads.around(episode, chat)
         if stands_out and threads.settles(thread, self._prompt.text):
             return self._choose_thread(thread, chat, score)
+        if lead >= SETTLED and threads.explains(episode, self._prompt.text):
+            return self._choose_thread(threads.with_answers(episode, thread), chat, score)
         if not (self._is_answer(episode) or threads.is_a_remark(episode)):
             return "the user settled nothing in it"
         if lead < (self._least_lead if threads.is_short(episode) else SETTLED):

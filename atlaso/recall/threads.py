@@ -22,6 +22,8 @@ _RECAP = 0.6  # the share of a last reply's words that were said before it, if i
 _POINTS_BACK = (
     r"(?i)\A\W*(?:yes|yep|yeah|that|th[oe]se|it|they|their|then|go with)\b|\A[^.?!\n]{,80}\b(?:that|it)[.,!?]"
 )
+# A dotted name that ends in a class, a name that ends in Error or Exception, or a constant.
+_ERROR_NAME = r"\b(?:[a-z_]+\.)+[A-Z]\w+|\b[A-Z]\w{5,}(?:Error|Exception)\b|\b[A-Z]{2,}(?:_[A-Z]{2,})+\b|\bE[A-Z]{5,}\b"
 _GOES_WRONG = r"(?i)\b(?:bug|broken?|an? error|fail(?:s|ed|ing)|crash\w*|wrong|problem|why|looks?|seems|flaked)\b"
 _OF_THE_MOMENT = r"(?i)^\W*(?:\w+ )?(?:it|its|it['’]s|that|these|you)\b|\bfix it\b|\bstill\b|\bfor now\b"
 
@@ -77,6 +79,14 @@ def is_a_remark(episode: Record) -> bool:
     if agent.endswith(":") or requests.is_assent(user):
         return False
     return any(map(_is_a_statement, _sentences(user)))
+
+
+def explains(episode: Record, prompt: str) -> bool:
+    """Says whether the user once brought the very error that the prompt has, and got a short answer."""
+    user, agent = episodes.split(episode["text"])
+    errors = set(re.findall(_ERROR_NAME, user)) & set(re.findall(_ERROR_NAME, prompt))
+    is_the_same = bool(errors) and len(key_words(user) & key_words(prompt)) >= _BRIEF
+    return is_the_same and is_short(episode) and len(agent) >= _LEAST_REPLY // 2 and not agent.endswith((":", "?"))
 
 
 def says_it_all(note: Record, episode: Record) -> bool:

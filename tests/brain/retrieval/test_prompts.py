@@ -93,6 +93,13 @@ def test_a_plain_question_is_answered_from_an_earlier_chat(me, ask):
     assert "9101" in given
 
 
+def test_a_pasted_error_gets_the_exchange_that_explained_the_same_one(me, ask):
+    cause = "Two transfers locked one pair of rows in opposite order. Take locks through lock_sorted, by id."
+    chat(me, ("> psycopg.errors.DeadlockDetected: deadlock detected while updating balances", cause))
+    assert "lock_sorted" in texts(ask("psycopg.errors.DeadlockDetected: deadlock detected"))[0]
+    assert ask("psycopg.errors.UndefinedTable: relation balances is not defined") == []
+
+
 def test_a_thread_that_the_writer_has_read_comes_only_as_its_note(me, ask):
     session, ids = chat(me, *THREAD)
     me.say("Goal: the export.", kind="summary", session=session, tool="codex", read_until="2030-01-01T00:00:00.000Z")
