@@ -118,7 +118,8 @@ def asks_about_the_past(typed: str) -> bool:
     if len(typed) > _PLAIN_QUESTION:
         return False
     asks_a_fact = any(re.match(_ASKS_A_FACT, opening) for opening in _openings(typed))
-    is_plain = asks_a_fact and not re.search(_TEXTBOOK, typed) and not re.search(_IN_VIEW, typed)
+    asks_for_work = is_order(typed) or any(re.match(_CHORE, opening) for opening in _openings(typed))
+    is_plain = asks_a_fact and not (asks_for_work or re.search(_TEXTBOOK, typed) or re.search(_IN_VIEW, typed))
     return is_plain or bool(re.search(_EARLIER_WORK, typed)) or (not typed.isascii() and is_question(typed))
 
 

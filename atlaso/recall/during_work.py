@@ -35,7 +35,7 @@ def for_file(found: Sequence[Record], path: str, request: str) -> tuple[list[Rec
     best = max(others, key=lambda note: _bearing(note, request, path), default=None)
     bearing = [best] if best and _bearing(best, request, path) >= _BEARS else []
     due = [*the_users, *bearing][:MOST_NOTES]
-    return due, others if len(others) == 1 and not due else []
+    return due, others if len(others) == 1 and not due and _stands_for_one_file(others[0]) else []
 
 
 def word_to_look_up(signature: str) -> str | None:
@@ -67,6 +67,11 @@ def _is_about_it(note: Record, closeness: int) -> bool:
     if COMMIT in note["tags"] or writer_of(note) != "session":
         return closeness == anchors.SPOKEN_OF or has_few_files
     return closeness == anchors.SPOKEN_OF and note.get("type") in ("constraint", "convention", "gotcha")
+
+
+def _stands_for_one_file(note: Record) -> bool:
+    """What the writer says of several files is about a kind of change, which this chat may not be making."""
+    return writer_of(note) != "session" or len(note.get("files", ())) <= 1
 
 
 def _bearing(note: Record, request: str, path: str) -> float:

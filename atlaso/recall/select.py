@@ -24,7 +24,7 @@ CHANCE, FOR_LIKENESS, FOR_LENGTH = 0.14, 0.8, 0.15
 USUAL_LIKENESS, SHORT_PROMPT = 0.25, 120
 
 # The lead that it takes.
-LEVEL = 0.0  # for a note that is briefed or whose trigger is named, a plain question's answer, or a short remark
+LEVEL = 0.0  # for a standing note or one whose trigger is named, a plain question's answer, or a short remark
 CLEAR = 0.15  # for any other note, and for anything if the prompt is a question on programming at large
 SETTLED = 0.3  # for a thread in which the user overruled the agent, for the same error again, and for a long answer
 
@@ -118,7 +118,8 @@ class _Chooser:
 
     def _bar_for(self, note: Record) -> float:
         is_triggered = any(_names(self._prompt.text, trigger) for trigger in note.get("triggers", ()))
-        return self._least_lead if is_triggered or is_briefed(note) or self._is_question else CLEAR
+        is_standing = is_briefed(note) and writer_of(note) != "session"  # the writer's are many, and are listed
+        return self._least_lead if is_triggered or is_standing or self._is_question else CLEAR
 
     def _choose_note(self, note: Record, score: float) -> str | None:
         """Gives the reason if it is not chosen. A prompt in the words of a replaced note gets its successor."""
@@ -183,9 +184,9 @@ class _Chooser:
         return None
 
     def _is_answer(self, episode: Record) -> bool:
-        """The same question, asked before and not answered, answers nothing."""
+        """The same question answers nothing, if the agent then said no more than what it was about to do."""
         new_words = prompts.key_words(episodes.searchable(episode)) - prompts.key_words(self._prompt.text)
-        return self._is_question and bool(new_words)
+        return self._is_question and bool(new_words) and not episode["text"].endswith(":")
 
     def _told_in_threads(self) -> set[str]:
         return {id_ for record, _ in self._chosen.values() if record["kind"] == "episode" for id_ in record["sources"]}
