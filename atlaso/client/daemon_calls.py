@@ -56,7 +56,7 @@ def ensure_running(folder: str) -> None:
     deadline, starts = time.monotonic() + _START_SECONDS, 0
     while (status := _exchange(folder, "ping", b"", _PING_SECONDS)) != ipc.DONE:
         if status == ipc.DECLINED:
-            raise Unavailable("a newer atlaso is running; upgrade this one, or run `atlaso stop`")
+            raise Unavailable("a newer atlaso is running from another install; upgrade this one, or run `atlaso stop`")
         if time.monotonic() > deadline or (starts == _MOST_STARTS and not _is_starting(folder)):
             if is_running(folder):
                 return

@@ -1,7 +1,6 @@
 """The socket: a thread for each hook or command, until the daemon is stopped, outdated or idle."""
 
 import json
-import re
 import socket
 import threading
 import time
@@ -10,6 +9,7 @@ from functools import cache
 
 from atlaso import errors
 from atlaso.daemon import operations
+from atlaso.daemon.builds import OwnBuild
 from atlaso.daemon.log import log_failure
 from atlaso.daemon.runtime import Runtime
 from atlaso.errors import AtlasoError
@@ -26,7 +26,7 @@ _DRAIN_SECONDS = 2
 class Server:
     def __init__(self, folder: str, variables: dict[str, str]) -> None:
         self._folder = folder
-        self._build = _ordered(ipc.build())
+        self._build = OwnBuild()
         self._runtime = Runtime(folder, variables)
         self._threads: set[threading.Thread] = set()
         self._used_at = time.monotonic()
@@ -53,7 +53,7 @@ class Server:
         return self._runtime.brains.settings().idle_seconds
 
     def _should_leave(self) -> bool:
-        if not self._listener.is_reachable():
+        if not self._listener.is_reachable() or self._build.was_replaced():
             return True
         if self._threads or time.monotonic() - self._used_at < self._idle_seconds():
             return False
@@ -83,7 +83,8 @@ class Server:
                 if kind == "stop":  # on Windows, which has no signal to ask with
                     self._listener.stop()
                     return
-                link.sendall(self._other_build(_ordered(caller)) or self._answer(kind, words, env, link))
+                refusal = self._turn_other_build_away(caller, env.pop(ipc.PACKAGE, None), kind)
+                link.sendall(refusal or self._answer(kind, words, env, link))
         except Exception:  # a hook that gets no answer does the work itself
             log_failure(self._folder, f"a {kind or 'request'}")
         finally:
@@ -92,11 +93,14 @@ class Server:
         if kind == "hook":  # only now, so that the hook does not wait for it
             self._runtime.closer.wake()
 
-    def _other_build(self, caller: tuple[tuple[int, ...], int]) -> bytes | None:
-        if caller > self._build:
+    def _turn_other_build_away(self, caller: str, folder: str | None, kind: str) -> bytes | None:
+        relation = self._build.relation_of(caller, folder, is_a_hook=kind == "hook")
+        if relation == "newer":
             self._listener.stop()
             return ipc.GIVING_WAY
-        return ipc.DECLINED if caller[0] < self._build[0] else None
+        # A hook only relays, so another build's can be served. A command's operations may differ from these.
+        is_served = relation == "same" or (relation == "older" and kind == "hook")
+        return None if is_served else ipc.DECLINED
 
     def _answer(self, kind: str, words: list[str], env: dict[str, str], link: socket.socket) -> bytes:
         if kind == "ping":
@@ -142,8 +146,3 @@ def _keep_waiting(link: socket.socket, waits_until: float) -> bool:
     except OSError:
         return False
     return time.monotonic() < waits_until  # asked afterwards: the hook looks once more when its time is up
-
-
-def _ordered(build: str) -> tuple[tuple[int, ...], int]:
-    version, _, installed_at = build.rpartition("+")
-    return tuple(map(int, re.findall(r"\d+", version)[:3])), int(installed_at)

@@ -29,6 +29,8 @@ GIVING_WAY = b"3"  # the daemon is leaving, and the caller should start another
 ANSWERING = b"4"  # may precede the status, for a caller that gave WAITS_UNTIL: the answer is near, so wait on
 
 WAITS_UNTIL = "ATLASO_WAITS_UNTIL"  # among a hook's variables: when it gives up, by the monotonic clock
+PACKAGE = "PACKAGE"  # among a caller's variables: the folder of its code
+PACKAGE_FOLDER = __file__[: -len("/system/ipc.py")]
 STDIN = 0
 _SESSION_VARIABLES = ("ATLASO_", "DBUS_SESSION_BUS_ADDRESS=", "CI=", "HOME=", "USERPROFILE=")
 _CHUNK = 1 << 16  # a larger buffer would be mapped and unmapped for each read
@@ -37,13 +39,14 @@ connect, daemon_pid, exit_now = native.connect, native.daemon_pid, os._exit  # t
 
 
 def build() -> str:
-    """The version, and when it was installed: an upgrade from a git URL may leave the version as it was."""
-    return f"{__version__}+{int(os.stat(__file__).st_mtime)}"
+    """Gives the version, and when it was installed. An installer may keep a file's date, but not its time of change."""
+    return f"{__version__}+{os.stat(__file__).st_ctime_ns}"
 
 
 def header(*words: str, waits_until: float | None = None) -> bytes:
     fields = [
         " ".join((build(), *words)),
+        f"{PACKAGE}={PACKAGE_FOLDER}",
         *(pair for pair in native.variables() if pair.startswith(_SESSION_VARIABLES) or _is_the_hosts(pair)),
     ]
     if waits_until:

@@ -12,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 import atlaso
 from atlaso.domain.records import EMBEDDED
 from atlaso.hooks.handler import Call, handle
@@ -154,3 +156,37 @@ def test_a_newer_install_takes_over_once_and_the_older_ones_hooks_go_on(box):
     eventually(lambda: processes(box) == [successor])
     box.run("stop")
     assert sorted(note["text"] for note in notes(box.memories())) == [PNPM, TYPST]
+
+
+def another_install(box, name):
+    """Gives its package's folder, and a function that runs its commands."""
+    python, _, _, entry = install_copy(box.root / name, atlaso.__version__)
+
+    def run(*args):
+        return subprocess.run([python, "-m", "atlaso", *args], env=box.env, cwd=box.home, capture_output=True)
+
+    return entry.parent.parent, run
+
+
+def test_files_that_change_under_the_daemon_end_it_though_they_are_dated_earlier(box):
+    box.run("stop")
+    package, run = another_install(box, "install")
+    assert run("sync").returncode == 0
+    before = daemon_pid(box)
+    changed = package / "daemon/status.py"
+    changed.write_text(changed.read_text(encoding="utf-8") + "\n# changed\n", encoding="utf-8")
+    os.utime(changed, (1e9, 1e9))
+    assert run("sync").returncode == 0 and daemon_pid(box) != before
+
+
+@pytest.mark.parametrize("has_other_code", [False, True])
+def test_two_installs_of_one_version_do_not_keep_replacing_each_others_daemon(box, has_other_code):
+    package, second = another_install(box, "second")
+    if has_other_code:
+        (package / "extra.py").write_text("")
+    assert second("sync").returncode == 0
+    daemon = daemon_pid(box)
+    for _ in range(2):
+        box.chat().turn(PNPM)
+        assert ("from another install" in box.run("sync", check=False).stderr) == has_other_code
+        assert second("sync").returncode == 0 and daemon_pid(box) == daemon
