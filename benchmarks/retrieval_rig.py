@@ -19,6 +19,7 @@ from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.embedding.download import fetch_model
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.domain.records import MAX_BATCH, digest
+from atlaso.settings import Settings
 from atlaso.settings.table import DEFAULT_MODEL
 
 _numbers = count()
@@ -48,7 +49,7 @@ class Rig:
         return [hit.pk for hit in self.retrieval.search(user, Query(text, **options))]
 
     def given(self, user: str, prompt: str, **options) -> list[dict]:
-        return self.retrieval.for_prompt(user, Query(prompt, "inject", **options)).given
+        return self.retrieval.for_prompt(user, Query(prompt, "inject", Settings.recall_limit.default, **options)).given
 
 
 @contextmanager

@@ -18,7 +18,7 @@ _TASK = (
     r"(?:add|build|change|convert|create|debug|delete|design|document|edit|extract|find|fix|get|help|implement|improve"
     r"|integrate|investigate|make|mend|migrate|move|optimi[sz]e|port|publish|refactor|remove|rename|replace|rewrite"
     r"|set ?up|speed|split|support|switch|update|upgrade|write|modify|review"
-    r"|check|look|take|file|open|put|read|give|tell|send|try|test|explain|clean|address|consider|adjust|increase"
+    r"|install|suggest|save|verify|check|look|take|file|open|put|read|give|tell|send|try|test|explain|clean|address|consider|adjust|increase"
     r"|(?:i|we) (?:want|need|would like)|i'd like|need to)\b"
 )
 _FOLLOW_UP = (
@@ -120,7 +120,8 @@ def asks_about_the_past(typed: str) -> bool:
     asks_a_fact = any(re.match(_ASKS_A_FACT, opening) for opening in _openings(typed))
     asks_for_work = is_order(typed) or any(re.match(_CHORE, opening) for opening in _openings(typed))
     is_plain = asks_a_fact and not (asks_for_work or re.search(_TEXTBOOK, typed) or re.search(_IN_VIEW, typed))
-    return is_plain or bool(re.search(_EARLIER_WORK, typed)) or (not typed.isascii() and is_question(typed))
+    is_in_another_language = not typed.isascii() and is_question(typed) and len(terms.query_terms(typed)) > 3
+    return is_plain or bool(re.search(_EARLIER_WORK, typed)) or is_in_another_language
 
 
 def overrules(typed: str) -> bool:

@@ -18,11 +18,14 @@ _REQUEST, _OUTCOME, _REPLY, _DIAGNOSIS = 260, 200, 600, 1_200  # characters
 
 _STILL_TO_DO = r"(?:still to do|left to do|to ?do|remaining(?: work| steps| tasks)?|what'?s left|not done(?: yet)?)"
 _ABOUT_TO = r"(?i)(?:(?:now|first|next),? )?(?:i['’]ll|i will|let me(?! know)|let['’]s|i['’]m \w+ing|i need to)\b"
+_ON_THE_WAY = rf"{_ABOUT_TO}|.*\bin progress\b"
+_CHEER = r"(?i)(?:good|great|perfect|excellent)\W+"
 _REPORTS_DONE = (
     r"(?i)^\W*(?:\w+\W+){0,5}?(?:done|fixed|implemented|added|updated|removed|renamed|created|committed|pushed|merged"
     r"|resolved|reverted|completed?|pass(?:es|ed)?|successfully|i['’]ve (?!reviewed|looked|checked|analy)\w+ed)\b"
 )
 _NAMES_A_CAUSE = r"(?i)\b(?:root cause|the (?:real )?(?:cause|problem|issue|bug|reason)|caused by|fails? because)\b"
+_AN_ID, _BESIDE_AN_ID = r"\b[\da-f]{8}(?:-[\da-f]{4}){3}-", 3  # words, as in a host's report of a failed request
 _ALL_PASS = r"(?i)\b(?:all|everything)\b[^.\n]{0,40}\b(?:pass(?:es|ed|ing)?|green)\b"
 
 
@@ -109,6 +112,11 @@ class SessionDigest:
 
     def _last_reply(self) -> str:
         said = [sentence for sentence in _prose(self.reply) if sentence not in self._diagnosis]
+        said = [sentence for sentence in said if not re.fullmatch(_CHEER, sentence)] or said
+        # Some tools give all that the agent said on the way. What counts comes after the last step that it announced.
+        steps = [place for place, sentence in enumerate(said[:-1]) if re.match(_ON_THE_WAY, sentence)]
+        if steps and sum(map(len, said[steps[-1] + 1 :])) >= _OUTCOME:
+            said = said[steps[-1] + 1 :]
         said = [*(sentence for sentence in said[:-1] if not re.match(_ABOUT_TO, sentence)), *said[-1:]]
         return " ".join(episodes.cut(" ".join(said), _REPLY).split())
 
@@ -124,6 +132,7 @@ class SessionDigest:
         self.files = [*(file for file in self.files if file not in files), *files]
         self._add_reply(agent, changed=bool(files or episode.get("commits")))
         self._is_cut_off = not agent and (worked or is_order or bool(episode.get("commands")))
+        self._has_substance |= len(agent) > _DIAGNOSIS and prompts.is_go_ahead(user)  # not every tool reports its edits
         self._has_substance |= worked or is_order or (bool(self.goal) and len(agent) > (300 if "?" in user else 20))
 
     def _add_request(self, user: str, episode: Record) -> bool:
@@ -135,7 +144,8 @@ class SessionDigest:
         self._approved = self._approved_by(typed) or self._approved
         if prompts.is_go_ahead(typed) and (self.goal or not typed.startswith("/")):
             return False
-        if requests.is_chore(typed) or not terms.query_terms(typed):
+        is_only_an_id = bool(re.search(_AN_ID, typed)) and len(typed.split()) <= _BESIDE_AN_ID
+        if requests.is_chore(typed) or is_only_an_id or not terms.query_terms(typed):
             return False
         is_order = requests.is_order(typed)
         if not self.goal and not self.files:

@@ -24,7 +24,10 @@ _POINTS_BACK = (
 )
 # A dotted name that ends in a class, a name that ends in Error or Exception, or a constant.
 _ERROR_NAME = r"\b(?:[a-z_]+\.)+[A-Z]\w+|\b[A-Z]\w{5,}(?:Error|Exception)\b|\b[A-Z]{2,}(?:_[A-Z]{2,})+\b|\bE[A-Z]{5,}\b"
-_GOES_WRONG = r"(?i)\b(?:bug|broken?|an? error|fail(?:s|ed|ing)|crash\w*|wrong|problem|why|looks?|seems|flaked)\b"
+_SAYS_HOW = r"(?i)\b(?:is|are|has|have|must|only|never|always|every\w*|all|no|not|nobody|instead|we|our|uses?)\b"
+_A_VALUE = r"(?a)(?<!^)\b[A-Z]\w|\b\d+ [a-z]|[a-z][-_./=]+[a-z]| --?[a-z]|\b(?:port|called|named) \w"  # or a name
+_A_REQUEST = r"(?i)(?:^|\s)[@#]\w|\b(?:can (?:you|we)|please|i (?:want|would like)|we (?:\w+ )?need)\b"
+_GOES_WRONG = r"(?i)\b(?:bug|broken?|an? error|fail(?:s|ed|ing)\W*$|crash\w*|wrong|problem|why|looks?|seems|flaked)\b"
 _OF_THE_MOMENT = r"(?i)^\W*(?:\w+ )?(?:it|its|it['’]s|that|these|you)\b|\bfix it\b|\bstill\b|\bfor now\b"
 
 
@@ -78,7 +81,11 @@ def is_a_remark(episode: Record) -> bool:
     # If the agent only says what it is about to do, the remark was a step of the work in hand.
     if agent.endswith(":") or requests.is_assent(user):
         return False
-    return any(map(_is_a_statement, _sentences(user)))
+    said = _sentences(user)
+    if any(wording.has(sentence, "order", "habit", "decision", "everywhere") for sentence in said):
+        return True
+    is_a_request = user.endswith("?") or re.search(_A_REQUEST, user)
+    return not is_a_request and any(map(_is_a_statement, said))
 
 
 def explains(episode: Record, prompt: str) -> bool:
@@ -139,14 +146,13 @@ def _decides(before: Exchange, turn: Exchange) -> bool:
 
 
 def _is_a_statement(sentence: str) -> bool:
-    if wording.has(sentence, "order", "habit", "decision", "everywhere"):
-        return True
-    if len(key_words(sentence)) < _BRIEF or requests.is_question(sentence) or re.search(_OF_THE_MOMENT, sentence):
+    clauses = sentence.split(", ")
+    if len(key_words(sentence)) < _BRIEF or any(map(requests.is_question, clauses)):
         return False
-    if any(map(requests.is_question, sentence.split(", ")[1:])):
+    if re.search(_OF_THE_MOMENT, sentence) or re.search(_GOES_WRONG, sentence):
         return False
-    opening = sentence.partition(",")[0]
-    return not (requests.is_order(opening) or requests.is_chore(opening) or re.search(_GOES_WRONG, sentence))
+    is_a_task = requests.is_order(clauses[0]) or requests.is_chore(clauses[0])
+    return not is_a_task and bool(re.search(_SAYS_HOW, sentence) or re.search(_A_VALUE, sentence))
 
 
 def _best_of(text: str, wanted: frozenset[str], room: int) -> str:

@@ -129,3 +129,15 @@ def test_what_a_reply_left_to_do_is_over_once_the_user_said_go_and_the_agent_rep
     ]
     session = [turn(*said) for said in turns]
     assert SessionDigest(session[:1]).is_unfinished and not SessionDigest(session).is_unfinished
+
+
+def test_the_last_reply_leaves_out_what_the_agent_said_on_the_way():
+    result = "The importer reads each sheet in turn and writes one row for each invoice line that it finds. " * 3
+    reply = f"Steps 2 and 3 are over, and step 4 is in progress. Perfect! Let me write it up. {result}"
+    assert lines(turn("How does the importer of supplier invoices work?", reply))["Last reply"] == result.strip()
+
+
+def test_a_chat_of_go_aheads_and_a_failed_requests_id_has_a_summary_and_no_goal_of_its_own():
+    report = "Phase four now sorts the events by their source. " * 30
+    found = lines(turn("Request ID: 0a1b2c3d-0000-4000-8000-0123456789ab", "Trying again."), turn("proceed", report))
+    assert "Goal" not in found and "Phase four" in found["Last reply"]
