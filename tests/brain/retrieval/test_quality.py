@@ -9,7 +9,7 @@ from benchmarks.retrieval_rig import Rig
 FLOORS = {
     ("coding", True): (0.6, 0.8),
     ("coding", False): (0.4, 0.45),
-    (recall.HELD_OUT, True): (0.68, 0.52),
+    (recall.HELD_OUT, True): (0.72, 0.52),
     (recall.HELD_OUT, False): (0.48, 0.2),
 }
 
@@ -27,4 +27,4 @@ def test_recall_on_a_prompt(rig, name):
     assert min(figures["silent"], figures["silent on strays"]) >= 0.9, figures
     assert figures["current first"] >= current_first, figures
     assert figures["leaks"] == 0, figures
-    assert figures["characters"] <= 700, figures
+    assert figures["characters"] <= 500, figures
