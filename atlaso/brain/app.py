@@ -24,6 +24,7 @@ def create_app(database: Database, retrieval: Retrieval, config: Config) -> Star
     app.router.redirect_slashes = False
     app.state.config = config
     app.state.database = database
+    database.is_served = not config.embedded
     app.state.retrieval = retrieval
     app.state.stopping = threading.Event()
     app.state.memories = Memories(database, retrieval, app.state.stopping)

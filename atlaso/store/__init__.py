@@ -12,7 +12,7 @@ from atlaso.settings import Settings
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account, saved_account
 from atlaso.store.backlog import Backlog
-from atlaso.store.database import DeviceDatabase, remove_database
+from atlaso.store.database import DeviceDatabase, StoreLock, remove_database
 from atlaso.store.journal import Journal
 from atlaso.store.outbox import Outbox
 from atlaso.store.projects import Folder, Projects
@@ -24,12 +24,12 @@ from atlaso.store.writer_log import WriterLog
 
 
 class Store:
-    """A transaction of `db` may use a copy. A copy's must never use `db`, or two threads could wait for each other."""
+    """The outbox and the copies share `lock`, so a transaction of either may use the other."""
 
     def __init__(self, folder: str, lock_timeout: float = 10) -> None:
-        """`lock_timeout` is how many seconds to wait for another process's write."""
-        self.folder, self._lock_timeout = folder, lock_timeout
-        self.db = DeviceDatabase(os.path.join(folder, "outbox.db"), schema.OUTBOX, lock_timeout)
+        """`lock_timeout` is how many seconds to wait for another process's write, or for another thread."""
+        self.folder, self._lock_timeout, self.lock = folder, lock_timeout, StoreLock()
+        self.db = DeviceDatabase(os.path.join(folder, "outbox.db"), schema.OUTBOX, lock_timeout, self.lock)
         self.journal, self.sessions, self.turns = Journal(self.db), Sessions(self.db), Turns(self.db)
         self.projects = Projects(self.db, folder)
         self._copies: dict[str, Replica] = {}
@@ -55,7 +55,8 @@ class Store:
 
     def copy_of(self, account_key: str) -> Replica:
         path = os.path.join(self.folder, "copies", f"{account_key}.db")
-        return self._copies.setdefault(account_key, Replica(DeviceDatabase(path, schema.COPY, self._lock_timeout)))
+        db = DeviceDatabase(path, schema.COPY, self._lock_timeout, self.lock)
+        return self._copies.setdefault(account_key, Replica(db))
 
     def offline(self, account: Account, view: View) -> ReplicaRecall:
         unsent = self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))
@@ -68,9 +69,8 @@ class Store:
         return list({r["id"]: r for r in (*self.copy_of(account_key).anchored(view, keys), *waiting)}.values())
 
     def compact(self, account: Account) -> None:
-        self.copy(account).db.run("INSERT INTO words (words) VALUES ('optimize')")
-        for db in (self.db, self.copy(account).db):
-            db.compact()
+        self.copy(account).db.compact("INSERT INTO words (words) VALUES ('optimize')")
+        self.db.compact()
 
     def remove_copy(self, account: Account) -> None:
         db = self.copy(account).db

@@ -11,7 +11,6 @@ import pytest
 from atlaso.brain.accounts import logins
 from atlaso.brain.memories import forgetting, purging
 from atlaso.domain.records import record_id, timestamp
-from atlaso.system import sqlite_gaps
 from tests.support.brain import LocalBrain, item
 from tests.support.sandbox import eventually
 from tests.support.signin import submit
@@ -212,16 +211,17 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_or_edited_away(on_disk):
     assert on_file() == living - {min(living)}
 
 
-def test_a_forget_after_many_writes_reads_only_the_pages_last_written(on_disk, monkeypatch):
-    ada, read, pages = on_disk.user("ada"), sqlite_gaps._used_gaps, []
-    ada.delete(f"/v1/memories/{ada.add('The mascot is a quokka.')}")  # so that the search at start is over
-    canary = ada.add("The canary is zebrafinch.")
-    for batch in range(20):
-        ada.store(*(item(f"Ran {batch} {n} " + "x" * 3_000, kind="observation") for n in range(100)))
-    monkeypatch.setattr(sqlite_gaps, "_used_gaps", lambda *given: pages.append(given[-1]) or read(*given))
-    ada.delete(f"/v1/memories/{canary}")
-    assert 0 < sum(pages) < on_disk.database.path.stat().st_size / 4096 / 2
-    assert b"zebrafinch" not in stored_bytes(on_disk)
+def test_a_large_served_brain_answers_first_and_rewrites_its_file_once_for_several_forgets(on_disk, monkeypatch):
+    ada, compact, rewrites, answered = on_disk.user("ada"), on_disk.database.compact, [], threading.Event()
+    monkeypatch.setattr(purging, "QUICK_BYTES", 0)
+    monkeypatch.setattr(purging, "GATHER_SECONDS", 0)
+    monkeypatch.setattr(on_disk.database, "compact", lambda: answered.wait(30) and rewrites.append(compact()))
+    for id_ in [ada.add(f"The canary is zebrafinch{number}.") for number in range(6)]:
+        assert ada.delete(f"/v1/memories/{id_}").json() == {"deleted": True}
+    assert not rewrites
+    answered.set()
+    eventually(on_disk.app.state.memories._purger.run)
+    assert len(rewrites) <= 2 and b"zebrafinch" not in stored_bytes(on_disk)
 
 
 def test_the_viewers_edit_and_forget_clear_the_disk_too(on_disk):

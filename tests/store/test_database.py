@@ -1,6 +1,7 @@
 import random
 import re
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -9,7 +10,7 @@ from atlaso.domain.records import EMBEDDED, Item, record_of
 from atlaso.errors import StorageError
 from atlaso.store import Store, forgetting
 from atlaso.store.account import Account
-from atlaso.store.database import DeviceDatabase
+from atlaso.store.database import Busy, DeviceDatabase
 
 STEPS = [
     ["CREATE TABLE notes (text TEXT)"],
@@ -18,8 +19,8 @@ STEPS = [
 ]
 
 
-def opened(path, steps):
-    return closing(DeviceDatabase(str(path), steps, 1))
+def opened(path, steps, lock_timeout=1):
+    return closing(DeviceDatabase(str(path), steps, lock_timeout))
 
 
 def dump(path):
@@ -74,3 +75,42 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_however_its_row_had_moved(tm
             forgetting.erase_traces(store, account)
             stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*.db*"))
             assert {word.decode() for word in re.findall(rb"zq\d{10}", stored)} & set(words) == set(items)
+
+
+def test_traces_count_as_erased_only_once_a_long_read_has_ended(old):
+    with closing(DeviceDatabase(str(old), STEPS[:1], 0.05)) as database, closing(sqlite3.connect(old)) as reader:
+        reader.execute("BEGIN").execute("SELECT * FROM notes").fetchall()
+        database.run("DELETE FROM notes")
+        assert not database.erase_traces()
+        reader.rollback()
+        assert database.erase_traces()
+        assert not any(b"kept" in path.read_bytes() for path in old.parent.iterdir())
+
+
+def test_threads_that_take_the_two_databases_in_opposite_orders_both_finish(tmp_path):
+    def write(outer, inner):
+        for _ in range(50):
+            with outer.transaction(), inner.transaction():
+                store.journal.add("writes", 1)
+
+    with Store(str(tmp_path)) as store, ThreadPoolExecutor(2) as pool:
+        both = store.db, store.copy(Account(EMBEDDED)).db
+        list(pool.map(write, both, both[::-1]))
+        assert store.journal.mark("writes") == 100
+
+
+def test_a_thread_that_keeps_the_store_is_stuck_and_others_give_up(tmp_path):
+    with Store(str(tmp_path), 0.05) as store, ThreadPoolExecutor(1) as pool:
+        with store.copy(Account(EMBEDDED)).db.transaction():
+            assert pool.submit(store.lock.is_stuck, 0.05).result()
+            assert isinstance(pool.submit(store.journal.marks).exception(), Busy)
+        assert not pool.submit(store.lock.is_stuck, 0.05).result()
+
+
+def test_reads_go_on_while_a_thread_waits_for_another_processes_write(old):
+    with opened(old, STEPS[:1], 30) as database, ThreadPoolExecutor(1) as pool, closing(sqlite3.connect(old)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        waiting = pool.submit(database.run, "DELETE FROM notes")
+        assert database.is_held(0.1) and database.value("SELECT text FROM notes") == "kept"
+        other.rollback()
+        assert waiting.result() == 1

@@ -4,9 +4,9 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
@@ -14,7 +14,6 @@ from atlaso.brain.db import migrations
 from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
 from atlaso.settings.table import data_folder
 from atlaso.system import files, sqlite
-from atlaso.system.sqlite_gaps import KEEPING_UP_SECONDS, Gaps
 
 WAIT_SECONDS = 15  # for a lock, or for a free connection
 READERS_WAIT_SECONDS = 3  # before the log is emptied; writers wait meanwhile
@@ -45,7 +44,7 @@ class Database:
         # SQLite's own waiting is a sleep and retry, in which one busy writer starves the others.
         self._one_writer = nullcontext() if self.is_postgres else threading.RLock()
         self._closed = False
-        self._gaps, self._wiping = Gaps(str(self.path)), threading.RLock()
+        self.is_served = False  # many people then wait for whoever writes
         self.before_commit: Callable[[Connection], None] | None = None
 
     @contextmanager
@@ -70,8 +69,6 @@ class Database:
             yield conn
             if self.before_commit:
                 self.before_commit(conn)
-        if self._gaps.is_due():
-            self.erase_ahead()
 
     def is_current(self) -> bool:
         """A database from a newer release is refused untouched."""
@@ -91,37 +88,25 @@ class Database:
     def compact(self) -> int:
         """Rewrite an SQLite file with only its living rows, and empty its log. Gives the bytes saved. Reads go on."""
         size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        with self._wiping, self._one_writer, self.read() as conn:
+        with self._one_writer, self.read() as conn:
             before = conn.exec_driver_sql(size).scalar_one()
+            self._empty_log(conn)  # behind a long read, each VACUUM would only add the whole file to the log
             conn.exec_driver_sql("VACUUM")
-            self.erase_traces()
+            self._empty_log(conn)
             return max(0, int(before - conn.exec_driver_sql(size).scalar_one()))
 
-    def erase_traces(self, seconds: float | None = None) -> None:
-        """Leave no copy of a deleted row in an SQLite file or its log. It waits for reads of the deleted rows."""
-        with self._wiping, self.read() as conn:
-            link = cast(sqlite3.Connection, conn.connection.driver_connection)
-            try:
-                wiped = self._gaps.wipe(link, self._one_writer, seconds or READERS_WAIT_SECONDS)
-            except (OSError, sqlite3.Error) as error:
-                raise StorageError(f"{self.name} cannot be written ({error}); check space and permissions") from None
-        if not wiped:
-            raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; end that read")
-
-    def erase_ahead(self) -> None:
-        """Does now what would slow the next `erase_traces`. If it cannot, that one searches the whole file."""
-        if self._wiping.acquire(blocking=False):
-            try:
-                with suppress(StorageError, Unavailable):
-                    self.erase_traces(KEEPING_UP_SECONDS)
-            finally:
-                self._wiping.release()
-
     def close(self) -> None:
-        with self._wiping, self._one_writer:
+        with self._one_writer:
             self._closed = True
             self.engine.dispose()
-            self._gaps.close()
+
+    def _empty_log(self, conn: Connection) -> None:
+        conn.exec_driver_sql(f"PRAGMA busy_timeout = {READERS_WAIT_SECONDS * 1000}")
+        try:
+            if conn.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise Unavailable(f"a long read of {self.name} keeps its log from being emptied; end that read")
+        finally:
+            conn.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
 
     def _explain(self, error: exc.DBAPIError | exc.TimeoutError) -> AtlasoError | None:
         """The error as an operator should read it; None if it is a fault in the statement and not in the database."""
