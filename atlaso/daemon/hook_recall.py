@@ -7,6 +7,7 @@ from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.errors import AtlasoError, ToolRevoked, Unavailable
 from atlaso.hooks.context import Answer, Question
+from atlaso.store.account import Account
 
 
 class HookRecall:
@@ -41,6 +42,9 @@ class HookRecall:
         finally:
             tool = question.session.tool
             self._uploader.note_hook(tool, prepared=connection.is_prepared(tool))
+
+    def has_been_tried(self, account: Account, seconds: float) -> bool:
+        return self._uploader.has_tried(account, seconds)
 
 
 def ask(connection: Connection, question: Question, seconds: float) -> Answer:

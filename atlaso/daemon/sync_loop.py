@@ -3,6 +3,7 @@
 import os
 import queue
 import random
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -15,13 +16,14 @@ from atlaso.daemon import left_behind
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Unavailable
-from atlaso.store import Store, revocations
+from atlaso.store import Store, revocations, stale_copy
 from atlaso.store.account import Account
 from atlaso.store.database import Damaged
 from atlaso.store.forgetting import Withdrawn
 
 LONGEST_PAUSE = 120
 _STALE_SECONDS = 30  # after this, a hook sets off a pull of what other devices wrote
+_TRIED_SECONDS = 1_800  # for which a round vouches for the copy, if the brain is then too slow for a hook
 _LASTING_FAILURES, _LASTING_SECONDS = 3, 300
 _WHILE_BRAIN_IS_BUSY = 1.5
 _DAY = 86_400
@@ -35,6 +37,8 @@ class SyncLoop:
         self.away = False  # hooks skip the brain until a round succeeds
         self._failures = 0
         self._retry_at = self._synced_at = 0.0
+        self._tried: tuple[str, float] = ("", 0)  # the last round's account, and its end by a clock that counts sleep
+        self._round_ended = threading.Condition()
         self._tools: set[str] = set()
         self._checked: set[str] = set()  # the accounts whose local copy has been read through
         self._waiters: queue.SimpleQueue[Future[bool]] = queue.SimpleQueue()
@@ -62,6 +66,21 @@ class SyncLoop:
         if not prepared or time.monotonic() - self._synced_at > _STALE_SECONDS:
             self.loop.wake()
 
+    def has_tried(self, account: Account, seconds: float) -> bool:
+        """Says whether a round has lately heard the brain out, or found it away. It waits so long for a fresh one."""
+
+        def age() -> float:
+            key, at = self._tried
+            return abs(time.time() - at) if key == account.key else float("inf")
+
+        if time.monotonic() < self._retry_at and self._tried[0] == account.key:
+            return True
+        if age() > _STALE_SECONDS:
+            self.loop.wake()
+            with self._round_ended:
+                self._round_ended.wait_for(lambda: age() <= _STALE_SECONDS, seconds)
+        return age() < _TRIED_SECONDS
+
     def note_trouble(self, retry_after: float) -> None:
         self.away = True
         self._retry_at = max(self._retry_at, time.monotonic() + retry_after)
@@ -81,15 +100,26 @@ class SyncLoop:
         try:
             more = self._round()
         except Exception as error:
+            self.note_attempt(failed=True)
             for waiter in waiters:
                 waiter.set_exception(error)
             if not isinstance(error, AtlasoError):
                 raise
             return self._back_off(error)
+        self.note_attempt(failed=False)
         self.away, self._failures, self._retry_at, self._synced_at = False, 0, 0, time.monotonic()
         for waiter in waiters:
             waiter.set_result(more)
         return 0 if more else self._next_pause()
+
+    def note_attempt(self, *, failed: bool) -> None:
+        with suppress(AtlasoError):
+            account = self._brains.account()
+            if not account.embedded:
+                stale_copy.note_attempt(self._store.journal, account, failed=failed)
+            with self._round_ended:
+                self._tried = account.key, time.time()
+                self._round_ended.notify_all()
 
     def _round(self) -> bool:
         connection = self._brains.connection()

@@ -16,7 +16,7 @@ from atlaso.recall.eligibility import withheld
 from atlaso.scrubbing.cleaning import clean, scrubbed
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.settings import Settings
-from atlaso.store import Store
+from atlaso.store import Store, revocations, stale_copy
 from atlaso.store.account import Account
 from atlaso.store.journal import Given, Injection
 from atlaso.store.replica_recall import ReplicaRecall
@@ -43,6 +43,13 @@ class Brain(Protocol):
     def __call__(self, question: Question, /) -> Answer | None:
         """None if the brain cannot answer in time. Raises `ToolRevoked` if that is its verdict."""
 
+    def has_been_tried(self, account: Account, seconds: float, /) -> bool:
+        """Says whether the local copy is current, or the brain was found to be away. It may wait so long to learn."""
+
+
+class _CopyIsStale(Exception):
+    """The tool may have been revoked, or the user removed from a team, since the brain was last tried."""
+
 
 class Injector:
     """For one hook call. `given` is what its context holds."""
@@ -52,9 +59,17 @@ class Injector:
     ) -> None:
         self._store, self._account, self._settings, self._brain = store, account, settings, brain
         self._is_heard = is_heard
+        self._waits_until = time.monotonic() + settings.recall_timeout_ms / 1000
+        self._may_use_copy = account.embedded or not account.signed_in
         self.given: list[Record] = []
 
     def context(self, session: Session, event: Event) -> str:
+        try:
+            return self._context(session, event)
+        except _CopyIsStale:  # a briefing then comes with the next event
+            return ""
+
+    def _context(self, session: Session, event: Event) -> str:
         given = [] if event.agent else self._store.sessions.given(session)
         if event.kind == "start":
             return self._brief(session, event, given)
@@ -63,6 +78,18 @@ class Injector:
         if event.kind == "prompt" and event.prompt:
             return self._with_prompt(session, event, given)
         return self._after_action(session, event, given) if event.kind == "action" else ""
+
+    def _require_copy(self, session: Session) -> None:
+        """Call it before reading the local copy, unless the brain has just answered this tool."""
+        if self._may_use_copy:
+            return
+        seconds = max(self._waits_until - time.monotonic(), 0)
+        was_tried = self._brain is not None and self._brain.has_been_tried(self._account, seconds)
+        if not (was_tried or stale_copy.may_stand_in(self._store.journal, self._account)):
+            raise _CopyIsStale
+        if revocations.is_revoked(self._store.folder, session.tool):
+            raise revocations.error(session.tool)
+        self._may_use_copy = True
 
     def _brief(
         self, session: Session, event: Event, given: list[str], more: Answer | None = None, occasion: str | None = None
@@ -84,6 +111,8 @@ class Injector:
 
     def _with_prompt(self, session: Session, event: Event, given: list[str]) -> str:
         outdated = [] if event.agent else self._store.sessions.outdated(session)
+        if outdated or event.reads or requests.asks_to_carry_on(event.prompt):
+            self._require_copy(session)
         corrections = [record for record in self._corrections(session, outdated) if record["id"] not in given]
         if requests.asks_to_carry_on(event.prompt):
             answer = Answer(self._handoff_if_meant(session, event.prompt))
@@ -118,6 +147,7 @@ class Injector:
         return None
 
     def _for_subagent(self, session: Session, task: str) -> Answer:
+        self._require_copy(session)
         task = session.echoes.hide(clean(task, MAX_QUERY, session.settings.patterns))
         answer = self._ask(session, task, []) if task else Answer([])
         notes = [record for record in answer.records if record["kind"] == "note"]
@@ -127,6 +157,7 @@ class Injector:
         return Answer(notes)
 
     def _after_action(self, session: Session, event: Event, given: list[str]) -> str:
+        self._require_copy(session)
         late = self._store.sessions.take_undelivered(session) if not event.agent and self._is_heard() else []
         found = self._on_files_and_errors(session, event, given)
         if late:  # they count as given already
@@ -187,6 +218,7 @@ class Injector:
         return Question(self._account, self._settings, session, prompt, given)
 
     def _from_copy(self, question: Question) -> Answer:
+        self._require_copy(question.session)
         offline, settings, here = self._offline(question.session), self._settings, question.session.situation
         with suppress(StorageError):  # the daemon rebuilds a damaged copy
             if question.prompt is None:

@@ -14,6 +14,7 @@ from atlaso.brain_client.sync import Sync
 from atlaso.daemon import operations
 from atlaso.daemon.runtime import Runtime
 from atlaso.domain.records import record_id
+from atlaso.errors import AtlasoError
 from atlaso.hooks.handler import Call, handle
 from atlaso.settings import Settings
 from atlaso.store.account import saved_account
@@ -102,6 +103,7 @@ class Device:
 
     def _open(self):
         self.runtime, self._started = Runtime(str(self.folder), self.env), False
+        self.has_daemon = True  # or hooks do their work by themselves
         self.store, self.brains, self.uploader = self.runtime.store, self.runtime.brains, self.runtime.uploader
 
     def close(self):
@@ -109,10 +111,27 @@ class Device:
             self.runtime.stop()
         self.store.__exit__()
 
+    def wake_up(self):
+        """Starts the background work, as a daemon does."""
+        if not self._started:
+            self._started = True
+            self.runtime.start()
+
     def restart(self):
-        """Only what is on disk is left."""
+        """Only what is on disk is left. The new daemon counts as having tried the brain."""
         self.close()
         self._open()
+        self.uploader.note_attempt(failed=False)
+
+    def idle_out(self):
+        self.close()
+        self._open()
+        self.has_daemon = False
+
+    def start_daemon(self):
+        self.has_daemon = True
+        self.wake_up()
+        assert self.uploader.has_tried(self.account, 60)
 
     @property
     def account(self):
@@ -135,6 +154,7 @@ class Device:
 
         with replies.http_client(self.network.url) as http:
             self.signer().by_device_flow(http, self.network.url, approve, tool, sleep)
+        self.uploader.note_attempt(failed=False)
         return self
 
     def queue(self, text, tool="cursor", **fields):
@@ -145,13 +165,16 @@ class Device:
 
     def sync(self):
         self.runtime.close_due(everything=True)
-        while Sync(self.store, self.brains.connection(), self.uploader.withdraw_elsewhere).round():
-            pass
+        try:
+            while Sync(self.store, self.brains.connection(), self.uploader.withdraw_elsewhere).round():
+                pass
+        except AtlasoError:
+            self.uploader.note_attempt(failed=True)
+            raise
+        self.uploader.note_attempt(failed=False)
 
     def ask(self, operation, tool=None, **arguments):
-        if not self._started:
-            self._started = True
-            self.runtime.start()
+        self.wake_up()
         message = {"operation": operation, "arguments": arguments, "tool": tool, "project": PROJECT}
         return operations.run(self.runtime, self.env, message)
 
@@ -162,9 +185,8 @@ class Device:
         return Chat(self, tool, self.folder.parent, env)
 
     def fire(self, tool, event, stdin, **env):
-        self.outcome = handle(
-            Call(tool, event, self.env | env, json.loads(stdin)), self.store, self.runtime.hook_recall
-        )
+        brain = self.runtime.hook_recall if self.has_daemon else None
+        self.outcome = handle(Call(tool, event, self.env | env, json.loads(stdin)), self.store, brain)
         return json.loads(self.outcome.output or "{}")
 
     def notice(self, **env):

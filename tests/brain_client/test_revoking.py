@@ -6,7 +6,7 @@ import pytest
 
 from atlaso.errors import ToolRevoked, Unavailable
 from atlaso.hosts.cursor.rules_file import RULES_FILE
-from atlaso.store import revocations
+from atlaso.store import revocations, stale_copy
 from tests.brain_client.rig import (
     BATCH,
     EXCHANGE,
@@ -192,3 +192,33 @@ def test_a_garbled_record_of_it_still_counts(device, ada):
     assert "port 6543" not in device.chat("cursor").ask(PORT_QUESTION)
     device.sync()
     assert revoked_on_brain(ada, device) == ["cursor"]
+
+
+def test_after_the_daemon_has_idled_out_nothing_is_given_until_the_brain_has_been_tried(device, ada):
+    device.queue("Never edit src/ledger.py by hand.", None, kind="rule")
+    device.sync()
+    device.idle_out()
+    revoke_on_brain(ada, device, "cursor")
+    revoked, other = device.chat("cursor"), device.chat("claude-code")
+    assert revoked.start() == revoked.ask(PORT_QUESTION) == revoked.send("postToolUse.shell") == ""
+    assert other.start() == other.read("src/ledger.py") == other.send("SubagentStart") == ""
+    device.start_daemon()
+    assert "6543" not in revoked.ask(PORT_QUESTION)
+    assert "Never edit" in other.ask("tidy the imports")
+
+
+def test_a_brain_that_is_away_leaves_the_copy_in_use_with_a_daemon_or_without(device, network):
+    network.fault = OFFLINE
+    device.idle_out()
+    device.start_daemon()
+    assert "6543" in device.chat().start()
+    device.idle_out()
+    assert "6543" in device.chat().start()
+
+
+def test_a_daemon_that_never_comes_does_not_take_the_memory_offline(device, monkeypatch):
+    device.idle_out()
+    chat = device.chat()
+    assert chat.start() == ""
+    monkeypatch.setattr(stale_copy, "PATIENCE_SECONDS", 0)
+    assert "6543" in chat.ask("tidy the imports")

@@ -45,6 +45,16 @@ def test_a_teams_note_comes_with_the_file_that_it_is_about(team, device):
     assert f"team {team}): {PORT_NOTE}" in str(chat.output)
 
 
+def test_a_member_who_was_removed_while_the_daemon_was_down_is_given_none_of_it(local_brain, team, device, ada):
+    device.sync()
+    device.idle_out()
+    leave(local_brain, ada, team)
+    chat = device.chat()
+    given = chat.start() + chat.read("db/staging.yml")
+    device.start_daemon()
+    assert "6543" not in given + chat.ask(PORT_QUESTION) + chat.read("db/staging.yml")
+
+
 def test_hiding_takes_a_note_off_the_device_and_undoing_brings_it_back(team, device):
     device.sync()
     (note,) = device.copy.of_team(team)
