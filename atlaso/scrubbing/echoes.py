@@ -1,4 +1,4 @@
-"""Keeping what was scrubbed from a session's prompts out of the rest of that session, without keeping the text itself.
+"""Keeping the secrets of a session's prompts and tool calls out of the rest of it, without keeping the text itself.
 
 A password is known by the words around it, which the agent leaves behind when it repeats it. So each removed value is
 kept as a short salted digest, and later text is searched for stretches with that digest.
@@ -7,15 +7,17 @@ kept as a short salted digest, and later text is searched for stretches with tha
 import json
 import re
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
 from atlaso.domain import terms
+from atlaso.scrubbing import tool_text
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.detectors import MARK, Span
 from atlaso.scrubbing.scrubber import redacted, removed
 
 MAX_DIGESTS = 5_000  # past this, nothing more of the session can be checked, so nothing more of it is kept
+_MOST_FROM_TOOLS = 5_000  # the latest; a log full of tokens must not cost the user the rest of the chat
 _SHORTEST, _SHORTEST_INSIDE_A_WORD = 4, 8
 _READ = 30_000  # characters at each end of a huge passage
 # Everyone knows these passwords, and a chat needs them as words.
@@ -43,15 +45,20 @@ class Echoes:
         self._lengths: set[int] = set(fields.get("lengths", ()))
         self._values: set[int] = set(fields.get("values", ()))
         self._phrases: set[int] = set(fields.get("phrases", ()))
+        self._tool_values: dict[int, None] = dict.fromkeys(fields.get("tool_values", ()))  # the oldest first
+        self._tool_phrases: dict[int, None] = dict.fromkeys(fields.get("tool_phrases", ()))
 
     def dump(self) -> str:
         sets = {"lengths": self._lengths, "values": self._values, "phrases": self._phrases}
-        return json.dumps({name: sorted(known) for name, known in sets.items()})
+        lists = {"tool_values": list(self._tool_values), "tool_phrases": list(self._tool_phrases)}
+        return json.dumps({name: sorted(known) for name, known in sets.items()} | lists)
 
     def take_in(self, other: "Echoes") -> None:
         self._lengths |= other._lengths
         self._values |= other._values
         self._phrases |= other._phrases
+        self._tool_values = _latest(other._tool_values, self._tool_values)
+        self._tool_phrases = _latest(other._tool_phrases, self._tool_phrases)
 
     def learn(self, prompt: str, scrubbed: str, patterns: Sequence[str]) -> bool:
         """Takes note of what scrubbing took out of a prompt. Returns whether there was anything."""
@@ -72,10 +79,33 @@ class Echoes:
                 self._add(self._phrases, phrase)
         return bool(secrets or passages)
 
+    def learn_from_tools(self, shown: Iterable[str], patterns: Sequence[str]) -> bool:
+        """Takes note of the secrets in what tool calls showed the agent. Returns whether there were any."""
+        values: list[str] = []
+        phrases: list[str] = []
+        for text in map(valid_unicode, filter(None, shown)):
+            for passage in tool_text.passages_in(text):
+                public = set(re.findall(_WORD, text.replace(passage, " ").casefold()))
+                phrases += _phrases(re.findall(_WORD, passage), public)
+            for secret in tool_text.secrets_in(text, patterns):
+                if len(secret.split()) > 1:
+                    words = re.findall(_WORD, secret)
+                    phrases += _phrases(words, {word.casefold() for word in words})
+                elif len(secret) >= _SHORTEST and secret.lower() not in _DEFAULTS:
+                    values += _spellings(secret)
+        if not (values or phrases):
+            return False
+        self._lengths.update(map(len, values))
+        self._tool_values = _latest(self._tool_values, map(self._digest, values))
+        self._tool_phrases = _latest(self._tool_phrases, map(self._digest, phrases))
+        return True
+
     def hide(self, text: str) -> str:
-        if not (text and (self._values or self._phrases)):
-            return text
-        return MARK if self._is_full() else redacted(text, [*self._find_values(text), *self._find_phrases(text)])
+        return MARK if text and self.is_full() else redacted(text, self.find(text))
+
+    def find(self, text: str, *, single_words: bool = True) -> list[Span]:
+        """Gives the stretches that repeat a secret or a private passage."""
+        return [*self._find_values(text), *self._find_phrases(text, single_words)]
 
     def _find_values(self, text: str) -> Iterator[Span]:
         lengths = sorted(self._lengths)
@@ -88,26 +118,35 @@ class Echoes:
                 else:
                     starts = {at for edge in edges for at in (edge, edge - length) if 0 <= at <= len(word) - length}
                 for at in starts:
-                    if self._digest(word[at : at + length]) in self._values:
+                    digest = self._digest(word[at : at + length])
+                    if digest in self._values or digest in self._tool_values:
                         yield run.start() + at, run.start() + at + length
 
-    def _find_phrases(self, text: str) -> Iterator[Span]:
-        words = list(re.finditer(_WORD, text)) if self._phrases else []
+    def _find_phrases(self, text: str, single_words: bool) -> Iterator[Span]:
+        words = list(re.finditer(_WORD, text)) if self._phrases or self._tool_phrases else []
         folded = [word[0].casefold() for word in words]
-        for size in (1, 2, _PHRASE):
+        for size in range(1 if single_words else 2, _PHRASE + 1):
             for first in range(len(words) - size + 1):
-                if self._digest(" ".join(folded[first : first + size])) in self._phrases:
+                digest = self._digest(" ".join(folded[first : first + size]))
+                if digest in self._phrases or digest in self._tool_phrases:
                     yield words[first].start(), words[first + size - 1].end()
 
     def _add(self, known: set[int], text: str) -> None:
-        if not self._is_full():
+        if not self.is_full():
             known.add(self._digest(text))
 
-    def _is_full(self) -> bool:
+    def is_full(self) -> bool:
+        """Says whether the prompts held more private text than can be recognised."""
         return len(self._values) + len(self._phrases) > MAX_DIGESTS
 
     def _digest(self, text: str) -> int:
         return int.from_bytes(blake2b((self._salt + text).encode(errors="replace"), digest_size=4).digest())
+
+
+def _latest(earlier: Iterable[int], later: Iterable[int]) -> dict[int, None]:
+    newest = dict.fromkeys(later)
+    digests = [*(digest for digest in earlier if digest not in newest), *newest]
+    return dict.fromkeys(digests[-_MOST_FROM_TOOLS:])
 
 
 def _spellings(secret: str) -> set[str]:

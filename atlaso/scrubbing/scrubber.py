@@ -19,7 +19,7 @@ def scrub(text: str, extra: Sequence[str] = ()) -> str:
     # A removal can bring together what was apart, so go on until nothing changes. Then a second call changes nothing.
     for _ in range(_MOST_ROUNDS):
         public = _without_private(text)
-        scrubbed = redacted(public, _secrets(public, extra))
+        scrubbed = redacted(public, secret_spans(public, extra))
         if scrubbed == text:
             return text
         text = scrubbed
@@ -42,7 +42,7 @@ def scrub_to(text: str, limit: int, extra: Sequence[str] = ()) -> str:
 
 
 def _head(text: str, size: int, extra: Sequence[str]) -> str:
-    spans = _secrets(text[: size + _CONTEXT], extra)
+    spans = secret_spans(text[: size + _CONTEXT], extra)
     return redacted(text[:size], (span for span in spans if span[0] < size))
 
 
@@ -50,7 +50,7 @@ def _tail(text: str, size: int, extra: Sequence[str]) -> str:
     start = len(text) - size - _CONTEXT
     window = f"{key_blocks.open_fence(text, start)}\n{text[start:]}"
     cut = len(window) - size
-    spans = [(max(0, first - cut), last - cut) for first, last in _secrets(window, extra) if last > cut]
+    spans = [(max(0, first - cut), last - cut) for first, last in secret_spans(window, extra) if last > cut]
     # A token longer than the context has lost the prefix by which it is known.
     if (run := regex(r"[\w+/=.%-]++").match(text, start)) and run.end() > start + _CONTEXT:
         spans.append((0, run.end() - start - _CONTEXT))
@@ -62,7 +62,7 @@ def removed(text: str, extra: Sequence[str] = ()) -> tuple[list[str], list[str]]
     public, passages = _split_private(text)
     whole = "\n".join([public, *passages])
     whole = whole if len(whole) <= 2 * _SEARCHED else whole[:_SEARCHED] + _CUT + whole[-_SEARCHED:]
-    return [whole[start:end] for start, end in _secrets(whole, extra) if MARK not in whole[start:end]], passages
+    return [whole[start:end] for start, end in secret_spans(whole, extra) if MARK not in whole[start:end]], passages
 
 
 def _without_private(text: str) -> str:
@@ -87,7 +87,7 @@ def _split_private(text: str) -> tuple[str, list[str]]:
     return "".join(kept), passages
 
 
-def _secrets(text: str, extra: Sequence[str]) -> Iterator[Span]:
+def secret_spans(text: str, extra: Sequence[str]) -> Iterator[Span]:
     lowered = text.replace("İ", "I").lower()  # the one letter that grows in lower case, which would shift positions
     named = mentions.find(text, lowered)
     yield from tokens.find(text)
@@ -102,7 +102,7 @@ def _secrets(text: str, extra: Sequence[str]) -> Iterator[Span]:
         yield from assignments.find(text, named)
         yield from prose.find(text, lowered, named)
     yield from layouts.find(text, lowered, named)
-    yield from argument_lists.find(text, lambda command: _secrets(command, ()))
+    yield from argument_lists.find(text, lambda command: secret_spans(command, ()))
     for pattern in extra:
         yield from _matches(pattern, text)
 
