@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from atlaso import hosts
-from atlaso.capture import work
+from atlaso.capture import past_secrets, work
 from atlaso.domain.records import digest
 from atlaso.errors import BadInput
 from atlaso.hosts.base.events import PastTurn
@@ -60,6 +60,7 @@ def catch_up(store: Store, session: Session) -> None:
         t for t in past if t.prompt != firsts[t.turn] or not _is_whole(store.turns.find(session, "host_id", t.turn))
     ]
     found = list(keyed(store, session.tool, unsure, session.settings.patterns, session.echoes))
+    past_secrets.learn_from_tail(store, session, path, start, unsure)
     store.sessions.save_echoes(session)
     for place, (key, turn) in enumerate(found, 1):
         is_first = (

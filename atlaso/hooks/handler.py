@@ -117,7 +117,8 @@ class _Hook:
                 return
             if event.kind == "compact" or event.fresh_context:
                 store.sessions.reset_context(session)
-            if session.echoes.learn(event.prompt, prompt, filing.patterns):
+            from_tool = session.echoes.learn_from_tools([event.shown], filing.patterns)
+            if session.echoes.learn(event.prompt, prompt, filing.patterns) or from_tool:
                 store.sessions.save_echoes(session)
             if settings.auto_capture:
                 record.record(store, session, event._replace(prompt=prompt, reply=reply))

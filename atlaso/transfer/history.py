@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from atlaso import hosts
-from atlaso.capture import episodes, rewinds, work
+from atlaso.capture import episodes, past_secrets, rewinds, work
 from atlaso.capture.close import items_of
 from atlaso.capture.from_transcript import keyed
 from atlaso.capture.handoff import summary_of
 from atlaso.domain.records import NO_PROJECT, Item, Record, record_of
 from atlaso.domain.summary import MOST_EPISODES
 from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.sidechains import shown_to_subagents
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
@@ -32,9 +33,11 @@ def items_in(
     """
     written_at = os.path.getmtime(path)
     echoes = Echoes(path)
-    for session, turns in groupby(hosts.load(tool).read_transcript(path), lambda turn: turn.session):
+    echoes.learn_from_tools(shown_to_subagents(path), settings.scrub_patterns)
+    for session, said in groupby(hosts.load(tool).read_transcript(path), lambda turn: turn.session):
         if not path.endswith(".jsonl"):  # a database holds unrelated chats, where a file of lines holds a chat's forks
             echoes = Echoes(session)
+        turns = past_secrets.learning(said, echoes, settings.scrub_patterns)
         if store.sessions.is_off_the_record(tool, session):
             for _ in keyed(store, tool, turns, settings.scrub_patterns, echoes):
                 pass  # its turns are claimed, so that a fork of it cannot bring them in

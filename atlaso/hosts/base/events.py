@@ -57,6 +57,7 @@ class Event(NamedTuple):
     roots: tuple[str, ...] = ()  # every folder of a window that holds several, with `workspace` first
     cwd: str | None = None  # where the agent is now, if it has left `workspace`; relative paths start here
     reads: tuple[str, ...] = ()  # the files that an action opened, or that were attached to a prompt
+    shown: str = ""  # of an action's arguments and result, the parts that may hold a secret; never to be stored
     todos: tuple[Todo, ...] | None = None  # None if the call leaves the list alone; see `todo_list`
     merges_todos: bool = False
     plan: str = ""  # a plan that the agent wrote; on a prompt, the one that the user accepted
@@ -92,6 +93,7 @@ class PastTurn(NamedTuple):
     is_the_writers: bool = False  # its agent worked as the session writer
     scripted: bool | None = None  # a script sent the prompt; None if the transcript does not show who did
     rewound: bool = False  # the user took it back
+    shown: tuple[str, ...] = ()  # as in an `Event`, for each tool call
 
 
 def updated_todos(before: Sequence[Todo], changes: Sequence[Todo] | None, merge: bool) -> list[Todo]:

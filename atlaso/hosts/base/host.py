@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, output, transcripts, typed
+from atlaso.hosts.base import actions, output, shown, transcripts, typed
 from atlaso.hosts.base.actions import ToolCall, ToolKind, ToolWork
 from atlaso.hosts.base.events import Delivery, Event, EventKind, PastTurn
 from atlaso.hosts.base.payload import Payload, at, folder, joined, spoken, text
@@ -79,6 +79,7 @@ class Host:
         if kind == "action":
             call, id_ = self.tool_call(event_name, payload), text(payload, "tool_use_id") or None
             event = event._replace(action_id=id_, is_the_writers=actions.is_the_writers(call))
+            event = event._replace(shown=shown.text_of(call.given, call.output, call.result))
             return event._replace(**self.work(call)._asdict())
         if kind == "subagent" or (event.agent and kind == "prompt"):
             return event._replace(kind="subagent", task=self.task(payload))

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from atlaso.errors import BadInput
-from atlaso.hosts.base import typed
+from atlaso.hosts.base import shown, typed
 from atlaso.hosts.base.actions import ToolCall, is_the_writers
 from atlaso.hosts.base.events import Action, PastTurn, Todo, updated_todos
 from atlaso.hosts.base.payload import items, joined, spoken, text
@@ -147,10 +147,12 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
     asides: list[PastTurn] = []
     todos: list[Todo] = []
     calls: dict[str, Called] = {}
+    seen: list[str] = []  # that of a dropped turn goes with the next
     for entry in chain(entries, [PastTurn("", "", "")]):
         if isinstance(entry, PastTurn):
             if turn and (turn.prompt or turn.plan):
-                yield turn._replace(actions=tuple(done[-_MAX_ACTIONS:]))
+                yield turn._replace(actions=tuple(done[-_MAX_ACTIONS:]), shown=tuple(seen))
+                seen = []
             yield from asides
             if turn and turn.session != entry.session:
                 todos = []
@@ -161,6 +163,7 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
         elif isinstance(entry, Returned):
             called = calls.pop(entry.id, None)
             call = entry.call._replace(name=called.name, given=called.given) if called else entry.call
+            seen.append(shown.text_of(call.given, call.output, call.result))
             if not turn:
                 continue
             if is_the_writers(call):
