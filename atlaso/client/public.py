@@ -17,9 +17,15 @@ if TYPE_CHECKING:
     from atlaso.daemon.operations import Operations
 
 
-class Remembered(NamedTuple):
+class _Stored(NamedTuple):
     record: Record
     sent: bool  # False while it waits in the outbox
+
+
+class Remembered(_Stored):
+    """Unpacks as `record, sent`."""
+
+    left_out: Sequence[str] = ()  # the fields of an agent's note from which secrets or private text were taken
 
 
 class Found(NamedTuple):
@@ -88,7 +94,10 @@ class Client:
         """
         details = {"type": type, "files": list(map(_from_root, _several(files))), "ends_at": ends_at}
         details |= {"subject": subject, "triggers": _several(triggers)}
-        return Remembered(**self._daemon.remember(text, personal, rule, list(tags), details, _several(replaces)))
+        answer = self._daemon.remember(text, personal, rule, list(tags), details, _several(replaces))
+        remembered = Remembered(answer["record"], answer["sent"])
+        remembered.left_out = answer["left_out"]
+        return remembered
 
     def recall(self, query: str, *, limit: int = 5) -> Found:
         """The best matches among this project's notes and the personal ones."""

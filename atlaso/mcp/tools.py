@@ -133,7 +133,7 @@ def remember(
     states a convention, and when you find a trap or a working command that cost effort. Not for tasks, progress,
     guesses or what the code shows. Secrets are removed. It answers with similar notes."""
     memory = call.memory(project)
-    record, sent = memory.remember(
+    record, sent = remembered = memory.remember(
         text,
         type=type,
         files=files or (),
@@ -144,6 +144,8 @@ def remember(
     )
     said = f"Remembered as {record['id']} for {memory.project}."
     said += f" It replaces {', '.join(replaces or ())}." * bool(replaces) + " It is queued for the brain." * (not sent)
+    if remembered.left_out:
+        said += f" Secrets or private text were left out of its {', '.join(remembered.left_out)}."
     if similar := _similar(memory, record):
         said += " If one of these similar notes is now untrue, call `remember` again with its id in `replaces`.\n"
         said += answers.notes(Found(similar))

@@ -1,15 +1,18 @@
 """Operations on the session writer: its jobs for the agent in a chat, and tidying at the user's wish."""
 
+import json
 from typing import TypedDict
 
 from atlaso import hosts
 from atlaso.daemon.operations.request import Request
 from atlaso.domain.records import Record
 from atlaso.errors import BadInput, NotFound, Unavailable
-from atlaso.notes.writer import choice, undoing
+from atlaso.notes.writer import answers, choice, undoing
+from atlaso.notes.writer.calls import BadAnswer
 from atlaso.notes.writer.in_chat import Assignment, ChatAgent, Taken
 from atlaso.notes.writer.undoing import Left, TidyingReport
 from atlaso.store import pauses
+from atlaso.store.known_secrets import KnownSecrets
 from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.store.writer_log import Tidied
 
@@ -41,7 +44,33 @@ def submit_notes(request: Request, ticket: str, answer: str) -> Taken:
     agent = _agent(request)
     request.runtime.uploader.flush()  # a note may have been forgotten, or the tool revoked, on another device
     request.refuse_if_revoked()
-    return request.runtime.writer.tickets.submit(agent, ticket, answer)
+    known = KnownSecrets(request.store, agent.origin.tool, request.project, request.settings.scrub_patterns)
+    answer, left_out = _without_secrets(answer, known)
+    taken = request.runtime.writer.tickets.submit(agent, ticket, answer)
+    taken["refusals"] += left_out
+    return taken
+
+
+def _without_secrets(answer: str, known: KnownSecrets) -> tuple[str, list[str]]:
+    """The agent has its own chat before it too, unscrubbed. Gives its answer without that, and what to tell it."""
+    try:
+        operations, whole = answers.parse(answer)
+    except BadAnswer:
+        return answer, []  # it is refused with the reason
+    places = []
+    for number, operation in enumerate(operations, 1):
+        kept, fields = known.leave_out(operation)
+        operation.update(kept)
+        places += [f"the {field} of operation {number}" for field in fields]
+    summary = whole.get("summary")
+    if isinstance(summary, dict):
+        whole["summary"] = {name: known.hide(part) if isinstance(part, str) else part for name, part in summary.items()}
+        if whole["summary"] != summary:
+            places.append("the summary")
+    if not places:
+        return answer, []
+    told = f"the secrets or private text in {', '.join(places)}, which were left out"
+    return json.dumps(whole, ensure_ascii=False), [told]
 
 
 def tidy(request: Request) -> TidiedNow:

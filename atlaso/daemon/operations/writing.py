@@ -24,6 +24,7 @@ from atlaso.hooks.place import placed
 from atlaso.notes import remembered
 from atlaso.settings import parsers
 from atlaso.store import forgetting, revocations
+from atlaso.store.known_secrets import KnownSecrets
 from atlaso.store.sessions import CaptureSettings
 from atlaso.workspace.project import site_of
 
@@ -42,6 +43,9 @@ def remember(
 ) -> Fields:
     began = time.time()
     store, account, view = request.store, request.account, request.view
+    left_out: list[str] = []
+    if request.tool:
+        text, tags, details, left_out = _without_secrets(request, request.tool, text, tags, details)
     text = request.whole_text(text)
     kind: Kind = "rule" if rule else "note"
     scope: Scope = "personal" if personal else "project"
@@ -72,7 +76,21 @@ def remember(
     if request.tool and revocations.is_revoked(store.folder, request.tool):
         forgetting.discard_captures(store, account, request.tool, since=began)
         request.refuse_if_revoked()
-    return {"record": record, "sent": not outbox.holds(record["id"])}
+    return {"record": record, "sent": not outbox.holds(record["id"]), "left_out": left_out}
+
+
+def _without_secrets(
+    request: Request, tool: str, text: str, tags: list[str], details: Mapping[str, Any]
+) -> tuple[str, list[str], Fields, list[str]]:
+    """Gives an agent's text, tags and details without what its chat must not repeat, and the fields that held any."""
+    request.whole_text(text)  # one that is too long is refused before it is searched
+    known = KnownSecrets(request.store, tool, request.project, request.settings.scrub_patterns)
+    note, left_out = known.leave_out({**details, "text": text, "tags": tags})
+    if not note["text"]:
+        raise BadInput(
+            "nothing was stored: without the secrets and private text of a chat, nothing is left of the note"
+        )
+    return note.pop("text"), note.pop("tags"), note, left_out
 
 
 def _stored_already(request: Request, text: str, kind: Kind, scope: Scope) -> Record | None:
