@@ -102,7 +102,7 @@ class Injector:
         due = more.records if more else []
         rules = [record for record in whole if record["kind"] == "rule"]
         listed = [note for note in listed if all(note["id"] != record["id"] for record in due)]
-        answer = Answer([*rules, *due, *whole], more.held_back if more else (), answer.from_brain and not due)
+        answer = Answer([*rules, *due, *whole], more.held_back if more else (), answer.from_brain)
         return self._give(session, event, answer, occasion, briefing_lists=listed)
 
     def _lacks_briefing(self, session: Session, event: Event) -> bool:
@@ -246,9 +246,7 @@ class Injector:
         records, listed = list(firsts.values()), briefing_lists or ()
         is_briefing = briefing_lists is not None and not event.agent
         advice = self._advice(session, event, alone=not (records or listed)) if is_briefing else ""
-        block = self._block(
-            records, advice, listed, is_scrubbed=answer.from_brain and not event.reads, outdated=outdated
-        )
+        block = self._block(records, advice, listed, outdated)
         with suppress(StorageError), self._store.db.transaction():  # the notes matter more than the bookkeeping
             if not self._is_heard():
                 return ""
@@ -259,7 +257,7 @@ class Injector:
             if (new := self._mark_given(session, event, fitting)) != fitting:
                 if not new:
                     return ""  # a second hook for the same event got there first
-                block = self._block(new, advice, listed, outdated=outdated)
+                block = self._block(new, advice, listed, outdated)
             if outdated:
                 self._store.sessions.mark_told(session, outdated)
             too_long = [record for record in records if record not in fitting]
@@ -302,19 +300,11 @@ class Injector:
         return self._store.offline(self._account, session.settings.view)
 
     def _block(
-        self,
-        records: list[Record],
-        advice: str = "",
-        listed: Sequence[Record] = (),
-        *,
-        is_scrubbed: bool = False,
-        outdated: Sequence[str] = (),
+        self, records: list[Record], advice: str = "", listed: Sequence[Record] = (), outdated: Sequence[str] = ()
     ) -> render.Block:
-        """A record may be older than a pattern. The brain has just tried all but the user's own on what it gives."""
-        patterns = self._settings.scrub_patterns
-        if patterns or not is_scrubbed:
-            records, listed = scrubbed(records, patterns), scrubbed(listed, patterns)
-        return render.block(records, self._settings.recall_max_tokens, outdated, advice, listed)
+        """A record may be older than a pattern, so each is scrubbed again."""
+        patterns, max_tokens = self._settings.scrub_patterns, self._settings.recall_max_tokens
+        return render.block(scrubbed(records, patterns), max_tokens, outdated, advice, scrubbed(listed, patterns))
 
 
 def _with_project(record: Record) -> Record:
