@@ -64,7 +64,9 @@ def items_of(store: Store, origin: Origin, key: str, episode: Episode, last_repl
 
 def close_turn(store: Store, turn: Turn) -> None:
     session, before = store.sessions.get(turn.session_pk), store.turns.before(turn)
-    origin = session.origin._replace(settings=turn.settings)
+    origin = session.origin._replace(settings=turn.settings._replace(filed_by=0))
+    if before and turn.settings.window and before.settings.project != turn.settings.project:
+        before = None  # an episode may quote the reply before it
     episode = episodes.from_turn(origin, turn)
     made = items_of(store, origin, turn.filed_as or turn.key, episode, before.reply if before else "")
     if turn.is_erased:  # a late reply alone must not take the place of the whole episode

@@ -62,24 +62,29 @@ def as_item(origin: Origin, key: str, episode: Episode, last_reply: str, room: i
 def of_session(store: Store, account: str, origin: Origin, *, whole: bool = False) -> list[Record]:
     """Gives a chat's episodes, oldest first, without those of a script.
 
-    The turns that this device still holds fill in for those not stored. With `whole`, such a turn also stands in for
-    an episode that was too long for a record.
+    For one root of a window, it gives only those that are filed under that root. The turns that this device still
+    holds fill in for those not stored. With `whole`, such a turn also stands in for an episode that was too long for
+    a record.
     """
     outbox, chat = Outbox(store.db, account), (origin.tool, origin.session)
     stored = [*store.copy_of(account).of_session(*chat, "episode"), *outbox.of_session(*chat, "episode")]
     found = {record["id"]: record for record in stored}
     session = store.sessions.find(account, *chat)
-    last_reply = ""
+    last_reply, last_project = "", ""
     for turn in store.turns.with_text(session, summary.MOST_EPISODES) if session else ():
         own, key = origin._replace(settings=turn.settings), turn.filed_as or turn.key
         id_ = record_id(client_id(own, key))
+        if turn.settings.window and turn.settings.project != last_project:
+            last_reply = ""
         was_cut = whole and id_ in found and episodes.GAP in found[id_]["text"] and "edited_at" not in found[id_]
         if (turn.due or was_cut or id_ not in found) and not outbox.was_forgotten(id_):
             item = as_item(own, key, from_turn(own, turn), last_reply, _WHOLE_TURN if whole else MAX_TEXT)
             if item:
                 found[id_] = record_of(item)
-        last_reply = turn.reply
-    own_words = (record for record in found.values() if SCRIPT not in record["tags"])
+        last_reply, last_project = turn.reply, turn.settings.project
+    own_words = [record for record in found.values() if SCRIPT not in record["tags"]]
+    if origin.settings.root and origin.settings.window:
+        own_words = [record for record in own_words if record["project"] == origin.settings.project]
     return sorted(own_words, key=lambda record: record["stated_at"])
 
 

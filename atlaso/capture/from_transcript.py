@@ -6,13 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from atlaso import hosts
-from atlaso.capture import past_secrets, work
+from atlaso.capture import past_secrets, paused_turns, roots, work
+from atlaso.capture.paused_past import PausedPast
 from atlaso.domain.records import digest
-from atlaso.errors import BadInput
+from atlaso.errors import BadInput, StorageError
 from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.touched import touched_in
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.scrubbing.echoes import Echoes
-from atlaso.store import Store
+from atlaso.store import Store, pauses
+from atlaso.store.database import Busy
 from atlaso.store.sessions import Session
 from atlaso.store.turns import Turn, text_digest, turn_key
 
@@ -28,7 +31,8 @@ def keyed(
 ) -> Iterator[tuple[str, PastTurn]]:
     """Each turn, scrubbed, with the key that its hooks would have given it. Those copied by a fork are left out.
 
-    So are the session writer's own, though they count among the times that their prompt was said.
+    So are the session writer's own and those that a pause kept out, though they count among the times that their
+    prompt was said.
     """
     times_said: Counter[tuple[str, str]] = Counter()
     for turn in past:
@@ -41,7 +45,9 @@ def keyed(
         kept_by_a_fork = turn.turn or (moment and (moment, turn.workspace))
         is_own = not kept_by_a_fork or store.turns.claim(digest(tool, kept_by_a_fork, said), turn.session)
         if is_own and not (turn.is_the_writers or store.turns.is_the_writers(tool, turn.session, key)):
-            yield key, turn._replace(prompt=prompt, reply=clean(turn.reply, MAX_TURN_TEXT, patterns))
+            scrubbed = turn._replace(prompt=prompt, reply=clean(turn.reply, MAX_TURN_TEXT, patterns))
+            if not paused_turns.was_paused(store, tool, key, scrubbed):
+                yield key, scrubbed
 
 
 def catch_up(store: Store, session: Session) -> None:
@@ -49,11 +55,19 @@ def catch_up(store: Store, session: Session) -> None:
     if not path or not os.path.isfile(path) or store.sessions.is_off_the_record(session.tool, session.id):
         return
     try:
+        reach = store.projects.paused()
+    except Busy:
+        raise
+    except StorageError:  # nothing is captured while the pauses cannot be read
+        return
+    try:
         start = max(0, os.path.getsize(path) - _TAIL_BYTES)
         past = list(hosts.load(session.tool).read_transcript(path, start, session.id))
         _withdraw_rewound(store, session, path, start, past)
     except (OSError, BadInput):
         return
+    paused = PausedPast(reach, session.tool, path, start, pauses.changed_at(store.folder))
+    _withhold_paused(store, session, past, paused)
     # A message typed within a turn may have that turn's id, which then names only the first.
     firsts = {turn.turn: turn.prompt for turn in reversed(past)}
     unsure = [
@@ -66,13 +80,35 @@ def catch_up(store: Store, session: Session) -> None:
         is_first = (
             clean(firsts[turn.turn], MAX_TURN_TEXT, session.settings.patterns) == turn.prompt if turn.turn else False
         )
-        if turn.rewound:
+        if turn.rewound or store.sessions.is_off_the_record(session.tool, turn.session):
+            continue
+        if paused.holds(turn, _folder(session)):
             continue
         with store.db.transaction():
             known = store.turns.find(session, "key", key) or store.turns.find(
                 session, "host_id", turn.turn if is_first else None
             )
             _merge(store, session, known, key, turn, is_last=place == len(found) and unsure[-1] is past[-1])
+
+
+def _folder(session: Session) -> str:
+    """Gives the folder in which the chat's relative paths start."""
+    return session.settings.window[0].root if session.settings.window else session.settings.root
+
+
+def _withhold_paused(store: Store, session: Session, past: list[PastTurn], paused: PausedPast) -> None:
+    """Some hosts show a tool call only in the transcript. A turn that was stored before the pause stays."""
+    if not any(paused.holds(turn, _folder(session)) for turn in past):
+        return
+    for key, turn in keyed(store, session.tool, past, session.settings.patterns, session.echoes):
+        if not paused.holds(turn, _folder(session)):
+            continue
+        with store.db.transaction():
+            known = store.turns.find(session, "key", key) or store.turns.find(session, "host_id", turn.turn)
+            if not known:
+                paused_turns.keep_out(store, session, key, turn.turn, text_digest(turn.prompt))
+            elif known.due or known.at >= pauses.changed_at(store.folder):
+                paused_turns.withhold(store, session, known)
 
 
 def _withdraw_rewound(store: Store, session: Session, path: str, start: int, tail: list[PastTurn]) -> None:
@@ -114,11 +150,17 @@ def _merge(store: Store, session: Session, turn: Turn | None, key: str, past: Pa
         turn = answered
     if not turn:
         shares_id = turns.find(session, "host_id", past.turn)
-        filing = session.settings if scripted is None else session.settings._replace(scripted=scripted)
+        filing = roots.of_whole(session.settings)
+        if filing.window:
+            files = touched_in(past, _folder(session))
+            filing = roots.after_work(filing, files.edited, files.read)
+        filing = filing if scripted is None else filing._replace(scripted=scripted)
         turn = turns.add(session._replace(settings=filing), key, None if shares_id else past.turn, past.prompt, past.at)
         if not shares_id and (past.actions or past.todos or past.plan):
-            done = work.of_past(past, turns.last_work(session), session.settings, session.echoes)
+            done = work.of_past(past, turns.last_work(session), filing, session.echoes)
             turns.set_work(turn, done, time.time())
+        if filing.window and filing.root:
+            store.sessions.refile(session, filing)
     if past.prompt and turn.prompt_digest == text_digest(""):
         turns.set_prompt(session, turn, past.prompt, key)
     is_stored = answered and answered.pk != turn.pk and past.turn and answered.host_id == past.turn

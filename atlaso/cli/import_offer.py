@@ -82,7 +82,7 @@ class _Offer:
             typed = (chat for chat in chats if not settings().is_scripted(chat.scripted))
             found = recent_chats.survey(typed, self._store, self._account)
         # Chats that are stored already, and too old for the writer to read unasked, are part of the offer.
-        projects, paused = {project.key: project for project in found.projects}, pauses.read(self._store.folder)
+        projects, paused = {project.key: project for project in found.projects}, self._store.projects.paused()
         daemon().make_chats_due(self._since)
         for chat in self._backlog.chats(self._since, until=self._backlog.read_unasked_since()):
             if chat.tool in self._with_a_model and not paused.cover(chat.project):

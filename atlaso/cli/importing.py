@@ -19,7 +19,7 @@ from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.notes.commits import MOST_COMMITS, History
 from atlaso.notes.imported import Fact, item_of
 from atlaso.settings import Settings
-from atlaso.store import pauses, project_of
+from atlaso.store import Store, project_of
 from atlaso.store.account import Account, account_for
 from atlaso.system import processes
 from atlaso.transfer import documents, exports, jsonl, other_memories
@@ -180,12 +180,12 @@ def add_chats(
 
 
 def add_memories(importer: Importer, progress: "Progress", memories: list[Memory]) -> None:
-    paused, projects = pauses.read(settings().folder), importer.store.projects
+    projects = importer.store.projects
     places = {folder: projects.of_folder(folder) for folder in {memory.folder for memory in memories} if folder}
-    facts = []
+    facts, paused = [], projects.paused(everywhere_too=False)
     for text, at, folder, details in memories:
         project = place.project if folder and (place := places[folder]) else None
-        if not folder or (project and project not in paused.projects):
+        if not folder or (project and not paused.cover(project) and not paused.of_path(folder)):
             facts.append(Fact(text, at, {**details, "writer": "agent"}, project, ("source:agent",)))
     add_facts(importer, progress.track(facts, description="Reading memories"))
 
@@ -197,8 +197,10 @@ def add_facts(importer: Importer, facts: Iterable[Fact]) -> None:
 
 
 def _unpaused(project: str) -> str:
-    if project in pauses.read(settings().folder).projects:
-        raise BadInput(f"{project} is paused; run `atlaso resume --project {project}` first")
+    with Store(settings().folder) as store:
+        pause = store.projects.paused(everywhere_too=False).of_project(project)
+    if pause:
+        raise BadInput(f"{project} is paused; run `atlaso resume --project {pause}` first")
     return project
 
 

@@ -17,7 +17,7 @@ from atlaso.errors import AtlasoError, BadInput
 from atlaso.notes.writer import endpoint
 from atlaso.notes.writer.choice import Route, allowed_tools, routes
 from atlaso.settings import Settings
-from atlaso.store import Store, pauses
+from atlaso.store import Store
 from atlaso.store.account import account_for
 
 Choice = Literal[
@@ -150,7 +150,7 @@ class _Wanted:
         return None
 
     def _say_what_waits(self) -> None:
-        backlog, paused = self._store.backlog(account_for(settings())), pauses.read(self._store.folder)
+        backlog, paused = self._store.backlog(account_for(settings())), self._store.projects.paused()
         with_a_model = {tool for tools in self._ways.values() for tool in tools if _saved(tool).writer == "off"}
         recent = backlog.chats(backlog.read_unasked_since())
         if chats := [chat for chat in recent if chat.tool in with_a_model and not paused.cover(chat.project)]:

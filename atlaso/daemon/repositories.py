@@ -13,7 +13,7 @@ from atlaso.domain.times import seconds_of
 from atlaso.domain.visibility import View
 from atlaso.errors import AtlasoError, NotFound
 from atlaso.notes.commits import History
-from atlaso.store import Store, pauses
+from atlaso.store import Store
 from atlaso.store.projects import Folder
 from atlaso.workspace import code_changes
 from atlaso.workspace.branches import Branches
@@ -41,7 +41,7 @@ class Repositories:
             for root in roots:
                 store.projects.of_folder(root)
             self._make_moves()
-            paused = pauses.read(store.folder)
+            paused = store.projects.paused()
             for folder in filter(None, map(store.projects.of_folder, roots)):
                 with suppress(GitFailed):  # the notes then stay as they are
                     if not paused.cover(folder.project):

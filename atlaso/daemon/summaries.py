@@ -9,7 +9,7 @@ from atlaso.domain.summary import SessionDigest, shortened
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, endpoint
 from atlaso.settings import Settings
-from atlaso.store import Store, pauses
+from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.sessions import Origin
 
@@ -26,7 +26,7 @@ def reword(store: Store, account: Account, settings: Settings, vault: Vault) -> 
     tools = list(choice.allowed_tools(settings).keys() - choice.by_tool(settings).keys())
     quiet = store.backlog(account).gone_quiet(tools, since, now)
     for origin in quiet:
-        if pauses.read(store.folder).cover(origin.settings.project):
+        if store.projects.paused().cover(origin.settings.project):
             continue
         try:
             _reword_one(store, account, origin, settings, vault)

@@ -7,13 +7,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from atlaso import __version__, hosts
-from atlaso.capture import record
+from atlaso.capture import paused_turns, roots
 from atlaso.domain.records import MAX_NAME, Record
 from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
 from atlaso.hooks import activity, live_test, subagents, unread
+from atlaso.hooks.capturing import capture
 from atlaso.hooks.context import Brain, Injector
-from atlaso.hooks.place import ChatPlace, place_of
+from atlaso.hooks.place import ChatPlace, for_recall, place_of
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
@@ -21,7 +22,7 @@ from atlaso.settings import Settings
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account, account_for
 from atlaso.store.database import Busy
-from atlaso.store.sessions import Session
+from atlaso.store.sessions import CaptureSettings, Session
 
 _SIGN_IN_EVERY = 86_400
 
@@ -98,20 +99,27 @@ class _Hook:
         if account and recalls and event.kind == "prompt":
             self._expect_prompt(account, prompt, settings)
         place = self._place() if account else None
+        reply = clean(event.reply, MAX_TURN_TEXT, settings.scrub_patterns) if account else ""
+        if account and (not place or place.has_paused_root):
+            paused_turns.note_unrecorded(store, event._replace(prompt=prompt, reply=reply))
+        if account and not place:
+            store.journal.stamp(f"paused:{event.tool}")
         if not account or not place:
             store.sessions.keep_off_the_record(event.tool, event.session)
             return
-        filing = place.filing
-        if place.touches_a_pause or live_test.is_its_chat(store.journal, event):
+        if place.has_paused_root or live_test.is_its_chat(store.journal, event):
             settings.values["auto_capture"] = False
         self.active, began = True, time.time()
-        event = self.event = subagents.with_parent(store, account.key, filing.view, event)
+        event = self.event = subagents.with_parent(store, account.key, place.filing, event)
         injector = Injector(store, account, settings, brain, self.is_heard)
-        reply = clean(event.reply, MAX_TURN_TEXT, filing.patterns)
         with store.db.transaction():
             store.journal.stamp(f"seen:{event.tool}")
-            filing = filing._replace(scripted=self._is_scripted(account), attended_is_set=settings.attended != "auto")
-            session = store.sessions.touch(account.key, event.tool, event.session, filing)
+            filing = place.filing._replace(
+                scripted=self._is_scripted(account), attended_is_set=settings.attended != "auto"
+            )
+            session = store.sessions.touch(account.key, event.tool, event.session, self._of_chat(account, filing))
+            if place.has_paused_root:
+                store.journal.stamp(f"paused:{event.tool}")
             if event.kind == "start" and not store.sessions.start(session, via):
                 self.is_echo = True
                 return
@@ -121,12 +129,17 @@ class _Hook:
             if session.echoes.learn(event.prompt, prompt, filing.patterns) or from_tool:
                 store.sessions.save_echoes(session)
             if settings.auto_capture:
-                record.record(store, session, event._replace(prompt=prompt, reply=reply))
+                scrubbed = event._replace(prompt=prompt, reply=reply)
+                if not capture(store, session, scrubbed, place._replace(filing=filing)):
+                    settings.values["auto_capture"] = False  # so that its prompt is not kept for `why` either
+                if filing.window:  # the turn may have moved it
+                    session = store.sessions.get(session.pk)
             else:
                 store.sessions.keep_off_the_record(event.tool, event.session)
         if recalls:
             try:
-                self.context = injector.context(session, event._replace(prompt=session.echoes.hide(prompt)))
+                seen = for_recall(store, account, session)
+                self.context = injector.context(seen, event._replace(prompt=session.echoes.hide(prompt)))
             except ToolRevoked as verdict:
                 from atlaso.store.forgetting import discard_captures
 
@@ -143,6 +156,12 @@ class _Hook:
         self._gather_notices(account)
         if event.kind == "start" and self.shows_notice and self.is_heard():
             self.notices += unread.notices(store, session, settings)
+
+    def _of_chat(self, account: Account, filing: CaptureSettings) -> CaptureSettings:
+        """In a window of several projects, a chat stays under the root that it last worked in."""
+        known = self.store.sessions.find(account.key, self.event.tool, self.event.session) if filing.window else None
+        root = next((each for each in filing.window if known and each.root == known.settings.root), None)
+        return roots.under(filing, root) if root else filing
 
     def _is_scripted(self, account: Account) -> bool:
         event = self.event

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class Amp(PluginHost):
     TITLE = "Amp"
+    ASKS_BEFORE_MCP_CALLS = False
     PROGRAMS = ("amp",)
     AFTER_SETUP = "Restart Amp."
     PROJECT_FOLDER = ".amp"

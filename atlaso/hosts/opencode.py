@@ -108,6 +108,7 @@ class OpenCodeCall(Headless):
 
 class OpenCode(Host):
     TITLE = "OpenCode"
+    ASKS_BEFORE_MCP_CALLS = False
     ALIASES: ClassVar[tuple[str, ...]] = ("open-code", "opencode2")
     PROGRAMS: ClassVar[tuple[str, ...]] = ("opencode", "opencode2")
     HEADLESS: ClassVar[Headless] = OpenCodeCall()

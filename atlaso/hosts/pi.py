@@ -35,6 +35,7 @@ class PiCall(Headless):
 
 class Pi(PluginHost):
     TITLE = "Pi"
+    ASKS_BEFORE_MCP_CALLS = False
     PROGRAMS = ("pi",)
     HEADLESS = PiCall()
     AFTER_SETUP = "Restart Pi, or enter /reload."

@@ -18,12 +18,18 @@ if TYPE_CHECKING:
 
 _SNIPPET, _OF_AN_ACTION = 110, 56  # characters
 _HEAD = 24
+NOTHING = "Nothing found."
 
 
-def index(found: Found, next_offset: int | None = None) -> str:
+def index(found: Found, next_offset: int | None = None, *, with_projects: bool = False) -> str:
     """A short line for each record, under a heading for each run of the same day and kind."""
+
+    def heading_of(record: Record) -> str:
+        place = f" in {record['project']}" if with_projects and record["project"] else ""
+        return f"{record['stated_at'][:10]} {record['kind']}{place}:"
+
     lines, snippets = [], _snippets(found.records)
-    for heading, run in groupby(found.records, lambda record: f"{record['stated_at'][:10]} {record['kind']}:"):
+    for heading, run in groupby(found.records, heading_of):
         lines += [heading, *(f"{r['id']} {_state(r)}{snippets[r['id']]}" for r in run)]
     more = f"\nMore: offset={next_offset}" if found.has_more and next_offset else ""
     return _answer(found, lines) + more
@@ -81,7 +87,7 @@ def taken(result: "Taken") -> str:
 
 def _answer(found: Found, lines: list[str]) -> str:
     offline = f"From the local copy, since {why_offline(data_folder(os.environ))}.\n" if found.offline else ""
-    return offline + (render.fenced(lines) if lines else "Nothing found.")
+    return offline + (render.fenced(lines) if lines else NOTHING)
 
 
 def _state(record: Record) -> str:

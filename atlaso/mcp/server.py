@@ -15,7 +15,8 @@ from typing import Any, BinaryIO
 from atlaso import __version__
 from atlaso.errors import AtlasoError
 from atlaso.mcp import arguments
-from atlaso.mcp.tools import INSTRUCTIONS, TOOLS, McpCall
+from atlaso.mcp.reach import McpCall
+from atlaso.mcp.tools import INSTRUCTIONS, TOOLS
 
 Json = dict[str, Any]
 
@@ -105,7 +106,7 @@ class McpServer:
             raise RpcError(_BAD_PARAMS, f"no such tool; choose from {', '.join(TOOLS)}")
         try:
             given = arguments.checked(_object(params, "arguments"), tool.description["inputSchema"])
-            roots = [] if given.get("project") else self._roots(params, stateless)
+            roots = self._roots(params, stateless)
             if roots is None:
                 return {"resultType": "input_required", "inputRequests": {"roots": {"method": "roots/list"}}}
             text, failed = tool.run(McpCall(self._tool, roots), **given), False

@@ -7,7 +7,7 @@ daemon has had the brain move the memories, so nothing is missing meanwhile, off
 import os
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from atlaso.domain.moves import Move, moved_bank
@@ -15,9 +15,10 @@ from atlaso.domain.records import timestamp
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.store import pauses
 from atlaso.store.database import DeviceDatabase
+from atlaso.store.pause_reach import PauseReach
 from atlaso.workspace.branches import Branch
 from atlaso.workspace.git import Repository, repository_at
-from atlaso.workspace.project import Site, project_key, remote_key, site_of
+from atlaso.workspace.project import Site, project_key, remote_key, site_of, window_key
 
 _KEPT_CHAT_DAYS = 365
 _MOST_FOLDERS = 500
@@ -69,10 +70,30 @@ class Projects:
             self._db.run("REPLACE INTO chat_folders VALUES (?, ?, ?, ?)", tool, session, workspace, time.time())
         return began or workspace
 
+    def paused(self, *, everywhere_too: bool = True) -> PauseReach:
+        """Raises if it cannot tell what is paused, so that nothing is captured."""
+        return PauseReach(self, self._data_folder, everywhere_too)
+
     def folders(self) -> list[Folder]:
         """Those that still exist, the latest first."""
         rows = self._db.rows("SELECT root, project FROM folders ORDER BY seen_at DESC LIMIT ?", _MOST_FOLDERS)
         return [Folder(*row) for row in rows if os.path.isdir(row["root"])]
+
+    def roots_of(self, project: str) -> list[str]:
+        """Gives the folders that the project has on this device or, if all are gone, those that it had."""
+        roots = [row["root"] for row in self._db.rows("SELECT root FROM folders WHERE project = ?", project)]
+        return list(filter(os.path.isdir, roots)) or roots
+
+    def of_window(self, projects: Collection[str]) -> str:
+        """Gives the key of a window that holds these projects, and notes them, since a pause of one covers it."""
+        key = window_key(projects)
+        for project in set(projects) - set(self.in_window(key)):
+            self._db.run("INSERT OR IGNORE INTO marks VALUES (?, ?)", f"window:{key} {project}", time.time())
+        return key
+
+    def in_window(self, key: str) -> list[str]:
+        sql = "SELECT substr(name, length(?1) + 1) FROM marks WHERE substr(name, 1, length(?1)) = ?1"
+        return [row[0] for row in self._db.rows(sql, f"window:{key} ")]
 
     def pending_moves(self) -> dict[str, str]:
         return self._db.pairs("SELECT source, target FROM pending_moves ORDER BY rowid")

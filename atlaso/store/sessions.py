@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, cast
 
-from atlaso.domain.records import Details, Item, Kind, Record, Scope, details_of, timestamp
+from atlaso.domain.records import Details, Item, Kind, Record, Scope, details_of, digest, timestamp
 from atlaso.domain.tags import SCRIPT, scope_tags
 from atlaso.domain.visibility import View
 from atlaso.recall.eligibility import NO_BRANCH, Situation
@@ -19,8 +19,16 @@ KEPT_DAYS = 30
 _MOST_GIVEN = 500
 _MOST_OUTDATED = 20
 _ECHO_SECONDS = 10
+_REFILED_SUMMARY_LAG = 30
 BRIEFING = "start"  # stands for it among the keys of what was given, or may not have arrived
+_OF_A_WINDOW = ("window", "filed_by")
 _PROJECT = "json_extract(labels, '$.project')"
+
+
+class WindowRoot(NamedTuple):
+    root: str
+    project: str
+    bank: str | None
 
 
 class CaptureSettings(NamedTuple):
@@ -40,6 +48,8 @@ class CaptureSettings(NamedTuple):
     other_projects: tuple[str, ...] = ()  # of the same window; their notes are given too
     scripted: bool = False  # a script sends the prompts, so they are not the user's words
     attended_is_set: bool = False  # the `attended` setting has decided that, whatever the host shows
+    window: tuple[WindowRoot, ...] = ()  # if it holds several projects: each, and last the window itself, with no root
+    filed_by: int = 0  # in such a window, the weight of the work that has decided a turn's project
 
     @classmethod
     def of(
@@ -55,6 +65,7 @@ class CaptureSettings(NamedTuple):
     @classmethod
     def load(cls, text: str) -> "CaptureSettings":
         fields = json.loads(text)
+        fields["window"] = tuple(map(WindowRoot._make, fields.get("window", ())))
         return cls(**fields | {name: tuple(fields.get(name, ())) for name in ("tags", "patterns", "other_projects")})
 
     @property
@@ -62,7 +73,7 @@ class CaptureSettings(NamedTuple):
         return View(self.bank, self.project)
 
     def dump(self) -> str:
-        return json.dumps(self._asdict())
+        return json.dumps({name: value for name, value in self._asdict().items() if value or name not in _OF_A_WINDOW})
 
 
 class Origin(NamedTuple):
@@ -144,6 +155,44 @@ class Sessions:
 
     def get(self, pk: int) -> Session:
         return _session(self._db.rows("SELECT * FROM sessions WHERE pk = ?", pk)[0])
+
+    def latest_of(self, tool: str) -> Session | None:
+        row = self._db.row("SELECT * FROM sessions WHERE tool = ? ORDER BY seen_at DESC LIMIT 1", tool)
+        return _session(row) if row else None
+
+    def refile(self, session: Session, settings: CaptureSettings) -> None:
+        """The summary is then queued again, even if its text is the same."""
+        sql = "UPDATE sessions SET labels = ?1, summary_digest = NULL, summary_due = ?3 WHERE pk = ?2 AND labels != ?1"
+        self._db.run(sql, settings._replace(filed_by=0).dump(), session.pk, time.time() + _REFILED_SUMMARY_LAG)
+
+    def refile_turn(self, turn_pk: int, settings: CaptureSettings) -> None:
+        """A turn that was closed is due again, so that its records move too."""
+        sql = "UPDATE turns SET labels = ?, revision = revision + 1, due = coalesce(due, ?) WHERE pk = ?"
+        self._db.run(sql, settings.dump(), time.time(), turn_pk)
+
+    def last_filing_with_root(self, session: Session) -> CaptureSettings | None:
+        sql = """SELECT labels FROM turns WHERE session_pk = ? AND json_extract(labels, '$.root') != '' AND NOT sealed
+            ORDER BY pk DESC LIMIT 1"""
+        labels = self._db.value(sql, session.pk)
+        return CaptureSettings.load(labels) if labels else None
+
+    def has_turn(self, tool: str, session_id: str, key: str) -> bool:
+        sql = """SELECT 1 FROM turns WHERE key = ? AND NOT sealed
+            AND session_pk IN (SELECT pk FROM sessions WHERE tool = ? AND session = ?)"""
+        return bool(self._db.value(sql, key, tool, session_id))
+
+    def next_turn_at(self, session_pk: int, turn_pk: int) -> float | None:
+        sql = "SELECT min(at) FROM turns WHERE session_pk = ? AND at > (SELECT at FROM turns WHERE pk = ?)"
+        at: float | None = self._db.value(sql, session_pk, turn_pk)
+        return at
+
+    def mark_paused(self, tool: str, session_id: str, kind: str, value: str) -> None:
+        """Keeps a digest of something that was said under a pause. The mark outlasts its session's rows."""
+        self._db.run("INSERT OR IGNORE INTO turn_owners VALUES (?, ?)", digest(tool, kind, value, "paused"), session_id)
+
+    def is_marked_paused(self, tool: str, kind: str, value: str) -> bool:
+        sql = "SELECT 1 FROM turn_owners WHERE fingerprint = ?"
+        return bool(self._db.value(sql, digest(tool, kind, value, "paused")))
 
     def touch(self, account: str, tool: str, session_id: str, settings: CaptureSettings) -> Session:
         rows = self._db.rows(

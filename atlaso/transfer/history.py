@@ -10,13 +10,14 @@ from atlaso.capture import episodes, past_secrets, rewinds, work
 from atlaso.capture.close import items_of
 from atlaso.capture.from_transcript import keyed
 from atlaso.capture.handoff import summary_of
+from atlaso.capture.paused_past import PausedPast
 from atlaso.domain.records import NO_PROJECT, Item, Record, record_of
 from atlaso.domain.summary import MOST_EPISODES
 from atlaso.hosts.base.events import PastTurn
 from atlaso.hosts.base.sidechains import shown_to_subagents
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
-from atlaso.store import Store, pauses
+from atlaso.store import Store
 from atlaso.store.projects import Folder
 from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.store.turns import Work
@@ -27,11 +28,12 @@ Withdraw = Callable[[Origin, rewinds.Tally], bool]
 def items_in(
     path: str, tool: str, store: Store, settings: Settings, withdraw: Withdraw | None = None
 ) -> Iterator[tuple[Item, Origin]]:
-    """Leaves out paused projects, and sessions that ran while capture was off or that were forgotten whole.
+    """Leaves out what touches a paused project, and sessions that ran while capture was off or were forgotten whole.
 
     Turns that the user took back are left out too, and `withdraw` is told of them at the end of each session.
     """
     written_at = os.path.getmtime(path)
+    paused = PausedPast(store.projects.paused(everywhere_too=False), tool, path)
     echoes = Echoes(path)
     echoes.learn_from_tools(shown_to_subagents(path), settings.scrub_patterns)
     for session, said in groupby(hosts.load(tool).read_transcript(path), lambda turn: turn.session):
@@ -42,7 +44,7 @@ def items_in(
             for _ in keyed(store, tool, turns, settings.scrub_patterns, echoes):
                 pass  # its turns are claimed, so that a fork of it cannot bring them in
         else:
-            yield from _session(store, settings, tool, session, turns, written_at, echoes, withdraw)
+            yield from _session(store, settings, tool, session, turns, written_at, echoes, withdraw, paused)
 
 
 def _session(
@@ -54,8 +56,9 @@ def _session(
     written_at: float,
     echoes: Echoes,
     withdraw: Withdraw | None,
+    paused: PausedPast,
 ) -> Iterator[tuple[Item, Origin]]:
-    paused, done = pauses.read(store.folder).projects, Work()
+    done = Work()
     folders: dict[str | None, Folder] = {}
     last_reply, tally, origin = "", rewinds.Tally(), None
     kept: deque[Record] = deque(maxlen=MOST_EPISODES)
@@ -64,7 +67,7 @@ def _session(
         if turn.workspace not in folders:
             folders[turn.workspace] = store.projects.of_folder(turn.workspace, turn.remote) or Folder("", NO_PROJECT)
         root, project = next(iter(folders.values()))  # where the chat began
-        if project in paused or folders[turn.workspace].project in paused:
+        if any(map(paused.reach.cover, (project, folders[turn.workspace].project))) or paused.holds(turn, root):
             continue
         filing = CaptureSettings.of(settings, tool, project, session, root, "")
         scripted = settings.is_scripted(turn.scripted or store.turns.was_scripted(tool, session, key))

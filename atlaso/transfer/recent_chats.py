@@ -13,7 +13,7 @@ from atlaso import hosts
 from atlaso.domain.records import NO_PROJECT, record_id, summary_client_id
 from atlaso.errors import BadInput
 from atlaso.hosts.base.events import PastTurn
-from atlaso.store import Store, pauses
+from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.system import paths
 from atlaso.workspace.project import repository_of
@@ -85,7 +85,7 @@ def survey(chats: Iterable[PastChat], store: Store, account: Account) -> Survey:
     for folder in sorted(filter(None, folders.values()), key=lambda folder: (_is_temporary(folder.root), folder.root)):
         if root := _lasting_root(folder.root):
             projects.setdefault(folder.project, RecentProject(folder.project, root))
-    paused, stray_chats, seen = pauses.read(store.folder), 0, set()
+    paused, stray_chats, seen = store.projects.paused(), 0, set()
     for chat in chats:
         tool, found = chat.transcript.tool, folders[chat.workspace or "", chat.remote or ""]
         key = found.project if found else NO_PROJECT

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from atlaso.system import paths
@@ -28,11 +29,23 @@ def site_of(workspace: str | None) -> Site | None:
     if not workspace or "\0" in workspace:
         return None
     if os.path.isabs(workspace):
-        repository = repository_at(root := project_root(workspace))
-        return Site(root, repository, _shortened(_key_of(root, repository, _MAX_CLONE_HOPS)))
+        return site_at(project_root(workspace))
     if workspace[1:3] in (":\\", ":/"):  # from a Windows host, seen under WSL or in an imported transcript
         return Site("", None, _shortened(_local_key(workspace.replace("\\", "/").rstrip("/").lower())))
     return None
+
+
+def site_at(root: str) -> Site:
+    """Takes the folder for a root, whatever lies above it."""
+    repository = repository_at(root)
+    return Site(root, repository, _shortened(_key_of(root, repository, _MAX_CLONE_HOPS)))
+
+
+def window_key(projects: Iterable[str]) -> str:
+    """Gives the key of what belongs to these projects together, and to none of them alone."""
+    keys = sorted(set(projects))
+    names = "+".join(re.sub(r"-[\da-f]{12}$", "", key.rpartition("/")[2]) for key in keys)
+    return _shortened(f"{names}-{_digest(' '.join(keys))}")
 
 
 def project_key(workspace: str | None) -> str | None:

@@ -4,7 +4,7 @@ import pytest
 from mcp import Client
 from mcp.types import ListRootsResult, Root
 
-from atlaso.mcp.tools import McpCall
+from atlaso.mcp.reach import McpCall
 from tests.support.invented import github_token
 from tests.support.mcp import agent, ids_in, registered, twenty_actions
 
@@ -29,7 +29,7 @@ async def test_a_session_of_twenty_actions_is_found_by_search_timeline_and_get(b
 
         assert "the refund test still expects the net price" in await mcp.call("recent")
         assert await mcp.call("search", until="2020-01-01") == "Nothing found."
-        assert await mcp.call("search", project="another") == "Nothing found."
+        assert await mcp.call("other_project", project="another", tool="search") == "Nothing found."
         assert "since" in await mcp.call("search", since="last week", fails=True)
 
 
@@ -37,7 +37,7 @@ async def test_the_order_of_the_three_layers_is_taught_twice(box):
     async with agent(box, "cursor", box.home) as mcp:
         tools = {tool.name: tool for tool in (await mcp.session.list_tools()).tools}
     readers = {"recall", "recent", "status", "search", "timeline", "get", "reflect", "unread_chats"}
-    assert set(tools) == {*readers, "remember", "forget", "submit_notes"}
+    assert set(tools) == {*readers, "remember", "forget", "submit_notes", "other_project"}
     assert [tools[name].description[:6] for name in ("search", "timeline", "get")] == ["Step 1", "Step 2", "Step 3"]
     taught = mcp.greeting.instructions
     assert taught.index("`search`") < taught.index("`timeline`") < taught.index("`get`")
@@ -118,7 +118,7 @@ async def test_roots_are_asked_for_on_the_stateless_protocol_too(box):
         return ListRootsResult(roots=[Root(uri=box.project("acme/stateless").as_uri())])
 
     async with Client(registered(box, "cursor", box.home), list_roots_callback=roots) as host:
-        assert host.protocol_version == "2026-07-28" and len((await host.list_tools()).tools) == 11
+        assert host.protocol_version == "2026-07-28" and len((await host.list_tools()).tools) == 12
         assert "git.example.test/acme/stateless" in (await host.call_tool("status")).content[0].text
 
 
@@ -144,9 +144,8 @@ def test_the_project_is_found_when_the_host_starts_the_server_elsewhere(box, mon
     box.chat(project=plain).start()
     box.chat(project=box.project("acme/latest")).start()
     monkeypatch.chdir(box.home)
-    assert McpCall("claude-code", []).memory(None).project == "git.example.test/acme/latest"
+    assert McpCall("claude-code", []).names == "git.example.test/acme/latest"
     monkeypatch.chdir(plain)
-    assert McpCall("claude-code", []).memory(None).project.startswith("no")
+    assert McpCall("claude-code", []).names.startswith("no")
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(box.project("acme/named")))
-    assert McpCall("claude-code", []).memory(None).project == "git.example.test/acme/named"
-    assert McpCall("claude-code", []).memory(str(box.project("acme/asked"))).project == "git.example.test/acme/asked"
+    assert McpCall("claude-code", []).names == "git.example.test/acme/named"

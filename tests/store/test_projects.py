@@ -47,7 +47,7 @@ def test_a_templates_clone_with_a_remote_of_its_own_takes_nothing_but_the_pause(
     pauses.change(store.folder, adding=SHOP)
     client.git("remote", "set-url", "origin", "https://git.test/other/client")
     assert project(store, client.root) == "git.test/other/client" and not store.projects.pending_moves()
-    assert pauses.read(store.folder).cover("git.test/other/client")
+    assert store.projects.paused().cover("git.test/other/client")
 
 
 def test_another_repository_at_the_same_path_is_another_project(store, shop):

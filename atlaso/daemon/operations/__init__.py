@@ -30,6 +30,7 @@ class Operations(Request):
     handoff = reading.handoff
     stats = reading.stats
     projects = reading.projects
+    projects_of = reading.projects_of
 
     sessions = history.sessions
     session = history.session

@@ -9,7 +9,7 @@ from atlaso.capture.handoff import latest
 from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.domain.quotes import is_history
-from atlaso.domain.records import KINDS, MAX_QUERY, SHORT_ID, Kind, Record
+from atlaso.domain.records import KINDS, MAX_QUERY, NO_PROJECT, SHORT_ID, Kind, Record
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.notes.writer import endpoint
 from atlaso.store.replica_recall import ReplicaRecall
@@ -45,6 +45,22 @@ def get(request: Request, ids: list[str]) -> Fields:
     return _or_offline(
         request, lambda brain: Results(brain.get(wanted, fetch=by_an_agent)), lambda local: local.get(wanted)
     )
+
+
+def projects_of(request: Request, ids: list[str]) -> list[str]:
+    """Gives the projects that these records belong to, without counting as a use of them."""
+    bounded(len(ids), "the number of ids", 1, MOST_RESULTS)
+    store, account, wanted = request.store, request.account, request.full_ids(ids)
+    known = {record["id"]: record for record in store.copy(account).get(wanted)}
+    if any(map(store.outbox(account).holds, wanted)):
+        known |= {record["id"]: record for record in store.outbox(account).records() if record["id"] in wanted}
+    if unknown := [id_ for id_ in wanted if id_ not in known]:
+        with suppress(Unavailable, SignedOut):
+            known |= {record["id"]: record for record in request.brain().get(unknown)}
+    projects = sorted({record["project"] or NO_PROJECT for record in known.values() if record["scope"] != "personal"})
+    if request.tool and any(map(store.projects.paused().cover, projects)):
+        raise BadInput("that id belongs to a project in which the user has paused the memory")
+    return projects
 
 
 def search(request: Request, query: str | None, filters: SearchFilters, limit: int, offset: int) -> Fields:
@@ -100,11 +116,19 @@ def _or_offline(
     try:
         return _found(request, ask(request.brain()))
     except (Unavailable, SignedOut, StorageError):
-        return {"records": locally(request.store.offline(account, request.view)), "offline": True}
+        return {"records": _unpaused(request, locally(request.store.offline(account, request.view))), "offline": True}
 
 
 def _found(request: Request, results: Results) -> Fields:
-    return {"records": _unforgotten(request, results.records), "has_more": results.has_more}
+    return {"records": _unpaused(request, _unforgotten(request, results.records)), "has_more": results.has_more}
+
+
+def _unpaused(request: Request, records: list[Record]) -> list[Record]:
+    """An agent is given nothing of a paused project, by whatever way it asks. The user's own commands are."""
+    if not request.tool:
+        return records
+    paused = request.store.projects.paused()
+    return [record for record in records if not paused.cover(record["project"])]
 
 
 def _unforgotten(request: Request, records: list[Record]) -> list[Record]:

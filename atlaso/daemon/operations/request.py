@@ -12,7 +12,7 @@ from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
 from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
-from atlaso.store import pauses, revocations
+from atlaso.store import revocations
 from atlaso.store.account import Account, account_for
 
 _READ_SECONDS = 8
@@ -38,7 +38,8 @@ class Request:
         if self.tool:
             self.refuse_if_revoked()
             self.settings.require_privacy()
-            if self.settings.disabled or pauses.read(self.store.folder).cover(self.project):
+            paused = self.store.projects.paused()
+            if self.settings.disabled or paused.cover(self.project) or paused.of_path(self.workspace or ""):
                 raise BadInput("the user has switched the memory off here, with ATLASO_DISABLED or `atlaso pause`")
         return account
 

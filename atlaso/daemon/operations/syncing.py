@@ -13,7 +13,7 @@ from atlaso.domain.tags import scope_tags
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.notes.writer import choice
 from atlaso.notes.writer.queue import Progress
-from atlaso.store import pauses, revocations
+from atlaso.store import revocations
 from atlaso.system import processes
 
 _STALLED_SECONDS = 120
@@ -95,7 +95,7 @@ def status(request: Request) -> dict[str, Any]:
 
 
 def _waiting(request: Request, since: float) -> int:
-    chosen, paused = choice.by_tool(request.settings), pauses.read(request.store.folder)
+    chosen, paused = choice.by_tool(request.settings), request.store.projects.paused()
     chats = request.store.backlog(request.account).chats(since)
     return sum(chat.episodes for chat in chats if chat.tool in chosen and not paused.cover(chat.project))
 

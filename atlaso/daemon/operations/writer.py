@@ -11,7 +11,6 @@ from atlaso.notes.writer import answers, choice, undoing
 from atlaso.notes.writer.calls import BadAnswer
 from atlaso.notes.writer.in_chat import Assignment, ChatAgent, Taken
 from atlaso.notes.writer.undoing import Left, TidyingReport
-from atlaso.store import pauses
 from atlaso.store.known_secrets import KnownSecrets
 from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.store.writer_log import Tidied
@@ -76,7 +75,7 @@ def _without_secrets(answer: str, known: KnownSecrets) -> tuple[str, list[str]]:
 def tidy(request: Request) -> TidiedNow:
     log = request.store.writer_log(request.account)
     request.settings.require_privacy()
-    if pauses.read(request.store.folder).cover(request.project):
+    if request.store.projects.paused().cover(request.project):
         raise BadInput("this project is paused, so no model is sent its notes; run `atlaso resume` first")
     before = log.last_tidying(request.view)
     progress = request.runtime.writer.queue.tidy_now(request.settings, _origin(request, _tool_with_a_writer(request)))

@@ -69,8 +69,9 @@ ConfigEntry = Hook | McpEntry | Approvals | Default | OwnFile
 class InstallTarget:
     """Where one tool is set up: for the user, or for one project."""
 
-    # All but `forget`, so none erases anything. They read, or add a note that is marked as the agent's, or hand in the
-    # session writer's operations, which are checked as those of a model that runs unattended are.
+    # All but `forget` and `other_project`, so none erases anything or leaves the open project. They read, or add a note
+    # that is marked as the agent's, or hand in the session writer's operations, which are checked as those of a model
+    # that runs unattended are. Each is approved by its name, never by a wildcard or by trusting the whole server.
     HARMLESS_TOOLS: ClassVar = (
         *("recall", "search", "timeline", "get", "recent", "reflect", "status", "remember"),
         *("unread_chats", "submit_notes"),

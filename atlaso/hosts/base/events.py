@@ -94,6 +94,8 @@ class PastTurn(NamedTuple):
     scripted: bool | None = None  # a script sent the prompt; None if the transcript does not show who did
     rewound: bool = False  # the user took it back
     shown: tuple[str, ...] = ()  # as in an `Event`, for each tool call
+    reads: tuple[str, ...] = ()  # the files that the agent opened
+    more_actions: tuple[Action, ...] = ()  # those beyond what `actions` holds, or of the turn that this was said in
 
 
 def updated_todos(before: Sequence[Todo], changes: Sequence[Todo] | None, merge: bool) -> list[Todo]:

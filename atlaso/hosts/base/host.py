@@ -41,6 +41,7 @@ class Host:
     TEMPLATE_FOLDERS: ClassVar[tuple[str, ...]] = ()  # in the settings: saved prompts that hooks see filled in
     PLUGIN_BUNDLE: ClassVar[str] = ""  # a part of the path of its hooks, if `setup` can install those as a bundle
     RUNS_BOTH_INSTALLS: ClassVar[bool] = False  # it runs the user's hook and the project's, though they are equal
+    ASKS_BEFORE_MCP_CALLS: ClassVar[bool] = True  # by default, for a tool that nobody has approved
     TAKES_SHELL = False  # on Windows its hooks run in Git Bash or cmd, unless one has `shell: powershell`
 
     EVENTS: ClassVar[Events]  # what each hook is, and what happens to context returned from it

@@ -144,6 +144,7 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
     """Gives each prompt its work and the last reply text after it. The host's own turns are dropped."""
     turn: PastTurn | None = None
     done: list[Action] = []
+    reads: list[str] = []
     asides: list[PastTurn] = []
     todos: list[Todo] = []
     calls: dict[str, Called] = {}
@@ -151,13 +152,16 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
     for entry in chain(entries, [PastTurn("", "", "")]):
         if isinstance(entry, PastTurn):
             if turn and (turn.prompt or turn.plan):
-                yield turn._replace(actions=tuple(done[-_MAX_ACTIONS:]), shown=tuple(seen))
+                earlier = tuple(done[:-_MAX_ACTIONS])
+                yield turn._replace(
+                    actions=tuple(done[-_MAX_ACTIONS:]), reads=tuple(reads), more_actions=earlier, shown=tuple(seen)
+                )
                 seen = []
-            yield from asides
+            yield from (aside._replace(reads=tuple(reads), more_actions=tuple(done)) for aside in asides)
             if turn and turn.session != entry.session:
                 todos = []
             prompt, plan = host.typed(entry.prompt, entry.workspace, {})
-            turn, done, asides = entry._replace(prompt=prompt, plan=plan), [], []
+            turn, done, reads, asides = entry._replace(prompt=prompt, plan=plan), [], [], []
         elif isinstance(entry, Called):
             calls[entry.id] = entry
         elif isinstance(entry, Returned):
@@ -179,6 +183,7 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
             if not said and not call.output.startswith(_NOT_RUN):
                 work = host.work(call)
                 done += work.actions
+                reads += work.reads
                 todos = updated_todos(todos, work.todos, work.merges_todos)
                 listed = turn.todos if work.todos is None else tuple(todos)
                 turn = turn._replace(todos=listed, plan=work.plan or turn.plan)
