@@ -21,8 +21,9 @@ from atlaso.store.account import Account
 from benchmarks.viewer import SMALL, invent
 from tests.support.brain import LocalBrain, item
 from tests.support.postgres import Postgres
+from tests.support.sandbox import eventually
 
-ROUNDS = 15
+ROUNDS = 5
 PROJECT, ACCOUNT = "example.com/team/app3", Account("https://brain.example.com", "ada")
 
 
@@ -37,13 +38,14 @@ class Subject:
         folder.mkdir()
         self.folder, self.store = folder, stack.enter_context(Store(str(folder / "device")))
         brain = stack.enter_context(closing(LocalBrain(url or str(folder / "brain.db"), Config(rate_limit=0))))
+        self.database = brain.database
         self.ada, self.bo = brain.user("ada"), brain.user("bo")
         items, self.notes = list(invent(count)), []
-        for turn in range(2 * ROUNDS):
+        for turn in range(3 * ROUNDS):
             said = f"We deploy word1 and word{40 + turn} with {secret(turn)} from word2."
             note, quote = item(said, PROJECT), item(f"User: {said} Add word9.", PROJECT, kind="episode")
-            items.insert(count * turn // (2 * ROUNDS), note)
-            items.insert(count * turn // (4 * ROUNDS), quote)
+            items.insert(count * turn // (3 * ROUNDS), note)
+            items.insert(count * turn // (6 * ROUNDS), quote)
             self.notes.append(record_of(note))
         for first in range(0, len(items), MAX_BATCH):
             self.ada.store(*items[first : first + MAX_BATCH])
@@ -55,7 +57,11 @@ class Subject:
                 vectors = "SELECT id, space, randomblob(384) FROM index_entries"
                 conn.execute(text(f"INSERT INTO index_vectors (entry, space, vector) {vectors}"))
 
-    def forget(self, turn):
+    def forget_on_server(self, turn):
+        return self.forget(2 * ROUNDS + turn, is_served=True)
+
+    def forget(self, turn, is_served=False):
+        self.database.is_served = is_served  # only then is a large file rewritten in the background
         return timed(lambda: self.ada.delete(f"/v1/memories/{self.notes[turn]['id']}").raise_for_status())
 
     def write_meanwhile(self, turn):
@@ -76,7 +82,7 @@ class Subject:
 
     def words_left(self):
         stored = b"".join(path.read_bytes() for path in self.folder.glob("brain.db*")).lower()
-        return sum(secret(turn).lower().encode() in stored for turn in range(2 * ROUNDS))
+        return sum(secret(turn).lower().encode() in stored for turn in range(3 * ROUNDS))
 
 
 def timed(work):
@@ -102,11 +108,13 @@ def main():
             "a forget, until the brain's disk is clear": Subject.forget,
             "another user's slowest write meanwhile": Subject.write_meanwhile,
             "the same forget in a device's copy": Subject.forget_on_device,
+            "a forget, until a served brain answers": Subject.forget_on_server,
         }.items():
             pairs = [[measure(subject, turn) for subject in subjects] for turn in range(ROUNDS)]
             few, many = map(statistics.median, zip(*pairs, strict=True))
             print(f"{name:44}{few:9.1f}{many:9.1f}{many / few:9.1f}{pairs[0][1] / pairs[0][0]:9.1f}")
         if not postgres:
+            eventually(lambda: not subjects[1].words_left(), 300)
             size = os.path.getsize(subjects[1].folder / "brain.db") / 1e6
             print(f"forgotten words left in the brain's files: {subjects[1].words_left()}; its file has {size:.0f} MB")
 

@@ -29,6 +29,12 @@ import sqlite3, sys
 sqlite3.connect(":memory:").execute("CREATE VIRTUAL TABLE words USING fts5(text)")
 sys.exit(sys.version_info < (3, 11) or sqlite3.sqlite_version_info < (3, 35))
 """
+# Other versions have a rare race in resetting the write-ahead log, which can damage a file with several writers.
+HAS_LOG_FIX = """
+import sqlite3, sys
+version = sqlite3.sqlite_version_info
+sys.exit(not (version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)))
+"""
 NO_PYTHON = (
     "install: atlaso needs Python 3.11 or later whose SQLite is 3.35 or later and has FTS5, and none was found; "
     "install one, such as python.org's or conda-forge's, and put it on PATH or name it in UV_PYTHON"
@@ -75,9 +81,9 @@ def pythons(uv, present):
     yield from (found["path"] for found in json.loads(listed or "[]"))
 
 
-def is_usable(python):
+def passes(python, test):
     try:
-        return not quietly(python, "-I", "-c", IS_USABLE).returncode
+        return not quietly(python, "-I", "-c", test).returncode
     except OSError:
         return False
 
@@ -89,19 +95,19 @@ def gets_onnxruntime(uv, python):
 
 
 def choose_python(uv, present):
-    """A Python, and whether onnxruntime has a wheel for it."""
-    usable = []
-    for python in filter(is_usable, pythons(uv, present)):
+    """A Python, and whether onnxruntime has a wheel for it. That counts most, and then the fix in its SQLite."""
+    usable = [python for python in dict.fromkeys(pythons(uv, present)) if passes(python, IS_USABLE)]
+    usable.sort(key=lambda python: not passes(python, HAS_LOG_FIX))
+    for python in usable:
         if gets_onnxruntime(uv, python):
             return python, True
-        usable.append(python)
     if usable:
         return usable[0], False
     if not os.environ.get("UV_PYTHON"):
         print(f"No Python here will do, so uv is fetching Python {PYTHON_TO_DOWNLOAD}", flush=True)
         quietly(uv, "python", "install", "--no-bin", PYTHON_TO_DOWNLOAD)
         python = quietly(uv, "python", "find", "--no-project", "--managed-python", PYTHON_TO_DOWNLOAD).stdout.strip()
-        if python and is_usable(python):
+        if python and passes(python, IS_USABLE):
             return python, gets_onnxruntime(uv, python)
     sys.exit(NO_PYTHON)
 

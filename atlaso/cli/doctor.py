@@ -20,6 +20,7 @@ from atlaso.install.manifest import Install
 from atlaso.install.self_test import probe
 from atlaso.notes.writer import choice
 from atlaso.settings import Settings
+from atlaso.system import sqlite
 
 _CREDENTIALS = {"own": "its own", "shared": "the device's shared token"}
 
@@ -70,6 +71,8 @@ def doctor(
     hints = [
         f"{old} and {new} may be one project; if so, run `atlaso projects merge {old} {new}`" for old, new in splits
     ]
+    if not sqlite.has_log_fix():
+        hints.append(sqlite.LACKS_LOG_FIX)
     if as_json:
         each = {tool: asdict(checkup) for tool, checkup in checkups.items()}
         emit_json({"ok": not problems, "problems": general, "hints": hints, "never_fired": unproven, "tools": each})
@@ -98,7 +101,7 @@ def _status() -> dict[str, Any]:
     status: dict[str, Any] = {"tools": {}, "problems": []}
     try:
         status = gather()
-        if status["signed_in"] and not status["daemon"]:  # only the daemon can ask the brain
+        if status["signed_in"] and not (status["daemon"] or status["daemon_mute"]):  # only the daemon can ask the brain
             daemon_calls.ensure_running(settings().folder)
             status = gather()
     except AtlasoError as error:

@@ -4,14 +4,15 @@ import time
 from collections import Counter
 
 from atlaso import hosts
-from atlaso.cli.common import Json, count, current_project, daemon, emit_json, say, settings
+from atlaso.cli.common import Json, client, count, current_project, daemon, emit_json, say, settings
 from atlaso.cli.writer_run import IN_CHAT_REQUEST, turn_on_command
 from atlaso.client import daemon_calls
-from atlaso.daemon.status import Report, without_daemon
+from atlaso.daemon.status import Report, held_locks, without_daemon
 from atlaso.domain.records import EMBEDDED
 from atlaso.domain.text import one_line
 from atlaso.domain.times import seconds_of
-from atlaso.system import shell
+from atlaso.store import project_of
+from atlaso.system import processes, shell
 
 
 def status(as_json: Json = False) -> None:
@@ -22,10 +23,11 @@ def status(as_json: Json = False) -> None:
         return
     brain = "embedded" if report["server"] == EMBEDDED else report["server"]
     user = f" as {report['account']}" if report["account"] else ""
+    absent = "does not answer" if report["daemon_mute"] else "not running; the next hook or command starts it"
     lines = {
         "Brain": f"{brain}, " + (f"signed in{user}" if report["signed_in"] else "not signed in"),
         "Tokens": {"keyring": "in the OS keyring", "file": "in owner-only files", None: ""}[report["tokens"]],
-        "Daemon": "running" if report["daemon"] else "not running; the next hook or command starts it",
+        "Daemon": "running" if report["daemon"] else absent,
         "Memories": f"{report['memories']:,}" + f", {report['unindexed']:,} being indexed" * bool(report["unindexed"]),
         "Recall": _recall_line(report["embedding"]),
         "Outbox": f"{report['backlog']:,} waiting"
@@ -50,8 +52,13 @@ def status(as_json: Json = False) -> None:
 
 def gather() -> Report:
     """Asks the brain only if the daemon is running, and starts nothing."""
-    report = daemon().status() if daemon_calls.is_running(settings().folder) else without_daemon(settings())
-    return {**report, "project": current_project()}
+    folder = settings().folder
+    is_mute, held = processes.is_mute(folder), held_locks(folder)
+    report = daemon().status() if not is_mute and daemon_calls.is_running(folder) else without_daemon(settings())
+    mute = ["the daemon is stopped or stuck; the next hook or command replaces it"] if is_mute else []
+    # To note a new folder would take the lock.
+    project = project_of(settings(), client().project) if is_mute or held else current_project()
+    return {**report, "daemon_mute": is_mute, "project": project, "problems": [*mute, *held, *report["problems"]]}
 
 
 def _writer_lines(writer: Report) -> list[str]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _START_SECONDS = 60
 _MOST_STARTS = 2
 _PING_SECONDS = 5
+_LOOK_SECONDS = 10  # between looks at a daemon whose operation takes long
 
 
 def daemon_in(
@@ -82,6 +83,9 @@ def _exchange(folder: str, kind: str, body: bytes, timeout: float | None) -> byt
     try:
         with closing(ipc.connect(folder, timeout)) as link:
             link.sendall(ipc.header(kind) + body)
+            while timeout is None and not ipc.native.wait(link, None, _LOOK_SECONDS):
+                if processes.is_mute(folder):  # a new daemon kills it, which ends this wait
+                    processes.start_daemon(folder, limited=True)
             return ipc.read_reply(link)
     except OSError:
         return b""

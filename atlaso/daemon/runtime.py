@@ -10,6 +10,7 @@ from atlaso.daemon.loop import Loop
 from atlaso.daemon.repositories import Repositories
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.daemon.writer_loop import WriterLoop
+from atlaso.hooks import late
 from atlaso.notes.writer import programs
 from atlaso.store import Store
 
@@ -60,6 +61,7 @@ class Runtime:
 
     def close_due(self, *, everything: bool = False) -> None:
         with self._closing:
+            late.report_lost(self.store)
             if close.close_due(self.store, everything=everything):
                 self.uploader.loop.wake()
 

@@ -13,14 +13,18 @@ from atlaso.daemon.builds import OwnBuild
 from atlaso.daemon.log import log_failure
 from atlaso.daemon.runtime import Runtime
 from atlaso.errors import AtlasoError
+from atlaso.hooks import read_only
 from atlaso.hooks.handler import Call, handle
 from atlaso.hooks.payload import TooMuch, read_payload
+from atlaso.store.database import Busy
 from atlaso.system import ipc
 from atlaso.system.listener import Listener
 
 _PAYLOAD_SECONDS = 0.45
 _LOOK_AROUND_SECONDS = 30
 _DRAIN_SECONDS = 2
+_HOOK_LOCK_SECONDS, _GLANCE_SECONDS = 0.15, 0.03  # there is then still time to answer without the lock
+_STUCK_SECONDS = 10  # longer than any caller waits for a ping
 
 
 class Server:
@@ -103,8 +107,9 @@ class Server:
         return None if is_served else ipc.DECLINED
 
     def _answer(self, kind: str, words: list[str], env: dict[str, str], link: socket.socket) -> bytes:
-        if kind == "ping":
-            return ipc.DONE
+        store = self._runtime.store
+        if kind == "ping":  # it takes the store's lock, so that a stuck daemon is mute and gets replaced
+            return b"" if store.lock.is_stuck(_STUCK_SECONDS) else ipc.DONE
         timeout = _PAYLOAD_SECONDS if kind == "hook" else 10
         try:
             payload = read_payload(link, bytearray(), time.monotonic() + timeout)
@@ -118,7 +123,15 @@ class Server:
         waits_until = float(env.pop(ipc.WAITS_UNTIL, 0))
         is_heard = cache(lambda: _keep_waiting(link, waits_until))
         call = Call(words[0], " ".join(words[1:]), env, payload, is_heard, runtime.brains.expect_prompt)
-        outcome = handle(call, runtime.store, runtime.hook_recall)
+        if "ATLASO_PROBE" not in env and store.db.is_held(_HOOK_LOCK_SECONDS):
+            if store.lock.is_stuck(_GLANCE_SECONDS):
+                return b""  # the hook does the work itself, and starts a daemon, which pings this one
+            rehearsal = read_only.answer(call, self._folder, _GLANCE_SECONDS, runtime.hook_recall)
+            return rehearsal.status + rehearsal.outcome.output.encode()
+        try:
+            outcome = handle(call, store, runtime.hook_recall)
+        except Busy:
+            return ipc.DECLINED
         if outcome.active:
             runtime.brains.follow(env, replace=False)
         return (ipc.DONE_NOW_SIGN_IN if outcome.sign_in else ipc.DONE) + outcome.output.encode()

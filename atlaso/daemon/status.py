@@ -13,15 +13,25 @@ from atlaso.notes.writer import choice
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import VERSION, Account, account_for, read_auth, saved_account
-from atlaso.system import files
+from atlaso.system import files, lock_holder
 
 Report = dict[str, Any]
 _TIMES = {"last_seen": "seen", "last_capture": "capture", "last_upload": "upload"}
+_HELD_SECONDS = 1
 
 
 def without_daemon(settings: Settings) -> Report:
     with Store(settings.folder) as store:
         return report(store, settings, None)
+
+
+def held_locks(folder: str) -> list[str]:
+    """Tells of each database that a process other than the daemon keeps locked."""
+    with Store(folder, _HELD_SECONDS) as store:
+        copy = store.copy(saved_account(folder) or Account(EMBEDDED))
+        held = [db.path for db in (store.db, copy.db) if os.path.exists(db.path) and db.is_held(_HELD_SECONDS)]
+    holders = {path: lock_holder.find(path) for path in held}
+    return [lock_holder.describe(path, who) for path, who in holders.items() if not (who and who.is_daemon)]
 
 
 def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | None) -> Report:

@@ -18,6 +18,11 @@ def main(folder: str, tool: str, event: str) -> None:
     status = reply[:1]
     if status in (ipc.DONE, ipc.DONE_NOW_SIGN_IN):
         ipc.write_stdout(reply[1:])
+    elif status in (ipc.UNSTORED, ipc.UNSTORED_OFF_THE_RECORD):
+        from atlaso.hooks.fallback import store_later
+
+        store_later(folder, tool, event, b"".join(received), status)
+        ipc.write_stdout(reply[1:])
     else:
         from atlaso.hooks.fallback import fall_back
 

@@ -27,6 +27,8 @@ DONE_NOW_SIGN_IN = b"1"  # the daemon has no children, so the hook starts the si
 DECLINED = b"2"  # the caller is older than the daemon, or the daemon could not do it
 GIVING_WAY = b"3"  # the daemon is leaving, and the caller should start another
 ANSWERING = b"4"  # may precede the status, for a caller that gave WAITS_UNTIL: the answer is near, so wait on
+# The outbox is locked, so the daemon has answered without storing anything, and the hook sees to that.
+UNSTORED, UNSTORED_OFF_THE_RECORD = b"5", b"6"
 
 WAITS_UNTIL = "ATLASO_WAITS_UNTIL"  # among a hook's variables: when it gives up, by the monotonic clock
 PACKAGE = "PACKAGE"  # among a caller's variables: the folder of its code

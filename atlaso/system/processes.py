@@ -4,14 +4,14 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import closing
 
 from atlaso.errors import Unavailable
-from atlaso.system import files
+from atlaso.system import files, ipc, late_hooks
 from atlaso.system.files import native
 
 RUNNING = "daemon.lock"  # held by the daemon for as long as it lives
 STARTING = "daemon.starts"  # held from the decision to start one until it listens; it lists the recent starts
-_LATE = "late.lock"  # shared by the hooks that ran out of time and are finishing in the background
 
 # What the daemon's background work follows. Each request brings them anew; these are only the first values.
 BACKGROUND_VARIABLES = (
@@ -26,6 +26,7 @@ _NETWORK = (
 )
 _MOST_STARTS, _WINDOW_SECONDS = 5, 60
 _GRACE_SECONDS = 10
+_ANSWER_SECONDS = 2
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _RUN_MODULE = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_module(sys.argv.pop(1), None, '__main__')"
 
@@ -88,6 +89,17 @@ def stop_daemon(folder: str) -> bool:
             os.close(starting)
 
 
+def is_mute(folder: str) -> bool:
+    """Says whether a daemon is there and does not answer, as when it is stopped or stuck."""
+    try:
+        with closing(ipc.connect(folder, _ANSWER_SECONDS)) as link:
+            link.sendall(ipc.header("ping"))
+            ipc.read_reply(link)
+    except OSError as error:
+        return isinstance(error, TimeoutError)
+    return False
+
+
 def end_daemon(folder: str, *, force: bool) -> bool:
     """Asks it to leave, or kills it. False if it cannot be found."""
     try:
@@ -98,16 +110,17 @@ def end_daemon(folder: str, *, force: bool) -> bool:
 
 
 def finish_late(folder: str, module: str, arguments: list[str], content: bytes) -> None:
-    """Starts a module that reads `content` from a pipe, which its last argument names. Nothing touches the disk."""
-    files.make_folder(folder)
-    while (late := native.lock(os.path.join(folder, _LATE), shared=True)) is None:
-        time.sleep(0.001)  # `wait_for_late_hooks` has it for an instant
-    native.feed(content, lambda pipe: spawn_module(module, arguments, dict(os.environ), inherit=[late, pipe]))
+    """Starts a module that reads `content` from a pipe, so that it never touches the disk.
+
+    Its last three arguments are the name of its ticket in `late_hooks`, the ticket's descriptor, and the pipe.
+    """
+    name, ticket = late_hooks.take_ticket(folder)
+    native.feed(content, lambda pipe: spawn_module(module, [*arguments, name], dict(os.environ), [ticket, pipe]))
+    os.close(ticket)
 
 
 def wait_for_late_hooks(folder: str) -> None:
-    if os.path.exists(os.path.join(folder, _LATE)) and (handle := _wait_for_lock(folder, _LATE, 60)) is not None:
-        os.close(handle)
+    late_hooks.wait_for(folder, 60)
 
 
 def start_sign_in(folder: str) -> None:

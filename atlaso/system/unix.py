@@ -24,11 +24,11 @@ NO_WINDOW = 0
 replace, remove = os.replace, os.remove
 
 
-def lock(path: str, *, shared: bool = False) -> int | None:
+def lock(path: str) -> int | None:
     """A descriptor that holds the lock until its last copy is closed, or None if another process has it."""
     handle = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(handle)
         return None

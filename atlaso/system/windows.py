@@ -31,16 +31,16 @@ NO_WINDOW = _winapi.CREATE_NO_WINDOW
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 _security = ctypes.WinDLL("advapi32", use_last_error=True)
 _kernel.CreateFileW.restype = ctypes.c_ssize_t
-_SHARE_READ, _OPEN_ALWAYS, _SHARING_VIOLATION = 1, 4, 32
+_OPEN_ALWAYS, _SHARING_VIOLATION = 4, 32
 _DACL, _PROTECTED_DACL, _TOKEN_QUERY, _TOKEN_USER = 4, 0x80000000, 8, 1
 _IN_USE_SECONDS = 2
 _timer = c_void_p()
 
 
-def lock(path: str, *, shared: bool = False) -> int | None:
+def lock(path: str) -> int | None:
     """An open that excludes others. Unlike a lock on a range of bytes, a child process can inherit it."""
-    access = c_ulong(_winapi.GENERIC_READ | (0 if shared else _winapi.GENERIC_WRITE))
-    handle = _kernel.CreateFileW(path, access, _SHARE_READ if shared else 0, None, _OPEN_ALWAYS, 0, None)
+    access = c_ulong(_winapi.GENERIC_READ | _winapi.GENERIC_WRITE)
+    handle = _kernel.CreateFileW(path, access, 0, None, _OPEN_ALWAYS, 0, None)
     if handle == -1 and ctypes.get_last_error() == _SHARING_VIOLATION:
         return None
     _check(handle != -1)

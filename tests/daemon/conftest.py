@@ -1,5 +1,9 @@
 import pytest
 
+from tests.support.bench import bench
+
+__all__ = ["bench"]
+
 
 @pytest.fixture
 def box(box):

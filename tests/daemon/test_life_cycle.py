@@ -63,9 +63,18 @@ def test_every_file_and_the_socket_are_the_owners_alone(box):
 
 def test_twenty_hooks_at_once_start_one_daemon_and_lose_no_turn(box):
     box.run("stop")
-    chats = [box.chat(ATLASO_CAPTURE="full") for _ in range(20)]
+    chats = [box.chat() for _ in range(20)]
+
+    def ask(chat):  # from a file: this process, busy with starting the others, may fill a pipe too late
+        payload = box.root / chat.session
+        payload.write_bytes(chat.payload("UserPromptSubmit", prompt=f"I am {chat.session}"))
+        with payload.open("rb") as stdin:
+            command, env = box.hook_command("claude-code", "UserPromptSubmit"), box.env | {"ATLASO_CAPTURE": "full"}
+            done = subprocess.run(command, stdin=stdin, env=env, capture_output=True, timeout=30)
+        assert (done.returncode, done.stderr) == (0, b"")
+
     with ThreadPoolExecutor(20) as pool:
-        list(pool.map(lambda chat: chat.ask(f"said in {chat.session}"), chats))
+        list(pool.map(ask, chats))
     assert sorted(note["session"] for note in notes(box.memories())) == sorted(chat.session for chat in chats)
     eventually(lambda: processes(box) == [daemon_pid(box)])
     box.run("stop")

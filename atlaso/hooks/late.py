@@ -1,0 +1,91 @@
+"""The detached process that stores an event whose hook ran out of time, or could not get the write lock."""
+
+import json
+import os
+import sys
+import time
+
+from atlaso.errors import StorageError
+from atlaso.hooks import read_only
+from atlaso.hooks.handler import Call, handle
+from atlaso.hooks.payload import read_payload
+from atlaso.store import Store
+from atlaso.store.database import Busy
+from atlaso.store.journal import Journal
+from atlaso.system import ipc, late_hooks, processes
+
+PATIENCE_SECONDS = 120
+_LOCK_SECONDS = 5
+
+
+class _UnseenJournal(Journal):
+    def take_notices(self, *, early: bool) -> list[str]:
+        """Leaves them for a hook whose output the user sees."""
+        return []
+
+
+def report_lost(store: Store) -> None:
+    """Deals with the events whose process gave up or was killed. Call it before any transcript is read."""
+    for ticket in late_hooks.take_abandoned(store.folder):
+        try:
+            tool, off_the_record = json.loads(ticket)
+        except (ValueError, TypeError):  # cut short by a full disk
+            tool, off_the_record = "a tool", []
+        try:
+            for chat in off_the_record:
+                store.sessions.keep_off_the_record(*chat)
+            if not off_the_record:
+                store.journal.tell_once(f"an event from {tool} could not be stored in time, so a turn may be missing")
+        except Busy:
+            raise
+        except StorageError:  # the ticket stays, and the caller meets the same fault and reports it
+            return
+
+
+def finish(folder: str, tool: str, event: str, was_answered: bool, name: str, ticket: int, pipe: int) -> None:
+    """`was_answered` says that the hook gave its notes, which then count as given."""
+    late_hooks.write_ticket(ticket, json.dumps([tool, []]).encode())
+    payload = read_payload(pipe, bytearray(), time.monotonic() + PATIENCE_SECONDS)
+    with Store(folder, _LOCK_SECONDS) as store:
+        store.journal = _UnseenJournal(store.db)
+        call = Call(tool, event, dict(os.environ), payload or {}, lambda: was_answered)
+        if store.db.is_held(0) or not late_hooks.wait_for(folder, 0, before=name):
+            call = _as_of_now(call, folder, ticket) if payload else call
+            if processes.is_mute(folder):  # it may be what holds the lock, and a new daemon kills it
+                processes.start_daemon(folder, limited=True)
+            late_hooks.wait_for(folder, PATIENCE_SECONDS, before=name)  # or a reply could come before its prompt
+        is_active = _store(call, store)
+    late_hooks.write_ticket(ticket, b"")
+    read_only.lock_was_freed(folder)
+    if is_active and not was_answered:
+        processes.start_daemon(folder, limited=True)
+
+
+def _as_of_now(call: Call, folder: str, ticket: int) -> Call:
+    """What is said during a pause stays out, even if the pause ends while this process waits."""
+    off_the_record = read_only.rehearse(call, folder, PATIENCE_SECONDS).off_the_record
+    if not off_the_record:
+        return call
+    late_hooks.write_ticket(ticket, json.dumps([call.tool, off_the_record]).encode())
+    return call._replace(env=call.env | {"ATLASO_AUTO_CAPTURE": "false"})
+
+
+def _store(call: Call, store: Store) -> bool:
+    """Says whether the memory is on for the call's session."""
+    while True:  # until the alarm
+        try:
+            if store.db.is_held(_LOCK_SECONDS):  # first, so that a revocation in the meantime counts
+                continue
+            report_lost(store)
+            if call.payload:
+                return handle(call, store, None).active
+            store.journal.tell_once(f"an event from {call.tool} was too large to read in time, so it was not recorded")
+            return False
+        except Busy:
+            continue
+
+
+if __name__ == "__main__":
+    processes.set_alarm(PATIENCE_SECONDS, lambda *_: ipc.exit_now(1))  # the ticket then tells of the loss
+    _folder, _tool, _event, _answered, _name, *_handles = sys.argv[1:]
+    finish(_folder, _tool, _event, bool(_answered), _name, *map(processes.inherited, _handles))
