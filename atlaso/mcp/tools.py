@@ -183,14 +183,14 @@ def unread_chats(call: McpCall) -> str:
     for number, where in enumerate(call.to_read()):
         if job := call.daemon(where).unread_chats():
             # In a window of several projects, the ticket says which one the answer is for.
-            return answers.offer({**job, "ticket": f"{job['ticket']}-{number}" if number else job["ticket"]})
+            return answers.offer({**job, "ticket": f"{job['ticket']}x{number}" if number else job["ticket"]})
     return answers.offer(None)
 
 
 def submit_notes(call: McpCall, ticket: str, answer: Annotated[str, {"description": JSON_TEXT}]) -> str:
     """Hand in the answer that the instructions from `unread_chats` ask for. Each operation is checked against the
     chat. It says what was stored, what was refused and why, and how much still waits."""
-    places, (name, _, number) = call.to_read(), ticket.strip().partition("-")
+    places, (name, _, number) = call.to_read(), ticket.strip().partition("x")
     where = {str(place): each for place, each in enumerate(places)}.get(number, places[0])
     taken = call.daemon(where).submit_notes(name, answer)
     return answers.taken({**taken, "more": taken["more"] or len(places) > 1})
