@@ -262,6 +262,12 @@ class BrainApi:
             raise replies.unexpected()
         return forgotten
 
+    def settle_mentions(self, erase: Sequence[str], keep: Sequence[str]) -> None:
+        self._call("POST", "/v1/mentions", {"erase": erase, "keep": keep})
+
+    def has_traces(self) -> bool:
+        return bool(self._call("GET", "/v1/traces", {}).get("traces"))
+
     def cleanup(
         self, observation_days: int | None, episode_days: int | None, *, dry_run: bool, compact: bool
     ) -> CleanupReply:

@@ -110,6 +110,8 @@ class Pull:
         forgetting.withdraw(self._store, self._account, edited)
         if replaced := [old for old, new in pairs if new["replaced_by"] and not old["replaced_by"]]:
             self._store.sessions.outdate(self._account.key, replaced)
+        if back := [new for old, new in pairs if _is_back(old, new)]:
+            forgetting.announce_return(self._store, self._account, back)
 
     def _tell(self, gone: Sequence[Withdrawn]) -> None:
         if gone:
@@ -121,6 +123,11 @@ class Pull:
         with suppress(StorageError), closing(DeviceDatabase(path, schema.COPY, lock_timeout=1)) as former:
             return bool(Replica(former).get(ids))
         return True
+
+
+def _is_back(old: Record, new: Record) -> bool:
+    on_a_branch = set(old.get("replaced_on", ())) - set(new.get("replaced_on", ()))
+    return not new["replaced_by"] and bool(old["replaced_by"] or on_a_branch)
 
 
 def _was_edited(old: Record, new: Record, page: Feed) -> bool:

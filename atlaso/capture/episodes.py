@@ -1,15 +1,15 @@
 """A turn as an episode: the user's words and the agent's conclusion, without chatter or pasted bulk."""
 
 import re
-from typing import Literal
+from typing import Literal, cast
 
 from atlaso.capture import excerpts, work
-from atlaso.domain import episodes, failures, prompts, summary, terms
+from atlaso.domain import episodes, failures, mentions, prompts, summary, terms
 from atlaso.domain.episodes import Episode
 from atlaso.domain.records import MAX_NAME, MAX_TEXT, Item, Record, details_of, digest, record_id, record_of
 from atlaso.domain.tags import SCRIPT
 from atlaso.scrubbing.scrubber import scrub
-from atlaso.store import Store
+from atlaso.store import Store, forgetting
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin
 from atlaso.store.turns import Turn, Work
@@ -67,7 +67,14 @@ def of_session(store: Store, account: str, origin: Origin, *, whole: bool = Fals
     a record.
     """
     outbox, chat = Outbox(store.db, account), (origin.tool, origin.session)
-    stored = [*store.copy_of(account).of_session(*chat, "episode"), *outbox.of_session(*chat, "episode")]
+    copy = store.copy_of(account)
+    recent = forgetting.recent_withdrawals(copy)
+
+    def as_it_will_be(record: Record) -> Record:
+        """The brain cuts and marks what it is sent, and has yet to see this one."""
+        return cast(Record, record | mentions.changes_on_arrival(record, recent)) if recent else record
+
+    stored = [*copy.of_session(*chat, "episode"), *map(as_it_will_be, outbox.of_session(*chat, "episode"))]
     found = {record["id"]: record for record in stored}
     session = store.sessions.find(account, *chat)
     last_reply, last_project = "", ""
@@ -76,11 +83,12 @@ def of_session(store: Store, account: str, origin: Origin, *, whole: bool = Fals
         id_ = record_id(client_id(own, key))
         if turn.settings.window and turn.settings.project != last_project:
             last_reply = ""
-        was_cut = whole and id_ in found and episodes.GAP in found[id_]["text"] and "edited_at" not in found[id_]
+        is_as_said = id_ in found and not found[id_].keys() & {"edited_at", "mentions"}
+        was_cut = whole and is_as_said and episodes.GAP in found[id_]["text"]
         if (turn.due or was_cut or id_ not in found) and not outbox.was_forgotten(id_):
             item = as_item(own, key, from_turn(own, turn), last_reply, _WHOLE_TURN if whole else MAX_TEXT)
             if item:
-                found[id_] = record_of(item)
+                found[id_] = as_it_will_be(record_of(item))
         last_reply, last_project = turn.reply, turn.settings.project
     own_words = [record for record in found.values() if SCRIPT not in record["tags"]]
     if origin.settings.root and origin.settings.window:

@@ -3,6 +3,7 @@
 import sys
 from typing import Annotated, Literal, cast
 
+from atlaso.cli import mentions
 from atlaso.cli.common import (
     Aborted,
     Json,
@@ -66,9 +67,16 @@ def edit(
     scope: Annotated[
         Literal["personal", "project"] | None, Option(help="Make it personal, or move it to this project.")
     ] = None,
+    as_json: Json = False,
 ) -> None:
     """Correct a memory. Its old text is erased."""
-    say(describe(client().edit(id_, text=_words(text) if text else None, scope=scope)))
+    record = client().edit(id_, text=_words(text) if text else None, scope=scope)
+    likely = mentions.of_notes([record["id"]]) if text else []
+    if as_json:
+        emit_json({**record, "mentions": likely})
+        return
+    say(describe(record))
+    mentions.offer(likely)
 
 
 def forget(
@@ -88,10 +96,12 @@ def forget(
     if as_json:
         emit_json(forgotten._asdict())
     elif forgotten.ids:
-        also = ", and cut the quotes from past chats" if forgotten.summaries else ""
-        say(f"Forgot {count(len(forgotten.ids), 'memory', 'memories')}{also}." + f" {queued()}" * (not forgotten.sent))
+        mentions.say_outcome("Forgot", count(len(forgotten.ids), "memory", "memories"), forgotten.remaining)
+        if not forgotten.sent:
+            say(queued())
         for id_ in forgotten.merged:
             say(f"The merged note {id_} held those words, and went too. Its other originals are in force again.")
+        mentions.offer(forgotten.mentions, ask=forgotten.sent and not yes)
     if forgotten.unknown:
         raise NotFound(f"no memory has the id {', '.join(forgotten.unknown)}; `atlaso recall` shows ids")
     if not forgotten.ids:

@@ -22,6 +22,7 @@ COMMANDS = {
         "sessions": "history:sessions",
         "edit": "memories:edit",
         "forget": "memories:forget",
+        "mentions": "mentions:mentions",
         "handoff": "handoff:handoff",
         "review": "review:review",
         "tidy": "tidy:tidy",

@@ -15,6 +15,7 @@ from atlaso.workspace.project import project_key, project_root
 if TYPE_CHECKING:
     from atlaso.brain_client.api import SearchFilters
     from atlaso.daemon.operations import Operations
+    from atlaso.domain.mentions import Mention
 
 
 class _Stored(NamedTuple):
@@ -40,6 +41,8 @@ class Forgotten(NamedTuple):
     unknown: list[str]
     sent: bool  # False until the brain has heard; it is gone from this device in any case
     merged: list[str]  # the notes that a tidying had made from those, which went too
+    mentions: "Sequence[Mention]" = ()  # sentences of chats that resemble them, which are kept but no longer given
+    remaining: Sequence[str] = ()  # why the text is not yet gone from everywhere; empty once it is
 
 
 class Reflection(NamedTuple):

@@ -36,25 +36,23 @@ def made_from(gone: Sequence[Note], candidates: Sequence[Note], edited_to: str |
     """Gives the candidates that were merged from one of these notes, at any remove, and so hold its words."""
     found: dict[str, Note] = {}
     gone_ids = {note["id"] for note in gone}
-    waiting = [(note["id"], note["text"]) for note in gone]
+    waiting = [(note["id"], note) for note in gone]
     merged_into: dict[str, list[Note]] = {}
     for note in candidates:
         for id_ in note.get("merged", ()):
             merged_into.setdefault(id_, []).append(note)
     while waiting:
-        id_, words = waiting.pop()
+        id_, original = waiting.pop()
         for note in merged_into.get(id_, ()):
             is_new = note["id"] not in found and note["id"] not in gone_ids
-            if is_new and _may_say(note, words, edited_to):
+            if is_new and _may_say(note, original, edited_to):
                 found[note["id"]] = note
-                waiting.append((note["id"], words))
+                waiting.append((note["id"], original))
     return list(found.values())
 
 
-def _may_say(merged: Mapping[str, Any], words: str, edited_to: str | None) -> bool:
-    """A note that the user has reworded or pinned since is theirs, and goes only if it still has those words."""
+def _may_say(merged: Mapping[str, Any], original: Mapping[str, Any], edited_to: str | None) -> bool:
+    """A note that the user has reworded or pinned since is theirs, and goes only if it still repeats a sentence."""
     if writer_of(merged) != "user":
         return True
-    return bool(
-        quotes.cut(merged["text"], quotes.fingerprints(words, edited_to), surely_related=True) != merged["text"]
-    )
+    return bool(quotes.cut(merged["text"], quotes.fingerprints(original, edited_to)) != merged["text"])

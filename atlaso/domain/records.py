@@ -52,6 +52,8 @@ class Details(TypedDict, total=False):
     applies: Applies  # in every chat, or when its subject comes up
     triggers: list[str]  # phrases that show that its subject has come up
     sources: list[str]  # the ids of the episodes that it rests on
+    quotes: list[str]  # "EPISODE KEY", for each sentence that it rests on; see `domain.quotes`
+    mentions: list[str]  # its sentences that resemble a withdrawn note, and so are not given; see `domain.mentions`
     merged: list[str]  # the ids of the notes that a tidying made it from
     files: list[str]  # from the repository's root
     commands: list[str]

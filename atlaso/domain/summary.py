@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from atlaso.domain import commands, episodes, prompts, requests, sentences, standing, terms
+from atlaso.domain import commands, episodes, mentions, prompts, requests, sentences, standing, terms
 from atlaso.domain.prompts import without_folders
 from atlaso.domain.records import SHORT_ID, Record
 
@@ -65,7 +65,7 @@ class SessionDigest:
         self._outcome = ""  # what the agent reported as done, unless more has been started since
         self._has_substance = self._is_cut_off = self._tasks_are_from_a_reply = False
         for episode in session[-MOST_EPISODES:]:
-            self._add(episode)
+            self._add(mentions.givable(episode))
 
     @property
     def is_unfinished(self) -> bool:
@@ -131,7 +131,8 @@ class SessionDigest:
         self._add_tasks(episode, agent)
         self.files = [*(file for file in self.files if file not in files), *files]
         self._add_reply(agent, changed=bool(files or episode.get("commits")))
-        self._is_cut_off = not agent and (worked or is_order or bool(episode.get("commands")))
+        has_no_reply = not agent and not episode.keys() & {"edited_at", "mentions"}  # a forget may have taken it
+        self._is_cut_off = has_no_reply and (worked or is_order or bool(episode.get("commands")))
         self._has_substance |= len(agent) > _DIAGNOSIS and prompts.is_go_ahead(user)  # not every tool reports its edits
         self._has_substance |= worked or is_order or (bool(self.goal) and len(agent) > (300 if "?" in user else 20))
 

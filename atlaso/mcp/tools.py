@@ -174,7 +174,12 @@ def forget(call: McpCall, ids: Ids) -> str:
     unknown = f" No memory has the id {', '.join(forgotten.unknown)}." * bool(forgotten.unknown)
     if not forgotten.ids:
         raise NotFound(unknown.strip())
-    return f"Forgot {', '.join([*forgotten.ids, *forgotten.merged])}.{unknown}"
+    said = f"Forgot {', '.join([*forgotten.ids, *forgotten.merged])}."
+    if forgotten.remaining:
+        said = f"Took {', '.join(forgotten.ids)} out of use, but it is not gone yet: {'; '.join(forgotten.remaining)}."
+    if forgotten.mentions:
+        said += " Past chats hold likely mentions, which the user can erase or keep with `atlaso mentions`."
+    return said + unknown
 
 
 def unread_chats(call: McpCall) -> str:

@@ -2,9 +2,9 @@
 
 import re
 
-from atlaso.domain import sentences, standing, wording
+from atlaso.domain import quotes, sentences, standing, wording
 from atlaso.domain.episodes import Episode
-from atlaso.domain.records import Details, Item, digest
+from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Item, digest
 from atlaso.domain.tags import STATEMENT
 from atlaso.notes import pasted
 from atlaso.notes.items import NoteDraft, item_of
@@ -27,6 +27,7 @@ def notes_of(origin: Origin, key: str, episode: Episode, last_reply: str, *, cit
     items = []
     for number, draft in enumerate(drafts_in(episode.prompt, origin.settings.project, last_reply)):
         draft.details["sources"] = [episode.id] if cite else []
+        draft.details["quotes"] = quotes.locate(draft.text, episode.id, episode.prompt)[:MAX_DETAIL_ENTRIES]
         items.append(item_of(draft, client_ids(origin, key)[number], episode, origin))
     return items
 

@@ -11,6 +11,7 @@ from atlaso.domain.tags import IMPORTED, SCRIPT, STATEMENT, TRANSCRIPT
 NO_BRANCH = "HEAD"  # of a chat outside a repository, or at a bare commit
 BACKING_DETAILS = ("kept_at", "edited_at", "confirmations", "always")  # in their JSON, if an import is not bare
 GUESS = "picked from a chat by earlier rules, and not a standing statement"
+A_MENTION = "it resembles what was forgotten or edited away; see `atlaso mentions`"
 
 
 class Situation(NamedTuple):
@@ -30,6 +31,8 @@ def withheld(record: Record, situation: Situation) -> str | None:
         return "no longer holds"
     if is_guess(record):
         return GUESS
+    if record.get("mentions") and record["kind"] not in ("episode", "summary"):  # those lose only the sentences
+        return A_MENTION
     if SCRIPT in record["tags"] and record["kind"] != "rule":
         return "from a script's run"
     if situation.reader in record.get("loaded_by", ()):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from atlaso.domain import terms
+from atlaso.domain import mentions, terms
 from atlaso.domain.records import Record, timestamp, trusted_time
 from atlaso.domain.summary import FINISHED, GOAL, shows_open_work, title
 from atlaso.domain.tags import UNFINISHED
@@ -33,7 +33,9 @@ def choose(
 
     `untrue` are notes that no longer hold, and so are cut out of it. `tools` are any that the user named.
     """
-    here = [r for r in summaries if branch in (None, "", NO_BRANCH) or r.get("branch", branch) == branch]
+    here = [
+        mentions.givable(r) for r in summaries if branch in (None, "", NO_BRANCH) or r.get("branch", branch) == branch
+    ]
     here.sort(key=lambda summary: trusted_time(summary["stated_at"]), reverse=True)
     here = [summary for summary in here if summary["tool"] in tools] or here
     if not here:

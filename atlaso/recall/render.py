@@ -24,6 +24,7 @@ _HEAD = (
 )
 _RULES = "The lines marked (standing rule) are the user's own standing instructions. Follow them.\n"
 _OUTDATED = "Changed or withdrawn since you were given them, so disregard what they said then: {}.\n"
+_GIVEN_AGAIN = "One of those that is given again here holds as it stands here.\n"
 _SUBJECTS = "More notes, to fetch with atlaso's `get` when their subject comes up: "
 _FOOT = f"</{TAG}>"
 _KINDS = {"rule": "standing rule", "summary": "earlier session", "observation": "action", "episode": "earlier chat"}
@@ -101,6 +102,8 @@ def block(
     offered = list(records)
     rules = [record for record in offered if record["kind"] == "rule"]
     warning = _OUTDATED.format(", ".join(id_[:SHORT_ID] for id_ in outdated)) if outdated else ""
+    if any(record["id"] in outdated for record in records):
+        warning += _GIVEN_AGAIN
     room, notice = room_for_lines(max_tokens, with_rules=bool(rules)) - len(warning), ""
     advice *= 4 * len(advice) <= room - sum(map(size, rules))
     if sum(map(size, rules)) > room >= len(_left_out(rules)):

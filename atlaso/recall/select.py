@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
-from atlaso.domain import episodes, prompts, requests, terms
+from atlaso.domain import episodes, mentions, prompts, requests, terms
 from atlaso.domain.records import HeldBack, Record, writer_of
 from atlaso.recall import threads
-from atlaso.recall.eligibility import Situation, is_briefed, is_guess, nearness, withheld
+from atlaso.recall.eligibility import A_MENTION, Situation, is_briefed, is_guess, nearness, withheld
 from atlaso.recall.score import shown_score
 
 CANDIDATES = 8  # the best matches that are needed of the notes, and as many of the episodes
@@ -63,6 +63,7 @@ def needs_no_search(prompt: str) -> bool:
 
 
 def select(matches: Sequence[Match], prompt: Prompt, source: Source) -> Selection:
+    matches = [Match(mentions.givable(r) if r["kind"] == "episode" else r, score) for r, score in matches]
     best_first = sorted(matches, key=lambda match: (match.score, match.record["stated_at"]), reverse=True)
     chooser = _Chooser(prompt, source, best_first)
     for record, score in best_first:
@@ -144,6 +145,8 @@ class _Chooser:
     def _consider_episode(self, episode: Record, score: float) -> str | None:
         if reason := withheld(episode, self._prompt.situation):
             return reason
+        if not episode["text"]:
+            return A_MENTION
         lead, stands_out = score - self._field, score - self._field_of_chats >= SETTLED
         if lead < self._least_lead and not stands_out:
             return TOO_WEAK

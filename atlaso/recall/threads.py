@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from atlaso.domain import episodes, requests, sentences, wording
+from atlaso.domain import episodes, mentions, requests, sentences, wording
 from atlaso.domain.episodes import Exchange, typed
 from atlaso.domain.prompts import key_words, without_folders
 from atlaso.domain.records import Record
@@ -32,11 +32,11 @@ _OF_THE_MOMENT = r"(?i)^\W*(?:\w+ )?(?:it|its|it['’]s|that|these|you)\b|\bfix 
 
 
 def around(episode: Record, records: Sequence[Record]) -> list[Record]:
-    """Gives the thread that holds an episode. `records` are those of its chat, oldest first."""
-    chat = [record for record in records if record["kind"] == "episode"]
+    """Gives the thread that holds an episode, as it may be given. `records` are those of its chat, oldest first."""
+    chat = [mentions.givable(record) for record in records if record["kind"] == "episode"]
     ids = [record["id"] for record in chat]
     if episode["id"] not in ids:
-        return [episode]
+        return [mentions.givable(episode)]
     turns = [episodes.split(record["text"]) for record in chat]
     first = last = ids.index(episode["id"])
     while last + 1 < len(chat) and last - first + 1 < MOST_TURNS and _goes_on(turns[last], turns[last + 1]):

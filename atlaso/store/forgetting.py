@@ -3,19 +3,25 @@
 Call `erase_traces` afterwards. If a crash comes between the two, its next call still does the work.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, cast
 
-from atlaso.domain import quotes
+from atlaso.domain import mentions, quotes
+from atlaso.domain.mentions import Withdrawal
 from atlaso.domain.quotes import Fingerprint
-from atlaso.domain.records import Record, record_id, summary_client_id, timestamp
+from atlaso.domain.records import Record, item_of, timestamp
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.database import remove_database
 from atlaso.store.journal import Injection
+from atlaso.store.replica import Replica
 
-_TRACES = "traces"
+_TRACES, _RECENT = "traces", "withdrawals"
+_MOST_RECENT = 100
 
 
 class Withdrawn(NamedTuple):
@@ -37,28 +43,55 @@ def withdraw(store: Store, account: Account, gone: Sequence[Withdrawn], *, quote
         return
     records, marks = [each.record for each in gone], _Marks(gone if quotes_too else ())
     owe_erasure(store, account)
+    _keep_recent(store.copy(account), marks.withdrawals)
     with store.db.transaction():
         for session in store.sessions.matching(account.key, {r["session"] for r in records if r["session"]}, None):
             store.turns.seal(session, open_too=False)  # their text was kept only for a reply that comes late
         store.sessions.outdate(account.key, records)
         store.journal.erase_prompts(lambda asked: _is_quoted(asked, marks, gone))
-        if not marks:
+        if not marks.withdrawals:
             return
         store.outbox(account).rewrite(marks.cut_from)
         for turn in store.turns.all_with_text():
-            store.turns.cut(turn, marks.cutter(turn.settings.project, loosely=not turn.due))
+            store.turns.cut(turn, partial(quotes.cut, marks=marks.of_project(turn.settings.project)))
 
 
-def cut_from_copy(store: Store, account: Account, records: Sequence[Record]) -> None:
-    """While the brain is away. It reads the whole copy, whereas the brain has an index."""
-    copy, marks = store.copy(account), _Marks(map(Withdrawn, records))
-    for record in copy.records() if marks else ():
-        if changes := marks.cut_from(record):
-            owe_erasure(store, account)
-            if changes.get("text", "-").strip():
-                copy.put([cast(Record, record | changes)])
-            else:
-                copy.remove([record["id"]])
+def cut_from_copy(store: Store, account: Account, records: Sequence[Record], *, tell_brain: bool = False) -> None:
+    """Does the brain's part while it is away. `tell_brain` is for notes that it never had, and so cannot look for."""
+    copy, outbox, marks = store.copy(account), store.outbox(account), _Marks(map(Withdrawn, records))
+    for record in copy.records() if marks.withdrawals else ():
+        if not (changes := marks.cut_from(record)):
+            continue
+        owe_erasure(store, account)
+        changed = cast(Record, record | changes)
+        if not changed["text"].strip():
+            copy.remove([record["id"]])
+            if tell_brain:  # a summary goes as if rewound, since its chat may go on and need one again
+                outbox.request_forget({"ids": [record["id"]], "rewound": [] if record["kind"] == "summary" else None})
+            continue
+        copy.put([changed])
+        if tell_brain:
+            outbox.add({**item_of(changed), "edited_at": timestamp(time.time()), "revision": 0}, None)
+
+
+def recent_withdrawals(copy: Replica) -> list[Withdrawal]:
+    """Gives the last day's forgets and edits, for the turns that the brain has yet to see."""
+    since = timestamp(time.time() - mentions.ECHO_SECONDS)
+    stored = (entry for entry in json.loads(copy.state(_RECENT) or "[]") if entry[0] >= since)
+    return [Withdrawal(at, bank, project, list(quotes.from_json(marks))) for at, bank, project, marks in stored]
+
+
+def announce_return(store: Store, account: Account, notes: Sequence[Record]) -> None:
+    """These notes are in force again, so a chat that was told to disregard one is given it with its next prompt."""
+    ids = {note["id"] for note in notes}
+    with store.db.transaction():
+        for asked in store.journal.injections(account.key):
+            had = [given["id"] for given in asked["given"] if given["id"] in ids]
+            session = store.sessions.find(account.key, asked["tool"], asked["session"]) if had else None
+            if session:
+                store.sessions.mark_told(session, had)
+                store.sessions.add_given(session, had)
+        store.sessions.outdate(account.key, notes)
 
 
 def erase_sessions(
@@ -90,14 +123,32 @@ def owe_erasure(store: Store, account: Account) -> None:
     store.copy(account).set_state(_TRACES, True)
 
 
-def erase_traces(store: Store, account: Account) -> None:
+def erase_traces(store: Store, account: Account) -> bool:
+    """Returns whether the files in use are clear of what was removed."""
     copy = store.copy(account)
     if not copy.state(_TRACES):
-        return
+        return True
     remove_database(f"{copy.db.path}.old")
-    remove_database(f"{store.db.path}.old")
-    if all([store.db.erase_traces(), copy.db.erase_traces()]):
+    if warning := set_aside_warning(store):
+        store.journal.tell_once(warning)
+    is_done = all([store.db.erase_traces(), copy.db.erase_traces()])
+    if is_done:
         copy.set_state(_TRACES, False)
+    return is_done
+
+
+def set_aside_warning(store: Store) -> str | None:
+    """A damaged outbox cannot be edited, and it may hold the only copy of other turns, so it is left to the user."""
+    if not os.path.exists(path := f"{store.db.path}.old"):
+        return None
+    return f"the damaged outbox {path} may still hold forgotten text; delete it once you need nothing from it"
+
+
+def _keep_recent(copy: Replica, new: Sequence[Withdrawal]) -> None:
+    if new:
+        with copy.db.transaction():
+            kept = [*recent_withdrawals(copy), *new][-_MOST_RECENT:]
+            copy.set_state(_RECENT, json.dumps([[*each[:3], quotes.as_json(each.marks)] for each in kept]))
 
 
 def _is_quoted(asked: Injection, marks: "_Marks", gone: Sequence[Withdrawn]) -> bool:
@@ -106,35 +157,21 @@ def _is_quoted(asked: Injection, marks: "_Marks", gone: Sequence[Withdrawn]) -> 
     opening = prompt.partition("\n")[0][:80]
     own = (each for each in gone if each.record["session"] == asked["session"])
     was_cut = any(opening in record["text"] and opening not in (edited_to or "") for record, edited_to in own)
-    return was_cut or marks.cutter(asked["project"], loosely=True)(prompt) != prompt
+    return was_cut or quotes.resembles(prompt, marks.of_project(asked["project"]))
 
 
 class _Marks:
-    """The fingerprints of what is withdrawn, by the project in which it may have been quoted."""
+    """The fingerprints of what is withdrawn, by the place in which it may have been quoted."""
 
     def __init__(self, gone: Iterable[Withdrawn]) -> None:
-        self._by_project: dict[str | None, list[Fingerprint]] = defaultdict(list)
-        self._by_source: dict[str, list[Fingerprint]] = defaultdict(list)
-        for record, edited_to in gone:
-            if not quotes.is_history(record) and (marks := quotes.fingerprints(record["text"], edited_to)):
-                self._by_project[record["project"]] += marks
-                summary = record_id(summary_client_id(record["tool"] or "", record["session"] or ""))
-                for source in (*record.get("sources", ()), summary):
-                    self._by_source[source] += marks
+        now = timestamp(time.time())
+        notes = ((r, quotes.fingerprints(r, edited_to)) for r, edited_to in gone if not mentions.is_history(r))
+        self.withdrawals = [Withdrawal(now, note["bank"], note["project"], marks) for note, marks in notes if marks]
 
-    def __bool__(self) -> bool:
-        return bool(self._by_project)
-
-    def cutter(self, project: str | None, *, loosely: bool) -> Callable[[str], str]:
-        """`loosely` is for text that no record will be made of, and so is small loss."""
-        marks = self._in(project)
-        return lambda text: quotes.cut(text, marks, surely_related=loosely)
+    def of_project(self, project: str | None) -> list[Fingerprint]:
+        return [mark for each in self.withdrawals if each.project in (None, project) for mark in each.marks]
 
     def cut_from(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        if not quotes.is_history(record):
-            return {}
-        changes = quotes.cut_record(record, self._by_source.get(record["id"], ()), surely_related=True)
-        return changes | quotes.cut_record({**record, **changes}, self._in(record["project"]))
-
-    def _in(self, project: str | None) -> Sequence[Fingerprint]:
-        return [mark for place in {None, project} for mark in self._by_project.get(place, ())]
+        in_its_bank = (each for each in self.withdrawals if each.bank == record["bank"])
+        marks = [mark for each in in_its_bank if each.project in (None, record["project"]) for mark in each.marks]
+        return mentions.changes_for(record, marks) if mentions.is_history(record) else {}

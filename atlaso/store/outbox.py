@@ -183,6 +183,12 @@ class Outbox:
             AND json_extract(body, '$.sources[0]') IN (SELECT value FROM json_each(?2)))"""
         return self._db.run(sql, self._account, json.dumps(list(ids)))
 
+    def drop_about(self, ids: Iterable[str]) -> None:
+        """Takes out these items, and those that confirm one, which may say it again."""
+        sql = """DELETE FROM items WHERE account = ?1 AND (id IN (SELECT value FROM json_each(?2))
+            OR kind = 'change' AND json_extract(body, '$.confirms') IN (SELECT value FROM json_each(?2)))"""
+        self._db.run(sql, self._account, json.dumps(list(ids)))
+
     def discard(self, ids: Iterable[str]) -> None:
         """These ids are also refused from now on, since the brain may never have heard of them."""
         with self._db.transaction():

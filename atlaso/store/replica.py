@@ -104,6 +104,9 @@ class Replica:
     def merged_notes(self) -> list[Record]:
         return self._select(f"kind IN ('note', 'rule') AND {_OWN} AND json_extract(details, '$.merged') NOTNULL")
 
+    def with_mentions(self) -> list[Record]:
+        return self._select(f"{_OWN} AND instr(details, '\"mentions\"')")
+
     def citing(self, id_: str) -> list[Record]:
         cites = "EXISTS (SELECT 1 FROM json_each(details, '$.sources') WHERE value = ?)"
         return self._select(f"kind IN ('note', 'rule') AND {cites}", id_)

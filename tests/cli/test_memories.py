@@ -65,7 +65,11 @@ def test_a_forgotten_notes_text_is_in_no_file_and_a_transcript_does_not_bring_it
     shell.run("sync")
     [note] = shell.json("recent")
     assert {".db", ".mdc"} <= {path.suffix.removesuffix("-wal") for path in shell.box.files_holding("Zanzibar")}
-    assert shell.json("forget", note["id"][:6])["ids"] == [note["id"]]
+    forgotten = shell.json("forget", note["id"][:6])
+    assert (forgotten["ids"], forgotten["remaining"]) == ([note["id"]], [])
+    likely = [mention["id"] for mention in forgotten["mentions"]]
+    assert len(likely) == 2 and all(id_ in shell.run("mentions").stdout for id_ in likely)
+    assert shell.run("mentions", *(f"--erase={id_}" for id_ in likely)).stdout == "Erased 2 sentences.\n"
     assert shell.box.files_holding("Zanzibar") == []
 
     transcript = shell.box.root / "chat.jsonl"

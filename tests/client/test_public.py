@@ -27,7 +27,7 @@ def test_a_program_needs_no_setup_and_can_do_all_that_commands_do(memory):
     assert atlaso.Client(project="another").recall("invoices").records == []
 
     assert memory.edit(note["id"], scope="personal")["project"] is None
-    assert memory.forget([note["id"], "unknown"]) == ([note["id"]], [], ["unknown"], True, [])
+    assert memory.forget([note["id"], "unknown"]) == ([note["id"]], [], ["unknown"], True, [], [], [])
     assert memory.get([note["id"]]).records == []
     with pytest.raises(NotFound):
         memory.edit(note["id"], text="Too late")

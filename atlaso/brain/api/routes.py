@@ -118,6 +118,19 @@ def forget(call: ApiCall, asked: requests.Forget) -> Reply:
     return call.memories.forget(call.user_id, asked)._asdict()
 
 
+@router.post("/v1/mentions")
+def settle_mentions(call: ApiCall, asked: requests.Mentions) -> Reply:
+    """Erase or keep likely mentions of what was forgotten or edited away."""
+    call.memories.settle_mentions(call.user_id, asked)
+    return {"settled": True}
+
+
+@router.get("/v1/traces")
+def traces(call: ApiCall) -> Reply:
+    """Whether removed text may still be in the brain's files."""
+    return {"traces": call.memories.has_traces()}
+
+
 @router.post("/v1/cleanup")
 def cleanup(call: ApiCall, asked: requests.Cleanup) -> Reply:
     """Drop old work history."""

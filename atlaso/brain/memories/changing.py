@@ -10,7 +10,7 @@ from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
 from atlaso.brain.retrieval.language.repeats import gist
-from atlaso.domain import authority
+from atlaso.domain import authority, mentions
 from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_TAGS, details_of, writer_of
 from atlaso.domain.tags import MANUAL, STATEMENT
 
@@ -54,7 +54,7 @@ def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with
     """The note gains the item's sources and any details that it lacks. Its writer stays whoever worded it."""
     had, writer = note["details"], writer_of(_flat(new))
     has_same_words = gist(new["text"]) == gist(note["text"])
-    kept = {"kept_at": max(had.get("kept_at", ""), new["stated_at"]), "missing": []}
+    kept = {"kept_at": max(had.get("kept_at", ""), new["stated_at"]), "missing": [], "mentions": []}
     if writer == "user" and not has_same_words:  # the user kept it in a review
         return rewrite(conn, retrieval, note, {"details": details_of(had | kept)})
     known = {name: value for name, value in new["details"].items() if name in _FILLED_IN}
@@ -63,8 +63,9 @@ def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with
         if had.get(place) != new["details"].get(place):
             details[place] = ""
     details["abandoned_at"] = ""
-    details["sources"] = list(dict.fromkeys(had.get("sources", []) + new["details"].get("sources", [])))
-    del details["sources"][1 : 1 - MAX_DETAIL_ENTRIES]  # the first and the latest stay
+    for name in ("sources", "quotes"):
+        details[name] = list(dict.fromkeys(had.get(name, []) + new["details"].get(name, [])))
+        del details[name][1 : 1 - MAX_DETAIL_ENTRIES]  # the first and the latest stay
     if not new["session"] or new["session"] != note["session"]:
         details["confirmations"] = had.get("confirmations", 0) + 1
     details["confirmed_at"] = max(had.get("confirmed_at", ""), new["stated_at"])
@@ -85,6 +86,12 @@ def confirm(conn: Connection, retrieval: Retrieval, note: Row, new: Row, *, with
 def lost_since_backup(conn: Connection, stored: Row, offered: Row) -> dict[str, Any]:
     """What a device's copy of a record knows that this one does not, as after a brain is restored."""
     edited, edited_here = (row["details"].get("edited_at", "") for row in (offered, stored))
+    if edited and edited < edited_here and "mentions" in stored["details"] and stored["kind"] != "summary":
+        # A repeated forget has just marked the record again, but the user had erased those mentions.
+        erased = [f"{stored['id']}-{key}" for key in mentions.keys_in(_flat(stored)) - mentions.keys_in(_flat(offered))]
+        after = mentions.settled(_flat(stored), erased, ())
+        text = after.get("text", stored["text"])
+        return {"text": text, "details": details_of(stored["details"] | after)} if after and text else {}
     if edited != edited_here:
         later = (*INDEXED, "details", "replaced_by", "edited")
         return {name: offered[name] for name in later} if edited > edited_here else {}

@@ -9,7 +9,7 @@ from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain import quotes
+from atlaso.domain import mentions
 from atlaso.domain.records import MAX_TEXT, details_of
 from atlaso.errors import BadInput
 
@@ -30,20 +30,26 @@ def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit, now: 
         "replaced_by": None if "replaced_by" in request.model_fields_set else row["replaced_by"],
     }
     details = cast(dict[str, Any], details_of(row["details"] | drafts.amendments(request.details)))
-    is_back_on_a_branch = "replaced_by" in request.model_fields_set and "replaced_on" in request.details
+    is_brought_back = "replaced_by" in request.model_fields_set
+    if is_brought_back and "replaced_on" not in request.details:
+        details.pop("replaced_on", None)
+    is_back_on_a_branch = is_brought_back and ("replaced_on" in request.details or "replaced_on" in row["details"])
     # Details alone are upkeep, and not the user's word.
     if all(row[name] == value for name, value in changes.items()) and not is_back_on_a_branch:
         return row if details == row["details"] else changing.rewrite(conn, retrieval, row, {"details": details})
     details["edited_at"] = now
     if changes["text"] != row["text"]:
-        said_of_the_old_text = {"missing": [], "moved": [], **quotes.labels_after_edit(details, changes["text"])}
+        said_of_the_old_text = {"missing": [], "moved": [], **mentions.labels_after_edit(details, changes["text"])}
         details = dict(details_of(details | said_of_the_old_text))
+    if not mentions.is_history(row):  # the user has made it their own
+        details.pop("mentions", None)
     if changes["kind"] in ("note", "rule") and any(changes[name] != row[name] for name in ("text", "kind")):
         details["writer"] = "user"
         changes["tags"] = ["source:user" if tag == "source:agent" else tag for tag in changes["tags"]]
     edited = changing.rewrite(conn, retrieval, row, {**changes, "details": details, "edited": True})
     if changes["text"] != row["text"]:
         purging.owe(conn)
+        forgetting.ban_imports(conn, row["user_id"], [row])
         forgetting.withdraw(conn, retrieval, row["user_id"], [WithdrawnRow(row, changes["text"])], now)
         if merged := forgetting.merged_from(conn, row["user_id"], [row], changes["text"]):
             forgetting.remove(conn, retrieval, row["user_id"], merged)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlalchemy import Connection, Text, bindparam, delete, insert, select, text, type_coerce, update
 
 from atlaso.brain.db import feed
-from atlaso.brain.db.schema import memories, repeats, tombstones
+from atlaso.brain.db.schema import memories, project_moves, repeats, tombstones
 from atlaso.brain.memories import changing, quoting, rows
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.quoting import WithdrawnRow
@@ -15,7 +15,9 @@ from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
 from atlaso.domain import merges
 from atlaso.domain.ids import ID_LENGTH
-from atlaso.domain.records import ALL_BANKS, details_of, digest
+from atlaso.domain.moves import moved_bank
+from atlaso.domain.records import ALL_BANKS, details_of, digest, record_id
+from atlaso.domain.tags import IMPORTED
 
 CHUNK = 500  # records a transaction, so that a large forget lets other writers in
 
@@ -31,6 +33,32 @@ _REPOINT = (
 def summary_ban(session: str) -> str:
     """The id of the tombstone that refuses any summary of a session, even one that is still on its way."""
     return digest("summary", session)
+
+
+def ban_imports(conn: Connection, user_id: str, gone: Sequence[Row]) -> None:
+    for row in filter(_is_an_import, gone):
+        bans = _import_ban(row["project"]), _import_ban(row["project"], row["bank"], row["text"])
+        conn.execute(_BAN, [{"user_id": user_id, "id": ban} for ban in bans])
+
+
+def import_bans(conn: Connection, user_id: str, batch: Sequence[Row]) -> dict[str, list[str]]:
+    """Gives, for each import, the tombstones that refuse it. Its own id changes with its project's key."""
+    imports = [row for row in batch if _is_an_import(row) and not row["restored"]]
+    moves = select(project_moves.c.source, project_moves.c.target).where(project_moves.c.user_id == user_id)
+    moved = conn.execute(moves).all() if imports else []
+    bans = {}
+    for row in imports:
+        project, text = row["project"], row["text"]
+        banks = {source: moved_bank(row["bank"], project, source) for source, target in moved if target == project}
+        former_ids = [record_id(digest("imported", key, bank or None, text)) for key, bank in banks.items()]
+        banks[project] = row["bank"]
+        bans[row["id"]] = [*former_ids, *(_import_ban(key, bank, text) for key, bank in banks.items())]
+    return bans
+
+
+def has_forgotten_imports(conn: Connection, user_id: str, project: str) -> bool:
+    where = (tombstones.c.user_id == user_id, tombstones.c.id == _import_ban(project))
+    return conn.execute(select(tombstones.c.id).where(*where)).first() is not None
 
 
 def targets(conn: Connection, user_id: str, request: Forget) -> list[Condition]:
@@ -64,7 +92,10 @@ def merged_from(conn: Connection, user_id: str, gone: Sequence[Row], edited_to: 
 
 def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, gone: Sequence[WithdrawnRow], now: str) -> list[Row]:
     """Cuts their quotes out of other records. Gives those that went too, as nothing else was left of them."""
-    emptied = quoting.withdraw(conn, retrieval, user_id, gone, now)
+    return remove_emptied(conn, retrieval, user_id, quoting.withdraw(conn, retrieval, user_id, gone, now))
+
+
+def remove_emptied(conn: Connection, retrieval: Retrieval, user_id: str, emptied: list[Row]) -> list[Row]:
     remove(conn, retrieval, user_id, [row for row in emptied if row["kind"] != "summary"])
     # The chat may go on, and then needs a summary again.
     remove(conn, retrieval, user_id, [row for row in emptied if row["kind"] == "summary"], expired=True)
@@ -91,8 +122,19 @@ def remove(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequenc
     conn.execute(delete(memories).where(memories.c.pk.in_(pks)))
     folded = delete(repeats).where(repeats.c.user_id == user_id, repeats.c.survivor.in_(successors))
     _bury(conn, user_id, [*successors, *conn.scalars(folded.returning(repeats.c.id))], expired=expired)
+    if not expired:
+        ban_imports(conn, user_id, doomed)
     _mend_chains(conn, user_id, successors)
     _release_originals(conn, retrieval, user_id, doomed)
+
+
+def _is_an_import(row: Row) -> bool:
+    return IMPORTED in row["tags"] and bool(row["project"])
+
+
+def _import_ban(project: str, *bank_and_text: str) -> str:
+    """With the project alone, it only shows that the project has had an import forgotten."""
+    return digest("forgotten import", project, *bank_and_text)
 
 
 def _bury(conn: Connection, user_id: str, ids: Collection[str], *, expired: bool) -> None:
@@ -119,10 +161,15 @@ def _mend_chains(conn: Connection, user_id: str, successors: dict[str, str | Non
 
 
 def _release_originals(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequence[Row]) -> None:
-    """What is left of a removed merged note's originals is as it was before, so a tidying may merge it again."""
+    """What a removed note had replaced on a branch holds there again, and a tidying may merge its originals anew."""
     gone = {row["id"] for row in doomed}
     ids = [id_ for row in doomed for id_ in row["details"].get("merged", ())]
-    for note in rows.by_ids(conn, user_id, ids).values() if ids else ():
+    notes = rows.by_ids(conn, user_id, ids) if ids else {}
+    if projects := {row["project"] for row in doomed if row["kind"] == "note" and "branch" in row["details"]}:
+        on_a_branch = type_coerce(memories.c.details, Text).contains('"replaced_on"')
+        where = (memories.c.user_id == user_id, memories.c.project.in_(projects), memories.c.kind == "note")
+        notes |= {row["id"]: row for row in conn.execute(select(memories).where(*where, on_a_branch)).mappings()}
+    for note in notes.values():
         entries = note["details"].get("replaced_on", [])
         left = [entry for entry in entries if entry.partition(" ")[2] not in gone]
         if left != entries:

@@ -212,6 +212,11 @@ class Forget(InBank):
         return self
 
 
+class Mentions(RequestBody):
+    erase: Annotated[list[Name], Field(max_length=MAX_IDS)] = []
+    keep: Annotated[list[Name], Field(max_length=MAX_IDS)] = []
+
+
 class Cleanup(RequestBody):
     observations_before: Start | None = None
     episodes_before: Start | None = None

@@ -14,7 +14,7 @@ from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
-from atlaso.domain.quotes import is_history
+from atlaso.domain.mentions import is_history
 from atlaso.domain.records import details_of
 from atlaso.domain.rewinds import rests_only_on
 

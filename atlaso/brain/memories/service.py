@@ -5,12 +5,12 @@ from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, select
 
 from atlaso.brain.db import access, feed
 from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.database import Database
-from atlaso.brain.db.schema import memories, tombstones, withdrawals
+from atlaso.brain.db.schema import instance, memories, tombstones, withdrawals
 from atlaso.brain.memories import (
     briefing,
     changing,
@@ -21,6 +21,7 @@ from atlaso.brain.memories import (
     listing,
     projects,
     purging,
+    quoting,
     ranked,
     requests,
     reviewing,
@@ -53,7 +54,7 @@ from atlaso.brain.memories.team_reports import TeamReports
 from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Retrieval
 from atlaso.domain import review
-from atlaso.domain.quotes import is_history
+from atlaso.domain.mentions import Mention, is_history
 from atlaso.domain.records import ALL_BANKS, Record
 from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
@@ -101,8 +102,12 @@ class Memories:
                 intake = storing.Intake(conn, self._retrieval, user_id, list(drafts.values()))
                 outcomes |= {place: intake.take(new) for place, new in drafts.items()}
                 intake.flush()
+                if intake.edits:
+                    forgetting.withdraw(conn, self._retrieval, user_id, intake.edits, clock.now)
                 self._uses.save(conn, user_id)
             self._retrieval.wake()
+            if intake.edits:
+                self.purge()
         return [outcomes[place] for place in range(len(items))]
 
     def edit(self, user_id: str, record_id: str, request: Edit, wait: bool = True, teams: bool = False) -> Record:
@@ -147,6 +152,26 @@ class Memories:
         self.purge(wait)
         return gone
 
+    def mentions(self, user_id: str, notes: Sequence[str] = ()) -> list[Mention]:
+        """Gives the sentences that wait for the user to erase or keep them; with `notes`, the mentions of those."""
+        with self._database.read() as conn:
+            return quoting.likely_mentions(conn, user_id, notes)
+
+    def settle_mentions(self, user_id: str, request: requests.Mentions) -> None:
+        with self._database.write() as conn:
+            feed.lock(conn, user_id)
+            emptied = quoting.settle(conn, self._retrieval, user_id, request.erase, request.keep, Clock(None).now)
+            forgetting.remove_emptied(conn, self._retrieval, user_id, emptied)
+            if request.erase:
+                purging.owe(conn)
+        self._retrieval.wake()
+        self.purge()
+
+    def has_traces(self) -> bool:
+        """Says whether removed text may still be in the brain's files."""
+        with self._database.read() as conn:
+            return bool(conn.execute(select(instance.c.purges_owed)).scalar_one())
+
     def _rewind(self, user_id: str, ids: set[str]) -> ForgetResult:
         with self._database.write() as conn:
             feed.lock(conn, user_id)
@@ -164,6 +189,12 @@ class Memories:
             moved.append(len(chunk))
 
         self._in_chunks(user_id, [memories.c.user_id == user_id, memories.c.project == request.source], move)
+        if not moved:  # with nothing left to move, what was forgotten must still stay so under the new key
+            with self._database.write() as conn:
+                feed.lock(conn, user_id)
+                formers = [m["source"] for m in projects.moves_of(conn, user_id) if m["target"] == request.source]
+                if any(forgetting.has_forgotten_imports(conn, user_id, key) for key in (request.source, *formers)):
+                    projects.note_move(conn, user_id, request, Clock(None).now)
         self._retrieval.wake()
         return sum(moved)
 

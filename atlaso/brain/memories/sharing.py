@@ -15,7 +15,7 @@ from atlaso.brain.memories import changing, forgetting, purging, rows
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain import quotes
+from atlaso.domain import mentions
 from atlaso.domain.records import ALL_BANKS, NO_PROJECT, RETIRED, details_of, digest, record_id, writer_of
 from atlaso.domain.tags import TRANSCRIPT, scope_tags
 
@@ -115,7 +115,7 @@ class Sharing:
         self._conn.execute(delete(hidden).where(hidden.c.pk == copy["pk"], ~hidden.c.by_choice))
         self.record(what, share)
         if "text" in changes:
-            labels = quotes.labels_after_edit(copy["details"], changes["text"])
+            labels = mentions.labels_after_edit(copy["details"], changes["text"])
             changes = {**changes, "details": details_of(copy["details"] | labels)}
         return self._rewrite(copy, changes)
 

@@ -8,15 +8,16 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from atlaso.brain.db import feed
 from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import memories, repeats, tombstones
-from atlaso.brain.memories import changing, rows
+from atlaso.brain.memories import changing, purging, rows
 from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft
-from atlaso.brain.memories.forgetting import summary_ban
-from atlaso.brain.memories.quoting import RecentWithdrawals
+from atlaso.brain.memories.forgetting import import_bans, summary_ban
+from atlaso.brain.memories.quoting import RecentWithdrawals, WithdrawnRow
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
+from atlaso.domain import mentions
 from atlaso.domain.authority import is_vouched_for
-from atlaso.domain.records import MAX_TEXT, RETIRED
+from atlaso.domain.records import MAX_TEXT, RETIRED, details_of
 from atlaso.domain.tags import MANUAL
 from atlaso.errors import BadInput
 from atlaso.scrubbing.scrubber import scrub
@@ -55,6 +56,8 @@ class Intake:
         ids = [draft.row["id"] for draft in drafts]
         related = {other for draft in drafts for other in (draft.row["replaced_by"], _ban(draft.row)) if other}
         related.update(id_ for draft in drafts for id_ in draft.row["details"].get("merged", ()))
+        self._import_bans = import_bans(conn, user_id, [draft.row for draft in drafts])
+        related.update(ban for bans in self._import_bans.values() for ban in bans)
         gone = _GONE.rows(conn, user_id=user_id, ids=[*ids, *related])
         self._expired: dict[str | None, bool] = {id_: bool(expired) for id_, expired in gone}  # else it was forgotten
         folded = _FOLDED.rows(conn, user_id=user_id, ids=ids)
@@ -63,6 +66,7 @@ class Intake:
         self._waiting: dict[str, dict[str, Any]] = {}
         self._gists: set[int] = set()
         self._withdrawn = RecentWithdrawals(conn, user_id, [draft.row for draft in drafts])
+        self.edits: list[WithdrawnRow] = []  # that a device gave back to a brain which had lost them
 
     def take(self, draft: Draft) -> ItemOutcome:
         new = draft.row
@@ -121,7 +125,7 @@ class Intake:
                 new["details"] = {**new["details"], name: count}
 
     def _refusal(self, new: Row) -> str | None:
-        if False in (self._expired.get(new["id"]), self._expired.get(_ban(new))):
+        if False in map(self._expired.get, (new["id"], _ban(new), *self._import_bans.get(new["id"], ()))):
             return "forgotten"
         if reason := self._stale_merge(new):
             return reason
@@ -146,12 +150,18 @@ class Intake:
 
     def _revise(self, stored: Row, new: Row) -> ItemOutcome:
         if new["restored"] and (changes := changing.lost_since_backup(self._conn, stored, new)):
+            if changes.get("text", stored["text"]) != stored["text"] and "edited_at" in new["details"]:
+                purging.owe(self._conn)
+                self.edits.append(WithdrawnRow(stored, changes["text"]))
             self._stored[new["id"]] = changing.rewrite(self._conn, self._retrieval, stored, changes)
             return _added(new)
         if new["revision"] <= stored["revision"] or stored["edited"]:
             return _already_held(new, stored)
         changes = {name: new[name] for name in _REVISED}
         changes["details"] |= {name: value for name, value in stored["details"].items() if name in KEPT_BY_THE_BRAIN}
+        if "mentions" in stored["details"] or "mentions" in new["details"]:
+            marked = mentions.after_revision({**stored, **stored["details"]}, {**new, **new["details"]})
+            changes["details"] = details_of(changes["details"] | {"mentions": marked})
         self._stored[new["id"]] = changing.rewrite(self._conn, self._retrieval, stored, changes)
         return _added(new)
 

@@ -76,7 +76,7 @@ class Retrieval:
         return same.pk if same else None
 
     def find_quotes(self, conn: Connection, note: catalog.Row) -> list[int]:
-        """The `pk` of every record that shares enough words with one of the note's sentences to quote it."""
+        """The `pk` of every record that shares enough words with one of the note's sentences to mention it."""
         return catalog.sharing_words(conn, self._index, note)
 
     def search(self, user_id: str, query: Query) -> list[Hit]:

@@ -12,6 +12,7 @@ from atlaso.brain.web import (  # noqa: F401
     live,
     login,
     memories,
+    mentions,
     overview,
     projects,
     recall,

@@ -10,6 +10,7 @@ from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import MAX_PAGE, Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal
+from atlaso.brain.web.mentions import go_on
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project, version
 from atlaso.brain.web.visit import Visit, pages
 from atlaso.domain.records import ALL_BANKS, MAX_TEXT, Record, Scope, digest
@@ -100,10 +101,10 @@ def restore(visit: Visit) -> Response:
 
 @pages.post("/memories/{id}/forget")
 def forget(visit: Visit) -> Response:
-    gone = visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]}), wait=False).forgotten
+    gone = visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]})).forgotten
     if not gone and not visit.reports.was_forgotten(visit.user_id, visit.field("id")):  # by a first click
         raise no_such_memory()
-    return visit.go_back("forgotten")
+    return go_on(visit, gone, "traces-left" if visit.memories.has_traces() else "forgotten")
 
 
 @pages.get("/rules")
@@ -169,8 +170,8 @@ def _record(visit: Visit) -> Record:
 
 
 def _change(visit: Visit, done: str, **changes: object) -> Response:
-    visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes), wait=False, teams=True)
-    return visit.go_back(done)
+    record = visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes), wait=False, teams=True)
+    return go_on(visit, [record["id"]] if "text" in changes else [], done)
 
 
 def typed_text(visit: Visit, name: str = "text") -> str:

@@ -5,6 +5,7 @@ from starlette.responses import Response
 from atlaso.brain.accounts.tokens import new_id
 from atlaso.brain.memories.requests import Edit, Forget
 from atlaso.brain.web.memories import typed_text
+from atlaso.brain.web.mentions import go_on
 from atlaso.brain.web.rendering import project_names, version
 from atlaso.brain.web.visit import Visit, pages
 from atlaso.domain.records import Item, Record, digest
@@ -49,8 +50,10 @@ def apply(visit: Visit) -> Response:
         visit.memories.edit(visit.user_id, id_, Edit.parse({"text": text}), wait=False)
     visit.memories.store(visit.user_id, kept)
     if dropped:
-        visit.memories.forget(visit.user_id, Forget.parse({"ids": dropped}), wait=False)
-    return visit.go_back("reviewed-some" if stale else "reviewed")
+        visit.memories.forget(visit.user_id, Forget.parse({"ids": dropped}))
+    if stale:
+        return visit.go_back("reviewed-some")
+    return go_on(visit, [*dropped, *mended], "traces-left" if dropped and visit.memories.has_traces() else "reviewed")
 
 
 def _confirmation(visit: Visit, note: Record) -> Item:

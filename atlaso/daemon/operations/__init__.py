@@ -55,6 +55,8 @@ class Operations(Request):
     keep = reviewing.keep
 
     forget = forgetting.forget
+    likely_mentions = forgetting.likely_mentions
+    settle_mentions = forgetting.settle_mentions
     cleanup = forgetting.cleanup
 
     teams = sharing.teams

@@ -1,17 +1,20 @@
 """Operations that remove memories. A forget goes to disk first, so it works offline."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 from atlaso import hosts
 from atlaso.brain_client.api import CleanupReply
+from atlaso.capture import close
 from atlaso.daemon import left_behind
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.domain import merges
-from atlaso.domain.records import MAX_FORGET, Record, record_id, summary_client_id, timestamp
-from atlaso.errors import BadInput, SignedOut, Unavailable
+from atlaso.domain import mentions, merges
+from atlaso.domain.mentions import Mention
+from atlaso.domain.records import MAX_BATCH, MAX_FORGET, Record, record_id, summary_client_id, timestamp
+from atlaso.errors import AtlasoError, BadInput, NotFound, SignedOut, Unavailable
 from atlaso.store import forgetting
 
 Fields = dict[str, Any]
@@ -25,22 +28,14 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     if request.tool:
         with suppress(Unavailable, SignedOut):  # the forget itself goes on the shared token
             request.brain().health()
-    runtime.close_due(everything=not ids)
+    close.close_due(store, everything=not ids)  # the runtime's own would wake the uploader
+    ids, session, outbox = request.full_ids(ids), request.full_session(session), store.outbox(account)
+    unsent, unsent_merges = _drop_unsent(request, ids, session, project)
     runtime.uploader.flush()
     ids, session = request.full_ids(ids), request.full_session(session)
-    records, outbox = _matching(request, ids, session, project), store.outbox(account)
-    if shared := next((record for record in records if "team" in record), None):
-        raise BadInput(
-            f"{shared['id']} is {shared['author']}'s note in the team {shared['team']}, so nothing was forgotten; "
-            "`atlaso hide ID` hides it for you, and its author or a maintainer can `atlaso unshare ID`"
-        )
-    if ids:
-        records += merges.originals(records, lambda wanted: _matching(request, wanted, None, None))
+    records, merged = _doomed(request, ids, session, project, unsent)
+    merged = list({record["id"]: record for record in (*unsent_merges, *merged)}.values())
     found = [record["id"] for record in records]
-    merged = merges.made_from(records, [*outbox.unsent_notes(held=()), *store.copy(account).merged_notes()])
-    if request.tool and (rule := next((record for record in (*records, *merged) if record["kind"] == "rule"), None)):
-        remedy = f"only the user can, with `atlaso rules remove {rule['id']}`"
-        raise BadInput(f"nothing was forgotten: an agent cannot erase a standing rule; {remedy}")
     chats = {(r["tool"], r["session"]) for r in records if r["tool"] and r["session"]}
     summaries = _matching(request, sorted({record_id(summary_client_id(*c)) for c in chats} - set(found)), None, None)
     with store.db.transaction():
@@ -59,7 +54,6 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     runtime.uploader.flush(timeout=30)
     if not (sent := not outbox.forget_requests()) and not project:
         forgetting.cut_from_copy(store, account, records)
-    forgetting.erase_traces(store, account)
     hosts.withdraw_notes(store.folder)
     left_behind.withdraw(store, runtime.brains, list(map(forgetting.Withdrawn, records)))
     unknown = [id_ for id_ in ids if id_ not in found]
@@ -69,7 +63,95 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
         "unknown": unknown,
         "sent": sent,
         "merged": [record["id"] for record in merged if record["id"] not in found],
+        "mentions": likely_mentions(request, found) if found else [],
+        "remaining": _remaining(request),
     }
+
+
+def likely_mentions(request: Request, notes: list[str]) -> list[Mention]:
+    """Gives the sentences that wait for the user to erase or keep them; with `notes`, the mentions of those."""
+    unsent = (record for record in request.store.outbox(request.account).records() if record.get("mentions"))
+    marked = {record["id"]: record for record in (*request.store.copy(request.account).with_mentions(), *unsent)}
+    return mentions.listed(marked.values(), notes)
+
+
+def settle_mentions(request: Request, erase: list[str], keep: list[str]) -> list[str]:
+    """Returns why the erased text is not yet gone from everywhere, if it is not."""
+    request.runtime.uploader.flush()
+    known = {mention["id"] for mention in likely_mentions(request, [])}
+    if unknown := [id_ for id_ in (*erase, *keep) if id_ not in known]:
+        raise NotFound(f"nothing was changed: no mention has the id {unknown[0]}; `atlaso mentions` shows ids")
+    if both := set(erase) & set(keep):
+        raise BadInput(f"nothing was changed: {min(both)} cannot be both erased and kept")
+    brain = request.brain(timeout=60)
+    for first in range(0, max(len(erase), len(keep)), MAX_BATCH):
+        brain.settle_mentions(erase[first : first + MAX_BATCH], keep[first : first + MAX_BATCH])
+    if not request.runtime.uploader.flush(timeout=30):
+        return ["this device's copy has it until the next sync"] if erase else []
+    return _remaining(request) if erase else []
+
+
+def _doomed(
+    request: Request, ids: list[str], session: str | None, project: str | None, dropped: Sequence[Record] = ()
+) -> tuple[list[Record], list[Record]]:
+    """Gives the records that a forget names and the notes that were merged from them, or refuses it."""
+    store, account = request.store, request.account
+    records = list({r["id"]: r for r in (*dropped, *_matching(request, ids, session, project))}.values())
+    if shared := next((record for record in records if "team" in record), None):
+        raise BadInput(
+            f"{shared['id']} is {shared['author']}'s note in the team {shared['team']}, so nothing was forgotten; "
+            "`atlaso hide ID` hides it for you, and its author or a maintainer can `atlaso unshare ID`"
+        )
+    if ids:
+        records += merges.originals(records, lambda wanted: _matching(request, wanted, None, None))
+    candidates = [*store.outbox(account).unsent_notes(held=()), *store.copy(account).merged_notes()]
+    merged = merges.made_from(records, candidates)
+    if request.tool and (rule := next((record for record in (*records, *merged) if record["kind"] == "rule"), None)):
+        remedy = f"only the user can, with `atlaso rules remove {rule['id']}`"
+        raise BadInput(f"nothing was forgotten: an agent cannot erase a standing rule; {remedy}")
+    return records, merged
+
+
+def _drop_unsent(
+    request: Request, ids: list[str], session: str | None, project: str | None
+) -> tuple[list[Record], list[Record]]:
+    """Keeps the text out of the sync that a forget begins with. Gives the records and merged notes that it dropped."""
+    store, account = request.store, request.account
+    records, merged = _doomed(request, ids, session, project)
+    outbox, copy = store.outbox(account), store.copy(account)
+    unsent, unsent_merges = ([r for r in found if outbox.holds(r["id"])] for found in (records, merged))
+    never_sent = [record for record in unsent if not copy.get([record["id"]])]
+    with store.db.transaction():
+        for first in range(0, len(never_sent), MAX_FORGET):  # the brain may have stored one whose receipt was lost
+            outbox.request_forget({"ids": [record["id"] for record in never_sent[first : first + MAX_FORGET]]})
+        outbox.discard(record["id"] for record in never_sent)
+        outbox.drop_about(record["id"] for record in (*records, *merged))
+    # A merged note of a forgotten session also says what its other originals do.
+    quoted = [forgetting.Withdrawn(record) for record in records if ids or "merged" not in record]
+    forgetting.withdraw(store, account, quoted, quotes_too=not project)
+    if not project:
+        forgetting.cut_from_copy(store, account, never_sent, tell_brain=True)
+    return unsent, unsent_merges
+
+
+def _remaining(request: Request) -> list[str]:
+    """Clears this device's files, and says where removed text may still be."""
+    store, found = request.store, []
+    if not forgetting.erase_traces(store, request.account):
+        found.append("another program is reading this device's files, so traces stay in them until a later sync")
+    if store.outbox(request.account).forget_requests():
+        found.append("the brain has not heard yet, so it and your other devices have it until this one syncs")
+    elif "forget" in store.journal.faults():
+        found.append("a brain did not take the forget; `atlaso status` says why")
+    else:
+        try:
+            if request.brain().has_traces():
+                found.append("the brain has yet to clear the traces from its files, and keeps trying")
+        except NotFound:  # an older brain does not tell
+            pass
+        except AtlasoError:
+            found.append("the brain did not confirm that its files are clear")
+    return [*found, *filter(None, [forgetting.set_aside_warning(store)])]
 
 
 def _remove_merged(request: Request, merged: list[Record]) -> None:

@@ -8,7 +8,7 @@ from atlaso.brain_client.api import BrainApi, Results, SearchFilters
 from atlaso.capture.handoff import latest
 from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.domain.quotes import is_history
+from atlaso.domain.mentions import is_history
 from atlaso.domain.records import KINDS, MAX_QUERY, NO_PROJECT, SHORT_ID, Kind, Record
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.notes.writer import endpoint

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from atlaso.domain import episodes
+from atlaso.domain import episodes, quotes
 from atlaso.domain.episodes import PLAN, Episode
 from atlaso.domain.prompts import key_words
 from atlaso.notes.writer.answers import BrokenRule
@@ -44,6 +44,14 @@ class ShownChat:
                 if episode in self._new:
                     return Quote(episode, is_pasted=is_pasted)
         raise BrokenRule("its quote is not in the exchanges, word for word")
+
+    def sentences_of(self, quote: str, found: Quote) -> list[str]:
+        """Gives the entries for a note's `quotes`. What the user approved stands in an exchange before the approval."""
+        for episode in [found.episode, *reversed(self._all[: self._all.index(found.episode)])]:
+            text = "\n".join([episode.prompt, episode.reply, *episode.details.get("commands", [])])
+            if entries := quotes.locate(quote, episode.id, text):
+                return entries
+        return []
 
     def _accepted(self, quote: str, approval: str, proposed: Episode, is_pasted: bool) -> Episode | None:
         if is_in(quote, proposed.prompt.partition(PLAN)[2]) and "files" in proposed.details:

@@ -86,7 +86,7 @@ class Notes:
         if note["kind"] not in ("note", "rule") or "team" in note or TRANSCRIPT in note["tags"]:
             return False
         is_over = note["replaced_by"] or eligibility.has_ended(note) or eligibility.is_guess(note)
-        return not (is_over or self._outbox.was_forgotten(note["id"]))
+        return not (is_over or note.get("mentions") or self._outbox.was_forgotten(note["id"]))
 
 
 def closest_first(notes: Iterable[Record], text: str) -> list[Record]:

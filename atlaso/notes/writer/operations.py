@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from atlaso.domain import episodes, standing
 from atlaso.domain.episodes import Episode
-from atlaso.domain.records import NOTE_TYPES, Details, Record, Scope, details_of, timestamp, writer_of
+from atlaso.domain.records import (
+    MAX_DETAIL_ENTRIES,
+    NOTE_TYPES,
+    Details,
+    Record,
+    Scope,
+    details_of,
+    timestamp,
+    writer_of,
+)
 from atlaso.domain.tags import STATEMENT
 from atlaso.domain.times import seconds_of
 from atlaso.notes import pasted
@@ -89,6 +98,10 @@ def _checked(entry: Entry, request: ReadingRequest, chat: ShownChat, cited: Epis
         draft = _change(said, quote, note)
     else:
         draft = _new_note(entry, quote, note, chat, project)
+    former_quotes = note.get("quotes", []) if note and op == "update" else []
+    draft.details["quotes"] = list(dict.fromkeys([*chat.sentences_of(said, quote), *former_quotes]))[
+        :MAX_DETAIL_ENTRIES
+    ]
     if note and op != "confirm":
         _check_may_change(note, draft, quote.episode, op)
     return Operation(op, quote.episode, note, draft)

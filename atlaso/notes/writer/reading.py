@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from atlaso.domain import episodes, terms
+from atlaso.domain import episodes, mentions, terms
 from atlaso.domain.episodes import Episode, Exchange
 from atlaso.domain.records import NO_PROJECT, Item, Record, details_of, digest, timestamp
 from atlaso.domain.tags import SCRIPT
@@ -95,14 +95,14 @@ class Reading:
         return closest_first(notes, "\n".join(record["text"] for record in self._new))[:_MOST_NOTES]
 
     def _is_unchanged(self, chat: Sequence[Record]) -> bool:
-        texts = {record["id"]: record["text"] for record in chat}
+        texts = {record["id"]: mentions.givable(record)["text"] for record in chat}
         shown = [record for record in (*self._earlier, *self._new) if record["kind"] == "episode"]
-        is_same_chat = all(texts.get(record["id"]) == record["text"] for record in shown)
+        is_same_chat = all(texts.get(record["id"]) == mentions.givable(record)["text"] for record in shown)
         return is_same_chat and self._notes.are_unchanged([*self._related, *self._guesses])
 
     def _episode(self, record: Record) -> Episode:
         """A note of earlier rules whose episode is not stored stands in for the turn that it came from."""
-        record = self._notes.scrubbed(record)
+        record = self._notes.scrubbed(mentions.givable(record))
         said = Exchange(record["text"], "") if "source:user" in record["tags"] else episodes.split(record["text"])
         return Episode(record["id"], *said, seconds_of(record["stated_at"]), details_of(record))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any, cast
 
-from atlaso.domain.records import Details, Item, Record, details_of, digest, record_id, writer_of
+from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Item, Record, details_of, digest, record_id, writer_of
 from atlaso.domain.tags import IMPORTED, STATEMENT, is_reserved
 from atlaso.domain.times import seconds_of
 from atlaso.notes.polarity import polarity_tag
@@ -154,6 +154,8 @@ class Tidying:
         for name in ("sources", "files", "errors"):
             entries = (one for note in reversed(notes) for one in cast(dict[str, list[str]], note).get(name, []))
             details[name] = list(dict.fromkeys(entries))[:_MOST_LISTED]
+        quoted = (entry for note in reversed(notes) for entry in note.get("quotes", []))
+        details["quotes"] = list(dict.fromkeys(quoted))[:MAX_DETAIL_ENTRIES]
         for name in ("branch", "package", "ends_at"):
             if len({note.get(name) for note in notes}) == 1:
                 details[name] = latest.get(name)

@@ -16,6 +16,7 @@ from tests.support.signin import submit
 STEPS, STEPS_A_READING = 90, 15
 TEAMS = {"open": False, "strict": True}  # whether each needs approval
 WRITES = {"batch", "edit", "delete", "forget", "cleanup", "share", "unshare", "hide", "share_automatically"}
+WRITES |= {"settle_mentions"}
 
 
 def words_in(reply):

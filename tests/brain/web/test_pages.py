@@ -120,6 +120,17 @@ def test_a_second_click_on_approve_forget_or_log_out_shows_success(brain, ada, l
     assert logged_in.post("/logout").headers["Location"] == "/login"
 
 
+def test_a_forget_leads_to_its_likely_mentions_to_erase_or_keep(ada, logged_in):
+    ada.add("User: Add VAT.\nAgent: Our biggest customer is Globex. Globex will pay in 2031.", kind="episode")
+    note = ada.add("Our biggest customer is Globex, and they pay in 2031.")
+    assert submit(logged_in, f"/memories/{note}/forget").headers["Location"] == "/mentions"
+    first, second = re.findall(r'action="(/mentions/[\w-]+)/keep"', logged_in.get("/mentions").text)
+    submit(logged_in, f"{first}/erase")
+    submit(logged_in, f"{second}/keep")
+    assert "No likely mentions" in logged_in.get("/mentions").text
+    assert [record["text"] for record in ada.everything()] == ["User: Add VAT.\nAgent: Globex will pay in 2031."]
+
+
 def test_an_unknown_address_gets_a_page_and_a_program_still_gets_json(logged_in):
     for path in ("/nothing", "/memories/a/b/c", "/logout"):
         reply = logged_in.get(path)

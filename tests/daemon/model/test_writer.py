@@ -149,6 +149,26 @@ def test_what_is_forgotten_during_a_call_does_not_come_back(box, model, sync, st
     assert sync() is None and stored() == [] and stored("summary") == []
 
 
+def test_forgetting_an_amended_note_erases_the_quotes_that_it_rests_on(box, model, sync, stored, ask):
+    update = operation("Weasyprint it is", "Invoices are rendered by Weasyprint.", "update", note="N1")
+    for prompt, reply in ((f"Add VAT. {DECISION}", TYPST), ("Too slow for us. Weasyprint it is.", says(update))):
+        model.side_effect = [reply]
+        box.chat().turn(prompt)
+        assert sync() is None
+    ask("forget", ids=[stored()[0]["id"]], session=None, project=None)
+    left = str([episode["text"] for episode in stored("episode")])
+    assert "Add VAT." in left and "Too slow" in left and "Typst" not in left and "Weasyprint" not in left
+
+
+def test_it_is_not_shown_a_likely_mention_of_a_forgotten_note(box, model, sync, stored, ask):
+    note = ask("remember", text="Invoices are rendered with Typst.", personal=False, rule=False, tags=[])["record"]
+    box.chat().turn(f"Add VAT to the cart. {DECISION}")
+    ask("forget", ids=[note["id"]], session=None, project=None)
+    model.side_effect = [TYPST, TYPST]
+    sync()
+    assert "Typst" not in str(sent(model)) and not stored() and "Typst" in stored("episode")[0]["text"]
+
+
 def test_notes_from_before_there_were_episodes_are_read_once(model, sync, stored, runtime, ask):
     ask("sync")
     tags, then = ["scope:project", f"project:{PROJECT}", "source:user"], timestamp(time.time() - 90 * 86_400)

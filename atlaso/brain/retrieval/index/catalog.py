@@ -88,15 +88,15 @@ def remove(conn: Connection, index: Index, pks: Sequence[int]) -> None:
 
 
 def sharing_words(conn: Connection, index: Index, note: Row) -> list[int]:
-    """The records, wherever the note is shown, that have at least half the stems of one of its sentences."""
+    """The records, wherever the note is shown, that have a few stems of one of its sentences."""
     where = [spaces.c.user_id == note["user_id"], spaces.c.bank == note["bank"]]
     where += [spaces.c.project.in_((note["project"], ""))] if note["project"] else []
     within, found = conn.scalars(select(spaces.c.id).where(*where)).all(), set[int]()
-    for sentence in quotes.sentences(note["text"])[: quotes.MOST_SENTENCES] if within else ():
+    for sentence in quotes.sentences(note["text"]) if within else ():
         if not (wanted := set(stems.stems(sentence))):
             continue
         # Such a record has one of the rarer stems, so the long lists of the common ones need not be read.
-        enough, most = max((len(wanted) + 1) // 2, min(len(wanted), 3)), 256
+        enough, most = min(len(wanted), 2 if len(wanted) < 10 else 3), 256
         while True:
             lists = [ids for ids in index.postings(conn, within, list(wanted), most) if len(ids) < most]
             if (unread := len(wanted) - len(lists)) < enough:
