@@ -124,7 +124,10 @@ class TeamNotes:
             copies = [copy for _, _, copy in self._held(conn, user_id, ids)]
             for copy in copies:
                 row = {"pk": copy["pk"], "user_id": user_id, "by_choice": True}
-                hiding = upsert(conn, hidden).values(row).on_conflict_do_nothing()
+                # An author's own copy is hidden already, but only until someone changes it.
+                hiding = (
+                    upsert(conn, hidden).values(row).on_conflict_do_update(index_elements=["pk", "user_id"], set_=row)
+                )
                 conn.execute(hiding if on else delete(hidden).filter_by(**row))
                 changing.rewrite(conn, self._retrieval, copy, {})  # so that the feed tells the user's devices
         return [copy["id"] for copy in copies]
