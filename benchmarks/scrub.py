@@ -31,6 +31,7 @@ ALPHABETS = {
     "lower": string.ascii_lowercase + string.digits,
     "upper": string.ascii_uppercase + string.digits,
     "letters": string.ascii_letters,
+    "small": string.ascii_lowercase,
     "hex": "0123456789abcdef",
     "digits": string.digits,
 }
@@ -54,6 +55,7 @@ HOSTILE_UNITS = (
     ),
     *("'-a', ", "- -a\n", "a@b.c / ", "pw=${a:-", "secrets set a=", "x://a:b/@"),
     *("x-a: ", "connect(a,", "passw).", "log as a ", "AUTH ", "backup code ", "пароль a1 ", "pw={"),
+    *("login admin and a1b2c3! ", "login(a,", "password\n", "abcd ", "password=a b ", "net use \\a ", " -u a -p "),
     *("x://a:", "a:b@", "eyJ.", "eyJ-", "sk-", "00-", "curl -u ", "mysql ", "login -p ", "echo a|", "cookie: a="),
     *("-----BEGIN ", "BEGIN PRIVATE KEY ", "END PRIVATE KEY ", "<private>", "<private ", "pw,a\n", "pw: |\n ", " "),
 )
@@ -69,6 +71,10 @@ def draw(slot: str, rng: random.Random) -> str:
     word = rng.choice(WORDS)
     if sized := re.fullmatch(r"([a-z]+)(\d+)", slot):
         return "".join(rng.choices(ALPHABETS[sized[1]], k=int(sized[2])))
+    if slot == "groups":
+        return " ".join(draw("small4", rng) for _ in range(4))
+    if slot == "three":
+        return " ".join(rng.sample(WORDS, 3))
     return {
         "word": word + rng.choice(WORDS),
         "weak": f"{word}{rng.randint(1, 2030)}",
@@ -148,7 +154,7 @@ def print_costs() -> None:
 
 def main(arguments: list[str]) -> None:
     chosen = [argument for argument in arguments if argument != "--failures"]
-    for batch in chosen or sorted(path.stem for path in DATA.glob("*.txt")):
+    for batch in chosen or sorted((path.stem for path in DATA.glob("*.txt")), key=int):
         kinds = [bool(case.secrets) for case in cases(batch, range(1))]
         caught, kept = quality(batch)
         print(f"{batch}: caught {caught:.3f} of {sum(kinds)} kinds, kept {kept:.3f} of {kinds.count(False)} kinds")

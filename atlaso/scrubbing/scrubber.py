@@ -5,7 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from atlaso.errors import BadInput
-from atlaso.scrubbing.detectors import MARK, Span, argument_lists, key_blocks, layouts, mentions, places, regex, tokens
+from atlaso.scrubbing.detectors import (
+    MARK,
+    Span,
+    argument_lists,
+    key_blocks,
+    layouts,
+    logins,
+    mentions,
+    passphrases,
+    places,
+    regex,
+    tokens,
+)
 
 _CUT = "\n[…]\n"
 _CONTEXT = 4_500  # read past a cut, so that a secret which lies across it is still seen whole
@@ -93,6 +105,8 @@ def secret_spans(text: str, extra: Sequence[str]) -> Iterator[Span]:
     yield from tokens.find(text)
     yield from key_blocks.find(text)
     yield from places.find(text, lowered)
+    yield from logins.find(text, lowered)
+    yield from passphrases.find(text, lowered, named)
     if named:
         from atlaso.scrubbing.detectors import (
             assignments,

@@ -33,6 +33,12 @@ pieces = st.one_of(st.sampled_from(FRAGMENTS), st.sampled_from([case.text for ca
 texts = st.lists(pieces, max_size=10).map("".join)
 
 
+@pytest.mark.parametrize("batch", ["10", "11"])
+def test_passwords_beside_users_below_labels_and_with_spaces_are_caught(batch):
+    caught, kept = benchmark.quality(batch)
+    assert caught >= 0.99 and kept >= 0.92
+
+
 def test_quality_floor():
     caught, kept = benchmark.quality()
     assert caught >= 0.995

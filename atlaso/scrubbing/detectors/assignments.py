@@ -272,7 +272,7 @@ def _plain_value(text: str, start: int, end: int, span: Span, strength: int) -> 
         return None
     is_parameter = before.endswith(tuple(";?& =")) or (after.startswith((";", "&")) and "=" in after)
     if link == "=" and not after.startswith((",", ")")) and (name.isupper() or is_parameter):
-        return _with_words(span, after, before)
+        return span
     if link == ": " and not after and regex(_CAPITALISED_PHRASE).fullmatch(value):
         return span
     is_code = (
@@ -288,13 +288,4 @@ def _plain_value(text: str, start: int, end: int, span: Span, strength: int) -> 
         or name.lower() in ("pass", "pin", "clave")
     ):
         return None
-    if not after:
-        return span if strength >= SECRET and (value.islower() or strength == PASSWORD) else None
-    longer = _with_words(span, after, before)
-    return longer if longer != span and strength == PASSWORD and value.islower() else None
-
-
-def _with_words(span: Span, after: str, before: str) -> Span:
-    """A passphrase with spaces, if it is all that is on its line."""
-    is_phrase = regex("(?: [a-z0-9]{3,12}){3,7}").fullmatch(after) and _PROSE_WORDS.isdisjoint(after.split())
-    return (span[0], span[1] + len(after)) if is_phrase and not before.strip(" \t-") else span
+    return span if not after and strength >= SECRET and (value.islower() or strength == PASSWORD) else None

@@ -3,10 +3,19 @@
 from collections.abc import Iterator
 
 from atlaso.scrubbing.detectors import Span, regex
-from atlaso.scrubbing.detectors.mentions import SECRET, Mention, strength_of
-from atlaso.scrubbing.detectors.values import is_password, is_random, is_stand_in
+from atlaso.scrubbing.detectors.mentions import PASSWORD, SECRET, Mention, strength_of
+from atlaso.scrubbing.detectors.passphrases import is_passphrase
+from atlaso.scrubbing.detectors.values import is_likely_password, is_password, is_random, is_stand_in
 
 _SQL_PIECE = r"'[^']{0,4000}+'|\([^()]{0,200}+\)|[^'(),]"
+# The rest of a label's line, then perhaps a code fence or a bullet, and a line with little on it.
+_BELOW = (
+    r"(?: \([^()\n]{1,30}+\)| for [\w .-]{1,30}+| is|</\w{1,8}>)?[ \t*_`:：?-]{0,8}+\r?\n"
+    r"\s{0,40}+(?:```\w{0,10}+\s{1,40}+|[->] |<\w{1,8}>)?"
+    r"[`\"'*]{0,2}+([^\n]{3,200}?)[`\"']?(?:\*\*|</\w{1,8}>)?[ \t]{0,40}+(?:[\r\n]|\Z)"
+)
+_NO_LABEL = r"[=(.,{]|^\s*+(?:pass$|(?:def|class|import|return|from) )|(?i:forgot|reset)"
+_FORM = r"(?i)(?:user(?: ?name)?|login|e-?mail):?\s{1,4}\S{1,60}\s{1,4}\Z"
 
 
 def find(text: str, lowered: str, mentions: list[Mention]) -> Iterator[Span]:
@@ -20,6 +29,7 @@ def find(text: str, lowered: str, mentions: list[Mention]) -> Iterator[Span]:
         yield from _inserted_rows(text)
     if "\n" in text:
         yield from _columns(text, mentions)
+        yield from _below_labels(text, mentions)
 
 
 def _cookies(text: str) -> Iterator[Span]:
@@ -93,3 +103,26 @@ def _columns(text: str, mentions: list[Mention]) -> Iterator[Span]:
                 first = text.index(value, position + sum(map(len, cells[:column])) + column)
                 yield first, first + len(value)
             position = row.end()
+
+
+def _below_labels(text: str, mentions: list[Mention]) -> Iterator[Span]:
+    """A value on the line after its label, as it is pasted from a form, a dashboard or a password manager."""
+    for start, end, strength in mentions:
+        below = regex(_BELOW).match(text, end) if strength >= SECRET or text[start:end].lower() == "token" else None
+        if not below:
+            continue
+        before = text[max(0, start - 100) : start]
+        label, cells = before.rpartition("\n")[2], below[1].split()
+        if len(label.split()) > 5 or regex(_NO_LABEL).search(label + text[start:end]):
+            continue
+        is_a_row = len(cells) == len(label.split()) + 1 and (len(cells) == 1 or label.endswith(("  ", "\t")))
+        value = cells[-1] if cells and is_a_row else below[1]
+        if regex(r"[\da-f]{7,12}|[\w.-]+[=:].*|\w+sum").fullmatch(value) and not value.endswith("="):
+            continue  # a commit, the next setting, or a command
+        is_plain = (
+            (value.isdigit() and len(value) >= 4 and not label.strip())
+            or (value.islower() and is_passphrase(value) and not label.strip("#* "))
+            or (value.isalpha() and value.islower() and not is_stand_in(value) and regex(_FORM).search(before))
+        )
+        if is_random(value) or is_likely_password(value) or (strength == PASSWORD and is_plain):
+            yield below.end(1) - len(value), below.end(1)

@@ -133,7 +133,55 @@ _PLACES: dict[str, tuple[tuple[str, ...], str, Callable[[str], bool]]] = {
     "-w": (("ldap", "-password"), rf"\b(?:ldap[a-z]+|add-\w+-password){_OPTIONS}-w ?{_ARGUMENT}", _is_argument),
     "OpenSSL": (("openssl",), rf"\bopenssl{_OPTIONS}(?:-k |pass:){_ARGUMENT}", _is_argument),
     "ssh-keygen": (("ssh-keygen",), rf"ssh-keygen{_OPTIONS}-[NP] {_ARGUMENT}", _is_argument),
-    "Samba": (("smb", "rpcclient"), rf"-U ?[\w\\/.-]{{1,60}}%{_ARGUMENT}", _is_given),
+    "Samba": (
+        (" -u…%", "--user…%"),
+        r"""(?:-U ?|--user[= ])(?:'[\w\\/.@-]{1,60}%([^'\n]{1,200})|"[\w\\/.@-]{1,60}%([^"\n]{1,200})"""
+        rf"|[\w\\/.@-]{{1,60}}%{_ARGUMENT})",
+        _is_given,
+    ),
+    "net use": (
+        ("net use", "net.exe use"),
+        r"""(?i)net(?:\.exe)? use (?:\S{1,6} )?(?:"\\[^"\n]{1,200}+"|\\\S{1,200}+) (?:/\S{1,80}+ ){0,3}+(?!/)"""
+        + _ARGUMENT,
+        _is_argument,
+    ),
+    "an option of Windows": (
+        ("/pass", "/rp ", " -pw "),
+        rf"(?i) (?:/pass(?:word)?:|/rp |-pw ){_ARGUMENT}",
+        _is_argument,
+    ),
+    "-p beside a user": (
+        (" -u… -p", " /u … /p "),
+        rf" (?:-[uU]|--user(?:name)?|/[uU])[ =]\S{{1,60}}+{_OPTIONS}[-/][pP] {_ARGUMENT}",
+        lambda value: is_likely_password(value) and not regex(r"[/:]|^[a-z]+(?:[-_][a-z]+)*[-_]\d+$").search(value),
+    ),
+    "password after a share or a user": (
+        ("smbclient", "isql", "pihole"),
+        rf"(?:smbclient [\"']?[/\\]{{2}}\S{{1,200}}|isql (?:-v )?\w\S{{0,60}} \w\S{{0,60}}|pihole -a -p) {_ARGUMENT}",
+        lambda value: _is_argument(value) and not is_words(value),
+    ),
+    "share's address": ((" //…@",), r" //[\w;.-]{1,60}+:([^\s@]{1,200}+)@", _is_given),
+    "lftp": (("lftp",), rf"""lftp{_OPTIONS}-u ["']?[\w.@-]{{1,60}}+,{_ARGUMENT}""", _is_given),
+    "argument of a command that sets a password": (
+        ("passw", "-setairport", "samba-tool", "ctl register", "upwd", "cf auth", "connect to… using "),
+        r"(?:(?:re)?set(?:-[a-z]{1,12})?-password|-storepasswd|-passwd /Users/\S{1,60}|mysqladmin [^\n]{0,120}?password"
+        r"|(?:mosquitto_passwd -\w*b\w*|-setairportnetwork|ctl register) \S{1,200} (?:\"[^\"\n]{1,60}\"|\S{1,60})"
+        r"|(?:samba-tool user (?:add|create)|drush (?:upwd|user:password)|cf auth) \S{1,60}"
+        rf"|(?i:connect to \S{{1,60}} user \S{{1,60}} using)) {_ARGUMENT}",
+        lambda value: _is_argument(value) and not is_words(value),
+    ),
+    "Redis's ACL": (("setuser",), rf"(?i)setuser{_OPTIONS}[\"']?>{_ARGUMENT}", _is_given),
+    "typed at a prompt": (
+        ("<<<", "assword…send"),
+        rf"(?:sudo -S|passwd|kinit|-stdin)[^\n<]{{0,200}}+<<< ?{_ARGUMENT}"
+        r"""|assword[^\n]{0,20}?\s{1,40}+(?:\w{1,20}\.)?send(?:line)?[ (](?:-- )?["']([^"'\\\n]{1,200}+)""",
+        _is_given,
+    ),
+    "FTP's and POP's PASS": (
+        ("pass ",),
+        r"(?m)^(?:[\w>-]{1,8}:? )?USER \S{1,60}\s[^\n]{0,80}?\s?PASS (\S++)",
+        _is_given,
+    ),
     "password after a user": (
         ("htpasswd", "rabbitmqctl", "net user", "wpa_passphrase", "/user:", "mc alias"),
         r"(?:htpasswd -\w*n\w*|htpasswd -\w+ \S{1,200}|rabbitmqctl (?:add_user|change_password)|net user"
