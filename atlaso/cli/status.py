@@ -1,7 +1,9 @@
 """`atlaso status`."""
 
+import os
 import time
 from collections import Counter
+from contextlib import suppress
 
 from atlaso import hosts
 from atlaso.cli.common import Json, client, count, current_project, daemon, emit_json, say, settings
@@ -11,7 +13,8 @@ from atlaso.daemon.status import Report, held_locks, without_daemon
 from atlaso.domain.records import EMBEDDED
 from atlaso.domain.text import one_line
 from atlaso.domain.times import seconds_of
-from atlaso.store import project_of
+from atlaso.errors import StorageError
+from atlaso.store import Store, project_of
 from atlaso.system import processes, shell
 
 
@@ -34,7 +37,7 @@ def status(as_json: Json = False) -> None:
         + f", {report['dropped']:,} dropped past its cap" * bool(report["dropped"]),
         "Writer": f"\n{'':10}".join(_writer_lines(report["writer"])),
         "Project": report["project"],
-        "Paused": "everywhere" if report["paused"]["everywhere"] else ", ".join(report["paused"]["projects"]),
+        "Paused": _paused_line(report),
         "Folder": report["folder"],
     }
     say("\n".join(f"{name:9} {text}" for name, text in lines.items() if text))
@@ -59,6 +62,18 @@ def gather() -> Report:
     # To note a new folder would take the lock.
     project = project_of(settings(), client().project) if is_mute or held else current_project()
     return {**report, "daemon_mute": is_mute, "project": project, "problems": [*mute, *held, *report["problems"]]}
+
+
+def _paused_line(report: Report) -> str:
+    if report["paused"]["everywhere"]:
+        return "everywhere"
+    line = ", ".join(named := report["paused"]["projects"])
+    if named and report["project"] not in named:
+        with suppress(StorageError), Store(report["folder"], lock_timeout=1) as store:
+            paused = store.projects.paused()
+            if wider := paused.of_project(report["project"]) or paused.of_path(os.getcwd()):
+                line += f"; this project is paused as part of {wider}"
+    return line
 
 
 def _writer_lines(writer: Report) -> list[str]:

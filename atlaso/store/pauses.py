@@ -15,9 +15,6 @@ class Pauses(NamedTuple):
     everywhere: bool = False
     projects: tuple[str, ...] = ()  # keys, and the absolute paths of folders that are no repository
 
-    def cover(self, project: str) -> bool:
-        return self.everywhere or project in self.projects
-
     @property
     def folders(self) -> list[str]:
         return list(filter(os.path.isabs, self.projects))

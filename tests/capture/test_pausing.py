@@ -6,6 +6,7 @@ import pytest
 from atlaso.settings import Settings
 from atlaso.store import pauses
 from atlaso.transfer.history import items_in
+from tests.support.sandbox import eventually
 
 LAB, SECRET = "git.example.test/secret/lab", "Remember that the launch of Nectarine is on 9 March."
 
@@ -58,6 +59,7 @@ def test_a_paused_folder_covers_all_that_is_below_it_or_linked_to_it_until_it_is
         assert not is_captured(bench, folder)
     assert is_captured(bench, bench.project("clients-of-old/shop"))
 
+    assert f"this project is paused as part of {bank.parent}" in bench.run("status", cwd=bank).stdout
     refused = bench.run("resume", "--project", bank, check=False)
     assert refused.returncode and f"still paused, as part of {bank.parent}" in refused.stderr
     bench.run("resume", "--project", bank.parent)
@@ -100,6 +102,7 @@ def test_what_such_a_turn_had_sent_is_erased_in_the_brain(box):
     chat.edited(lab / "plan.md")
     chat.reply("The launch of Nectarine has moved.")
     assert box.memories() == []
+    eventually(lambda: box.files_holding("Nectarine") == [])
     chat.ask("Rename the till to Quince everywhere")
     chat.edited("till.py")
     assert "summary" in {record["kind"] for record in box.memories()}

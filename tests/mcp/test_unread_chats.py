@@ -244,3 +244,15 @@ async def test_a_due_tidying_is_offered_and_the_command_shows_it_undoes_it_and_t
         server.shutdown()
     assert facts[0] in done.stdout and "a note that was not shown" in done.stderr
     assert [note["text"] for note in box.json("tidy", "--undo", cwd=project)["restored"]] == facts[:1]
+
+
+async def test_an_agent_cannot_put_words_of_its_own_in_a_personal_note(box):
+    said = "Fix the export. I prefer short commit messages without emoji."
+    own = {"op": "add", "exchange": "E1", "quote": "I prefer short commit messages without emoji", "personal": True}
+    project = chatted(box, "personal", said).project
+    async with agent(box, "cursor", project) as mcp:
+        ticket, *_ = await fetch(mcp)
+        await submit(
+            mcp, ticket, own | {"text": "The user prefers short commit messages without emoji, signed Tamarind."}
+        )
+    assert [note["scope"] for note in box.memories() if "Tamarind" in note["text"]] == ["project"]

@@ -176,7 +176,10 @@ class Memories:
         with self._database.write() as conn:
             feed.lock(conn, user_id)
             gone = rewinding.withdraw(conn, self._retrieval, user_id, ids, Clock(None).now)
+            if gone:  # a turn that touched a paused project is withdrawn this way too
+                purging.owe(conn)
         self._retrieval.wake()
+        self.purge(wait=False)
         return ForgetResult([id_ for id_ in gone if id_ in ids], [id_ for id_ in gone if id_ not in ids])
 
     def move_project(self, user_id: str, request: MoveProject) -> int:

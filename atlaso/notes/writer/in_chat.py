@@ -12,7 +12,7 @@ from atlaso.notes.writer import answers, choice
 from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
 from atlaso.notes.writer.jobs import Job, Notes
 from atlaso.notes.writer.queue import WriterQueue
-from atlaso.notes.writer.reading import offer_old_notes
+from atlaso.notes.writer.reading import Reading, offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
 from atlaso.recall import render
 from atlaso.settings import Settings
@@ -79,6 +79,8 @@ class Tickets:
             if cap := agent.queue.cap_reached(agent.settings, 1, tokens):
                 raise BadInput(f"the rest must wait until tomorrow: {cap}")
             self._store.writer_log(agent.account).count_call(tokens)
+            if isinstance(job, Reading):
+                job.hand_to_an_agent()
             ticket = secrets.token_hex(5)
             self._open[ticket] = _Ticket(job, _place(agent), agent.origin.tool, time.time())
             self._open = dict(list(self._open.items())[-_MOST_TICKETS:])

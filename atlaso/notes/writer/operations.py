@@ -102,6 +102,11 @@ def _checked(entry: Entry, request: ReadingRequest, chat: ShownChat, cited: Epis
     draft.details["quotes"] = list(dict.fromkeys([*chat.sentences_of(said, quote), *former_quotes]))[
         :MAX_DETAIL_ENTRIES
     ]
+    if request.is_for_an_agent and op in ("add", "update") and draft.scope == "personal":
+        # A personal note reaches every project, so an agent may add no word to the user's own.
+        wording = " ".join([draft.text, draft.details.get("subject", "")])
+        if evidence.share_found(wording, f"{chat.typed}\n{note['text'] if note else ''}") < 1:
+            draft = draft._replace(scope="project")
     if note and op != "confirm":
         _check_may_change(note, draft, quote.episode, op)
     return Operation(op, quote.episode, note, draft)

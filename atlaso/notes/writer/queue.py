@@ -17,7 +17,7 @@ from atlaso.notes.writer.proof import Proof
 from atlaso.notes.writer.reading import NothingToRead, Reading, offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
 from atlaso.settings import Settings
-from atlaso.store import Store, pauses
+from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.backlog import RECENT_SECONDS
 from atlaso.store.sessions import Origin
@@ -207,7 +207,7 @@ class WriterQueue:
         return WriterModel(name, Settings(settings.env, tool, self._store.folder), self._vault())
 
     def _is_paused(self, origin: Origin) -> bool:
-        return pauses.read(self._store.folder).cover(origin.settings.project)
+        return self._store.projects.paused().cover(origin.settings.project)
 
     def _waiting(self, settings: Settings) -> int:
         chosen = choice.by_tool(settings)

@@ -50,6 +50,9 @@ class Reading:
         )
         self.call = self._request.call
 
+    def hand_to_an_agent(self) -> None:
+        self._request = self._request._replace(is_for_an_agent=True)
+
     def apply(self, reply: str) -> JobOutcome:
         answer = operations.check(reply, self._request, self.origin.settings.project)
         made = list(map(self._item, answer.operations))

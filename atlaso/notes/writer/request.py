@@ -44,6 +44,7 @@ class ReadingRequest(NamedTuple):
     earlier: list[Episode]
     episodes: dict[str, Episode]
     notes: dict[str, Record]
+    is_for_an_agent: bool = False  # a chat's own agent answers it, which may have read anything
 
 
 def build(

@@ -128,9 +128,9 @@ def test_a_long_chat_is_read_in_parts_that_fit(box, model, sync):
 def test_nothing_leaves_that_may_not(box, model, sync, stored, configure, runtime):
     model.mock(return_value=says(operation("the host called", f"Deploy it to the host called {github_token()}.")))
     box.chat("cursor").turn("Rename the cart module to basket")
-    box.chat(project=box.project("acme/secret")).turn("Port the pricing engine to Rust")
+    box.chat(project=box.project("clients/secret")).turn("Port the pricing engine to Rust")
     box.chat().turn("Deploy it to the host called ACME-123456")
-    box.run("pause", "--project", "git.example.test/acme/secret")
+    box.run("pause", "--project", box.project("clients/secret").parent)
     configure("scrub_patterns = ['ACME-\\d+']\n[cursor]\nwriter = 'own'")
     assert sync() is None and model.call_count == 1
     assert sent(model)["exchanges"][0]["user"].startswith("Deploy it to the host called [REDACTED")
