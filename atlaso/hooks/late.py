@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 
 from atlaso.errors import StorageError
 from atlaso.hooks import read_only
@@ -12,6 +13,8 @@ from atlaso.hooks.payload import read_payload
 from atlaso.store import Store
 from atlaso.store.database import Busy
 from atlaso.store.journal import Journal
+from atlaso.store.pause_reach import PauseReach
+from atlaso.store.projects import Projects
 from atlaso.system import ipc, late_hooks, processes
 
 PATIENCE_SECONDS = 120
@@ -22,6 +25,27 @@ class _UnseenJournal(Journal):
     def take_notices(self, *, early: bool) -> list[str]:
         """Leaves them for a hook whose output the user sees."""
         return []
+
+
+class _LastingReach(PauseReach):
+    def _key(self, folder: str) -> str:
+        """Adds what the pauses now name to what they named before, where the usual reach would replace it."""
+        before, key = self._named.projects, super()._key(folder)
+        self._named = self._named._replace(projects=tuple({*before, *self._named.projects}))
+        return key
+
+
+class _ProjectsAsTheyWere(Projects):
+    """Keeps a pause in force that ends while this process waits."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store.db, store.folder)
+        self._paused_before = None
+        with suppress(StorageError):  # the handler meets it again, and captures nothing
+            self._paused_before = _LastingReach(self, store.folder, everywhere_too=True)
+
+    def paused(self, *, everywhere_too: bool = True) -> PauseReach:
+        return self._paused_before or super().paused(everywhere_too=everywhere_too)
 
 
 def report_lost(store: Store) -> None:
@@ -47,10 +71,11 @@ def finish(folder: str, tool: str, event: str, was_answered: bool, name: str, ti
     late_hooks.write_ticket(ticket, json.dumps([tool, []]).encode())
     payload = read_payload(pipe, bytearray(), time.monotonic() + PATIENCE_SECONDS)
     with Store(folder, _LOCK_SECONDS) as store:
-        store.journal = _UnseenJournal(store.db)
+        store.journal, store.projects = _UnseenJournal(store.db), _ProjectsAsTheyWere(store)
         call = Call(tool, event, dict(os.environ), payload or {}, lambda: was_answered)
         if store.db.is_held(0) or not late_hooks.wait_for(folder, 0, before=name):
-            call = _as_of_now(call, folder, ticket) if payload else call
+            if payload and (chats := read_only.rehearse(call, folder, PATIENCE_SECONDS).off_the_record):
+                late_hooks.write_ticket(ticket, json.dumps([tool, chats]).encode())  # in case this process gives up
             if processes.is_mute(folder):  # it may be what holds the lock, and a new daemon kills it
                 processes.start_daemon(folder, limited=True)
             late_hooks.wait_for(folder, PATIENCE_SECONDS, before=name)  # or a reply could come before its prompt
@@ -59,15 +84,6 @@ def finish(folder: str, tool: str, event: str, was_answered: bool, name: str, ti
     read_only.lock_was_freed(folder)
     if is_active and not was_answered:
         processes.start_daemon(folder, limited=True)
-
-
-def _as_of_now(call: Call, folder: str, ticket: int) -> Call:
-    """What is said during a pause stays out, even if the pause ends while this process waits."""
-    off_the_record = read_only.rehearse(call, folder, PATIENCE_SECONDS).off_the_record
-    if not off_the_record:
-        return call
-    late_hooks.write_ticket(ticket, json.dumps([call.tool, off_the_record]).encode())
-    return call._replace(env=call.env | {"ATLASO_AUTO_CAPTURE": "false"})
 
 
 def _store(call: Call, store: Store) -> bool:

@@ -5,10 +5,12 @@ The usual handler runs on a copy of the outbox in memory, so pauses, revocations
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from atlaso import hosts
+from atlaso.domain.records import Record
 from atlaso.errors import StorageError
 from atlaso.hooks.context import Brain
 from atlaso.hooks.handler import Call, Outcome, handle
@@ -16,6 +18,7 @@ from atlaso.hosts.base.host import PROJECT_COPY
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.database import DeviceDatabase
+from atlaso.store.replica import Replica
 from atlaso.store.sessions import Sessions
 from atlaso.system import files, ipc, late_hooks, lock_holder
 
@@ -46,9 +49,26 @@ class _WatchedSessions(Sessions):
         self.kept_off.append((tool, session_id))
 
 
+class _UnchangedReplica(Replica):
+    def set_state(self, name: str, value: object) -> None:
+        pass
+
+    def put(self, records: Iterable[Record]) -> None:
+        pass
+
+    def remove(self, ids: Iterable[str]) -> None:
+        pass
+
+
+class _RehearsalStore(Store):
+    def copy_of(self, account_key: str) -> Replica:
+        """The event is handled again later, and must then find the copy as it was."""
+        return _UnchangedReplica(super().copy_of(account_key).db)
+
+
 def rehearse(call: Call, folder: str, lock_timeout: float, brain: Brain | None = None, notice: str = "") -> Rehearsal:
     """Handles the call and saves nothing. Raises `StorageError` if the outbox cannot even be read."""
-    with Store(folder, lock_timeout) as store:
+    with _RehearsalStore(folder, lock_timeout) as store:
         store.db.detach()
         store.sessions = sessions = _WatchedSessions(store.db)
         if notice:

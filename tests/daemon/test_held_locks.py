@@ -7,14 +7,14 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
 from atlaso.domain.records import EMBEDDED
 from atlaso.hooks import late, read_only
 from atlaso.hooks.handler import Call
-from atlaso.store import Store, revocations
+from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import Account
 from atlaso.system import late_hooks
 from atlaso.system.processes import STARTING, wait_for_late_hooks
@@ -77,16 +77,30 @@ def test_beside_a_held_lock_a_chat_is_briefed_the_holder_is_reported_and_the_tur
     assert daemon_pid(box) == daemon and "held by" not in box.run("status").stdout
 
 
-def test_what_is_said_in_a_pause_stays_out_though_the_pause_ends_before_the_lock_is_free(box):
-    box.run("pause", cwd=box.project())
-    box.run("stop")
-    with locked(box):
-        chat = box.chat()
-        chat.ask(PNPM)
-        eventually(lambda: any(chat.session in path.read_text() for path in (box.data / "late").iterdir()))
-        (box.data / "paused.json").unlink()
-    wait_for_late_hooks(str(box.data))
-    assert box.files_holding("pnpm") == []
+@pytest.mark.parametrize("chat_is_in", ["acme/shop", "acme/lab"])
+def test_a_turn_that_touches_a_pause_stays_out_though_the_pause_ends_before_the_lock_is_free(
+    bench, monkeypatch, chat_is_in
+):
+    lab, folder, wait_for = bench.project("acme/lab"), str(bench.data), late_hooks.wait_for
+    assert bench.texts() == []
+    pauses.write(folder, pauses.Pauses(projects=("git.example.test/acme/lab",)))
+    chat, (source, sink) = bench.chat(project=bench.project(chat_is_in)), os.pipe()
+    chat.start()
+    os.write(sink, chat.payload("UserPromptSubmit", prompt=PNPM, cwd=str(lab)))
+    name, ticket = late_hooks.take_ticket(folder)
+    with ExitStack() as holding:
+        holding.enter_context(locked(bench))
+
+        def resume_and_let_go(*given, **named):
+            pauses.write(folder, pauses.Pauses())
+            holding.close()
+            return wait_for(*given, **named)
+
+        monkeypatch.setattr(late_hooks, "wait_for", resume_and_let_go)
+        late.finish(folder, "claude-code", "UserPromptSubmit", True, name, ticket, source)
+    for handle in (source, sink, ticket):
+        os.close(handle)
+    assert not pauses.read(folder).projects and bench.texts() == []
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs Unix signals")
