@@ -35,6 +35,8 @@ def remove(store: Store, account: Account, records: Sequence[Record], *, quotes_
     withdraw(store, account, list(map(Withdrawn, records)), quotes_too=quotes_too)
     store.outbox(account).discard(ids)
     store.copy(account).remove(ids)
+    if ids:
+        owe_erasure(store, account)  # again, since another thread may have erased before the removal
 
 
 def withdraw(store: Store, account: Account, gone: Sequence[Withdrawn], *, quotes_too: bool = True) -> None:
@@ -68,10 +70,11 @@ def cut_from_copy(store: Store, account: Account, records: Sequence[Record], *, 
             copy.remove([record["id"]])
             if tell_brain:  # a summary goes as if rewound, since its chat may go on and need one again
                 outbox.request_forget({"ids": [record["id"]], "rewound": [] if record["kind"] == "summary" else None})
-            continue
-        copy.put([changed])
-        if tell_brain:
-            outbox.add({**item_of(changed), "edited_at": timestamp(time.time()), "revision": 0}, None)
+        else:
+            copy.put([changed])
+            if tell_brain:
+                outbox.add({**item_of(changed), "edited_at": timestamp(time.time()), "revision": 0}, None)
+        owe_erasure(store, account)
 
 
 def recent_withdrawals(copy: Replica) -> list[Withdrawal]:
@@ -120,20 +123,22 @@ def discard_captures(store: Store, account: Account, tool: str, since: float) ->
 
 
 def owe_erasure(store: Store, account: Account) -> None:
-    store.copy(account).set_state(_TRACES, True)
+    store.copy(account).set_state(_TRACES, time.time_ns())
 
 
 def erase_traces(store: Store, account: Account) -> bool:
     """Returns whether the files in use are clear of what was removed."""
     copy = store.copy(account)
-    if not copy.state(_TRACES):
+    owed = copy.state(_TRACES)
+    if not owed:
         return True
     remove_database(f"{copy.db.path}.old")
     if warning := set_aside_warning(store):
         store.journal.tell_once(warning)
     is_done = all([store.db.erase_traces(), copy.db.erase_traces()])
-    if is_done:
-        copy.set_state(_TRACES, False)
+    with copy.db.transaction():
+        if is_done and copy.state(_TRACES) == owed:  # or more was removed meanwhile, and is still owed
+            copy.set_state(_TRACES, False)
     return is_done
 
 

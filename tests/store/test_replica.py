@@ -1,6 +1,6 @@
 from atlaso.domain.records import record_of
 from atlaso.domain.visibility import View
-from atlaso.store import Store
+from atlaso.store import Store, forgetting
 from atlaso.store.account import Account
 
 
@@ -17,3 +17,18 @@ def test_a_handoff_finds_its_chats_replaced_notes_without_reading_the_other_chat
         copy.db._link.set_progress_handler(lambda: steps.append(1), 1)
         assert [record["id"] for record in copy.replaced_in(View(None, "shop"), ["ours"])] == [replaced["id"]]
         assert 0 < len(steps) < 1_000
+
+
+def test_what_is_forgotten_while_traces_are_being_erased_is_still_owed(tmp_path, monkeypatch):
+    account = Account("a")
+    note = record_of({"client_id": "one", "text": "The vault code is quillfeather.", "tags": []})
+    with Store(str(tmp_path)) as store:
+        database = store.copy(account).db
+        store.copy(account).put([note])
+        forgetting.owe_erasure(store, account)
+        erase = database.erase_traces
+        with monkeypatch.context() as patch:
+            patch.setattr(database, "erase_traces", lambda: erase() and not forgetting.remove(store, account, [note]))
+            forgetting.erase_traces(store, account)
+        assert forgetting.erase_traces(store, account)
+        assert not [path for path in tmp_path.rglob("*.db*") if b"quillfeather" in path.read_bytes()]
