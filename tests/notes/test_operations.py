@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from atlaso.domain.episodes import PLAN, Episode
+from atlaso.domain.quotes import Sentence
 from atlaso.domain.records import record_of, timestamp
 from atlaso.notes.writer import operations, request
 from atlaso.notes.writer.calls import BadAnswer, answer_tokens
@@ -137,7 +138,8 @@ def test_details_are_kept_only_where_they_are_sound():
         {**base, "type": "Decision", "files": files, "ends": "2031-03-01", "triggers": ["crawler", "x" * 99]},
         {**base, "type": "musing", "files": "src/crawl.py", "ends": "soon", "subject": 7},
     ).operations
-    common = {"writer": "session", "sources": ["e4"]}
+    proposal = Sentence("I propose seven crawler workers, as eight trip the limiter.")
+    common = {"writer": "session", "sources": ["e4"], "quotes": [f"e3 {proposal.key}"]}
     expected = {"type": "decision", "files": ["src/crawl.py"], "ends_at": "2031-03-01T23:59:59.999Z"}
     assert sound.draft.details == {**common, **expected, "applies": "when", "triggers": ["crawler"]}
     assert odd.draft.details == {**common, "applies": "always"}

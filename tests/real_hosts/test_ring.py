@@ -9,6 +9,8 @@ import os
 import re
 from itertools import pairwise
 
+import pytest
+
 from tests.real_hosts.conftest import Desk
 from tests.real_hosts.drivers import DRIVERS
 from tests.support.host_table import documented
@@ -29,6 +31,7 @@ CHOICES = {
 RULE, TASK = "Never push to the release branch.", "We always use Frobnicator for linting in this repo."
 
 
+@pytest.mark.timeout(600)
 def test_a_fact_and_unfinished_work_pass_round_every_host(tmp_path):
     names = os.environ.get("RING", " ".join(DRIVERS)).split()
     with Desk(names, tmp_path) as desk:
