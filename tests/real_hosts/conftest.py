@@ -13,6 +13,16 @@ from atlaso.store import Store
 from tests.real_hosts.drivers import DRIVERS, UNSHARE
 
 
+def pytest_collection_modifyitems(items):
+    # The longest test starts first, so that no worker is left to run it alone at the end.
+    items.sort(key=lambda item: item.path.name != "test_ring.py")
+
+
+def sample(names):
+    """All of them would take the suite past its time, so that needs `ALL_HOSTS=1`."""
+    return [name for name in names if name in ("claude-code", "codex", "gemini") or os.environ.get("ALL_HOSTS") == "1"]
+
+
 def require(condition, reason):
     if not condition:
         (pytest.fail if os.environ.get("REQUIRE_ALL_TESTS") == "1" else pytest.skip)(reason)

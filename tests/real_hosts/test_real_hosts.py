@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.real_hosts.conftest import sample
 from tests.real_hosts.drivers import DRIVERS
 
 
@@ -55,7 +56,7 @@ def test_the_agent_may_remember_without_asking_and_may_not_forget(tool, desk):
     assert [m["text"] for m in desk.memories() if m["kind"] == "note"] == ["The canary host is zebrafinch."]
 
 
-@pytest.mark.parametrize("tool", DRIVERS)
+@pytest.mark.parametrize("tool", sample(DRIVERS))
 def test_the_turn_in_which_the_agent_is_the_writer_is_neither_captured_nor_imported(tool, desk):
     desk.host.say("Fix the export of invoices, it should never include drafts.")
     wait = [desk.host.shell("sleep 3")] if tool == "opencode2" else []  # it asks its model before MCP is connected

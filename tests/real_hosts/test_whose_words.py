@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.real_hosts.conftest import sample
 from tests.real_hosts.drivers import ROOT
 
 TYPST = "We decided that this repo always uses Typst for invoice rendering."
@@ -24,7 +25,7 @@ def import_afresh(desk):
     desk.atlaso("import", "--from", desk.host.tool)
 
 
-@pytest.mark.parametrize("tool", [*TOLD_ON_IMPORT, "pi"])
+@pytest.mark.parametrize("tool", sample([*TOLD_ON_IMPORT, "pi"]))
 def test_a_headless_run_is_given_the_memory_and_makes_no_note(tool, desk):
     def left():
         return [(memory["kind"], "source:script" in memory["tags"]) for memory in desk.memories() if memory["session"]]
