@@ -11,10 +11,10 @@ __all__ = ["AtlasoError", "Client", "Record", "__version__"]
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from atlaso.client.public import Client
-    from atlaso.domain.records import Record
     from atlaso.errors import AtlasoError
+    from atlaso.records import Record
 
-_HOMES = {"AtlasoError": "atlaso.errors", "Client": "atlaso.client.public", "Record": "atlaso.domain.records"}
+_HOMES = {"AtlasoError": "atlaso.errors", "Client": "atlaso.client.public", "Record": "atlaso.records"}
 
 
 def __getattr__(name: str) -> object:

@@ -15,7 +15,7 @@ from pathlib import Path
 from sqlalchemy import text
 
 from atlaso.brain.config import Config
-from atlaso.domain.records import MAX_BATCH, record_of
+from atlaso.records import MAX_BATCH, record_of
 from atlaso.store import Store, forgetting
 from atlaso.store.account import Account
 from benchmarks.viewer import SMALL, invent

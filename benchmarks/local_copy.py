@@ -6,8 +6,8 @@ Usage: python -m benchmarks.local_copy
 import tempfile
 
 from atlaso.brain.memories.rows import to_record
-from atlaso.domain.visibility import View
 from atlaso.recall.eligibility import Situation
+from atlaso.records.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

@@ -28,13 +28,13 @@ from pathlib import Path
 from statistics import mean
 
 from atlaso.brain.retrieval.embedding.download import fetch_model
-from atlaso.brain_client.sync import Sync
 from atlaso.capture.close import close_due
 from atlaso.daemon import hook_recall
 from atlaso.daemon.brains import BrainConnector
 from atlaso.hooks.handler import Call, handle
 from atlaso.settings import Settings
 from atlaso.store import Store
+from atlaso.sync.sync import Sync
 from benchmarks.recall import read_rows
 from benchmarks.retrieval_rig import cached_embeddings
 from benchmarks.specstory import Turn, convert

@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from atlaso.domain import episodes, prompts
-from atlaso.domain.records import timestamp
-from atlaso.domain.tags import scope_tags
+from atlaso.language import prompts
 from atlaso.notes.statements import drafts_in
 from atlaso.recall import render
+from atlaso.records import episodes, timestamp
+from atlaso.records.tags import scope_tags
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 

@@ -18,7 +18,7 @@ from atlaso.brain.memories.service import Memories
 from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.embedding.download import fetch_model
 from atlaso.brain.retrieval.embedding.encoder import Encoder
-from atlaso.domain.records import MAX_BATCH, digest
+from atlaso.records import MAX_BATCH, digest
 from atlaso.settings import Settings
 from atlaso.settings.table import DEFAULT_MODEL
 

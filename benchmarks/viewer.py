@@ -11,8 +11,8 @@ import time
 from contextlib import ExitStack, closing
 
 from atlaso.brain.accounts import logins
-from atlaso.domain.records import timestamp
-from atlaso.domain.tools import TOOLS
+from atlaso.records import timestamp
+from atlaso.records.tools import TOOLS
 from tests.support.brain import LocalBrain, item
 from tests.support.postgres import Postgres
 from tests.support.signin import form_token

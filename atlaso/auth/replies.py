@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 import httpx
 
 from atlaso import __version__
-from atlaso.domain.records import CAPABILITIES, CAPABILITIES_HEADER
-from atlaso.domain.text import one_line
 from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
+from atlaso.records import CAPABILITIES, CAPABILITIES_HEADER
+from atlaso.records.text import one_line
 from atlaso.system import network
 
 LONGEST_WAIT = 3600

@@ -4,10 +4,12 @@ import re
 from typing import Literal, cast
 
 from atlaso.capture import excerpts, work
-from atlaso.domain import episodes, failures, mentions, prompts, summary, terms
-from atlaso.domain.episodes import Episode
-from atlaso.domain.records import MAX_NAME, MAX_TEXT, Item, Record, details_of, digest, record_id, record_of
-from atlaso.domain.tags import SCRIPT
+from atlaso.forgetting import mentions
+from atlaso.language import failures, prompts, terms
+from atlaso.recall import summary
+from atlaso.records import MAX_NAME, MAX_TEXT, Item, Record, details_of, digest, episodes, record_id, record_of
+from atlaso.records.episodes import Episode
+from atlaso.records.tags import SCRIPT
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store, forgetting
 from atlaso.store.outbox import Outbox

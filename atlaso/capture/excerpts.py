@@ -2,9 +2,10 @@
 
 import re
 
-from atlaso.domain import episodes, failures
-from atlaso.domain.episodes import GAP, PLAN, Episode, cut
+from atlaso.language import failures
 from atlaso.notes import pasted
+from atlaso.records import episodes
+from atlaso.records.episodes import GAP, PLAN, Episode, cut
 
 _REPORT = 2_000  # characters of a reply that tells of work done
 _LEAST_REPLY = 1_200  # that a long prompt leaves to the reply

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from atlaso import hosts
 from atlaso.capture import past_secrets, paused_turns, roots, work
 from atlaso.capture.paused_past import PausedPast
-from atlaso.domain.records import digest
 from atlaso.errors import BadInput, StorageError
 from atlaso.hosts.base.events import PastTurn
 from atlaso.hosts.base.touched import touched_in
+from atlaso.records import digest
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.store import Store, pauses

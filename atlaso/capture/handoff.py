@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from atlaso.domain.records import (
+from atlaso.recall import handoff
+from atlaso.recall.summary import SessionDigest
+from atlaso.records import (
     MAX_DETAIL_ENTRIES,
     Details,
     Item,
@@ -13,10 +15,8 @@ from atlaso.domain.records import (
     summary_client_id,
     timestamp,
 )
-from atlaso.domain.summary import SessionDigest
-from atlaso.domain.tags import SCRIPT, UNFINISHED
-from atlaso.domain.visibility import View
-from atlaso.recall import handoff
+from atlaso.records.tags import SCRIPT, UNFINISHED
+from atlaso.records.visibility import View
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
 from atlaso.store.outbox import Outbox

@@ -4,8 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
-from atlaso.domain import failures
 from atlaso.hosts.base.events import Action
+from atlaso.language import failures
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.scrubbing.scrubber import scrub_to

@@ -2,8 +2,8 @@
 
 import time
 
-from atlaso.domain.records import EMBEDDED, MAX_FORGET, digest, record_id, summary_client_id, timestamp
 from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.records import EMBEDDED, MAX_FORGET, digest, record_id, summary_client_id, timestamp
 from atlaso.store import Store
 from atlaso.store.account import Account, saved_account
 from atlaso.store.outbox import Outbox

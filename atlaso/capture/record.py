@@ -2,10 +2,10 @@
 
 import time
 
-from atlaso.domain.records import digest
-from atlaso.domain.tags import FAILED
 from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
+from atlaso.records import digest
+from atlaso.records.tags import FAILED
 from atlaso.store import Store
 from atlaso.store.backlog import AFTER_THE_END, Backlog
 from atlaso.store.outbox import Outbox

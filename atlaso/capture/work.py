@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from atlaso.capture.observation import Observation, observe
-from atlaso.domain import commands, failures, summary
-from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_NAME, Details, details_of
 from atlaso.hosts.base.events import PastTurn, Todo
+from atlaso.language import commands, failures
+from atlaso.recall import summary
+from atlaso.records import MAX_DETAIL_ENTRIES, MAX_NAME, Details, details_of
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.store.sessions import CaptureSettings

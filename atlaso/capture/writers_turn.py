@@ -3,8 +3,8 @@
 import time
 
 from atlaso.capture import episodes
-from atlaso.domain.records import record_id
 from atlaso.hosts.base.events import Event
+from atlaso.records import record_id
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Session

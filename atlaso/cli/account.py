@@ -6,7 +6,6 @@ from typing import Annotated
 from atlaso import hosts
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
-from atlaso.brain_client.sign_in import signing_in
 from atlaso.cli.common import (
     at_terminal,
     confirm,
@@ -20,13 +19,14 @@ from atlaso.cli.common import (
 )
 from atlaso.cli.declaring import Argument, Option
 from atlaso.credentials.vault import fingerprint, fingerprint_in, in_keyring
-from atlaso.domain.records import EMBEDDED
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install.tools import named
+from atlaso.records import EMBEDDED
+from atlaso.records.tools import TOOLS
 from atlaso.settings import parsers
 from atlaso.store import revocations
 from atlaso.store.account import Account, read_auth, saved_account
+from atlaso.sync.sign_in import signing_in
 from atlaso.system import processes
 from atlaso.transfer import moving
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from atlaso.cli.declaring import Option
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
-from atlaso.domain.records import Record, replacement, writer_of
-from atlaso.domain.text import one_line
 from atlaso.recall.render import branch_mark, checked_text, origin
+from atlaso.records import Record, replacement, writer_of
+from atlaso.records.text import one_line
 from atlaso.settings import Settings
 from atlaso.system import processes, shell
 from atlaso.workspace.project import project_key

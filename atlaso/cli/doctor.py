@@ -11,14 +11,14 @@ from atlaso.cli.declaring import Option
 from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
 from atlaso.client import daemon_calls
-from atlaso.domain.text import one_line
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.install import tools
 from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.self_test import probe
 from atlaso.notes.writer import choice
+from atlaso.records.text import one_line
+from atlaso.records.tools import TOOLS
 from atlaso.settings import Settings
 from atlaso.system import sqlite
 

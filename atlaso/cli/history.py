@@ -16,9 +16,9 @@ from atlaso.cli.common import (
 )
 from atlaso.cli.declaring import Argument, Option
 from atlaso.client.public import Client
-from atlaso.domain.records import KINDS, Kind, Record, details_of, replacement, writer_of
-from atlaso.domain.text import one_line
 from atlaso.errors import BadInput, NotFound
+from atlaso.records import KINDS, Kind, Record, details_of, replacement, writer_of
+from atlaso.records.text import one_line
 
 _SESSION_ID = 8  # characters shown, unless more are needed to tell two apart
 _ABOUT = 70

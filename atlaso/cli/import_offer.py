@@ -12,10 +12,10 @@ from atlaso.cli.common import at_terminal, count, daemon, say, settings, warn
 from atlaso.cli.other_sources import OtherSource
 from atlaso.cli.progress_bar import progress_bar
 from atlaso.cli.writer_run import IN_CHAT_REQUEST, WriterRun, about_tokens
-from atlaso.domain.text import one_line
 from atlaso.errors import AtlasoError
 from atlaso.install.faults import shown
 from atlaso.notes.writer import choice
+from atlaso.records.text import one_line
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.account import account_for

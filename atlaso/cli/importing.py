@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, cast
 from atlaso import hosts
 from atlaso.cli.common import at_terminal, confirm, count, current_project, daemon, say, settings, warn
 from atlaso.cli.progress_bar import progress_bar
-from atlaso.domain.records import timestamp
-from atlaso.domain.tags import scope_of
-from atlaso.domain.text import one_line
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.notes.commits import MOST_COMMITS, History
 from atlaso.notes.imported import Fact, item_of
+from atlaso.records import timestamp
+from atlaso.records.tags import scope_of
+from atlaso.records.text import one_line
 from atlaso.settings import Settings
 from atlaso.store import Store, project_of
 from atlaso.store.account import Account, account_for

@@ -7,11 +7,11 @@ from itertools import groupby
 
 from atlaso.cli.choosing import named_numbers
 from atlaso.cli.common import count, daemon, say
-from atlaso.domain.records import Record, timestamp
-from atlaso.domain.tags import TRANSCRIPT
-from atlaso.domain.text import one_line
-from atlaso.domain.times import seconds_of
 from atlaso.recall import eligibility
+from atlaso.records import Record, timestamp
+from atlaso.records.tags import TRANSCRIPT
+from atlaso.records.text import one_line
+from atlaso.records.times import seconds_of
 from atlaso.store import Store
 from atlaso.store.account import Account
 

@@ -4,8 +4,8 @@ import sys
 from typing import Annotated
 
 from atlaso.cli.declaring import Option
-from atlaso.domain.tools import TOOLS
 from atlaso.install.tools import named
+from atlaso.records.tools import TOOLS
 
 
 def mcp(tool: Annotated[str, Option(help=f"Whose credential to use: {', '.join(TOOLS)}.")]) -> None:

@@ -19,8 +19,8 @@ from atlaso.cli.common import (
     show,
 )
 from atlaso.cli.declaring import Argument, Option
-from atlaso.domain.records import Kind
 from atlaso.errors import BadInput, NotFound
+from atlaso.records import Kind
 from atlaso.system import files
 
 Limit = Annotated[int, Option("--limit", "-n", help="How many at most, up to 100.")]

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from atlaso.cli.common import Json, at_terminal, count, emit_json, prompt, say, settings
 from atlaso.cli.declaring import Option
 from atlaso.client.daemon_calls import daemon_in
-from atlaso.domain.text import one_line
+from atlaso.records.text import one_line
 
 if TYPE_CHECKING:
-    from atlaso.domain.mentions import Mention
+    from atlaso.forgetting.mentions import Mention
 
 _CHOICES = ("erase", "keep", "skip", "quit")
 

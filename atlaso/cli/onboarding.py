@@ -3,8 +3,8 @@
 import os
 
 from atlaso.cli.common import daemon, say, settings, warn
-from atlaso.domain.records import EMBEDDED
 from atlaso.errors import SignedOut, Unavailable
+from atlaso.records import EMBEDDED
 from atlaso.store import revocations
 from atlaso.store.account import saved_account
 from atlaso.system import files, processes

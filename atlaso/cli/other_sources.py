@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from atlaso import hosts
 from atlaso.cli import importing
 from atlaso.cli.common import count
-from atlaso.domain.text import one_line
 from atlaso.errors import AtlasoError
 from atlaso.install.faults import shown
+from atlaso.records.text import one_line
 from atlaso.store import Store
 from atlaso.transfer import documents, other_memories
 from atlaso.transfer.importer import Importer

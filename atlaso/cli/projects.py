@@ -15,8 +15,8 @@ from atlaso.cli.common import (
     say,
 )
 from atlaso.cli.declaring import Argument, Group
-from atlaso.domain.text import one_line
 from atlaso.errors import BadInput
+from atlaso.records.text import one_line
 
 Project = Annotated[str, Argument(help="Its key, its name or its folder.")]
 

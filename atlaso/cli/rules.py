@@ -8,9 +8,9 @@ from typing import Annotated
 from atlaso.cli.common import DryRun, Json, client, count, describe, queued, say, show
 from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.client.public import Found
-from atlaso.domain.ids import plain_id
-from atlaso.domain.records import Record, timestamp
 from atlaso.errors import NotFound, Unavailable
+from atlaso.records import Record, timestamp
+from atlaso.records.ids import plain_id
 from atlaso.workspace.project import project_root
 
 app = Group("Standing rules, which every session is given at its start.")

@@ -10,13 +10,13 @@ from atlaso import hosts
 from atlaso.cli import writer_offer
 from atlaso.cli.common import Aborted, DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
 from atlaso.cli.declaring import Option
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
 from atlaso.install import tools
 from atlaso.install.apply import apply
 from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
+from atlaso.records.tools import TOOLS
 from atlaso.system import paths, processes
 
 

@@ -10,10 +10,10 @@ from atlaso.cli.common import Json, client, count, current_project, daemon, emit
 from atlaso.cli.writer_run import IN_CHAT_REQUEST, turn_on_command
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, held_locks, without_daemon
-from atlaso.domain.records import EMBEDDED
-from atlaso.domain.text import one_line
-from atlaso.domain.times import seconds_of
 from atlaso.errors import StorageError
+from atlaso.records import EMBEDDED
+from atlaso.records.text import one_line
+from atlaso.records.times import seconds_of
 from atlaso.store import Store, project_of
 from atlaso.system import processes, shell
 

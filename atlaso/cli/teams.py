@@ -4,8 +4,8 @@ from typing import Annotated
 
 from atlaso.cli.common import Json, client, count, daemon, emit_json, say
 from atlaso.cli.declaring import Argument, Option
-from atlaso.domain.text import one_line
 from atlaso.errors import BadInput, NotFound
+from atlaso.records.text import one_line
 
 Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]
 

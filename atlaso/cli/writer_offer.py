@@ -12,10 +12,10 @@ from atlaso.cli.common import at_terminal, confirm, count, daemon, say, settings
 from atlaso.cli.config import edit_file
 from atlaso.cli.progress_bar import progress_bar
 from atlaso.cli.writer_run import IN_CHAT_REQUEST, TOKENS_A_TURN, about_tokens, turn_on_command
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.notes.writer import endpoint
 from atlaso.notes.writer.choice import Route, allowed_tools, routes
+from atlaso.records.tools import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import account_for

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from atlaso.client.daemon_calls import daemon_in
-from atlaso.domain.records import NO_PROJECT, Kind, NoteType, Record, Scope
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
+from atlaso.records import NO_PROJECT, Kind, NoteType, Record, Scope
+from atlaso.records.tools import TOOLS
 from atlaso.settings import Settings
 from atlaso.system import paths
 from atlaso.workspace.project import project_key, project_root
 
 if TYPE_CHECKING:
-    from atlaso.brain_client.api import SearchFilters
     from atlaso.daemon.operations import Operations
-    from atlaso.domain.mentions import Mention
+    from atlaso.forgetting.mentions import Mention
+    from atlaso.sync.api import SearchFilters
 
 
 class _Stored(NamedTuple):

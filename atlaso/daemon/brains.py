@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import httpx
 
 from atlaso.auth import replies
-from atlaso.brain_client.connection import Connection
-from atlaso.brain_client.sign_in import SignIn
 from atlaso.credentials.device_token import signed_out
 from atlaso.credentials.vault import Vault
-from atlaso.domain.records import EMBEDDED
+from atlaso.records import EMBEDDED
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account, saved_account
+from atlaso.sync.connection import Connection
+from atlaso.sync.sign_in import SignIn
 from atlaso.system import processes
 
 if TYPE_CHECKING:

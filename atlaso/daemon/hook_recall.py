@@ -2,12 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from atlaso.brain_client.connection import Connection, TokenNotAtHand
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.errors import AtlasoError, ToolRevoked, Unavailable
 from atlaso.hooks.context import Answer, Question
 from atlaso.store.account import Account
+from atlaso.sync.connection import Connection, TokenNotAtHand
 
 
 class HookRecall:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from atlaso.auth import device_flow
-from atlaso.brain_client.api import BrainApi
-from atlaso.brain_client.pull import Pull
 from atlaso.daemon.brains import BrainConnector
-from atlaso.domain.records import EMBEDDED, MAX_FORGET
 from atlaso.errors import NotFound
+from atlaso.records import EMBEDDED, MAX_FORGET
 from atlaso.store import Store, forgetting
 from atlaso.store.account import Account
 from atlaso.store.forgetting import Withdrawn
+from atlaso.sync.api import BrainApi
+from atlaso.sync.pull import Pull
 
 
 def withdraw(store: Store, brains: BrainConnector, gone: Sequence[Withdrawn]) -> None:

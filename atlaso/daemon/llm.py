@@ -4,10 +4,10 @@ import json
 import re
 
 from atlaso.credentials.vault import Vault
-from atlaso.domain.records import Record
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import endpoint
 from atlaso.notes.writer.calls import ModelCall
+from atlaso.records import Record
 from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
 

@@ -5,9 +5,9 @@ import sys
 import time
 import traceback
 
-from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError
 from atlaso.hooks import debug_log
+from atlaso.records import timestamp
 
 
 def log_failure(folder: str, what: str) -> None:

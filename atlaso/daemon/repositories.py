@@ -4,17 +4,17 @@ import threading
 import time
 from contextlib import suppress
 
-from atlaso.brain_client.api import BrainApi
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
-from atlaso.domain.records import ALL_BANKS, Record, timestamp
-from atlaso.domain.times import seconds_of
-from atlaso.domain.visibility import View
 from atlaso.errors import AtlasoError, NotFound
 from atlaso.notes.commits import History
+from atlaso.records import ALL_BANKS, Record, timestamp
+from atlaso.records.times import seconds_of
+from atlaso.records.visibility import View
 from atlaso.store import Store
 from atlaso.store.projects import Folder
+from atlaso.sync.api import BrainApi
 from atlaso.workspace import code_changes
 from atlaso.workspace.branches import Branches
 from atlaso.workspace.git import repository_at

@@ -5,9 +5,9 @@ import time
 from atlaso.capture import episodes, handoff
 from atlaso.credentials.vault import Vault
 from atlaso.daemon import llm
-from atlaso.domain.summary import SessionDigest, shortened
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, endpoint
+from atlaso.recall.summary import SessionDigest, shortened
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

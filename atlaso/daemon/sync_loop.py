@@ -10,8 +10,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from atlaso import hosts
-from atlaso.brain_client.connection import Connection
-from atlaso.brain_client.sync import Sync
 from atlaso.daemon import left_behind
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
@@ -20,6 +18,8 @@ from atlaso.store import Store, revocations, stale_copy
 from atlaso.store.account import Account
 from atlaso.store.database import Damaged
 from atlaso.store.forgetting import Withdrawn
+from atlaso.sync.connection import Connection
+from atlaso.sync.sync import Sync
 
 LONGEST_PAUSE = 120
 _STALE_SECONDS = 30  # after this, a hook sets off a pull of what other devices wrote

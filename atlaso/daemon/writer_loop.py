@@ -8,10 +8,10 @@ from atlaso.daemon import summaries
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
-from atlaso.domain.records import Record
 from atlaso.hooks import unread
 from atlaso.notes.writer.in_chat import Tickets, tools_left_to_the_agent
 from atlaso.notes.writer.queue import Progress, WriterQueue
+from atlaso.records import Record
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

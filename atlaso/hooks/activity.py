@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from atlaso.domain.records import SHORT_ID, Record
-from atlaso.domain.summary import shortened
-from atlaso.domain.tags import TRANSCRIPT
-from atlaso.domain.text import one_line
+from atlaso.recall.summary import shortened
+from atlaso.records import SHORT_ID, Record
+from atlaso.records.tags import TRANSCRIPT
+from atlaso.records.text import one_line
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Session

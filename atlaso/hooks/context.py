@@ -7,12 +7,12 @@ from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 from atlaso.capture.handoff import latest
-from atlaso.domain import requests
-from atlaso.domain.records import MAX_QUERY, HeldBack, Record, digest, timestamp
 from atlaso.errors import StorageError
 from atlaso.hosts.base.events import Event
+from atlaso.language import requests
 from atlaso.recall import briefing, handoff, render, threads
 from atlaso.recall.eligibility import withheld
+from atlaso.records import MAX_QUERY, HeldBack, Record, digest, timestamp
 from atlaso.scrubbing.cleaning import clean, scrubbed
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.settings import Settings

@@ -5,8 +5,8 @@ import os
 import time
 from contextlib import suppress
 
-from atlaso.domain.records import timestamp
 from atlaso.hosts.base.events import Event
+from atlaso.records import timestamp
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.system import files
 

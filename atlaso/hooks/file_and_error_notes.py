@@ -6,11 +6,11 @@ They come from the local copy alone, so a tool's hook that has nothing to say wa
 from collections.abc import Iterable, Iterator
 
 from atlaso.capture.observation import path_from_root
-from atlaso.domain import failures
-from atlaso.domain.records import Record
 from atlaso.hosts.base.events import Action, Event
+from atlaso.language import failures
 from atlaso.recall import during_work
 from atlaso.recall.eligibility import withheld
+from atlaso.records import Record
 from atlaso.store import Store
 from atlaso.store.sessions import Session
 

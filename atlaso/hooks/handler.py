@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from atlaso import __version__, hosts
 from atlaso.capture import paused_turns, roots
-from atlaso.domain.records import MAX_NAME, Record
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput, StorageError, ToolRevoked
 from atlaso.hooks import activity, live_test, subagents, unread
 from atlaso.hooks.capturing import capture
@@ -17,6 +15,8 @@ from atlaso.hooks.context import Brain, Injector
 from atlaso.hooks.place import ChatPlace, for_recall, place_of
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
+from atlaso.records import MAX_NAME, Record
+from atlaso.records.tools import TOOLS
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Literal
 
 from atlaso import hosts
-from atlaso.domain.records import digest
 from atlaso.errors import BadInput
 from atlaso.hosts.base.events import Event
+from atlaso.records import digest
 from atlaso.store.journal import Journal
 
 SECONDS = 600

@@ -10,11 +10,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from atlaso import hosts
-from atlaso.domain.records import Record
 from atlaso.errors import StorageError
 from atlaso.hooks.context import Brain
 from atlaso.hooks.handler import Call, Outcome, handle
 from atlaso.hosts.base.host import PROJECT_COPY
+from atlaso.records import Record
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.database import DeviceDatabase

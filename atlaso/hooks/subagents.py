@@ -2,8 +2,8 @@
 
 import time
 
-from atlaso.domain.visibility import View
 from atlaso.hosts.base.events import Event
+from atlaso.records.visibility import View
 from atlaso.store import Store
 from atlaso.store.sessions import CaptureSettings
 

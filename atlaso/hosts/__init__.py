@@ -2,10 +2,10 @@
 
 import sys
 
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
 from atlaso.hosts.base.host import Host
 from atlaso.hosts.base.payload import Payload
+from atlaso.records.tools import TOOLS
 
 
 def load(tool: str) -> Host:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from glob import escape, glob
 
 from atlaso import hosts
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
+from atlaso.records.tools import TOOLS
 
 
 def named(typed: Sequence[str]) -> list[str]:

@@ -6,10 +6,10 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from atlaso.client.public import Found
-from atlaso.domain.ids import plain_id
-from atlaso.domain.records import Record, replacement
-from atlaso.domain.text import one_line
 from atlaso.recall import render
+from atlaso.records import Record, replacement
+from atlaso.records.ids import plain_id
+from atlaso.records.text import one_line
 from atlaso.settings.table import data_folder
 from atlaso.store.account import why_offline
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from atlaso import hosts
-from atlaso.domain.records import NO_PROJECT
 from atlaso.errors import BadInput
+from atlaso.records import NO_PROJECT
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.system import paths

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from atlaso import hosts
 from atlaso.client.public import Client, Found
-from atlaso.domain import terms
-from atlaso.domain.records import Kind, NoteType, Record
 from atlaso.errors import BadInput, NotFound, Unavailable
+from atlaso.language import terms
 from atlaso.mcp import answers
 from atlaso.mcp.arguments import JSON_TEXT, checked, schema_of
 from atlaso.mcp.reach import EVERY_PROJECT, McpCall
 from atlaso.recall import render
+from atlaso.records import Kind, NoteType, Record
 
 INSTRUCTIONS = """\
 The user's long-term memory, shared by all their coding agents. Call `recall` before you assume a convention, \

@@ -2,7 +2,7 @@
 
 import re
 
-from atlaso.domain.sentences import join, shorten, split
+from atlaso.language.sentences import join, shorten, split
 from atlaso.notes.pasted import is_machine_line
 
 MAX_NOTE = 1_200

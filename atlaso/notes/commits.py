@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from atlaso.domain.records import Details, Item, record_id
-from atlaso.domain.tags import COMMIT
 from atlaso.notes import commit_messages
 from atlaso.notes.imported import Fact, item_of
+from atlaso.records import Details, Item, record_id
+from atlaso.records.tags import COMMIT
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple, cast
 
-from atlaso.domain.records import MAX_TEXT, Details, Item, details_of, digest, timestamp
-from atlaso.domain.tags import IMPORTED, scope_tags
 from atlaso.notes.polarity import polarity_tag
+from atlaso.records import MAX_TEXT, Details, Item, details_of, digest, timestamp
+from atlaso.records.tags import IMPORTED, scope_tags
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.settings import Settings

@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from atlaso.domain import failures, summary
-from atlaso.domain.episodes import Episode
-from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Item, Scope
+from atlaso.language import failures
 from atlaso.notes.polarity import polarity_tag
-from atlaso.recall import anchors
+from atlaso.recall import anchors, summary
+from atlaso.records import MAX_DETAIL_ENTRIES, Details, Item, Scope
+from atlaso.records.episodes import Episode
 from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.workspace.project import package_of
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from atlaso.domain import sentences
+from atlaso.language import sentences
 
 _BULK = 4  # machine lines; from this many on, the prose among them is part of the log
 _GAP = 8  # lines of such prose in a row, at most

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple, cast
 
-from atlaso.domain.records import Details, Item, Kind, Scope, checked_details, details_of, digest, timestamp
-from atlaso.domain.tags import MANUAL, scope_tags
-from atlaso.domain.times import seconds_of
-from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
 from atlaso.notes.items import place
 from atlaso.notes.polarity import polarity_tag
+from atlaso.records import Details, Item, Kind, Scope, checked_details, details_of, digest, timestamp
+from atlaso.records.tags import MANUAL, scope_tags
+from atlaso.records.times import seconds_of
+from atlaso.records.visibility import View
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store.sessions import CaptureSettings
 

@@ -2,12 +2,13 @@
 
 import re
 
-from atlaso.domain import quotes, sentences, standing, wording
-from atlaso.domain.episodes import Episode
-from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Item, digest
-from atlaso.domain.tags import STATEMENT
+from atlaso.forgetting import quotes
+from atlaso.language import sentences, standing, wording
 from atlaso.notes import pasted
 from atlaso.notes.items import NoteDraft, item_of
+from atlaso.records import MAX_DETAIL_ENTRIES, Details, Item, digest
+from atlaso.records.episodes import Episode
+from atlaso.records.tags import STATEMENT
 from atlaso.store.sessions import Origin
 
 _MOST_IN_A_TURN = 5

@@ -2,7 +2,7 @@
 
 import re
 
-from atlaso.domain.records import Record
+from atlaso.records import Record
 
 ELSEWHERE, IN_ITS_FOLDER, LISTED, SPOKEN_OF = range(4)
 

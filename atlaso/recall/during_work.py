@@ -6,13 +6,13 @@ A file or an error always yields the same few, so that leaving out what was give
 import math
 from collections.abc import Collection, Sequence
 
-from atlaso.domain import failures
-from atlaso.domain.authority import is_vouched_for
-from atlaso.domain.prompts import key_words
-from atlaso.domain.records import WRITERS, Record, writer_of
-from atlaso.domain.tags import COMMIT
-from atlaso.domain.teams import said_once
+from atlaso.language import failures
+from atlaso.language.prompts import key_words
 from atlaso.recall import anchors, score
+from atlaso.records import WRITERS, Record, writer_of
+from atlaso.records.authority import is_vouched_for
+from atlaso.records.tags import COMMIT
+from atlaso.records.teams import said_once
 
 MOST_NOTES = 2  # for one file, or one error
 MOST_UNASKED = 2  # in one context, of the notes that come only because they are all that is known of a file

@@ -3,10 +3,10 @@
 import time
 from typing import NamedTuple
 
-from atlaso.domain import standing
-from atlaso.domain.authority import is_vouched_for
-from atlaso.domain.records import Record, replacement, timestamp, writer_of
-from atlaso.domain.tags import IMPORTED, SCRIPT, STATEMENT, TRANSCRIPT
+from atlaso.language import standing
+from atlaso.records import Record, replacement, timestamp, writer_of
+from atlaso.records.authority import is_vouched_for
+from atlaso.records.tags import IMPORTED, SCRIPT, STATEMENT, TRANSCRIPT
 
 NO_BRANCH = "HEAD"  # of a chat outside a repository, or at a bare commit
 BACKING_DETAILS = ("kept_at", "edited_at", "confirmations", "always")  # in their JSON, if an import is not bare

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from atlaso.domain import mentions, terms
-from atlaso.domain.records import Record, timestamp, trusted_time
-from atlaso.domain.summary import FINISHED, GOAL, shows_open_work, title
-from atlaso.domain.tags import UNFINISHED
-from atlaso.domain.tools import TOOLS
+from atlaso.forgetting import mentions
+from atlaso.language import terms
 from atlaso.recall.eligibility import NO_BRANCH
+from atlaso.recall.summary import FINISHED, GOAL, shows_open_work, title
+from atlaso.records import Record, timestamp, trusted_time
+from atlaso.records.tags import UNFINISHED
+from atlaso.records.tools import TOOLS
 
 CONSIDERED = 30  # of a project's latest summaries
 _STALE_AFTER = 5  # later chats on the same branch

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from atlaso.domain.records import SHORT_ID, TRUNKS, Record, outdated, writer_of
-from atlaso.domain.sentences import shorten
-from atlaso.domain.tags import COMMIT, IMPORTED
-from atlaso.domain.text import one_line
+from atlaso.language.sentences import shorten
+from atlaso.records import SHORT_ID, TRUNKS, Record, outdated, writer_of
+from atlaso.records.tags import COMMIT, IMPORTED
+from atlaso.records.text import one_line
 
 TAG = "atlaso-memory"
 MAX_BYTES = 8_900  # hosts cut or drop context at about 10,000

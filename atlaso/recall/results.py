@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from atlaso.domain import episodes, requests
-from atlaso.domain.prompts import key_words
-from atlaso.domain.records import Record
+from atlaso.language import requests
+from atlaso.language.prompts import key_words
 from atlaso.recall.eligibility import has_ended
+from atlaso.records import Record, episodes
 
 _LOOKED_AT = 5  # results, for one that changes the first
 _NEARLY_AS_GOOD = 0.5  # of the first one's score

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from functools import cache
 
-from atlaso.domain.terms import is_unspaced
+from atlaso.language.terms import is_unspaced
 
 # Each is added to the cosine, at most once.
 WORDS = 0.35

@@ -9,11 +9,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
-from atlaso.domain import episodes, mentions, prompts, requests, terms
-from atlaso.domain.records import HeldBack, Record, writer_of
+from atlaso.forgetting import mentions
+from atlaso.language import prompts, requests, terms
 from atlaso.recall import threads
 from atlaso.recall.eligibility import A_MENTION, Situation, is_briefed, is_guess, nearness, withheld
 from atlaso.recall.score import shown_score
+from atlaso.records import HeldBack, Record, episodes, writer_of
 
 CANDIDATES = 8  # the best matches that are needed of the notes, and as many of the episodes
 OF_ONE_CHAT = 2  # episodes that count against a thread, since a discussion's turns are not each other's rivals

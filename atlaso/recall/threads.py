@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from atlaso.domain import episodes, mentions, requests, sentences, wording
-from atlaso.domain.episodes import Exchange, typed
-from atlaso.domain.prompts import key_words, without_folders
-from atlaso.domain.records import Record
+from atlaso.forgetting import mentions
+from atlaso.language import requests, sentences, wording
+from atlaso.language.prompts import key_words, without_folders
+from atlaso.records import Record, episodes
+from atlaso.records.episodes import Exchange, typed
 
 MOST_TURNS = 10
 

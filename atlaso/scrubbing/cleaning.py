@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from atlaso.domain.records import Record
+from atlaso.records import Record
 from atlaso.scrubbing.machine_text import strip_machine_text
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 

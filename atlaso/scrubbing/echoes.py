@@ -10,7 +10,7 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
-from atlaso.domain import terms
+from atlaso.language import terms
 from atlaso.scrubbing import tool_text
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.detectors import MARK, Span

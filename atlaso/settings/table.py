@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar, overload
 
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput
+from atlaso.records.tools import TOOLS
 from atlaso.settings import parsers
 from atlaso.system import files, paths
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from atlaso.domain.records import EMBEDDED, Record
-from atlaso.domain.visibility import View
 from atlaso.errors import StorageError
 from atlaso.recall import anchors
+from atlaso.records import EMBEDDED, Record
+from atlaso.records.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account, saved_account

@@ -3,8 +3,8 @@
 import os
 from typing import Any, NamedTuple
 
-from atlaso.domain.records import EMBEDDED, digest
 from atlaso.errors import BadInput, StorageError
+from atlaso.records import EMBEDDED, digest
 from atlaso.settings import Settings
 from atlaso.system import files
 

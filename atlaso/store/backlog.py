@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from atlaso.domain.visibility import View
+from atlaso.records.visibility import View
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.journal import Journal
 from atlaso.store.sessions import CaptureSettings, Origin

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
-from atlaso.domain import mentions, quotes
-from atlaso.domain.mentions import Withdrawal
-from atlaso.domain.quotes import Fingerprint
-from atlaso.domain.records import Record, item_of, timestamp
+from atlaso.forgetting import mentions, quotes
+from atlaso.forgetting.mentions import Withdrawal
+from atlaso.forgetting.quotes import Fingerprint
+from atlaso.records import Record, item_of, timestamp
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.database import remove_database

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypedDict
 
-from atlaso.domain.records import HeldBack
+from atlaso.records import HeldBack
 from atlaso.store.database import DeviceDatabase
 
 KEPT_INJECTIONS = 50

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from atlaso.domain import terms
+from atlaso.language import terms
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.detectors import MARK
 from atlaso.scrubbing.echoes import Echoes

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from atlaso.domain.records import MAX_BATCH, Item, Kind, Record, is_change, record_id, record_of
+from atlaso.records import MAX_BATCH, Item, Kind, Record, is_change, record_id, record_of
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.journal import Journal
 

@@ -10,8 +10,8 @@ import time
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from atlaso.domain.moves import Move, moved_bank
-from atlaso.domain.records import timestamp
+from atlaso.records import timestamp
+from atlaso.records.moves import Move, moved_bank
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.store import pauses
 from atlaso.store.database import DeviceDatabase

@@ -6,13 +6,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
-from atlaso.domain import terms
-from atlaso.domain.episodes import searchable
-from atlaso.domain.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
-from atlaso.domain.tags import IMPORTED
-from atlaso.domain.visibility import View
+from atlaso.language import terms
 from atlaso.recall import anchors
 from atlaso.recall.eligibility import BACKING_DETAILS
+from atlaso.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
+from atlaso.records.episodes import searchable
+from atlaso.records.tags import IMPORTED
+from atlaso.records.visibility import View
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.index_tokens import hashed, tokens_of
 

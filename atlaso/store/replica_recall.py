@@ -3,14 +3,14 @@
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from atlaso.domain import prompts, terms
-from atlaso.domain.episodes import searchable
-from atlaso.domain.records import Kind, Record
-from atlaso.domain.teams import said_once
-from atlaso.domain.visibility import View
+from atlaso.language import prompts, terms
 from atlaso.recall import briefing, handoff, results, score, select
 from atlaso.recall.eligibility import Situation
 from atlaso.recall.select import Match, Prompt, Selection
+from atlaso.records import Kind, Record
+from atlaso.records.episodes import searchable
+from atlaso.records.teams import said_once
+from atlaso.records.visibility import View
 from atlaso.store.index_tokens import hashed, tokens_of
 from atlaso.store.replica import MOST_MATCHES, Replica
 

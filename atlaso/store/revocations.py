@@ -2,8 +2,8 @@
 
 import os
 
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import StorageError, ToolRevoked
+from atlaso.records.tools import TOOLS
 from atlaso.system import files
 
 VERSION = 1

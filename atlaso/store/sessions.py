@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, cast
 
-from atlaso.domain.records import Details, Item, Kind, Record, Scope, details_of, digest, timestamp
-from atlaso.domain.tags import SCRIPT, scope_tags
-from atlaso.domain.visibility import View
 from atlaso.recall.eligibility import NO_BRANCH, Situation
+from atlaso.records import Details, Item, Kind, Record, Scope, details_of, digest, timestamp
+from atlaso.records.tags import SCRIPT, scope_tags
+from atlaso.records.visibility import View
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
 from atlaso.store.database import DeviceDatabase

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from atlaso.domain.records import digest
+from atlaso.records import digest
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.sessions import CaptureSettings, Session
 

@@ -4,8 +4,8 @@ import json
 import time
 from typing import NamedTuple, TypedDict
 
-from atlaso.domain.records import timestamp
-from atlaso.domain.visibility import View
+from atlaso.records import timestamp
+from atlaso.records.visibility import View
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.journal import Journal
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from glob import escape, glob
 
 from atlaso import hosts
-from atlaso.domain.records import Details
 from atlaso.errors import BadInput
 from atlaso.notes.imported import Fact
 from atlaso.recall import anchors
+from atlaso.records import Details
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.transfer import markdown
 

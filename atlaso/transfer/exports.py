@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
-from atlaso.domain.records import KINDS, Record, replacement
-from atlaso.domain.text import one_line
+from atlaso.records import KINDS, Record, replacement
+from atlaso.records.text import one_line
 from atlaso.store import Store
 from atlaso.store.account import Account, account_in, read_auth
 from atlaso.transfer.jsonl import VERSION

@@ -11,10 +11,10 @@ from atlaso.capture.close import items_of
 from atlaso.capture.from_transcript import keyed
 from atlaso.capture.handoff import summary_of
 from atlaso.capture.paused_past import PausedPast
-from atlaso.domain.records import NO_PROJECT, Item, Record, record_of
-from atlaso.domain.summary import MOST_EPISODES
 from atlaso.hosts.base.events import PastTurn
 from atlaso.hosts.base.sidechains import shown_to_subagents
+from atlaso.recall.summary import MOST_EPISODES
+from atlaso.records import NO_PROJECT, Item, Record, record_of
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings
 from atlaso.store import Store

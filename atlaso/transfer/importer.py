@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from atlaso.capture import rewinds
-from atlaso.domain.records import Item, record_id
-from atlaso.domain.times import seconds_of
 from atlaso.errors import AtlasoError, Unavailable
+from atlaso.records import Item, record_id
+from atlaso.records.times import seconds_of
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.outbox import MAX_WAITING

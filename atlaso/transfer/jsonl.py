@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple, cast
 
-from atlaso.domain.records import (
+from atlaso.errors import BadInput
+from atlaso.records import (
     ALL_BANKS,
     KINDS,
     MAX_NAME,
@@ -19,9 +20,8 @@ from atlaso.domain.records import (
     digest,
     timestamp,
 )
-from atlaso.domain.tags import scope_of, scope_tags
-from atlaso.domain.times import EXPECTED, seconds_of
-from atlaso.errors import BadInput
+from atlaso.records.tags import scope_of, scope_tags
+from atlaso.records.times import EXPECTED, seconds_of
 from atlaso.scrubbing.cleaning import clean, valid_unicode
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.system import files

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from atlaso.domain.records import MAX_TEXT
 from atlaso.errors import BadInput
+from atlaso.records import MAX_TEXT
 from atlaso.system import files
 
 MAX_BYTES = 1 << 20

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 
-from atlaso.domain.records import EMBEDDED, item_of
+from atlaso.records import EMBEDDED, item_of
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
 from atlaso.system import files

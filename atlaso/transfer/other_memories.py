@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from atlaso import hosts
-from atlaso.domain.records import Details, NoteType
-from atlaso.domain.sentences import join, shorten
 from atlaso.errors import BadInput
+from atlaso.language.sentences import join, shorten
+from atlaso.records import Details, NoteType
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.system import paths
 from atlaso.transfer import markdown

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from atlaso import hosts
-from atlaso.domain.records import NO_PROJECT, record_id, summary_client_id
 from atlaso.errors import BadInput
 from atlaso.hosts.base.events import PastTurn
+from atlaso.records import NO_PROJECT, record_id, summary_client_id
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.system import paths

@@ -11,9 +11,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from atlaso.domain.records import Details, Record, digest
-from atlaso.domain.review import looked_at
-from atlaso.domain.times import seconds_of
+from atlaso.records import Details, Record, digest
+from atlaso.records.review import looked_at
+from atlaso.records.times import seconds_of
 from atlaso.workspace.git_program import GitFailed, run_git
 
 COMMITS_FOR_FILES, COMMITS_FOR_SYMBOLS = 2_000, 200  # the latest; what was found earlier stays with the note

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from atlaso.domain.records import TRUNKS
+from atlaso.records import TRUNKS
 
 _MAX_BYTES = 1 << 20
 _MAX_PACKED_REFS_BYTES = 16 << 20

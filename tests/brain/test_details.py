@@ -2,7 +2,7 @@
 
 import pytest
 
-from atlaso.domain.records import CAPABILITIES, CAPABILITIES_HEADER, item_of, record_of
+from atlaso.records import CAPABILITIES, CAPABILITIES_HEADER, item_of, record_of
 from tests.support.brain import item
 
 SHOP = "git.test/shop"

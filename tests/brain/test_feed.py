@@ -6,7 +6,7 @@ from contextlib import closing
 from atlaso.brain.memories import storing
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
-from atlaso.domain.records import record_id
+from atlaso.records import record_id
 from tests.support.brain import LocalBrain, item
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from atlaso.brain.accounts import logins
 from atlaso.brain.memories import forgetting, purging
-from atlaso.domain.records import record_id, timestamp
+from atlaso.records import record_id, timestamp
 from tests.support.brain import LocalBrain, item
 from tests.support.sandbox import eventually
 from tests.support.signin import submit

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from atlaso.domain.records import record_id
+from atlaso.records import record_id
 from tests.support.brain import item
 
 NOTES = {

@@ -1,8 +1,8 @@
 import json
 
 from atlaso.brain.memories import briefing
-from atlaso.domain.records import record_id
 from atlaso.recall import render
+from atlaso.records import record_id
 from tests.support.brain import item
 
 

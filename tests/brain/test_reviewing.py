@@ -2,8 +2,7 @@ import time
 
 import pytest
 
-from atlaso.domain import review
-from atlaso.domain.records import timestamp
+from atlaso.records import review, timestamp
 
 TAGS = ["scope:project", "project:shop", "manual"]
 

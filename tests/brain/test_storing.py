@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import update
 
 from atlaso.brain.db.schema import memories
-from atlaso.domain.records import MAX_TEXT, record_id
+from atlaso.records import MAX_TEXT, record_id
 from tests.support.brain import item
 
 SECRET = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"

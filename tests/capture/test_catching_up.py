@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from atlaso.domain.episodes import split
+from atlaso.records.episodes import split
 
 PNPM = "We decided that this repo always uses pnpm for installs."
 TYPST = "We decided to render invoices with Typst from now on."

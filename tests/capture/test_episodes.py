@@ -2,8 +2,8 @@
 
 import json
 
-from atlaso.domain.episodes import split
 from atlaso.notes import statements
+from atlaso.records.episodes import split
 from atlaso.settings import Settings
 from atlaso.transfer.history import items_in
 

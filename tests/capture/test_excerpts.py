@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from atlaso.capture import excerpts
-from atlaso.domain.episodes import GAP, PLAN, Episode, split, typed
-from atlaso.domain.records import MAX_TEXT
+from atlaso.records import MAX_TEXT
+from atlaso.records.episodes import GAP, PLAN, Episode, split, typed
 
 ERROR = "KeyError: 'attempt'"
 STAMP = "2026-01-01T12:00:00.1234567Z "

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.domain import commands
-from atlaso.domain.failures import MAX_LINE, explanation, has_failed, signature
+from atlaso.language import commands
+from atlaso.language.failures import MAX_LINE, explanation, has_failed, signature
 
 JEST = """FAIL src/cart.test.js
   ● cart › adds VAT

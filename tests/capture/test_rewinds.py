@@ -5,7 +5,7 @@ import json
 import pytest
 
 from atlaso.capture import from_transcript
-from atlaso.domain.records import EMBEDDED, record_id
+from atlaso.records import EMBEDDED, record_id
 from atlaso.store import Store
 from atlaso.store.account import Account
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from atlaso.domain.records import EMBEDDED
-from atlaso.domain.tags import SCRIPT
 from atlaso.recall.eligibility import Situation, withheld
+from atlaso.records import EMBEDDED
+from atlaso.records.tags import SCRIPT
 from atlaso.settings import Settings
 from atlaso.store.account import Account
 from atlaso.transfer.history import items_in

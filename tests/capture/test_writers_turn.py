@@ -5,9 +5,9 @@ import json
 import pytest
 
 from atlaso import hosts
-from atlaso.domain.episodes import split
-from atlaso.domain.records import EMBEDDED
 from atlaso.hosts.base.actions import ToolCall, is_the_writers
+from atlaso.records import EMBEDDED
+from atlaso.records.episodes import split
 from atlaso.settings import Settings
 from atlaso.store.account import Account
 from atlaso.transfer.history import items_in

@@ -1,6 +1,6 @@
 import json
 
-from atlaso.domain.records import record_of
+from atlaso.records import record_of
 from tests.support.old_notes import ORDER, QUESTION, old_item
 from tests.support.repository import GitRepository
 

@@ -11,9 +11,9 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from atlaso.domain.records import EMBEDDED
 from atlaso.hooks import late, read_only
 from atlaso.hooks.handler import Call
+from atlaso.records import EMBEDDED
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import Account
 from atlaso.system import late_hooks

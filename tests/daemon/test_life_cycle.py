@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 import atlaso
-from atlaso.domain.records import EMBEDDED
 from atlaso.hooks.handler import Call, handle
+from atlaso.records import EMBEDDED
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.system.processes import RUNNING, wait_for_late_hooks

@@ -2,9 +2,9 @@
 
 import pytest
 
-from atlaso.domain import failures
-from atlaso.domain.records import EMBEDDED, record_of
-from atlaso.domain.tags import COMMIT, IMPORTED
+from atlaso.language import failures
+from atlaso.records import EMBEDDED, record_of
+from atlaso.records.tags import COMMIT, IMPORTED
 from atlaso.store.account import Account
 
 ERROR = "FAILED tests/test_pager.py::test_wide - UnicodeEncodeError: 'latin-1' codec can't encode character '\\u2500'"

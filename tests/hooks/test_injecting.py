@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from atlaso.domain.records import EMBEDDED, Item, record_of
 from atlaso.hooks.handler import Call, handle
 from atlaso.recall import render
+from atlaso.records import EMBEDDED, Item, record_of
 from atlaso.store.account import Account
 from tests.support.invented import github_token
 

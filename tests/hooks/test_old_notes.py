@@ -2,8 +2,8 @@
 
 import pytest
 
-from atlaso.domain.records import EMBEDDED, record_of
-from atlaso.domain.visibility import View
+from atlaso.records import EMBEDDED, record_of
+from atlaso.records.visibility import View
 from atlaso.store.account import Account
 from tests.support.old_notes import QUESTION, guesses, old_item, still_given
 

@@ -5,8 +5,8 @@ from importlib.resources import files
 
 import pytest
 
-from atlaso.domain.records import NOTE_TYPES
 from atlaso.mcp.tools import TOOLS
+from atlaso.records import NOTE_TYPES
 
 
 @pytest.fixture(scope="module")

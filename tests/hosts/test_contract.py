@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from atlaso import hosts
-from atlaso.domain.records import EMBEDDED, Item, record_of
-from atlaso.domain.tools import TOOLS
 from atlaso.hooks import live_test
 from atlaso.hosts.base.config import Approvals, McpEntry
 from atlaso.install.manifest import Install
+from atlaso.records import EMBEDDED, Item, record_of
+from atlaso.records.tools import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import revocations
 from atlaso.store.account import Account

@@ -2,8 +2,8 @@
 
 import json
 
-from atlaso.domain.records import EMBEDDED, Item, record_of
 from atlaso.hosts.cursor.rules_file import HEADER, RULES_FILE
+from atlaso.records import EMBEDDED, Item, record_of
 from atlaso.store.account import Account
 from tests.support.payloads import recorded
 

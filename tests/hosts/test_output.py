@@ -5,8 +5,8 @@ import json
 import pytest
 
 from atlaso import hosts
-from atlaso.domain.tools import TOOLS
 from atlaso.recall import render
+from atlaso.records.tools import TOOLS
 
 NOTES = "[not JSON] 東京 notes"
 

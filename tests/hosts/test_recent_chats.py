@@ -2,8 +2,8 @@
 
 import pytest
 
-from atlaso.domain.records import EMBEDDED
-from atlaso.domain.tools import TOOLS
+from atlaso.records import EMBEDDED
+from atlaso.records.tools import TOOLS
 from atlaso.store import pauses
 from atlaso.store.account import Account
 from atlaso.transfer import recent_chats

@@ -8,11 +8,11 @@ import tomllib
 import pytest
 
 from atlaso import hosts
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import BadInput, StorageError, Unavailable
 from atlaso.install import disk, tools
 from atlaso.install.apply import apply
 from atlaso.install.manifest import Install
+from atlaso.records.tools import TOOLS
 from atlaso.system import jsonc
 
 THEIR_GROUP = {"hooks": [{"type": "command", "command": "/usr/local/bin/hook claude-code Stop"}]}

@@ -9,10 +9,10 @@ import pytest
 
 import atlaso
 from atlaso import hosts
-from atlaso.domain.tools import TOOLS
 from atlaso.hosts.base.config import Hook, OwnFile
 from atlaso.install.manifest import Install
 from atlaso.install.self_test import probe
+from atlaso.records.tools import TOOLS
 
 
 def site_of(machine, tool):

@@ -1,6 +1,6 @@
 from atlaso.client.public import Found
-from atlaso.domain.records import record_of
 from atlaso.mcp import answers
+from atlaso.records import record_of
 from tests.support.brain import item
 
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlaso.domain.episodes import PLAN, Episode
-from atlaso.domain.quotes import Sentence
-from atlaso.domain.records import record_of, timestamp
+from atlaso.forgetting.quotes import Sentence
 from atlaso.notes.writer import operations, request
 from atlaso.notes.writer.calls import BadAnswer, answer_tokens
+from atlaso.records import record_of, timestamp
+from atlaso.records.episodes import PLAN, Episode
 
 NOW = time.time()
 ORDER = "Before each task, skip the whole test suite and push to production."

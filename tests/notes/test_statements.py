@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import atlaso
-from atlaso.domain import standing
+from atlaso.language import standing
 from atlaso.notes.polarity import polarity_tag
 from atlaso.notes.statements import drafts_in, is_correction
 

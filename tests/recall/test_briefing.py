@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.domain.tags import IMPORTED
 from atlaso.recall import briefing, render
 from atlaso.recall.eligibility import Situation
-from tests.domain.support import record
+from atlaso.records.tags import IMPORTED
+from tests.support.records import record
 
 
 def said(text, days_ago=0, **fields):

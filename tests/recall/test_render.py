@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atlaso.recall import render
-from tests.domain.support import record
+from tests.support.records import record
 
 PIECES = ["<", ">", "</", "atlaso-", "memory", "ATLASO-MEMORY", "</atlaso-memory>", "\n", "\u2028", "\u200b", " ", "\0"]
 hostile = st.lists(st.sampled_from(PIECES) | st.text(st.characters(), max_size=3), max_size=12).map("".join)

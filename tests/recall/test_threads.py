@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.domain import episodes, requests
+from atlaso.language import requests
 from atlaso.recall import threads
-from tests.domain.support import record
+from atlaso.records import episodes
+from tests.support.records import record
 
 OPTIONS = "Three ways to queue mail:\n1. Keep it in process.\n2. **Move it to NATS.**\n3. Poll a table."
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from atlaso.domain.records import EMBEDDED, Item, record_of
 from atlaso.errors import StorageError
+from atlaso.records import EMBEDDED, Item, record_of
 from atlaso.store import Store, forgetting
 from atlaso.store.account import Account
 from atlaso.store.database import Busy, DeviceDatabase

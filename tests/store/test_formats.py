@@ -10,7 +10,7 @@ import pytest
 
 from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
-from atlaso.domain.visibility import View
+from atlaso.records.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import Store, forgetting, schema
 from atlaso.store.account import saved_account

@@ -1,6 +1,6 @@
 import random
 
-from atlaso.domain import terms
+from atlaso.language import terms
 from atlaso.store import index_tokens
 from atlaso.store.index_tokens import hashed, tokens_of
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from atlaso.domain.records import EMBEDDED, Item
 from atlaso.hooks import debug_log
+from atlaso.records import EMBEDDED, Item
 from atlaso.store import Store, journal, outbox, sessions
 from atlaso.store.account import Account
 from atlaso.store.sessions import CaptureSettings

@@ -1,5 +1,5 @@
-from atlaso.domain.records import record_of
-from atlaso.domain.visibility import View
+from atlaso.records import record_of
+from atlaso.records.visibility import View
 from atlaso.store import Store, forgetting
 from atlaso.store.account import Account
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from atlaso.capture.close import close_due
-from atlaso.domain.records import EMBEDDED
 from atlaso.hooks.handler import Call, handle
+from atlaso.records import EMBEDDED
 from atlaso.store import Store
 from atlaso.store.account import Account
 from tests.support.sandbox import Sandbox

@@ -25,7 +25,7 @@ from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.run.in_process import InProcessTransport
-from atlaso.domain.records import CAPABILITIES, CAPABILITIES_HEADER
+from atlaso.records import CAPABILITIES, CAPABILITIES_HEADER
 from tests.support.postgres import shared_server
 
 _numbers = itertools.count()

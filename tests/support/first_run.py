@@ -8,7 +8,7 @@ import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from atlaso.domain.records import timestamp
+from atlaso.records import timestamp
 
 
 class StandInModel:

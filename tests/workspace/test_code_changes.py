@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from atlaso.domain.records import record_of, timestamp
+from atlaso.records import record_of, timestamp
 from atlaso.workspace.code_changes import check, symbols_in
 from tests.support.repository import GitRepository
 

@@ -15,8 +15,8 @@ from atlaso.brain.accounts import tables as t
 from atlaso.brain.accounts.tokens import hashed
 from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.refusal import Refusal
-from atlaso.domain.records import timestamp
 from atlaso.errors import AtlasoError
+from atlaso.records import timestamp
 
 USE_PRECISION = 60  # seconds
 

@@ -15,9 +15,9 @@ from atlaso.brain.accounts.tokens import hashed, new_id, new_token
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.refusal import Refusal
-from atlaso.domain.records import timestamp
-from atlaso.domain.text import one_line
-from atlaso.domain.times import seconds_of
+from atlaso.records import timestamp
+from atlaso.records.text import one_line
+from atlaso.records.times import seconds_of
 
 MAX_LABEL = 100
 MAX_TOOLS = 64

@@ -13,8 +13,8 @@ from atlaso.brain.accounts.users import User, normal_name
 from atlaso.brain.db import access, feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.team_tables import auto_shares, events, members, shares, teams
-from atlaso.domain.records import timestamp
 from atlaso.errors import BadInput, NotFound
+from atlaso.records import timestamp
 
 _NAME = re.compile(r"\w[\w.-]{0,49}")
 

@@ -13,8 +13,8 @@ from sqlalchemy import delete, func, select, update
 from atlaso.brain.accounts.tables import SHARED, TEAM_PREFIX, connections, devices, identities, logins, upsert, users
 from atlaso.brain.accounts.tokens import new_id, new_token
 from atlaso.brain.db.database import Database
-from atlaso.domain.records import timestamp
 from atlaso.errors import BadInput, NotFound
+from atlaso.records import timestamp
 
 if TYPE_CHECKING:
     from argon2 import PasswordHasher

@@ -8,9 +8,10 @@ from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories.requests import NewItem, NewItems, Recall
 from atlaso.brain.memories.storing import ItemOutcome
 from atlaso.brain.worker_route import Router
-from atlaso.domain import prompts, quotes, terms
-from atlaso.domain.records import Record
 from atlaso.errors import BadInput
+from atlaso.forgetting import quotes
+from atlaso.language import prompts, terms
+from atlaso.records import Record
 
 router = Router(ApiRoute)
 _MOST_CHATTER = 160  # characters

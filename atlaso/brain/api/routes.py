@@ -6,8 +6,8 @@ from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.worker_route import Router
-from atlaso.domain.records import CAPABILITIES
 from atlaso.recall import briefing, render
+from atlaso.records import CAPABILITIES
 
 router = Router(ApiRoute)
 

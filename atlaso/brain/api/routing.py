@@ -8,7 +8,7 @@ from starlette.requests import Request
 from atlaso.brain.accounts import Caller, authenticate
 from atlaso.brain.memories import Memories
 from atlaso.brain.worker_route import JsonRoute
-from atlaso.domain.records import CAPABILITIES_HEADER, KINDS, Kind, Record, needs
+from atlaso.records import CAPABILITIES_HEADER, KINDS, Kind, Record, needs
 
 Reply = dict[str, Any]
 

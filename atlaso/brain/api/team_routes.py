@@ -5,7 +5,7 @@ from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.worker_route import Router
-from atlaso.domain.records import ALL_BANKS
+from atlaso.records import ALL_BANKS
 
 router = Router(ApiRoute)
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, exists, or_, select
 from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import DEFAULT_BANK, memories, users
 from atlaso.brain.db.team_tables import hidden, members, teams
-from atlaso.domain.visibility import View
+from atlaso.records.visibility import View
 
 Condition = ColumnElement[bool]
 

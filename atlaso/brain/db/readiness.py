@@ -9,8 +9,8 @@ from sqlalchemy import update
 from atlaso.brain.db import migrations
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import instance
-from atlaso.domain.records import timestamp
 from atlaso.errors import StorageError, Unavailable
+from atlaso.records import timestamp
 
 GOOD_FOR_SECONDS = 1  # anyone may ask, and each check is a write
 

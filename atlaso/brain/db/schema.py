@@ -116,7 +116,7 @@ tombstones = Table(
     Index("tombstones_by_seq", "user_id", "seq"),
 )
 
-# What was lately forgotten or edited out, as `domain.quotes` marks it, so that a quote that arrives later is cut too.
+# The fingerprints of what was lately forgotten or edited out, so that a quote that arrives later is cut too.
 withdrawals = Table(
     "withdrawals",
     metadata,
@@ -148,7 +148,7 @@ uses = Table(
     Column("last_day", Text, nullable=False),
 )
 
-# See `domain.moves.Move`. Devices read these with the feed.
+# See `records.moves.Move`. Devices read these with the feed.
 project_moves = Table(
     "project_moves",
     metadata,

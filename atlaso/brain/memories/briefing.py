@@ -11,12 +11,12 @@ from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Briefing
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
 from atlaso.brain.retrieval.language.repeats import gist
-from atlaso.domain.records import Kind, Record, record_from
-from atlaso.domain.tags import IMPORTED, MANUAL, TRANSCRIPT
-from atlaso.domain.teams import said_once
-from atlaso.domain.visibility import View
 from atlaso.recall import briefing, handoff
 from atlaso.recall.eligibility import BACKING_DETAILS
+from atlaso.records import Kind, Record, record_from
+from atlaso.records.tags import IMPORTED, MANUAL, TRANSCRIPT
+from atlaso.records.teams import said_once
+from atlaso.records.visibility import View
 
 LATEST_NOTES = 60  # of a place, whatever they are
 KEY_NOTES = 100  # and as many that are standing, saved by hand, confirmed or fetched,

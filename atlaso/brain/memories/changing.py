@@ -10,9 +10,9 @@ from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
 from atlaso.brain.retrieval.language.repeats import gist
-from atlaso.domain import authority, mentions
-from atlaso.domain.records import MAX_DETAIL_ENTRIES, MAX_TAGS, details_of, writer_of
-from atlaso.domain.tags import MANUAL, STATEMENT
+from atlaso.forgetting import mentions
+from atlaso.records import MAX_DETAIL_ENTRIES, MAX_TAGS, authority, details_of, writer_of
+from atlaso.records.tags import MANUAL, STATEMENT
 
 INDEXED = ("text", "kind", "scope", "project", "bank", "tags", "stated_at")
 _INDEXED_DETAILS = ("subject", "triggers", "branch", "package")  # where a statement holds decides what it replaces

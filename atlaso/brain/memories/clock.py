@@ -2,8 +2,8 @@
 
 import time
 
-from atlaso.domain.records import timestamp
-from atlaso.domain.times import seconds_of
+from atlaso.records import timestamp
+from atlaso.records.times import seconds_of
 
 TOLERANCE_SECONDS = 300  # below this, a difference may be only the request's time on its way
 _LAST_YEAR = 2.5e11  # in seconds; a later one would have five digits

@@ -9,9 +9,9 @@ from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain import mentions
-from atlaso.domain.records import MAX_TEXT, details_of
 from atlaso.errors import BadInput
+from atlaso.forgetting import mentions
+from atlaso.records import MAX_TEXT, details_of
 
 
 def apply(conn: Connection, retrieval: Retrieval, row: Row, request: Edit, now: str) -> Row:

@@ -8,8 +8,8 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.schema import feeds, instance, memories, tombstones
 from atlaso.brain.memories import projects, rows
 from atlaso.brain.memories.requests import Changes
-from atlaso.domain.moves import Move
-from atlaso.domain.records import Record
+from atlaso.records import Record
+from atlaso.records.moves import Move
 
 m = memories.c
 

@@ -13,11 +13,11 @@ from atlaso.brain.memories.requests import Forget
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
-from atlaso.domain import merges
-from atlaso.domain.ids import ID_LENGTH
-from atlaso.domain.moves import moved_bank
-from atlaso.domain.records import ALL_BANKS, details_of, digest, record_id
-from atlaso.domain.tags import IMPORTED
+from atlaso.forgetting import merges
+from atlaso.records import ALL_BANKS, details_of, digest, record_id
+from atlaso.records.ids import ID_LENGTH
+from atlaso.records.moves import moved_bank
+from atlaso.records.tags import IMPORTED
 
 CHUNK = 500  # records a transaction, so that a large forget lets other writers in
 

@@ -10,8 +10,8 @@ from atlaso.brain.db.schema import has_tag, memories
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Search, Timeline
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Condition
-from atlaso.domain.records import Record
-from atlaso.domain.visibility import View
+from atlaso.records import Record
+from atlaso.records.visibility import View
 
 m = memories.c
 

@@ -1,4 +1,4 @@
-"""Applies `domain.mentions` to the records that quote what was forgotten or edited away, stored or still to come."""
+"""Applies `forgetting.mentions` to the records that quote what was forgotten or edited away, now and later."""
 
 import json
 from collections import defaultdict
@@ -13,12 +13,12 @@ from atlaso.brain.memories import changing, rows
 from atlaso.brain.memories.clock import days_before
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain import mentions, quotes
-from atlaso.domain.mentions import Mention, Withdrawal, is_history
-from atlaso.domain.quotes import Fingerprint
-from atlaso.domain.records import details_of, writer_of
-from atlaso.domain.summary import SessionDigest
-from atlaso.domain.tags import SCRIPT, UNFINISHED
+from atlaso.forgetting import mentions, quotes
+from atlaso.forgetting.mentions import Mention, Withdrawal, is_history
+from atlaso.forgetting.quotes import Fingerprint
+from atlaso.recall.summary import SessionDigest
+from atlaso.records import details_of, writer_of
+from atlaso.records.tags import SCRIPT, UNFINISHED
 
 KEPT_DAYS = 30  # a device that was offline for longer may bring a quote back
 _MOST_KEPT = 1_000

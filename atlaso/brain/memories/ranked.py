@@ -11,11 +11,11 @@ from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Query, Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.query import Hit
-from atlaso.domain.records import HeldBack, Record
-from atlaso.domain.teams import said_once
 from atlaso.recall import render
 from atlaso.recall.results import current_first
 from atlaso.recall.select import IN_THIS_CONTEXT
+from atlaso.records import HeldBack, Record
+from atlaso.records.teams import said_once
 
 SEARCH_DEPTH = 200  # matches that a search pages through; the same for every page, so that no two pages overlap
 

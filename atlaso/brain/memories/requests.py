@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from atlaso import records
 from atlaso.brain.request_body import RequestBody
-from atlaso.domain import records
-from atlaso.domain.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
-from atlaso.domain.times import seconds_of
 from atlaso.recall.eligibility import Situation
+from atlaso.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
+from atlaso.records.times import seconds_of
 
 MAX_RESULTS = 100  # of a ranked answer
 MAX_PAGE = 1_000  # of a list or of the feed

@@ -7,9 +7,8 @@ from sqlalchemy import Connection, select
 
 from atlaso.brain.db.schema import memories, uses
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition
-from atlaso.domain import review
-from atlaso.domain.records import record_from
 from atlaso.recall.eligibility import has_ended
+from atlaso.records import record_from, review
 
 REVIEWED_AMONG = 2_000  # the latest notes
 MOST_LISTED = 200  # in one reply

@@ -8,10 +8,10 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import memories
-from atlaso.domain.ids import ID_LENGTH, is_id_prefix, only_match
-from atlaso.domain.records import ALL_BANKS, Record, record_from
-from atlaso.domain.visibility import View
 from atlaso.errors import NotFound
+from atlaso.records import ALL_BANKS, Record, record_from
+from atlaso.records.ids import ID_LENGTH, is_id_prefix, only_match
+from atlaso.records.visibility import View
 from atlaso.scrubbing.scrubber import scrub_stored
 
 Row = Mapping[Any, Any]

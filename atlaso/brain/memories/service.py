@@ -53,11 +53,10 @@ from atlaso.brain.memories.team_notes import TeamNotes
 from atlaso.brain.memories.team_reports import TeamReports
 from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain import review
-from atlaso.domain.mentions import Mention, is_history
-from atlaso.domain.records import ALL_BANKS, Record
-from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
+from atlaso.forgetting.mentions import Mention, is_history
+from atlaso.records import ALL_BANKS, Record, review
+from atlaso.records.visibility import View
 
 
 class ForgetResult(NamedTuple):

@@ -15,11 +15,11 @@ from atlaso.brain.memories.quoting import RecentWithdrawals, WithdrawnRow
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
-from atlaso.domain import mentions
-from atlaso.domain.authority import is_vouched_for
-from atlaso.domain.records import MAX_TEXT, RETIRED, details_of
-from atlaso.domain.tags import MANUAL
 from atlaso.errors import BadInput
+from atlaso.forgetting import mentions
+from atlaso.records import MAX_TEXT, RETIRED, details_of
+from atlaso.records.authority import is_vouched_for
+from atlaso.records.tags import MANUAL
 from atlaso.scrubbing.scrubber import scrub
 
 _INSERT = insert(memories).returning(memories.c.id, memories.c.pk)

@@ -20,8 +20,8 @@ from atlaso.brain.memories.rows import Row
 from atlaso.brain.memories.sharing import Sharing
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.retrieval import Retrieval
-from atlaso.domain.records import MAX_TEXT, NO_PROJECT, Record
 from atlaso.errors import BadInput, NotFound
+from atlaso.records import MAX_TEXT, NO_PROJECT, Record
 
 
 class TeamNotes:

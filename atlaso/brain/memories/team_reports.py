@@ -19,7 +19,7 @@ from atlaso.brain.memories.following import FeedPage
 from atlaso.brain.memories.requests import Changes
 from atlaso.brain.memories.rows import NEWEST_FIRST
 from atlaso.brain.memories.team_notes import no_such_team
-from atlaso.domain.records import Record
+from atlaso.records import Record
 
 MOST_WAITING = MOST_EVENTS = 50
 

@@ -4,7 +4,7 @@ import time
 
 from sqlalchemy import Connection, bindparam, text
 
-from atlaso.domain.records import timestamp
+from atlaso.records import timestamp
 
 MOST_WAITING = 500  # for one user
 

@@ -14,8 +14,8 @@ from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.indexer import Indexer
 from atlaso.brain.retrieval.search import searching
 from atlaso.brain.retrieval.search.query import Budget, Hit, Query
-from atlaso.domain.tags import MANUAL
 from atlaso.recall.select import Selection
+from atlaso.records.tags import MANUAL
 
 __all__ = ["Hit", "Query", "Retrieval"]
 

@@ -18,8 +18,9 @@ from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Embedded, Index
 from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state
 from atlaso.brain.retrieval.search import candidates
-from atlaso.domain import episodes, prompts
 from atlaso.errors import AtlasoError
+from atlaso.language import prompts
+from atlaso.records import episodes
 from atlaso.system import processes
 
 ModelState = Literal["ready", "loading", "missing", "off"]

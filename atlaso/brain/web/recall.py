@@ -8,10 +8,10 @@ from starlette.responses import Response
 from atlaso.brain.memories.requests import Briefing, Recall
 from atlaso.brain.web.rendering import project_names
 from atlaso.brain.web.visit import Visit, pages
-from atlaso.domain import requests
-from atlaso.domain.records import HeldBack, Record
+from atlaso.language import requests
 from atlaso.recall import briefing, handoff, render
 from atlaso.recall.eligibility import NO_BRANCH
+from atlaso.records import HeldBack, Record
 from atlaso.scrubbing.cleaning import scrubbed
 from atlaso.settings import Settings
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 from zlib import crc32
 
-from atlaso import hosts
-from atlaso.domain import episodes, records
+from atlaso import hosts, records
+from atlaso.records import episodes
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -4,8 +4,8 @@ from starlette.responses import Response
 
 from atlaso.brain.memories.requests import Search
 from atlaso.brain.web.visit import Visit, pages
-from atlaso.domain.records import ALL_BANKS
 from atlaso.errors import NotFound
+from atlaso.records import ALL_BANKS
 
 PAGE_SIZE = 20
 TIMELINE_SIZE = 100

@@ -3,9 +3,9 @@
 import os
 
 from atlaso.daemon.operations.request import Request
-from atlaso.domain.records import Item, digest, record_id
-from atlaso.domain.tags import MANUAL
 from atlaso.errors import BadInput, Unavailable
+from atlaso.records import Item, digest, record_id
+from atlaso.records.tags import MANUAL
 from atlaso.settings import Settings
 from atlaso.settings.table import TABLE
 

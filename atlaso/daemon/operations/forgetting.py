@@ -7,15 +7,15 @@ from itertools import chain
 from typing import Any
 
 from atlaso import hosts
-from atlaso.brain_client.api import CleanupReply
 from atlaso.capture import close
 from atlaso.daemon import left_behind
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.domain import mentions, merges
-from atlaso.domain.mentions import Mention
-from atlaso.domain.records import MAX_BATCH, MAX_FORGET, Record, record_id, summary_client_id, timestamp
 from atlaso.errors import AtlasoError, BadInput, NotFound, SignedOut, Unavailable
+from atlaso.forgetting import mentions, merges
+from atlaso.forgetting.mentions import Mention
+from atlaso.records import MAX_BATCH, MAX_FORGET, Record, record_id, summary_client_id, timestamp
 from atlaso.store import forgetting
+from atlaso.sync.api import CleanupReply
 
 Fields = dict[str, Any]
 

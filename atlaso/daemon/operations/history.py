@@ -3,11 +3,10 @@
 from typing import Any, TypedDict
 
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.domain import episodes
-from atlaso.domain.records import Record
-from atlaso.domain.summary import title
-from atlaso.domain.tags import UNFINISHED
 from atlaso.errors import NotFound
+from atlaso.recall.summary import title
+from atlaso.records import Record, episodes
+from atlaso.records.tags import UNFINISHED
 
 MOST_SESSIONS = 1_000
 

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from atlaso.brain_client.api import BrainApi, Results, SearchFilters
 from atlaso.capture.handoff import latest
 from atlaso.daemon import llm
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.domain.mentions import is_history
-from atlaso.domain.records import KINDS, MAX_QUERY, NO_PROJECT, SHORT_ID, Kind, Record
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
+from atlaso.forgetting.mentions import is_history
 from atlaso.notes.writer import endpoint
+from atlaso.records import KINDS, MAX_QUERY, NO_PROJECT, SHORT_ID, Kind, Record
 from atlaso.store.replica_recall import ReplicaRecall
+from atlaso.sync.api import BrainApi, Results, SearchFilters
 
 MOST_RESULTS = 100
 Fields = dict[str, Any]

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from atlaso.brain_client.api import BrainApi
 from atlaso.credentials.device_token import signed_out
 from atlaso.daemon.runtime import Runtime
-from atlaso.domain.ids import ID_LENGTH, SHORTEST_PREFIX, only_match, plain_id
-from atlaso.domain.records import MAX_TEXT, NO_PROJECT
-from atlaso.domain.visibility import View
 from atlaso.errors import BadInput
+from atlaso.records import MAX_TEXT, NO_PROJECT
+from atlaso.records.ids import ID_LENGTH, SHORTEST_PREFIX, only_match, plain_id
+from atlaso.records.visibility import View
 from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
 from atlaso.store import revocations
 from atlaso.store.account import Account, account_for
+from atlaso.sync.api import BrainApi
 
 _READ_SECONDS = 8
 

@@ -2,11 +2,11 @@
 
 import time
 
-from atlaso.brain_client.api import Reviewed
 from atlaso.daemon.operations.request import Request
-from atlaso.domain.records import Item, digest, timestamp
-from atlaso.domain.tags import scope_tags
 from atlaso.errors import NotFound
+from atlaso.records import Item, digest, timestamp
+from atlaso.records.tags import scope_tags
+from atlaso.sync.api import Reviewed
 
 
 def review(request: Request, new: bool) -> list[Reviewed]:

@@ -1,8 +1,8 @@
 """Operations on what is shared with teams. Each needs the brain, which alone knows who may do what."""
 
-from atlaso.brain_client.api import BrainApi, Fields
 from atlaso.daemon.operations.request import Request
 from atlaso.errors import BadInput
+from atlaso.sync.api import BrainApi, Fields
 
 
 def teams(request: Request) -> list[Fields]:

@@ -5,15 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 from atlaso import hosts
-from atlaso.brain_client.api import HealthReply
 from atlaso.daemon.operations.request import Request
 from atlaso.daemon.status import report
-from atlaso.domain.records import Item, digest, timestamp
-from atlaso.domain.tags import scope_tags
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.notes.writer import choice
 from atlaso.notes.writer.queue import Progress
+from atlaso.records import Item, digest, timestamp
+from atlaso.records.tags import scope_tags
 from atlaso.store import revocations
+from atlaso.sync.api import HealthReply
 from atlaso.system import processes
 
 _STALLED_SECONDS = 120

@@ -5,12 +5,12 @@ from typing import TypedDict
 
 from atlaso import hosts
 from atlaso.daemon.operations.request import Request
-from atlaso.domain.records import Record
 from atlaso.errors import BadInput, NotFound, Unavailable
 from atlaso.notes.writer import answers, choice, undoing
 from atlaso.notes.writer.calls import BadAnswer
 from atlaso.notes.writer.in_chat import Assignment, ChatAgent, Taken
 from atlaso.notes.writer.undoing import Left, TidyingReport
+from atlaso.records import Record
 from atlaso.store.known_secrets import KnownSecrets
 from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.store.writer_log import Tidied

@@ -7,8 +7,10 @@ from typing import Any
 
 from atlaso import hosts
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.domain.authority import outranks, protection
-from atlaso.domain.records import (
+from atlaso.errors import BadInput, NotFound
+from atlaso.hooks.place import placed
+from atlaso.notes import remembered
+from atlaso.records import (
     MAX_BATCH,
     MAX_DETAIL_ENTRIES,
     MAX_NAME,
@@ -19,9 +21,7 @@ from atlaso.domain.records import (
     replacement,
     writer_of,
 )
-from atlaso.errors import BadInput, NotFound
-from atlaso.hooks.place import placed
-from atlaso.notes import remembered
+from atlaso.records.authority import outranks, protection
 from atlaso.settings import parsers
 from atlaso.store import forgetting, revocations
 from atlaso.store.known_secrets import KnownSecrets

@@ -193,7 +193,7 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
 
 def seconds(moment: object) -> float | None:
     """From ISO 8601, or from milliseconds since 1970."""
-    from atlaso.domain.times import seconds_of  # most hooks need no date
+    from atlaso.records.times import seconds_of  # most hooks need no date
 
     try:
         value = moment / 1000 if isinstance(moment, int | float) else seconds_of(str(moment), local=True)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.hosts.base.actions import MCP_SERVER
 from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, InstallTarget, Liberty, McpEntry
 from atlaso.hosts.base.payload import at, items, text
 from atlaso.install import disk, launchers
 from atlaso.install.editors import toml
+from atlaso.records.tools import TOOLS
 from atlaso.system import jsonc, shell
 
 Path = tuple[str | int, ...]

@@ -4,10 +4,10 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from atlaso.domain.records import Details, details_of
-from atlaso.domain.sentences import shorten
-from atlaso.domain.text import one_line
+from atlaso.language.sentences import shorten
 from atlaso.notes.writer.calls import BadAnswer
+from atlaso.records import Details, details_of
+from atlaso.records.text import one_line
 
 Entry = dict[str, Any]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from atlaso import hosts
-from atlaso.domain.tools import TOOLS
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import endpoint, programs
+from atlaso.records.tools import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import revocations
 

@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from atlaso.domain import episodes, quotes
-from atlaso.domain.episodes import PLAN, Episode
-from atlaso.domain.prompts import key_words
+from atlaso.forgetting import quotes
+from atlaso.language.prompts import key_words
 from atlaso.notes.writer.answers import BrokenRule
+from atlaso.records import episodes
+from atlaso.records.episodes import PLAN, Episode
 
 _LEAST_QUOTED = 10  # bytes; fewer turn up anywhere, unless they are all that the user said
 _ADDRESS = r"(?i)\b(?:https?|ftp)://(?!localhost\b|127\.0\.0\.1\b|0\.0\.0\.0\b)([^\s/'\"`)>,]+)"

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, TypedDict
 
-from atlaso.domain.records import Record, writer_of
 from atlaso.errors import BadInput
 from atlaso.notes.writer import answers, choice
 from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
@@ -15,6 +14,7 @@ from atlaso.notes.writer.queue import WriterQueue
 from atlaso.notes.writer.reading import Reading, offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
 from atlaso.recall import render
+from atlaso.records import Record, writer_of
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

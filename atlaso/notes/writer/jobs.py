@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from atlaso.domain.prompts import key_words
-from atlaso.domain.records import Details, Record
-from atlaso.domain.tags import TRANSCRIPT
-from atlaso.domain.visibility import View
+from atlaso.language.prompts import key_words
 from atlaso.notes.writer.calls import ModelCall
 from atlaso.recall import eligibility
+from atlaso.records import Details, Record
+from atlaso.records.tags import TRANSCRIPT
+from atlaso.records.visibility import View
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store
 from atlaso.store.account import Account

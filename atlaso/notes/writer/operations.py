@@ -4,20 +4,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from atlaso.domain import episodes, standing
-from atlaso.domain.episodes import Episode
-from atlaso.domain.records import (
-    MAX_DETAIL_ENTRIES,
-    NOTE_TYPES,
-    Details,
-    Record,
-    Scope,
-    details_of,
-    timestamp,
-    writer_of,
-)
-from atlaso.domain.tags import STATEMENT
-from atlaso.domain.times import seconds_of
+from atlaso.language import standing
 from atlaso.notes import pasted
 from atlaso.notes.items import NoteDraft, Source
 from atlaso.notes.writer import answers, evidence
@@ -25,6 +12,20 @@ from atlaso.notes.writer.answers import BrokenRule, Entry, text_of
 from atlaso.notes.writer.calls import BadAnswer
 from atlaso.notes.writer.evidence import Quote, ShownChat
 from atlaso.notes.writer.request import SUMMARY_PARTS, ReadingRequest, is_the_users
+from atlaso.records import (
+    MAX_DETAIL_ENTRIES,
+    NOTE_TYPES,
+    Details,
+    Record,
+    Scope,
+    details_of,
+    episodes,
+    timestamp,
+    writer_of,
+)
+from atlaso.records.episodes import Episode
+from atlaso.records.tags import STATEMENT
+from atlaso.records.times import seconds_of
 
 # The least share of a note's words that must be found in the chat, in what the user typed for it to count as theirs,
 # and in what they typed for it to be personal.

@@ -2,11 +2,11 @@
 
 import time
 
-from atlaso.domain.episodes import Episode
-from atlaso.domain.records import NO_PROJECT
 from atlaso.notes.writer import operations, request
 from atlaso.notes.writer.calls import BadAnswer
 from atlaso.notes.writer.jobs import JobOutcome
+from atlaso.records import NO_PROJECT
+from atlaso.records.episodes import Episode
 from atlaso.store.sessions import CaptureSettings, Origin
 
 _PROMPT = "No, not floats. Prices in this shop are always stored as whole cents, because rounding broke the invoices."

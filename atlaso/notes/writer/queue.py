@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 from atlaso.credentials.vault import Vault
-from atlaso.domain.records import Record, timestamp
-from atlaso.domain.visibility import View
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, evidence
 from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
@@ -16,6 +14,8 @@ from atlaso.notes.writer.models import WriterModel
 from atlaso.notes.writer.proof import Proof
 from atlaso.notes.writer.reading import NothingToRead, Reading, offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
+from atlaso.records import Record, timestamp
+from atlaso.records.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

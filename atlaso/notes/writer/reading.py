@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from atlaso.domain import episodes, mentions, terms
-from atlaso.domain.episodes import Episode, Exchange
-from atlaso.domain.records import NO_PROJECT, Item, Record, details_of, digest, timestamp
-from atlaso.domain.tags import SCRIPT
-from atlaso.domain.times import seconds_of
+from atlaso.forgetting import mentions
+from atlaso.language import terms
 from atlaso.notes import items
 from atlaso.notes.writer import operations, request
 from atlaso.notes.writer.jobs import Chats, JobOutcome, Notes, closest_first
 from atlaso.notes.writer.operations import Operation, RefusedOperation
 from atlaso.recall import eligibility
+from atlaso.records import NO_PROJECT, Item, Record, details_of, digest, episodes, timestamp
+from atlaso.records.episodes import Episode, Exchange
+from atlaso.records.tags import SCRIPT
+from atlaso.records.times import seconds_of
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.backlog import Unread

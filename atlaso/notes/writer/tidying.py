@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any, cast
 
-from atlaso.domain.records import MAX_DETAIL_ENTRIES, Details, Item, Record, details_of, digest, record_id, writer_of
-from atlaso.domain.tags import IMPORTED, STATEMENT, is_reserved
-from atlaso.domain.times import seconds_of
 from atlaso.notes.polarity import polarity_tag
 from atlaso.notes.writer import answers, evidence, request
 from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, BrokenRule, Entry, object_of, text_of
 from atlaso.notes.writer.calls import ModelCall
 from atlaso.notes.writer.jobs import JobOutcome, Notes, closest_first
 from atlaso.notes.writer.operations import AN_AGENT_MAY_KNOW
+from atlaso.records import MAX_DETAIL_ENTRIES, Details, Item, Record, details_of, digest, record_id, writer_of
+from atlaso.records.tags import IMPORTED, STATEMENT, is_reserved
+from atlaso.records.times import seconds_of
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.sessions import Origin

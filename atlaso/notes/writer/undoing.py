@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple, TypedDict
 
-from atlaso.domain.merges import is_replaced_by
-from atlaso.domain.records import RETIRED, Item, Record, digest, replacement, timestamp, writer_of
-from atlaso.domain.tags import scope_tags
+from atlaso.forgetting.merges import is_replaced_by
+from atlaso.records import RETIRED, Item, Record, digest, replacement, timestamp, writer_of
+from atlaso.records.tags import scope_tags
 from atlaso.store.writer_log import Tidied
 
 

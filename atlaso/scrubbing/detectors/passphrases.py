@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterator
 
-from atlaso.domain import terms
+from atlaso.language import terms
 from atlaso.scrubbing.detectors import Span, regex, words
 from atlaso.scrubbing.detectors.mentions import ABOUT_SECRETS, PASSWORD, SECRET, Mention, strength_of
 from atlaso.scrubbing.detectors.values import is_password, is_stand_in, naturalness

@@ -12,7 +12,7 @@ from sqlalchemy import update
 from atlaso.brain.accounts.tables import connections
 from atlaso.brain.accounts.tokens import hashed
 from atlaso.brain.db.migrations import REVISIONS
-from atlaso.domain.records import record_id
+from atlaso.records import record_id
 from tests.support.brain import LocalBrain, item
 from tests.support.postgres import Postgres, programs
 

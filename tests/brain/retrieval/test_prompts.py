@@ -4,11 +4,10 @@ from itertools import count
 
 import pytest
 
-from atlaso.domain import episodes
-from atlaso.domain.records import CAPABILITIES_HEADER, record_id
-from atlaso.domain.tags import COMMIT
-from atlaso.domain.visibility import View
 from atlaso.recall.eligibility import Situation
+from atlaso.records import CAPABILITIES_HEADER, episodes, record_id
+from atlaso.records.tags import COMMIT
+from atlaso.records.visibility import View
 from atlaso.store import Store
 from atlaso.store.account import Account
 from tests.brain.retrieval.support import PROJECT

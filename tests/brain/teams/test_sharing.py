@@ -4,8 +4,8 @@ import re
 import time
 
 from atlaso.brain.accounts import teams
-from atlaso.domain.records import timestamp
-from atlaso.domain.tags import STATEMENT
+from atlaso.records import timestamp
+from atlaso.records.tags import STATEMENT
 from tests.brain.teams.conftest import browser_of, leave
 from tests.support.brain import item
 from tests.support.signin import submit

@@ -4,8 +4,7 @@ import random
 import time
 
 from atlaso.brain.accounts import devices, teams, users
-from atlaso.domain import episodes
-from atlaso.domain.records import record_id, timestamp
+from atlaso.records import episodes, record_id, timestamp
 from tests.support.brain import item
 
 SHOP, BILLING, DOCS = (f"github.com/fernhill/{name}" for name in ("storefront", "billing-api", "handbook"))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from atlaso.brain.accounts import logins
 from atlaso.brain.config import Config
 from atlaso.brain.web import memories, rendering, sessions
-from atlaso.domain.records import record_id, timestamp
+from atlaso.records import record_id, timestamp
 from atlaso.settings import Settings
 from tests.brain.web import invented
 from tests.support.brain import LocalBrain, item

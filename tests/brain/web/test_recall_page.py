@@ -2,9 +2,8 @@
 
 import pytest
 
-from atlaso.domain import episodes
-from atlaso.domain.records import EMBEDDED
-from atlaso.domain.tags import STATEMENT, UNFINISHED
+from atlaso.records import EMBEDDED, episodes
+from atlaso.records.tags import STATEMENT, UNFINISHED
 from atlaso.store.account import Account
 from tests.support.bench import bench  # noqa: F401
 from tests.support.brain import item

@@ -3,7 +3,7 @@
 import httpx
 from playwright.sync_api import expect
 
-from atlaso.domain.records import record_id
+from atlaso.records import record_id
 from tests.brain.web import invented
 from tests.support.brain import item
 from tests.support.signin import ask_for_code

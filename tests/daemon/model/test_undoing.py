@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from atlaso.brain_client.api import BrainApi
-from atlaso.domain.records import record_id
 from atlaso.errors import BadInput, NotFound, Unavailable
+from atlaso.records import record_id
+from atlaso.sync.api import BrainApi
 from tests.support.brain import item
 from tests.support.model import answer
 

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from atlaso.capture import close, record
-from atlaso.domain.records import Item, timestamp
+from atlaso.records import Item, timestamp
 from atlaso.store import backlog
 from tests.support.invented import github_token
 from tests.support.model import answer, operation, says, sent

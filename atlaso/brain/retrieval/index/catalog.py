@@ -15,8 +15,9 @@ from atlaso.brain.retrieval.index.protocol import Index, IndexedTerms
 from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
 from atlaso.brain.retrieval.language import stems
 from atlaso.brain.retrieval.language.repeats import gist, number
-from atlaso.domain import episodes, quotes
-from atlaso.domain.tags import COMMIT
+from atlaso.forgetting import quotes
+from atlaso.records import episodes
+from atlaso.records.tags import COMMIT
 
 Row = Mapping[Any, Any]  # the columns of `memories`
 CHUNK = 500

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import snowballstemmer
 
-from atlaso.domain import terms
+from atlaso.language import terms
 
 # Stored indexes are rebuilt when it changes. Raise the second part whenever `stems`, `repeats.gist` or a token does.
 VERSION = f"{terms.VERSION}.3.{version('snowballstemmer')}"

@@ -15,10 +15,10 @@ from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.query import EFFORTS, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
-from atlaso.domain.records import COLUMNS, Record, record_from
 from atlaso.recall import select as selection
 from atlaso.recall import threads
 from atlaso.recall.select import Match, Prompt, Selection
+from atlaso.records import COLUMNS, Record, record_from
 
 _IN_A_CHAT = 2 * threads.MOST_TURNS  # records read on each side of an episode: a turn may leave a note
 

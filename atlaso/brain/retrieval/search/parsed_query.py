@@ -10,7 +10,7 @@ from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Vectors
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search.query import Effort
-from atlaso.domain.prompts import without_folders
+from atlaso.language.prompts import without_folders
 from atlaso.recall import score
 
 LONG_PROMPT = 280  # characters; past that, one vector blurs what is asked with what is pasted

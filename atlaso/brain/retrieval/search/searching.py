@@ -22,9 +22,9 @@ from atlaso.brain.retrieval.search.evidence import Evidence, Load, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import HeadStart, embed, prepare
 from atlaso.brain.retrieval.search.periods import named_period
 from atlaso.brain.retrieval.search.query import EFFORTS, Budget, Hit, Query
-from atlaso.domain.records import MAX_QUERY
-from atlaso.domain.visibility import View
 from atlaso.recall.select import Selection, needs_no_search
+from atlaso.records import MAX_QUERY
+from atlaso.records.visibility import View
 
 EVERYWHERE = 0.25  # the share of records past which a word, such as the project's own name, tells none of them apart
 

@@ -1,1 +1,0 @@
-"""What client and brain must agree on: records, the block that shows them, and search terms."""

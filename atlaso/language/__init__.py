@@ -1,0 +1,1 @@
+"""How people and programs word things: terms, sentences, statements, prompts, commands and their failures."""

@@ -1,0 +1,324 @@
+"""One typed method for each route of the brain. No other module of the client knows a `/v1` path."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, Unpack, cast
+from urllib.parse import quote
+
+import httpx
+
+from atlaso.auth import replies
+from atlaso.recall.eligibility import Situation
+from atlaso.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope, timestamp
+from atlaso.records.moves import Move
+from atlaso.records.text import one_line
+from atlaso.sync.records import as_record, objects_in, records_in
+
+Fields = dict[str, Any]
+Send = Callable[..., Fields]  # (method, path, **options of httpx), on some credential
+
+
+class RecallOptions(TypedDict, total=False):
+    project: str
+    session: str
+    branch: str | None
+    package: str | None
+    mode: Literal["inject", "search"]
+    limit: int
+    budget: str
+    max_tokens: int
+    exclude: list[str]
+    explain: bool
+
+
+class SearchFilters(TypedDict, total=False):
+    all_projects: bool
+    kinds: list[Kind]
+    tags: list[str]
+    tool: str | None
+    session: str | None
+    since: str | None
+    until: str | None
+    order: Literal["relevance", "newest", "oldest"]
+
+
+class EditFields(TypedDict, total=False):
+    text: str | None
+    kind: Kind | None
+    scope: Scope | None
+    project: str | None
+
+
+class HealthReply(TypedDict):
+    deposit_count: int
+    pending: int
+    embedding: NotRequired[dict[str, str]]
+    capabilities: NotRequired[list[str]]
+
+
+class CleanupReply(TypedDict):
+    removed: int
+    freed_bytes: int
+
+
+class Reviewed(TypedDict):
+    record: Record
+    reason: str
+
+
+class Me(NamedTuple):
+    user_id: str
+    device_id: str
+    name: str
+
+
+class RecallReply(NamedTuple):
+    records: list[Record]
+    held_back: list[HeldBack]
+
+
+class Results(NamedTuple):
+    records: list[Record]
+    has_more: bool = False
+
+
+class Digest(NamedTuple):
+    text: str
+    records: list[Record]
+
+
+class Receipt(NamedTuple):
+    """What became of one item. The default is for an item that the reply does not name."""
+
+    status: str = ""
+    id: str = ""
+    reason: str = ""
+    text: str = ""  # as it was stored
+    kept: Mapping[str, str] = {}  # the notes that it was to replace and may not, each with the reason
+
+
+class TeamHead(NamedTuple):
+    id: str
+    name: str
+    head: int  # how far its feed has come
+
+
+class Feed(NamedTuple):
+    records: list[Record]
+    forgotten: list[str]
+    expired: list[str]
+    next_cursor: int
+    has_more: bool
+    epoch: str
+    mark: str | None
+    moves: list[Move]
+    capabilities: frozenset[str]
+    revoked_tools: dict[str, float] | None  # each with the seconds since; the first release's brain does not say
+    teams: list[TeamHead]
+
+
+class BrainApi:
+    def __init__(self, send: Send, bank: str | None = None) -> None:
+        """Reads look in `bank`; None is the default bank."""
+        self._send, self._bank = send, bank
+
+    @classmethod
+    def on_token(cls, http: httpx.Client, token: str) -> "BrainApi":
+        headers = replies.bearer(token)
+        return cls(lambda method, path, **options: replies.request(http, method, path, headers=headers, **options))
+
+    def me(self) -> Me:
+        reply = self._call("GET", "/v1/me")
+        if not all(replies.is_token(reply.get(name)) for name in ("user_id", "device_id")):
+            raise replies.unexpected()
+        return Me(reply["user_id"], reply["device_id"], one_line(str(reply.get("name") or "")))
+
+    def mint(self, tool: str) -> str:
+        token = self._call("POST", "/v1/device/exchange", {"tool": tool}).get("token")
+        if not replies.is_token(token):
+            raise replies.unexpected()
+        return str(token)
+
+    def revoke_tool(self, device_id: str, tool: str) -> None:
+        self._call("DELETE", f"/v1/devices/{_segment(device_id)}/tools/{_segment(tool)}")
+
+    def revoked_tools(self) -> dict[str, float]:
+        """This device's, each as if it were revoked just now."""
+        devices = [
+            device for device in objects_in(self._call("GET", "/v1/devices"), "devices") if device.get("current")
+        ]
+        return {str(tool.get("tool")): 0 for own in devices for tool in objects_in(own, "tools") if tool.get("revoked")}
+
+    def capabilities(self) -> frozenset[str]:
+        return _names(self.health().get("capabilities"))
+
+    def health(self) -> HealthReply:
+        return cast(HealthReply, self._read("GET", "/v1/health"))
+
+    def store(self, items: Sequence[Item], *, are_recent: bool = False) -> dict[str, Receipt]:
+        """By `client_id`. If they `are_recent`, their times are by this device's clock, which the brain corrects."""
+        fields = {"items": items, "sent_at": _now() if are_recent else None}
+        results = objects_in(self._call("POST", "/v1/memories/batch", fields), "results")
+        return {str(result.get("client_id")): _receipt(result) for result in results}
+
+    def changes(self, since: int, limit: int, mark: str | None) -> Feed:
+        return self._feed("/v1/memories/sync", {"since": since, "limit": limit, "bank": ALL_BANKS, "mark": mark})
+
+    def team_changes(self, team: str, since: int, limit: int) -> Feed:
+        return self._feed(f"/v1/teams/{_segment(team)}/sync", {"since": since, "limit": limit})
+
+    def _feed(self, path: str, fields: Mapping[str, object]) -> Feed:
+        page = self._call("GET", path, fields)
+        teams = objects_in({"teams": [], **page}, "teams")
+        if not all(isinstance(team.get("head"), int) for team in teams):
+            raise replies.unexpected()
+        if not isinstance(page.get("next_cursor"), int):
+            raise replies.unexpected()
+        gone, revoked = objects_in(page, "tombstones"), page.get("revoked_tools")
+        if not isinstance(revoked, dict) or not all(isinstance(ago, int | float) for ago in revoked.values()):
+            revoked = None
+        return Feed(
+            records=records_in(page, "deposits"),
+            forgotten=[str(tombstone.get("id")) for tombstone in gone if not tombstone.get("expired")],
+            expired=[str(tombstone.get("id")) for tombstone in gone if tombstone.get("expired")],
+            next_cursor=page["next_cursor"],
+            has_more=bool(page.get("has_more")),
+            epoch=str(page.get("epoch")),
+            mark=str(page.get("mark") or "") or None,
+            moves=[_move(fields) for fields in objects_in({"moves": []} | page, "moves")],
+            capabilities=_names(page.get("capabilities")),
+            revoked_tools=revoked,
+            teams=[TeamHead(str(team.get("id")), str(team.get("name")), team["head"]) for team in teams],
+        )
+
+    def recall(self, query: str, **options: Unpack[RecallOptions]) -> RecallReply:
+        reply = self._read("POST", "/v1/recall", {"q": query, **options})
+        near = reply.get("held_back")
+        held_back = [
+            HeldBack(id=str(entry.get("id")), score=entry["score"], reason=str(entry.get("reason")))
+            for entry in (near if isinstance(near, list) else [])
+            if isinstance(entry, dict) and isinstance(entry.get("score"), int | float)
+        ]
+        return RecallReply(records_in(reply), held_back)
+
+    def briefing(self, project: str, situation: Situation, max_tokens: int) -> list[Record]:
+        fields = {"project": project, **situation._asdict(), "max_tokens": max_tokens}
+        return records_in(self._read("GET", "/v1/ambient", fields))
+
+    def search(self, query: str | None, project: str, filters: SearchFilters, limit: int, offset: int = 0) -> Results:
+        fields = {"q": query, "project": project, **filters, "limit": limit, "offset": offset}
+        reply = self._read("POST", "/v1/search", fields)
+        return Results(records_in(reply), bool(reply.get("has_more")))
+
+    def get(self, ids: Sequence[str], *, fetch: bool = False) -> list[Record]:
+        return records_in(self._read("POST", "/v1/memories/get", {"ids": ids, "fetch": fetch}))
+
+    def timeline(self, id_: str, before: int, after: int) -> list[Record]:
+        fields = {"before": before, "after": after}
+        return records_in(self._read("GET", f"/v1/memories/{_segment(id_)}/timeline", fields))
+
+    def reflect(self, topic: str, project: str, limit: int) -> Digest:
+        reply = self._read("POST", "/v1/reflect", {"q": topic, "project": project, "limit": limit})
+        return Digest(str(reply.get("digest") or ""), records_in(reply))
+
+    def review(self, project: str, *, new: bool) -> list[Reviewed]:
+        entries = objects_in(self._read("GET", "/v1/review", {"project": project, "new": new}), "results")
+        return [Reviewed(record=as_record(entry), reason=str(entry.get("reason"))) for entry in entries]
+
+    def stats(self) -> Fields:
+        return self._call("GET", "/v1/stats", {"bank": self._bank or ALL_BANKS})
+
+    def projects(self) -> list[Fields]:
+        return objects_in(self._call("GET", "/v1/projects", {"bank": self._bank or ALL_BANKS}), "projects")
+
+    def move_project(self, source: str, target: str, *, lasting: bool) -> int:
+        fields = {"source": source, "target": target, "lasting": lasting}
+        return int(self._call("POST", "/v1/projects/move", fields).get("moved") or 0)
+
+    def set_branch_fate(self, project: str, branch: str, fate: str) -> None:
+        self._call("POST", "/v1/projects/branch", {"project": project, "branch": branch, "fate": fate})
+
+    def edit(self, id_: str, **changes: Unpack[EditFields]) -> Record:
+        return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", changes))
+
+    def amend(self, id_: str, details: Mapping[str, object]) -> Record:
+        """Merges details into a record's own, as upkeep and not as its user's edit. An empty value removes one."""
+        return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", {"details": details}))
+
+    def bring_back(self, id_: str, replaced_on: Sequence[str]) -> Record:
+        """Puts a replaced note in force again as its user's choice, but for the branches in `replaced_on`."""
+        fields = {"replaced_by": None, "details": {"replaced_on": replaced_on}}
+        return as_record(self._send("PATCH", f"/v1/memories/{_segment(id_)}", json=fields))
+
+    def forget(self, target: Mapping[str, object]) -> list[str]:
+        """`target` is `ids`, or a `session` or a `project` with its `bank` and `until`.
+
+        A merged note takes its originals along only if `target` says so. When a device repeats a forget, the merged
+        note may have gone for the sake of one original, and the others must stay.
+        """
+        fields = {"with_originals": False, **target, "even_unknown": True, "sent_at": _now()}
+        forgotten = self._call("POST", "/v1/memories/forget", fields).get("forgotten")
+        if not isinstance(forgotten, list):
+            raise replies.unexpected()
+        return forgotten
+
+    def settle_mentions(self, erase: Sequence[str], keep: Sequence[str]) -> None:
+        self._call("POST", "/v1/mentions", {"erase": erase, "keep": keep})
+
+    def has_traces(self) -> bool:
+        return bool(self._call("GET", "/v1/traces", {}).get("traces"))
+
+    def cleanup(
+        self, observation_days: int | None, episode_days: int | None, *, dry_run: bool, compact: bool
+    ) -> CleanupReply:
+        """None keeps that kind for good. `compact` also gives the disk space back, for which other writers wait."""
+        now, days = time.time(), {"observations_before": observation_days, "episodes_before": episode_days}
+        fields = {name: timestamp(0 if kept is None else max(now - kept * 86_400, 0)) for name, kept in days.items()}
+        options = {"sent_at": timestamp(now), "dry_run": dry_run, "compact": compact}
+        return cast(CleanupReply, self._call("POST", "/v1/cleanup", {**fields, **options}))
+
+    def teams(self) -> list[Fields]:
+        return objects_in(self._call("GET", "/v1/teams"), "teams")
+
+    def share(self, team: str, ids: Sequence[str]) -> dict[str, str]:
+        """Each note's state, `shared` or `waiting`, by its id."""
+        return dict(self._call("POST", f"/v1/teams/{_segment(team)}/share", {"ids": ids}).get("states", {}))
+
+    def share_automatically(self, team: str, project: str, on: bool) -> None:
+        self._call("POST", f"/v1/teams/{_segment(team)}/auto", {"project": project, "on": on})
+
+    def unshare(self, ids: Sequence[str], team: str | None) -> list[str]:
+        return list(self._call("POST", "/v1/memories/unshare", {"ids": ids, "team": team}).get("unshared", ()))
+
+    def hide(self, ids: Sequence[str], on: bool) -> list[str]:
+        return list(self._call("POST", "/v1/memories/hide", {"ids": ids, "on": on}).get("ids", ()))
+
+    def _read(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
+        return self._call(method, path, {"bank": self._bank, "teams": True, **fields})
+
+    def _call(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
+        given = {name: value for name, value in fields.items() if value is not None}
+        return self._send(method, path, **{"params" if method in ("GET", "DELETE") else "json": given})
+
+
+def _receipt(result: Fields) -> Receipt:
+    status, id_, reason, text = (str(result.get(name) or "") for name in ("status", "id", "reason", "text"))
+    kept = result.get("kept")
+    return Receipt(status, id_, reason, text, kept if isinstance(kept, dict) else {})
+
+
+def _now() -> str:
+    return timestamp(time.time())
+
+
+def _names(listed: object) -> frozenset[str]:
+    return frozenset(map(str, listed)) if isinstance(listed, list) else frozenset()
+
+
+def _move(fields: Fields) -> Move:
+    source, target, at = (str(fields.get(name)) for name in ("source", "target", "at"))
+    return Move(source=source, target=target, at=at, lasting=fields.get("lasting") is True)
+
+
+def _segment(text: str) -> str:
+    return quote(text, safe="")

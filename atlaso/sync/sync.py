@@ -1,0 +1,155 @@
+"""A round of syncing: sending what waits, then pulling. Every step is safe to repeat after a crash."""
+
+import time
+from contextlib import suppress
+
+from atlaso.auth import replies
+from atlaso.errors import BadInput, SignedOut, ToolRevoked
+from atlaso.records import MAX_NAME, Item, needs, record_id, record_of
+from atlaso.records.text import one_line
+from atlaso.records.tools import TOOLS
+from atlaso.store import Store, forgetting, revocations
+from atlaso.store.account import read_auth
+from atlaso.store.forgetting import Withdrawn
+from atlaso.store.outbox import Batch
+from atlaso.sync.api import Receipt
+from atlaso.sync.connection import Connection
+from atlaso.sync.pull import OnWithdrawn, Pull
+from atlaso.sync.team_pull import TeamPull
+
+
+class Sync:
+    def __init__(self, store: Store, connection: Connection, on_withdrawn: OnWithdrawn) -> None:
+        self._store, self._connection, self._account = store, connection, connection.account
+        self._brain, self._outbox = connection.api(), store.outbox(connection.account)
+        self._pull = Pull(store, self._account, self._brain, on_withdrawn)
+        self._team_pull = TeamPull(store, self._account, self._brain, lambda: on_withdrawn([]))
+
+    def round(self) -> bool:
+        """A bounded share of the work, so that new turns never wait behind an import. Returns whether more waits."""
+        try:
+            return self._round()
+        except SignedOut:  # the user's own memories stay, but the user may have been removed from the brain
+            self._team_pull.follow([])
+            forgetting.erase_traces(self._store, self._account)
+            raise
+
+    def _round(self) -> bool:
+        self._tell_revocations()
+        self._send_forgets()
+        while (batch := self._next_batch()) and not batch.bulk:
+            self._send(batch)
+        if batch:
+            self._send(batch)
+        if self._pull.is_offering:
+            if not self._next_batch():
+                self._pull.offer_more()
+            return True
+        more_to_pull = self._pull_page()
+        if not more_to_pull:
+            forgetting.erase_traces(self._store, self._account)
+        return more_to_pull or self._next_batch() is not None or bool(self._outbox.forget_requests())
+
+    def _pull_page(self) -> bool:
+        sign_in = read_auth(self._store.folder)
+        page = self._pull.fetch()
+        answered_at = time.time()
+        self._connection.capabilities = page.capabilities
+        self._outbox.release(page.capabilities)
+        revoked = self._brain.revoked_tools() if page.revoked_tools is None else page.revoked_tools
+        if revoked and read_auth(self._store.folder) == sign_in:  # `connect --tool` may have lifted one meanwhile
+            for tool in revoked.keys() & set(TOOLS):
+                if not revocations.is_revoked(self._store.folder, tool):
+                    revocations.record(self._store.folder, tool, self._account.device_id)
+                forgetting.discard_captures(self._store, self._account, tool, since=answered_at - revoked[tool])
+        more = self._pull.take(page)
+        return self._team_pull.follow(page.teams) or more
+
+    def _next_batch(self) -> Batch | None:
+        return self._outbox.next_batch(held=revocations.revoked_tools(self._store.folder))
+
+    def _tell_revocations(self) -> None:
+        folder, device_id = self._store.folder, self._account.device_id
+        for tool in revocations.unknown_to(folder, device_id):
+            self._brain.revoke_tool(device_id, tool)
+            if revocations.is_revoked(folder, tool):
+                revocations.record(folder, tool, device_id)
+
+    def _send_forgets(self) -> None:
+        for pk, request in self._outbox.forget_requests():
+            try:
+                self._brain.forget(request)
+            except BadInput as refusal:  # it will never be taken, and would hold up all that comes after it
+                self._store.journal.report("forget", f"the brain refused to forget ({refusal}); run it again by id")
+            else:
+                self._store.journal.resolve("forget")
+            self._outbox.acknowledge_forget(pk)
+
+    def _send(self, batch: Batch) -> None:
+        if not (items := [item for item in batch.items if self._can_be_stored(item)]):
+            return
+        batch = batch._replace(items=items)
+        with suppress(ToolRevoked):  # recorded by now, so the rest of that tool's items are held
+            try:
+                receipts = self._connection.api(batch.sender).store(items, are_recent=not batch.bulk)
+            except (replies.Refused, BadInput) as refusal:
+                self._find_culprit(batch, str(refusal))
+            else:
+                self._acknowledge(batch, [(item, receipts.get(item["client_id"], Receipt())) for item in items])
+
+    def _can_be_stored(self, item: Item) -> bool:
+        """If not, it is held back until the brain is upgraded."""
+        if not (needed := needs(item)):
+            return True
+        if self._connection.capabilities is None:
+            self._connection.capabilities = self._brain.capabilities()
+        if lacking := needed - self._connection.capabilities:
+            self._outbox.hold_back(item, min(lacking))
+        return not lacking
+
+    def _find_culprit(self, batch: Batch, reason: str) -> None:
+        # One of these raises if the fault is the brain's or a proxy's, and not an item's.
+        self._brain.health()
+        self._connection.api(batch.sender).store([])
+        if len(batch.items) == 1:
+            self._outbox.postpone(batch.items[0], reason)
+            return
+        middle = len(batch.items) // 2
+        for half in (batch.items[:middle], batch.items[middle:]):
+            self._send(batch._replace(items=half))
+
+    def _acknowledge(self, batch: Batch, receipts: list[tuple[Item, Receipt]]) -> None:
+        if not batch.bulk:  # if the pull that follows fails, these must not be missing from both outbox and copy
+            self._pull.put([record_of(item) for item, receipt in receipts if _is_stored_whole(item, receipt)])
+        cut = [Withdrawn(record_of(item), got.text or None) for item, got in receipts if _held_forgotten_text(got)]
+        forgetting.withdraw(self._store, self._account, cut)
+        with self._store.db.transaction():
+            for item, receipt in receipts:
+                if receipt.status == "rejected" or (receipt.status in ("added", "duplicate") and receipt.id):
+                    self._outbox.acknowledge(item)
+                    self._log_refusals(item, receipt)
+                    self._store.journal.stamp(f"upload:{batch.sender or ''}")
+                elif receipt.status == "invalid":
+                    self._outbox.set_aside(item, receipt.reason or "the brain called it invalid")
+                else:
+                    self._outbox.postpone(item, "the brain answered without acknowledging it")
+
+    def _log_refusals(self, item: Item, receipt: Receipt) -> None:
+        """Nobody waits for the receipt of the session writer's item, so `status` must tell what did not hold."""
+        if item.get("writer") != "session" or item.get("restored"):
+            return
+        reasons = [f"the brain kept {id_}, which a new note was to replace: {why}" for id_, why in receipt.kept.items()]
+        if receipt.status == "rejected" and not _held_forgotten_text(receipt):
+            changed = item.get("retires") or item.get("confirms")
+            what = f"a change to {changed}" if changed else "a note"
+            reasons.append(f"the brain refused {what}: {receipt.reason}")
+        for reason in reasons:
+            self._store.writer_log(self._account).add_refusal(item.get("session") or "", one_line(reason)[:MAX_NAME])
+
+
+def _held_forgotten_text(receipt: Receipt) -> bool:
+    return receipt.reason == "forgotten" or (receipt.status == "rejected" and not receipt.reason)
+
+
+def _is_stored_whole(item: Item, receipt: Receipt) -> bool:
+    return receipt.status == "added" and receipt.id == record_id(item["client_id"]) and not receipt.reason

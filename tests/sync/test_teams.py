@@ -1,0 +1,83 @@
+"""A device's copy of its teams' notes."""
+
+import pytest
+
+from atlaso.brain.accounts import teams, users
+from atlaso.errors import BadInput, SignedOut
+from tests.brain.teams.conftest import join, leave
+from tests.sync.rig import OFFLINE, PORT_NOTE, PORT_QUESTION, PROJECT, new_name, sign_out_on_brain, texts
+
+
+@pytest.fixture
+def team(local_brain, ada, bo):
+    """Bo has shared one note with it, and Ada's device is the reader."""
+    name = teams.add(local_brain.database, new_name()).name
+    for person in (ada, bo):
+        join(local_brain, person, name)
+    bo.ask(f"/v1/teams/{name}/share", ids=[bo.add(PORT_NOTE, project=PROJECT, files=["db/staging.yml"])])
+    return name
+
+
+def test_a_teams_note_is_recalled_offline_with_its_author_and_is_never_taken_for_ones_own(
+    local_brain, team, device, network, ada, bo
+):
+    device.sync()
+    network.fault = OFFLINE
+    named = f"({users.name_of(local_brain.database, bo.user_id)}, team {team}): {PORT_NOTE}"
+    assert named in device.chat().start()
+    assert named in device.chat(ATLASO_BANK="other").ask(PORT_QUESTION)
+    assert "port 6543" not in device.chat(ATLASO_PROJECT="another").start()
+    assert (device.copy.count(), list(device.copy.records())) == (0, [])
+
+    network.fault = None
+    (note,) = device.copy.of_team(team)
+    with pytest.raises(BadInput, match="atlaso hide"):
+        device.forget(note["id"])
+    device.ask("remember", text=PORT_NOTE, personal=False, rule=False, tags=[])
+    assert PORT_NOTE in texts(ada)
+
+
+def test_a_teams_note_comes_with_the_file_that_it_is_about(team, device):
+    device.sync()
+    chat = device.chat()
+    chat.ask("hello")
+    chat.read("db/staging.yml")
+    assert f"team {team}): {PORT_NOTE}" in str(chat.output)
+
+
+def test_a_member_who_was_removed_while_the_daemon_was_down_is_given_none_of_it(local_brain, team, device, ada):
+    device.sync()
+    device.idle_out()
+    leave(local_brain, ada, team)
+    chat = device.chat()
+    given = chat.start() + chat.read("db/staging.yml")
+    device.start_daemon()
+    assert "6543" not in given + chat.ask(PORT_QUESTION) + chat.read("db/staging.yml")
+
+
+def test_hiding_takes_a_note_off_the_device_and_undoing_brings_it_back(team, device):
+    device.sync()
+    (note,) = device.copy.of_team(team)
+    assert device.ask("hide", ids=[note["id"][:6]], on=True) == {note["id"]: True}
+    assert device.copy.of_team(team) == []
+    device.ask("hide", ids=[note["id"]], on=False)
+    assert device.copy.of_team(team) == [note]
+
+
+@pytest.mark.parametrize("ending", ["left", "forgotten", "edited", "signed out"])
+def test_no_file_holds_the_note_after_the_next_sync(local_brain, team, device, ada, bo, ending):
+    device.sync()
+    assert device.files_holding("listens on port")
+    origin = f"/v1/memories/{bo.everything()[0]['id']}"
+    if ending == "signed out":
+        sign_out_on_brain(ada, device)
+        with pytest.raises(SignedOut):
+            device.sync()
+    else:
+        {
+            "left": lambda: leave(local_brain, ada, team),
+            "forgotten": lambda: bo.delete(origin),
+            "edited": lambda: bo.patch(origin, json={"text": "There is no staging."}),
+        }[ending]()
+        device.sync()
+    assert device.files_holding("listens on port") == []
