@@ -31,6 +31,10 @@ NO_PROJECT = "no-workspace"  # the project of a chat that has no folder open
 CAPABILITIES = ("details", "projects", "episodes", "note-changes", "teams")
 CAPABILITIES_HEADER = "X-Atlaso-Capabilities"
 
+# Client and brain state this number in a header. It goes up when one would misread what the other sends.
+PROTOCOL = 2
+PROTOCOL_HEADER = "X-Atlaso-Protocol"
+
 _CLOCKS_DIFFER_BY = 3_600  # seconds, at most, between devices whose clocks are right
 
 SHORT_ID = 6  # characters of an id that a line shows
