@@ -17,8 +17,7 @@ from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spa
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.index.tables import entries, state
-from atlaso.records import record_id
-from atlaso.records.tags import MANUAL, scope_tags
+from atlaso.records import MANUAL, record_id, scope_tags
 from benchmarks.recall import SETS, read_rows
 
 HALVES, WORDS_A_HALF, CHUNK = 3_000, 12, 5_000

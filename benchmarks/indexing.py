@@ -11,8 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from atlaso.brain.retrieval.embedding.encoder import Encoder
-from atlaso.records import episodes
-from atlaso.records.tags import scope_tags
+from atlaso.records import episodes, scope_tags
 from benchmarks.real_chats import DATA, turns_of
 from benchmarks.recall import notes_in
 from benchmarks.retrieval_rig import open_rig

@@ -32,7 +32,7 @@ from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.index.tables import entries, state
-from atlaso.records.tags import STATEMENT
+from atlaso.records import STATEMENT
 from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, ServedBrain, item
 from tests.support.postgres import Postgres, require_postgres

@@ -15,7 +15,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import mean
 
-from atlaso.records.tags import scope_tags
+from atlaso.records import scope_tags
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 

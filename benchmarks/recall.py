@@ -13,8 +13,7 @@ from statistics import mean
 from atlaso.language import prompts
 from atlaso.notes.statements import drafts_in
 from atlaso.recall import render
-from atlaso.records import episodes, timestamp
-from atlaso.records.tags import scope_tags
+from atlaso.records import episodes, scope_tags, timestamp
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.retrieval_rig import Rig, open_rig
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from atlaso.records.tags import scope_tags
+from atlaso.records import scope_tags
 from benchmarks.recall import SETS, read_rows
 from benchmarks.retrieval_rig import open_rig
 

@@ -11,8 +11,7 @@ import time
 from contextlib import ExitStack, closing
 
 from atlaso.brain.accounts import logins
-from atlaso.records import timestamp
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS, timestamp
 from tests.support.brain import LocalBrain, item
 from tests.support.postgres import Postgres
 from tests.support.signin import form_token

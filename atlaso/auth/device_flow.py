@@ -10,7 +10,7 @@ from authlib.oauth2.client import OAuth2Client
 
 from atlaso.auth import replies
 from atlaso.errors import AuthError, Unavailable
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 
 CLIENT_ID = "atlaso"
 GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code"

@@ -15,8 +15,7 @@ import httpx
 
 from atlaso import __version__
 from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
-from atlaso.records import CAPABILITIES, CAPABILITIES_HEADER
-from atlaso.records.text import one_line
+from atlaso.records import CAPABILITIES, CAPABILITIES_HEADER, one_line
 from atlaso.system import network
 
 LONGEST_WAIT = 3600

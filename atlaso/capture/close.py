@@ -5,9 +5,8 @@ import time
 from atlaso.capture import episodes, handoff
 from atlaso.capture.from_transcript import catch_up
 from atlaso.notes import statements
-from atlaso.records import MAX_TEXT, Item, record_id
+from atlaso.records import MANUAL, MAX_TEXT, TRANSCRIPT, Item, record_id
 from atlaso.records.episodes import Episode
-from atlaso.records.tags import MANUAL, TRANSCRIPT
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.store import Store
 from atlaso.store.backlog import AFTER_A_CORRECTION, AFTER_THE_END, Backlog

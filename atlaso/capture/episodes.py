@@ -7,9 +7,8 @@ from atlaso.capture import excerpts, work
 from atlaso.forgetting import mentions
 from atlaso.language import failures, prompts, terms
 from atlaso.recall import summary
-from atlaso.records import MAX_NAME, MAX_TEXT, Item, Record, details_of, digest, episodes, record_id, record_of
+from atlaso.records import MAX_NAME, MAX_TEXT, SCRIPT, Item, Record, details_of, digest, episodes, record_id, record_of
 from atlaso.records.episodes import Episode
-from atlaso.records.tags import SCRIPT
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store, forgetting
 from atlaso.store.outbox import Outbox

@@ -6,6 +6,8 @@ from atlaso.recall import handoff
 from atlaso.recall.summary import SessionDigest
 from atlaso.records import (
     MAX_DETAIL_ENTRIES,
+    SCRIPT,
+    UNFINISHED,
     Details,
     Item,
     Record,
@@ -15,7 +17,6 @@ from atlaso.records import (
     summary_client_id,
     timestamp,
 )
-from atlaso.records.tags import SCRIPT, UNFINISHED
 from atlaso.records.visibility import View
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account

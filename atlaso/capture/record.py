@@ -4,8 +4,7 @@ import time
 
 from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
-from atlaso.records import digest
-from atlaso.records.tags import FAILED
+from atlaso.records import FAILED, digest
 from atlaso.store import Store
 from atlaso.store.backlog import AFTER_THE_END, Backlog
 from atlaso.store.outbox import Outbox

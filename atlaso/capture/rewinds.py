@@ -4,10 +4,10 @@ import time
 
 from atlaso import hosts
 from atlaso.capture import episodes
+from atlaso.forgetting.merges import rests_only_on
 from atlaso.hosts.base.events import PastTurn
 from atlaso.notes import statements
 from atlaso.records import Record, record_id, summary_client_id
-from atlaso.records.rewinds import rests_only_on
 from atlaso.store import Store
 from atlaso.store.backlog import Backlog
 from atlaso.store.outbox import Outbox

@@ -21,8 +21,7 @@ from atlaso.cli.declaring import Argument, Option
 from atlaso.credentials.vault import fingerprint, fingerprint_in, in_keyring
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install.tools import named
-from atlaso.records import EMBEDDED
-from atlaso.records.tools import TOOLS
+from atlaso.records import EMBEDDED, TOOLS
 from atlaso.settings import parsers
 from atlaso.store import revocations
 from atlaso.store.account import Account, read_auth, saved_account

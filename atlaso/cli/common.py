@@ -10,8 +10,7 @@ from atlaso.cli.declaring import Option
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
 from atlaso.recall.render import branch_mark, checked_text, origin
-from atlaso.records import Record, replacement, writer_of
-from atlaso.records.text import one_line
+from atlaso.records import Record, one_line, replacement, writer_of
 from atlaso.settings import Settings
 from atlaso.system import processes, shell
 from atlaso.workspace.project import project_key

@@ -10,7 +10,7 @@ from atlaso.cli.common import Json, at_terminal, daemon, emit_json, prompt, say,
 from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.client import daemon_calls
 from atlaso.errors import BadInput
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.settings import Settings
 from atlaso.settings.table import CONFIG_VERSION, TABLE, Setting, config_key, is_newer
 from atlaso.store.account import saved_account

@@ -17,8 +17,7 @@ from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.self_test import probe
 from atlaso.notes.writer import choice
-from atlaso.records.text import one_line
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS, one_line
 from atlaso.settings import Settings
 from atlaso.system import sqlite
 

@@ -3,7 +3,7 @@
 import os
 
 from atlaso.cli.common import Json, client, daemon, emit_json, say
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.workspace.project import repository_of
 

@@ -17,8 +17,7 @@ from atlaso.cli.common import (
 from atlaso.cli.declaring import Argument, Option
 from atlaso.client.public import Client
 from atlaso.errors import BadInput, NotFound
-from atlaso.records import KINDS, Kind, Record, details_of, replacement, writer_of
-from atlaso.records.text import one_line
+from atlaso.records import KINDS, Kind, Record, details_of, one_line, replacement, writer_of
 
 _SESSION_ID = 8  # characters shown, unless more are needed to tell two apart
 _ABOUT = 70

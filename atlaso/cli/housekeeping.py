@@ -7,7 +7,7 @@ from typing import Annotated
 from atlaso.cli.common import DryRun, Json, count, daemon, emit_json, say, settings
 from atlaso.cli.declaring import Option
 from atlaso.errors import BadInput
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 
 
 def stats(as_json: Json = False) -> None:

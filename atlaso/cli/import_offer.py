@@ -15,7 +15,7 @@ from atlaso.cli.writer_run import IN_CHAT_REQUEST, WriterRun, about_tokens
 from atlaso.errors import AtlasoError
 from atlaso.install.faults import shown
 from atlaso.notes.writer import choice
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.account import account_for

@@ -15,9 +15,7 @@ from atlaso.cli.progress_bar import progress_bar
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.notes.commits import MOST_COMMITS, History
 from atlaso.notes.imported import Fact, item_of
-from atlaso.records import timestamp
-from atlaso.records.tags import scope_of
-from atlaso.records.text import one_line
+from atlaso.records import one_line, scope_of, timestamp
 from atlaso.settings import Settings
 from atlaso.store import Store, project_of
 from atlaso.store.account import Account, account_for

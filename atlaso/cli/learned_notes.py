@@ -8,9 +8,7 @@ from itertools import groupby
 from atlaso.cli.choosing import named_numbers
 from atlaso.cli.common import count, daemon, say
 from atlaso.recall import eligibility
-from atlaso.records import Record, timestamp
-from atlaso.records.tags import TRANSCRIPT
-from atlaso.records.text import one_line
+from atlaso.records import TRANSCRIPT, Record, one_line, timestamp
 from atlaso.records.times import seconds_of
 from atlaso.store import Store
 from atlaso.store.account import Account

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from atlaso.cli.declaring import Option
 from atlaso.install.tools import named
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 
 
 def mcp(tool: Annotated[str, Option(help=f"Whose credential to use: {', '.join(TOOLS)}.")]) -> None:

@@ -11,7 +11,7 @@ from atlaso.cli import importing
 from atlaso.cli.common import count
 from atlaso.errors import AtlasoError
 from atlaso.install.faults import shown
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 from atlaso.store import Store
 from atlaso.transfer import documents, other_memories
 from atlaso.transfer.importer import Importer

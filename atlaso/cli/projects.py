@@ -16,7 +16,7 @@ from atlaso.cli.common import (
 )
 from atlaso.cli.declaring import Argument, Group
 from atlaso.errors import BadInput
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 
 Project = Annotated[str, Argument(help="Its key, its name or its folder.")]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from atlaso.cli.common import Json, at_terminal, client, count, describe, emit_json, prompt, say, settings
 from atlaso.cli.declaring import Option
 from atlaso.client.daemon_calls import daemon_in
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 
 if TYPE_CHECKING:
     from atlaso.sync.api import Reviewed

@@ -9,8 +9,7 @@ from atlaso.cli.common import DryRun, Json, client, count, describe, queued, say
 from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.client.public import Found
 from atlaso.errors import NotFound, Unavailable
-from atlaso.records import Record, timestamp
-from atlaso.records.ids import plain_id
+from atlaso.records import Record, plain_id, timestamp
 from atlaso.workspace.project import project_root
 
 app = Group("Standing rules, which every session is given at its start.")

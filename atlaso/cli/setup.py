@@ -16,7 +16,7 @@ from atlaso.install.apply import apply
 from atlaso.install.faults import faults, shown
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.system import paths, processes
 
 

@@ -11,8 +11,7 @@ from atlaso.cli.writer_run import IN_CHAT_REQUEST, turn_on_command
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, held_locks, without_daemon
 from atlaso.errors import StorageError
-from atlaso.records import EMBEDDED
-from atlaso.records.text import one_line
+from atlaso.records import EMBEDDED, one_line
 from atlaso.records.times import seconds_of
 from atlaso.store import Store, project_of
 from atlaso.system import processes, shell

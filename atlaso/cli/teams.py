@@ -5,7 +5,7 @@ from typing import Annotated
 from atlaso.cli.common import Json, client, count, daemon, emit_json, say
 from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput, NotFound
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 
 Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]
 

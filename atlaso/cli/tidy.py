@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from atlaso.cli.common import Json, count, current_project, daemon, emit_json, say, warn
 from atlaso.cli.declaring import Option
 from atlaso.errors import BadInput
-from atlaso.records import Record
-from atlaso.records.text import one_line
+from atlaso.records import Record, one_line
 
 if TYPE_CHECKING:
     from atlaso.daemon.operations.writer import TidiedNow, Undone

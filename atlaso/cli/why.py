@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from atlaso.cli.common import Json, daemon, emit_json, say
 from atlaso.cli.declaring import Option
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 from atlaso.store.journal import KEPT_INJECTIONS
 
 

@@ -15,7 +15,7 @@ from atlaso.cli.writer_run import IN_CHAT_REQUEST, TOKENS_A_TURN, about_tokens, 
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.notes.writer import endpoint
 from atlaso.notes.writer.choice import Route, allowed_tools, routes
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import account_for

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from atlaso.cli.common import count, daemon, say, settings, warn
 from atlaso.cli.progress_bar import progress_bar
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 
 if TYPE_CHECKING:
     from atlaso.notes.writer.queue import Progress

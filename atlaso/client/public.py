@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.errors import BadInput
-from atlaso.records import NO_PROJECT, Kind, NoteType, Record, Scope
-from atlaso.records.tools import TOOLS
+from atlaso.records import NO_PROJECT, TOOLS, Kind, NoteType, Record, Scope
 from atlaso.settings import Settings
 from atlaso.system import paths
 from atlaso.workspace.project import project_key, project_root

@@ -8,8 +8,7 @@ from typing import Any
 from atlaso import __version__
 from atlaso.errors import AtlasoError
 from atlaso.notes.writer import choice
-from atlaso.records import EMBEDDED, timestamp
-from atlaso.records.tools import TOOLS
+from atlaso.records import EMBEDDED, TOOLS, timestamp
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import VERSION, Account, account_for, read_auth, saved_account

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 from atlaso.forgetting import quotes
 from atlaso.forgetting.quotes import Fingerprint, Sentence
-from atlaso.records import MAX_DETAIL_ENTRIES, Record, episodes, timestamp, writer_of
-from atlaso.records.tags import TRANSCRIPT
+from atlaso.records import MAX_DETAIL_ENTRIES, TRANSCRIPT, Record, episodes, timestamp, writer_of
 from atlaso.records.times import seconds_of
 
 WHOLE = "all"  # in place of a key, it marks every sentence

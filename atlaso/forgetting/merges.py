@@ -3,11 +3,12 @@
 The brain applies these rules, and a client does the same to its own files, since it may be offline.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from atlaso.forgetting import quotes
 from atlaso.records import writer_of
+from atlaso.records.authority import Fields, is_vouched_for
 
 Note = TypeVar("Note", bound=Mapping[str, Any])  # a record, or a row with its details
 
@@ -56,3 +57,14 @@ def _may_say(merged: Mapping[str, Any], original: Mapping[str, Any], edited_to: 
     if writer_of(merged) != "user":
         return True
     return bool(quotes.cut(merged["text"], quotes.fingerprints(original, edited_to)) != merged["text"])
+
+
+def rests_only_on(note: Fields, gone: Collection[str], replaced: Iterable[Fields]) -> bool:
+    """`gone` has the ids of what the turns left. Sources that a note took over from `replaced` do not count."""
+    if note["kind"] != "note" or is_vouched_for(note) or note.get("merged"):
+        return False
+    sources = note.get("sources", [])
+    if not sources:  # episodes are not kept
+        return note["id"] in gone and not note.get("confirmations")
+    inherited = {source for former in replaced for source in former.get("sources", [])}
+    return sources[0] in gone and all(source in gone or source in inherited for source in sources)

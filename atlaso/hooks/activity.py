@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from atlaso.recall.summary import shortened
-from atlaso.records import SHORT_ID, Record
-from atlaso.records.tags import TRANSCRIPT
-from atlaso.records.text import one_line
+from atlaso.records import SHORT_ID, TRANSCRIPT, Record, one_line
 from atlaso.store import Store
 from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Session

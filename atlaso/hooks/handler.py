@@ -15,8 +15,7 @@ from atlaso.hooks.context import Brain, Injector
 from atlaso.hooks.place import ChatPlace, for_recall, place_of
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
-from atlaso.records import MAX_NAME, Record
-from atlaso.records.tools import TOOLS
+from atlaso.records import MAX_NAME, TOOLS, Record
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations

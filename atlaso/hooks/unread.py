@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.backlog import Backlog

@@ -5,7 +5,7 @@ import sys
 from atlaso.errors import BadInput
 from atlaso.hosts.base.host import Host
 from atlaso.hosts.base.payload import Payload
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 
 
 def load(tool: str) -> Host:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from atlaso import hosts
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install import disk
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 from atlaso.system import paths
 
 TARGETS = tuple(sorted({host.RULES_FILE for host in hosts.every()}))

@@ -8,7 +8,7 @@ from atlaso import hosts
 from atlaso.errors import AtlasoError
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 
 
 def named(typed: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ The wordings are English. In another language, a prompt of some length counts as
 import re
 
 from atlaso.language import sentences, terms, wording
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 
 _PLAIN_QUESTION = 200  # characters
 _SELF_CONTAINED, _EVEN_IF_IT_POINTS_BACK = 5, 12  # words that are not stop words

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING
 
 from atlaso.client.public import Found
 from atlaso.recall import render
-from atlaso.records import Record, replacement
-from atlaso.records.ids import plain_id
-from atlaso.records.text import one_line
+from atlaso.records import Record, one_line, plain_id, replacement
 from atlaso.settings.table import data_folder
 from atlaso.store.account import why_offline
 

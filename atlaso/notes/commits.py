@@ -6,8 +6,7 @@ from functools import cached_property
 
 from atlaso.notes import commit_messages
 from atlaso.notes.imported import Fact, item_of
-from atlaso.records import Details, Item, record_id
-from atlaso.records.tags import COMMIT
+from atlaso.records import COMMIT, Details, Item, record_id
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account

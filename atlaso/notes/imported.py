@@ -3,8 +3,7 @@
 from typing import NamedTuple, cast
 
 from atlaso.notes.polarity import polarity_tag
-from atlaso.records import MAX_TEXT, Details, Item, details_of, digest, timestamp
-from atlaso.records.tags import IMPORTED, scope_tags
+from atlaso.records import IMPORTED, MAX_TEXT, Details, Item, details_of, digest, scope_tags, timestamp
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.settings import Settings

@@ -8,8 +8,18 @@ from typing import Any, NamedTuple, cast
 from atlaso.errors import BadInput
 from atlaso.notes.items import place
 from atlaso.notes.polarity import polarity_tag
-from atlaso.records import Details, Item, Kind, Scope, checked_details, details_of, digest, timestamp
-from atlaso.records.tags import MANUAL, scope_tags
+from atlaso.records import (
+    MANUAL,
+    Details,
+    Item,
+    Kind,
+    Scope,
+    checked_details,
+    details_of,
+    digest,
+    scope_tags,
+    timestamp,
+)
 from atlaso.records.times import seconds_of
 from atlaso.records.visibility import View
 from atlaso.scrubbing.scrubber import scrub

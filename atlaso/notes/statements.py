@@ -6,9 +6,8 @@ from atlaso.forgetting import quotes
 from atlaso.language import sentences, standing, wording
 from atlaso.notes import pasted
 from atlaso.notes.items import NoteDraft, item_of
-from atlaso.records import MAX_DETAIL_ENTRIES, Details, Item, digest
+from atlaso.records import MAX_DETAIL_ENTRIES, STATEMENT, Details, Item, digest
 from atlaso.records.episodes import Episode
-from atlaso.records.tags import STATEMENT
 from atlaso.store.sessions import Origin
 
 _MOST_IN_A_TURN = 5

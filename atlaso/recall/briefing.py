@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from atlaso.recall import handoff, render
 from atlaso.recall.eligibility import Situation, is_a_bare_import, nearness, withheld
-from atlaso.records import Record, trusted_time, writer_of
+from atlaso.records import TRANSCRIPT, Record, trusted_time, writer_of
 from atlaso.records.authority import is_vouched_for
-from atlaso.records.tags import TRANSCRIPT
 
 MOST_RULES = 200  # more than any block holds, so that it can say which did not fit
 STANDING_TYPES = ("constraint", "preference", "convention")

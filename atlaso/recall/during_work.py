@@ -9,10 +9,9 @@ from collections.abc import Collection, Sequence
 from atlaso.language import failures
 from atlaso.language.prompts import key_words
 from atlaso.recall import anchors, score
-from atlaso.records import WRITERS, Record, writer_of
+from atlaso.records import COMMIT, WRITERS, Record, writer_of
 from atlaso.records.authority import is_vouched_for
-from atlaso.records.tags import COMMIT
-from atlaso.records.teams import said_once
+from atlaso.records.visibility import said_once
 
 MOST_NOTES = 2  # for one file, or one error
 MOST_UNASKED = 2  # in one context, of the notes that come only because they are all that is known of a file

@@ -4,9 +4,8 @@ import time
 from typing import NamedTuple
 
 from atlaso.language import standing
-from atlaso.records import Record, replacement, timestamp, writer_of
+from atlaso.records import IMPORTED, SCRIPT, STATEMENT, TRANSCRIPT, Record, replacement, timestamp, writer_of
 from atlaso.records.authority import is_vouched_for
-from atlaso.records.tags import IMPORTED, SCRIPT, STATEMENT, TRANSCRIPT
 
 NO_BRANCH = "HEAD"  # of a chat outside a repository, or at a bare commit
 BACKING_DETAILS = ("kept_at", "edited_at", "confirmations", "always")  # in their JSON, if an import is not bare

@@ -8,9 +8,7 @@ from atlaso.forgetting import mentions
 from atlaso.language import terms
 from atlaso.recall.eligibility import NO_BRANCH
 from atlaso.recall.summary import FINISHED, GOAL, shows_open_work, title
-from atlaso.records import Record, timestamp, trusted_time
-from atlaso.records.tags import UNFINISHED
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS, UNFINISHED, Record, timestamp, trusted_time
 
 CONSIDERED = 30  # of a project's latest summaries
 _STALE_AFTER = 5  # later chats on the same branch

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from atlaso.language.sentences import shorten
-from atlaso.records import SHORT_ID, TRUNKS, Record, outdated, writer_of
-from atlaso.records.tags import COMMIT, IMPORTED
-from atlaso.records.text import one_line
+from atlaso.records import COMMIT, IMPORTED, SHORT_ID, TRUNKS, Record, one_line, outdated, writer_of
 
 TAG = "atlaso-memory"
 MAX_BYTES = 8_900  # hosts cut or drop context at about 10,000

@@ -1,14 +1,16 @@
-"""A memory's fields, declared once for the client, the wire and the brain, and their limits.
+"""A memory's fields, tags and id, declared once for the client, the wire and the brain, and their limits.
 
-They are typed dictionaries because hooks load this module, and `dataclasses` is slow to import.
+Records are typed dictionaries because hooks load this module, and `dataclasses` is slow to import.
 """
 
+import os
+import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
-from atlaso.records.tags import MANUAL, TRANSCRIPT, scope_of
+from atlaso.errors import BadInput
 
 Kind = Literal["note", "rule", "observation", "summary", "episode"]
 Scope = Literal["personal", "project"]
@@ -37,7 +39,9 @@ PROTOCOL_HEADER = "X-Atlaso-Protocol"
 
 _CLOCKS_DIFFER_BY = 3_600  # seconds, at most, between devices whose clocks are right
 
+ID_LENGTH = 12
 SHORT_ID = 6  # characters of an id that a line shows
+SHORTEST_PREFIX = 4  # characters of an id that a user must type
 MAX_BATCH = 100
 MAX_FORGET = 1_000  # ids in one request
 MAX_TEXT = 8_000
@@ -45,6 +49,28 @@ MAX_QUERY = 4_000
 MAX_TAGS = 32
 MAX_NAME = 300  # a tag, project, bank, session, client_id, or one value of a detail
 MAX_DETAIL_ENTRIES = 50
+
+# The tags that atlaso sets and acts on. A user's own must not pass for one of them.
+MANUAL = "manual"  # stored on purpose, and so never folded into another note
+TRANSCRIPT = "transcript"  # a whole turn, kept with `capture = "full"`
+FAILED = "failed"  # an observation of a failure
+UNFINISHED = "unfinished"  # a summary that leaves work to do
+COMMIT = "from:git"  # a note made from a commit
+STATEMENT = "source:statement"  # a note that holds what the user said is to hold from now on
+SCRIPT = "source:script"  # from a turn that a script began, and not a person
+IMPORTED = "from:import"  # a note from a commit, a document or another memory; it replaces nothing
+
+RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT, IMPORTED)
+RESERVED_PREFIXES = ("scope:", "project:", "polarity:", "source:", "action:")
+
+# There is one tool for each module in `atlaso/hosts`, so adding a file there adds a tool.
+_HOST_FILES = os.listdir(os.path.join(os.path.dirname(os.path.dirname(__file__)), "hosts"))
+_HOSTS = {file.removesuffix(".py") for file in _HOST_FILES} - {"base", "assets"}
+TOOLS = tuple(sorted(name.replace("_", "-") for name in _HOSTS if name.isidentifier() and name[0] != "_"))
+
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
 
 
 class Details(TypedDict, total=False):
@@ -56,8 +82,8 @@ class Details(TypedDict, total=False):
     applies: Applies  # in every chat, or when its subject comes up
     triggers: list[str]  # phrases that show that its subject has come up
     sources: list[str]  # the ids of the episodes that it rests on
-    quotes: list[str]  # "EPISODE KEY", for each sentence that it rests on; see `domain.quotes`
-    mentions: list[str]  # its sentences that resemble a withdrawn note, and so are not given; see `domain.mentions`
+    quotes: list[str]  # "EPISODE KEY", for each sentence that it rests on; see `forgetting.quotes`
+    mentions: list[str]  # its sentences that resemble a withdrawn note, and so are not given
     merged: list[str]  # the ids of the notes that a tidying made it from
     files: list[str]  # from the repository's root
     commands: list[str]
@@ -118,7 +144,7 @@ class Item(Details):
     captured_at: NotRequired[str]
     restored: NotRequired[bool]  # from an export: stored as it is, neither merged nor replacing another
     replaced_by: NotRequired[str | None]
-    replaces: NotRequired[list[str]]  # the ids of notes that it makes untrue; see `domain.authority`
+    replaces: NotRequired[list[str]]  # the ids of notes that it makes untrue; see `records.authority`
     # With one of these the item is not stored. It speaks for or against the note with that id.
     confirms: NotRequired[str]
     retires: NotRequired[str]
@@ -249,3 +275,45 @@ def timestamp(seconds: float) -> str:
     """ISO 8601 in UTC, at a fixed width so that it sorts as text."""
     whole, millis = divmod(round(seconds * 1000), 1000)
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(whole))}.{millis:03d}Z"
+
+
+def scope_tags(scope: Scope, project: str | None) -> list[str]:
+    return ["scope:project", f"project:{project}"] if scope == "project" and project else [f"scope:{scope}"]
+
+
+def scope_of(tags: list[str]) -> tuple[Scope, str | None]:
+    """The inverse of `scope_tags`. Tags that contradict each other mean `project`, so that nothing leaks."""
+    project = next((tag.removeprefix("project:") for tag in tags if tag.startswith("project:")), None)
+    return ("project", project or None) if "scope:project" in tags else ("personal", None)
+
+
+def is_reserved(tag: str) -> bool:
+    tag = "".join(tag.lower().split())
+    return tag in RESERVED or tag.startswith(RESERVED_PREFIXES)
+
+
+def is_id_prefix(text: str) -> bool:
+    return SHORTEST_PREFIX <= len(text) <= ID_LENGTH and text.isascii() and text.isalnum()
+
+
+def only_match(prefix: str, matches: Iterable[str]) -> str:
+    """The one id among those that begin with `prefix`, or the prefix itself if there is none."""
+    found = sorted(set(matches))
+    if len(found) > 1 and prefix not in found:
+        raise BadInput(f"several ids begin with {prefix}, such as {' and '.join(found[:2])}; give more of it")
+    return found[0] if found else prefix
+
+
+def plain_id(given: str) -> str:
+    """Ids are typed and pasted, and one becomes part of a URL."""
+    id_ = given.strip().strip("[]`'\"").lower()
+    if not (id_.isascii() and id_.replace("-", "").replace("_", "").isalnum() and len(id_) <= 64):
+        raise BadInput("that is not a memory's id; `atlaso recall` and `atlaso recent` show ids")
+    return id_
+
+
+def one_line(text: str) -> str:
+    """Gives valid Unicode on one line, with nothing in it that a reader cannot see."""
+    if text.isprintable() and "  " not in text:
+        return text.strip()
+    return " ".join(_INVISIBLE.sub("", text.encode(errors="replace").decode()).split())

@@ -17,6 +17,11 @@ def is_vouched_for(note: Fields) -> bool:
     return writer_of(note) == "user" or bool(note.get("kept_at") or note.get("edited_at"))
 
 
+def looked_at(note: Fields) -> str:
+    """Gives the time at which the user last kept or edited the note, or an empty text."""
+    return max(str(note.get(name, "")) for name in ("kept_at", "edited_at"))
+
+
 def protection(old: Fields, new: Fields) -> str | None:
     """Why `new` may not take the place of `old`, or None if it may."""
     writer = writer_of(new)

@@ -1,6 +1,8 @@
 """Which of the memories within a reader's reach a request is shown. The brain and the local copy both follow this."""
 
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, TypedDict
 
 from atlaso.records import ALL_BANKS, Record
 
@@ -22,3 +24,32 @@ class View(NamedTuple):
 
     def shows(self, record: Record) -> bool:
         return all(any(record.get(field) == value for field, value in choice) for choice in self.choices())
+
+
+def _words(text: str) -> Hashable:
+    return tuple(re.findall(r"[^\s.,;!]+(?:[.,]\w+)*", text.casefold()))
+
+
+def said_once(records: Sequence[Record], key: Callable[[str], Hashable] = _words) -> list[Record]:
+    """Without the teams' notes that only repeat another. A rule stays before a note, then one's own, then the first."""
+    if not any("team" in record for record in records):
+        return list(records)
+    said, repeated = set(), set()
+    for record in sorted(records, key=lambda record: (record["kind"] != "rule", "team" in record)):
+        if record["kind"] in ("note", "rule") and not record["replaced_by"]:
+            if (fact := key(record["text"])) in said and "team" in record:
+                repeated.add(record["id"])
+            said.add(fact)
+    return [record for record in records if record["id"] not in repeated]
+
+
+class Move(TypedDict):
+    source: str
+    target: str
+    at: str
+    lasting: bool  # asked for by the user, so the old key means the new one for good
+
+
+def moved_bank(bank: str, source: str, target: str) -> str:
+    """A bank's name may be made from the project's key."""
+    return re.sub(rf"(?<![^\W_]){re.escape(source)}(?![^\W_])", lambda _: target, bank)

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable
 
-from atlaso.records import EMBEDDED, MAX_NAME
-from atlaso.records.tags import is_reserved
+from atlaso.records import EMBEDDED, MAX_NAME, is_reserved
 
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar, overload
 
 from atlaso.errors import BadInput
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.settings import parsers
 from atlaso.system import files, paths
 

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from atlaso.records import timestamp
-from atlaso.records.moves import Move, moved_bank
+from atlaso.records.visibility import Move, moved_bank
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.store import pauses
 from atlaso.store.database import DeviceDatabase

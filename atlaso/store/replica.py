@@ -9,9 +9,8 @@ from typing import Any, Literal
 from atlaso.language import terms
 from atlaso.recall import anchors
 from atlaso.recall.eligibility import BACKING_DETAILS
-from atlaso.records import ALL_BANKS, COLUMNS, Kind, Record, details_of, record_from
+from atlaso.records import ALL_BANKS, COLUMNS, IMPORTED, Kind, Record, details_of, record_from
 from atlaso.records.episodes import searchable
-from atlaso.records.tags import IMPORTED
 from atlaso.records.visibility import View
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.index_tokens import hashed, tokens_of

@@ -9,8 +9,7 @@ from atlaso.recall.eligibility import Situation
 from atlaso.recall.select import Match, Prompt, Selection
 from atlaso.records import Kind, Record
 from atlaso.records.episodes import searchable
-from atlaso.records.teams import said_once
-from atlaso.records.visibility import View
+from atlaso.records.visibility import View, said_once
 from atlaso.store.index_tokens import hashed, tokens_of
 from atlaso.store.replica import MOST_MATCHES, Replica
 

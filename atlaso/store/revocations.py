@@ -3,7 +3,7 @@
 import os
 
 from atlaso.errors import StorageError, ToolRevoked
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.system import files
 
 VERSION = 1

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, cast
 
 from atlaso.recall.eligibility import NO_BRANCH, Situation
-from atlaso.records import Details, Item, Kind, Record, Scope, details_of, digest, timestamp
-from atlaso.records.tags import SCRIPT, scope_tags
+from atlaso.records import SCRIPT, Details, Item, Kind, Record, Scope, details_of, digest, scope_tags, timestamp
 from atlaso.records.visibility import View
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.settings import Settings

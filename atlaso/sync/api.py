@@ -9,9 +9,8 @@ import httpx
 
 from atlaso.auth import replies
 from atlaso.recall.eligibility import Situation
-from atlaso.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope, timestamp
-from atlaso.records.moves import Move
-from atlaso.records.text import one_line
+from atlaso.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope, one_line, timestamp
+from atlaso.records.visibility import Move
 from atlaso.sync.records import as_record, objects_in, records_in
 
 Fields = dict[str, Any]

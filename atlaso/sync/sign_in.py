@@ -15,8 +15,7 @@ from atlaso.credentials.device_token import SharedCredential
 from atlaso.credentials.tool_token import ToolCredential
 from atlaso.credentials.vault import Vault, in_keyring
 from atlaso.errors import AtlasoError, AuthError, BadInput, SignedOut, StorageError, TokenRejected, Unavailable
-from atlaso.records import EMBEDDED
-from atlaso.records.tools import TOOLS
+from atlaso.records import EMBEDDED, TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account

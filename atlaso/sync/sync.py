@@ -5,9 +5,7 @@ from contextlib import suppress
 
 from atlaso.auth import replies
 from atlaso.errors import BadInput, SignedOut, ToolRevoked
-from atlaso.records import MAX_NAME, Item, needs, record_id, record_of
-from atlaso.records.text import one_line
-from atlaso.records.tools import TOOLS
+from atlaso.records import MAX_NAME, TOOLS, Item, needs, one_line, record_id, record_of
 from atlaso.store import Store, forgetting, revocations
 from atlaso.store.account import read_auth
 from atlaso.store.forgetting import Withdrawn

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
-from atlaso.records import KINDS, Record, replacement
-from atlaso.records.text import one_line
+from atlaso.records import KINDS, Record, one_line, replacement
 from atlaso.store import Store
 from atlaso.store.account import Account, account_in, read_auth
 from atlaso.transfer.jsonl import VERSION

@@ -18,9 +18,10 @@ from atlaso.records import (
     Scope,
     checked_details,
     digest,
+    scope_of,
+    scope_tags,
     timestamp,
 )
-from atlaso.records.tags import scope_of, scope_tags
 from atlaso.records.times import EXPECTED, seconds_of
 from atlaso.scrubbing.cleaning import clean, valid_unicode
 from atlaso.scrubbing.scrubber import scrub

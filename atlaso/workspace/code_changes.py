@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from atlaso.records import Details, Record, digest
-from atlaso.records.review import looked_at
+from atlaso.records.authority import looked_at
 from atlaso.records.times import seconds_of
 from atlaso.workspace.git_program import GitFailed, run_git
 

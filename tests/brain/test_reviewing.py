@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from atlaso.records import review, timestamp
+from atlaso.brain.memories.reviewing import NEW, UNUSED
+from atlaso.records import timestamp
 
 TAGS = ["scope:project", "project:shop", "manual"]
 
@@ -30,8 +31,8 @@ def test_each_reason_is_listed_in_order_until_the_user_keeps_or_mends_the_note(a
     new = add("Refunds need a reason code", writer="agent")
     add("Freeze until the audit", 300, ends_at="2020-01-01")
     add("A note of another project", missing=["x.py"], tags=["scope:project", "project:other"])
-    expected = [(outdated, "May be outdated: src/sync.py is gone"), (unused, review.UNUSED)]
-    assert queue(ada) == expected and queue(ada, new=True) == [*expected, (new, review.NEW)]
+    expected = [(outdated, "May be outdated: src/sync.py is gone"), (unused, UNUSED)]
+    assert queue(ada) == expected and queue(ada, new=True) == [*expected, (new, NEW)]
 
     add("Said again", confirms=outdated, writer="agent")
     assert queue(ada) == expected

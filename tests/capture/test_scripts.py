@@ -5,8 +5,7 @@ import json
 import pytest
 
 from atlaso.recall.eligibility import Situation, withheld
-from atlaso.records import EMBEDDED
-from atlaso.records.tags import SCRIPT
+from atlaso.records import EMBEDDED, SCRIPT
 from atlaso.settings import Settings
 from atlaso.store.account import Account
 from atlaso.transfer.history import items_in

@@ -3,8 +3,7 @@
 import pytest
 
 from atlaso.language import failures
-from atlaso.records import EMBEDDED, record_of
-from atlaso.records.tags import COMMIT, IMPORTED
+from atlaso.records import COMMIT, EMBEDDED, IMPORTED, record_of
 from atlaso.store.account import Account
 
 ERROR = "FAILED tests/test_pager.py::test_wide - UnicodeEncodeError: 'latin-1' codec can't encode character '\\u2500'"

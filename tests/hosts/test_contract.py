@@ -9,8 +9,7 @@ from atlaso import hosts
 from atlaso.hooks import live_test
 from atlaso.hosts.base.config import Approvals, McpEntry
 from atlaso.install.manifest import Install
-from atlaso.records import EMBEDDED, Item, record_of
-from atlaso.records.tools import TOOLS
+from atlaso.records import EMBEDDED, TOOLS, Item, record_of
 from atlaso.settings import Settings
 from atlaso.store import revocations
 from atlaso.store.account import Account

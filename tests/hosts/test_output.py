@@ -6,7 +6,7 @@ import pytest
 
 from atlaso import hosts
 from atlaso.recall import render
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 
 NOTES = "[not JSON] 東京 notes"
 

@@ -13,7 +13,7 @@ from atlaso.errors import BadInput
 from atlaso.hosts.base import actions
 from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import Action
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from tests.support.payloads import PAYLOADS, recorded
 
 PROMPT, REPLY = "Fix the greeting in a.txt", "Changed the greeting."
@@ -255,8 +255,8 @@ def test_a_value_of_any_type_anywhere_never_raises(file, data):
 def test_host_modules_load_without_site_packages_or_slow_imports():
     script = (
         f"import sys; sys.path.append({str(Path(atlaso.__file__).parent.parent)!r});"
-        "from atlaso import hosts; from atlaso.records import tools;"
-        "[hosts.load(tool) for tool in tools.TOOLS]; import atlaso.hosts.cursor.rules_file; print(*sys.modules)"
+        "from atlaso import hosts, records;"
+        "[hosts.load(tool) for tool in records.TOOLS]; import atlaso.hosts.cursor.rules_file; print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-I", "-S", "-c", script], capture_output=True, text=True, check=True)
     assert not {"dataclasses", "pathlib", "subprocess", "datetime", "logging", "glob"} & set(loaded.stdout.split())

@@ -2,8 +2,7 @@
 
 import pytest
 
-from atlaso.records import EMBEDDED
-from atlaso.records.tools import TOOLS
+from atlaso.records import EMBEDDED, TOOLS
 from atlaso.store import pauses
 from atlaso.store.account import Account
 from atlaso.transfer import recent_chats

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from atlaso import hosts
+from atlaso.forgetting.merges import rests_only_on
 from atlaso.hosts.base.rewinds import TreeRow, in_tree
-from atlaso.records.rewinds import rests_only_on
 
 THREAD = "01a2cc69-8174-7d63-9d38-360d53487d7b"
 

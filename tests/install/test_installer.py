@@ -12,7 +12,7 @@ from atlaso.errors import BadInput, StorageError, Unavailable
 from atlaso.install import disk, tools
 from atlaso.install.apply import apply
 from atlaso.install.manifest import Install
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.system import jsonc
 
 THEIR_GROUP = {"hooks": [{"type": "command", "command": "/usr/local/bin/hook claude-code Stop"}]}

@@ -12,7 +12,7 @@ from atlaso import hosts
 from atlaso.hosts.base.config import Hook, OwnFile
 from atlaso.install.manifest import Install
 from atlaso.install.self_test import probe
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 
 
 def site_of(machine, tool):

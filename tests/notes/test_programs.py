@@ -18,7 +18,7 @@ from atlaso.cli.writer_offer import Choice
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, programs
 from atlaso.notes.writer.calls import BadAnswer, ModelCall, estimate_tokens
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.settings import Settings
 from atlaso.settings.table import TABLE, WRITER_PROGRAMS
 from tests.support.sandbox import eventually

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from atlaso.recall import briefing, render
 from atlaso.recall.eligibility import Situation
-from atlaso.records.tags import IMPORTED
+from atlaso.records import IMPORTED
 from tests.support.records import record
 
 

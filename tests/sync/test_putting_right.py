@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from atlaso.errors import BadInput
-from atlaso.records import digest, record_id
-from atlaso.records.tags import IMPORTED
+from atlaso.records import IMPORTED, digest, record_id
 from tests.support.brain import item
 from tests.sync.rig import BATCH, OFFLINE, PROJECT, only, texts
 

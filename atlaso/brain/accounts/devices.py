@@ -15,8 +15,7 @@ from atlaso.brain.accounts.tokens import hashed, new_id, new_token
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.refusal import Refusal
-from atlaso.records import timestamp
-from atlaso.records.text import one_line
+from atlaso.records import one_line, timestamp
 from atlaso.records.times import seconds_of
 
 MAX_LABEL = 100

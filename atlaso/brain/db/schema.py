@@ -148,7 +148,7 @@ uses = Table(
     Column("last_day", Text, nullable=False),
 )
 
-# See `records.moves.Move`. Devices read these with the feed.
+# See `records.visibility.Move`. Devices read these with the feed.
 project_moves = Table(
     "project_moves",
     metadata,

@@ -13,10 +13,8 @@ from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.recall import briefing, handoff
 from atlaso.recall.eligibility import BACKING_DETAILS
-from atlaso.records import Kind, Record, record_from
-from atlaso.records.tags import IMPORTED, MANUAL, TRANSCRIPT
-from atlaso.records.teams import said_once
-from atlaso.records.visibility import View
+from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, Kind, Record, record_from
+from atlaso.records.visibility import View, said_once
 
 LATEST_NOTES = 60  # of a place, whatever they are
 KEY_NOTES = 100  # and as many that are standing, saved by hand, confirmed or fetched,

@@ -11,8 +11,7 @@ from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.forgetting import mentions
-from atlaso.records import MAX_DETAIL_ENTRIES, MAX_TAGS, authority, details_of, writer_of
-from atlaso.records.tags import MANUAL, STATEMENT
+from atlaso.records import MANUAL, MAX_DETAIL_ENTRIES, MAX_TAGS, STATEMENT, authority, details_of, writer_of
 
 INDEXED = ("text", "kind", "scope", "project", "bank", "tags", "stated_at")
 _INDEXED_DETAILS = ("subject", "triggers", "branch", "package")  # where a statement holds decides what it replaces

@@ -7,8 +7,18 @@ from typing import Any, NamedTuple, cast
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.requests import NewItem
 from atlaso.errors import BadInput
-from atlaso.records import ALL_BANKS, MAX_NAME, MAX_TEXT, SCOPES, Scope, checked_details, record_id
-from atlaso.records.tags import MANUAL, scope_of, scope_tags
+from atlaso.records import (
+    ALL_BANKS,
+    MANUAL,
+    MAX_NAME,
+    MAX_TEXT,
+    SCOPES,
+    Scope,
+    checked_details,
+    record_id,
+    scope_of,
+    scope_tags,
+)
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 

@@ -9,7 +9,7 @@ from atlaso.brain.db.schema import feeds, instance, memories, tombstones
 from atlaso.brain.memories import projects, rows
 from atlaso.brain.memories.requests import Changes
 from atlaso.records import Record
-from atlaso.records.moves import Move
+from atlaso.records.visibility import Move
 
 m = memories.c
 

@@ -14,10 +14,8 @@ from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
 from atlaso.forgetting import merges
-from atlaso.records import ALL_BANKS, details_of, digest, record_id
-from atlaso.records.ids import ID_LENGTH
-from atlaso.records.moves import moved_bank
-from atlaso.records.tags import IMPORTED
+from atlaso.records import ALL_BANKS, ID_LENGTH, IMPORTED, details_of, digest, record_id
+from atlaso.records.visibility import moved_bank
 
 CHUNK = 500  # records a transaction, so that a large forget lets other writers in
 

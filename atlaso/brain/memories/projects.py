@@ -11,7 +11,7 @@ from atlaso.brain.memories.requests import BranchFate, MoveProject
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.records import RETIRED, details_of
-from atlaso.records.moves import Move, moved_bank
+from atlaso.records.visibility import Move, moved_bank
 
 m, moves = memories.c, project_moves.c
 

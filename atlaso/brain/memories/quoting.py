@@ -17,8 +17,7 @@ from atlaso.forgetting import mentions, quotes
 from atlaso.forgetting.mentions import Mention, Withdrawal, is_history
 from atlaso.forgetting.quotes import Fingerprint
 from atlaso.recall.summary import SessionDigest
-from atlaso.records import details_of, writer_of
-from atlaso.records.tags import SCRIPT, UNFINISHED
+from atlaso.records import SCRIPT, UNFINISHED, details_of, writer_of
 
 KEPT_DAYS = 30  # a device that was offline for longer may bring a quote back
 _MOST_KEPT = 1_000

@@ -15,7 +15,7 @@ from atlaso.recall import render
 from atlaso.recall.results import current_first
 from atlaso.recall.select import IN_THIS_CONTEXT
 from atlaso.records import HeldBack, Record
-from atlaso.records.teams import said_once
+from atlaso.records.visibility import said_once
 
 SEARCH_DEPTH = 200  # matches that a search pages through; the same for every page, so that no two pages overlap
 

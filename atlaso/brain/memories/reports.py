@@ -14,8 +14,7 @@ from atlaso.brain.db.schema import DEFAULT_BANK, memories, tombstones
 from atlaso.brain.memories import reviewing, rows
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST
 from atlaso.recall.summary import title as title_of
-from atlaso.records import Record
-from atlaso.records.text import one_line
+from atlaso.records import Record, one_line
 
 MAX_HISTORY = 100
 MAX_TITLE = 120

@@ -15,8 +15,8 @@ from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.index.tables import once_replaced
 from atlaso.forgetting.mentions import is_history
+from atlaso.forgetting.merges import rests_only_on
 from atlaso.records import details_of
-from atlaso.records.rewinds import rests_only_on
 
 _AT_ONCE = 100  # SQLite limits the depth of a condition
 

@@ -9,8 +9,7 @@ from atlaso.brain.db.access import Reader, visible
 from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import memories
 from atlaso.errors import NotFound
-from atlaso.records import ALL_BANKS, Record, record_from
-from atlaso.records.ids import ID_LENGTH, is_id_prefix, only_match
+from atlaso.records import ALL_BANKS, ID_LENGTH, Record, is_id_prefix, only_match, record_from
 from atlaso.records.visibility import View
 from atlaso.scrubbing.scrubber import scrub_stored
 

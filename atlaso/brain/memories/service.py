@@ -55,7 +55,7 @@ from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Retrieval
 from atlaso.errors import BadInput
 from atlaso.forgetting.mentions import Mention, is_history
-from atlaso.records import ALL_BANKS, Record, review
+from atlaso.records import ALL_BANKS, Record
 from atlaso.records.visibility import View
 
 
@@ -302,7 +302,7 @@ class Memories:
     def to_review(self, user_id: str, request: requests.Review) -> list[reviewing.ToReview]:
         with self._database.read() as conn:
             queue = reviewing.queue(conn, visible(Reader(user_id), View(request.bank, request.project)))
-        return [entry for entry in queue if request.new or entry.reason != review.NEW][: reviewing.MOST_LISTED]
+        return [entry for entry in queue if request.new or entry.reason != reviewing.NEW][: reviewing.MOST_LISTED]
 
     def stats(self, user_id: str, bank: str = ALL_BANKS) -> dict[str, Any]:
         with self._database.read() as conn:

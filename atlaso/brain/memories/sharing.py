@@ -16,8 +16,17 @@ from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
 from atlaso.forgetting import mentions
-from atlaso.records import ALL_BANKS, NO_PROJECT, RETIRED, details_of, digest, record_id, writer_of
-from atlaso.records.tags import TRANSCRIPT, scope_tags
+from atlaso.records import (
+    ALL_BANKS,
+    NO_PROJECT,
+    RETIRED,
+    TRANSCRIPT,
+    details_of,
+    digest,
+    record_id,
+    scope_tags,
+    writer_of,
+)
 
 # All that a team sees of a note beside its text. Its sources, session, tool and the author's own tags stay behind.
 _SHARED_DETAILS = (

@@ -17,9 +17,8 @@ from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.errors import BadInput
 from atlaso.forgetting import mentions
-from atlaso.records import MAX_TEXT, RETIRED, details_of
+from atlaso.records import MANUAL, MAX_TEXT, RETIRED, details_of
 from atlaso.records.authority import is_vouched_for
-from atlaso.records.tags import MANUAL
 from atlaso.scrubbing.scrubber import scrub
 
 _INSERT = insert(memories).returning(memories.c.id, memories.c.pk)

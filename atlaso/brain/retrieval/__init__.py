@@ -15,7 +15,7 @@ from atlaso.brain.retrieval.indexer import Indexer
 from atlaso.brain.retrieval.search import searching
 from atlaso.brain.retrieval.search.query import Budget, Hit, Query
 from atlaso.recall.select import Selection
-from atlaso.records.tags import MANUAL
+from atlaso.records import MANUAL
 
 __all__ = ["Hit", "Query", "Retrieval"]
 

@@ -17,8 +17,7 @@ from atlaso.brain.retrieval.search.candidates import Candidate, load
 from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import prepare
 from atlaso.brain.retrieval.search.query import EFFORTS
-from atlaso.records import authority, writer_of
-from atlaso.records.tags import IMPORTED, MANUAL, TRANSCRIPT
+from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, authority, writer_of
 
 NEIGHBOURS = 24  # records of any kind, by keyword
 

@@ -14,8 +14,7 @@ from atlaso.brain.web.mentions import go_on
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project, version
 from atlaso.brain.web.visit import Visit, pages
 from atlaso.errors import BadInput
-from atlaso.records import ALL_BANKS, MAX_TEXT, Record, Scope, digest
-from atlaso.records.tags import MANUAL, scope_tags
+from atlaso.records import ALL_BANKS, MANUAL, MAX_TEXT, Record, Scope, digest, scope_tags
 
 PAGE_SIZE = 30
 FILTERS = ("project", "scope", "tool", "kind", "since", "until")

@@ -8,8 +8,7 @@ from atlaso.brain.web.memories import typed_text
 from atlaso.brain.web.mentions import go_on
 from atlaso.brain.web.rendering import project_names, version
 from atlaso.brain.web.visit import Visit, pages
-from atlaso.records import Item, Record, digest
-from atlaso.records.tags import scope_tags
+from atlaso.records import Item, Record, digest, scope_tags
 
 PAGE_SIZE = 25
 

@@ -4,8 +4,7 @@ import os
 
 from atlaso.daemon.operations.request import Request
 from atlaso.errors import BadInput, Unavailable
-from atlaso.records import Item, digest, record_id
-from atlaso.records.tags import MANUAL
+from atlaso.records import MANUAL, Item, digest, record_id
 from atlaso.settings import Settings
 from atlaso.settings.table import TABLE
 

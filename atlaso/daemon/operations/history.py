@@ -5,8 +5,7 @@ from typing import Any, TypedDict
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.errors import NotFound
 from atlaso.recall.summary import title
-from atlaso.records import Record, episodes
-from atlaso.records.tags import UNFINISHED
+from atlaso.records import UNFINISHED, Record, episodes
 
 MOST_SESSIONS = 1_000
 

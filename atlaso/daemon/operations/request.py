@@ -6,8 +6,7 @@ from functools import cached_property
 from atlaso.credentials.device_token import signed_out
 from atlaso.daemon.runtime import Runtime
 from atlaso.errors import BadInput
-from atlaso.records import MAX_TEXT, NO_PROJECT
-from atlaso.records.ids import ID_LENGTH, SHORTEST_PREFIX, only_match, plain_id
+from atlaso.records import ID_LENGTH, MAX_TEXT, NO_PROJECT, SHORTEST_PREFIX, only_match, plain_id
 from atlaso.records.visibility import View
 from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings

@@ -4,8 +4,7 @@ import time
 
 from atlaso.daemon.operations.request import Request
 from atlaso.errors import NotFound
-from atlaso.records import Item, digest, timestamp
-from atlaso.records.tags import scope_tags
+from atlaso.records import Item, digest, scope_tags, timestamp
 from atlaso.sync.api import Reviewed
 
 

@@ -10,8 +10,7 @@ from atlaso.daemon.status import report
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.notes.writer import choice
 from atlaso.notes.writer.queue import Progress
-from atlaso.records import Item, digest, timestamp
-from atlaso.records.tags import scope_tags
+from atlaso.records import Item, digest, scope_tags, timestamp
 from atlaso.store import revocations
 from atlaso.sync.api import HealthReply
 from atlaso.system import processes

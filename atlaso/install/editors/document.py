@@ -10,7 +10,7 @@ from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, Inst
 from atlaso.hosts.base.payload import at, items, text
 from atlaso.install import disk, launchers
 from atlaso.install.editors import toml
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.system import jsonc, shell
 
 Path = tuple[str | int, ...]

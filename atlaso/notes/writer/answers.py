@@ -6,8 +6,7 @@ from typing import Any
 
 from atlaso.language.sentences import shorten
 from atlaso.notes.writer.calls import BadAnswer
-from atlaso.records import Details, details_of
-from atlaso.records.text import one_line
+from atlaso.records import Details, details_of, one_line
 
 Entry = dict[str, Any]
 

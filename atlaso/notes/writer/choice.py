@@ -6,7 +6,7 @@ from typing import NamedTuple
 from atlaso import hosts
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import endpoint, programs
-from atlaso.records.tools import TOOLS
+from atlaso.records import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import revocations
 

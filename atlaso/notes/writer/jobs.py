@@ -6,8 +6,7 @@ from typing import NamedTuple, Protocol
 from atlaso.language.prompts import key_words
 from atlaso.notes.writer.calls import ModelCall
 from atlaso.recall import eligibility
-from atlaso.records import Details, Record
-from atlaso.records.tags import TRANSCRIPT
+from atlaso.records import TRANSCRIPT, Details, Record
 from atlaso.records.visibility import View
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store

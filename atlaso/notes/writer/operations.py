@@ -15,6 +15,7 @@ from atlaso.notes.writer.request import SUMMARY_PARTS, ReadingRequest, is_the_us
 from atlaso.records import (
     MAX_DETAIL_ENTRIES,
     NOTE_TYPES,
+    STATEMENT,
     Details,
     Record,
     Scope,
@@ -24,7 +25,6 @@ from atlaso.records import (
     writer_of,
 )
 from atlaso.records.episodes import Episode
-from atlaso.records.tags import STATEMENT
 from atlaso.records.times import seconds_of
 
 # The least share of a note's words that must be found in the chat, in what the user typed for it to count as theirs,

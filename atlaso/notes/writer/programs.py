@@ -18,7 +18,7 @@ from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest
 from atlaso.notes.writer.calls import BadAnswer, ModelCall, Reply, estimate_tokens
-from atlaso.records.text import one_line
+from atlaso.records import one_line
 from atlaso.settings import Settings
 from atlaso.system import files, processes
 

@@ -10,9 +10,8 @@ from atlaso.notes.writer import operations, request
 from atlaso.notes.writer.jobs import Chats, JobOutcome, Notes, closest_first
 from atlaso.notes.writer.operations import Operation, RefusedOperation
 from atlaso.recall import eligibility
-from atlaso.records import NO_PROJECT, Item, Record, details_of, digest, episodes, timestamp
+from atlaso.records import NO_PROJECT, SCRIPT, Item, Record, details_of, digest, episodes, timestamp
 from atlaso.records.episodes import Episode, Exchange
-from atlaso.records.tags import SCRIPT
 from atlaso.records.times import seconds_of
 from atlaso.store import Store
 from atlaso.store.account import Account

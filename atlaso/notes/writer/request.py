@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from atlaso.language import prompts
 from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, object_of
 from atlaso.notes.writer.calls import ModelCall, answer_tokens
-from atlaso.records import NOTE_TYPES, Record, episodes, timestamp, writer_of
+from atlaso.records import NOTE_TYPES, STATEMENT, Record, episodes, timestamp, writer_of
 from atlaso.records.episodes import Episode, cut
-from atlaso.records.tags import STATEMENT
 
 INSTRUCTIONS = files(__package__).joinpath("reading.txt").read_text(encoding="utf-8")
 SUMMARY_PARTS = ("goal", "done", "dropped", "next")

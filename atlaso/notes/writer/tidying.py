@@ -10,8 +10,19 @@ from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, BrokenRule, Entry,
 from atlaso.notes.writer.calls import ModelCall
 from atlaso.notes.writer.jobs import JobOutcome, Notes, closest_first
 from atlaso.notes.writer.operations import AN_AGENT_MAY_KNOW
-from atlaso.records import MAX_DETAIL_ENTRIES, Details, Item, Record, details_of, digest, record_id, writer_of
-from atlaso.records.tags import IMPORTED, STATEMENT, is_reserved
+from atlaso.records import (
+    IMPORTED,
+    MAX_DETAIL_ENTRIES,
+    STATEMENT,
+    Details,
+    Item,
+    Record,
+    details_of,
+    digest,
+    is_reserved,
+    record_id,
+    writer_of,
+)
 from atlaso.records.times import seconds_of
 from atlaso.store import Store
 from atlaso.store.account import Account

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypedDict
 
 from atlaso.forgetting.merges import is_replaced_by
-from atlaso.records import RETIRED, Item, Record, digest, replacement, timestamp, writer_of
-from atlaso.records.tags import scope_tags
+from atlaso.records import RETIRED, Item, Record, digest, replacement, scope_tags, timestamp, writer_of
 from atlaso.store.writer_log import Tidied
 
 

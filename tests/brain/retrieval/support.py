@@ -6,8 +6,7 @@ from contextlib import closing
 import pytest
 
 from atlaso.brain.retrieval.embedding.download import fetch_model
-from atlaso.records import timestamp
-from atlaso.records.tags import STATEMENT
+from atlaso.records import STATEMENT, timestamp
 from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, item
 

@@ -5,8 +5,7 @@ from itertools import count
 import pytest
 
 from atlaso.recall.eligibility import Situation
-from atlaso.records import CAPABILITIES_HEADER, episodes, record_id
-from atlaso.records.tags import COMMIT
+from atlaso.records import CAPABILITIES_HEADER, COMMIT, episodes, record_id
 from atlaso.records.visibility import View
 from atlaso.store import Store
 from atlaso.store.account import Account

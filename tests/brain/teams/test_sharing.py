@@ -4,8 +4,7 @@ import re
 import time
 
 from atlaso.brain.accounts import teams
-from atlaso.records import timestamp
-from atlaso.records.tags import STATEMENT
+from atlaso.records import STATEMENT, timestamp
 from tests.brain.teams.conftest import browser_of, leave
 from tests.support.brain import item
 from tests.support.signin import submit

@@ -2,8 +2,7 @@
 
 import pytest
 
-from atlaso.records import EMBEDDED, episodes
-from atlaso.records.tags import STATEMENT, UNFINISHED
+from atlaso.records import EMBEDDED, STATEMENT, UNFINISHED, episodes
 from atlaso.store.account import Account
 from tests.support.bench import bench  # noqa: F401
 from tests.support.brain import item

@@ -16,8 +16,7 @@ from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, onc
 from atlaso.brain.retrieval.language import stems
 from atlaso.brain.retrieval.language.repeats import gist, number
 from atlaso.forgetting import quotes
-from atlaso.records import episodes
-from atlaso.records.tags import COMMIT
+from atlaso.records import COMMIT, episodes
 
 Row = Mapping[Any, Any]  # the columns of `memories`
 CHUNK = 500
