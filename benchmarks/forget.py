@@ -49,7 +49,7 @@ class Subject:
             self.notes.append(record_of(note))
         for first in range(0, len(items), MAX_BATCH):
             self.ada.store(*items[first : first + MAX_BATCH])
-        self.store.copy(ACCOUNT).put(map(record_of, items))
+        self.store.local_copy(ACCOUNT).put(map(record_of, items))
         with brain.database.write() as conn:
             if url:
                 conn.execute(text("ANALYZE"))

@@ -11,6 +11,7 @@ from atlaso.records.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
+from atlaso.store.local_recall import LocalRecall
 from benchmarks.recall import SETS, answers, figures
 from benchmarks.retrieval_rig import Rig, open_rig
 
@@ -24,10 +25,10 @@ class Copied(Rig):
 
     def store(self, user, items):
         super().store(user, items)
-        self._store.copy(Account(user)).put(map(to_record, self.rows(user).values()))
+        self._store.local_copy(Account(user)).put(map(to_record, self.rows(user).values()))
 
     def given(self, user, prompt, project, **_):
-        offline = self._store.offline(Account(user), View(None, project))
+        offline = LocalRecall(self._store, Account(user), View(None, project))
         return offline.for_prompt(prompt, Situation(), (), Settings.recall_limit.default).given
 
 

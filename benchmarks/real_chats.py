@@ -94,7 +94,7 @@ class Device:
             pass
 
     def records(self) -> list[dict]:
-        return list(self.store.copy(self.connection.account).records())
+        return list(self.store.local_copy(self.connection.account).records())
 
 
 def replay(turns: list[Turn], variables: dict[str, str], local_copy: bool = False) -> dict:

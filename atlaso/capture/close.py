@@ -9,9 +9,8 @@ from atlaso.records import MANUAL, MAX_TEXT, TRANSCRIPT, Item, record_id
 from atlaso.records.episodes import Episode
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.store import Store
-from atlaso.store.backlog import AFTER_A_CORRECTION, AFTER_THE_END, Backlog
+from atlaso.store.backlog import AFTER_A_CORRECTION, AFTER_THE_END
 from atlaso.store.database import Damaged
-from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin
 from atlaso.store.turns import TEXT_KEPT_SECONDS, Turn
 
@@ -71,7 +70,7 @@ def close_turn(store: Store, turn: Turn) -> None:
     if turn.is_erased:  # a late reply alone must not take the place of the whole episode
         made = [item for item in made if item["kind"] != "episode"]
     is_correction = statements.is_correction(turn.prompt)
-    outbox = Outbox(store.db, session.account)
+    outbox = store.outbox(session.account)
     with store.db.transaction():
         if not store.turns.close(turn):
             return
@@ -84,7 +83,7 @@ def close_turn(store: Store, turn: Turn) -> None:
             # The model heard this turn itself.
             store.sessions.add_given(session, [record_id(i["client_id"]) for i in made if i["kind"] == "note"])
         if not origin.settings.full and (made or not origin.settings.episodes):
-            backlog = Backlog(store.db, session.account)
+            backlog = store.backlog(session.account)
             backlog.add(origin, episode.id, turn.at)
             has_ended = store.sessions.get(session.pk).ended  # read anew, as the end may have come meanwhile
             if has_ended or is_correction:

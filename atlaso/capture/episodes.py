@@ -11,7 +11,6 @@ from atlaso.records import MAX_NAME, MAX_TEXT, SCRIPT, Item, Record, details_of,
 from atlaso.records.episodes import Episode
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store, forgetting
-from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin
 from atlaso.store.turns import Turn, Work
 
@@ -67,8 +66,8 @@ def of_session(store: Store, account: str, origin: Origin, *, whole: bool = Fals
     holds fill in for those not stored. With `whole`, such a turn also stands in for an episode that was too long for
     a record.
     """
-    outbox, chat = Outbox(store.db, account), (origin.tool, origin.session)
-    copy = store.copy_of(account)
+    outbox, chat = store.outbox(account), (origin.tool, origin.session)
+    copy = store.local_copy(account)
     recent = forgetting.recent_withdrawals(copy)
 
     def as_it_will_be(record: Record) -> Record:

@@ -20,7 +20,7 @@ from atlaso.records import (
 from atlaso.records.visibility import View
 from atlaso.store import Store, revocations
 from atlaso.store.account import Account
-from atlaso.store.outbox import Outbox
+from atlaso.store.local_recall import LocalRecall
 from atlaso.store.sessions import Origin, Session
 
 
@@ -49,8 +49,8 @@ def summary_of(origin: Origin, session: Sequence[Record], by_model: Mapping[str,
 
 def queue_summary(store: Store, account: str, summary: Item) -> None:
     """A new wording still says how far the session writer has read."""
-    outbox, chat = Outbox(store.db, account), (summary.get("tool") or "", summary.get("session") or "")
-    former = [*store.copy_of(account).of_session(*chat, "summary"), *outbox.of_session(*chat, "summary")]
+    outbox, chat = store.outbox(account), (summary.get("tool") or "", summary.get("session") or "")
+    former = [*store.local_copy(account).of_session(*chat, "summary"), *outbox.of_session(*chat, "summary")]
     revised: Item = {**summary, "revision": store.journal.rising("summary")}
     read_until = max([summary.get("read_until", ""), *(record.get("read_until", "") for record in former)])
     if read_until:
@@ -62,14 +62,16 @@ def latest(
     store: Store, account: Account, view: View, branch: str, own_session: str | None = None, tools: Sequence[str] = ()
 ) -> Record | None:
     """Gives the handoff, from the summaries that are stored and those of the chats that have moved on since."""
-    found = {r["id"]: r for r in store.offline(account, view).newest(["summary"], handoff.CONSIDERED)}
+    found = {r["id"]: r for r in LocalRecall(store, account, view).newest(["summary"], handoff.CONSIDERED)}
     revoked = revocations.revoked_tools(store.folder)
     for session in store.sessions.latest_in(account.key, view, handoff.CONSIDERED, unsummarised=True):
         if session.id != own_session and session.tool not in revoked and (made := _current(store, session)):
             found[record_id(made["client_id"])] = record_of(made)
     outbox = store.outbox(account)
     summaries = [r for r in found.values() if r["session"] != own_session and not outbox.was_forgotten(r["id"])]
-    untrue = store.copy(account).replaced_in(view, [summary["session"] for summary in summaries]) if summaries else []
+    untrue = (
+        store.local_copy(account).replaced_in(view, [summary["session"] for summary in summaries]) if summaries else []
+    )
     return handoff.choose(summaries, branch, untrue, tools)
 
 

@@ -9,7 +9,7 @@ from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import PastTurn
 from atlaso.hosts.base.payload import at, text
 from atlaso.hosts.base.touched import touched, touched_in
-from atlaso.store.pause_reach import PauseReach
+from atlaso.store.pauses import PauseReach
 
 
 class PausedPast:

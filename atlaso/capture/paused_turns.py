@@ -6,7 +6,6 @@ from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.records import EMBEDDED, MAX_FORGET, digest, record_id, summary_client_id, timestamp
 from atlaso.store import Store
 from atlaso.store.account import Account, saved_account
-from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Session
 from atlaso.store.turns import OPEN_SECONDS, Turn, text_digest, turn_key
 
@@ -88,7 +87,7 @@ def withhold(store: Store, session: Session, turn: Turn) -> None:
 
     if is_withheld(store, session, turn):
         return
-    outbox, copy = Outbox(store.db, session.account), store.copy_of(session.account)
+    outbox, copy = store.outbox(session.account), store.local_copy(session.account)
     chat, since = (session.tool, session.id), timestamp(turn.at)
     with store.db.transaction():
         next_at = store.sessions.next_turn_at(turn.session_pk, turn.pk)

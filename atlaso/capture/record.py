@@ -6,8 +6,7 @@ from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
 from atlaso.records import FAILED, digest
 from atlaso.store import Store
-from atlaso.store.backlog import AFTER_THE_END, Backlog
-from atlaso.store.outbox import Outbox
+from atlaso.store.backlog import AFTER_THE_END
 from atlaso.store.sessions import Session
 from atlaso.store.turns import OPEN_SECONDS, Turn, text_digest, turn_key
 
@@ -26,7 +25,7 @@ def record(store: Store, session: Session, event: Event) -> None:
     elif event.kind == "end":
         store.turns.close_open(session, now + _REPLY_LAG)
         store.sessions.end(session)
-        Backlog(store.db, session.account).read_soon(session.origin, AFTER_THE_END)
+        store.backlog(session.account).read_soon(session.origin, AFTER_THE_END)
     elif event.is_the_writers:
         from atlaso.capture import writers_turn
 
@@ -104,7 +103,7 @@ def _add_work(store: Store, session: Session, event: Event) -> None:
         client_id = digest(session.tool, session.id, event.action_id or (turn and turn.key), seen.text)
         tags = [f"action:{seen.kind}", *[FAILED] * seen.failed]
         made = session.origin.item(client_id, "observation", seen.text, now, tags=tags)
-        Outbox(store.db, session.account).add(made, session.tool)
+        store.outbox(session.account).add(made, session.tool)
         work.add_observation(done, seen)
     if not event.agent:
         todos = None if event.todos is None else event.todo_list(work.todos(done))

@@ -9,8 +9,6 @@ from atlaso.hosts.base.events import PastTurn
 from atlaso.notes import statements
 from atlaso.records import Record, record_id, summary_client_id
 from atlaso.store import Store
-from atlaso.store.backlog import Backlog
-from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Origin, Session
 from atlaso.store.turns import Turn
 
@@ -33,7 +31,7 @@ class Tally:
 
 def withdraw(store: Store, account: str, origin: Origin, tally: Tally) -> bool:
     """Returns whether anything of them was stored. It is safe to repeat."""
-    session, outbox = store.sessions.find(account, origin.tool, origin.session), Outbox(store.db, account)
+    session, outbox = store.sessions.find(account, origin.tool, origin.session), store.outbox(account)
     rewound = dict(tally.rewound)
     if session and hosts.load(origin.tool).DELETES_REWOUND_TURNS:
         rewound |= _deleted(store, session, tally)
@@ -56,7 +54,7 @@ def withdraw(store: Store, account: str, origin: Origin, tally: Tally) -> bool:
         if was_stored:
             summary = [record_id(summary_client_id(origin.tool, origin.session))]
             outbox.drop(summary)
-            store.copy_of(account).remove(summary)
+            store.local_copy(account).remove(summary)
         if was_stored and session:
             store.sessions.summary_changed(session, "")
             store.sessions.schedule(session, "summary_due", time.time())
@@ -82,7 +80,7 @@ def _stored(store: Store, session: Session, key: str, host_id: str | None) -> Tu
 
 def _remove(store: Store, account: str, origin: Origin, keys: list[str], *, was_captured: bool) -> bool:
     """Does on this device what the brain will do. The brain knows more, and gives back a note that is to stay."""
-    outbox, copy, chat = Outbox(store.db, account), store.copy_of(account), (origin.tool, origin.session)
+    outbox, copy, chat = store.outbox(account), store.local_copy(account), (origin.tool, origin.session)
     history = [record_id(episodes.client_id(origin, key)) for key in keys]
     stated = [record_id(id_) for key in keys for id_ in statements.client_ids(origin, key)]
     stated += [record_id(episodes.client_id(origin, key, "transcript")) for key in keys]
@@ -94,7 +92,7 @@ def _remove(store: Store, account: str, origin: Origin, keys: list[str], *, was_
     ids = [note["id"] for note in notes]
     outbox.drop([*history, *ids])
     outbox.discard(history)
-    Backlog(store.db, account).remove(history)
+    store.backlog(account).remove(history)
     if not (was_captured or stored or notes):
         return False
     outbox.request_forget({"ids": history, "rewound": stated})

@@ -6,7 +6,6 @@ from atlaso.capture import episodes
 from atlaso.hosts.base.events import Event
 from atlaso.records import record_id
 from atlaso.store import Store
-from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Session
 from atlaso.store.turns import turn_key
 
@@ -20,7 +19,7 @@ def leave_out(store: Store, session: Session, event: Event) -> None:
     if not turn:  # no hook reported its prompt, so this is only a place for its reply to be dropped in
         turn = turns.add(session, turn_key("", event.turn or str(time.time()), 0), event.turn, "")
     if turn.filed_as and not turn.sealed:  # the agent said something before the call, which closed the turn
-        outbox = Outbox(store.db, session.account)
+        outbox = store.outbox(session.account)
         ids = [record_id(episodes.client_id(session.origin, turn.filed_as))]
         outbox.discard(ids)
         outbox.request_forget({"ids": ids})

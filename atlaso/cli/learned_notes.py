@@ -21,7 +21,7 @@ _LEARNED_AFTER = "setup-learned-after"
 def start(store: Store, account: Account) -> None:
     """Marks what is there already, by the brain's clock. A run that was stopped has left its mark, which stays."""
     if store.journal.mark(_LEARNED_AFTER) is None:
-        times = (seconds_of(note["created_at"]) for note in store.copy(account).notes_of_chats(""))
+        times = (seconds_of(note["created_at"]) for note in store.local_copy(account).notes_of_chats(""))
         store.journal.stamp(_LEARNED_AFTER, max(times, default=0))
 
 
@@ -29,7 +29,7 @@ def review(store: Store, account: Account, names: Mapping[str, str]) -> None:
     """Shows what was learned since `start`, if that was called. `names` has the name to show for a project's key."""
     if (after := store.journal.mark(_LEARNED_AFTER)) is None:
         return
-    stored = store.copy(account).notes_of_chats(timestamp(after + 0.001))
+    stored = store.local_copy(account).notes_of_chats(timestamp(after + 0.001))
     if notes := [note for note in stored if TRANSCRIPT not in note["tags"] and not eligibility.is_guess(note)]:
         _keep_or_drop(notes, names)
     else:

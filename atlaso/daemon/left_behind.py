@@ -17,7 +17,7 @@ from atlaso.sync.pull import Pull
 
 def withdraw(store: Store, brains: BrainConnector, gone: Sequence[Withdrawn]) -> None:
     former = Account(EMBEDDED)
-    copy = store.copy(former)
+    copy = store.local_copy(former)
     if brains.account().embedded or not os.path.exists(copy.db.path):
         return
     wanted = {each.record["id"]: each.edited_to for each in gone}

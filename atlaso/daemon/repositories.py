@@ -83,7 +83,7 @@ class Repositories:
                 self._uploader.flush()
 
     def _check(self, folder: Folder) -> None:
-        copy = self._store.copy(self._brains.account())
+        copy = self._store.local_copy(self._brains.account())
         view = View(ALL_BANKS, folder.project)
         notes = [note for note in copy.newest(view, "note", _MOST_NOTES) if note["project"] and "team" not in note]
         if not (repository := repository_at(folder.root)):

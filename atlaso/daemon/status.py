@@ -27,7 +27,7 @@ def without_daemon(settings: Settings) -> Report:
 def held_locks(folder: str) -> list[str]:
     """Tells of each database that a process other than the daemon keeps locked."""
     with Store(folder, _HELD_SECONDS) as store:
-        copy = store.copy(saved_account(folder) or Account(EMBEDDED))
+        copy = store.local_copy(saved_account(folder) or Account(EMBEDDED))
         held = [db.path for db in (store.db, copy.db) if os.path.exists(db.path) and db.is_held(_HELD_SECONDS)]
     holders = {path: lock_holder.find(path) for path in held}
     return [lock_holder.describe(path, who) for path, who in holders.items() if not (who and who.is_daemon)]
@@ -110,7 +110,7 @@ def _writer(store: Store, settings: Settings, account: Account) -> Report:
 
 def _copied(store: Store, account: Account, troubles: list[str]) -> int:
     try:
-        return store.copy(account).count()
+        return store.local_copy(account).count()
     except AtlasoError as trouble:
         troubles.append(str(trouble))
         return 0

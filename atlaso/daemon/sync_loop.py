@@ -14,7 +14,7 @@ from atlaso.daemon import left_behind
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Unavailable
-from atlaso.store import Store, revocations, stale_copy
+from atlaso.store import Store, local_copy, revocations
 from atlaso.store.account import Account
 from atlaso.store.database import Damaged
 from atlaso.store.forgetting import Withdrawn
@@ -116,7 +116,7 @@ class SyncLoop:
         with suppress(AtlasoError):
             account = self._brains.account()
             if not account.embedded:
-                stale_copy.note_attempt(self._store.journal, account, failed=failed)
+                local_copy.note_attempt(self._store.journal, account, failed=failed)
             with self._round_ended:
                 self._tried = account.key, time.time()
                 self._round_ended.notify_all()
@@ -129,7 +129,7 @@ class SyncLoop:
 
     def _sync(self, connection: Connection) -> bool:
         account = connection.account
-        copy = self._store.copy(account)
+        copy = self._store.local_copy(account)
         if not account.embedded and self._store.outbox(Account(account.server)).next_due(held=()) is not None:
             self._store.adopt_unsigned(account)  # a hook ran, or a crash came, while the first sign-in was saved
         try:
@@ -161,7 +161,7 @@ class SyncLoop:
         if account.key not in self._checked:
             self._checked.add(account.key)
             with Store(self._store.folder) as store:
-                if (db := store.copy(account).db).value("PRAGMA quick_check(1)") != "ok":
+                if (db := store.local_copy(account).db).value("PRAGMA quick_check(1)") != "ok":
                     raise Damaged(db.path)
 
     def _update_faults(self, account: Account) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from atlaso.recall.summary import shortened
 from atlaso.records import SHORT_ID, TRANSCRIPT, Record, one_line
 from atlaso.store import Store
-from atlaso.store.outbox import Outbox
 from atlaso.store.sessions import Session
 
 _QUOTED, _NAMED = 3, 8
@@ -23,7 +22,7 @@ def recalled(records: Sequence[Record]) -> list[str]:
 
 def saved(store: Store, session: Session, *, at_start: bool) -> list[str]:
     """The notes that no line has named yet. A new chat names those that the project's last ones had no chance to."""
-    copy, outbox, notes = store.copy_of(session.account), Outbox(store.db, session.account), list[Record]()
+    copy, outbox, notes = store.local_copy(session.account), store.outbox(session.account), list[Record]()
     for chat in store.sessions.latest_in(session.account, session.settings.view, 3) if at_start else [session]:
         stored = (*copy.of_session(chat.tool, chat.id, "note"), *outbox.of_session(chat.tool, chat.id, "note"))
         found = {note["id"]: note for note in stored if not note["replaced_by"] and TRANSCRIPT not in note["tags"]}

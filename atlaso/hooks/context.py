@@ -16,10 +16,10 @@ from atlaso.records import MAX_QUERY, HeldBack, Record, digest, timestamp
 from atlaso.scrubbing.cleaning import clean, scrubbed
 from atlaso.scrubbing.scrubber import scrub_to
 from atlaso.settings import Settings
-from atlaso.store import Store, revocations, stale_copy
+from atlaso.store import Store, local_copy, revocations
 from atlaso.store.account import Account
 from atlaso.store.journal import Given, Injection
-from atlaso.store.replica_recall import ReplicaRecall
+from atlaso.store.local_recall import LocalRecall
 from atlaso.store.sessions import BRIEFING, Session
 
 _AFTER_A_TOOL = "(the agent used a tool)"
@@ -85,7 +85,7 @@ class Injector:
             return
         seconds = max(self._waits_until - time.monotonic(), 0)
         was_tried = self._brain is not None and self._brain.has_been_tried(self._account, seconds)
-        if not (was_tried or stale_copy.may_stand_in(self._store.journal, self._account)):
+        if not (was_tried or local_copy.may_stand_in(self._store.journal, self._account)):
             raise _CopyIsStale
         if revocations.is_revoked(self._store.folder, session.tool):
             raise revocations.error(session.tool)
@@ -127,7 +127,7 @@ class Injector:
 
     def _corrections(self, session: Session, outdated: Sequence[str]) -> list[Record]:
         """What now stands in the place of notes that this chat was given."""
-        copy = self._store.copy(self._account)
+        copy = self._store.local_copy(self._account)
         with suppress(StorageError):
             current = copy.get([r["replaced_by"] or r["id"] for r in copy.get(outdated)]) if outdated else []
             notes = [r for r in current if r["kind"] in ("note", "rule") and session.settings.view.shows(r)]
@@ -152,7 +152,7 @@ class Injector:
         answer = self._ask(session, task, []) if task else Answer([])
         notes = [record for record in answer.records if record["kind"] == "note"]
         with suppress(StorageError):
-            rules = self._offline(session).newest(["rule"], briefing.MOST_RULES)
+            rules = self._local_recall(session).newest(["rule"], briefing.MOST_RULES)
             notes[:0] = [rule for rule in rules if not withheld(rule, session.situation)]
         return Answer(notes)
 
@@ -175,9 +175,9 @@ class Injector:
         """Only their ids were kept, and neither a handoff nor an episode was given as it is stored."""
         work, turn = self._handoff(session), self._store.turns.last(session)
         yield from [work] if work and work["id"] in ids else []
-        for record in self._offline(session).get([id_ for id_ in ids if not work or id_ != work["id"]]):
+        for record in self._local_recall(session).get([id_ for id_ in ids if not work or id_ != work["id"]]):
             if record["kind"] == "episode":
-                chat = self._store.copy(self._account).in_session(session.settings.view, record["session"] or "")
+                chat = self._store.local_copy(self._account).in_session(session.settings.view, record["session"] or "")
                 thread = threads.around(record, chat)
                 thread = thread if threads.is_negotiated(thread) else threads.with_answers(record, thread)
                 record = {**record, "text": threads.excerpt(thread, turn.prompt if turn else "")}
@@ -219,11 +219,11 @@ class Injector:
 
     def _from_copy(self, question: Question) -> Answer:
         self._require_copy(question.session)
-        offline, settings, here = self._offline(question.session), self._settings, question.session.situation
+        local, settings, here = self._local_recall(question.session), self._settings, question.session.situation
         with suppress(StorageError):  # the daemon rebuilds a damaged copy
             if question.prompt is None:
-                return Answer(offline.briefing(here, settings.recall_max_tokens))
-            records, held_back = offline.for_prompt(question.prompt, here, question.exclude, settings.recall_limit)
+                return Answer(local.briefing(here, settings.recall_max_tokens))
+            records, held_back = local.for_prompt(question.prompt, here, question.exclude, settings.recall_limit)
             return Answer(records, held_back)
         return Answer([])
 
@@ -296,8 +296,8 @@ class Injector:
         new_ids += [keys[key] for key in sessions.first_time(session, list(keys))]
         return [record for record in records if record["id"] in new_ids]
 
-    def _offline(self, session: Session) -> ReplicaRecall:
-        return self._store.offline(self._account, session.settings.view)
+    def _local_recall(self, session: Session) -> LocalRecall:
+        return LocalRecall(self._store, self._account, session.settings.view)
 
     def _block(
         self, records: list[Record], advice: str = "", listed: Sequence[Record] = (), outdated: Sequence[str] = ()

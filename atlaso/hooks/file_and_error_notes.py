@@ -38,7 +38,7 @@ def _for_error(store: Store, session: Session, action: Action) -> list[Record]:
         return []
     view, word = session.settings.view, during_work.word_to_look_up(signatures[0])
     found = store.anchored(session.account, view, signatures)
-    found += store.copy_of(session.account).matching(view, [word], 20) if word else []
+    found += store.local_copy(session.account).matching(view, [word], 20) if word else []
     return during_work.for_error(_allowed(found, session), signatures, signatures[0])
 
 

@@ -13,7 +13,7 @@ from atlaso.hooks.payload import read_payload
 from atlaso.store import Store
 from atlaso.store.database import Busy
 from atlaso.store.journal import Journal
-from atlaso.store.pause_reach import PauseReach
+from atlaso.store.pauses import PauseReach
 from atlaso.store.projects import Projects
 from atlaso.system import ipc, late_hooks, processes
 

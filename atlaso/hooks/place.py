@@ -14,6 +14,7 @@ from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
+from atlaso.store.local_recall import LocalRecall
 from atlaso.store.projects import Folder
 from atlaso.store.sessions import CaptureSettings, Session, WindowRoot
 from atlaso.workspace.project import project_root, site_of
@@ -67,7 +68,7 @@ def for_recall(store: Store, account: Account, session: Session) -> Session:
 
     def last_work(place: WindowRoot) -> str:
         with suppress(StorageError):
-            summaries = store.offline(account, View(place.bank, place.project)).newest(["summary"], 2)
+            summaries = LocalRecall(store, account, View(place.bank, place.project)).newest(["summary"], 2)
             return max((each["stated_at"] for each in summaries if each["session"] != session.id), default="")
         return ""
 

@@ -17,8 +17,9 @@ from atlaso.hosts.base.host import PROJECT_COPY
 from atlaso.records import Record
 from atlaso.settings import Settings
 from atlaso.store import Store
+from atlaso.store.account import Account
 from atlaso.store.database import DeviceDatabase
-from atlaso.store.replica import Replica
+from atlaso.store.local_copy import LocalCopy
 from atlaso.store.sessions import Sessions
 from atlaso.system import files, ipc, late_hooks, lock_holder
 
@@ -49,7 +50,7 @@ class _WatchedSessions(Sessions):
         self.kept_off.append((tool, session_id))
 
 
-class _UnchangedReplica(Replica):
+class _UnchangedCopy(LocalCopy):
     def set_state(self, name: str, value: object) -> None:
         pass
 
@@ -61,9 +62,9 @@ class _UnchangedReplica(Replica):
 
 
 class _RehearsalStore(Store):
-    def copy_of(self, account_key: str) -> Replica:
+    def local_copy(self, account: Account | str) -> LocalCopy:
         """The event is handled again later, and must then find the copy as it was."""
-        return _UnchangedReplica(super().copy_of(account_key).db)
+        return _UnchangedCopy(super().local_copy(account).db)
 
 
 def rehearse(call: Call, folder: str, lock_timeout: float, brain: Brain | None = None, notice: str = "") -> Rehearsal:

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from atlaso.records import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import Store
-from atlaso.store.backlog import Backlog
 from atlaso.store.sessions import Session
 
 LEAST_WAITING = 12  # exchanges; most leave no note, so fewer are not worth a turn
@@ -27,7 +26,7 @@ def notices(store: Store, session: Session, settings: Settings) -> list[str]:
     tools, view = [tool for tool in TOOLS if store.journal.mark(_NO_MODEL + tool)], session.settings.view
     if session.tool not in tools:
         return []
-    waiting = Backlog(store.db, session.account).count_in(view, tools)
+    waiting = store.backlog(session.account).count_in(view, tools)
     if waiting < LEAST_WAITING or not store.journal.claim(f"told:unread:{view.bank or ''}:{view.project}", _EVERY):
         return []
     return [

@@ -1,4 +1,4 @@
-"""Text as search terms, the same for the brain's index and the client's offline copy.
+"""Text as search terms, the same for the brain's index and the client's local copy.
 
 Hooks load this module, so its patterns are plain strings that `re` compiles on first use.
 """

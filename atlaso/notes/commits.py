@@ -87,7 +87,7 @@ class History:
                         yield record_id(item["client_id"])
 
     def _is_stored(self, item: Item) -> bool:
-        return bool(self._store.copy(self._account).get([record_id(item["client_id"])]))
+        return bool(self._store.local_copy(self._account).get([record_id(item["client_id"])]))
 
     def _read_so_far(self) -> int:
         return int(self._store.journal.mark(self._mark) or 0)

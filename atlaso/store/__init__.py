@@ -11,20 +11,21 @@ from atlaso.records.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account, saved_account
-from atlaso.store.backlog import Backlog
+from atlaso.store.backlog import Backlog, WriterLog
 from atlaso.store.database import DeviceDatabase, StoreLock, remove_database
 from atlaso.store.journal import Journal
+from atlaso.store.local_copy import LocalCopy
 from atlaso.store.outbox import Outbox
 from atlaso.store.projects import Folder, Projects
-from atlaso.store.replica import Replica
-from atlaso.store.replica_recall import ReplicaRecall
 from atlaso.store.sessions import Sessions
 from atlaso.store.turns import Turns
-from atlaso.store.writer_log import WriterLog
 
 
 class Store:
-    """The outbox and the copies share `lock`, so a transaction of either may use the other."""
+    """The outbox and the local copies share `lock`, so a transaction of either may use the other.
+
+    A method that takes an account also takes its `key`, which is all that a stored session knows of it.
+    """
 
     def __init__(self, folder: str, lock_timeout: float = 10) -> None:
         """`lock_timeout` is how many seconds to wait for another process's write, or for another thread."""
@@ -32,7 +33,7 @@ class Store:
         self.db = DeviceDatabase(os.path.join(folder, "outbox.db"), schema.OUTBOX, lock_timeout, self.lock)
         self.journal, self.sessions, self.turns = Journal(self.db), Sessions(self.db), Turns(self.db)
         self.projects = Projects(self.db, folder)
-        self._copies: dict[str, Replica] = {}
+        self._copies: dict[str, LocalCopy] = {}
 
     def __enter__(self) -> "Store":
         return self
@@ -41,39 +42,38 @@ class Store:
         for db in (self.db, *(copy.db for copy in self._copies.values())):
             db.close()
 
-    def outbox(self, account: Account) -> Outbox:
-        return Outbox(self.db, account.key)
+    def outbox(self, account: Account | str) -> Outbox:
+        return Outbox(self.db, _key(account))
 
-    def backlog(self, account: Account) -> Backlog:
-        return Backlog(self.db, account.key)
+    def backlog(self, account: Account | str) -> Backlog:
+        return Backlog(self.db, _key(account))
 
-    def writer_log(self, account: Account) -> WriterLog:
-        return WriterLog(self.db, account.key)
+    def writer_log(self, account: Account | str) -> WriterLog:
+        return WriterLog(self.db, _key(account))
 
-    def copy(self, account: Account) -> Replica:
-        return self.copy_of(account.key)
-
-    def copy_of(self, account_key: str) -> Replica:
-        path = os.path.join(self.folder, "copies", f"{account_key}.db")
+    def local_copy(self, account: Account | str) -> LocalCopy:
+        path = os.path.join(self.folder, "copies", f"{_key(account)}.db")
         db = DeviceDatabase(path, schema.COPY, self._lock_timeout, self.lock)
-        return self._copies.setdefault(account_key, Replica(db))
+        return self._copies.setdefault(path, LocalCopy(db))
 
-    def offline(self, account: Account, view: View) -> ReplicaRecall:
-        unsent = self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))
-        return ReplicaRecall(self.copy(account), unsent, view)
+    def unsent_notes(self, account: Account | str) -> list[Record]:
+        """Gives the newest notes in the outbox, less those of revoked tools."""
+        return self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))
 
-    def anchored(self, account_key: str, view: View, keys: Sequence[str]) -> list[Record]:
-        """The records, sent or not, that have one of these among their `anchors.keys`."""
-        unsent = Outbox(self.db, account_key).unsent_notes(held=revocations.revoked_tools(self.folder))
-        waiting = [note for note in unsent if view.shows(note) and anchors.keys(note).intersection(keys)]
-        return list({r["id"]: r for r in (*self.copy_of(account_key).anchored(view, keys), *waiting)}.values())
+    def anchored(self, account: Account | str, view: View, keys: Sequence[str]) -> list[Record]:
+        """Gives the records, sent or not, that have one of these among their `anchors.keys`."""
+        found = {record["id"]: record for record in self.local_copy(account).anchored(view, keys)}
+        for note in self.unsent_notes(account):
+            if view.shows(note) and anchors.keys(note).intersection(keys):
+                found[note["id"]] = note
+        return list(found.values())
 
     def compact(self, account: Account) -> None:
-        self.copy(account).db.compact("INSERT INTO words (words) VALUES ('optimize')")
+        self.local_copy(account).db.compact("INSERT INTO words (words) VALUES ('optimize')")
         self.db.compact()
 
     def remove_copy(self, account: Account) -> None:
-        db = self.copy(account).db
+        db = self.local_copy(account).db
         db.close()
         remove_database(db.path)
         remove_database(f"{db.path}.old")
@@ -85,7 +85,7 @@ class Store:
     def adopt(self, former: Account, account: Account) -> None:
         """The same person on a brain that was set up anew. Its feed differs, so the copy is then offered to it."""
         self._hand_over(former, account)
-        old, new = self.copy(former).db, self.copy(account).db
+        old, new = self.local_copy(former).db, self.local_copy(account).db
         if os.path.exists(old.path) and not os.path.exists(new.path):
             old.move_to(new.path)
 
@@ -96,10 +96,14 @@ class Store:
                 self.db.run(sql, account.key, former.key)
 
 
+def _key(account: Account | str) -> str:
+    return account if isinstance(account, str) else account.key
+
+
 def known_projects(settings: Settings) -> set[str]:
     """Those that a chat on this device, or a memory, belongs to. It needs neither the daemon nor the brain."""
     with Store(settings.folder) as store:
-        copy = store.copy(saved_account(settings.folder) or Account(EMBEDDED))
+        copy = store.local_copy(saved_account(settings.folder) or Account(EMBEDDED))
         in_memories = (row[0] for row in copy.db.rows("SELECT DISTINCT project FROM records WHERE project NOTNULL"))
         return {*store.sessions.recent_projects(), *in_memories}
 

@@ -18,7 +18,7 @@ from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.database import remove_database
 from atlaso.store.journal import Injection
-from atlaso.store.replica import Replica
+from atlaso.store.local_copy import LocalCopy
 
 _TRACES, _RECENT = "traces", "withdrawals"
 _MOST_RECENT = 100
@@ -34,7 +34,7 @@ def remove(store: Store, account: Account, records: Sequence[Record], *, quotes_
     ids = [record["id"] for record in records]
     withdraw(store, account, list(map(Withdrawn, records)), quotes_too=quotes_too)
     store.outbox(account).discard(ids)
-    store.copy(account).remove(ids)
+    store.local_copy(account).remove(ids)
     if ids:
         owe_erasure(store, account)  # again, since another thread may have erased before the removal
 
@@ -45,7 +45,7 @@ def withdraw(store: Store, account: Account, gone: Sequence[Withdrawn], *, quote
         return
     records, marks = [each.record for each in gone], _Marks(gone if quotes_too else ())
     owe_erasure(store, account)
-    _keep_recent(store.copy(account), marks.withdrawals)
+    _keep_recent(store.local_copy(account), marks.withdrawals)
     with store.db.transaction():
         for session in store.sessions.matching(account.key, {r["session"] for r in records if r["session"]}, None):
             store.turns.seal(session, open_too=False)  # their text was kept only for a reply that comes late
@@ -60,7 +60,7 @@ def withdraw(store: Store, account: Account, gone: Sequence[Withdrawn], *, quote
 
 def cut_from_copy(store: Store, account: Account, records: Sequence[Record], *, tell_brain: bool = False) -> None:
     """Does the brain's part while it is away. `tell_brain` is for notes that it never had, and so cannot look for."""
-    copy, outbox, marks = store.copy(account), store.outbox(account), _Marks(map(Withdrawn, records))
+    copy, outbox, marks = store.local_copy(account), store.outbox(account), _Marks(map(Withdrawn, records))
     for record in copy.records() if marks.withdrawals else ():
         if not (changes := marks.cut_from(record)):
             continue
@@ -77,7 +77,7 @@ def cut_from_copy(store: Store, account: Account, records: Sequence[Record], *, 
         owe_erasure(store, account)
 
 
-def recent_withdrawals(copy: Replica) -> list[Withdrawal]:
+def recent_withdrawals(copy: LocalCopy) -> list[Withdrawal]:
     """Gives the last day's forgets and edits, for the turns that the brain has yet to see."""
     since = timestamp(time.time() - mentions.ECHO_SECONDS)
     stored = (entry for entry in json.loads(copy.state(_RECENT) or "[]") if entry[0] >= since)
@@ -123,12 +123,12 @@ def discard_captures(store: Store, account: Account, tool: str, since: float) ->
 
 
 def owe_erasure(store: Store, account: Account) -> None:
-    store.copy(account).set_state(_TRACES, time.time_ns())
+    store.local_copy(account).set_state(_TRACES, time.time_ns())
 
 
 def erase_traces(store: Store, account: Account) -> bool:
     """Returns whether the files in use are clear of what was removed."""
-    copy = store.copy(account)
+    copy = store.local_copy(account)
     owed = copy.state(_TRACES)
     if not owed:
         return True
@@ -149,7 +149,7 @@ def set_aside_warning(store: Store) -> str | None:
     return f"the damaged outbox {path} may still hold forgotten text; delete it once you need nothing from it"
 
 
-def _keep_recent(copy: Replica, new: Sequence[Withdrawal]) -> None:
+def _keep_recent(copy: LocalCopy, new: Sequence[Withdrawal]) -> None:
     if new:
         with copy.db.transaction():
             kept = [*recent_withdrawals(copy), *new][-_MOST_RECENT:]

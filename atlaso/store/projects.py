@@ -15,7 +15,7 @@ from atlaso.records.visibility import Move, moved_bank
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.store import pauses
 from atlaso.store.database import DeviceDatabase
-from atlaso.store.pause_reach import PauseReach
+from atlaso.store.pauses import PauseReach
 from atlaso.workspace.branches import Branch
 from atlaso.workspace.git import Repository, repository_at
 from atlaso.workspace.project import Site, project_key, remote_key, site_of, window_key

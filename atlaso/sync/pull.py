@@ -11,7 +11,7 @@ from atlaso.store import Store, forgetting, revocations, schema
 from atlaso.store.account import Account
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.forgetting import Withdrawn
-from atlaso.store.replica import Replica
+from atlaso.store.local_copy import LocalCopy
 from atlaso.sync.api import BrainApi, Feed
 
 PAGE = 300
@@ -24,7 +24,7 @@ class Pull:
     def __init__(self, store: Store, account: Account, brain: BrainApi, on_withdrawn: OnWithdrawn) -> None:
         """`on_withdrawn` hears of the notes that were forgotten or edited elsewhere, before the copy changes."""
         self._store, self._account, self._brain, self._on_withdrawn = store, account, brain, on_withdrawn
-        self._outbox, self._copy = store.outbox(account), store.copy(account)
+        self._outbox, self._copy = store.outbox(account), store.local_copy(account)
 
     @property
     def is_offering(self) -> bool:
@@ -121,7 +121,7 @@ class Pull:
         if not ids or not os.path.exists(path := f"{self._copy.db.path}.old"):
             return False
         with suppress(StorageError), closing(DeviceDatabase(path, schema.COPY, lock_timeout=1)) as former:
-            return bool(Replica(former).get(ids))
+            return bool(LocalCopy(former).get(ids))
         return True
 
 

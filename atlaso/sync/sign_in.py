@@ -110,7 +110,7 @@ class SignIn:
 
     def copy_left_of(self, account: Account) -> str | None:
         """The file, if a remote account's memories are still on this device."""
-        path = self._store.copy(account).db.path
+        path = self._store.local_copy(account).db.path
         return path if not account.embedded and os.path.exists(path) else None
 
     def _is_wanted(self, server: str, grant: Grant, name: str) -> bool:

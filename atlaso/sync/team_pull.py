@@ -16,7 +16,7 @@ _STATE = "teams"  # by each team's id: its name, and the edition and cursor of w
 class TeamPull:
     def __init__(self, store: Store, account: Account, brain: BrainApi, on_dropped: Callable[[], None]) -> None:
         self._store, self._account, self._brain, self._on_dropped = store, account, brain, on_dropped
-        self._copy = store.copy(account)
+        self._copy = store.local_copy(account)
 
     def follow(self, teams: Sequence[TeamHead]) -> bool:
         """Drops every other team's notes, and pulls a page of each of these. Returns whether more waits."""

@@ -20,7 +20,7 @@ def everything(folder: str, account: Account, held: Collection[str] = ()) -> Ite
     """Every project and bank, with what has yet to be sent, except by the tools in `held`. It needs no daemon."""
     with Store(folder) as store:
         unsent = {record["id"]: record for record in store.outbox(account).records(held)}
-        for record in store.copy(account).records():
+        for record in store.local_copy(account).records():
             yield unsent.pop(record["id"], record)
     yield from unsent.values()
 

@@ -20,7 +20,7 @@ class Importer:
     def __init__(self, store: Store, account: Account, flush: Callable[[], object] | None) -> None:
         """`flush` has the daemon send what waits. Without it this is a dry run, which only counts."""
         self.store, self._flush = store, flush
-        self._outbox, self._copy = store.outbox(account), store.copy(account)
+        self._outbox, self._copy = store.outbox(account), store.local_copy(account)
         self._account = account
         self._chunk: dict[str, Item] = {}
         self._backlog, self._origins = store.backlog(account), dict[str, Origin]()

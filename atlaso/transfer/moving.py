@@ -15,7 +15,7 @@ from atlaso.transfer.importer import importing
 def save_last_copy(folder: str, former: Account) -> str | None:
     """Its brain is gone or no longer knows this device, so these may be the only memories left. Gives their file."""
     with Store(folder) as store:
-        if former.embedded or not os.path.exists(store.copy(former).db.path):
+        if former.embedded or not os.path.exists(store.local_copy(former).db.path):
             return None
         held, path = revocations.revoked_tools(folder), None
         if any(exports.everything(folder, former, held)):

@@ -89,7 +89,7 @@ def survey(chats: Iterable[PastChat], store: Store, account: Account) -> Survey:
     for chat in chats:
         tool, found = chat.transcript.tool, folders[chat.workspace or "", chat.remote or ""]
         key = found.project if found else NO_PROJECT
-        is_stored = store.copy(account).get([record_id(summary_client_id(tool, chat.session))])
+        is_stored = store.local_copy(account).get([record_id(summary_client_id(tool, chat.session))])
         if is_stored or paused.cover(key) or store.sessions.is_off_the_record(tool, chat.session):
             continue
         is_first_sight = (tool, chat.session) not in seen  # a fork's file repeats the chat that it began as

@@ -151,5 +151,5 @@ def test_a_writers_amendment_goes_and_the_note_that_it_amended_comes_back(box):
     tree.say("Explain how the totals are rounded.")
     assert stored(box) == [old["text"]]
     with Store(str(box.data)) as store:
-        copied = store.copy(Account(EMBEDDED)).get([record_id("old"), record_id("new")])
+        copied = store.local_copy(Account(EMBEDDED)).get([record_id("old"), record_id("new")])
     assert [(note["text"], note["replaced_by"]) for note in copied] == [(old["text"], None)]

@@ -135,7 +135,7 @@ def test_what_a_hook_stored_by_itself_is_sent_by_a_daemon_that_never_heard_of_it
     with Store(str(box.data)) as store:
         for event, fields in (("UserPromptSubmit", {"prompt": PNPM}), ("Stop", {})):
             handle(Call("claude-code", event, box.env, json.loads(chat.payload(event, **fields))), store, None)
-        eventually(lambda: store.copy(Account(EMBEDDED)).frequencies(["pnpm"])["pnpm"])
+        eventually(lambda: store.local_copy(Account(EMBEDDED)).frequencies(["pnpm"])["pnpm"])
 
 
 def test_it_leaves_when_idle_or_when_its_folder_is_gone(box):

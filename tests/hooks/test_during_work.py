@@ -15,7 +15,7 @@ def keep(bench):
     def keep(text, kind="note", project="git.example.test/acme/shop", tags=("manual",), **details):
         tags = ["scope:project", f"project:{project}", *tags]
         record = record_of({"client_id": text, "text": text, "kind": kind, "tags": tags, **details})
-        bench.store.copy(Account(EMBEDDED)).put([record])
+        bench.store.local_copy(Account(EMBEDDED)).put([record])
 
     return keep
 
@@ -94,7 +94,7 @@ def test_a_failure_that_no_note_is_about_gets_nothing_though_it_went_away_before
     chat.edited("src/pager.py")
     chat.ran("pytest", "212 passed")
     chat.reply("It sets LESSCHARSET now.")
-    bench.store.copy(Account(EMBEDDED)).put(bench.queued("episode"))
+    bench.store.local_copy(Account(EMBEDDED)).put(bench.queued("episode"))
     later = bench.chat()
     assert later.ran("make docs", "make: sphinx-build: No such file or directory", 2) == ""
     again = ERROR.replace("tests/test_pager.py::test_wide", "t/test_log.py::test_box").replace("2500", "25a0")

@@ -16,7 +16,7 @@ SHOP = ["scope:project", "project:git.example.test/acme/shop"]
 
 def known(bench, *texts, tags=SHOP, **fields):
     records = [record_of(Item(client_id=text, text=text, tags=tags, **fields)) for text in texts]
-    bench.store.copy(Account(EMBEDDED)).put(records)
+    bench.store.local_copy(Account(EMBEDDED)).put(records)
 
 
 def test_an_unsent_note_is_given_to_another_tool_and_not_back_to_its_own_chat(bench):

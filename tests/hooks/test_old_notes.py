@@ -5,6 +5,7 @@ import pytest
 from atlaso.records import EMBEDDED, record_of
 from atlaso.records.visibility import View
 from atlaso.store.account import Account
+from atlaso.store.local_recall import LocalRecall
 from tests.support.old_notes import QUESTION, guesses, old_item, still_given
 
 SHOP = "git.example.test/acme/shop"
@@ -13,7 +14,7 @@ SHOP = "git.example.test/acme/shop"
 def occasions(bench, old, **details):
     """Stores the note, and gives the occasions on which a model hears of it."""
     record = record_of(old_item(old, SHOP) | details)
-    bench.store.copy(Account(EMBEDDED)).put([record])
+    bench.store.local_copy(Account(EMBEDDED)).put([record])
     blocks = {
         "briefing": bench.chat().start(),
         "prompt": bench.chat().ask(QUESTION),
@@ -25,7 +26,7 @@ def occasions(bench, old, **details):
 @guesses
 def test_a_guess_is_never_given_unasked_and_is_still_found(bench, old):
     assert occasions(bench, old) == []
-    found = bench.store.offline(Account(EMBEDDED), View(None, SHOP)).search(QUESTION, 5)
+    found = LocalRecall(bench.store, Account(EMBEDDED), View(None, SHOP)).search(QUESTION, 5)
     assert [record["text"] for record in found] == [old[0]]
 
 

@@ -32,7 +32,7 @@ def as_a_person(bench):
 
 def tell(bench, text, kind="note"):
     note = Item(client_id=text, text=text, kind=kind, tags=["scope:project", "project:git.example.test/acme/shop"])
-    bench.store.copy(Account(EMBEDDED)).put([record_of(note)])
+    bench.store.local_copy(Account(EMBEDDED)).put([record_of(note)])
 
 
 @every_host

@@ -12,7 +12,7 @@ DECISION = "We decided that this repo always uses Typst for invoice rendering."
 
 def tell(bench):
     note = Item(client_id="1", text=DECISION, tags=["scope:project", "project:git.example.test/acme/shop"])
-    bench.store.copy(Account(EMBEDDED)).put([record_of(note)])
+    bench.store.local_copy(Account(EMBEDDED)).put([record_of(note)])
 
 
 def cline(bench, name, **fields):

@@ -68,7 +68,7 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_however_its_row_had_moved(tm
     with Store(str(tmp_path)) as store:
         for item in items.values():
             store.outbox(account).add(item, None)
-            store.copy(account).put([record_of(item)])
+            store.local_copy(account).put([record_of(item)])
         for _ in range(5):
             doomed = [record_of(items.pop(word)) for word in draw.sample(sorted(items), 70)]
             forgetting.remove(store, account, doomed)
@@ -94,14 +94,14 @@ def test_threads_that_take_the_two_databases_in_opposite_orders_both_finish(tmp_
                 store.journal.add("writes", 1)
 
     with Store(str(tmp_path)) as store, ThreadPoolExecutor(2) as pool:
-        both = store.db, store.copy(Account(EMBEDDED)).db
+        both = store.db, store.local_copy(Account(EMBEDDED)).db
         list(pool.map(write, both, both[::-1]))
         assert store.journal.mark("writes") == 100
 
 
 def test_a_thread_that_keeps_the_store_is_stuck_and_others_give_up(tmp_path):
     with Store(str(tmp_path), 0.05) as store, ThreadPoolExecutor(1) as pool:
-        with store.copy(Account(EMBEDDED)).db.transaction():
+        with store.local_copy(Account(EMBEDDED)).db.transaction():
             assert pool.submit(store.lock.is_stuck, 0.05).result()
             assert isinstance(pool.submit(store.journal.marks).exception(), Busy)
         assert not pool.submit(store.lock.is_stuck, 0.05).result()

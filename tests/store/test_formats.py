@@ -31,7 +31,7 @@ def released(box, request):
 def schemas(folder, account):
     found = []
     with Store(str(folder)) as store:
-        for database in (store.db, store.copy(account).db):
+        for database in (store.db, store.local_copy(account).db):
             database.value("SELECT 1")
             with closing(sqlite3.connect(database.path)) as link:
                 names = link.execute("SELECT type, name FROM sqlite_schema ORDER BY name").fetchall()
@@ -47,7 +47,7 @@ def test_the_databases_end_up_as_new_ones_are_made(released, tmp_path):
 def test_the_copy_is_searched_at_once_and_a_forget_leaves_none_of_its_words(released):
     account = saved_account(str(released.data))
     with Store(str(released.data)) as store:
-        copy = store.copy(account)
+        copy = store.local_copy(account)
         found = copy.matching(View(None, all_projects=True), ["installing"], 5, 5)
         assert SENT in [record["text"] for record in found]
         forgetting.remove(store, account, list(copy.records()))

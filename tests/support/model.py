@@ -90,7 +90,7 @@ def sync(ask, configure):
 @pytest.fixture
 def stored(runtime):
     def stored(kind="note"):
-        records = runtime.store.copy(runtime.brains.account()).records()
+        records = runtime.store.local_copy(runtime.brains.account()).records()
         return [record for record in records if record["kind"] == kind and not record["replaced_by"]]
 
     return stored

@@ -143,7 +143,7 @@ class Device:
 
     @property
     def copy(self):
-        return self.store.copy(self.account)
+        return self.store.local_copy(self.account)
 
     def signer(self):
         return SignIn(self.store, self.brains.vault, Settings(self.env, folder=str(self.folder)))

@@ -6,7 +6,7 @@ import pytest
 
 from atlaso.errors import ToolRevoked, Unavailable
 from atlaso.hosts.cursor.rules_file import RULES_FILE
-from atlaso.store import revocations, stale_copy
+from atlaso.store import local_copy, revocations
 from tests.support.sandbox import eventually
 from tests.sync.rig import (
     BATCH,
@@ -220,5 +220,5 @@ def test_a_daemon_that_never_comes_does_not_take_the_memory_offline(device, monk
     device.idle_out()
     chat = device.chat()
     assert chat.start() == ""
-    monkeypatch.setattr(stale_copy, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(local_copy, "PATIENCE_SECONDS", 0)
     assert "6543" in chat.ask("tidy the imports")

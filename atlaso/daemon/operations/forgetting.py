@@ -71,7 +71,7 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
 def likely_mentions(request: Request, notes: list[str]) -> list[Mention]:
     """Gives the sentences that wait for the user to erase or keep them; with `notes`, the mentions of those."""
     unsent = (record for record in request.store.outbox(request.account).records() if record.get("mentions"))
-    marked = {record["id"]: record for record in (*request.store.copy(request.account).with_mentions(), *unsent)}
+    marked = {record["id"]: record for record in (*request.store.local_copy(request.account).with_mentions(), *unsent)}
     return mentions.listed(marked.values(), notes)
 
 
@@ -104,7 +104,7 @@ def _doomed(
         )
     if ids:
         records += merges.originals(records, lambda wanted: _matching(request, wanted, None, None))
-    candidates = [*store.outbox(account).unsent_notes(held=()), *store.copy(account).merged_notes()]
+    candidates = [*store.outbox(account).unsent_notes(held=()), *store.local_copy(account).merged_notes()]
     merged = merges.made_from(records, candidates)
     if request.tool and (rule := next((record for record in (*records, *merged) if record["kind"] == "rule"), None)):
         remedy = f"only the user can, with `atlaso rules remove {rule['id']}`"
@@ -118,7 +118,7 @@ def _drop_unsent(
     """Keeps the text out of the sync that a forget begins with. Gives the records and merged notes that it dropped."""
     store, account = request.store, request.account
     records, merged = _doomed(request, ids, session, project)
-    outbox, copy = store.outbox(account), store.copy(account)
+    outbox, copy = store.outbox(account), store.local_copy(account)
     unsent, unsent_merges = ([r for r in found if outbox.holds(r["id"])] for found in (records, merged))
     never_sent = [record for record in unsent if not copy.get([record["id"]])]
     with store.db.transaction():
@@ -159,7 +159,7 @@ def _remove_merged(request: Request, merged: list[Record]) -> None:
 
     Their quotes are not cut, because they also say what those originals do.
     """
-    copy = request.store.copy(request.account)
+    copy = request.store.local_copy(request.account)
     successors = {note["id"]: note["replaced_by"] for note in merged}
     for original in copy.get([id_ for note in merged for id_ in note.get("merged", [])]):
         successor, passed = original["replaced_by"], set()
@@ -186,7 +186,7 @@ def cleanup(request: Request, days: int | None, dry_run: bool) -> CleanupReply:
 
 def _matching(request: Request, ids: list[str], session: str | None, project: str | None) -> list[Record]:
     """Among the records that this device knows, sent or not."""
-    copy, outbox, wanted = request.store.copy(request.account), request.store.outbox(request.account), set(ids)
+    copy, outbox, wanted = request.store.local_copy(request.account), request.store.outbox(request.account), set(ids)
 
     def matches(record: Record) -> bool:
         if not (session or project):

@@ -34,7 +34,7 @@ def sessions(request: Request, limit: int, all_projects: bool) -> list[Chat]:
     """From the local copy, the latest first."""
     bounded(limit, "limit", 1, MOST_SESSIONS)
     _catch_up(request)
-    copy, view = request.store.copy(request.account), request.view._replace(all_projects=all_projects)
+    copy, view = request.store.local_copy(request.account), request.view._replace(all_projects=all_projects)
     return [_chat(copy.in_session(view._replace(all_projects=True), id_)) for id_ in copy.latest_sessions(view, limit)]
 
 
@@ -42,12 +42,12 @@ def session(request: Request, id_: str) -> list[Record]:
     """Its records, oldest first. Empty if no session has that id."""
     _catch_up(request)
     view = request.view._replace(all_projects=True)
-    return request.store.copy(request.account).in_session(view, request.full_session(id_) or "")
+    return request.store.local_copy(request.account).in_session(view, request.full_session(id_) or "")
 
 
 def provenance(request: Request, id_: str) -> Provenance:
     _catch_up(request)
-    copy, (id_,) = request.store.copy(request.account), request.full_ids([id_])
+    copy, (id_,) = request.store.local_copy(request.account), request.full_ids([id_])
     unsent = (record for record in request.store.outbox(request.account).records() if record["id"] == id_)
     if not (record := next(iter(copy.get([id_])), None) or next(unsent, None)):
         raise NotFound(f"no memory has the id {id_}; `atlaso search` shows ids")
@@ -69,7 +69,10 @@ def injections(request: Request, limit: int) -> list[dict[str, Any]]:
     store, account = request.store, request.account
     found: list[Any] = store.journal.injections(account.key)[:limit]
     entries = [entry for injection in found for entry in (*injection["given"], *injection["held_back"])]
-    records = [*store.copy(account).get([entry["id"] for entry in entries]), *store.outbox(account).unsent_notes(())]
+    records = [
+        *store.local_copy(account).get([entry["id"] for entry in entries]),
+        *store.outbox(account).unsent_notes(()),
+    ]
     texts = {record["id"]: record["text"] for record in records}
     for entry in entries:
         entry["text"] = texts.get(entry["id"])

@@ -11,7 +11,7 @@ from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.forgetting.mentions import is_history
 from atlaso.notes.writer import endpoint
 from atlaso.records import KINDS, MAX_QUERY, NO_PROJECT, SHORT_ID, Kind, Record
-from atlaso.store.replica_recall import ReplicaRecall
+from atlaso.store.local_recall import LocalRecall
 from atlaso.sync.api import BrainApi, Results, SearchFilters
 
 MOST_RESULTS = 100
@@ -21,7 +21,7 @@ Fields = dict[str, Any]
 def recall(request: Request, query: str, limit: int) -> Fields:
     query, budget = request.text(query, "the query", MAX_QUERY), request.settings.recall_budget
     bounded(limit, "limit", 1, MOST_RESULTS)
-    return _or_offline(
+    return _or_from_local_copy(
         request,
         lambda brain: Results(brain.recall(query, project=request.project, limit=limit, budget=budget).records),
         lambda local: local.search(query, limit),
@@ -31,7 +31,7 @@ def recall(request: Request, query: str, limit: int) -> Fields:
 def recent(request: Request, limit: int, kinds: list[Kind]) -> Fields:
     bounded(limit, "limit", 1, MOST_RESULTS)
     filters = SearchFilters(kinds=_known(kinds), order="newest")
-    return _or_offline(
+    return _or_from_local_copy(
         request,
         lambda brain: brain.search(None, request.project, filters, limit),
         lambda local: local.newest(kinds or KINDS, limit),
@@ -42,7 +42,7 @@ def get(request: Request, ids: list[str]) -> Fields:
     bounded(len(ids), "the number of ids", 1, MOST_RESULTS)
     wanted = request.full_ids(ids)
     by_an_agent = bool(request.tool)
-    return _or_offline(
+    return _or_from_local_copy(
         request, lambda brain: Results(brain.get(wanted, fetch=by_an_agent)), lambda local: local.get(wanted)
     )
 
@@ -51,7 +51,7 @@ def projects_of(request: Request, ids: list[str]) -> list[str]:
     """Gives the projects that these records belong to, without counting as a use of them."""
     bounded(len(ids), "the number of ids", 1, MOST_RESULTS)
     store, account, wanted = request.store, request.account, request.full_ids(ids)
-    known = {record["id"]: record for record in store.copy(account).get(wanted)}
+    known = {record["id"]: record for record in store.local_copy(account).get(wanted)}
     if any(map(store.outbox(account).holds, wanted)):
         known |= {record["id"]: record for record in store.outbox(account).records() if record["id"] in wanted}
     if unknown := [id_ for id_ in wanted if id_ not in known]:
@@ -109,14 +109,15 @@ def _known(kinds: list[Kind]) -> list[Kind]:
     return kinds
 
 
-def _or_offline(
-    request: Request, ask: Callable[[BrainApi], Results], locally: Callable[[ReplicaRecall], list[Record]]
+def _or_from_local_copy(
+    request: Request, ask: Callable[[BrainApi], Results], locally: Callable[[LocalRecall], list[Record]]
 ) -> Fields:
     account = request.account
     try:
         return _found(request, ask(request.brain()))
     except (Unavailable, SignedOut, StorageError):
-        return {"records": _unpaused(request, locally(request.store.offline(account, request.view))), "offline": True}
+        records = locally(LocalRecall(request.store, account, request.view))
+        return {"records": _unpaused(request, records), "offline": True}
 
 
 def _found(request: Request, results: Results) -> Fields:
@@ -137,5 +138,5 @@ def _unforgotten(request: Request, records: list[Record]) -> list[Record]:
     records = [record for record in records if not outbox.was_forgotten(record["id"])]
     if not outbox.forget_requests():
         return records
-    texts = {r["id"]: r["text"] for r in request.store.copy(request.account).get([r["id"] for r in records])}
+    texts = {r["id"]: r["text"] for r in request.store.local_copy(request.account).get([r["id"] for r in records])}
     return [record for record in records if not is_history(record) or texts.get(record["id"]) == record["text"]]

@@ -57,14 +57,14 @@ class Request:
         prefixes = [id_ for id_ in ids if len(id_) < ID_LENGTH]
         if short := next((id_ for id_ in prefixes if len(id_) < SHORTEST_PREFIX), None):
             raise BadInput(f"{short} is too short for an id; give at least {SHORTEST_PREFIX} characters of it")
-        copy, outbox = self.store.copy(self.account), self.store.outbox(self.account)
+        copy, outbox = self.store.local_copy(self.account), self.store.outbox(self.account)
         whole = {p: only_match(p, [*copy.starting_with("id", p), *outbox.ids_starting_with(p)]) for p in prefixes}
         return list(dict.fromkeys(whole.get(id_, id_) for id_ in ids))
 
     def full_session(self, given: str | None) -> str | None:
         if not given or len(given := given.strip()) < SHORTEST_PREFIX:
             return given or None
-        return only_match(given, self.store.copy(self.account).starting_with("session", given))
+        return only_match(given, self.store.local_copy(self.account).starting_with("session", given))
 
     def whole_text(self, given: str) -> str:
         """A text to store, scrubbed. It is refused rather than cut."""

@@ -16,7 +16,7 @@ def review(request: Request, new: bool) -> list[Reviewed]:
 def keep(request: Request, ids: list[str]) -> None:
     """The user vouches for these notes as they are."""
     ids, now = request.full_ids(ids), timestamp(time.time())
-    notes = {r["id"]: r for r in request.store.copy(request.account).get(ids) if r["kind"] in ("note", "rule")}
+    notes = {r["id"]: r for r in request.store.local_copy(request.account).get(ids) if r["kind"] in ("note", "rule")}
     if unknown := [id_ for id_ in ids if id_ not in notes]:
         raise NotFound(f"no note has the id {', '.join(unknown)}; `atlaso review` shows ids")
     for id_, note in notes.items():

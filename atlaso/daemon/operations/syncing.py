@@ -39,7 +39,7 @@ def sync(request: Request, retry: bool = False) -> dict[str, int]:
     if postponed := outbox.postponed():
         raise Unavailable(f"the brain did not take {postponed} items, which will be tried again; see `atlaso status`")
     counts = {"refused": len(outbox.refusals()), "held_back": sum(outbox.held_back().values())}
-    return {"memories": request.store.copy(account).count(), **counts}
+    return {"memories": request.store.local_copy(account).count(), **counts}
 
 
 def make_chats_due(request: Request, since: float) -> int:
@@ -62,7 +62,7 @@ def drop_notes(request: Request, ids: list[str]) -> None:
     """Retires notes as the user. A forget would cut their chats, and bring back the notes that they replaced."""
     store, account, now = request.store, request.account, timestamp(time.time())
     with store.db.transaction():
-        for note in store.copy(account).get(ids):
+        for note in store.local_copy(account).get(ids):
             tags, client_id = scope_tags(note["scope"], note["project"]), digest("drop", note["id"], now)
             dropped = Item(client_id=client_id, text="Dropped.", tags=tags, bank=note["bank"], captured_at=now)
             store.outbox(account).add({**dropped, "writer": "user", "retires": note["id"]}, None)

@@ -11,9 +11,9 @@ from atlaso.notes.writer.calls import BadAnswer
 from atlaso.notes.writer.in_chat import Assignment, ChatAgent, Taken
 from atlaso.notes.writer.undoing import Left, TidyingReport
 from atlaso.records import Record
+from atlaso.store.backlog import Tidied
 from atlaso.store.known_secrets import KnownSecrets
 from atlaso.store.sessions import CaptureSettings, Origin
-from atlaso.store.writer_log import Tidied
 
 _LATEST_NOTES = 500
 
@@ -107,7 +107,7 @@ def undo_tidying(request: Request) -> Undone:
         outbox.add(undoing.retirement(note), None)
     request.runtime.drain()
     hosts.withdraw_notes(request.store.folder)
-    retired = request.store.copy(request.account).get([note["id"] for note in undo.retire])
+    retired = request.store.local_copy(request.account).get([note["id"] for note in undo.retire])
     log.remove_tidying(tidied)
     earlier = log.last_tidying(request.view) is not None
     return Undone(at=done["at"], restored=restored, retired=retired, left=undo.left, earlier=earlier)
@@ -115,7 +115,7 @@ def undo_tidying(request: Request) -> Undone:
 
 def _report(request: Request, tidied: Tidied) -> TidyingReport:
     unsent = request.store.outbox(request.account).unsent_notes(held=())
-    stored = request.store.copy(request.account).get([*tidied.made, *tidied.removed])
+    stored = request.store.local_copy(request.account).get([*tidied.made, *tidied.removed])
     return undoing.report(tidied, {note["id"]: note for note in (*unsent, *stored)})
 
 
@@ -138,7 +138,7 @@ def _tool_with_a_writer(request: Request) -> str:
     """With `own`, it must be a tool that is used in this project, or the notes would reach a second vendor."""
     store, chosen, each = request.store, choice.by_tool(request.settings), choice.allowed_tools(request.settings)
     chats = store.sessions.latest_in(request.account.key, request.view, _LATEST_NOTES)
-    notes = store.copy(request.account).newest(request.view, "note", _LATEST_NOTES)
+    notes = store.local_copy(request.account).newest(request.view, "note", _LATEST_NOTES)
     used = [*(chat.tool for chat in chats), *(note["tool"] for note in notes if note["scope"] == "project")]
     for tool in (*used, *(tool for tool in chosen if each[tool].writer != "own")):
         if tool and tool in chosen:

@@ -95,7 +95,7 @@ def _without_secrets(
 
 def _stored_already(request: Request, text: str, kind: Kind, scope: Scope) -> Record | None:
     """Rules are few, and each is in every briefing, so one that differs only in case or punctuation is the same."""
-    copy, view = request.store.copy(request.account), request.view
+    copy, view = request.store.local_copy(request.account), request.view
     if kind == "rule":
         request.runtime.uploader.flush()  # another device may have added it
 
@@ -113,7 +113,7 @@ def _replaceable(request: Request, given: Sequence[str], new: Record) -> list[st
     bounded(len(given), "the number of notes replaced", 1, MAX_DETAIL_ENTRIES)
     request.runtime.uploader.flush()
     store, account, ids = request.store, request.account, request.full_ids(given)
-    known = {r["id"]: r for r in (*store.outbox(account).unsent_notes(held=()), *store.copy(account).get(ids))}
+    known = {r["id"]: r for r in (*store.outbox(account).unsent_notes(held=()), *store.local_copy(account).get(ids))}
     for id_ in ids:
         if id_ not in known:
             raise NotFound(f"nothing was stored: no memory has the id {id_}")

@@ -48,7 +48,7 @@ class Notes:
     """The notes of one project and the personal ones, as this device knows them."""
 
     def __init__(self, store: Store, account: Account, view: View, patterns: Sequence[str]) -> None:
-        self._copy, self._outbox = store.copy(account), store.outbox(account)
+        self._copy, self._outbox = store.local_copy(account), store.outbox(account)
         self._view, self._patterns = view, patterns
 
     def in_force(self, words: Sequence[str] = ()) -> list[Record]:

@@ -148,7 +148,7 @@ class WriterQueue:
     def _repeats_of_dropped(self, made: Sequence[Record]) -> list[str]:
         """Gives the ids of the notes that bring back what the user dropped, from a chat that is older than the drop."""
         times = self._log.dropped()
-        dropped = self._store.copy(self._account).get(list(times))
+        dropped = self._store.local_copy(self._account).get(list(times))
         return [
             note["id"]
             for note in made

@@ -34,7 +34,7 @@ class Reading:
         self.origin, self._backlog = unread.origin, store.backlog(account)
         self._notes = Notes(store, account, self.origin.settings.view, [*patterns, *self.origin.settings.patterns])
         chat = chats.episodes(self.origin)
-        self._guesses = [note for note in store.copy(account).get(unread.ids) if eligibility.is_guess(note)]
+        self._guesses = [note for note in store.local_copy(account).get(unread.ids) if eligibility.is_guess(note)]
         self._new = [record for record in (*chat, *self._guesses) if record["id"] in unread.ids]
         if not self._new:
             self._backlog.done(unread)
@@ -133,7 +133,7 @@ class Reading:
 def offer_old_notes(store: Store, account: Account) -> None:
     """Puts the chats behind the notes of earlier rules in the backlog, each once."""
     mark = f"guesses-offered:{account.key}"
-    since, copy, backlog = timestamp(store.journal.mark(mark) or 0), store.copy(account), store.backlog(account)
+    since, copy, backlog = timestamp(store.journal.mark(mark) or 0), store.local_copy(account), store.backlog(account)
     store.journal.stamp(mark)
     guesses = filter(eligibility.is_guess, copy.notes_of_chats(since))
     for (tool, session, bank), group in groupby(guesses, lambda note: (note["tool"], note["session"], note["bank"])):

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict
 
 from atlaso.forgetting.merges import is_replaced_by
 from atlaso.records import RETIRED, Item, Record, digest, replacement, scope_tags, timestamp, writer_of
-from atlaso.store.writer_log import Tidied
+from atlaso.store.backlog import Tidied
 
 
 class Merge(TypedDict):

@@ -9,6 +9,7 @@ from atlaso.records import CAPABILITIES_HEADER, COMMIT, episodes, record_id
 from atlaso.records.visibility import View
 from atlaso.store import Store
 from atlaso.store.account import Account
+from atlaso.store.local_recall import LocalRecall
 from tests.brain.retrieval.support import PROJECT
 
 COMPLAINT = "The nightly export dropped invoices with a foreign currency again, and accounting noticed."
@@ -29,9 +30,9 @@ def ask(request, me, tmp_path):
 
     def by_copy(prompt, session="now", exclude=()):
         with Store(str(tmp_path)) as store:
-            store.copy(Account("a")).put(me.api.everything())
+            store.local_copy(Account("a")).put(me.api.everything())
             return (
-                store.offline(Account("a"), View(None, PROJECT))
+                LocalRecall(store, Account("a"), View(None, PROJECT))
                 .for_prompt(prompt, Situation(session), exclude, 5)
                 .given
             )

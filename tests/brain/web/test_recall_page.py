@@ -29,7 +29,7 @@ def test_the_page_shows_the_block_of_a_new_chat_on_the_chosen_branch(site, page,
             for name in ("main", "spike")
         ),
     )
-    bench.store.copy(Account(EMBEDDED)).put(site.ada.everything())
+    bench.store.local_copy(Account(EMBEDDED)).put(site.ada.everything())
     repository = GitRepository(bench.root / "shop", "git@git.example.test:acme/shop.git")
     repository.commit("Start", {"a.py": ""})
     repository.git("checkout", "-qB", branch)

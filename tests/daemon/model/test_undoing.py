@@ -27,7 +27,7 @@ class Memory:
 
     def records(self):
         self.ask("sync")
-        return list(self.runtime.store.copy(self.runtime.brains.account()).records())
+        return list(self.runtime.store.local_copy(self.runtime.brains.account()).records())
 
     def in_force(self):
         return {note["text"] for note in self.records() if note["kind"] == "note" and not note["replaced_by"]}
@@ -115,7 +115,7 @@ def test_an_undo_that_failed_halfway_is_finished_by_the_next(memory, ask, monkey
 
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
         patch.setattr(BrainApi, "bring_back", flaky)
-        patch.setattr("atlaso.store.writer_log.WriterLog.remove_tidying", fail)
+        patch.setattr("atlaso.store.backlog.WriterLog.remove_tidying", fail)
         ask("undo_tidying")
     assert not ask("undo_tidying")["left"] and memory.in_force() == set(memory.ids)
 

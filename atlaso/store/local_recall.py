@@ -10,18 +10,20 @@ from atlaso.recall.select import Match, Prompt, Selection
 from atlaso.records import Kind, Record
 from atlaso.records.episodes import searchable
 from atlaso.records.visibility import View, said_once
+from atlaso.store import Store
+from atlaso.store.account import Account
 from atlaso.store.index_tokens import hashed, tokens_of
-from atlaso.store.replica import MOST_MATCHES, Replica
+from atlaso.store.local_copy import MOST_MATCHES, LocalCopy
 
 _MOST_TERMS = 32
 _NOTES, _EPISODES = 20, 2 * select.CANDIDATES  # that are scored
 _NOTES_CONSIDERED = 200  # the latest, for a briefing
 
 
-class ReplicaRecall:
-    def __init__(self, copy: Replica, unsent: Sequence[Record], view: View) -> None:
-        self._copy, self._view = copy, view
-        self._unsent = [record for record in unsent if view.shows(record)]
+class LocalRecall:
+    def __init__(self, store: Store, account: Account | str, view: View) -> None:
+        self._copy, self._view = store.local_copy(account), view
+        self._unsent = [record for record in store.unsent_notes(account) if view.shows(record)]
 
     def search(self, query: str, limit: int) -> list[Record]:
         """Notes first."""
@@ -73,7 +75,7 @@ class ReplicaRecall:
 
 
 class _Source:
-    def __init__(self, copy: Replica, view: View) -> None:
+    def __init__(self, copy: LocalCopy, view: View) -> None:
         self._copy, self._view = copy, view
 
     def get(self, id_: str) -> Record | None:

@@ -11,7 +11,10 @@ def note(number, session, **fields):
 
 def test_a_handoff_finds_its_chats_replaced_notes_without_reading_the_other_chats(tmp_path):
     with Store(str(tmp_path)) as store:
-        copy, replaced = store.copy(Account("https://brain.example.test", "ada")), note(0, "ours", replaced_by="new")
+        copy, replaced = (
+            store.local_copy(Account("https://brain.example.test", "ada")),
+            note(0, "ours", replaced_by="new"),
+        )
         copy.put([replaced, note(1, "ours"), *(note(number, "other") for number in range(2, 2_000))])
         steps = []
         copy.db._link.set_progress_handler(lambda: steps.append(1), 1)
@@ -23,8 +26,8 @@ def test_what_is_forgotten_while_traces_are_being_erased_is_still_owed(tmp_path,
     account = Account("a")
     note = record_of({"client_id": "one", "text": "The vault code is quillfeather.", "tags": []})
     with Store(str(tmp_path)) as store:
-        database = store.copy(account).db
-        store.copy(account).put([note])
+        database = store.local_copy(account).db
+        store.local_copy(account).put([note])
         forgetting.owe_erasure(store, account)
         erase = database.erase_traces
         with monkeypatch.context() as patch:

@@ -3,17 +3,22 @@
 import json
 import re
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
+from atlaso.errors import StorageError
 from atlaso.language import terms
 from atlaso.recall import anchors
 from atlaso.recall.eligibility import BACKING_DETAILS
 from atlaso.records import ALL_BANKS, COLUMNS, IMPORTED, Kind, Record, details_of, record_from
 from atlaso.records.episodes import searchable
 from atlaso.records.visibility import View
+from atlaso.store.account import Account
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.index_tokens import hashed, tokens_of
+from atlaso.store.journal import Journal
 
 _FIELDS = (*COLUMNS, "details")
 _UPSERT = f"""INSERT INTO records ({", ".join(_FIELDS)}) VALUES ({", ".join("?" * len(_FIELDS))})
@@ -22,7 +27,7 @@ _OWN = f"bank IS NOT '{ALL_BANKS}'"  # as against a team's
 MOST_MATCHES = 1_500  # ranking costs time by the match, and a cold hook has little
 
 
-class Replica:
+class LocalCopy:
     def __init__(self, db: DeviceDatabase) -> None:
         self.db = db
 
@@ -178,3 +183,34 @@ def _as_sql(view: View) -> tuple[str, list[str | None]]:
 
 def _record(row: sqlite3.Row) -> Record:
     return record_from({**dict(row), "tags": json.loads(row["tags"])}, json.loads(row["details"]))
+
+
+AWAY_SECONDS = 150  # for which a failed attempt stands, which is longer than the pause between two
+PATIENCE_SECONDS, _GIVEN_UP_SECONDS = 10, 3_600
+
+
+def note_attempt(journal: Journal, account: Account, *, failed: bool) -> None:
+    away, waiting = _marks(account)
+    with suppress(StorageError):
+        if failed:
+            journal.stamp(away)
+        for name in (waiting,) if failed else (waiting, away):
+            if journal.mark(name):
+                journal.release_claims(name)
+
+
+def may_stand_in(journal: Journal, account: Account) -> bool:
+    """Says yes if the brain was away a moment ago, or if no daemon has managed to try it since hooks began to wait."""
+    away, waiting = _marks(account)
+    if 0 <= time.time() - (journal.mark(away) or 0) < AWAY_SECONDS:
+        return True
+    waited = time.time() - (journal.mark(waiting) or 0)
+    if 0 <= waited < _GIVEN_UP_SECONDS:
+        return waited > PATIENCE_SECONDS
+    with suppress(StorageError):
+        journal.stamp(waiting)
+    return False
+
+
+def _marks(account: Account) -> tuple[str, str]:
+    return f"brain-away:{account.key}", f"brain-awaited:{account.key}"
