@@ -16,7 +16,7 @@ from sqlalchemy import text
 
 from atlaso.brain.config import Config
 from atlaso.records import MAX_BATCH, record_of
-from atlaso.store import Store, forgetting
+from atlaso.store import Store, erasing
 from atlaso.store.account import Account
 from benchmarks.viewer import SMALL, invent
 from tests.support.brain import LocalBrain, item
@@ -75,8 +75,8 @@ class Subject:
 
     def forget_on_device(self, turn):
         def both():
-            forgetting.remove(self.store, ACCOUNT, [self.notes[turn]])
-            forgetting.erase_traces(self.store, ACCOUNT)
+            erasing.remove(self.store, ACCOUNT, [self.notes[turn]])
+            erasing.erase_traces(self.store, ACCOUNT)
 
         return timed(both)
 

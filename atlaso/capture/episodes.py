@@ -10,7 +10,7 @@ from atlaso.recall import summary
 from atlaso.records import MAX_NAME, MAX_TEXT, SCRIPT, Item, Record, details_of, digest, episodes, record_id, record_of
 from atlaso.records.episodes import Episode
 from atlaso.scrubbing.scrubber import scrub
-from atlaso.store import Store, forgetting
+from atlaso.store import Store, erasing
 from atlaso.store.sessions import Origin
 from atlaso.store.turns import Turn, Work
 
@@ -68,7 +68,7 @@ def of_session(store: Store, account: str, origin: Origin, *, whole: bool = Fals
     """
     outbox, chat = store.outbox(account), (origin.tool, origin.session)
     copy = store.local_copy(account)
-    recent = forgetting.recent_withdrawals(copy)
+    recent = erasing.recent_withdrawals(copy)
 
     def as_it_will_be(record: Record) -> Record:
         """The brain cuts and marks what it is sent, and has yet to see this one."""

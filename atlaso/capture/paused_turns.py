@@ -83,7 +83,7 @@ def withhold_current(store: Store, session: Session, event: Event) -> None:
 def withhold(store: Store, session: Session, turn: Turn) -> None:
     """Erases all that the turn has left, here and in the brain, and keeps a transcript from bringing it back."""
     from atlaso.capture import episodes, rewinds  # most hooks have no use for these
-    from atlaso.store.forgetting import owe_erasure
+    from atlaso.store.erasing import schedule_erasure
 
     if is_withheld(store, session, turn):
         return
@@ -107,7 +107,7 @@ def withhold(store: Store, session: Session, turn: Turn) -> None:
         store.journal.erase_prompts(lambda asked: asked["session"] == session.id and since <= asked["at"] < until)
         for account in (saved_account(store.folder), Account(EMBEDDED)):
             if account and account.key == session.account:
-                owe_erasure(store, account)
+                schedule_erasure(store, account)
 
 
 def note_progress(store: Store, session: Session, *, is_at_work: bool) -> None:

@@ -8,9 +8,9 @@ from atlaso.auth import device_flow
 from atlaso.daemon.brains import BrainConnector
 from atlaso.errors import NotFound
 from atlaso.records import EMBEDDED, MAX_FORGET
-from atlaso.store import Store, forgetting
+from atlaso.store import Store, erasing
 from atlaso.store.account import Account
-from atlaso.store.forgetting import Withdrawn
+from atlaso.store.erasing import Withdrawn
 from atlaso.sync.api import BrainApi
 from atlaso.sync.pull import Pull
 
@@ -38,5 +38,5 @@ def withdraw(store: Store, brains: BrainConnector, gone: Sequence[Withdrawn]) ->
             pass
     finally:
         device_flow.revoke(http, token)
-    forgetting.remove(store, former, copy.get(forgotten))  # if that brain was deleted, its feed has not told of them
-    forgetting.erase_traces(store, former)
+    erasing.remove(store, former, copy.get(forgotten))  # if that brain was deleted, its feed has not told of them
+    erasing.erase_traces(store, former)

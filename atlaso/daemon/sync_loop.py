@@ -17,7 +17,7 @@ from atlaso.errors import AtlasoError, SignedOut, StorageError, ToolRevoked, Una
 from atlaso.store import Store, local_copy, revocations
 from atlaso.store.account import Account
 from atlaso.store.database import Damaged
-from atlaso.store.forgetting import Withdrawn
+from atlaso.store.erasing import Withdrawn
 from atlaso.sync.connection import Connection
 from atlaso.sync.sync import Sync
 

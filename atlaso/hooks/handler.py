@@ -140,7 +140,7 @@ class _Hook:
                 seen = for_recall(store, account, session)
                 self.context = injector.context(seen, event._replace(prompt=session.echoes.hide(prompt)))
             except ToolRevoked as verdict:
-                from atlaso.store.forgetting import discard_captures
+                from atlaso.store.erasing import discard_captures
 
                 discard_captures(store, account, event.tool, since=began)
                 self._tell_once(str(verdict), every=float("inf"))

@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 from atlaso.errors import StorageError
 from atlaso.language import terms
 from atlaso.records import MAX_FORGET, Record, item_of
-from atlaso.store import Store, forgetting, revocations, schema
+from atlaso.store import Store, erasing, revocations, schema
 from atlaso.store.account import Account
 from atlaso.store.database import DeviceDatabase
-from atlaso.store.forgetting import Withdrawn
+from atlaso.store.erasing import Withdrawn
 from atlaso.store.local_copy import LocalCopy
 from atlaso.sync.api import BrainApi, Feed
 
@@ -67,7 +67,7 @@ class Pull:
         wanted = [record for record in records if not self._outbox.was_forgotten(record["id"])]
         self._copy.put(wanted)
         if forgotten_meanwhile := [record["id"] for record in wanted if self._outbox.was_forgotten(record["id"])]:
-            forgetting.owe_erasure(self._store, self._account)
+            erasing.schedule_erasure(self._store, self._account)
             self._copy.remove(forgotten_meanwhile)
 
     def _cursor(self) -> int:
@@ -97,9 +97,9 @@ class Pull:
         gone = self._copy.get(ids)
         self._tell(list(map(Withdrawn, gone)))
         if gone:
-            forgetting.remove(self._store, self._account, gone)
+            erasing.remove(self._store, self._account, gone)
         elif self._former_copy_may_hold(ids):
-            forgetting.owe_erasure(self._store, self._account)
+            erasing.schedule_erasure(self._store, self._account)
         self._outbox.discard(ids)  # so that this device can tell a brain that has lost its tombstones
 
     def _note_changes(self, page: Feed) -> None:
@@ -107,11 +107,11 @@ class Pull:
         pairs = [(old, arrived[old["id"]]) for old in self._copy.get(list(arrived))]
         edited = [Withdrawn(old, new["text"]) for old, new in pairs if _was_edited(old, new, page)]
         self._tell(edited)
-        forgetting.withdraw(self._store, self._account, edited)
+        erasing.withdraw(self._store, self._account, edited)
         if replaced := [old for old, new in pairs if new["replaced_by"] and not old["replaced_by"]]:
             self._store.sessions.outdate(self._account.key, replaced)
         if back := [new for old, new in pairs if _is_back(old, new)]:
-            forgetting.announce_return(self._store, self._account, back)
+            erasing.announce_return(self._store, self._account, back)
 
     def _tell(self, gone: Sequence[Withdrawn]) -> None:
         if gone:

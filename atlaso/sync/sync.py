@@ -6,9 +6,9 @@ from contextlib import suppress
 from atlaso.auth import replies
 from atlaso.errors import BadInput, SignedOut, ToolRevoked
 from atlaso.records import MAX_NAME, TOOLS, Item, needs, one_line, record_id, record_of
-from atlaso.store import Store, forgetting, revocations
+from atlaso.store import Store, erasing, revocations
 from atlaso.store.account import read_auth
-from atlaso.store.forgetting import Withdrawn
+from atlaso.store.erasing import Withdrawn
 from atlaso.store.outbox import Batch
 from atlaso.sync.api import Receipt
 from atlaso.sync.connection import Connection
@@ -29,7 +29,7 @@ class Sync:
             return self._round()
         except SignedOut:  # the user's own memories stay, but the user may have been removed from the brain
             self._team_pull.follow([])
-            forgetting.erase_traces(self._store, self._account)
+            erasing.erase_traces(self._store, self._account)
             raise
 
     def _round(self) -> bool:
@@ -45,7 +45,7 @@ class Sync:
             return True
         more_to_pull = self._pull_page()
         if not more_to_pull:
-            forgetting.erase_traces(self._store, self._account)
+            erasing.erase_traces(self._store, self._account)
         return more_to_pull or self._next_batch() is not None or bool(self._outbox.forget_requests())
 
     def _pull_page(self) -> bool:
@@ -59,7 +59,7 @@ class Sync:
             for tool in revoked.keys() & set(TOOLS):
                 if not revocations.is_revoked(self._store.folder, tool):
                     revocations.record(self._store.folder, tool, self._account.device_id)
-                forgetting.discard_captures(self._store, self._account, tool, since=answered_at - revoked[tool])
+                erasing.discard_captures(self._store, self._account, tool, since=answered_at - revoked[tool])
         more = self._pull.take(page)
         return self._team_pull.follow(page.teams) or more
 
@@ -120,7 +120,7 @@ class Sync:
         if not batch.bulk:  # if the pull that follows fails, these must not be missing from both outbox and copy
             self._pull.put([record_of(item) for item, receipt in receipts if _is_stored_whole(item, receipt)])
         cut = [Withdrawn(record_of(item), got.text or None) for item, got in receipts if _held_forgotten_text(got)]
-        forgetting.withdraw(self._store, self._account, cut)
+        erasing.withdraw(self._store, self._account, cut)
         with self._store.db.transaction():
             for item, receipt in receipts:
                 if receipt.status == "rejected" or (receipt.status in ("added", "duplicate") and receipt.id):

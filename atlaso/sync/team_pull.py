@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from atlaso.records import Record
-from atlaso.store import Store, forgetting
+from atlaso.store import Store, erasing
 from atlaso.store.account import Account
 from atlaso.sync.api import BrainApi, TeamHead
 from atlaso.sync.pull import PAGE
@@ -42,7 +42,7 @@ class TeamPull:
         if gone:
             self._on_dropped()
             self._store.sessions.outdate(self._account.key, gone)
-            forgetting.owe_erasure(self._store, self._account)
+            erasing.schedule_erasure(self._store, self._account)
         with self._copy.db.transaction():
             self._copy.remove(record["id"] for record in gone)
             self._copy.put(arrived)

@@ -8,7 +8,7 @@ import pytest
 
 from atlaso.errors import StorageError
 from atlaso.records import EMBEDDED, Item, record_of
-from atlaso.store import Store, forgetting
+from atlaso.store import Store, erasing
 from atlaso.store.account import Account
 from atlaso.store.database import Busy, DeviceDatabase
 
@@ -71,8 +71,8 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_however_its_row_had_moved(tm
             store.local_copy(account).put([record_of(item)])
         for _ in range(5):
             doomed = [record_of(items.pop(word)) for word in draw.sample(sorted(items), 70)]
-            forgetting.remove(store, account, doomed)
-            forgetting.erase_traces(store, account)
+            erasing.remove(store, account, doomed)
+            erasing.erase_traces(store, account)
             stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*.db*"))
             assert {word.decode() for word in re.findall(rb"zq\d{10}", stored)} & set(words) == set(items)
 

@@ -12,7 +12,7 @@ from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
 from atlaso.records.visibility import View
 from atlaso.settings import Settings
-from atlaso.store import Store, forgetting, schema
+from atlaso.store import Store, erasing, schema
 from atlaso.store.account import saved_account
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.sessions import CaptureSettings
@@ -50,8 +50,8 @@ def test_the_copy_is_searched_at_once_and_a_forget_leaves_none_of_its_words(rele
         copy = store.local_copy(account)
         found = copy.matching(View(None, all_projects=True), ["installing"], 5, 5)
         assert SENT in [record["text"] for record in found]
-        forgetting.remove(store, account, list(copy.records()))
-        forgetting.erase_traces(store, account)
+        erasing.remove(store, account, list(copy.records()))
+        erasing.erase_traces(store, account)
     assert not [path for path in (released.data / "copies").iterdir() if b"pnpm" in path.read_bytes()]
 
 

@@ -1,6 +1,6 @@
 from atlaso.records import record_of
 from atlaso.records.visibility import View
-from atlaso.store import Store, forgetting
+from atlaso.store import Store, erasing
 from atlaso.store.account import Account
 
 
@@ -28,10 +28,10 @@ def test_what_is_forgotten_while_traces_are_being_erased_is_still_owed(tmp_path,
     with Store(str(tmp_path)) as store:
         database = store.local_copy(account).db
         store.local_copy(account).put([note])
-        forgetting.owe_erasure(store, account)
+        erasing.schedule_erasure(store, account)
         erase = database.erase_traces
         with monkeypatch.context() as patch:
-            patch.setattr(database, "erase_traces", lambda: erase() and not forgetting.remove(store, account, [note]))
-            forgetting.erase_traces(store, account)
-        assert forgetting.erase_traces(store, account)
+            patch.setattr(database, "erase_traces", lambda: erase() and not erasing.remove(store, account, [note]))
+            erasing.erase_traces(store, account)
+        assert erasing.erase_traces(store, account)
         assert not [path for path in tmp_path.rglob("*.db*") if b"quillfeather" in path.read_bytes()]

@@ -12,7 +12,7 @@ import pytest
 
 from atlaso.brain.run import backups
 from atlaso.errors import Unavailable
-from atlaso.store import forgetting, revocations
+from atlaso.store import erasing, revocations
 from atlaso.store.outbox import Outbox
 from tests.support.brain import LocalBrain, item
 from tests.sync.rig import (
@@ -294,7 +294,7 @@ def test_a_note_that_is_forgotten_while_it_is_pulled_does_not_stay_in_the_copy(d
     put = device.copy.put
 
     def forget_first(records):
-        forgetting.remove(device.store, device.account, records)
+        erasing.remove(device.store, device.account, records)
         put(records)
 
     monkeypatch.setattr(device.copy, "put", forget_first)

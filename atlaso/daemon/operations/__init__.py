@@ -4,10 +4,10 @@ from typing import Any
 
 from atlaso.daemon.operations import (
     account,
-    forgetting,
     history,
     moving,
     reading,
+    removing,
     reviewing,
     sharing,
     syncing,
@@ -54,10 +54,10 @@ class Operations(Request):
     review = reviewing.review
     keep = reviewing.keep
 
-    forget = forgetting.forget
-    likely_mentions = forgetting.likely_mentions
-    settle_mentions = forgetting.settle_mentions
-    cleanup = forgetting.cleanup
+    forget = removing.forget
+    likely_mentions = removing.likely_mentions
+    settle_mentions = removing.settle_mentions
+    cleanup = removing.cleanup
 
     teams = sharing.teams
     share = sharing.share

@@ -23,7 +23,7 @@ from atlaso.records import (
 )
 from atlaso.records.authority import outranks, protection
 from atlaso.settings import parsers
-from atlaso.store import forgetting, revocations
+from atlaso.store import erasing, revocations
 from atlaso.store.known_secrets import KnownSecrets
 from atlaso.store.sessions import CaptureSettings
 from atlaso.workspace.project import site_of
@@ -74,7 +74,7 @@ def remember(
         record = {**record, "tags": list(dict.fromkeys([*record["tags"], *own_tags]))}
     request.runtime.uploader.flush()
     if request.tool and revocations.is_revoked(store.folder, request.tool):
-        forgetting.discard_captures(store, account, request.tool, since=began)
+        erasing.discard_captures(store, account, request.tool, since=began)
         request.refuse_if_revoked()
     return {"record": record, "sent": not outbox.holds(record["id"]), "left_out": left_out}
 

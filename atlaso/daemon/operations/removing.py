@@ -14,7 +14,7 @@ from atlaso.errors import AtlasoError, BadInput, NotFound, SignedOut, Unavailabl
 from atlaso.forgetting import mentions, merges
 from atlaso.forgetting.mentions import Mention
 from atlaso.records import MAX_BATCH, MAX_FORGET, Record, record_id, summary_client_id, timestamp
-from atlaso.store import forgetting
+from atlaso.store import erasing
 from atlaso.sync.api import CleanupReply
 
 Fields = dict[str, Any]
@@ -45,17 +45,17 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
         for first in range(0, len(found), MAX_FORGET):
             outbox.request_forget({"ids": found[first : first + MAX_FORGET], "with_originals": bool(ids)})
     if not ids:
-        forgetting.erase_sessions(store, account, session, project, request.view.bank)
+        erasing.erase_sessions(store, account, session, project, request.view.bank)
     if not ids:
         merged += [record for record in records if "merged" in record]
         records = [record for record in records if "merged" not in record]
     _remove_merged(request, merged)
-    forgetting.remove(store, account, records, quotes_too=not project)
+    erasing.remove(store, account, records, quotes_too=not project)
     runtime.uploader.flush(timeout=30)
     if not (sent := not outbox.forget_requests()) and not project:
-        forgetting.cut_from_copy(store, account, records)
+        erasing.cut_from_copy(store, account, records)
     hosts.withdraw_notes(store.folder)
-    left_behind.withdraw(store, runtime.brains, list(map(forgetting.Withdrawn, records)))
+    left_behind.withdraw(store, runtime.brains, list(map(erasing.Withdrawn, records)))
     unknown = [id_ for id_ in ids if id_ not in found]
     return {
         "ids": found,
@@ -127,17 +127,17 @@ def _drop_unsent(
         outbox.discard(record["id"] for record in never_sent)
         outbox.drop_about(record["id"] for record in (*records, *merged))
     # A merged note of a forgotten session also says what its other originals do.
-    quoted = [forgetting.Withdrawn(record) for record in records if ids or "merged" not in record]
-    forgetting.withdraw(store, account, quoted, quotes_too=not project)
+    quoted = [erasing.Withdrawn(record) for record in records if ids or "merged" not in record]
+    erasing.withdraw(store, account, quoted, quotes_too=not project)
     if not project:
-        forgetting.cut_from_copy(store, account, never_sent, tell_brain=True)
+        erasing.cut_from_copy(store, account, never_sent, tell_brain=True)
     return unsent, unsent_merges
 
 
 def _remaining(request: Request) -> list[str]:
     """Clears this device's files, and says where removed text may still be."""
     store, found = request.store, []
-    if not forgetting.erase_traces(store, request.account):
+    if not erasing.erase_traces(store, request.account):
         found.append("another program is reading this device's files, so traces stay in them until a later sync")
     if store.outbox(request.account).forget_requests():
         found.append("the brain has not heard yet, so it and your other devices have it until this one syncs")
@@ -151,7 +151,7 @@ def _remaining(request: Request) -> list[str]:
             pass
         except AtlasoError:
             found.append("the brain did not confirm that its files are clear")
-    return [*found, *filter(None, [forgetting.set_aside_warning(store)])]
+    return [*found, *filter(None, [erasing.set_aside_warning(store)])]
 
 
 def _remove_merged(request: Request, merged: list[Record]) -> None:
@@ -168,7 +168,7 @@ def _remove_merged(request: Request, merged: list[Record]) -> None:
             successor = successors[successor]
         branches = [entry for entry in original.get("replaced_on", []) if entry.partition(" ")[2] not in successors]
         copy.put([{**original, "replaced_by": successor, "replaced_on": branches}])
-    forgetting.remove(request.store, request.account, merged, quotes_too=False)
+    erasing.remove(request.store, request.account, merged, quotes_too=False)
 
 
 def cleanup(request: Request, days: int | None, dry_run: bool) -> CleanupReply:
