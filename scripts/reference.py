@@ -9,7 +9,7 @@ from typing import Literal, get_args, get_origin
 
 import typer
 
-from atlaso.cli import parser, table
+from atlaso import cli
 from atlaso.settings.table import TABLE
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -91,8 +91,8 @@ def section(command, path):
 
 
 def pages():
-    program, parts = typer.main.get_command(parser.build()), [GENERATED, COMMANDS]
-    for panel, names in table.COMMANDS.items():
+    program, parts = typer.main.get_command(cli.build()), [GENERATED, COMMANDS]
+    for panel, names in cli.COMMANDS.items():
         parts.append(f"## {panel}")
         for name in names:
             parts += describe(program.commands[name], f"atlaso {name}")

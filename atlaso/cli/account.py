@@ -3,6 +3,8 @@
 from contextlib import suppress
 from typing import Annotated
 
+from typer import Argument, Option
+
 from atlaso import hosts
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
@@ -17,7 +19,6 @@ from atlaso.cli.common import (
     settings,
     warn,
 )
-from atlaso.cli.declaring import Argument, Option
 from atlaso.credentials.vault import fingerprint, fingerprint_in, in_keyring
 from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.install.tools import named

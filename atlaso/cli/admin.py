@@ -4,15 +4,16 @@ import sys
 from contextlib import closing
 from typing import Annotated
 
+from typer import Argument, Option, Typer
+
 from atlaso.cli import admin_data, admin_teams
 from atlaso.cli.admin_database import Name, Url, Yes, opened
 from atlaso.cli.common import at_terminal, confirm, count, emit_json, prompt, say, warn
-from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.cli.serve import issuer_address
 from atlaso.errors import BadInput
 from atlaso.system import files
 
-app = Group("Manage a served brain, on its own machine.")
+app = Typer(help="Manage a served brain, on its own machine.", no_args_is_help=True)
 
 ForUser = Annotated[str, Option("--user", help="The user's name.")]
 FromStdin = Annotated[bool, Option("--password-stdin", help="Read the password from standard input.")]

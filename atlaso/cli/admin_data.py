@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
+from typer import Argument, Option
+
 from atlaso.cli.common import confirm, count, say
-from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput
 
 Url = Annotated[

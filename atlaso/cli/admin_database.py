@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
-from atlaso.cli.declaring import Argument, Option
+from typer import Argument, Option
+
 from atlaso.errors import NotFound
 
 if TYPE_CHECKING:

@@ -3,9 +3,10 @@
 from contextlib import closing
 from typing import Annotated
 
+from typer import Argument, Option
+
 from atlaso.cli.admin_database import Name, Url, Yes, opened
 from atlaso.cli.common import Json, confirm, count, emit_json, say
-from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput
 
 TeamName = Annotated[str, Argument(help="The team's name.")]

@@ -4,9 +4,11 @@ import json
 import os
 import sys
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
-from atlaso.cli.declaring import Option
+import typer
+from typer import Option
+
 from atlaso.client import daemon_calls
 from atlaso.client.public import Client, Found
 from atlaso.recall.render import branch_mark, checked_text, origin
@@ -22,10 +24,6 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and change nothing.")]
 _ORIGINS = {"user": "your words in a chat", "commit": "from a commit", "imported": "imported"}
-
-
-class Aborted(Exception):
-    """The user said no, or left a question unanswered."""
 
 
 @cache
@@ -84,21 +82,12 @@ def at_terminal() -> bool:
 
 def confirm(question: str, yes: bool, default: bool = True) -> bool:
     """True with `--yes`. With no terminal nothing is asked, and the answer is no."""
-    return yes or (at_terminal() and bool(_ask("confirm", question, default=default, err=not sys.stdout.isatty())))
+    return yes or (at_terminal() and typer.confirm(question, default=default, err=not sys.stdout.isatty()))
 
 
-def prompt(question: str, default: str | None = None, **options: bool) -> str:
+def prompt(question: str, default: str | None = None, **options: Any) -> str:
     """`options` are those of `typer.prompt`."""
-    return str(_ask("prompt", question, default=default, **options))
-
-
-def _ask(how: Literal["confirm", "prompt"], question: str, **options: object) -> object:
-    import typer
-
-    try:
-        return getattr(typer, how)(question, **options)
-    except typer.Abort:
-        raise Aborted from None
+    return str(typer.prompt(question, default=default, **options))
 
 
 def count(number: int, singular: str, plural: str = "") -> str:

@@ -6,8 +6,9 @@ import sys
 from contextlib import suppress
 from typing import Annotated, Any
 
+from typer import Argument, Option, Typer
+
 from atlaso.cli.common import Json, at_terminal, daemon, emit_json, prompt, say, settings, warn
-from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.client import daemon_calls
 from atlaso.errors import BadInput
 from atlaso.records import TOOLS
@@ -16,7 +17,7 @@ from atlaso.settings.table import CONFIG_VERSION, TABLE, Setting, config_key, is
 from atlaso.store.account import saved_account
 from atlaso.system import files
 
-app = Group("Read and change settings.")
+app = Typer(help="Read and change settings.", no_args_is_help=True)
 Key = Annotated[str, Argument(help="A setting's name, as `atlaso config get` lists them.")]
 Tool = Annotated[str | None, Option(help=f"For one tool only: {', '.join(TOOLS)}.")]
 

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
+from typer import Option
+
 from atlaso.cli.common import count, daemon, open_browser, say, settings, warn
-from atlaso.cli.declaring import Option
 from atlaso.cli.writer_run import WriterRun
 from atlaso.client import daemon_calls
 from atlaso.store.account import account_for

@@ -4,10 +4,11 @@ import os
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
+from typer import Option
+
 from atlaso import hosts
 from atlaso.cli import live_test
 from atlaso.cli.common import Json, count, daemon, emit_json, say, settings
-from atlaso.cli.declaring import Option
 from atlaso.cli.setup import new_plan
 from atlaso.cli.status import gather
 from atlaso.client import daemon_calls

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal, cast
 
+from typer import Argument, Option
+
 from atlaso.cli import common
 from atlaso.cli.common import (
     Json,
@@ -14,7 +16,6 @@ from atlaso.cli.common import (
     say,
     warn,
 )
-from atlaso.cli.declaring import Argument, Option
 from atlaso.client.public import Client
 from atlaso.errors import BadInput, NotFound
 from atlaso.records import KINDS, Kind, Record, details_of, one_line, replacement, writer_of

@@ -4,8 +4,9 @@ import os
 from contextlib import suppress
 from typing import Annotated
 
+from typer import Option
+
 from atlaso.cli.common import DryRun, Json, count, daemon, emit_json, say, settings
-from atlaso.cli.declaring import Option
 from atlaso.errors import BadInput
 from atlaso.records import one_line
 

@@ -3,7 +3,8 @@
 import sys
 from typing import Annotated
 
-from atlaso.cli.declaring import Option
+from typer import Option
+
 from atlaso.install.tools import named
 from atlaso.records import TOOLS
 

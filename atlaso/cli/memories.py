@@ -3,9 +3,10 @@
 import sys
 from typing import Annotated, Literal, cast
 
+from typer import Abort, Argument, Option
+
 from atlaso.cli import mentions
 from atlaso.cli.common import (
-    Aborted,
     Json,
     Yes,
     at_terminal,
@@ -18,7 +19,6 @@ from atlaso.cli.common import (
     say,
     show,
 )
-from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput, NotFound
 from atlaso.records import Kind
 from atlaso.system import files
@@ -91,7 +91,7 @@ def forget(
     project = memory.project if project == "." else project
     whole = f"the session {session}" if session else project and f"the project {project}"
     if whole and not ids and at_terminal() and not confirm(f"Forget all of {whole}, for good?", yes, default=False):
-        raise Aborted
+        raise Abort
     forgotten = memory.forget(ids or [], session=session, project=project)
     if as_json:
         emit_json(forgotten._asdict())

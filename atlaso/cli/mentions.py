@@ -4,8 +4,9 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
 from atlaso.cli.common import Json, at_terminal, count, emit_json, prompt, say, settings
-from atlaso.cli.declaring import Option
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.records import one_line
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated
 
+from typer import Option
+
 from atlaso import hosts
 from atlaso.cli.common import project_meant, say, settings
-from atlaso.cli.declaring import Option
 from atlaso.errors import BadInput, StorageError
 from atlaso.store import Store, pauses
 from atlaso.system import paths

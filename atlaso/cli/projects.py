@@ -3,6 +3,8 @@
 import os
 from typing import Annotated
 
+from typer import Argument, Context, Typer
+
 from atlaso.cli.common import (
     Json,
     Yes,
@@ -14,15 +16,20 @@ from atlaso.cli.common import (
     emit_json,
     say,
 )
-from atlaso.cli.declaring import Argument, Group
 from atlaso.errors import BadInput
 from atlaso.records import one_line
 
 Project = Annotated[str, Argument(help="Its key, its name or its folder.")]
 
 
-def projects(as_json: Json = False) -> None:
+app = Typer()
+
+
+@app.callback(invoke_without_command=True)
+def projects(context: Context, as_json: Json = False) -> None:
     """List the projects that have memories. A star marks the one that you are in."""
+    if context.invoked_subcommand:
+        return
     found = daemon().projects()
     if as_json:
         emit_json(found)
@@ -33,9 +40,6 @@ def projects(as_json: Json = False) -> None:
         say(f"{mark} {row['count']:>7,}  {row['last_stated_at'][:10]}  {one_line(row['project'])}")
     if not found:
         say("No project has memories yet.")
-
-
-app = Group(alone=projects)
 
 
 @app.command()

@@ -3,8 +3,9 @@
 import sys
 from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
 from atlaso.cli.common import Json, at_terminal, client, count, describe, emit_json, prompt, say, settings
-from atlaso.cli.declaring import Option
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.records import one_line
 

@@ -5,14 +5,15 @@ import time
 from pathlib import Path
 from typing import Annotated
 
+from typer import Argument, Option, Typer
+
 from atlaso.cli.common import DryRun, Json, client, count, describe, queued, say, show
-from atlaso.cli.declaring import Argument, Group, Option
 from atlaso.client.public import Found
 from atlaso.errors import NotFound, Unavailable
 from atlaso.records import Record, plain_id, timestamp
 from atlaso.workspace.project import project_root
 
-app = Group("Standing rules, which every session is given at its start.")
+app = Typer(help="Standing rules, which every session is given at its start.", no_args_is_help=True)
 _PAGE = 100
 Ids = Annotated[list[str], Argument(metavar="ID...")]
 

@@ -6,9 +6,10 @@ import sys
 from typing import Annotated
 from urllib.parse import urlsplit
 
+from typer import Option
+
 from atlaso.brain.config import DEFAULT_RATE_LIMIT, Config, SingleSignOn
 from atlaso.cli.common import settings, warn
-from atlaso.cli.declaring import Option
 from atlaso.errors import BadInput
 from atlaso.settings import parsers
 

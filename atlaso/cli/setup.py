@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
+from typer import Abort, Option
+
 from atlaso import hosts
 from atlaso.cli import writer_offer
-from atlaso.cli.common import Aborted, DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
-from atlaso.cli.declaring import Option
+from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
 from atlaso.errors import BadInput
 from atlaso.install import tools
 from atlaso.install.apply import apply
@@ -61,7 +62,7 @@ def setup(
         everywhere = list(dict.fromkeys([*names, *(install.tool for install in tools.installed(new_plan()))]))
         failure = writer_offer.offer(writer, everywhere, yes)
         offer_imports(names, yes, folder)
-    except (KeyboardInterrupt, Aborted):
+    except (KeyboardInterrupt, Abort):
         say("\nStopped, and nothing is lost. Run `atlaso setup` again to go on from here.")
         raise
     finally:
@@ -180,7 +181,7 @@ def _agreed(plan: Plan, dry_run: bool, yes: bool, as_json: bool) -> bool:
         say("Dry run: nothing was changed.")
         return False
     if plan.pending and at_terminal() and not confirm("Go ahead?", yes):
-        raise Aborted
+        raise Abort
     return True
 
 

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
+from typer import Argument, Option
+
 from atlaso.cli.common import Json, client, count, daemon, emit_json, say
-from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput, NotFound
 from atlaso.records import one_line
 

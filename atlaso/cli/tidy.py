@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
 from atlaso.cli.common import Json, count, current_project, daemon, emit_json, say, warn
-from atlaso.cli.declaring import Option
 from atlaso.errors import BadInput
 from atlaso.records import Record, one_line
 

@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
+from typer import Argument, Option
+
 from atlaso.cli import importing
 from atlaso.cli.common import DryRun, project_meant, say, settings
-from atlaso.cli.declaring import Argument, Option
 from atlaso.errors import BadInput
 from atlaso.system import files
 from atlaso.transfer import documents, exports

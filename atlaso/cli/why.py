@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any
 
+from typer import Option
+
 from atlaso.cli.common import Json, daemon, emit_json, say
-from atlaso.cli.declaring import Option
 from atlaso.records import one_line
 from atlaso.store.journal import KEPT_INJECTIONS
 

@@ -9,15 +9,13 @@ from typer.testing import CliRunner
 
 from atlaso.brain.accounts import users
 from atlaso.brain.db.schema import metadata
-from atlaso.cli import parser
+from atlaso.cli import admin
 from atlaso.errors import BadInput, NotFound
 from tests.support.signin import PASSWORD, ask_for_code, poll, verdict
 
 
 def run(url, *arguments, stdin=b""):
-    done = CliRunner().invoke(
-        parser.build("admin"), ["admin", *arguments, "--database", url], input=stdin, catch_exceptions=False
-    )
+    done = CliRunner().invoke(admin.app, [*arguments, "--database", url], input=stdin, catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return done.stdout
 
