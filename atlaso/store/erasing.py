@@ -36,7 +36,7 @@ def remove(store: Store, account: Account, records: Sequence[Record], *, quotes_
     store.outbox(account).discard(ids)
     store.local_copy(account).remove(ids)
     if ids:
-        owe_erasure(store, account)  # again, since another thread may have erased before the removal
+        schedule_erasure(store, account)  # again, since another thread may have erased before the removal
 
 
 def withdraw(store: Store, account: Account, gone: Sequence[Withdrawn], *, quotes_too: bool = True) -> None:
@@ -44,7 +44,7 @@ def withdraw(store: Store, account: Account, gone: Sequence[Withdrawn], *, quote
     if not gone:
         return
     records, marks = [each.record for each in gone], _Marks(gone if quotes_too else ())
-    owe_erasure(store, account)
+    schedule_erasure(store, account)
     _keep_recent(store.local_copy(account), marks.withdrawals)
     with store.db.transaction():
         for session in store.sessions.matching(account.key, {r["session"] for r in records if r["session"]}, None):
@@ -64,7 +64,7 @@ def cut_from_copy(store: Store, account: Account, records: Sequence[Record], *, 
     for record in copy.records() if marks.withdrawals else ():
         if not (changes := marks.cut_from(record)):
             continue
-        owe_erasure(store, account)
+        schedule_erasure(store, account)
         changed = cast(Record, record | changes)
         if not changed["text"].strip():
             copy.remove([record["id"]])
@@ -74,7 +74,7 @@ def cut_from_copy(store: Store, account: Account, records: Sequence[Record], *, 
             copy.put([changed])
             if tell_brain:
                 outbox.add({**item_of(changed), "edited_at": timestamp(time.time()), "revision": 0}, None)
-        owe_erasure(store, account)
+        schedule_erasure(store, account)
 
 
 def recent_withdrawals(copy: LocalCopy) -> list[Withdrawal]:
@@ -100,7 +100,7 @@ def announce_return(store: Store, account: Account, notes: Sequence[Record]) -> 
 def erase_sessions(
     store: Store, account: Account, session_id: str | None, project: str | None, bank: str | None
 ) -> None:
-    owe_erasure(store, account)
+    schedule_erasure(store, account)
     with store.db.transaction():
         store.journal.erase_prompts(lambda asked: session_id == asked["session"] or project == asked["project"])
         for session in store.sessions.matching(account.key, [session_id] if session_id else [], project):
@@ -118,11 +118,11 @@ def discard_captures(store: Store, account: Account, tool: str, since: float) ->
         dropped = store.outbox(account).drop_since(tool, timestamp(since))
         store.journal.erase_prompts(lambda asked: asked["tool"] == tool and asked["at"] >= timestamp(since))
     if chats or dropped:
-        owe_erasure(store, account)
+        schedule_erasure(store, account)
         store.db.empty_log()
 
 
-def owe_erasure(store: Store, account: Account) -> None:
+def schedule_erasure(store: Store, account: Account) -> None:
     store.local_copy(account).set_state(_TRACES, time.time_ns())
 
 
