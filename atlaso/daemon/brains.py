@@ -84,11 +84,6 @@ class BrainConnector:
                 gc.freeze()  # a full collection over all that was just imported would stall a prompt
             return self._embedded
 
-    def expect_prompt(self, account: Account, text: str, settings: Settings) -> None:
-        """The embedded brain can embed it while the hook is still filing it."""
-        if account.embedded and self._embedded:
-            self._embedded.expect_prompt(text, settings)
-
     def refresh_model(self) -> None:
         if self._embedded:
             self._embedded.set_model(self.settings().embedding_model)

@@ -122,7 +122,7 @@ class Server:
         runtime = self._runtime
         waits_until = float(env.pop(ipc.WAITS_UNTIL, 0))
         is_heard = cache(lambda: _keep_waiting(link, waits_until))
-        call = Call(words[0], " ".join(words[1:]), env, payload, is_heard, runtime.brains.expect_prompt)
+        call = Call(words[0], " ".join(words[1:]), env, payload, is_heard)
         if "ATLASO_PROBE" not in env and store.db.is_held(_HOOK_LOCK_SECONDS):
             if store.lock.is_stuck(_GLANCE_SECONDS):
                 return b""  # the hook does the work itself, and starts a daemon, which pings this one

@@ -33,8 +33,6 @@ class Call(NamedTuple):
     payload: dict[str, Any]
     # Asked just before a note or notice is marked as given. False if the hook has given up on this call.
     is_heard: Callable[[], bool] = lambda: True
-    # Told of the scrubbed prompt, well before the brain is asked about it.
-    expect_prompt: Callable[[Account, str, Settings], None] = lambda *_: None
 
 
 class Outcome(NamedTuple):
@@ -81,7 +79,7 @@ def handle(call: Call, store: Store, brain: Brain | None) -> Outcome:
 class _Hook:
     def __init__(self, event: Event, settings: Settings, store: Store, shows_notice: bool, call: Call) -> None:
         self.event, self.settings, self.store, self.shows_notice = event, settings, store, shows_notice
-        self.is_heard, self._expect_prompt = call.is_heard, call.expect_prompt
+        self.is_heard = call.is_heard
         self.context = self.test_word = ""
         self.notices: list[str] = []
         self.activity: list[str] = []
@@ -94,9 +92,6 @@ class _Hook:
             self._tell_once(settings.privacy_fault, every=0 if event.kind == "start" else 86_400)
         account = None if settings.disabled or settings.privacy_fault else self._account()
         prompt = clean(event.prompt, MAX_TURN_TEXT, settings.scrub_patterns) if account else ""
-        recalls = settings.auto_recall and event.delivery != "none"
-        if account and recalls and event.kind == "prompt":
-            self._expect_prompt(account, prompt, settings)
         place = self._place() if account else None
         reply = clean(event.reply, MAX_TURN_TEXT, settings.scrub_patterns) if account else ""
         if account and (not place or place.has_paused_root):
@@ -135,7 +130,7 @@ class _Hook:
                     session = store.sessions.get(session.pk)
             else:
                 store.sessions.keep_off_the_record(event.tool, event.session)
-        if recalls:
+        if settings.auto_recall and event.delivery != "none":
             try:
                 seen = for_recall(store, account, session)
                 self.context = injector.context(seen, event._replace(prompt=session.echoes.hide(prompt)))

@@ -13,7 +13,6 @@ from starlette.requests import Request
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts import tables as t
 from atlaso.brain.accounts.tokens import hashed
-from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.refusal import Refusal
 from atlaso.errors import AtlasoError
 from atlaso.records import timestamp
@@ -24,7 +23,7 @@ _token, _acting = t.connections.alias("token"), t.connections.alias("acting")
 _acts_as = (_acting.c.device_id == _token.c.device_id) & (
     _acting.c.tool == func.coalesce(func.nullif(_token.c.tool, t.SHARED), bindparam("named"))
 )
-_LOOKUP = Prepared(
+_LOOKUP = (
     select(t.devices.c.user_id, _token.c.device_id, _token.c.tool, _acting.c.revoked_at, _acting.c.last_used_at)
     .select_from(_token.join(t.devices).outerjoin(_acting, _acts_as))
     .where(_token.c.token_hash == bindparam("token_hash"))
@@ -66,7 +65,7 @@ def _identify(request: Request) -> tuple[Caller, bool]:
     header = request.headers.get("x-atlaso-tool", "").strip()
     named = devices.tool_name(header) if header else t.SHARED
     with request.app.state.database.read() as conn:
-        found = _LOOKUP.rows(conn, token_hash=hashed(bearer(request)), named=named)
+        found = conn.execute(_LOOKUP, {"token_hash": hashed(bearer(request)), "named": named}).all()
     if not found:
         raise devices.invalid_token()
     user_id, device_id, tool, revoked_at, last_used_at = found[0]

@@ -5,15 +5,13 @@ Every change locks the device's row first, so a mint cannot land after the sign-
 
 import re
 import time
-from functools import cache
 from typing import TypedDict
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, insert, select, update
 
 from atlaso.brain.accounts.tables import SHARED, connections, devices
 from atlaso.brain.accounts.tokens import hashed, new_id, new_token
 from atlaso.brain.db.database import Database
-from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.refusal import Refusal
 from atlaso.records import one_line, timestamp
 from atlaso.records.times import seconds_of
@@ -149,20 +147,14 @@ def end_token(database: Database, token: str) -> None:
 
 
 def record_use(database: Database, user_id: str, device_id: str, tool: str, column: str, when: str) -> None:
+    latest = case((connections.c[column] > when, connections.c[column]), else_=when)
     with database.write() as conn:
-        if _moving_on(column).rows(conn, device=device_id, named=tool, when=when):
+        if conn.execute(update(connections).where(_is(device_id, tool)).values({column: latest})).rowcount:
             return
     with database.write() as conn:  # a tool's first use
         later = select(connections.c.tool).where(_is(device_id, tool), connections.c[column] > when)
         if _lock(conn, user_id, device_id) and conn.scalar(later) is None:
             _set(conn, device_id, tool, **{column: when})
-
-
-@cache
-def _moving_on(column: str) -> Prepared:
-    own = (connections.c.device_id == bindparam("device"), connections.c.tool == bindparam("named"))
-    latest = case((connections.c[column] > bindparam("when"), connections.c[column]), else_=bindparam("when"))
-    return Prepared(update(connections).where(*own).values({column: latest}).returning(connections.c.tool))
 
 
 def listing(database: Database, user_id: str) -> list[Device]:

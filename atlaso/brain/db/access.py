@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, exists, or_, select
 
-from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import DEFAULT_BANK, memories, users
 from atlaso.brain.db.team_tables import hidden, members, teams
 from atlaso.records.visibility import View
@@ -44,24 +43,22 @@ class Member(NamedTuple):
         return self.is_maintainer or (author_id == self.user_id and "rule" not in kinds and not self.needs_approval)
 
 
-_MEMBERSHIPS = Prepared(
-    select(users.c.id, users.c.name, teams.c.id, teams.c.name, members.c.is_maintainer, teams.c.needs_approval)
-    .select_from(members.join(teams).join(users, users.c.id == members.c.user_id))
-    .where(members.c.user_id == bindparam("user_id"))
-    .order_by(teams.c.id)
-)
-_TEAMS = Prepared(select(members.c.team_id).where(members.c.user_id == bindparam("user_id")))
-_HIDDEN = Prepared(select(hidden.c.pk).where(hidden.c.user_id == bindparam("user_id"), Among(hidden.c.pk, "pks")))
-
-
 def memberships(conn: Connection, user_id: str) -> list[Member]:
     """In the order in which teams' feeds are locked, which is after any user's."""
-    return [Member._make((*row[:4], *map(bool, row[4:]))) for row in _MEMBERSHIPS.rows(conn, user_id=user_id)]
+    query = (
+        select(users.c.id, users.c.name, teams.c.id, teams.c.name, members.c.is_maintainer, teams.c.needs_approval)
+        .select_from(members.join(teams).join(users, users.c.id == members.c.user_id))
+        .where(members.c.user_id == user_id)
+        .order_by(teams.c.id)
+    )
+    return [Member(*row) for row in conn.execute(query)]
 
 
 def reader(conn: Connection, user_id: str, with_teams: bool) -> Reader:
     """A client that does not ask for teams' notes would take them for its user's own."""
-    return Reader(user_id, tuple(sorted(team for (team,) in _TEAMS.rows(conn, user_id=user_id))) if with_teams else ())
+    if not with_teams:
+        return Reader(user_id)
+    return Reader(user_id, tuple(sorted(conn.scalars(select(members.c.team_id).where(members.c.user_id == user_id)))))
 
 
 def within_reach(reader: Reader) -> Condition:
@@ -73,7 +70,7 @@ def is_hidden(user_id: str | ColumnElement[str]) -> Condition:
 
 
 def hidden_among(conn: Connection, user_id: str, pks: Sequence[int]) -> set[int]:
-    return {pk for (pk,) in _HIDDEN.rows(conn, user_id=user_id, pks=list(pks))}
+    return set(conn.scalars(select(hidden.c.pk).where(hidden.c.user_id == user_id, hidden.c.pk.in_(pks))))
 
 
 def visible(reader: Reader, view: View) -> list[Condition]:

@@ -8,22 +8,19 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection, bindparam, select, text
 
-from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.db.schema import feeds
 
 _DRAWN = "feed numbers drawn"
-_ADVANCE = Prepared(
-    text(
-        "INSERT INTO feeds (user_id, seq) VALUES (:user_id, :count) "
-        "ON CONFLICT (user_id) DO UPDATE SET seq = feeds.seq + excluded.seq RETURNING seq"
-    )
+_ADVANCE = text(
+    "INSERT INTO feeds (user_id, seq) VALUES (:user_id, :count) "
+    "ON CONFLICT (user_id) DO UPDATE SET seq = feeds.seq + excluded.seq RETURNING seq"
 )
 _HEAD = select(feeds.c.seq).where(feeds.c.user_id == bindparam("user_id"))
 
 
 def next_seq(conn: Connection, user_id: str, count: int = 1) -> int:
     """The first of `count` consecutive numbers. Every changed row needs one of its own."""
-    last: int = _ADVANCE.value(conn, user_id=user_id, count=count)
+    last: int = conn.execute(_ADVANCE, {"user_id": user_id, "count": count}).scalar_one()
     if count:
         conn.info.setdefault(_DRAWN, {}).setdefault(user_id, last - count + 1)
     return last - count + 1

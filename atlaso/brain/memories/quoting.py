@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Text, bindparam, delete, insert, select, type_coerce
 
-from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.db.schema import memories, withdrawals
 from atlaso.brain.memories import changing, rows
 from atlaso.brain.memories.clock import days_before
@@ -23,7 +22,7 @@ KEPT_DAYS = 30  # a device that was offline for longer may bring a quote back
 _MOST_KEPT = 1_000
 _CHUNK = 500
 
-_SINCE = Prepared(
+_SINCE = (
     select(*withdrawals.c["at", "bank", "project", "fingerprints"])
     .where(withdrawals.c.user_id == bindparam("user_id"), withdrawals.c.at >= bindparam("since"))
     .order_by(withdrawals.c.at.desc())
@@ -83,7 +82,8 @@ class RecentWithdrawals:
 
     def __init__(self, conn: Connection, user_id: str, batch: Sequence[Row]) -> None:
         echoes_since = days_before(min(new["stated_at"] for new in batch), 1)
-        found = _SINCE.rows(conn, user_id=user_id, since=max(echoes_since, _oldest_kept(batch[0]["created_at"])))
+        since = max(echoes_since, _oldest_kept(batch[0]["created_at"]))
+        found = conn.execute(_SINCE, {"user_id": user_id, "since": since})
         self._recent = [
             Withdrawal(at, bank, project, list(quotes.from_json(json.loads(marks))))
             for at, bank, project, marks in found

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, exists, func, select
+from sqlalchemy import exists, func, select
 
 from atlaso.brain.db.database import Database
-from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import DEFAULT_BANK, memories, tombstones
 from atlaso.brain.memories import reviewing, rows
 from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST
@@ -21,8 +20,6 @@ MAX_TITLE = 120
 
 m = memories.c
 _LABELLED = re.compile(r"([A-Z][a-z ]{2,14}): (.*)")
-
-_STATED = Prepared(select(m.stated_at).where(m.user_id == bindparam("user_id"), Among(m.id, "ids")))
 
 
 class SessionReport(NamedTuple):
@@ -152,8 +149,7 @@ class Reports:
 
     def last_stated(self, user_id: str, ids: Sequence[str]) -> str | None:
         with self._database.read() as conn:
-            latest: str | None = max((at for (at,) in _STATED.rows(conn, user_id=user_id, ids=list(ids))), default=None)
-        return latest
+            return max(conn.scalars(select(m.stated_at).where(m.user_id == user_id, m.id.in_(ids))), default=None)
 
     def was_forgotten(self, user_id: str, record_id: str) -> bool:
         with self._database.read() as conn:

@@ -6,7 +6,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from atlaso.brain.db.access import Reader, visible
-from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import memories
 from atlaso.errors import NotFound
 from atlaso.records import ALL_BANKS, ID_LENGTH, Record, is_id_prefix, only_match, record_from
@@ -19,7 +18,6 @@ Condition = ColumnElement[bool]
 NEWEST_FIRST = (memories.c.stated_at.desc(), memories.c.pk.desc())
 OLDEST_FIRST = (memories.c.stated_at, memories.c.pk)
 
-_PKS = Prepared(select(memories.c.pk).where(memories.c.user_id == bindparam("user_id"), Among(memories.c.id, "ids")))
 _BY_PKS = select(memories).where(memories.c.pk.in_(bindparam("pks", expanding=True)))
 
 
@@ -41,8 +39,8 @@ def owned(user_id: str, bank: str) -> list[Condition]:
 
 
 def by_ids(conn: Connection, user_id: str, ids: Iterable[str]) -> dict[str, Row]:
-    pks = [pk for (pk,) in _PKS.rows(conn, user_id=user_id, ids=list(ids))]  # mostly none, for a batch on its way in
-    return {row["id"]: row for row in by_pks(conn, user_id, pks).values()}
+    query = select(memories).where(memories.c.user_id == user_id, memories.c.id.in_(list(ids)))
+    return {row["id"]: row for row in conn.execute(query).mappings()}
 
 
 def by_pks(conn: Connection, user_id: str, pks: Sequence[int], teams: Sequence[str] = ()) -> dict[int, Row]:

@@ -6,7 +6,6 @@ from typing import Any, Literal, NotRequired, TypedDict
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from atlaso.brain.db import feed
-from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import memories, repeats, tombstones
 from atlaso.brain.memories import changing, purging, rows
 from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft
@@ -23,7 +22,7 @@ from atlaso.scrubbing.scrubber import scrub
 
 _INSERT = insert(memories).returning(memories.c.id, memories.c.pk)
 _GONE, _FOLDED = (
-    Prepared(select(*table.c[names]).where(table.c.user_id == bindparam("user_id"), Among(table.c.id, "ids")))
+    select(*table.c[names]).where(table.c.user_id == bindparam("user_id"), table.c.id.in_(bindparam("ids")))
     for table, names in ((tombstones, ("id", "expired")), (repeats, ("id", "survivor", "revision")))
 )
 _REVISED = (*changing.INDEXED, "details", "revision")
@@ -57,9 +56,9 @@ class Intake:
         related.update(id_ for draft in drafts for id_ in draft.row["details"].get("merged", ()))
         self._import_bans = import_bans(conn, user_id, [draft.row for draft in drafts])
         related.update(ban for bans in self._import_bans.values() for ban in bans)
-        gone = _GONE.rows(conn, user_id=user_id, ids=[*ids, *related])
+        gone = conn.execute(_GONE, {"user_id": user_id, "ids": [*ids, *related]})
         self._expired: dict[str | None, bool] = {id_: bool(expired) for id_, expired in gone}  # else it was forgotten
-        folded = _FOLDED.rows(conn, user_id=user_id, ids=ids)
+        folded = conn.execute(_FOLDED, {"user_id": user_id, "ids": ids})
         self._folded = {id_: (survivor, revision) for id_, survivor, revision in folded}
         self._stored = rows.by_ids(conn, user_id, [*ids, *(survivor for survivor, _ in self._folded.values())])
         self._waiting: dict[str, dict[str, Any]] = {}
@@ -182,7 +181,7 @@ class Intake:
 
     def _named(self, wanted: str) -> Row | None:
         """Read afresh, since storing this batch may have changed it. A repeat's id stands for its note."""
-        folded = _FOLDED.rows(self._conn, user_id=self._user_id, ids=[wanted])
+        folded = self._conn.execute(_FOLDED, {"user_id": self._user_id, "ids": [wanted]}).all()
         found = rows.starting_with(self._conn, self._user_id, folded[0][1] if folded else wanted)
         return found[0] if len(found) == 1 else None
 

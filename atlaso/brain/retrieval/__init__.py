@@ -13,7 +13,7 @@ from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.indexer import Indexer
 from atlaso.brain.retrieval.search import searching
-from atlaso.brain.retrieval.search.query import Budget, Hit, Query
+from atlaso.brain.retrieval.search.query import Hit, Query
 from atlaso.recall.select import Selection
 from atlaso.records import MANUAL
 
@@ -25,14 +25,12 @@ class Retrieval:
         self._database = database
         self._index: Index = PostgresIndex() if database.is_postgres else SqliteIndex()
         self._indexer = Indexer(database, self._index, models_folder, model_name)
-        self._prompts = searching.PromptSearch(self._index)
 
     def start(self) -> None:
         catalog.catch_up(self._database, self._index)
         self._indexer.start()
 
     def close(self) -> None:
-        self._prompts.close()
         self._indexer.close()
 
     def wake(self) -> None:
@@ -83,11 +81,6 @@ class Retrieval:
         with self._indexer.searching(), self._database.read() as conn:
             return searching.search(conn, self._index, self._indexer.encoder, user_id, query)
 
-    def expect_prompt(self, text: str, budget: Budget) -> None:
-        """Begins to embed it, for a `for_prompt` that will follow at once."""
-        if encoder := self._indexer.encoder:
-            self._prompts.expect(encoder, text, budget)
-
     def for_prompt(self, user_id: str, query: Query) -> Selection:
         with self._indexer.searching(), self._database.read() as conn:
-            return self._prompts.select(conn, self._indexer.encoder, user_id, query)
+            return searching.select_for_prompt(conn, self._index, self._indexer.encoder, user_id, query)

@@ -12,11 +12,10 @@ from sqlalchemy import Connection, bindparam, func, select, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
-from atlaso.brain.db.prepared import Among, Prepared, unindexed
 from atlaso.brain.retrieval.embedding.download import Folder, find_model, has_model, is_off
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Embedded, Index
-from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state
+from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state, unindexed
 from atlaso.brain.retrieval.search import candidates
 from atlaso.errors import AtlasoError
 from atlaso.language import prompts
@@ -37,18 +36,13 @@ log = logging.getLogger(__name__)
 _GENERATION = select(state.c.generation).scalar_subquery()
 _PENDING = select(func.count()).select_from(entries.join(spaces)).where(spaces.c.user_id == bindparam("user_id"))
 _BEHIND = entries.c.generation < bindparam("current")
-# A plan for any generation would read every entry.
-_SPACES_BEHIND = Prepared(
-    select(spaces.c.id, spaces.c.user_id).where(spaces.c.id.in_(select(entries.c.space).where(_BEHIND))),
-    keep_plan=False,
-)
+_SPACES_BEHIND = select(spaces.c.id, spaces.c.user_id).where(spaces.c.id.in_(select(entries.c.space).where(_BEHIND)))
 _OF_MODEL = select(state.c.generation).where(state.c.model == bindparam("model"))
-_GENERATION_OF, _HELD_GENERATION_OF = Prepared(_OF_MODEL), Prepared(_OF_MODEL.with_for_update(read=True))
 _BATCH = select(entries.c.id).where(entries.c.space == bindparam("space"))
-_OLDEST = Prepared(_BATCH.where(_BEHIND).order_by(entries.c.generation, entries.c.id).limit(OLDEST), keep_plan=False)
+_OLDEST = _BATCH.where(_BEHIND).order_by(entries.c.generation, entries.c.id).limit(OLDEST)
 _NEWEST = _BATCH.where(entries.c.generation == UNEMBEDDED).order_by(entries.c.id.desc()).limit(NEWEST)
-_UNFINISHED = Among(entries.c.id, "keys"), unindexed(entries.c.generation) < bindparam("current")
-_FINISH = Prepared(update(entries).where(*_UNFINISHED).values(generation=bindparam("current")).returning(entries.c.id))
+_UNFINISHED = entries.c.id.in_(bindparam("keys")), unindexed(entries.c.generation) < bindparam("current")
+_FINISH = update(entries).where(*_UNFINISHED).values(generation=bindparam("current")).returning(entries.c.id)
 
 
 class Indexer:
@@ -185,14 +179,15 @@ class Indexer:
             return False
         with self._database.read() as conn:
             generation = _generation(conn, encoder)
-            behind = _SPACES_BEHIND.rows(conn, current=generation) if generation else []
+            behind = conn.execute(_SPACES_BEHIND, {"current": generation}).all() if generation else []
         return sum(self._batch(encoder, generation, space, user_id) for space, user_id in behind) > 0
 
     def _batch(self, encoder: Encoder, generation: int, space: int, user_id: str) -> bool:
-        with self._database.read() as claimed, claimed.begin():  # a rollback would drop the kept plans
+        with self._database.read() as claimed:
             if self._closed or not self._index.claim(claimed, space):
                 return False
-            if len(keys := {key for (key,) in _OLDEST.rows(claimed, space=space, current=generation)}) == OLDEST:
+            keys = set(claimed.scalars(_OLDEST, {"space": space, "current": generation}))
+            if len(keys) == OLDEST:
                 keys.update(claimed.scalars(_NEWEST, {"space": space}))
             notes = candidates.load(claimed, keys)
             spread = self._pool.map if len(notes) > NEWEST else map
@@ -204,7 +199,7 @@ class Indexer:
                 if _generation(conn, encoder, hold=True) != generation:
                     return False
                 # An entry that was edited or forgotten meanwhile is gone, and its vectors are dropped here.
-                saved = {key for (key,) in _FINISH.rows(conn, keys=list(keys), current=generation)}
+                saved = set(conn.scalars(_FINISH, {"keys": list(keys), "current": generation}))
                 self._index.add_vectors(conn, [item for item in embedded if item and item.entry in saved])
             self._index.warm(claimed, encoder.width, space)
         return True
@@ -222,4 +217,5 @@ class Indexer:
 
 def _generation(conn: Connection, encoder: Encoder, hold: bool = False) -> int:
     """0 if a brain that started later has chosen another model. `hold` keeps it from doing so until the commit."""
-    return (_HELD_GENERATION_OF if hold else _GENERATION_OF).value(conn, model=encoder.fingerprint) or 0
+    query = _OF_MODEL.with_for_update(read=True) if hold else _OF_MODEL
+    return conn.scalar(query, {"model": encoder.fingerprint}) or 0

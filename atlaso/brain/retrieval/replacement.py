@@ -7,10 +7,9 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from atlaso.brain.db import feed
-from atlaso.brain.db.prepared import Prepared, unindexed
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index.protocol import Index
-from atlaso.brain.retrieval.index.tables import entries, once_replaced, spaces
+from atlaso.brain.retrieval.index.tables import entries, once_replaced, spaces, unindexed
 from atlaso.brain.retrieval.language import changes
 from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.candidates import Candidate, load
@@ -22,10 +21,10 @@ from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, authority, writer_of
 NEIGHBOURS = 24  # records of any kind, by keyword
 
 _EFFORT = EFFORTS["low"]._replace(terms=24, tokens=160)
-_SIZE = Prepared(select(spaces.c.size).where(spaces.c.id == bindparam("space")))
+_SIZE = select(spaces.c.size).where(spaces.c.id == bindparam("space"))
 _UNDONE = select(once_replaced.c.pk).where(once_replaced.c.pk == bindparam("pk"))
-_SAME = Prepared(select(entries.c.id).where(entries.c.gist == bindparam("gist"), entries.c.space == bindparam("space")))
-_SAID_LATER = Prepared(
+_SAME = select(entries.c.id).where(entries.c.gist == bindparam("gist"), entries.c.space == bindparam("space"))
+_SAID_LATER = (
     select(memories.c.pk)
     .join(entries)
     .where(memories.c.user_id == bindparam("user_id"), memories.c.stated_at > bindparam("at"))
@@ -43,7 +42,7 @@ class Judge:
 
     @cached_property
     def _within(self) -> SearchSpace:
-        return SearchSpace(self._user_id, [self._space], _SIZE.value(self._conn, space=self._space) or 0)
+        return SearchSpace(self._user_id, [self._space], self._conn.scalar(_SIZE, {"space": self._space}) or 0)
 
     def link(self, keys: Sequence[int]) -> None:
         """Marks what the new notes replace, and those of them that a note already here replaces."""
@@ -63,7 +62,7 @@ class Judge:
 
     def repeated(self, text: str, kind: str) -> Candidate | None:
         """Gives the note that says the same, unless it has been replaced, if only on a branch."""
-        keys = [entry for (entry,) in _SAME.rows(self._conn, gist=gist(text), space=self._space)]
+        keys = self._conn.scalars(_SAME, {"gist": gist(text), "space": self._space}).all()
         same = [note for note in load(self._conn, keys) if note.kind == kind and MANUAL not in note.tags]
         if not same:
             return None
@@ -98,7 +97,7 @@ class Judge:
 
     def _came_late(self, note: Candidate) -> bool:
         place = {"user_id": self._user_id, "space": note.space, "entry": note.entry}
-        return bool(_SAID_LATER.rows(self._conn, at=note.stated_at, **place))
+        return self._conn.scalar(_SAID_LATER, {"at": note.stated_at, **place}) is not None
 
 
 def _may_overrule(newer: Candidate, older: Candidate) -> bool:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from atlaso.brain import web
 from atlaso.brain.accounts import logins
@@ -13,7 +13,6 @@ from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.search.query import Budget
 from atlaso.brain.run.in_process import InProcessTransport
 from atlaso.errors import Unavailable
 from atlaso.settings import Settings
@@ -49,9 +48,6 @@ class EmbeddedBrain:
 
     def set_model(self, name: str) -> None:
         self._retrieval.set_model(name)
-
-    def expect_prompt(self, text: str, settings: Settings) -> None:
-        self._retrieval.expect_prompt(text, cast(Budget, settings.recall_budget))
 
     def viewer_link(self) -> str:
         """An address on loopback that opens the viewer once."""

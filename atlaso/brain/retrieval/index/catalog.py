@@ -9,7 +9,6 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, insert, sele
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
-from atlaso.brain.db.prepared import Prepared
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index.protocol import Index, IndexedTerms
 from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
@@ -36,20 +35,15 @@ class Place(NamedTuple):
         return cls(row["user_id"], row["bank"] or "", row["scope"], row["project"] or "", layer)
 
 
-_SPACE = Prepared(select(spaces.c.id).where(*(spaces.c[name] == bindparam(name) for name in Place._fields)))
+_SPACE = select(spaces.c.id).where(*(spaces.c[name] == bindparam(name) for name in Place._fields))
 _NEW_SPACE = insert(spaces).returning(spaces.c.id)
-_RESIZE = Prepared(
-    update(spaces)
-    .where(spaces.c.id == bindparam("space"))
-    .values(size=spaces.c.size + bindparam("by"))
-    .returning(spaces.c.id)
-)
-_LAST_PLACE = Prepared(select(func.max(entries.c.place)).where(entries.c.thread == bindparam("thread")))
+_RESIZE = update(spaces).where(spaces.c.id == bindparam("space")).values(size=spaces.c.size + bindparam("by"))
+_LAST_PLACE = select(func.max(entries.c.place)).where(entries.c.thread == bindparam("thread"))
 _INSERT = insert(entries).returning(entries.c.pk, entries.c.id)
 
 
 def find_space(conn: Connection, place: Place) -> int | None:
-    space: int | None = _SPACE.value(conn, **place._asdict())
+    space: int | None = conn.scalar(_SPACE, place._asdict())
     return space
 
 
@@ -61,7 +55,7 @@ def add(conn: Connection, index: Index, rows: Sequence[Row]) -> dict[tuple[str, 
     added = {}
     for place, members in by_place.items():
         space = find_space(conn, place) or conn.execute(_NEW_SPACE, {**place._asdict(), "size": 0}).scalar_one()
-        _RESIZE.rows(conn, space=space, by=len(members))
+        conn.execute(_RESIZE, {"space": space, "by": len(members)})
         values = _entry_values(conn, space, members)
         ids = {pk: entry for pk, entry in conn.execute(_INSERT, values)}  # noqa: C416
         index.add_terms(conn, [IndexedTerms(ids[value["pk"]], space, value["terms"].split()) for value in values])
@@ -83,7 +77,7 @@ def remove(conn: Connection, index: Index, pks: Sequence[int]) -> None:
         index.remove_terms(conn, [IndexedTerms(entry, space, terms.split()) for entry, space, terms in rows])
         sizes = Counter(row.space for row in rows)
         for space, size in sizes.items():
-            _RESIZE.rows(conn, space=space, by=-size)
+            conn.execute(_RESIZE, {"space": space, "by": -size})
         conn.execute(delete(spaces).where(spaces.c.id.in_(list(sizes)), spaces.c.size <= 0))  # it names a project
 
 
@@ -141,7 +135,7 @@ def _entry_values(conn: Connection, space: int, rows: Sequence[Row]) -> list[dic
     for row in sorted(rows, key=lambda row: row["stated_at"]):
         thread = number(f"{space} {row['session']}") if row["session"] else None
         if thread is not None and thread not in places:
-            places[thread] = count((_LAST_PLACE.value(conn, thread=thread) or 0) + 1)
+            places[thread] = count((conn.scalar(_LAST_PLACE, {"thread": thread}) or 0) + 1)
         values.append(
             {
                 "pk": row["pk"],

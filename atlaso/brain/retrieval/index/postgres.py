@@ -13,7 +13,6 @@ import numpy as np
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from atlaso.brain.db.prepared import array, fetch
 from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, keyed
 
 LARGE = 10_000  # records, from which a space gets an index. It keeps it down to half as many
@@ -39,8 +38,7 @@ _POSTINGS = (
     "WITH ORDINALITY AS asked (query, place) ORDER BY place"
 )
 _ADD_VECTORS = (
-    "INSERT INTO index_vectors (entry, space, vector) "
-    "SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::halfvec[]) RETURNING entry"
+    "INSERT INTO index_vectors (entry, space, vector) SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::halfvec[])"
 )
 # Rows of another width are left from a model that is being changed at this moment.
 _COMPARABLE = "vector_dims(vector) = %(width)s"
@@ -76,13 +74,12 @@ class PostgresIndex:
         self._common = _CommonWords()
 
     def add_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
-        fetch(
-            conn,
+        conn.exec_driver_sql(
             "INSERT INTO index_terms (entry, terms) SELECT entry, array_to_tsvector(string_to_array(terms, ' ')) "
-            "FROM unnest(%s::bigint[], %s::text[]) AS given (entry, terms) RETURNING entry",
+            "FROM unnest(%s::bigint[], %s::text[]) AS given (entry, terms)",
             (
-                array([document.entry for document in documents]),
-                array([" ".join(keyed(space, term) for term in terms) for _, space, terms in documents]),
+                [document.entry for document in documents],
+                [" ".join(keyed(space, term) for term in terms) for _, space, terms in documents],
             ),
         )
 
@@ -101,13 +98,13 @@ class PostgresIndex:
         queries = [" | ".join(f"'{keyed(space, term)}'" for space in spaces) for term in terms]
         lists = self._common.known(queries, most)
         if rest := [query for query in queries if query not in lists]:
-            for query, (entries,) in zip(rest, fetch(conn, _POSTINGS, (most, array(rest))), strict=True):
+            for query, (entries,) in zip(rest, conn.exec_driver_sql(_POSTINGS, (most, rest)), strict=True):
                 self._common.note(query, most, lists.setdefault(query, entries))
         return [lists[query] for query in queries]
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
         if rows := [(entry, space, _literal(vector)) for entry, space, vectors in embedded for vector in vectors]:
-            fetch(conn, _ADD_VECTORS, [array(column) for column in zip(*rows, strict=True)])
+            conn.exec_driver_sql(_ADD_VECTORS, tuple(list(column) for column in zip(*rows, strict=True)))
 
     def clear_vectors(self, conn: Connection) -> None:
         conn.exec_driver_sql("DELETE FROM index_vectors")
@@ -133,14 +130,12 @@ class PostgresIndex:
             found = f"SELECT entry FROM ({' UNION ALL '.join(each)}) AS near ORDER BY distance LIMIT {count:d}"
             breadth = f"set_config('hnsw.ef_search', '{min(max(count, BREADTH), 1_000):d}', true)"
             asked = f"WITH query AS MATERIALIZED (SELECT %s::halfvec AS asked, {breadth}) {found}"
-            return [entry for (entry,) in fetch(conn, asked, (_literal(vector),), keep_plan=False)]
+            return [entry for (entry,) in conn.exec_driver_sql(asked, (_literal(vector),))]
         column, keys = ("space", list(spaces)) if among is None else ("entry", among.tolist())
-        rows = fetch(
-            conn,
+        rows = conn.exec_driver_sql(
             f"SELECT entry FROM index_vectors WHERE {column} = ANY(%(keys)s::bigint[]) AND {_COMPARABLE} "
             "ORDER BY vector <=> (SELECT %(vector)s::halfvec) LIMIT %(count)s",
-            {"keys": array(keys), "width": len(vector), "vector": _literal(vector), "count": count},
-            keep_plan=is_small,
+            {"keys": keys, "width": len(vector), "vector": _literal(vector), "count": count},
         )
         return [entry for (entry,) in rows]
 
@@ -153,20 +148,19 @@ class PostgresIndex:
     def cosines(
         self, conn: Connection, spaces: Sequence[int], entries: Sequence[int], vectors: Sequence[Vectors]
     ) -> dict[int, float]:
-        rows = fetch(
-            conn,
+        rows = conn.exec_driver_sql(
             "SELECT entry, 1 - min(vector <=> asked) FROM index_vectors, "
             "unnest(%(vectors)s::halfvec[]) AS asked "
             f"WHERE entry = ANY(%(keys)s::bigint[]) AND {_COMPARABLE} GROUP BY entry",
-            {"keys": array(entries), "width": len(vectors[0]), "vectors": array(list(map(_literal, vectors)))},
+            {"keys": list(entries), "width": len(vectors[0]), "vectors": list(map(_literal, vectors))},
         )
-        return dict(rows)
+        return dict(rows.all())
 
     def claim(self, conn: Connection, space: int) -> bool:
         # The server drops the lock when a brain dies or freezes, and another takes the work over.
         conn.exec_driver_sql("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min'")
         claim = "SELECT pg_try_advisory_xact_lock(%s::int, %s::int)"
-        return bool(fetch(conn, claim, (_CLAIMS, space % 2**31))[0][0])
+        return bool(conn.exec_driver_sql(claim, (_CLAIMS, space % 2**31)).scalar())
 
 
 def index_large_spaces(conn: Connection, width: int, large: int = LARGE) -> None:

@@ -11,7 +11,6 @@ from zlib import crc32
 import numpy as np
 from sqlalchemy import Connection
 
-from atlaso.brain.db.prepared import fetch
 from atlaso.brain.retrieval.index.matrix import EXACT_UP_TO, Matrix, highest_cosines
 from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, keyed
 
@@ -63,7 +62,7 @@ class SqliteIndex:
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[list[int]]:
         groups = [spaces[at : at + _SPACES_A_MATCH] for at in range(0, len(spaces), _SPACES_A_MATCH)]
         matches = [" OR ".join(f'"{_token(space, term)}"' for space in group) for term in terms for group in groups]
-        lists = [json.loads(entries) for (entries,) in fetch(conn, _POSTINGS, (most, json.dumps(matches)))]
+        lists = [json.loads(entries) for (entries,) in conn.exec_driver_sql(_POSTINGS, (most, json.dumps(matches)))]
         if (parts := len(groups)) > 1:
             return [sorted(chain(*lists[at : at + parts]))[-most:] for at in range(0, len(lists), parts)]
         return lists
@@ -93,7 +92,7 @@ class SqliteIndex:
         return [entry for _, entry in sorted(found, reverse=True)[:count]]
 
     def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
-        large = [each for (each,) in fetch(conn, _LARGE, (EXACT_UP_TO,))]
+        large = [each for (each,) in conn.exec_driver_sql(_LARGE, (EXACT_UP_TO,))]
         for each in large if space is None else [space]:
             with self._cache_lock:
                 if each in self._cache or (each in large and self._bytes() < CACHED_BYTES / 2):
@@ -114,7 +113,7 @@ class SqliteIndex:
         return True  # one process has the file; a second would only repeat work, which is checked when saved
 
     def _matrices(self, conn: Connection, spaces: Sequence[int], width: int) -> list[Matrix]:
-        heads = fetch(conn, _HEADS, (json.dumps(list(spaces)),))
+        heads = conn.exec_driver_sql(_HEADS, (json.dumps(list(spaces)),)).all()
         return [self._current(conn, space, size, last, (made, width)) for space, size, last, made in heads if last]
 
     def _current(self, conn: Connection, space: int, size: int, last: int, made_for: tuple[int, int]) -> Matrix:
@@ -126,7 +125,7 @@ class SqliteIndex:
         if last > held.last:
             while self._cache and self._bytes() + held.matrix.size > CACHED_BYTES:
                 self._cache.popitem(last=False)
-            while rows := fetch(conn, _ADDED, (space, held.last, last, width)):
+            while rows := conn.exec_driver_sql(_ADDED, (space, held.last, last, width)).all():
                 entries, _, ids = zip(*rows, strict=True)
                 held.matrix.extend(np.array(ids), np.array(entries), _stack(rows, width))
                 if (held := held._replace(last=rows[-1][2])).last == last:
@@ -139,7 +138,7 @@ class SqliteIndex:
 
 
 def _stored_cosines(conn: Connection, column: str, keys: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
-    rows = fetch(conn, _VECTORS.format(column), (json.dumps(keys), width := len(vectors[0])))
+    rows = conn.exec_driver_sql(_VECTORS.format(column), (json.dumps(keys), width := len(vectors[0]))).all()
     return highest_cosines((row[0] for row in rows), _stack(rows, width), vectors)
 
 

@@ -1,6 +1,6 @@
 """The tables that both databases share. All but `once_replaced` can be rebuilt from `memories`."""
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Column, ColumnElement, ForeignKey, Index, Integer, Table, Text, literal_column
 
 from atlaso.brain.db.schema import RowKey, metadata
 
@@ -60,3 +60,8 @@ entries = Table(
 
 # A memory that is listed here and has no successor was brought back by its user, and is left alone from then on.
 once_replaced = Table("once_replaced", metadata, _link("pk", "memories.pk", primary_key=True))
+
+
+def unindexed(column: ColumnElement[int]) -> ColumnElement[int]:
+    """Gives the same number, in a form that no planner will look rows up by."""
+    return column + literal_column("0")

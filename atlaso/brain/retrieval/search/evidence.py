@@ -1,13 +1,12 @@
 """Gathers, from both indexes, the records that may answer a text, and what is known about each."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
 from atlaso.brain.db import access
-from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
@@ -21,9 +20,6 @@ from atlaso.recall.score import rarity
 CONTEXT_REACH = 2  # places in a session, each way
 
 
-Load = Callable[[Connection, Collection[int]], list[Candidate]]
-
-
 class SearchSpace(NamedTuple):
     """The records that one search may return."""
 
@@ -34,19 +30,17 @@ class SearchSpace(NamedTuple):
     teams: tuple[str, ...] = ()  # whose spaces are among them
 
 
-_BY_ID = Prepared(
+_BY_ID = (
     select(entries.c.id, entries.c.space)
     .join_from(entries, memories)
-    .where(memories.c.user_id == bindparam("user_id"), Among(memories.c.id, "ids"))
+    .where(memories.c.user_id == bindparam("user_id"), memories.c.id.in_(bindparam("ids")))
 )
 _near = entries.alias()
-_AROUND = Prepared(
-    select(_near.c.id).where(
-        Among(entries.c.id, "keys"),
-        _near.c.thread == entries.c.thread,
-        _near.c.space == entries.c.space,
-        _near.c.place.between(entries.c.place - CONTEXT_REACH, entries.c.place + CONTEXT_REACH),
-    )
+_AROUND = select(_near.c.id).where(
+    entries.c.id.in_(bindparam("keys")),
+    _near.c.thread == entries.c.thread,
+    _near.c.space == entries.c.space,
+    _near.c.place.between(entries.c.place - CONTEXT_REACH, entries.c.place + CONTEXT_REACH),
 )
 
 
@@ -58,9 +52,8 @@ class Evidence:
         encoder: Encoder | None,
         within: SearchSpace,
         parsed: ParsedQuery,
-        load: Load = candidates.load,
     ) -> None:
-        self._conn, self._index, self._encoder, self._read = conn, index, encoder, load
+        self._conn, self._index, self._encoder = conn, index, encoder
         self.within, self.parsed = within, parsed
         self.candidates: dict[int, Candidate] = {}
         self.counts: dict[str, int] = {}  # how many records hold each term
@@ -108,13 +101,13 @@ class Evidence:
     def add_context(self, around: Sequence[Candidate]) -> None:
         """Take in what was said just before and after these."""
         if keys := [candidate.entry for candidate in around if candidate.thread is not None]:
-            self._load(self._allowed([entry for (entry,) in _AROUND.rows(self._conn, keys=keys)]))
+            self._load(self._allowed(self._conn.scalars(_AROUND, {"keys": keys}).all()))
 
     def add_successors(self) -> None:
         asked: set[str | None] = {None}
         while wanted := {found.replaced_by for found in self.candidates.values()} - asked - self._by_id.keys():
             asked |= wanted
-            rows = _BY_ID.rows(self._conn, user_id=self.within.user_id, ids=list(wanted))
+            rows = self._conn.execute(_BY_ID, {"user_id": self.within.user_id, "ids": list(wanted)})
             self._load(self._allowed([entry for entry, space in rows if space in self.within.spaces]))
 
     def lineage(self, candidate: Candidate | None) -> Iterator[Candidate]:
@@ -129,7 +122,7 @@ class Evidence:
         return keys if self.within.among is None else np.intersect1d(keys, self.within.among).astype(np.int64).tolist()
 
     def _load(self, keys: Collection[int]) -> None:
-        loaded = {found.entry: found for found in self._read(self._conn, set(keys) - self.candidates.keys())}
+        loaded = {found.entry: found for found in candidates.load(self._conn, set(keys) - self.candidates.keys())}
         if loaded and self.within.teams:
             unwanted = access.hidden_among(self._conn, self.within.user_id, [found.pk for found in loaded.values()])
             loaded = {entry: found for entry, found in loaded.items() if found.pk not in unwanted}

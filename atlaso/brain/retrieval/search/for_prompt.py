@@ -1,16 +1,14 @@
 """Finds and scores the notes and episodes that match a prompt. `recall.select` then chooses among them."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, or_, select
+from sqlalchemy import Connection, Select, bindparam, or_, select
 
 from atlaso.brain.db.access import is_hidden
-from atlaso.brain.db.prepared import Among, Prepared, unindexed
-from atlaso.brain.db.schema import memories, split_lines
-from atlaso.brain.retrieval.index.tables import entries
+from atlaso.brain.db.schema import memories
+from atlaso.brain.retrieval.index.tables import entries, unindexed
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.query import EFFORTS, Query
@@ -24,19 +22,19 @@ _IN_A_CHAT = 2 * threads.MOST_TURNS  # records read on each side of an episode: 
 
 m = memories.c
 _RECORDS = select(*m[COLUMNS], m.details)
-_SHOWN = _RECORDS.join(entries).where(Among(unindexed(entries.c.space), "spaces"), ~is_hidden(bindparam("user_id")))
-_BY_ENTRY = Prepared(_SHOWN.where(Among(entries.c.id, "keys")))
-_BY_ID = Prepared(_SHOWN.where(Among(m.user_id, "owners"), m.id == bindparam("id")))
+_SHOWN = _RECORDS.join(entries).where(
+    unindexed(entries.c.space).in_(bindparam("spaces")), ~is_hidden(bindparam("user_id"))
+)
+_BY_ENTRY = _SHOWN.where(entries.c.id.in_(bindparam("keys")))
+_BY_ID = _SHOWN.where(m.user_id.in_(bindparam("owners")), m.id == bindparam("id"))
 _CHAT = _SHOWN.where(
     m.user_id == bindparam("user_id"),  # a team's note names no session
     m.session == bindparam("session"),
     or_(m.kind == "episode", m.kind == "note", m.kind == "rule"),
 ).limit(_IN_A_CHAT)
-_SUMMARY = Prepared(
-    _RECORDS.where(m.user_id == bindparam("user_id"), m.session == bindparam("session"), m.kind == "summary")
-)
-_BEFORE = Prepared(_CHAT.where(m.stated_at < bindparam("at")).order_by(m.stated_at.desc(), m.pk.desc()))
-_ONWARD = Prepared(_CHAT.where(m.stated_at >= bindparam("at")).order_by(m.stated_at, m.pk))
+_SUMMARY = _RECORDS.where(m.user_id == bindparam("user_id"), m.session == bindparam("session"), m.kind == "summary")
+_BEFORE = _CHAT.where(m.stated_at < bindparam("at")).order_by(m.stated_at.desc(), m.pk.desc())
+_ONWARD = _CHAT.where(m.stated_at >= bindparam("at")).order_by(m.stated_at, m.pk)
 
 
 class Shown(NamedTuple):
@@ -97,11 +95,6 @@ class _Source:
         summary = self._read(_SUMMARY, session=episode["session"])
         return [*reversed(self._read(_BEFORE, **place)), *self._read(_ONWARD, **place), *summary]
 
-    def _read(self, query: Prepared, **values: object) -> list[Record]:
-        return [_record(row) for row in query.rows(self._conn, **self._shown._asdict(), **values)]
-
-
-def _record(row: Sequence[Any]) -> Record:
-    fields = dict(zip(COLUMNS, row, strict=False))
-    fields["tags"] = split_lines(fields["tags"])
-    return record_from(fields, json.loads(row[-1]))
+    def _read(self, query: Select[Any], **values: object) -> list[Record]:
+        rows = self._conn.execute(query, self._shown._asdict() | values).mappings()
+        return [record_from(row, row["details"]) for row in rows]

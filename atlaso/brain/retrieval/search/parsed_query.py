@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
 
@@ -59,26 +58,6 @@ def embed(text: str, encoder: Encoder, effort: Effort) -> list[Vectors]:
     """Of a `ParsedQuery.text`."""
     embedded = (encoder.query(part, effort.tokens) for part in [text, *_ends(text, effort.parts)])
     return [vector for vector in embedded if vector is not None]
-
-
-class HeadStart:
-    """Embeds a text on another core, while its request is still on the way and its words are being looked up."""
-
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "atlaso-head-start")
-        self._begun: dict[tuple[str, Encoder, Effort], Future[list[Vectors]]] = {}
-
-    def begin(self, prompt: str, encoder: Encoder, effort: Effort) -> None:
-        if all(work.done() for work in list(self._begun.values())):  # in a burst of prompts, no core is free
-            text = _without_noise(prompt)
-            self._begun = {(text, encoder, effort): self._thread.submit(embed, text, encoder, effort)}
-
-    def embed(self, text: str, encoder: Encoder, effort: Effort) -> list[Vectors]:
-        work = self._begun.pop((text, encoder, effort), None)
-        return work.result() if work else embed(text, encoder, effort)
-
-    def close(self) -> None:
-        self._thread.shutdown()
 
 
 def _weight(term: str) -> float:

@@ -2,26 +2,23 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cache
-from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, or_, select
+from sqlalchemy import ColumnElement, Connection, or_, select
 
 from atlaso.brain.db import access
 from atlaso.brain.db.access import Reader
-from atlaso.brain.db.prepared import Among, Prepared
 from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
 from atlaso.brain.retrieval.embedding.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
 from atlaso.brain.retrieval.index.tables import entries, spaces, state
 from atlaso.brain.retrieval.language.stems import stems
-from atlaso.brain.retrieval.search import candidates, for_prompt, ranking
-from atlaso.brain.retrieval.search.evidence import Evidence, Load, SearchSpace
-from atlaso.brain.retrieval.search.parsed_query import HeadStart, embed, prepare
+from atlaso.brain.retrieval.search import for_prompt, ranking
+from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
+from atlaso.brain.retrieval.search.parsed_query import embed, prepare
 from atlaso.brain.retrieval.search.periods import named_period
-from atlaso.brain.retrieval.search.query import EFFORTS, Budget, Hit, Query
+from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query
 from atlaso.recall.select import Selection, needs_no_search
 from atlaso.records import MAX_QUERY
 from atlaso.records.visibility import View
@@ -40,58 +37,31 @@ class _Space(NamedTuple):
 _SPACES = select(*spaces.c["id", "size", "layer", "scope"], select(state.c.model).scalar_subquery())
 
 
-@cache
-def _spaces_where(choices: tuple[tuple[str, ...], ...]) -> Prepared:
-    """For all views whose choices have these fields."""
-    values = (bindparam(f"value{number}", type_=Text) for number in count())
-    in_view = (or_(*(spaces.c[field] == next(values) for field in fields)) for fields in choices)
-    return Prepared(_SPACES.where(Among(spaces.c.user_id, "owners"), *in_view))
-
-
 def _spaces_in_view(conn: Connection, reader: Reader, view: View) -> list[_Space]:
-    choices = view.choices()
-    statement = _spaces_where(tuple(tuple(field for field, _ in choice) for choice in choices))
-    values = {f"value{number}": value or DEFAULT_BANK for number, (_, value) in enumerate(chain(*choices))}
-    return list(map(_Space._make, statement.rows(conn, owners=list(reader.owners), **values)))
+    shown = (or_(*(spaces.c[field] == (value or DEFAULT_BANK) for field, value in choice)) for choice in view.choices())
+    return [_Space._make(row) for row in conn.execute(_SPACES.where(spaces.c.user_id.in_(reader.owners), *shown))]
 
 
 def search(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> list[Hit]:
     """Notes first. Episodes that match well get a share of the places, and all else gets what is left."""
     layers = _Layers(conn, index, encoder, user_id, query)
-    if layers.encoder:
-        layers.parsed = layers.parsed._replace(vectors=embed(layers.parsed.text, layers.encoder, EFFORTS[query.budget]))
     notes, episodes = layers.ranked("notes", "commits"), layers.ranked("episodes")
     close = [hit for hit in episodes if hit.is_close][: (query.limit + 1) // 3]
     hits = list(dict.fromkeys([*notes[: query.limit - len(close)], *close, *notes, *episodes]))
     return (hits if len(hits) >= query.limit else hits + layers.ranked("history"))[: query.limit]
 
 
-class PromptSearch:
-    """The search that a user waits for, and so the one that works ahead and keeps what it has read."""
-
-    def __init__(self, index: Index) -> None:
-        self._index, self._head_start, self._recent = index, HeadStart(), candidates.RecentCandidates()
-
-    def expect(self, encoder: Encoder, text: str, budget: Budget) -> None:
-        if len(text) <= MAX_QUERY and not needs_no_search(text):
-            self._head_start.begin(text, encoder, EFFORTS[budget])
-
-    def select(self, conn: Connection, encoder: Encoder | None, user_id: str, query: Query) -> Selection:
-        if needs_no_search(query.text):
-            return Selection([], [])
-        layers = _Layers(conn, self._index, encoder, user_id, query)
-        searched = (layers.evidence(layer, load=self._recent.load) for layer in ("notes", "commits", "episodes"))
-        if not (found := list(filter(None, searched))):
-            return Selection([], [])
-        encoder, parsed = layers.encoder, layers.parsed
-        vectors = self._head_start.embed(parsed.text, encoder, EFFORTS[query.budget]) if encoder else []
-        for evidence in found:  # only now, so that the words were looked up while the model ran
-            evidence.parsed = parsed._replace(vectors=vectors)
-        likeness = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
-        return for_prompt.choose(conn, layers.shown, found, layers.query, likeness)
-
-    def close(self) -> None:
-        self._head_start.close()
+def select_for_prompt(conn: Connection, index: Index, encoder: Encoder | None, user_id: str, query: Query) -> Selection:
+    if needs_no_search(query.text):
+        return Selection([], [])
+    layers = _Layers(conn, index, encoder, user_id, query)
+    searched = [layers.evidence(layer) for layer in ("notes", "commits", "episodes")]
+    found = [evidence for evidence in searched if evidence]
+    if not found:
+        return Selection([], [])
+    encoder, vectors = layers.encoder, layers.parsed.vectors
+    likeness = encoder.likeness_to_background(vectors[0]) if encoder and vectors else None
+    return for_prompt.choose(conn, layers.shown, found, layers.query, likeness)
 
 
 class _Layers:
@@ -109,12 +79,14 @@ class _Layers:
         # Another brain may have changed the model.
         self.encoder = encoder if encoder and rows and encoder.fingerprint == rows[0].model else None
         self.parsed = prepare(query.text, self.encoder, EFFORTS[query.budget])
+        if self.encoder:
+            self.parsed = self.parsed._replace(vectors=embed(self.parsed.text, self.encoder, EFFORTS[query.budget]))
 
-    def evidence(self, *layers: str, load: Load = candidates.load) -> Evidence | None:
+    def evidence(self, *layers: str) -> Evidence | None:
         if not (own := [row for row in self._spaces if row.layer in layers]):
             return None
         within = _search_space(self._conn, self._reader, own, self.query)
-        evidence = Evidence(self._conn, self._index, self.encoder, within, self.parsed, load)
+        evidence = Evidence(self._conn, self._index, self.encoder, within, self.parsed)
         evidence.look_up_words(EFFORTS[self.query.budget])
         return evidence
 
