@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping
 
 from atlaso.capture import episodes, handoff
-from atlaso.daemon import summaries
 from atlaso.daemon.brains import BrainConnector
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.sync_loop import SyncLoop
@@ -64,8 +63,6 @@ class WriterLoop:
         settings, account = self._brains.settings(), self._brains.account()
         left = [tool for tool, own in tools_left_to_the_agent(settings).items() if own.writer == "own"]
         unread.mark_tools_without_a_model(self._store, left)
-        if summaries.reword(self._store, account, settings, self._brains.vault):
-            self._uploader.loop.wake()
         progress = self.run_next(settings, self._store.backlog(account).read_unasked_since())
         return 0 if progress["more"] else self._seconds_to_next()
 

@@ -93,9 +93,7 @@ class Settings:
     opencode_program = Setting("opencode", parsers.text, "The path of `opencode`, for the writer.")
     pi_program = Setting("pi", parsers.text, "The path of `pi`, for the writer.")
     qwen_program = Setting("qwen", parsers.text, "The path of `qwen`, for the writer.")
-    llm_url = Setting(
-        "", parsers.optional_url, "An OpenAI-compatible base URL, for summaries, `reflect` and the writer."
-    )
+    llm_url = Setting("", parsers.optional_url, "An OpenAI-compatible base URL, for the writer and `reflect`.")
     llm_context = Setting(
         4_096, parsers.number(3_072, 2_000_000), "The tokens of context that `llm_model` is run with."
     )

@@ -100,10 +100,6 @@ class Backlog:
         due: float | None = self._db.value(sql, self._account, time.time())
         return due
 
-    def gone_quiet(self, tools: Sequence[str], after: float, until: float) -> list[Origin]:
-        sql = f"SELECT *, max(at) FROM backlog WHERE {_OF_TOOLS} AND due > ? AND due <= ? GROUP BY tool, session"
-        return [_origin(row) for row in self._db.rows(sql, self._account, json.dumps(tools), after, until)]
-
     def hurry(self, tools: Sequence[str]) -> None:
         sql = f"UPDATE backlog SET due = ?3 WHERE {_OF_TOOLS} AND due > ?3"
         self._db.run(sql, self._account, json.dumps(tools), time.time())

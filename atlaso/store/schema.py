@@ -104,6 +104,7 @@ OUTBOX: list[Migration] = [
             pk INTEGER PRIMARY KEY, account TEXT NOT NULL, labels TEXT NOT NULL, at REAL NOT NULL,
             made TEXT NOT NULL, removed TEXT NOT NULL)""",
         "DELETE FROM marks WHERE name LIKE 'writer-use:%' OR name LIKE 'old-notes:%'",
+        "DELETE FROM faults WHERE name = 'llm'",  # nothing would resolve it any more
     ],
 ]
 

@@ -4,10 +4,7 @@ import json
 
 import httpx
 
-from atlaso.store import backlog
-from tests.support.invented import github_token
 from tests.support.model import KEY, answer
-from tests.support.sandbox import eventually
 
 FAILURES = [
     httpx.ConnectTimeout("slow"),
@@ -19,21 +16,10 @@ FAILURES = [
 ]
 
 
-def test_without_the_writer_only_a_summarys_facts_are_sent_and_the_backlog_stays(box, ask, model, runtime, monkeypatch):
-    monkeypatch.setattr(backlog, "QUIET_SECONDS", 0)
-    token, rambling = github_token(), "Take your time over it. " * 12
-    model.side_effect = [answer(f"Published with {token}.")]
-    box.chat().turn(f"Publish the docs with {token}. {rambling} My cat is called Miso.", "They are on the site now.")
+def test_without_the_writer_no_chat_is_sent_and_the_backlog_stays(box, ask, model, runtime):
+    box.chat().turn("Publish the docs, and take your time over it.", "They are on the site now.")
     ask("sync")
-    assert not ask("write_notes", first=True)["more"]
-    runtime.writer.loop.wake()
-    eventually(
-        lambda: ask("recent", limit=1, kinds=["summary"])["records"][0]["text"].startswith("Published with [RED")
-    )
-    request = model.calls.last.request
-    assert request.headers["authorization"] == f"Bearer {KEY}" and json.loads(request.content)["model"] == "small"
-    assert b"Publish the docs" in request.content and token.encode() not in request.content
-    assert b"Miso" not in request.content
+    assert not ask("write_notes", first=True)["more"] and not model.called
     assert runtime.store.backlog(runtime.brains.account()).counts() == {"claude-code": 1}
 
 
@@ -49,6 +35,8 @@ def test_reflect_adds_an_answer_only_if_it_cites_the_notes_that_it_was_given(ask
     reasoned, *others = (ask("reflect", topic="invoices", limit=5)["text"] for _ in range(3 + len(FAILURES)))
     assert note in others[0] and set(others) == {others[0]}
     assert reasoned == f"Typst does [{note}].\n\n{others[0]}"
+    request = model.calls.last.request
+    assert request.headers["authorization"] == f"Bearer {KEY}" and json.loads(request.content)["model"] == "small"
 
 
 def test_the_key_is_not_sent_to_another_address(box, ask, respx_mock):
