@@ -150,17 +150,19 @@ def _merge(store: Store, session: Session, turn: Turn | None, key: str, past: Pa
         turn = answered
     if not turn:
         shares_id = turns.find(session, "host_id", past.turn)
-        filing = roots.of_whole(session.settings)
-        if filing.window:
+        settings = roots.of_whole(session.settings)
+        if settings.window:
             files = touched_in(past, _folder(session))
-            filing = roots.after_work(filing, files.edited, files.read)
-        filing = filing if scripted is None else filing._replace(scripted=scripted)
-        turn = turns.add(session._replace(settings=filing), key, None if shares_id else past.turn, past.prompt, past.at)
+            settings = roots.after_work(settings, files.edited, files.read)
+        settings = settings if scripted is None else settings._replace(scripted=scripted)
+        turn = turns.add(
+            session._replace(settings=settings), key, None if shares_id else past.turn, past.prompt, past.at
+        )
         if not shares_id and (past.actions or past.todos or past.plan):
-            done = work.of_past(past, turns.last_work(session), filing, session.echoes)
+            done = work.of_past(past, turns.last_work(session), settings, session.echoes)
             turns.set_work(turn, done, time.time())
-        if filing.window and filing.root:
-            store.sessions.refile(session, filing)
+        if settings.window and settings.root:
+            store.sessions.refile(session, settings)
     if past.prompt and turn.prompt_digest == text_digest(""):
         turns.set_prompt(session, turn, past.prompt, key)
     is_stored = answered and answered.pk != turn.pk and past.turn and answered.host_id == past.turn

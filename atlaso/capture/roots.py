@@ -1,4 +1,4 @@
-"""Filing a turn under the root that it worked in, in a window that holds several projects.
+"""Which project a turn belongs to, in a window that holds several: the one whose files it worked on.
 
 A turn that worked in several roots, or in none, is filed under the window's own key. Only a window with the same
 projects is given that, so no project learns of another's work.
@@ -16,11 +16,11 @@ from atlaso.workspace.project import Site, package_of, site_at
 _READ, _EDITED = 1, 2
 
 
-def placed(filing: CaptureSettings, site: Site, workspace: str) -> CaptureSettings:
+def placed(settings: CaptureSettings, site: Site, workspace: str) -> CaptureSettings:
     """With the root, the branch and the package of that folder."""
     root, repository, _ = site
     branch = repository.branch() if repository else None
-    return filing._replace(
+    return settings._replace(
         root=root,
         branch=valid_unicode(branch or ""),
         on_side_branch=bool(repository and branch and repository.is_side_branch(branch)),
@@ -28,43 +28,43 @@ def placed(filing: CaptureSettings, site: Site, workspace: str) -> CaptureSettin
     )
 
 
-def under(filing: CaptureSettings, place: WindowRoot) -> CaptureSettings:
-    """Gives the same window's filing for one of its entries."""
-    others = tuple(dict.fromkeys(each.project for each in filing.window if each.project != place.project))
-    filing = filing._replace(project=place.project, bank=place.bank, other_projects=others, filed_by=0)
+def under(settings: CaptureSettings, place: WindowRoot) -> CaptureSettings:
+    """Gives the same window's settings for one of its entries."""
+    others = tuple(dict.fromkeys(each.project for each in settings.window if each.project != place.project))
+    settings = settings._replace(project=place.project, bank=place.bank, other_projects=others, filed_by=0)
     if place.root:
-        return placed(filing, site_at(place.root), place.root)
-    return filing._replace(root="", branch="", on_side_branch=False, package="")
+        return placed(settings, site_at(place.root), place.root)
+    return settings._replace(root="", branch="", on_side_branch=False, package="")
 
 
-def of_whole(filing: CaptureSettings) -> CaptureSettings:
-    return under(filing, filing.window[-1]) if filing.window else filing
+def of_whole(settings: CaptureSettings) -> CaptureSettings:
+    return under(settings, settings.window[-1]) if settings.window else settings
 
 
-def after_work(filing: CaptureSettings, edited: Iterable[str], read: Iterable[str]) -> CaptureSettings:
-    """Gives a turn's filing once it has touched these files too. An edit counts for more than any reading."""
+def after_work(settings: CaptureSettings, edited: Iterable[str], read: Iterable[str]) -> CaptureSettings:
+    """Gives a turn's settings once it has touched these files too. An edit counts for more than any reading."""
     for weight, files in ((_READ, read), (_EDITED, edited)):
-        for place in _roots_of(filing.window, files):
-            if weight > filing.filed_by:
-                filing = under(filing, place)._replace(filed_by=weight)
-            elif weight == filing.filed_by and place.project != filing.project:
-                filing = of_whole(filing)._replace(filed_by=weight)
-    return filing
+        for place in _roots_of(settings.window, files):
+            if weight > settings.filed_by:
+                settings = under(settings, place)._replace(filed_by=weight)
+            elif weight == settings.filed_by and place.project != settings.project:
+                settings = of_whole(settings)._replace(filed_by=weight)
+    return settings
 
 
 def of_action(turn: CaptureSettings, edited: Sequence[str], named: Sequence[str]) -> CaptureSettings:
-    """Gives the filing of one action. It is sent at once, so it cannot wait to see where the turn ends up."""
+    """Gives the settings of one action. It is sent at once, so it cannot wait to see where the turn ends up."""
     own = after_work(of_whole(turn), edited, named)
     return turn if not own.filed_by and turn.filed_by == _EDITED else own
 
 
 def refile(store: Store, session: Session, turn: Turn, edited: Iterable[str], read: Iterable[str]) -> CaptureSettings:
     """Moves the turn if these files decide so. The chat, and so its summary, follows the last turn that has a root."""
-    filing = after_work(turn.settings, edited, read)
-    if filing != turn.settings and not turn.is_erased:
-        store.sessions.refile_turn(turn.pk, filing)
-        store.sessions.refile(session, store.sessions.last_filing_with_root(session) or of_whole(filing))
-    return filing
+    settings = after_work(turn.settings, edited, read)
+    if settings != turn.settings and not turn.is_erased:
+        store.sessions.refile_turn(turn.pk, settings)
+        store.sessions.refile(session, store.sessions.last_settings_with_root(session) or of_whole(settings))
+    return settings
 
 
 def _roots_of(window: Sequence[WindowRoot], files: Iterable[str]) -> list[WindowRoot]:

@@ -29,13 +29,15 @@ def capture(store: Store, session: Session, event: Event, place: ChatPlace) -> b
 
 
 def _record(store: Store, session: Session, event: Event, place: ChatPlace) -> None:
-    files, whole = place.files, session._replace(settings=place.filing)
-    if not place.filing.window:
+    files, whole = place.files, session._replace(settings=place.settings)
+    if not place.settings.window:
         record.record(store, session, event)
     elif event.kind == "action":
         turn = store.turns.last(session)
-        filing = roots.refile(store, session, turn, files.edited, files.read) if turn else place.filing
-        own = roots.of_action(filing, files.edited, files.all) if filing.window else filing
+        capture_settings = roots.refile(store, session, turn, files.edited, files.read) if turn else place.settings
+        own = (
+            roots.of_action(capture_settings, files.edited, files.all) if capture_settings.window else capture_settings
+        )
         record.record(store, session._replace(settings=own), event)
     else:
         record.record(store, whole, event)

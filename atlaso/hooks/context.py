@@ -142,8 +142,8 @@ class Injector:
 
     def _handoff(self, session: Session, tools: Sequence[str] = ()) -> Record | None:
         with suppress(StorageError):
-            filing = session.settings
-            return latest(self._store, self._account, filing.view, filing.branch, session.id, tools)
+            capture_settings = session.settings
+            return latest(self._store, self._account, capture_settings.view, capture_settings.branch, session.id, tools)
         return None
 
     def _for_subagent(self, session: Session, task: str) -> Answer:
@@ -194,13 +194,13 @@ class Injector:
 
     def _ask(self, session: Session, prompt: str | None, given: list[str]) -> Answer:
         """In a window of several projects, each one's best come first, and say whose they are."""
-        answer, filing = self._ask_one(session, prompt, given), session.settings
-        if not filing.other_projects:
+        answer, capture_settings = self._ask_one(session, prompt, given), session.settings
+        if not capture_settings.other_projects:
             return answer
         lists = [answer.records]
-        for project in filing.other_projects:
+        for project in capture_settings.other_projects:
             bank = self._settings.bank_for(session.tool, project, session.id)
-            there = filing._replace(project=project, bank=bank, branch="", package="")
+            there = capture_settings._replace(project=project, bank=bank, branch="", package="")
             lists.append(self._ask_one(session._replace(settings=there), prompt, given).records)
         mixed = {record["id"]: record for rank in zip_longest(*lists) for record in rank if record}
         return answer._replace(records=list(map(_with_project, mixed.values())))

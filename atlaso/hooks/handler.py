@@ -104,14 +104,16 @@ class _Hook:
         if place.has_paused_root or live_test.is_its_chat(store.journal, event):
             settings.values["auto_capture"] = False
         self.active, began = True, time.time()
-        event = self.event = subagents.with_parent(store, account.key, place.filing, event)
+        event = self.event = subagents.with_parent(store, account.key, place.settings, event)
         injector = Injector(store, account, settings, brain, self.is_heard)
         with store.db.transaction():
             store.journal.stamp(f"seen:{event.tool}")
-            filing = place.filing._replace(
+            capture_settings = place.settings._replace(
                 scripted=self._is_scripted(account), attended_is_set=settings.attended != "auto"
             )
-            session = store.sessions.touch(account.key, event.tool, event.session, self._of_chat(account, filing))
+            session = store.sessions.touch(
+                account.key, event.tool, event.session, self._of_chat(account, capture_settings)
+            )
             if place.has_paused_root:
                 store.journal.stamp(f"paused:{event.tool}")
             if event.kind == "start" and not store.sessions.start(session, via):
@@ -119,14 +121,14 @@ class _Hook:
                 return
             if event.kind == "compact" or event.fresh_context:
                 store.sessions.reset_context(session)
-            from_tool = session.echoes.learn_from_tools([event.shown], filing.patterns)
-            if session.echoes.learn(event.prompt, prompt, filing.patterns) or from_tool:
+            from_tool = session.echoes.learn_from_tools([event.shown], capture_settings.patterns)
+            if session.echoes.learn(event.prompt, prompt, capture_settings.patterns) or from_tool:
                 store.sessions.save_echoes(session)
             if settings.auto_capture:
                 scrubbed = event._replace(prompt=prompt, reply=reply)
-                if not capture(store, session, scrubbed, place._replace(filing=filing)):
+                if not capture(store, session, scrubbed, place._replace(settings=capture_settings)):
                     settings.values["auto_capture"] = False  # so that its prompt is not kept for `why` either
-                if filing.window:  # the turn may have moved it
+                if capture_settings.window:  # the turn may have moved it
                     session = store.sessions.get(session.pk)
             else:
                 store.sessions.keep_off_the_record(event.tool, event.session)
@@ -151,11 +153,15 @@ class _Hook:
         if event.kind == "start" and self.shows_notice and self.is_heard():
             self.notices += unread.notices(store, session, settings)
 
-    def _of_chat(self, account: Account, filing: CaptureSettings) -> CaptureSettings:
+    def _of_chat(self, account: Account, capture_settings: CaptureSettings) -> CaptureSettings:
         """In a window of several projects, a chat stays under the root that it last worked in."""
-        known = self.store.sessions.find(account.key, self.event.tool, self.event.session) if filing.window else None
-        root = next((each for each in filing.window if known and each.root == known.settings.root), None)
-        return roots.under(filing, root) if root else filing
+        known = (
+            self.store.sessions.find(account.key, self.event.tool, self.event.session)
+            if capture_settings.window
+            else None
+        )
+        root = next((each for each in capture_settings.window if known and each.root == known.settings.root), None)
+        return roots.under(capture_settings, root) if root else capture_settings
 
     def _is_scripted(self, account: Account) -> bool:
         event = self.event

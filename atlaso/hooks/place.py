@@ -25,7 +25,7 @@ _MOST_ROOTS = 5  # whose notes are given
 
 
 class ChatPlace(NamedTuple):
-    filing: CaptureSettings  # in a window of several projects, that of the whole window
+    settings: CaptureSettings  # in a window of several projects, that of the whole window
     has_paused_root: bool  # it can see a paused project's files, so nothing of the chat may be stored
     touches_a_pause: bool  # this event does, so nothing of its turn may be stored
     files: Touched
@@ -45,25 +45,25 @@ def place_of(event: Event, settings: Settings, store: Store) -> ChatPlace | None
     if not open_to_us:
         return None
     here, (root, project) = event.cwd or event.workspace, open_to_us[0]
-    filing = CaptureSettings.of(settings, event.tool, project, event.session, "", "")
+    capture_settings = CaptureSettings.of(settings, event.tool, project, event.session, "", "")
     keys = {folder.project for folder in open_to_us}
     if len(keys) > 1:
         entries = [*dict.fromkeys(open_to_us), Folder("", projects.of_window(keys))]
         window = (WindowRoot(*each, settings.bank_for(event.tool, each.project, event.session)) for each in entries)
-        filing = roots.of_whole(filing._replace(window=tuple(window)))
+        capture_settings = roots.of_whole(capture_settings._replace(window=tuple(window)))
     elif root:
         site = next(site for site in sites if site.root == root)
-        filing = placed(filing, site, began if began and root == folders[0].root else root)
-    files = touched(event.actions, event.reads, event.prompt, here) if paused or filing.window else Touched()
+        capture_settings = placed(capture_settings, site, began if began and root == folders[0].root else root)
+    files = touched(event.actions, event.reads, event.prompt, here) if paused or capture_settings.window else Touched()
     is_at_work = event.kind in ("prompt", "action", "reply")
     touches_a_pause = is_at_work and paused.cover_any([here or "", *files.all])
-    return ChatPlace(filing, bool(shut) or open_to_us != folders, touches_a_pause, files)
+    return ChatPlace(capture_settings, bool(shut) or open_to_us != folders, touches_a_pause, files)
 
 
 def for_recall(store: Store, account: Account, session: Session) -> Session:
     """Gives the chat as recall is to see it. A window's new chat takes up the work that was last done in any root."""
-    filing = session.settings
-    if not filing.window:
+    capture_settings = session.settings
+    if not capture_settings.window:
         return session
 
     def last_work(place: WindowRoot) -> str:
@@ -72,8 +72,8 @@ def for_recall(store: Store, account: Account, session: Session) -> Session:
             return max((each["stated_at"] for each in summaries if each["session"] != session.id), default="")
         return ""
 
-    given = [*filing.window[:-1][:_MOST_ROOTS], filing.window[-1]]
-    if not filing.root:
-        filing = roots.under(filing, max(given, key=last_work))
-    others = dict.fromkeys(each.project for each in given if each.project != filing.project)
-    return session._replace(settings=filing._replace(other_projects=tuple(others)))
+    given = [*capture_settings.window[:-1][:_MOST_ROOTS], capture_settings.window[-1]]
+    if not capture_settings.root:
+        capture_settings = roots.under(capture_settings, max(given, key=last_work))
+    others = dict.fromkeys(each.project for each in given if each.project != capture_settings.project)
+    return session._replace(settings=capture_settings._replace(other_projects=tuple(others)))

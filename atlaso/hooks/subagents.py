@@ -11,7 +11,7 @@ _LONGEST_SILENCE = 3600
 _CANDIDATES = 20
 
 
-def with_parent(store: Store, account: str, filing: CaptureSettings, event: Event) -> Event:
+def with_parent(store: Store, account: str, settings: CaptureSettings, event: Event) -> Event:
     """The parent is the chat in this project that last started a subagent, or else the last that is still at work."""
     started = f"started a subagent:{event.tool}:"
     if event.kind == "subagent":
@@ -19,7 +19,7 @@ def with_parent(store: Store, account: str, filing: CaptureSettings, event: Even
         store.journal.stamp(started + event.session)
     if not event.may_be_subagent or store.sessions.find(account, event.tool, event.session):
         return event
-    views = {View(each.bank, each.project) for each in filing.window} or {filing.view}
+    views = {View(each.bank, each.project) for each in settings.window} or {settings.view}
     chats = [
         chat
         for view in views

@@ -169,7 +169,7 @@ class Sessions:
         sql = "UPDATE turns SET labels = ?, revision = revision + 1, due = coalesce(due, ?) WHERE pk = ?"
         self._db.run(sql, settings.dump(), time.time(), turn_pk)
 
-    def last_filing_with_root(self, session: Session) -> CaptureSettings | None:
+    def last_settings_with_root(self, session: Session) -> CaptureSettings | None:
         sql = """SELECT labels FROM turns WHERE session_pk = ? AND json_extract(labels, '$.root') != '' AND NOT sealed
             ORDER BY pk DESC LIMIT 1"""
         labels = self._db.value(sql, session.pk)

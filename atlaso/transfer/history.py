@@ -69,9 +69,9 @@ def _session(
         root, project = next(iter(folders.values()))  # where the chat began
         if any(map(paused.reach.cover, (project, folders[turn.workspace].project))) or paused.holds(turn, root):
             continue
-        filing = CaptureSettings.of(settings, tool, project, session, root, "")
+        capture_settings = CaptureSettings.of(settings, tool, project, session, root, "")
         scripted = settings.is_scripted(turn.scripted or store.turns.was_scripted(tool, session, key))
-        origin = Origin(tool, session, filing._replace(scripted=scripted))
+        origin = Origin(tool, session, capture_settings._replace(scripted=scripted))
         if turn.rewound:
             continue
         done = work.of_past(turn, done, origin.settings, echoes)
