@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from atlaso.language import terms
-from atlaso.language.sentences import LIST_MARK
+from atlaso.language.sentences import LIST_MARK, split_verbatim
 from atlaso.records import digest
 
-_SENTENCE_END = (
-    r"""(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+|(?<=[.!?]["'”’`*_)])\s+|(?<=[.!?]\*\*)\s+|(?<=[。！？])"""
-)
 _LINE_MARK = rf"\s*(?:>\s*)*(?:{LIST_MARK})?(?:\[[ x-]\] )?"
 _LABEL = r"[A-Z][\w ]{0,19}: "
 # Signs that change a meaning count as words, so that C# is not C++, and -1 is not 1.
@@ -233,7 +230,7 @@ def _split(line: str) -> tuple[str, list[str]]:
     """Gives a line's list or quotation mark, and its sentences."""
     mark = re.match(_LINE_MARK, line)
     rest = line[mark.end() :] if mark else line
-    return line[: len(line) - len(rest)], [part for part in re.split(_SENTENCE_END, rest) if part.strip()]
+    return line[: len(line) - len(rest)], split_verbatim(rest)
 
 
 def _key(words: Sequence[str]) -> str:

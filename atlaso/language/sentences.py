@@ -2,19 +2,26 @@
 
 import re
 
-# Code and quotations come first, so that a full stop inside them ends nothing.
-_END = r"""(?x)
-    `[^`]{1,200}` | "[^"]{1,400}" | “[^“”]{1,400}” | \b(?:e\.g|i\.e|vs|etc|z\.B)\.
-  | (?P<end> (?<![\s.])[.!?][)*]{0,2}(?=\s) | [。！？] )
-"""
+# A stop, with the quotation mark, bracket or emphasis that closes after it. The stored hashes of forgotten sentences
+# follow from where this matches.
+_END = r"""[.!?](?:(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)|["'”’`*_)]|\*\*)(?=\s)|[。！？]"""
+# A stop inside one of these ends nothing: code, a quotation, an abbreviation, an ellipsis, or a lone dot.
+_UNBROKEN = r"""`[^`]{1,200}`|"[^"]{1,400}"|“[^“”]{1,400}”|\b(?:etc|z\.B)\.|(?<=[\s.])[.!?]"""
 LIST_MARK = r"\s*(?:[-*+•]|\d{1,2}[.)])\s+"
+
+
+def split_verbatim(text: str) -> list[str]:
+    """Splits a text at each line break and each sentence's end, even inside a quotation, and changes no sentence."""
+    pieces = re.sub(rf"({_END})\s*", r"\1\n", text).split("\n")
+    return [piece for piece in pieces if piece.strip()]
 
 
 def split(line: str) -> list[str]:
     """Gives the sentences of one line, without its list mark and its bold type."""
     line = re.sub(r"(?<![\w/*])\*\*([^*/]{1,300})\*\*", r"\1", re.sub(f"^{LIST_MARK}", "", line))
     sentences, start = [], 0
-    for end in [*(found.end() for found in re.finditer(_END, line) if found["end"]), len(line)]:
+    ends = [found.end() for found in re.finditer(f"{_UNBROKEN}|(?P<end>{_END})", line) if found["end"]]
+    for end in [*ends, len(line)]:
         sentence = " ".join(line[start:end].split())
         if any(map(str.isalpha, sentence)):
             sentences.append(sentence)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from atlaso.forgetting import mentions
-from atlaso.language import terms
+from atlaso.language import sentences, terms
 from atlaso.recall.eligibility import NO_BRANCH
 from atlaso.recall.summary import FINISHED, GOAL, shows_open_work, title
 from atlaso.records import TOOLS, UNFINISHED, Record, timestamp, trusted_time
@@ -81,7 +81,7 @@ def without(notes: Iterable[Record], summary: Record) -> Record:
     for line in summary["text"].splitlines():
         labelled = re.match(r"[\w ]{1,20}: ", line)
         label = labelled[0] if labelled else ""
-        kept = list(filter(is_new, re.split(r"(?<=[.!?]) ", line[len(label) :])))
+        kept = list(filter(is_new, sentences.split_verbatim(line[len(label) :])))
         if kept:
             lines.append(label + " ".join(kept))
     return {**summary, "text": "\n".join(lines)}

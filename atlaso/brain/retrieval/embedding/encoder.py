@@ -18,6 +18,7 @@ from atlaso.brain.retrieval.embedding import attention, token_table
 from atlaso.brain.retrieval.embedding.download import ModelFiles
 from atlaso.brain.retrieval.embedding.graph import Graph
 from atlaso.brain.retrieval.index.protocol import Vectors, cosines, dots
+from atlaso.language.sentences import split_verbatim
 
 VERSION = 1  # raise it whenever the same model would give other vectors, so that they are made again
 NOTE_TOKENS = 160
@@ -41,7 +42,6 @@ _TRANSLATIONS = {
 _NOT_LATIN = re.compile("[\u0370-\u1cff\u1f00-\u1fff\u2e80-\U0010ffff]+")
 _PLAIN_WORD = re.compile(r"(?<!\S)[a-zß-ž]{3,14}(?=[.,;:!?]*(?!\S))")  # no name, path or code
 _ENGLISH = frozenset(["the", "this", "that", "these", "what", "how", "when", "which", "with", "and", "for", "you"])
-_SENTENCE_END = re.compile(r"(?<=[.!?;。！？])\s+|\n+")
 
 
 class Encoder:
@@ -172,7 +172,7 @@ def _quantized(vector: NDArray[np.float32]) -> Vectors:
 def _passages(text: str) -> list[str]:
     size = max(PASSAGE_CHARS, len(text) // MOST_PASSAGES)
     passages = [""]
-    for sentence in _SENTENCE_END.split(text):
+    for sentence in split_verbatim(text.replace("; ", ";\n")):
         for start in range(0, len(sentence), size):
             part = sentence[start : start + size]
             if len(passages[-1]) + len(part) > size:

@@ -10,6 +10,7 @@ from atlaso.brain.retrieval.index.protocol import Vectors
 from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search.query import Effort
 from atlaso.language.prompts import without_folders
+from atlaso.language.sentences import split_verbatim
 from atlaso.recall import score
 
 LONG_PROMPT = 280  # characters; past that, one vector blurs what is asked with what is pasted
@@ -27,7 +28,6 @@ _LIBRARY = re.compile(
     r"^Traceback|(?:site|dist)-packages|node_modules|node:|venv/|/usr/|/lib/python|/gems/|/vendor/"
     r"|\bat (?:javax?|jdk|sun|kotlinx?|android|org\.(?:springframework|apache|junit|hibernate)|System|Microsoft)\."
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
 class ParsedQuery(NamedTuple):
@@ -88,6 +88,6 @@ def _ends(text: str, count: int) -> list[str]:
     """The last sentence, the first, the last but one, and so on."""
     if len(text) <= LONG_PROMPT:
         return []
-    sentences = [sentence[:PART] for sentence in _SENTENCE_END.split(text) if len(sentence.split()) > 3]
+    sentences = [sentence[:PART] for sentence in split_verbatim(text) if len(sentence.split()) > 3]
     from_the_ends = (sentence for pair in zip(reversed(sentences), sentences, strict=True) for sentence in pair)
     return list(dict.fromkeys(from_the_ends))[:count]
