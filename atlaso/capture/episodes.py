@@ -3,12 +3,13 @@
 import re
 from typing import Literal, cast
 
-from atlaso.capture import excerpts, work
+from atlaso.capture import work
 from atlaso.forgetting import mentions
 from atlaso.language import failures, prompts, terms
+from atlaso.notes import pasted
 from atlaso.recall import summary
 from atlaso.records import MAX_NAME, MAX_TEXT, SCRIPT, Item, Record, details_of, digest, episodes, record_id, record_of
-from atlaso.records.episodes import Episode
+from atlaso.records.episodes import GAP, PLAN, Episode, cut
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store, erasing
 from atlaso.store.sessions import Origin
@@ -55,7 +56,7 @@ def as_item(origin: Origin, key: str, episode: Episode, last_reply: str, room: i
     """Gives None for chatter."""
     if _is_chatter(episode, last_reply):
         return None
-    text = excerpts.text_of(episode, last_reply, room)
+    text = text_of(episode, last_reply, room)
     return origin.item(client_id(origin, key), "episode", text, episode.at, details=episode.details)
 
 
@@ -84,7 +85,7 @@ def of_session(store: Store, account: str, origin: Origin, *, whole: bool = Fals
         if turn.settings.window and turn.settings.project != last_project:
             last_reply = ""
         is_as_said = id_ in found and not found[id_].keys() & {"edited_at", "mentions"}
-        was_cut = whole and is_as_said and episodes.GAP in found[id_]["text"]
+        was_cut = whole and is_as_said and GAP in found[id_]["text"]
         if (turn.due or was_cut or id_ not in found) and not outbox.was_forgotten(id_):
             item = as_item(own, key, from_turn(own, turn), last_reply, _WHOLE_TURN if whole else MAX_TEXT)
             if item:
@@ -107,3 +108,85 @@ def _is_chatter(episode: Episode, last_reply: str) -> bool:
     # "The second one" says little, and yet decides.
     was_asked = re.search(r"(?m)\?\s*\Z|^\W{0,4}(?:2|B)[.):] ", last_reply[-1_500:])
     return not (was_asked and episode.prompt and not re.match(r"(?i)\W*(?:thank|thx|hi\b|hello|/)", episode.prompt))
+
+
+_REPORT = 2_000  # characters of a reply that tells of work done
+_LEAST_REPLY = 1_200  # that a long prompt leaves to the reply
+_PASTED_PROSE, _PASTED_IN_ALL = 1_200, 2_000
+_SHORT_PASTE, _SHORT_CODE = 300, 200
+_LEAST_TYPED = 500  # of a passage that the user typed, when it has to be cut
+_LABELS = 20
+_MOST_ERRORS = 4
+
+
+def text_of(episode: Episode, last_reply: str, room: int) -> str:
+    """Gives the episode's text, in at most `room` characters."""
+    for_words = room
+    text = _exchange(episode, last_reply, for_words)
+    while len(text) > room:  # the labels, and the space that opens each line, take room too
+        for_words = for_words * room // len(text) - _LABELS
+        text = _exchange(episode, last_reply, for_words)
+    return text
+
+
+def _exchange(episode: Episode, last_reply: str, room: int) -> str:
+    reply = _without_code(episode.reply)
+    user = _user_side(episode.prompt, last_reply, room - min(len(reply), _LEAST_REPLY))
+    if episode.plan:
+        before = f"{user}\n{_quoted(PLAN)}\n".lstrip()
+        plan = cut(_quoted(_without_code(episode.plan)), room - len(before) - min(len(reply), _LEAST_REPLY))
+        user = before + plan if plan else user
+    is_report = bool(episode.details.get("files")) and not episodes.asks(reply)
+    reply = cut(reply, min(_REPORT, room - len(user)) if is_report else room - len(user))
+    return episodes.join(user, reply) or episodes.join(GAP, "")
+
+
+def error_lines(log: str) -> list[str]:
+    unstamped = re.sub(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z ", "", log)
+    return failures.explanations(unstamped)[:_MOST_ERRORS]
+
+
+def _user_side(prompt: str, last_reply: str, room: int) -> str:
+    """What was pasted is quoted, so that it cannot pass for the user's words. Those come first to the room."""
+    parts = pasted.parts(prompt, last_reply)
+    typed = sum(len(part.text) for part in parts if part.typed)
+    pastes = sum(not part.typed for part in parts)
+    for_a_paste = max(min(room - typed, _PASTED_IN_ALL) // max(pastes, 1), 200)
+    texts = [_dense(text) if is_typed else _quoted(_gist(_dense(text), for_a_paste)) for text, is_typed in parts]
+    # One cut through the middle of it all could take a log's error with it.
+    for place in sorted(range(len(texts)), key=lambda place: -len(texts[place])):
+        if parts[place].typed and len(texts[place]) > _LEAST_TYPED:
+            excess = len("\n".join(texts)) - room
+            texts[place] = cut(texts[place], max(len(texts[place]) - excess, _LEAST_TYPED))
+    return cut("\n".join(texts), room)
+
+
+def _gist(paste: str, room: int) -> str:
+    """Of a log, the lines that name its errors. Of anything else, both ends."""
+    if len(paste) <= min(room, _SHORT_PASTE):
+        return paste
+    lines = paste.splitlines()
+    is_prose = 4 * sum(pasted.is_machine_line(line.strip()) for line in lines[:200]) < len(lines[:200])
+    if is_prose and len(paste) <= min(room, _PASTED_PROSE):
+        return paste
+    errors = cut("\n".join(error_lines(paste)), room)
+    if errors and not is_prose:
+        return errors
+    ends = cut(paste, min(room - len(errors), _PASTED_PROSE if is_prose else _SHORT_PASTE))
+    return "\n".join([ends, *(line for line in errors.splitlines() if line not in ends)])
+
+
+def _without_code(reply: str) -> str:
+    parts = re.split(r"(?m)^ *(?:```|~~~).*$", reply)
+    for place in range(1, len(parts), 2):
+        code = parts[place].strip()
+        parts[place] = f"`{code}`" if 0 < len(code) <= _SHORT_CODE else GAP
+    return _dense("\n".join(parts))
+
+
+def _dense(text: str) -> str:
+    return "\n".join(line.rstrip() for line in text.splitlines() if line.strip())
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line.removeprefix('> ')}" for line in text.splitlines())

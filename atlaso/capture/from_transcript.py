@@ -4,18 +4,24 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 
 from atlaso import hosts
-from atlaso.capture import past_secrets, paused_turns, roots, work
-from atlaso.capture.paused_past import PausedPast
+from atlaso.capture import paused_turns, roots, work
 from atlaso.errors import BadInput, StorageError
+from atlaso.hosts.base import sidechains, transcripts
+from atlaso.hosts.base.actions import ToolCall
 from atlaso.hosts.base.events import PastTurn
-from atlaso.hosts.base.touched import touched_in
+from atlaso.hosts.base.payload import at, text
+from atlaso.hosts.base.sidechains import shown_to_subagents
+from atlaso.hosts.base.touched import touched, touched_in
 from atlaso.records import digest
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.scrubbing.echoes import Echoes
 from atlaso.store import Store, pauses
 from atlaso.store.database import Busy
+from atlaso.store.pauses import PauseReach
 from atlaso.store.sessions import Session
 from atlaso.store.turns import Turn, text_digest, turn_key
 
@@ -24,6 +30,40 @@ _FURTHER_BYTES = 14 << 20
 _MOST_MARKS = 20  # the latest rewinds, which are looked up among those already seen
 _NEVER_SAID_TWICE = 200  # characters of a reply
 _STILL_RUNNING = 30  # a turn that is due later than this has had no stop yet
+
+
+class PausedPast:
+    def __init__(self, reach: PauseReach, tool: str, path: str, start: int = 0, since: float = 0) -> None:
+        """Subagents' work before the byte offset `start`, or in a file last written before `since`, is skipped."""
+        self.reach, self._host, self._path, self._start, self._since = reach, hosts.load(tool), path, start, since
+
+    def holds(self, turn: PastTurn, folder: str) -> bool:
+        """`folder` stands in where the transcript does not say where the turn took place."""
+        if not self.reach:
+            return False
+        if self.reach.cover_any([turn.workspace or "", *touched_in(turn, folder).all]):
+            return True
+        return not self._by_subagents.isdisjoint((turn.turn, turn.at))
+
+    @cached_property
+    def _by_subagents(self) -> set[str | float]:
+        """The turns whose subagents touched one: by id, and by the time that they began."""
+        calls = list(self._subagents_calls())
+        found: set[str | float] = {turn_id for turn_id, _ in calls if turn_id}
+        if moments := [moment for turn_id, moment in calls if moment and not turn_id]:
+            # What the user says within a turn has a slash in its id, and does not end that turn.
+            turns = self._host.read_transcript(self._path)
+            starts = [turn.at for turn in turns if turn.at and "/" not in (turn.turn or "")]
+            found |= {max((start for start in starts if start <= moment), default=0) for moment in moments}
+        return found
+
+    def _subagents_calls(self) -> Iterator[tuple[str, float | None]]:
+        for row in sidechains.rows(self._path, self._start, self._since):
+            for call in transcripts.blocks(at(row, "message", "content"), None):
+                if isinstance(call, transcripts.Called):
+                    work = self._host.work(ToolCall(call.name, call.given))
+                    if self.reach.cover_any(touched(work.actions, work.reads, "", text(row, "cwd")).all):
+                        yield text(row, "promptId"), transcripts.seconds(row.get("timestamp"))
 
 
 def keyed(
@@ -74,7 +114,7 @@ def catch_up(store: Store, session: Session) -> None:
         t for t in past if t.prompt != firsts[t.turn] or not _is_whole(store.turns.find(session, "host_id", t.turn))
     ]
     found = list(keyed(store, session.tool, unsure, session.settings.patterns, session.echoes))
-    past_secrets.learn_from_tail(store, session, path, start, unsure)
+    learn_from_tail(store, session, path, start, unsure)
     store.sessions.save_echoes(session)
     for place, (key, turn) in enumerate(found, 1):
         is_first = (
@@ -170,3 +210,23 @@ def _merge(store: Store, session: Session, turn: Turn | None, key: str, past: Pa
         turns.set_reply(session, turn, past.reply, "transcript")
     elif not is_last or is_stored:
         turns.set_due(turn, time.time())
+
+
+def learning(turns: Iterable[PastTurn], echoes: Echoes, patterns: Sequence[str]) -> Iterator[PastTurn]:
+    """Passes each turn on once its secrets are known. A turn that is never stored is still before the agent."""
+    for turn in turns:
+        echoes.learn_from_tools(turn.shown, patterns)
+        yield turn
+
+
+def learn_from_tail(store: Store, session: Session, path: str, start: int, past: Sequence[PastTurn]) -> None:
+    """Skips the turns whose reply is stored, since the same tail is read again after every turn."""
+    patterns = session.settings.patterns
+
+    def is_stored(reply: str) -> bool:
+        return bool(store.turns.find(session, "reply_digest", text_digest(clean(reply, MAX_TURN_TEXT, patterns))))
+
+    new = [turn for turn in past if not (turn.reply and is_stored(turn.reply))]
+    if any(turn.reply for turn in new):
+        session.echoes.learn_from_tools(shown_to_subagents(path, start, since=new[0].at or 0), patterns)
+    session.echoes.learn_from_tools(chain.from_iterable(turn.shown for turn in new), patterns)

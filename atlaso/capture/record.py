@@ -4,7 +4,7 @@ import time
 
 from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
-from atlaso.records import FAILED, digest
+from atlaso.records import FAILED, digest, record_id
 from atlaso.store import Store
 from atlaso.store.backlog import AFTER_THE_END
 from atlaso.store.sessions import Session
@@ -27,9 +27,7 @@ def record(store: Store, session: Session, event: Event) -> None:
         store.sessions.end(session)
         store.backlog(session.account).read_soon(session.origin, AFTER_THE_END)
     elif event.is_the_writers:
-        from atlaso.capture import writers_turn
-
-        writers_turn.leave_out(store, session, event)
+        _leave_out_writers_turn(store, session, event)
     has_work = session.settings.observations and (event.actions or event.todos is not None or event.plan)
     if has_work:
         _add_work(store, session, event)
@@ -92,7 +90,7 @@ def _continues(last: Turn, event: Event) -> bool:
 
 def _add_work(store: Store, session: Session, event: Event) -> None:
     from atlaso.capture import work  # most hooks that run without the daemon have no use for these
-    from atlaso.capture.observation import observe
+    from atlaso.capture.work import observe
 
     turn, now = store.turns.last(session), time.time()
     done = turn.work if turn and turn.work else work.after(store.turns.last_work(session))
@@ -111,3 +109,22 @@ def _add_work(store: Store, session: Session, event: Event) -> None:
     if turn and not turn.is_erased:
         done["branch"] = session.settings.branch
         store.turns.set_work(turn, done, now + (_SUMMARY_LAG if turn.reply_source else OPEN_SECONDS))
+
+
+def _leave_out_writers_turn(store: Store, session: Session, event: Event) -> None:
+    """`event` reports a call of one of the writer's MCP tools."""
+    from atlaso.capture import episodes
+
+    turns = store.turns
+    turn = turns.find(session, "host_id", event.turn)
+    if not turn and (last := turns.last(session)) and not last.reply_source:
+        turn = last
+    if not turn:  # no hook reported its prompt, so this is only a place for its reply to be dropped in
+        turn = turns.add(session, turn_key("", event.turn or str(time.time()), 0), event.turn, "")
+    if turn.filed_as and not turn.sealed:  # the agent said something before the call, which closed the turn
+        outbox = store.outbox(session.account)
+        ids = [record_id(episodes.client_id(session.origin, turn.filed_as))]
+        outbox.discard(ids)
+        outbox.request_forget({"ids": ids})
+    turns.mark_as_the_writers(session, turn)
+    store.sessions.schedule(session, "summary_due", time.time())

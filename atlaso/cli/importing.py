@@ -14,7 +14,7 @@ from atlaso.cli.common import at_terminal, confirm, count, current_project, daem
 from atlaso.cli.progress_bar import progress_bar
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.notes.commits import MOST_COMMITS, History
-from atlaso.notes.imported import Fact, item_of
+from atlaso.notes.items import Fact, item_of_fact
 from atlaso.records import one_line, scope_of, timestamp
 from atlaso.settings import Settings
 from atlaso.store import Store, project_of
@@ -190,7 +190,7 @@ def add_memories(importer: Importer, progress: "Progress", memories: list[Memory
 
 def add_facts(importer: Importer, facts: Iterable[Fact]) -> None:
     for fact in facts:
-        if item := item_of(fact, settings()):
+        if item := item_of_fact(fact, settings()):
             importer.add(item)
 
 

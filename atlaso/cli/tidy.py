@@ -10,7 +10,7 @@ from atlaso.records import Record, one_line
 
 if TYPE_CHECKING:
     from atlaso.daemon.operations.writer import TidiedNow, Undone
-    from atlaso.notes.writer.undoing import TidyingReport
+    from atlaso.notes.writer.tidying import TidyingReport
 
 
 def tidy(

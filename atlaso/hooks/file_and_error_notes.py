@@ -5,7 +5,7 @@ They come from the local copy alone, so a tool's hook that has nothing to say wa
 
 from collections.abc import Iterable, Iterator
 
-from atlaso.capture.observation import path_from_root
+from atlaso.capture.work import path_from_root
 from atlaso.hosts.base.events import Action, Event
 from atlaso.language import failures
 from atlaso.recall import during_work

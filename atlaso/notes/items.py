@@ -1,14 +1,36 @@
 """From a note of a chat to its item: tied to where it holds, and to the files and errors at which it comes back."""
 
 import os
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+import re
+import time
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any, Literal, NamedTuple, cast
 
+from atlaso.errors import BadInput
 from atlaso.language import failures
-from atlaso.notes.polarity import polarity_tag
 from atlaso.recall import anchors, summary
-from atlaso.records import MAX_DETAIL_ENTRIES, Details, Item, Scope
+from atlaso.records import (
+    IMPORTED,
+    MANUAL,
+    MAX_DETAIL_ENTRIES,
+    MAX_TEXT,
+    Details,
+    Item,
+    Kind,
+    Scope,
+    checked_details,
+    details_of,
+    digest,
+    scope_tags,
+    timestamp,
+)
 from atlaso.records.episodes import Episode
+from atlaso.records.times import seconds_of
+from atlaso.records.visibility import View
+from atlaso.scrubbing.cleaning import valid_unicode
+from atlaso.scrubbing.scrubber import scrub, scrub_to
+from atlaso.settings import Settings
 from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.workspace.project import package_of
 
@@ -25,7 +47,7 @@ class NoteDraft(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def item_of(draft: NoteDraft, client_id: str, episode: Episode, origin: Origin) -> Item:
+def item_of_draft(draft: NoteDraft, client_id: str, episode: Episode, origin: Origin) -> Item:
     details = Details(**draft.details)
     if draft.scope == "project":
         edited = episode.details.get("files", [])
@@ -63,3 +85,97 @@ def _from_root(path: str, edited: Sequence[str], root: str) -> str | None:
     if root and os.path.exists(os.path.join(root, path)):
         return path
     return next((file for file in edited if anchors.names(path, file)), None)
+
+
+_OPEN = r"(?i)\b(?:undecided|tbd|not (?:yet )?decided|haven['’]t decided|open question)\b|^todo\b|\?$"
+_WARNS = (
+    r"(?i)\b(?:never|avoid|careful|(?:do|must|should) not|(?:do|must|should)n['’]?t|fails?|breaks?"
+    r"|crash(?:es)?|achtung|nunca|jamais|niemals|nie|никогда)\b|不要|ないで"
+)
+
+
+def polarity_tag(text: str) -> str:
+    if re.search(_OPEN, text):
+        return "polarity:open"
+    return "polarity:cautionary" if re.search(_WARNS, text) else "polarity:positive"
+
+
+class Fact(NamedTuple):
+    text: str
+    at: float
+    details: Details
+    project: str | None = None  # None for a personal one
+    tags: tuple[str, ...] = ()
+    known_as: str = ""  # the wording from which its id follows, if that is not its text
+
+
+def item_of_fact(fact: Fact, settings: Settings) -> Item | None:
+    """None if scrubbing leaves nothing. The id follows from the text, so that each import of it is the same note."""
+    if not (text := scrub_to(valid_unicode(fact.text), MAX_TEXT, settings.scrub_patterns).strip()):
+        return None
+    known_as = scrub_to(valid_unicode(fact.known_as), MAX_TEXT, settings.scrub_patterns).strip() or text
+    bank = settings.bank_for(None, fact.project, None)
+    scope = scope_tags("project" if fact.project else "personal", fact.project)
+    item: Item = {
+        "client_id": digest("imported", fact.project, bank, known_as),
+        "text": text,
+        "kind": "note",
+        "tags": [*scope, IMPORTED, *fact.tags, polarity_tag(text)],
+        "bank": bank,
+        "captured_at": timestamp(fact.at),
+    }
+    return cast(Item, {**item, **details_of(fact.details)})
+
+
+class Remembered(NamedTuple):
+    """What the caller said. Its text and tags are scrubbed already, and its details are not."""
+
+    text: str
+    kind: Kind
+    scope: Scope
+    tags: Sequence[str]
+    details: Mapping[str, Any]
+
+
+def item_of_remembered(given: Remembered, view: View, tool: str | None, patterns: Sequence[str], at: float) -> Item:
+    """With `tool`, a note is the agent's."""
+    source = ["source:agent"] if tool else []
+    item = Item(
+        client_id=digest("remember", given.text, time.time_ns()),  # with the time, so a forgotten text can be said anew
+        text=given.text,
+        kind=given.kind,
+        tags=[*scope_tags(given.scope, view.project), MANUAL, polarity_tag(given.text), *source, *given.tags],
+        bank=view.bank,
+        tool=tool,
+        captured_at=timestamp(at),
+        writer="agent" if tool and given.kind == "note" else "user",
+    )
+    return cast(Item, {**item, **_details(given.details, patterns)})
+
+
+def tied_to(item: Item, settings: CaptureSettings) -> Item:
+    """Ties an agent's note to the branch and the package in which the agent works."""
+    return cast(Item, {**item, **details_of(place(settings, item.get("files", []), item.get("type")))})
+
+
+def _details(given: Mapping[str, Any], patterns: Sequence[str]) -> Details:
+    fields = {name: given.get(name) for name in ("type", "files", "subject", "triggers")}
+    try:
+        if given.get("ends_at"):
+            fields["ends_at"] = _end(given["ends_at"])
+        details = checked_details(fields, lambda text: scrub(text, patterns))
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+    if "triggers" in details:
+        details["applies"] = "when"
+    return details
+
+
+def _end(given: str) -> str:
+    try:
+        end = seconds_of(given, end_of_day=True, local=True)
+    except ValueError as error:
+        raise ValueError(f"ends_at: {error}") from None
+    if end < time.time():
+        raise ValueError(f"ends_at: {given} has passed; today is {date.today()}")
+    return timestamp(end)

@@ -5,7 +5,7 @@ import re
 from atlaso.forgetting import quotes
 from atlaso.language import sentences, standing, wording
 from atlaso.notes import pasted
-from atlaso.notes.items import NoteDraft, item_of
+from atlaso.notes.items import NoteDraft, item_of_draft
 from atlaso.records import MAX_DETAIL_ENTRIES, STATEMENT, Details, Item, digest
 from atlaso.records.episodes import Episode
 from atlaso.store.sessions import Origin
@@ -28,7 +28,7 @@ def notes_of(origin: Origin, key: str, episode: Episode, last_reply: str, *, cit
     for number, draft in enumerate(drafts_in(episode.prompt, origin.settings.project, last_reply)):
         draft.details["sources"] = [episode.id] if cite else []
         draft.details["quotes"] = quotes.locate(draft.text, episode.id, episode.prompt)[:MAX_DETAIL_ENTRIES]
-        items.append(item_of(draft, client_ids(origin, key)[number], episode, origin))
+        items.append(item_of_draft(draft, client_ids(origin, key)[number], episode, origin))
     return items
 
 

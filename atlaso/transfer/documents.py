@@ -8,7 +8,7 @@ from glob import escape, glob
 
 from atlaso import hosts
 from atlaso.errors import BadInput
-from atlaso.notes.imported import Fact
+from atlaso.notes.items import Fact
 from atlaso.recall import anchors
 from atlaso.records import Details
 from atlaso.scrubbing.scrubber import scrub

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from atlaso import hosts
-from atlaso.capture import episodes, past_secrets, rewinds, work
+from atlaso.capture import episodes, from_transcript, rewinds, work
 from atlaso.capture.close import items_of
-from atlaso.capture.from_transcript import keyed
+from atlaso.capture.from_transcript import PausedPast, keyed
 from atlaso.capture.handoff import summary_of
-from atlaso.capture.paused_past import PausedPast
 from atlaso.hosts.base.events import PastTurn
 from atlaso.hosts.base.sidechains import shown_to_subagents
 from atlaso.recall.summary import MOST_EPISODES
@@ -39,7 +38,7 @@ def items_in(
     for session, said in groupby(hosts.load(tool).read_transcript(path), lambda turn: turn.session):
         if not path.endswith(".jsonl"):  # a database holds unrelated chats, where a file of lines holds a chat's forks
             echoes = Echoes(session)
-        turns = past_secrets.learning(said, echoes, settings.scrub_patterns)
+        turns = from_transcript.learning(said, echoes, settings.scrub_patterns)
         if store.sessions.is_off_the_record(tool, session):
             for _ in keyed(store, tool, turns, settings.scrub_patterns, echoes):
                 pass  # its turns are claimed, so that a fork of it cannot bring them in

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlaso.capture import excerpts
+from atlaso.capture import episodes
 from atlaso.records import MAX_TEXT
 from atlaso.records.episodes import GAP, PLAN, Episode, split, typed
 
@@ -138,4 +138,4 @@ TEXTS = st.lists(st.tuples(PIECES, st.sampled_from([1, 3, 40, 700, 4_000])), max
 @given(TEXTS, TEXTS, TEXTS, st.booleans())
 def test_an_episode_is_never_longer_than_a_record_may_be(prompt, reply, plan, has_edited):
     episode = Episode("id", prompt, reply, 0, {"files": ["cart.py"]} if has_edited else {}, plan)
-    assert 0 < len(excerpts.text_of(episode, "", MAX_TEXT)) <= MAX_TEXT
+    assert 0 < len(episodes.text_of(episode, "", MAX_TEXT)) <= MAX_TEXT

@@ -1,6 +1,6 @@
 import pytest
 
-from atlaso.notes.commit_messages import note_of
+from atlaso.notes.commits import note_of
 
 WHY = "The gateway needs TLS 1.1,\nso the pin must stay."
 

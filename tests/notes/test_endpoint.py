@@ -12,7 +12,7 @@ import pytest
 from atlaso.credentials.vault import Vault
 from atlaso.notes.writer import endpoint
 from atlaso.notes.writer.calls import BadAnswer, ModelCall, answer_tokens, estimate_tokens
-from atlaso.notes.writer.models import WriterModel
+from atlaso.notes.writer.choice import WriterModel
 from atlaso.settings import Settings
 
 URL = "https://model.example.test/v1"

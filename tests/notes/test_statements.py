@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import atlaso
 from atlaso.language import standing
-from atlaso.notes.polarity import polarity_tag
+from atlaso.notes.items import polarity_tag
 from atlaso.notes.statements import drafts_in, is_correction
 
 PROJECT = "git.example.test/acme/bank"

@@ -14,7 +14,7 @@ from atlaso.install.apply import apply
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan
 from atlaso.notes.writer.calls import BadAnswer, ModelCall
-from atlaso.notes.writer.models import WriterModel
+from atlaso.notes.writer.choice import WriterModel
 from atlaso.settings import Settings
 from tests.real_hosts.conftest import Desk
 from tests.real_hosts.drivers import DRIVERS, add_settings

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atlaso.recall import render
-from atlaso.scrubbing.machine_text import strip_machine_text
+from atlaso.scrubbing.cleaning import strip_machine_text
 from tests.support.records import record
 
 PROMPT = "We use pnpm here.\n\n  Keep the indentation."

@@ -6,10 +6,10 @@ from typing import TypedDict
 from atlaso import hosts
 from atlaso.daemon.operations.request import Request
 from atlaso.errors import BadInput, NotFound, Unavailable
-from atlaso.notes.writer import answers, choice, undoing
+from atlaso.notes.writer import calls, choice, tidying
 from atlaso.notes.writer.calls import BadAnswer
 from atlaso.notes.writer.in_chat import Assignment, ChatAgent, Taken
-from atlaso.notes.writer.undoing import Left, TidyingReport
+from atlaso.notes.writer.tidying import Left, TidyingReport
 from atlaso.records import Record
 from atlaso.store.backlog import Tidied
 from atlaso.store.known_secrets import KnownSecrets
@@ -53,7 +53,7 @@ def submit_notes(request: Request, ticket: str, answer: str) -> Taken:
 def _without_secrets(answer: str, known: KnownSecrets) -> tuple[str, list[str]]:
     """The agent has its own chat before it too, unscrubbed. Gives its answer without that, and what to tell it."""
     try:
-        operations, whole = answers.parse(answer)
+        operations, whole = calls.parse(answer)
     except BadAnswer:
         return answer, []  # it is refused with the reason
     places = []
@@ -101,10 +101,10 @@ def undo_tidying(request: Request) -> Undone:
     if outbox.holds_retirement_of(tidied.removed) or any(map(outbox.holds, tidied.made)):
         raise Unavailable("the brain has not taken that tidying yet, so nothing was undone; see `atlaso status`")
     done, brain = _report(request, tidied), request.brain(timeout=60)
-    undo = undoing.plan(done)
+    undo = tidying.plan(done)
     restored = [brain.bring_back(note["id"], replaced_on) for note, replaced_on in undo.bring_back]
     for note in undo.retire:
-        outbox.add(undoing.retirement(note), None)
+        outbox.add(tidying.retirement(note), None)
     request.runtime.drain()
     hosts.withdraw_notes(request.store.folder)
     retired = request.store.local_copy(request.account).get([note["id"] for note in undo.retire])
@@ -116,7 +116,7 @@ def undo_tidying(request: Request) -> Undone:
 def _report(request: Request, tidied: Tidied) -> TidyingReport:
     unsent = request.store.outbox(request.account).unsent_notes(held=())
     stored = request.store.local_copy(request.account).get([*tidied.made, *tidied.removed])
-    return undoing.report(tidied, {note["id"]: note for note in (*unsent, *stored)})
+    return tidying.report(tidied, {note["id"]: note for note in (*unsent, *stored)})
 
 
 def _agent(request: Request) -> ChatAgent:

@@ -9,7 +9,7 @@ from atlaso import hosts
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.errors import BadInput, NotFound
 from atlaso.hooks.place import placed
-from atlaso.notes import remembered
+from atlaso.notes.items import Remembered, item_of_remembered, tied_to
 from atlaso.records import (
     MAX_BATCH,
     MAX_DETAIL_ENTRIES,
@@ -53,11 +53,11 @@ def remember(
         own_tags = parsers.tags([request.text(tag, "a tag", MAX_NAME) for tag in tags])
     except ValueError as error:
         raise BadInput(f"tags {error}") from None
-    given = remembered.Said(text, kind, scope, [*own_tags, *request.settings.tags], details)
-    item = remembered.item_of(given, view, request.tool, request.settings.scrub_patterns, began)
+    given = Remembered(text, kind, scope, [*own_tags, *request.settings.tags], details)
+    item = item_of_remembered(given, view, request.tool, request.settings.scrub_patterns, began)
     if item["writer"] == "agent" and not personal and request.workspace and (site := site_of(request.workspace)):
         settings = CaptureSettings.of(request.settings, "", request.project, "", "", "")
-        item = remembered.tied_to(item, placed(settings, site, request.workspace))
+        item = tied_to(item, placed(settings, site, request.workspace))
     outbox = store.outbox(account)
     record = _stored_already(request, text, kind, scope)
     if rule and not record and (note := _stored_already(request, text, "note", scope)):

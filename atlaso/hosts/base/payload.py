@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from atlaso.scrubbing.machine_text import strip_machine_text
+from atlaso.scrubbing.cleaning import strip_machine_text
 from atlaso.system import paths
 
 Payload = dict[str, Any]

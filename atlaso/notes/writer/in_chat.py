@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypedDict
 
 from atlaso.errors import BadInput
-from atlaso.notes.writer import answers, choice
+from atlaso.notes.writer import calls, choice
 from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
 from atlaso.notes.writer.jobs import Job, Notes
 from atlaso.notes.writer.queue import WriterQueue
@@ -102,7 +102,7 @@ class Tickets:
                 raise BadInput(f"nothing was stored: {fault}. Mend it, and submit it with the same ticket") from None
             # Another chat may have been given the same exchanges, and its notes would double these.
             self._open = {name: other for name, other in self._open.items() if other.place != _place(agent)}
-            was_nothing_to_tidy = isinstance(job, Tidying) and not answers.parse(answer)[0]
+            was_nothing_to_tidy = isinstance(job, Tidying) and not calls.parse(answer)[0]
             if not any(outcome) and not was_nothing_to_tidy:
                 raise BadInput(f"the chat or its notes have changed since that ticket was given. {_FETCH_AGAIN}")
             agent.flush()

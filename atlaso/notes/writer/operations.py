@@ -1,16 +1,18 @@
 """Checking what the model made of a chat. Nothing in its answer is believed unless the chat bears it out."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from atlaso.forgetting import quotes
 from atlaso.language import standing
+from atlaso.language.prompts import key_words
 from atlaso.notes import pasted
 from atlaso.notes.items import NoteDraft, Source
-from atlaso.notes.writer import answers, evidence
-from atlaso.notes.writer.answers import BrokenRule, Entry, text_of
-from atlaso.notes.writer.calls import BadAnswer
-from atlaso.notes.writer.evidence import Quote, ShownChat
+from atlaso.notes.writer import calls
+from atlaso.notes.writer.calls import BadAnswer, BrokenRule, Entry, text_of
 from atlaso.notes.writer.request import SUMMARY_PARTS, ReadingRequest, is_the_users
 from atlaso.records import (
     MAX_DETAIL_ENTRIES,
@@ -24,7 +26,7 @@ from atlaso.records import (
     timestamp,
     writer_of,
 )
-from atlaso.records.episodes import Episode
+from atlaso.records.episodes import PLAN, Episode
 from atlaso.records.times import seconds_of
 
 # The least share of a note's words that must be found in the chat, in what the user typed for it to count as theirs,
@@ -61,8 +63,93 @@ class _Locked(BrokenRule):
     """The model found what the user should know: a chat goes against one of their rules."""
 
 
+_LEAST_QUOTED = 10  # bytes; fewer turn up anywhere, unless they are all that the user said
+_ADDRESS = r"(?i)\b(?:https?|ftp)://(?!localhost\b|127\.0\.0\.1\b|0\.0\.0\.0\b)([^\s/'\"`)>,]+)"
+
+
+class Quote(NamedTuple):
+    episode: Episode  # in which the user said or accepted it, or else the agent said it
+    is_typed: bool = False
+    is_approved: bool = False
+    is_pasted: bool = False
+
+
+class ShownChat:
+    """The exchanges that the model was shown. Only a `new` one can be the ground for an operation."""
+
+    def __init__(self, earlier: Sequence[Episode], new: Sequence[Episode]) -> None:
+        self._all, self._new = [*earlier, *new], list(new)
+        self.typed = "\n".join(episodes.typed(episode.prompt) for episode in self._all)
+        self.ran = "\n".join(command for episode in self._all for command in episode.details.get("commands", []))
+        self.whole = "\n".join([self.ran, *(f"{episode.prompt}\n{episode.reply}" for episode in self._all)])
+
+    def find(self, quote: str, approval: str, cited: Episode | None) -> Quote:
+        """Looks in the cited exchange first, and then in the others, since a label may be off by one."""
+        candidates = [*filter(None, [cited]), *reversed(self._new)]
+        for episode in candidates:
+            if _is_typed(quote, episode):
+                return Quote(episode, is_typed=True)
+        for episode in [*candidates, *reversed(self._all)]:
+            is_pasted = is_in(quote, episode.prompt)
+            if is_pasted or is_in(quote, " ".join([episode.reply, *episode.details.get("commands", [])])):
+                if accepted := self._accepted(quote, approval, episode, is_pasted):
+                    return Quote(accepted, is_approved=True)
+                if episode in self._new:
+                    return Quote(episode, is_pasted=is_pasted)
+        raise BrokenRule("its quote is not in the exchanges, word for word")
+
+    def sentences_of(self, quote: str, found: Quote) -> list[str]:
+        """Gives the entries for a note's `quotes`. What the user approved stands in an exchange before the approval."""
+        for episode in [found.episode, *reversed(self._all[: self._all.index(found.episode)])]:
+            text = "\n".join([episode.prompt, episode.reply, *episode.details.get("commands", [])])
+            if entries := quotes.locate(quote, episode.id, text):
+                return entries
+        return []
+
+    def _accepted(self, quote: str, approval: str, proposed: Episode, is_pasted: bool) -> Episode | None:
+        if is_in(quote, proposed.prompt.partition(PLAN)[2]) and "files" in proposed.details:
+            return proposed  # a plan is carried out only once the user has accepted it
+        first = self._all.index(proposed) + (0 if is_pasted else 1)
+        answers = (episode for episode in self._all[first : first + 2] if episode in self._new)
+        return next((episode for episode in answers if approval and _is_typed(approval, episode, 1)), None)
+
+
+def is_in(quote: str, text: str, least: int = _LEAST_QUOTED) -> bool:
+    """A quote still counts if its case, spacing, punctuation or Markdown was changed, or a part was left out."""
+    parts, letters = [_letters(part) for part in re.split(r"\.{3}|…", quote)], _letters(text)
+    if max(map(len, parts)) < least:
+        return bool(letters) and b"".join(parts) == letters
+    return all(part in letters for part in parts)
+
+
+def is_about(quote: str, text: str) -> bool:
+    """Says whether a quote and a note share enough words to have one subject."""
+    quoted = key_words(quote)
+    return len(quoted & key_words(text)) >= (1 if len(quoted) <= 3 else 2)
+
+
+def share_found(text: str, ground: str) -> float:
+    """Gives the share of a note's words that its ground has too."""
+    words = key_words(text)
+    return len(words & key_words(ground)) / max(len(words), 1)
+
+
+def check_addresses(text: str, trusted: str) -> None:
+    """A page that the agent read must not be able to send later agents to an address of its choosing."""
+    if any(host.rstrip(".").lower() not in trusted.lower() for host in re.findall(_ADDRESS, text)):
+        raise BrokenRule("its text has a web address that the user did not give")
+
+
+def _is_typed(quote: str, episode: Episode, least: int = _LEAST_QUOTED) -> bool:
+    return is_in(quote, episodes.typed(episode.prompt), least)
+
+
+def _letters(text: str) -> bytes:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold())).encode(errors="ignore")
+
+
 def check(reply: str, request: ReadingRequest, project: str) -> CheckedAnswer:
-    entries, whole = answers.parse(reply)
+    entries, whole = calls.parse(reply)
     chat = ShownChat(request.earlier, list(request.episodes.values()))
     operations: dict[object, Operation] = {}
     refusals = []
@@ -106,7 +193,7 @@ def _checked(entry: Entry, request: ReadingRequest, chat: ShownChat, cited: Epis
     if request.is_for_an_agent and op in ("add", "update") and draft.scope == "personal":
         # A personal note reaches every project, so an agent may add no word to the user's own.
         wording = " ".join([draft.text, draft.details.get("subject", "")])
-        if evidence.share_found(wording, f"{chat.typed}\n{note['text'] if note else ''}") < 1:
+        if share_found(wording, f"{chat.typed}\n{note['text'] if note else ''}") < 1:
             draft = draft._replace(scope="project")
     if note and op != "confirm":
         _check_may_change(note, draft, quote.episode, op)
@@ -114,7 +201,7 @@ def _checked(entry: Entry, request: ReadingRequest, chat: ShownChat, cited: Epis
 
 
 def _change(said: str, quote: Quote, note: Record) -> NoteDraft:
-    if not evidence.share_found(said, " ".join([note["text"], *note.get("triggers", [])])):
+    if not share_found(said, " ".join([note["text"], *note.get("triggers", [])])):
         raise BrokenRule("its quote has no word in common with the note")
     source: Source = "user" if quote.is_typed or quote.is_approved else "agent"
     details = Details(writer="session", sources=[quote.episode.id], files=note.get("files", []))
@@ -122,13 +209,13 @@ def _change(said: str, quote: Quote, note: Record) -> NoteDraft:
 
 
 def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: ShownChat, project: str) -> NoteDraft:
-    text, said, was = answers.note_text(entry), text_of(entry, "quote"), former["text"] if former else ""
-    if not evidence.is_about(said, text):
+    text, said, was = calls.note_text(entry), text_of(entry, "quote"), former["text"] if former else ""
+    if not is_about(said, text):
         raise BrokenRule("its quote does not say what its text says; quote the words that do")
-    if evidence.share_found(text, f"{chat.whole}\n{was}") < _IN_THE_CHAT:
+    if share_found(text, f"{chat.whole}\n{was}") < _IN_THE_CHAT:
         raise BrokenRule("most words of its text are not in the chat; keep to the chat's own words and language")
-    evidence.check_addresses(text, f"{chat.typed}\n{chat.ran}\n{was}")
-    typed_share = evidence.share_found(text, f"{chat.typed}\n{was}") if quote.is_typed else 0
+    check_addresses(text, f"{chat.typed}\n{chat.ran}\n{was}")
+    typed_share = share_found(text, f"{chat.typed}\n{was}") if quote.is_typed else 0
     source: Source = "user" if quote.is_approved or typed_share >= _TYPED else "agent"
     details = _details(entry, quote.episode, former)
     if source == "agent" and (quote.is_pasted or details.get("type") not in AN_AGENT_MAY_KNOW):
@@ -141,7 +228,7 @@ def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: ShownChat
 
 def _is_personal(text: str, said: str, quote: Quote, project: str) -> bool:
     typed = episodes.typed(quote.episode.prompt)
-    line = next((line for line in typed.splitlines() if evidence.is_in(said, line)), said)
+    line = next((line for line in typed.splitlines() if is_in(said, line)), said)
     return not pasted.may_hold_a_paste(typed) and standing.may_be_personal(text, line, project)
 
 
@@ -155,7 +242,7 @@ def _check_may_change(note: Record, draft: NoteDraft, episode: Episode, op: str)
     if note["scope"] == "personal" and op == "update" and draft.scope != "personal":
         raise BrokenRule("the note is personal, and the new text is not; add a note for this project instead")
     is_its_own_turn = note["stated_at"] == timestamp(episode.at) and writer_of(note) == "gate"
-    if is_its_own_turn and evidence.share_found(note["text"], draft.text) < _KEPT_OF_A_STATEMENT:
+    if is_its_own_turn and share_found(note["text"], draft.text) < _KEPT_OF_A_STATEMENT:
         raise BrokenRule("the user said this is to hold, so only their later words can undo it")
 
 
@@ -164,7 +251,7 @@ def _details(entry: Entry, episode: Episode, former: Record | None) -> Details:
     known, said = [*episode.details.get("files", []), *kept.get("files", [])], f"{episode.prompt} {episode.reply}"
     files = [
         path
-        for path in answers.texts_of(entry, "files") or kept.get("files", [])
+        for path in calls.texts_of(entry, "files") or kept.get("files", [])
         if path in known or (re.fullmatch(r"\w[\w.@-]*(/[\w.@-]+)+", path) and path in said)
     ]
     kind, ends_at = text_of(entry, "type").lower(), None
@@ -177,4 +264,4 @@ def _details(entry: Entry, episode: Episode, former: Record | None) -> Details:
         "files": files[:_MOST_FILES],
         "ends_at": ends_at,
     }
-    return details_of({**fields, **answers.marks_of(entry, kept)})
+    return details_of({**fields, **calls.marks_of(entry, kept)})

@@ -7,20 +7,20 @@ from typing import TypedDict
 
 from atlaso.credentials.vault import Vault
 from atlaso.errors import Unavailable
-from atlaso.notes.writer import choice, evidence
+from atlaso.notes.writer import choice, operations, request
 from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
+from atlaso.notes.writer.choice import WriterModel
 from atlaso.notes.writer.jobs import Chats, Job, JobOutcome
-from atlaso.notes.writer.models import WriterModel
-from atlaso.notes.writer.proof import Proof
 from atlaso.notes.writer.reading import NothingToRead, Reading, offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
-from atlaso.records import Record, timestamp
+from atlaso.records import NO_PROJECT, Record, timestamp
+from atlaso.records.episodes import Episode
 from atlaso.records.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.backlog import RECENT_SECONDS
-from atlaso.store.sessions import Origin
+from atlaso.store.sessions import CaptureSettings, Origin
 
 _MODEL_PAUSE, _WHILE_PAUSED = 600, 3_600  # seconds
 _FOR_HISTORY = 0.75  # of the day's caps, so that old chats leave room for today's
@@ -156,7 +156,7 @@ class WriterQueue:
             if any(
                 old["project"] in (None, note["project"])
                 and note["stated_at"] < timestamp(times[old["id"]])
-                and evidence.share_found(note["text"], old["text"]) >= _SAYS_IT_AGAIN
+                and operations.share_found(note["text"], old["text"]) >= _SAYS_IT_AGAIN
                 for old in dropped
             )
         ]
@@ -229,3 +229,31 @@ def _progress(outcome: JobOutcome, waiting: int, problem: str | None, *, more: b
         problem=problem,
         more=more,
     )
+
+
+_PROMPT = "No, not floats. Prices in this shop are always stored as whole cents, because rounding broke the invoices."
+_REPLY = "Understood. The price column now holds whole cents."
+_REMEDY = "choose a larger model with writer_model, or llm_model for a server"
+
+
+class Proof:
+    """A job that stores nothing."""
+
+    def __init__(self, context: int) -> None:
+        self.origin = Origin("", "", CaptureSettings(NO_PROJECT, None, (), False, ()))
+        self._request = request.build([Episode("proof", _PROMPT, _REPLY, time.time(), {})], [], [], context)
+        self.call = self._request.call
+
+    def apply(self, reply: str) -> JobOutcome:
+        try:
+            answer = operations.check(reply, self._request, NO_PROJECT)
+        except BadAnswer as failure:
+            raise BadAnswer(f"{failure}; {_REMEDY}") from None
+        if answer.refusals and not answer.operations:
+            raise BadAnswer(f"its note was refused ({answer.refusals[0].reason}); {_REMEDY}")
+        if not answer.operations:
+            raise BadAnswer(f"it wrote no note of a chat that plainly holds one; {_REMEDY}")
+        return JobOutcome(episodes=1, notes=len(answer.operations))
+
+    def fail(self, *, was_asked: bool) -> None:
+        """There is no work to put off."""

@@ -120,7 +120,7 @@ class Reading:
             details["sources"] = details["sources"][1:]
         draft = draft._replace(text=self._notes.scrub(draft.text), details=details)
         client_id = digest(self.origin.tool, self.origin.session, episode.id, draft.text, op, note and note["id"])
-        item = items.item_of(draft, client_id, episode, self.origin)
+        item = items.item_of_draft(draft, client_id, episode, self.origin)
         if note and op == "confirm":
             item["confirms"] = note["id"]
         elif note and op == "retire":

@@ -7,8 +7,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from atlaso.language import prompts
-from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, object_of
-from atlaso.notes.writer.calls import ModelCall, answer_tokens
+from atlaso.notes.writer.calls import APPLIES, TEXT, TEXTS, ModelCall, answer_tokens, object_of
 from atlaso.records import NOTE_TYPES, STATEMENT, Record, episodes, timestamp, writer_of
 from atlaso.records.episodes import Episode, cut
 

@@ -1,18 +1,20 @@
 """Tidying a project's notes: the model merges those on one subject, and drops those that are over."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from typing import Any, cast
+from typing import Any, NamedTuple, TypedDict, cast
 
-from atlaso.notes.polarity import polarity_tag
-from atlaso.notes.writer import answers, evidence, request
-from atlaso.notes.writer.answers import APPLIES, TEXT, TEXTS, BrokenRule, Entry, object_of, text_of
-from atlaso.notes.writer.calls import ModelCall
+from atlaso.forgetting.merges import is_replaced_by
+from atlaso.notes.items import polarity_tag
+from atlaso.notes.writer import calls, operations, request
+from atlaso.notes.writer.calls import APPLIES, TEXT, TEXTS, BrokenRule, Entry, ModelCall, object_of, text_of
 from atlaso.notes.writer.jobs import JobOutcome, Notes, closest_first
 from atlaso.notes.writer.operations import AN_AGENT_MAY_KNOW
 from atlaso.records import (
     IMPORTED,
     MAX_DETAIL_ENTRIES,
+    RETIRED,
     STATEMENT,
     Details,
     Item,
@@ -21,11 +23,15 @@ from atlaso.records import (
     digest,
     is_reserved,
     record_id,
+    replacement,
+    scope_tags,
+    timestamp,
     writer_of,
 )
 from atlaso.records.times import seconds_of
 from atlaso.store import Store
 from atlaso.store.account import Account
+from atlaso.store.backlog import Tidied
 from atlaso.store.sessions import Origin
 
 INSTRUCTIONS = files(__package__).joinpath("tidying.txt").read_text(encoding="utf-8")
@@ -71,7 +77,7 @@ class Tidying:
         return len(self._changed) >= max(LEAST_CHANGES, len(self.loose) // 4)
 
     def apply(self, reply: str) -> JobOutcome:
-        entries, _ = answers.parse(reply)
+        entries, _ = calls.parse(reply)
         items: list[Item] = []
         removed: list[str] = []
         refusals = []
@@ -106,7 +112,7 @@ class Tidying:
 
     def _entry(self, label: str, note: Record) -> dict[str, Any]:
         note = self._notes.scrubbed(note)
-        fields = {"id": label, "date": note["stated_at"][:10], "text": note["text"][: answers.MOST_CHARACTERS]}
+        fields = {"id": label, "date": note["stated_at"][:10], "text": note["text"][: calls.MOST_CHARACTERS]}
         if not may_be_tidied(note):
             return {**fields, "locked": True}
         marks = {name: note.get(name) for name in ("subject", "applies", "triggers", "branch")}
@@ -118,7 +124,7 @@ class Tidying:
         return request.without_empty({**fields, **marks, **state})
 
     def _named(self, entry: Entry, taken: Sequence[str]) -> list[Record]:
-        labels = list(dict.fromkeys(label.upper() for label in answers.texts_of(entry, "notes")))
+        labels = list(dict.fromkeys(label.upper() for label in calls.texts_of(entry, "notes")))
         if not labels or not set(labels) <= self._shown.keys():
             raise BrokenRule("an operation names a note that was not shown")
         notes = sorted((self._shown[label] for label in labels), key=lambda note: note["stated_at"])
@@ -142,17 +148,17 @@ class Tidying:
         raise BrokenRule("an operation is not a merge, a drop, or the marking of one note")
 
     def _merged_text(self, entry: Entry, notes: Sequence[Record]) -> str:
-        text, before = answers.note_text(entry), "\n".join(note["text"] for note in notes)
+        text, before = calls.note_text(entry), "\n".join(note["text"] for note in notes)
         if len({note.get("branch") for note in notes}) > 1:
             raise BrokenRule("notes of different branches are merged")
-        if evidence.share_found(text, before) < _FROM_ITS_NOTES:
+        if operations.share_found(text, before) < _FROM_ITS_NOTES:
             raise BrokenRule("a merged text says what its notes did not")
-        evidence.check_addresses(text, before)
+        operations.check_addresses(text, before)
         return self._notes.scrub(text)
 
     def _merged(self, entry: Entry, notes: Sequence[Record], text: str) -> Item:
         latest, ids = notes[-1], [note["id"] for note in notes]
-        marks = answers.marks_of(entry, details_of(latest))
+        marks = calls.marks_of(entry, details_of(latest))
         may_be_always = any(request.is_the_users(note) or note.get("applies") == "always" for note in notes)
         details: dict[str, Any] = {
             **marks,
@@ -194,3 +200,85 @@ def may_be_tidied(note: Record) -> bool:
     if note.get("replaced_on"):  # a merged note would bring it back on the branch that amended it
         return False
     return writer_of(note) in ("session", "agent") and STATEMENT not in note["tags"]
+
+
+class Merge(TypedDict):
+    note: Record
+    originals: list[Record]
+
+
+class TidyingReport(TypedDict):
+    """A tidying, with its notes as they are now."""
+
+    at: str
+    merged: list[Merge]
+    dropped: list[Record]
+    forgotten: list[str]  # the ids of its notes that are no longer stored
+
+
+class Left(TypedDict):
+    """A note that an undo leaves as it is."""
+
+    id: str
+    reason: str
+
+
+class Undo(NamedTuple):
+    """Notes are brought back before the merged ones are retired, so an undo that failed halfway can be planned anew."""
+
+    bring_back: list[tuple[Record, list[str]]]  # each with the `replaced_on` that it is to have
+    retire: list[Record]
+    left: list[Left]
+
+
+def report(tidied: Tidied, notes: Mapping[str, Record]) -> TidyingReport:
+    """`notes` has those of the tidying's notes that are still stored, by id."""
+    made = [notes[id_] for id_ in tidied.made if id_ in notes]
+    merged = [
+        Merge(note=note, originals=[notes[id_] for id_ in note.get("merged", []) if id_ in notes]) for note in made
+    ]
+    in_a_merge = {id_ for note in made for id_ in note.get("merged", [])}
+    others = [notes[id_] for id_ in tidied.removed if id_ in notes and id_ not in in_a_merge]
+    # The rest were the originals of a merged note that is gone, and came back when it went.
+    dropped = [note for note in others if is_replaced_by(note, RETIRED) or "edited_at" in note]
+    forgotten = [id_ for id_ in (*tidied.made, *tidied.removed) if id_ not in notes]
+    return TidyingReport(at=timestamp(tidied.at), merged=merged, dropped=dropped, forgotten=forgotten)
+
+
+def plan(done: TidyingReport) -> Undo:
+    undo = Undo([], [], [Left(id=id_, reason="it has been forgotten") for id_ in done["forgotten"]])
+    for merge in done["merged"]:
+        note = merge["note"]
+        replaced = [original for original in merge["originals"] if is_replaced_by(original, note["id"])]
+        if note["replaced_by"] == RETIRED and not replaced:  # an earlier try got this far
+            continue
+        if reason := _why_it_stays(note):
+            undo.left.append(Left(id=note["id"], reason=f"{reason}, so its originals are not brought back"))
+            continue
+        for original in replaced:
+            own = [entry for entry in original.get("replaced_on", []) if entry.partition(" ")[2] != note["id"]]
+            # What has amended the merged note on a branch amends its originals there.
+            undo.bring_back.append((original, [*own, *note.get("replaced_on", [])]))
+        undo.retire.append(note)
+    for note in done["dropped"]:
+        branches = note.get("replaced_on", [])
+        if note["replaced_by"] == RETIRED:
+            undo.bring_back.append((note, branches))
+        elif is_replaced_by(note, RETIRED) and "edited_at" not in note:
+            undo.bring_back.append((note, [entry for entry in branches if entry.partition(" ")[2] != RETIRED]))
+    return undo
+
+
+def retirement(note: Record) -> Item:
+    """It names no branch, so the note is retired on all of them."""
+    now, tags = timestamp(time.time()), scope_tags(note["scope"], note["project"])
+    item = Item(client_id=digest("undo", note["id"], now), text="Undone.", tags=tags, bank=note["bank"])
+    return {**item, "captured_at": now, "writer": "user", "retires": note["id"]}
+
+
+def _why_it_stays(merged: Record) -> str | None:
+    if merged["replaced_by"]:
+        return f"it has since been {replacement(merged)}"
+    if writer_of(merged) == "user" or "kept_at" in merged or merged["scope"] == "personal":
+        return "you have since edited, kept or pinned it"
+    return None
