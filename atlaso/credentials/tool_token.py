@@ -12,13 +12,12 @@ from atlaso.store import revocations
 from atlaso.store.account import VERSION, Account
 from atlaso.system import files
 
-LOCK_SECONDS = 2.0
 Exchange = Callable[[str, str], str]  # asks the brain: the shared token and a tool's name give that tool's token
 
 
 class ToolCredential:
-    def __init__(self, folder: str, tool: str, vault: Vault) -> None:
-        self._folder, self._tool, self._vault = folder, tool, vault
+    def __init__(self, folder: str, tool: str, vault: Vault, lock_seconds: float) -> None:
+        self._folder, self._tool, self._vault, self._lock_seconds = folder, tool, vault, lock_seconds
         self._path = os.path.join(folder, "tools", f"{tool}.json")
 
     def fields(self, account: Account) -> Fields | None:
@@ -33,7 +32,7 @@ class ToolCredential:
     def mint(self, exchange: Exchange, account: Account, keyring_mode: str) -> str:
         """The tool's token. However many processes ask at once, the brain is asked for one."""
         shared = SharedCredential(self._folder, self._vault)
-        with locked(self._path, LOCK_SECONDS):
+        with locked(self._path, self._lock_seconds):
             if revocations.is_revoked(self._folder, self._tool):
                 raise revocations.error(self._tool)
             if fields := self.fields(account):
@@ -54,7 +53,7 @@ class ToolCredential:
         """A late verdict on an older token must not take away the one that another process has just minted."""
         if not os.path.exists(self._path):
             return
-        with locked(self._path, LOCK_SECONDS):
+        with locked(self._path, self._lock_seconds):
             fields = self._read()
             if not rejected_token or fingerprint_in(fields) == fingerprint(rejected_token):
                 files.remove(self._path)

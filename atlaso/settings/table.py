@@ -17,7 +17,6 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 WRITER_PROGRAMS = ("claude", "codex", "cline", "copilot", "droid", "gemini", "kilo", "opencode", "pi", "qwen")
 # What these keep out of the memory, or apart in it, cannot be guessed from a slip, so a slip stops capture and recall.
 _PRIVACY = ("disabled", "auto_capture", "auto_recall", "observations", "episodes", "scrub_patterns", "bank", "project")
-_RETIRED = ("lock_timeout_ms",)  # these may still be in a config.toml, where they are passed over
 T = TypeVar("T")
 
 
@@ -67,6 +66,7 @@ class Settings:
     recall_max_tokens = Setting(1250, parsers.number(50, 2_200), "The size of a block of notes, at 4 bytes a token.")
     recall_budget = Setting("mid", parsers.choice("low", "mid", "high"), "Recall effort: `low`, `mid` or `high`.")
     recall_timeout_ms = Setting(400, parsers.number(10, 500), "How long a hook waits for the brain.")
+    lock_timeout_ms = Setting(2000, parsers.number(0, 60_000), "How long minting waits for a tool's lock.")
     project = Setting("", parsers.name, "The project key, in place of the one found from the workspace.")
     bank = Setting("", parsers.bank, "A separate memory. It may hold `{tool}`, `{project}` and `{session}`.")
     tags = Setting[tuple[str, ...]]((), parsers.tags, "Tags for every capture, separated by commas.")
@@ -134,8 +134,6 @@ class Settings:
         return self.bank.format(tool=tool or "none", project=project or "none", session=session or "none") or None
 
     def _take(self, key: str, raw: object, source: str, where: str) -> None:
-        if key in _RETIRED:
-            return
         if key not in TABLE:
             if _may_mean_privacy(key, raw):
                 self._fail_closed(f"{where} is not a setting or a tool (`atlaso config get` lists the settings)")

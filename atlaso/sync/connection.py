@@ -71,7 +71,7 @@ class Connection:
         self._mint_after.clear()
 
     def _credential(self, tool: str) -> ToolCredential:
-        return ToolCredential(self.settings.folder, tool, self._vault)
+        return ToolCredential(self.settings.folder, tool, self._vault, self.settings.lock_timeout_ms / 1000)
 
     def _token(self, tool: str | None, no_wait: bool) -> tuple[str, bool]:
         """The token to use, and whether it is the tool's own."""

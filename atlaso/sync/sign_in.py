@@ -176,7 +176,7 @@ class SignIn:
             self._credential(tool).drop()
 
     def _credential(self, tool: str) -> ToolCredential:
-        return ToolCredential(self._store.folder, tool, self._vault)
+        return ToolCredential(self._store.folder, tool, self._vault, self._settings.lock_timeout_ms / 1000)
 
 
 @contextmanager

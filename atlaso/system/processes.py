@@ -15,7 +15,7 @@ STARTING = "daemon.starts"  # held from the decision to start one until it liste
 
 # What the daemon's background work follows. Each request brings them anew; these are only the first values.
 BACKGROUND_VARIABLES = (
-    *("ATLASO_SERVER", "ATLASO_TOKEN", "ATLASO_KEYRING"),
+    *("ATLASO_SERVER", "ATLASO_TOKEN", "ATLASO_KEYRING", "ATLASO_LOCK_TIMEOUT_MS"),
     *("ATLASO_EMBEDDING_MODEL", "ATLASO_IDLE_SECONDS", "DBUS_SESSION_BUS_ADDRESS"),
 )
 # The daemon serves every session, so beyond those it inherits only what describes the machine and its network.

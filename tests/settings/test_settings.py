@@ -116,8 +116,3 @@ def test_the_data_folder_has_two_names():
     assert data_folder({"HOME": "/h"}) == "/h/.atlaso"
     assert data_folder({"HOME": "/h", "ATLASO_PATH": "~/b"}) == "/h/b"
     assert data_folder({"ATLASO_GLOBAL_PATH": "/a", "ATLASO_PATH": "/b"}) == "/a"
-
-
-def test_a_retired_setting_is_passed_over_in_silence(tmp_path):
-    settings = load(tmp_path, "lock_timeout_ms = 50\n[cursor]\nlock_timeout_ms = 9", "cursor")
-    assert settings.auto_capture and not settings.warnings

@@ -24,7 +24,6 @@ from tests.sync.rig import BATCH, EXCHANGE, MARKED, OFFLINE, answer, new_name, o
 
 MINTER = """
 import json, sys
-from atlaso.credentials import tool_token
 from atlaso.auth import replies
 from atlaso.sync.connection import Connection
 from atlaso.credentials.vault import Vault
@@ -34,8 +33,7 @@ from atlaso.store.account import saved_account
 account, sent = saved_account(sys.argv[1]), []
 http = replies.http_client(account.server)
 http.event_hooks["request"].append(sent.append)
-tool_token.LOCK_SECONDS = 60
-settings = Settings({}, folder=sys.argv[1])
+settings = Settings({"ATLASO_LOCK_TIMEOUT_MS": "60000"}, folder=sys.argv[1])
 print("ready", flush=True)
 for _ in sys.stdin:
     sent.clear()
@@ -64,7 +62,7 @@ def test_eight_processes_mint_one_token_whether_it_is_missing_or_rejected(served
     user, folder, vault = served.user(new_name()), str(tmp_path), Vault()
     with Store(folder) as store, replies.http_client(served.url) as http, ExitStack() as stack:
         account = SignIn(store, vault, Settings({}, folder=folder)).by_token(http, served.url, user.token)
-        ToolCredential(folder, "codex", vault).mint(exchange_at(http), account, "0")
+        ToolCredential(folder, "codex", vault, 1).mint(exchange_at(http), account, "0")
         others = {path: path.read_bytes() for path in (tmp_path / "auth.json", tmp_path / "tools/codex.json")}
         minters = [stack.enter_context(python(MINTER, folder)) for _ in range(8)]
         assert [minter.stdout.readline() for minter in minters] == ["ready\n"] * 8
@@ -80,7 +78,7 @@ def test_eight_processes_mint_one_token_whether_it_is_missing_or_rejected(served
 
 def test_a_late_rejection_leaves_the_token_that_another_process_has_minted(device, network, ada):
     device.brains.connection().prepare("cursor")
-    other = ToolCredential(str(device.folder), "cursor", Vault())
+    other = ToolCredential(str(device.folder), "cursor", Vault(), 1)
     minted = []
 
     def overtake(request, forward):
@@ -145,9 +143,8 @@ def test_a_tool_file_from_a_newer_release_is_left_alone_and_stops_nothing(device
     assert device.fields("tools/cursor.json") == {"version": 99} and not network.to(EXCHANGE) and texts(ada)
 
 
-def test_a_held_lock_is_waited_for_only_so_long_and_dies_with_its_holder(new_device, network, ada, monkeypatch):
-    monkeypatch.setattr("atlaso.credentials.tool_token.LOCK_SECONDS", 0.05)
-    device = new_device().connect(ada)
+def test_a_held_lock_is_waited_for_only_so_long_and_dies_with_its_holder(new_device, network, ada):
+    device = new_device(ATLASO_LOCK_TIMEOUT_MS="50").connect(ada)
     (lock := device.folder / "tools/cursor.lock").parent.mkdir(exist_ok=True)
     with python(HOLDER, lock) as holder:
         holder.stdout.readline()
