@@ -10,12 +10,11 @@ from itertools import chain
 from atlaso import hosts
 from atlaso.capture import paused_turns, roots, work
 from atlaso.errors import BadInput, StorageError
-from atlaso.hosts.base import sidechains, transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base import transcripts
+from atlaso.hosts.base.actions import touched, touched_in
+from atlaso.hosts.base.events import PastTurn, ToolCall
 from atlaso.hosts.base.payload import at, text
-from atlaso.hosts.base.sidechains import shown_to_subagents
-from atlaso.hosts.base.touched import touched, touched_in
+from atlaso.hosts.base.transcripts import shown_to_subagents
 from atlaso.records import digest
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
 from atlaso.scrubbing.echoes import Echoes
@@ -58,7 +57,7 @@ class PausedPast:
         return found
 
     def _subagents_calls(self) -> Iterator[tuple[str, float | None]]:
-        for row in sidechains.rows(self._path, self._start, self._since):
+        for row in transcripts.subagent_rows(self._path, self._start, self._since):
             for call in transcripts.blocks(at(row, "message", "content"), None):
                 if isinstance(call, transcripts.Called):
                     work = self._host.work(ToolCall(call.name, call.given))

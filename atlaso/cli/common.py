@@ -53,7 +53,7 @@ def current_project() -> str:
 def project_meant(typed: str) -> str:
     """From a key, the end of one, a folder or a remote's address."""
     from atlaso.store import known_projects, pauses, project_of
-    from atlaso.workspace.names import project_named
+    from atlaso.workspace.project import project_named
 
     here = current_project()
     if os.path.abspath(typed) == os.getcwd() and typed.strip():

@@ -16,9 +16,8 @@ from atlaso.store import Store
 from atlaso.store.projects import Folder
 from atlaso.sync.api import BrainApi
 from atlaso.workspace import code_changes
-from atlaso.workspace.branches import Branches
+from atlaso.workspace.commits import Branches, GitFailed
 from atlaso.workspace.git import repository_at
-from atlaso.workspace.git_program import GitFailed
 
 _EVERY_SECONDS = 15  # at most, and only while hooks fire
 _MOST_NOTES, _MOST_CHATS = 5_000, 100  # the latest of a project

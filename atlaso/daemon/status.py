@@ -12,7 +12,7 @@ from atlaso.records import EMBEDDED, TOOLS, timestamp
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses, revocations
 from atlaso.store.account import VERSION, Account, account_for, read_auth, saved_account
-from atlaso.system import files, lock_holder
+from atlaso.system import files, sqlite
 
 Report = dict[str, Any]
 _TIMES = {"last_seen": "seen", "last_capture": "capture", "last_upload": "upload"}
@@ -29,8 +29,8 @@ def held_locks(folder: str) -> list[str]:
     with Store(folder, _HELD_SECONDS) as store:
         copy = store.local_copy(saved_account(folder) or Account(EMBEDDED))
         held = [db.path for db in (store.db, copy.db) if os.path.exists(db.path) and db.is_held(_HELD_SECONDS)]
-    holders = {path: lock_holder.find(path) for path in held}
-    return [lock_holder.describe(path, who) for path, who in holders.items() if not (who and who.is_daemon)]
+    holders = {path: sqlite.lock_holder_of(path) for path in held}
+    return [sqlite.describe_lock(path, who) for path, who in holders.items() if not (who and who.is_daemon)]
 
 
 def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | None) -> Report:

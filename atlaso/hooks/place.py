@@ -6,8 +6,8 @@ from typing import NamedTuple
 from atlaso.capture import roots
 from atlaso.capture.roots import placed
 from atlaso.errors import StorageError
+from atlaso.hosts.base.actions import Touched, touched
 from atlaso.hosts.base.events import Event
-from atlaso.hosts.base.touched import Touched, touched
 from atlaso.records import NO_PROJECT
 from atlaso.records.visibility import View
 from atlaso.scrubbing.cleaning import valid_unicode

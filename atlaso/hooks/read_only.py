@@ -21,7 +21,7 @@ from atlaso.store.account import Account
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.local_copy import LocalCopy
 from atlaso.store.sessions import Sessions
-from atlaso.system import files, ipc, late_hooks, lock_holder
+from atlaso.system import files, ipc, late_hooks, sqlite
 
 _LASTING_SECONDS = 2
 _TOLD = "told-of-lock"  # a file whose date stands in for the journal, which cannot be written
@@ -81,10 +81,10 @@ def rehearse(call: Call, folder: str, lock_timeout: float, brain: Brain | None =
 def answer(call: Call, folder: str, lock_timeout: float, brain: Brain | None = None) -> Rehearsal:
     """Gives the notes that are due, and a notice if the lock is not about to be freed."""
     path, told = os.path.join(folder, "outbox.db"), os.path.join(folder, _TOLD)
-    holder = lock_holder.find(path)
+    holder = sqlite.lock_holder_of(path)
     needs_the_user = holder and not holder.is_daemon and (holder.is_stopped or not holder.is_atlaso)
     is_lasting = needs_the_user or late_hooks.longest_wait(folder) > _LASTING_SECONDS
-    notice = lock_holder.describe(path, holder) if is_lasting and not _is_recent(told) else ""
+    notice = sqlite.describe_lock(path, holder) if is_lasting and not _is_recent(told) else ""
     try:
         rehearsal = rehearse(call, folder, lock_timeout, brain, notice)
     except StorageError:

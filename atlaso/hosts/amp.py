@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import PastTurn
-from atlaso.hosts.base.host import Env, Tools
+from atlaso.hosts.base.events import PastTurn, ToolCall
+from atlaso.hosts.base.host import Env, PluginHost, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, number, spoken, text
-from atlaso.hosts.base.plugin import PluginHost
 from atlaso.hosts.base.transcripts import Called, Entry, Returned
 from atlaso.system import paths
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import output, shown, transcripts
-from atlaso.hosts.base.actions import ToolCall, ToolWork, is_the_writers
-from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base import actions, output, transcripts
+from atlaso.hosts.base.actions import ToolWork, is_the_writers
+from atlaso.hosts.base.events import Event, PastTurn, ToolCall
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned
@@ -53,7 +53,9 @@ class Antigravity(Host):
         calls = list(_calls(steps[planned:]))
         done = list(map(self.work, calls))
         work = ToolWork(sum((each.actions for each in done), ()), sum((each.reads for each in done), ()))
-        event = event._replace(shown=shown.text_of(*(part for call in calls for part in (call.given, call.output))))
+        event = event._replace(
+            shown=actions.shown_text(*(part for call in calls for part in (call.given, call.output)))
+        )
         return event._replace(kind="action", is_the_writers=any(map(is_the_writers, calls)), **work._asdict())
 
     def situation(self, payload: Payload, env: Env) -> Event:

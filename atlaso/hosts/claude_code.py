@@ -5,14 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, headless, rewinds, transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import EventKind, PastTurn
+from atlaso.hosts.base import actions, headless, transcripts
+from atlaso.hosts.base.events import EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
-from atlaso.hosts.base.rewinds import Rewinds, TreeRow
-from atlaso.hosts.base.transcripts import Entry, Returned
+from atlaso.hosts.base.transcripts import Entry, Returned, Rewinds, TreeRow
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -145,7 +143,7 @@ class ClaudeCode(Host):
 
     def rewinds(self, path: str, start: int) -> Rewinds:
         rows = transcripts.rows(path, start, lambda line: b'"parentUuid"' in line or b'"rewound"' in line)
-        return rewinds.in_tree(_nodes(rows), is_whole=start <= 0)
+        return transcripts.rewinds_in_tree(_nodes(rows), is_whole=start <= 0)
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         root = self.root(site)

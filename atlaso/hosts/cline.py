@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, headless, output, transcripts
-from atlaso.hosts.base.actions import ToolCall, ToolWork
-from atlaso.hosts.base.events import Event, EventKind, PastTurn
+from atlaso.hosts.base.actions import ToolWork
+from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, spoken, text
-from atlaso.hosts.base.rewinds import Rewinds
-from atlaso.hosts.base.transcripts import Entry
+from atlaso.hosts.base.transcripts import Entry, Rewinds
 from atlaso.system import paths
 
 if TYPE_CHECKING:

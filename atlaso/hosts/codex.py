@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless, transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import Event, EventKind, PastTurn
+from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
-from atlaso.hosts.base.rewinds import Rewinds
-from atlaso.hosts.base.transcripts import Called, Entry, Returned
+from atlaso.hosts.base.transcripts import Called, Entry, Returned, Rewinds
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget

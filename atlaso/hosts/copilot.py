@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, headless, output, transcripts
-from atlaso.hosts.base.actions import ToolCall, ToolWork
-from atlaso.hosts.base.events import Event, PastTurn
+from atlaso.hosts.base.actions import ToolWork
+from atlaso.hosts.base.events import Event, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, first_text, folder, spoken, text

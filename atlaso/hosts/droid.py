@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, headless, output, transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import Event, EventKind, PastTurn
+from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, folder, items, spoken, text

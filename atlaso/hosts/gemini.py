@@ -7,13 +7,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, headless, transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import EventKind, PastTurn
+from atlaso.hosts.base.events import EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, first_text, folder, items, joined, spoken, text
-from atlaso.hosts.base.rewinds import Rewinds
-from atlaso.hosts.base.transcripts import Entry, Returned
+from atlaso.hosts.base.transcripts import Entry, Returned, Rewinds
 from atlaso.system import paths
 
 if TYPE_CHECKING:

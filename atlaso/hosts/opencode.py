@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.errors import Unavailable
 from atlaso.hosts.base import actions, headless, output, transcripts
-from atlaso.hosts.base.actions import ToolCall, ToolWork
-from atlaso.hosts.base.events import Event, EventKind, PastTurn
+from atlaso.hosts.base.actions import ToolWork
+from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text

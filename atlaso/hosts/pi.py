@@ -4,15 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, headless, rewinds, transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import EventKind, PastTurn
+from atlaso.hosts.base import actions, headless, transcripts
+from atlaso.hosts.base.events import EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import Env, Tools
+from atlaso.hosts.base.host import Env, PluginHost, Tools
 from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
-from atlaso.hosts.base.plugin import PluginHost
-from atlaso.hosts.base.rewinds import Rewinds, TreeRow
-from atlaso.hosts.base.transcripts import Called, Entry, Returned
+from atlaso.hosts.base.transcripts import Called, Entry, Returned, Rewinds, TreeRow
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -88,7 +85,7 @@ class Pi(PluginHost):
 
     def rewinds(self, path: str, start: int) -> Rewinds:
         rows = transcripts.rows(path, start, lambda line: b'"parentId"' in line)
-        return rewinds.in_tree(map(_node, rows), is_whole=start <= 0)
+        return transcripts.rewinds_in_tree(map(_node, rows), is_whole=start <= 0)
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         root = self.root(site)

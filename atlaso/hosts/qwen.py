@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import headless, rewinds, transcripts
+from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events
 from atlaso.hosts.base.payload import Payload, at, folder, items, spoken, text
-from atlaso.hosts.base.rewinds import Rewinds, TreeRow
-from atlaso.hosts.base.transcripts import Called, Entry
+from atlaso.hosts.base.transcripts import Called, Entry, Rewinds, TreeRow
 from atlaso.hosts.gemini import GeminiFamily
 
 if TYPE_CHECKING:
@@ -97,7 +96,7 @@ class Qwen(GeminiFamily):
 
     def rewinds(self, path: str, start: int) -> Rewinds:
         rows = (row for row in transcripts.rows(path, start) if not row.get("isSidechain"))
-        return rewinds.in_tree(map(_node, rows), is_whole=start <= 0)
+        return transcripts.rewinds_in_tree(map(_node, rows), is_whole=start <= 0)
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         file = f"{self.root(site)}/settings.json"

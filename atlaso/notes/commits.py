@@ -13,8 +13,8 @@ from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.workspace import commits
+from atlaso.workspace.commits import GitFailed
 from atlaso.workspace.git import Repository
-from atlaso.workspace.git_program import GitFailed
 
 MOST_COMMITS = 10_000  # the latest
 FEW_FILES = 8  # a note cannot be about each file of a sweeping change

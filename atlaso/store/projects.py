@@ -16,8 +16,7 @@ from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.store import pauses
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.pauses import PauseReach
-from atlaso.workspace.branches import Branch
-from atlaso.workspace.git import Repository, repository_at
+from atlaso.workspace.git import Branch, Repository, repository_at
 from atlaso.workspace.project import Site, project_key, remote_key, site_of, window_key
 
 _KEPT_CHAT_DAYS = 365

@@ -11,7 +11,7 @@ from atlaso.capture.close import items_of
 from atlaso.capture.from_transcript import PausedPast, keyed
 from atlaso.capture.handoff import summary_of
 from atlaso.hosts.base.events import PastTurn
-from atlaso.hosts.base.sidechains import shown_to_subagents
+from atlaso.hosts.base.transcripts import shown_to_subagents
 from atlaso.recall.summary import MOST_EPISODES
 from atlaso.records import NO_PROJECT, Item, Record, record_of
 from atlaso.scrubbing.echoes import Echoes

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from atlaso.records import Details, Record, digest
 from atlaso.records.authority import looked_at
 from atlaso.records.times import seconds_of
-from atlaso.workspace.git_program import GitFailed, run_git
+from atlaso.workspace.commits import GitFailed, run_git
 
 COMMITS_FOR_FILES, COMMITS_FOR_SYMBOLS = 2_000, 200  # the latest; what was found earlier stays with the note
 MOVED = " is now "

@@ -17,6 +17,12 @@ class ConfigValue(NamedTuple):
     value: str
 
 
+class Branch(NamedTuple):
+    name: str
+    start: str | None = None  # the commit at which it was made
+    tip: str | None = None  # its last known commit
+
+
 class Repository(NamedTuple):
     root: str
     folder: str  # this working tree's own: HEAD, its log and the index

@@ -9,7 +9,7 @@ import pytest
 from atlaso.errors import BadInput
 from atlaso.settings import Settings
 from atlaso.transfer.history import items_in
-from atlaso.workspace.names import project_named
+from atlaso.workspace.project import project_named
 from tests.support.invented import letters
 
 PNPM = "We decided that this repo always uses pnpm for installs."

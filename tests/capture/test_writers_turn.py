@@ -5,7 +5,8 @@ import json
 import pytest
 
 from atlaso import hosts
-from atlaso.hosts.base.actions import ToolCall, is_the_writers
+from atlaso.hosts.base.actions import is_the_writers
+from atlaso.hosts.base.events import ToolCall
 from atlaso.records import EMBEDDED
 from atlaso.records.episodes import split
 from atlaso.settings import Settings

@@ -11,8 +11,7 @@ import atlaso
 from atlaso import hosts
 from atlaso.errors import BadInput
 from atlaso.hosts.base import actions
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import Action
+from atlaso.hosts.base.events import Action, ToolCall
 from atlaso.records import TOOLS
 from tests.support.payloads import PAYLOADS, recorded
 

@@ -6,7 +6,7 @@ import pytest
 
 from atlaso import hosts
 from atlaso.hosts.base import typed
-from atlaso.hosts.base.actions import ToolCall
+from atlaso.hosts.base.events import ToolCall
 from tests.support.payloads import recorded
 
 SAID = "Money columns are integer cents."

@@ -9,7 +9,7 @@ import pytest
 
 from atlaso import hosts
 from atlaso.forgetting.merges import rests_only_on
-from atlaso.hosts.base.rewinds import TreeRow, in_tree
+from atlaso.hosts.base.transcripts import TreeRow, rewinds_in_tree
 
 THREAD = "01a2cc69-8174-7d63-9d38-360d53487d7b"
 
@@ -70,7 +70,7 @@ def test_any_tree_keeps_the_way_to_its_last_prompt():
         way = [list(parents)[-1]]
         while parents[way[-1]]:
             way.append(parents[way[-1]])
-        found = in_tree((TreeRow(id_, parent, "prompt") for id_, parent in parents.items()), is_whole=True)
+        found = rewinds_in_tree((TreeRow(id_, parent, "prompt") for id_, parent in parents.items()), is_whole=True)
         assert found.prompts == parents.keys() - set(way)
 
 

@@ -6,8 +6,7 @@ import pytest
 
 from atlaso import hosts
 from atlaso.hosts.base import actions
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import Todo
+from atlaso.hosts.base.events import Todo, ToolCall
 from tests.hosts.test_contract import tell
 from tests.support.payloads import PAYLOADS, recorded
 

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from atlaso.workspace.branches import IDLE_DAYS, Branch, Branches
-from atlaso.workspace.git import repository_at
+from atlaso.workspace.commits import IDLE_DAYS, Branches
+from atlaso.workspace.git import Branch, repository_at
 from tests.support.repository import GitRepository
 
 LINES = "".join(f"line {number}\n" for number in range(9))

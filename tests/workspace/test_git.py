@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from atlaso.workspace.commits import GitFailed, run_git
 from atlaso.workspace.git import repository_at
-from atlaso.workspace.git_program import GitFailed, run_git
 from atlaso.workspace.project import package_of, project_key
 from tests.support.repository import GitRepository
 

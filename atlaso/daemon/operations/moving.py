@@ -6,7 +6,7 @@ from collections import defaultdict
 from atlaso.daemon.operations.request import Request
 from atlaso.errors import BadInput
 from atlaso.settings import parsers
-from atlaso.workspace.names import project_named
+from atlaso.workspace.project import project_named
 
 
 def merge_projects(request: Request, source: str, target: str) -> tuple[str, str, int]:

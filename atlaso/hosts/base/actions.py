@@ -2,10 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
-from atlaso.hosts.base.events import Action, Todo, TodoStatus
+from atlaso.hosts.base.events import Action, PastTurn, Todo, TodoStatus, ToolCall
 from atlaso.hosts.base.payload import at, decoded, first_text, items, text
+from atlaso.scrubbing.detectors.mentions import strength_of
+from atlaso.scrubbing.tool_text import likely_parts
+from atlaso.system import paths
 
 MCP_SERVER = "atlaso"
 
@@ -22,15 +27,6 @@ _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 _WORD = r"""'[^']*+'|"[^"]*+"|&&|\|\||[;|\n]|[^\s;|&'"]++"""
 _WRITERS_TOOL = rf"{MCP_SERVER}[\W_]{{1,3}}(?:unread_chats|submit_notes)"
 _READERS = ("cat", "bat", "nl", "head", "tail", "less", "sed", "Get-Content")
-
-
-class ToolCall(NamedTuple):
-    name: str
-    given: object = None
-    failed: bool = False
-    output: str = ""
-    exit_code: int | None = None
-    result: object = None  # as the host gave it
 
 
 class ToolWork(NamedTuple):
@@ -166,3 +162,82 @@ def _without_here_documents(script: str) -> str:
         elif line.strip() == awaited[0]:
             awaited.pop(0)
     return "\n".join(kept)
+
+
+_MOST_STRINGS, _DEEPEST = 2_000, 8
+_LONGEST_JSON = 200_000
+
+
+def shown_text(*values: object) -> str:
+    """Joins the strings in a call's arguments and result, and keeps the parts that may hold a secret."""
+    strings = dict.fromkeys(string for value in values for string in islice(_strings(value, 0), _MOST_STRINGS))
+    return likely_parts("\n\n".join(filter(None, strings)))
+
+
+def _strings(value: object, depth: int) -> Iterator[str]:
+    if depth > _DEEPEST:
+        return
+    if isinstance(value, str):
+        is_json = value.startswith('{"') and len(value) < _LONGEST_JSON
+        inner = decoded(value) if is_json else None
+        yield from _strings(inner, depth + 1) if isinstance(inner, dict) else [value]
+    elif isinstance(value, list):
+        if all(isinstance(word, str) and len(word) < 200 for word in value):
+            yield " ".join(value)  # it may be a command's arguments
+        for entry in value[:_MOST_STRINGS]:
+            yield from _strings(entry, depth + 1)
+    elif isinstance(value, dict):
+        for name, entry in islice(value.items(), _MOST_STRINGS):
+            if isinstance(entry, str) and strength_of(name[:80]):
+                yield f'"{name}": "{entry}"'
+            elif name not in ("id", "tool_use_id", "signature"):
+                yield from _strings(entry, depth + 1)
+
+
+_MAX_PATH, _MOST_NAMED = 4_000, 100
+_PATH_WORD = r"""'([^'\n]*+)'|"([^"\n]*+)"|([^\s;|&<>()='"]++)"""
+
+
+class Touched(NamedTuple):
+    """Absolute paths."""
+
+    edited: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()  # or attached
+    named: tuple[str, ...] = ()  # in a command, which may do anything with them
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return (*self.edited, *self.read, *self.named)
+
+
+def touched(actions: Iterable[Action], reads: Iterable[str], prompt: str, folder: str | None) -> Touched:
+    """`folder` is where a relative path starts."""
+    edited, named = [], []
+    for action in actions:
+        if action.kind == "edit":
+            edited.append(action.subject)
+        elif action.kind == "command":
+            named += _named_in(action.subject)
+    attached = re.findall(r"(?<!\S)@([\w~./\\:-]+)", prompt[:_MAX_SCRIPT])[:_MOST_NAMED] if "@" in prompt else []
+    files = (edited, [*reads, *filter(_is_path, attached)], named)
+    return Touched(*(tuple(dict.fromkeys(_absolute(name, folder) for name in names)) for names in files))
+
+
+def touched_in(turn: PastTurn, folder: str | None) -> Touched:
+    """`folder` stands in where the transcript does not say where the turn took place."""
+    return touched((*turn.more_actions, *turn.actions), turn.reads, turn.prompt, turn.workspace or folder)
+
+
+def _named_in(script: str) -> list[str]:
+    words = ["".join(parts) for parts in re.findall(_PATH_WORD, script[:_MAX_SCRIPT])]
+    entered = [word for before, word in pairwise(words) if before in ("cd", "pushd", "-C")]
+    return list(dict.fromkeys([*entered, *filter(_is_path, words)]))[:_MOST_NAMED]
+
+
+def _is_path(word: str) -> bool:
+    return ("/" in word or os.sep in word) and "://" not in word
+
+
+def _absolute(name: str, folder: str | None) -> str:
+    name = re.sub(r"^\$(?:HOME|\{HOME\})(?=/)", "~", name[:_MAX_PATH])
+    return os.path.join(folder or "", os.path.expanduser(name) if name.startswith("~/") else paths.native(name))

@@ -8,6 +8,15 @@ Delivery = Literal["none", "unsure", "sure"]
 TodoStatus = Literal["open", "doing", "done", "dropped", ""]
 
 
+class ToolCall(NamedTuple):
+    name: str
+    given: object = None
+    failed: bool = False
+    output: str = ""
+    exit_code: int | None = None
+    result: object = None  # as the host gave it
+
+
 class Action(NamedTuple):
     """One thing that the agent did. It never holds the contents of a file that was read or edited."""
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, output, shown, transcripts, typed
-from atlaso.hosts.base.actions import ToolCall, ToolKind, ToolWork
-from atlaso.hosts.base.events import Delivery, Event, EventKind, PastTurn
+from atlaso.hosts.base import actions, output, transcripts, typed
+from atlaso.hosts.base.actions import ToolKind, ToolWork
+from atlaso.hosts.base.events import Delivery, Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.payload import Payload, at, folder, joined, spoken, text
-from atlaso.hosts.base.rewinds import Rewinds
+from atlaso.hosts.base.transcripts import Rewinds
 from atlaso.system import paths
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Host:
         if kind == "action":
             call, id_ = self.tool_call(event_name, payload), text(payload, "tool_use_id") or None
             event = event._replace(action_id=id_, is_the_writers=actions.is_the_writers(call))
-            event = event._replace(shown=shown.text_of(call.given, call.output, call.result))
+            event = event._replace(shown=actions.shown_text(call.given, call.output, call.result))
             return event._replace(**self.work(call)._asdict())
         if kind == "subagent" or (event.agent and kind == "prompt"):
             return event._replace(kind="subagent", task=self.task(payload))
@@ -223,3 +223,17 @@ class Host:
             for file in (f"{root}/{name}" for name in names):
                 if at(site.read(file), *key.split(".")) is off:
                     yield f"{file} sets {key} to {str(off).lower()}, so no hook runs; remove that setting"
+
+
+class PluginHost(Host):
+    EVENTS: ClassVar[Events] = {
+        "SessionStart": ("start", "sure"),
+        "UserPromptSubmit": ("prompt", "sure"),
+        "PostToolUse": ("action", "sure"),
+        "Stop": ("reply", "none"),
+        "SessionEnd": ("end", "none"),
+    }
+    LINE_EVENTS: ClassVar[tuple[EventKind, ...]] = ("start", "prompt", "action", "reply")
+
+    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
+        return output.for_plugin(context, notice, line)

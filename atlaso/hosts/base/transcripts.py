@@ -4,15 +4,16 @@ import io
 import json
 import os
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
 from atlaso.errors import BadInput
-from atlaso.hosts.base import shown, typed
-from atlaso.hosts.base.actions import ToolCall, is_the_writers
-from atlaso.hosts.base.events import Action, PastTurn, Todo, updated_todos
+from atlaso.hosts.base import actions, transcripts, typed
+from atlaso.hosts.base.actions import is_the_writers
+from atlaso.hosts.base.events import Action, PastTurn, Todo, ToolCall, updated_todos
 from atlaso.hosts.base.payload import items, joined, spoken, text
 
 if TYPE_CHECKING:
@@ -167,7 +168,7 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
         elif isinstance(entry, Returned):
             called = calls.pop(entry.id, None)
             call = entry.call._replace(name=called.name, given=called.given) if called else entry.call
-            seen.append(shown.text_of(call.given, call.output, call.result))
+            seen.append(actions.shown_text(call.given, call.output, call.result))
             if not turn:
                 continue
             if is_the_writers(call):
@@ -232,3 +233,76 @@ def _opened(path: str) -> Iterator[BinaryIO]:
 def _skip_rest_of_line(file: BinaryIO) -> None:
     while (piece := file.readline(_CHUNK)) and not piece.endswith(b"\n"):
         pass
+
+
+_SIDECHAIN = rb'"isSidechain": ?true'
+
+
+def shown_to_subagents(path: str, start: int = 0, since: float = 0) -> Iterator[str]:
+    """Gives the parts of their messages that may hold a secret. A file last written before `since` is skipped."""
+    return (actions.shown_text(row.get("message")) for row in subagent_rows(path, start, since))
+
+
+def subagent_rows(path: str, start: int, since: float) -> Iterator[dict[str, Any]]:
+    if not path.endswith(".jsonl"):
+        return
+    with suppress(OSError):
+        yield from transcripts.rows(path, start, lambda line: bool(re.search(_SIDECHAIN, line)))
+    for own in transcripts.find(path.removesuffix(".jsonl"), "subagents/**/*.jsonl"):
+        with suppress(OSError):
+            if os.path.getmtime(own) >= since:
+                yield from transcripts.rows(own)
+
+
+_MOST_ROWS = 100_000  # whose place in a tree is remembered; a rewind to an earlier one is not seen
+_ROOT = ""
+
+# prompt   what the user sent
+# rewind   says that the chat goes on from its parent
+# answer   belongs to the latest prompt whatever its parent, since parallel tool calls and compaction branch too
+# other    stays with its parent, and so may lead to a prompt on a new branch
+Role = Literal["prompt", "rewind", "answer", "other"]
+
+
+class Rewinds(NamedTuple):
+    prompts: set[str]  # those taken back, by whatever the host names their rows
+    marks: list[str]  # a name for each rewind, also for one that may go back to before the part that was read
+
+
+class TreeRow(NamedTuple):
+    """A row of a transcript that is a tree."""
+
+    id: str
+    parent: object  # None at a root
+    role: Role
+
+
+def rewinds_in_tree(nodes: Iterable[TreeRow], *, is_whole: bool) -> Rewinds:
+    """Gives the prompts that are not on the way from the root to the last one. A broken link takes nothing back."""
+    turn_of: OrderedDict[str, str] = OrderedDict()  # for each row, the prompt that it follows
+    before: dict[str, str] = {}  # for each prompt, the one that it follows
+    latest, marks, is_linked = _ROOT, [], False
+    for id_, parent, role in nodes:
+        if not id_ or id_ in turn_of or id_ in before:  # a host may write a row again
+            continue
+        turn = latest
+        if role != "answer":
+            if isinstance(parent, str) and parent in turn_of:
+                turn = turn_of[parent]
+            elif parent is None and is_linked and role != "other":
+                turn = _ROOT
+            elif parent and turn_of and not is_whole:
+                marks.append(id_)
+        is_linked = is_linked or (isinstance(parent, str) and parent in turn_of)
+        if role in ("prompt", "rewind") and turn != latest:
+            marks.append(id_)
+            latest = turn
+        if role == "prompt":
+            before[id_] = turn
+            latest = turn = id_
+        turn_of[id_] = turn
+        if len(turn_of) > _MOST_ROWS:
+            turn_of.popitem(last=False)
+    while latest != _ROOT:
+        latest = before.pop(latest)
+    return Rewinds(set(before), marks)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from atlaso.hosts.base.actions import ToolCall
+from atlaso.hosts.base.events import ToolCall
 from atlaso.hosts.base.payload import at, decoded, first_text, items, text
 
 # What hosts send in the user's name when a plan is accepted. The plan follows, unless it is attached.

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import output, transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import Event, EventKind
+from atlaso.hosts.base.events import Event, EventKind, ToolCall
 from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
 from atlaso.hosts.base.payload import Payload, at, decoded, first_text, folder, items, joined, number, spoken, text
 from atlaso.hosts.base.transcripts import Entry

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from atlaso.errors import BadInput
 from atlaso.hosts.base import transcripts
-from atlaso.hosts.base.actions import ToolCall
-from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.events import PastTurn, ToolCall
 from atlaso.hosts.base.payload import at, decoded, first_text, folder, items, joined, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned
 from atlaso.system import paths
