@@ -4,7 +4,7 @@ import json
 import time
 from typing import TYPE_CHECKING, Any
 
-from atlaso.system import ipc, shell
+from atlaso.system import ipc
 
 if TYPE_CHECKING:
     from socket import socket
@@ -48,7 +48,7 @@ def read_payload(source: "socket | int", content: bytearray, deadline: float) ->
 
 
 def _parse(content: bytearray) -> dict[str, Any] | None:
-    text = shell.decode_input(content).lstrip("\ufeff \t\r\n")
+    text = content.decode(errors="replace").lstrip("\ufeff \t\r\n")
     if text[:1] not in ("", "{") and len(content) > 8:  # a shorter one may be a byte order mark cut in two
         return {}
     try:

@@ -62,20 +62,6 @@ def bare_environment(home: str, env: Mapping[str, str]) -> dict[str, str]:
     return {"HOME": home, "PATH": "/usr/bin:/bin"}
 
 
-def decode_input(content: bytes | bytearray) -> str:
-    """What a host piped to a hook. That is UTF-8, unless Windows PowerShell has passed it through a code page."""
-    if sys.platform == "win32":
-        try:
-            text = content.decode()
-        except UnicodeError:
-            return content.decode("mbcs", "replace")
-        try:  # it marks what it has encoded again, after reading UTF-8 as that code page
-            return text.lstrip("\ufeff").encode("mbcs").decode() if text.startswith("\ufeff") else text
-        except UnicodeError:
-            return text
-    return content.decode(errors="replace")
-
-
 def stdin_is_terminal() -> bool:
     if sys.platform == "win32" and sys.stdin.isatty():  # which NUL is too
         import ctypes

@@ -1,5 +1,3 @@
-import json
-
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,10 +16,3 @@ def test_only_a_program_that_needs_quotes_needs_powershell():
     assert shell.join_for_powershell(["C:/Zoë/hook.exe", "cursor"]) == "C:/Zoë/hook.exe cursor"
     quoted = shell.join_for_powershell(["C:/O'Neil $x/hook.exe", "cursor"])
     assert (quoted, shell.needs_powershell(quoted)) == ("& 'C:/O''Neil $x/hook.exe' cursor", True)
-
-
-def test_utf8_input_stays_as_it_is_with_or_without_a_mark():
-    for mark in ("", "\ufeff"):
-        for prompt in ("café", "注文 → é"):
-            text = shell.decode_input((mark + json.dumps(prompt, ensure_ascii=False)).encode())
-            assert json.loads(text.lstrip("\ufeff")) == prompt

@@ -162,11 +162,6 @@ def test_each_spelling_of_a_folder_is_one_project_and_wsl_agrees(tmp_path):
     assert paths.as_in_wsl(r"\\wsl.localhost\Ubuntu\home\zoe\shop") == "/home/zoe/shop"
 
 
-def test_input_that_has_passed_through_the_code_page_is_read_as_it_was_typed():
-    assert shell.decode_input("café".encode("mbcs")) == "café"
-    assert shell.decode_input(("\ufeff" + "café 注文".encode().decode("mbcs")).encode()) == "café 注文"
-
-
 def test_without_the_daemon_and_with_the_outbox_locked_the_turn_still_arrives(desktop):
     assert processes.end_daemon(str(desktop.data), force=True)
     chat = Chat(desktop, "claude-code", desktop.project("acme/web"), {})
