@@ -15,7 +15,7 @@ import httpx
 
 from atlaso import __version__
 from atlaso.errors import BadInput, NotFound, TokenRejected, ToolRevoked, Unavailable
-from atlaso.records import CAPABILITIES, CAPABILITIES_HEADER, one_line
+from atlaso.records import PROTOCOL, PROTOCOL_HEADER, one_line
 from atlaso.system import network
 
 LONGEST_WAIT = 3600
@@ -58,7 +58,7 @@ def http_client(server: str, transport: httpx.BaseTransport | None = None) -> ht
         return httpx.Client(
             base_url=server,
             transport=transport,
-            headers={"User-Agent": f"atlaso-py/{__version__}", CAPABILITIES_HEADER: ",".join(CAPABILITIES)},
+            headers={"User-Agent": f"atlaso-py/{__version__}", PROTOCOL_HEADER: str(PROTOCOL)},
             timeout=httpx.Timeout(30, connect=5),
             follow_redirects=False,
             event_hooks={"response": [_bound_body]},

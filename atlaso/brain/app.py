@@ -16,7 +16,15 @@ from atlaso.brain.retrieval import Retrieval
 
 def create_app(database: Database, retrieval: Retrieval, config: Config) -> Starlette:
     """The caller starts and closes `retrieval` and `database`."""
-    routers = routes.router, team_routes.router, compat.router, *accounts.ROUTERS, description.router, *web.ROUTERS
+    routers = (
+        routes.router,
+        routes.any_protocol,
+        team_routes.router,
+        compat.router,
+        *accounts.ROUTERS,
+        description.router,
+        *web.ROUTERS,
+    )
     app = Starlette(
         routes=[route for router in routers for route in router.routes],
         exception_handlers=dict.fromkeys((404, 405), web.unknown_address),

@@ -1,13 +1,12 @@
-"""The published connectors name no capabilities, no kind and no mode."""
+"""The published connectors name no protocol, no kind and no mode."""
 
 from tests.support.brain import item
 
 FACT = "We decided that thumbnails are always made with libvips."
 
 
-def test_chatter_is_skipped_and_what_is_stored_on_purpose_is_not(brain, ada):
-    turns = ["ok thanks, go ahead", FACT, "/compact", "why is the build so slow today?", "fix it"]
-    items = [*(item(text, tags=["cursor", "auto"]) for text in turns), item("yes"), item("Port 6543", tags=[])]
+def test_what_they_send_is_kept(brain, ada):
+    items = [item(FACT, tags=["cursor", "auto"]), item("yes"), item("Port 6543", tags=[])]
     results = brain.client(ada.token).post("/v1/memories/batch", json={"items": items}).json()["results"]
     assert [result["client_id"] for result in results] == [sent["client_id"] for sent in items]
     assert {record["text"] for record in ada.everything()} == {FACT, "yes", "Port 6543"}

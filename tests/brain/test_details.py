@@ -2,12 +2,12 @@
 
 import pytest
 
-from atlaso.records import CAPABILITIES, CAPABILITIES_HEADER, item_of, record_of
+from atlaso.records import PROTOCOL, PROTOCOL_HEADER, item_of, record_of
 from tests.support.brain import item
 
 SHOP = "git.test/shop"
 DETAILS = {"type": "gotcha", "writer": "agent", "files": ["src/päger.py"], "branch": "fix", "sources": ["abc"]}
-OLD_CLIENT = {CAPABILITIES_HEADER: ""}
+CORE = {PROTOCOL_HEADER: ""}
 
 
 def send(user, *items):
@@ -40,10 +40,9 @@ def test_what_the_brain_does_not_know_is_refused_and_the_rest_is_stored(ada, fie
     assert (bad["status"], good["status"]) == ("invalid", "added") and cause in bad["reason"]
 
 
-def test_a_client_that_knows_no_episodes_is_sent_none(ada):
+def test_a_client_of_the_core_protocol_is_sent_no_episodes(ada):
     send(ada, item("User: why is the pager red?", SHOP, kind="episode"), item("The pager needs UTF-8.", SHOP))
-    assert set(ada.get("/v1/health").json()["capabilities"]) == set(CAPABILITIES)
-    for headers, kinds in (({}, {"note", "episode"}), (OLD_CLIENT, {"note"})):
+    for headers, kinds in (({}, {"note", "episode"}), (CORE, {"note"})):
         asked = {"q": "pager", "project": SHOP}
         for reply in (
             ada.get("/v1/memories/sync", headers=headers).json()["deposits"],
@@ -52,3 +51,16 @@ def test_a_client_that_knows_no_episodes_is_sent_none(ada):
             ada.post("/v1/recall", json=asked, headers=headers).json()["results"],
         ):
             assert {record["kind"] for record in reply} == kinds
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(("number", "side"), [(PROTOCOL - 1, "this device"), (PROTOCOL + 1, "the brain's machine")])
+def test_another_protocol_is_refused_with_no_verdict_and_can_still_revoke(ada, number, side):
+    ada.headers[PROTOCOL_HEADER] = str(number)
+    for reply in (ada.post("/v1/memories/batch", json={"items": [item("One.")]}), ada.get("/v1/memories/sync")):
+        assert (reply.status_code, reply.headers["X-Atlaso-Error"]) == (409, "protocol_mismatch")
+        assert reply.headers[PROTOCOL_HEADER] == str(PROTOCOL) and side in reply.json()["message"]
+    assert ada.read("/v1/health")["deposit_count"] == 0
+    assert ada.post("/oauth/device", data={"client_id": "atlaso"}).status_code == 200
+    assert ada.delete(f"/v1/devices/{ada.read('/v1/me')['device_id']}/tools/codex").status_code == 200
+    assert ada.get("/v1/memories", headers={PROTOCOL_HEADER: "two"}).status_code == 400

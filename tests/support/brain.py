@@ -25,7 +25,7 @@ from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.run.in_process import InProcessTransport
-from atlaso.records import CAPABILITIES, CAPABILITIES_HEADER
+from atlaso.records import PROTOCOL, PROTOCOL_HEADER
 from tests.support.postgres import shared_server
 
 _numbers = itertools.count()
@@ -42,7 +42,7 @@ class Api(httpx.Client):
     def __init__(self, database, name, **options):
         self.user_id = users.add(database, name, None).id
         self.token = devices.issue_token(database, self.user_id, "test machine")
-        headers = {"Authorization": f"Bearer {self.token}", CAPABILITIES_HEADER: ",".join(CAPABILITIES)}
+        headers = {"Authorization": f"Bearer {self.token}", PROTOCOL_HEADER: str(PROTOCOL)}
         super().__init__(headers=headers, trust_env=False, timeout=60, **options)
 
     def read(self, path, **params):

@@ -11,8 +11,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from atlaso.brain.refusal import Refusal
 from atlaso.errors import BadInput, NotFound, StorageError, Unavailable
+from atlaso.records import PROTOCOL, PROTOCOL_HEADER
 
 MAX_BODY = 8 * 1024 * 1024
+
+_MARKERS = [(b"x-atlaso-response", b"1"), (PROTOCOL_HEADER.lower().encode(), b"%d" % PROTOCOL)]
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,7 @@ class ProtocolMiddleware:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
-                message["headers"] = [*message.get("headers", ()), (b"x-atlaso-response", b"1")]
+                message["headers"] = [*message.get("headers", ()), *_MARKERS]
             await send(message)
 
         try:

@@ -2,7 +2,7 @@
 
 from atlaso.brain.accounts import devices, note_capture, users
 from atlaso.brain.api import compat
-from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
+from atlaso.brain.api.routing import AnyProtocolRoute, ApiCall, ApiRoute, Reply
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.worker_route import Router
@@ -10,12 +10,13 @@ from atlaso.recall import briefing, render
 from atlaso.records import CAPABILITIES
 
 router = Router(ApiRoute)
+any_protocol = Router(AnyProtocolRoute)
 
 
 @router.post("/v1/recall")  # first, because routes are tried in order
 def recall(call: ApiCall, asked: requests.Recall) -> Reply:
     """The personal memories and the project's that best answer `q`, with the block for a model."""
-    asked.episodes &= "episodes" in call.capabilities
+    asked.episodes &= not call.is_core
     found = call.memories.recall(call.user_id, asked)
     reply = {"results": compat.records(found.results), "additional_context": found.additional_context}
     return {**reply, "held_back": found.held_back} if asked.explain else reply
@@ -24,7 +25,7 @@ def recall(call: ApiCall, asked: requests.Recall) -> Reply:
 @router.post("/v1/memories/batch")
 def batch(call: ApiCall, asked: requests.NewItems) -> Reply:
     """Store items. Any batch is safe to send again."""
-    outcomes = compat.store(call, asked)
+    outcomes = call.memories.store(call.user_id, asked.items, call.caller.tool, compat.plain_item, asked.sent_at)
     added = [outcome["id"] for outcome in outcomes if outcome["status"] == "added"]
     if said_at := added and call.request.app.state.reports.last_stated(call.user_id, added):
         note_capture(call.request, call.caller, said_at)
@@ -38,7 +39,9 @@ def recent(call: ApiCall, asked: requests.Recent) -> Reply:
         all_projects=True, bank=asked.bank, teams=asked.teams, limit=asked.limit, kinds=call.readable_kinds()
     )
     page = call.memories.search(call.user_id, search)
-    return {"deposits": compat.records(compat.current(call, page.results))}
+    # A connector shows these at the start of a chat, and does not look whether they still hold.
+    found = [record for record in page.results if not (call.is_core and record["replaced_by"])]
+    return {"deposits": compat.records(found)}
 
 
 @router.get("/v1/memories/sync")
@@ -169,9 +172,9 @@ def set_branch_fate(call: ApiCall, asked: requests.BranchFate) -> Reply:
     return {"changed": call.memories.set_branch_fate(call.user_id, asked)}
 
 
-@router.get("/v1/health")
+@any_protocol.get("/v1/health")
 def health(call: ApiCall, asked: requests.Health) -> Reply:
-    """The caller's counts, and what this brain can do."""
+    """The caller's counts, and the state of the embedding model."""
     state = call.request.app.state
     state.readiness.check()
     return {

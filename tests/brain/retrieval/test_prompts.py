@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from atlaso.recall.eligibility import Situation
-from atlaso.records import CAPABILITIES_HEADER, COMMIT, episodes, record_id
+from atlaso.records import COMMIT, PROTOCOL_HEADER, episodes, record_id
 from atlaso.records.visibility import View
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -208,7 +208,7 @@ def test_an_old_client_gets_no_episode(me):
     chat(me, *THREAD)
     for mode in ("inject", "search"):
         reply = me.api.post(
-            "/v1/recall", json={"q": SYMPTOM, "project": PROJECT, "mode": mode}, headers={CAPABILITIES_HEADER: ""}
+            "/v1/recall", json={"q": SYMPTOM, "project": PROJECT, "mode": mode}, headers={PROTOCOL_HEADER: ""}
         ).json()
         assert (reply["results"], reply["additional_context"]) == ([], "")
 
