@@ -30,11 +30,11 @@ from statistics import mean
 from atlaso.brain.retrieval.embedding.download import fetch_model
 from atlaso.capture.close import close_due
 from atlaso.daemon import hook_recall
-from atlaso.daemon.brains import BrainConnector
+from atlaso.daemon.brains import Brains
 from atlaso.hooks.handler import Call, handle
 from atlaso.settings import Settings
 from atlaso.store import Store
-from atlaso.sync.sync import Sync
+from atlaso.sync.round import Round
 from benchmarks.recall import read_rows
 from benchmarks.retrieval_rig import cached_embeddings
 from benchmarks.specstory import Turn, convert
@@ -53,7 +53,7 @@ class Device:
         os.mkdir(self.workspace)
         fetch_model(Settings(self.env, folder=folder).embedding_model, os.path.join(folder, "models"))
         self.store = Store(folder)
-        self.brains = BrainConnector(self.store, self.env)
+        self.brains = Brains(self.store, self.env)
         self.connection = self.brains.connection()
         self.connection.api("claude-code").health()  # fetches the tool's token, which a hook would not wait for
 
@@ -90,7 +90,7 @@ class Device:
         self._drain()
 
     def _drain(self) -> None:
-        while Sync(self.store, self.connection, lambda _: None).round():
+        while Round(self.store, self.connection, lambda _: None).run():
             pass
 
     def records(self) -> list[dict]:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,7 +27,11 @@ class Refused(Unavailable):
     """An answer that what was sent can cause: the brain's own 500, or a proxy's limit on size or filter on content."""
 
 
-class _Ending(httpx.SyncByteStream):
+class ProtocolMismatch(Unavailable):
+    """The brain speaks another version of the protocol, so nothing but its verdicts may be acted on."""
+
+
+class _BodyWithDeadline(httpx.SyncByteStream):
     """httpx times each read by itself, so a body that drips would hold its reader for ever."""
 
     def __init__(self, stream: httpx.SyncByteStream, seconds: float) -> None:
@@ -46,7 +49,7 @@ class _Ending(httpx.SyncByteStream):
 
 def _bound_body(response: httpx.Response) -> None:
     if isinstance(response.stream, httpx.SyncByteStream):
-        response.stream = _Ending(response.stream, BODY_SECONDS)
+        response.stream = _BodyWithDeadline(response.stream, BODY_SECONDS)
 
 
 def http_client(server: str, transport: httpx.BaseTransport | None = None) -> httpx.Client:
@@ -80,13 +83,7 @@ def reaching(http: httpx.Client) -> Iterator[None]:
 
 def request(http: httpx.Client, method: str, path: str, **options: Any) -> dict[str, Any]:
     with reaching(http):
-        return read(http.request(method, _address(http, path), **options))
-
-
-@lru_cache(maxsize=16)
-def _address(http: httpx.Client, path: str) -> httpx.URL:
-    """Kept, since parsing an address is among the slowest steps of a request."""
-    return http.build_request("GET", path).url
+        return read(http.request(method, path, **options))
 
 
 def is_token(value: object) -> bool:
@@ -101,9 +98,8 @@ def bearer(token: str, tool: str | None = None) -> dict[str, str]:
 
 
 def read(response: httpx.Response) -> dict[str, Any]:
+    """Gives the body of the brain's good reply, and raises what any other reply means."""
     body, marked = json_object(response), response.headers.get("X-Atlaso-Response") == "1"
-    if marked and response.is_success and body is not None:
-        return body
     status, name = response.status_code, _name(response.url)
     cause = response.headers.get("X-Atlaso-Error") if marked else None
     message = one_line(str((body or {}).get("message") or (body or {}).get("error_description") or cause))[:300]
@@ -111,6 +107,10 @@ def read(response: httpx.Response) -> dict[str, Any]:
         raise TokenRejected(f"{name} no longer accepts this token; run `atlaso connect`")
     if status in (401, 403) and cause == "tool_revoked":
         raise ToolRevoked(message)
+    if marked:
+        _require_our_protocol(response)
+    if marked and response.is_success and body is not None:
+        return body
     if status == 404 and cause == "not_found":
         raise NotFound(message)
     if status in (400, 422) and cause == "invalid_request":
@@ -119,6 +119,20 @@ def read(response: httpx.Response) -> dict[str, Any]:
     who = name if marked else f"something other than a brain at {name}"
     detail = f" ({message})" if cause else ""
     raise trouble(f"{who} answered HTTP {status}{detail}; {_REMEDY}", retry_after(response))
+
+
+def _require_our_protocol(response: httpx.Response) -> None:
+    stated = response.headers.get(PROTOCOL_HEADER, "")
+    # A failure that states no number may come from a gateway, and is passing trouble whoever sent it.
+    is_trouble = response.status_code in (401, 403, 429) or response.is_server_error
+    if stated == str(PROTOCOL) or (is_trouble and not stated):
+        return
+    is_newer = stated.isdecimal() and float(stated) > PROTOCOL
+    age, remedy = ("newer", "upgrade this client") if is_newer else ("older", "upgrade the brain")
+    raise ProtocolMismatch(
+        f"the brain at {_name(response.url)} is {age} than this client; {remedy}, and what is queued will be sent",
+        retry_after(response),
+    )
 
 
 def unexpected() -> Unavailable:

@@ -49,8 +49,6 @@ def sync(
     say(f"In sync with {account_for(settings()).place}: {count(synced['memories'], 'memory', 'memories')}.")
     if synced["refused"]:
         warn(f"the brain refused {count(synced['refused'], 'item')}; `atlaso status` says why")
-    if synced["held_back"]:
-        warn(f"the brain is too old for {count(synced['held_back'], 'item')}, held back here; upgrade it")
 
 
 def ui() -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from atlaso.brain.run.embedded import EmbeddedBrain
 
 
-class BrainConnector:
+class Brains:
     def __init__(self, store: Store, variables: dict[str, str]) -> None:
         self._store, self._variables = store, variables
         self.vault = Vault()

@@ -2,16 +2,16 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from atlaso.daemon.brains import BrainConnector
-from atlaso.daemon.sync_loop import SyncLoop
+from atlaso.daemon.brains import Brains
 from atlaso.errors import AtlasoError, ToolRevoked, Unavailable
 from atlaso.hooks.context import Answer, Question
 from atlaso.store.account import Account
 from atlaso.sync.connection import Connection, TokenNotAtHand
+from atlaso.sync.loop import SyncLoop
 
 
 class HookRecall:
-    def __init__(self, brains: BrainConnector, uploader: SyncLoop) -> None:
+    def __init__(self, brains: Brains, uploader: SyncLoop) -> None:
         self._brains, self._uploader = brains, uploader
         # httpx times each read by itself and a DNS lookup not at all, so the deadline is kept from outside.
         self._pool = ThreadPoolExecutor(8, "recall")
@@ -34,7 +34,7 @@ class HookRecall:
         except TokenNotAtHand:
             return None
         except ToolRevoked:
-            self._uploader.loop.wake()  # to learn since when, and of any other tool
+            self._uploader.wake()  # to learn since when, and of any other tool
             raise
         except (AtlasoError, TimeoutError) as trouble:
             self._uploader.note_trouble(trouble.retry_after if isinstance(trouble, Unavailable) else 0)
@@ -44,7 +44,7 @@ class HookRecall:
             self._uploader.note_hook(tool, prepared=connection.is_prepared(tool))
 
     def has_been_tried(self, account: Account, seconds: float) -> bool:
-        return self._uploader.has_tried(account, seconds)
+        return self._uploader.has_been_tried(account, seconds)
 
 
 def ask(connection: Connection, question: Question, seconds: float) -> Answer:

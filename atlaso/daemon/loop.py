@@ -9,10 +9,12 @@ _AFTER_A_FAILURE = 30
 
 
 class Loop:
-    def __init__(self, name: str, folder: str, step: Callable[[], float | None]) -> None:
+    def __init__(
+        self, name: str, folder: str, step: Callable[[], float | None], woken: threading.Event | None = None
+    ) -> None:
         """`step` returns the seconds until it is due again, or None to wait for `wake`."""
         self._folder, self._step = folder, step
-        self._woken = threading.Event()
+        self._woken = woken or threading.Event()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
 

@@ -4,9 +4,8 @@ import threading
 import time
 from contextlib import suppress
 
-from atlaso.daemon.brains import BrainConnector
+from atlaso.daemon.brains import Brains
 from atlaso.daemon.loop import Loop
-from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.errors import AtlasoError, NotFound
 from atlaso.notes.commits import History
 from atlaso.records import ALL_BANKS, Record, timestamp
@@ -15,6 +14,7 @@ from atlaso.records.visibility import View
 from atlaso.store import Store
 from atlaso.store.projects import Folder
 from atlaso.sync.api import BrainApi
+from atlaso.sync.loop import SyncLoop
 from atlaso.workspace import code_changes
 from atlaso.workspace.commits import Branches, GitFailed
 from atlaso.workspace.git import repository_at
@@ -24,7 +24,7 @@ _MOST_NOTES, _MOST_CHATS = 5_000, 100  # the latest of a project
 
 
 class Repositories:
-    def __init__(self, store: Store, brains: BrainConnector, uploader: SyncLoop) -> None:
+    def __init__(self, store: Store, brains: Brains, uploader: SyncLoop) -> None:
         self._store, self._brains, self._uploader = store, brains, uploader
         self._looked_at = 0.0
         self._last_seen: dict[str, object] = {}
@@ -72,8 +72,7 @@ class Repositories:
 
     def _make_moves(self) -> None:
         for source, target in self._store.projects.pending_moves().items():
-            if self._can("projects"):
-                self.move(source, target, lasting=False)
+            self.move(source, target, lasting=False)
 
     def _follow_commits(self, folder: Folder) -> None:
         if repository := repository_at(folder.root):
@@ -93,7 +92,7 @@ class Repositories:
             return
         branches = Branches(repository)
         state = (branches.refs, copy.state("cursor"), time.time() // 86_400)
-        if state == self._last_seen.get(folder.root) or not self._can("projects"):
+        if state == self._last_seen.get(folder.root):
             return
         tips = self._follow_branches(folder.project, repository.identity(), branches, [*notes, *chats])
         for branch, tip in {"": branches.trunk() or "HEAD", **tips}.items():
@@ -126,9 +125,6 @@ class Repositories:
             if fate == "open":
                 tips[branch.name] = branch.tip
         return tips
-
-    def _can(self, capability: str) -> bool:
-        return capability in self._brain().health().get("capabilities", ())
 
     def _brain(self) -> BrainApi:
         return self._brains.connection().api(None, timeout=120)

@@ -4,15 +4,15 @@ import threading
 import time
 
 from atlaso.capture import close
-from atlaso.daemon.brains import BrainConnector
+from atlaso.daemon.brains import Brains
 from atlaso.daemon.hook_recall import HookRecall
 from atlaso.daemon.loop import Loop
 from atlaso.daemon.repositories import Repositories
-from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.daemon.writer_loop import WriterLoop
 from atlaso.hooks import late
 from atlaso.notes.writer import programs
 from atlaso.store import Store
+from atlaso.sync.loop import SyncLoop
 
 _LOCK_SECONDS = 5
 
@@ -25,8 +25,9 @@ class Runtime:
             self.store.journal.report(
                 "damaged", f"{path} was damaged, so unsent turns may be lost; it is now {path}.old"
             )
-        self.brains = BrainConnector(self.store, variables)
+        self.brains = Brains(self.store, variables)
         self.uploader = SyncLoop(self.store, self.brains)
+        self.syncing = Loop("sync", folder, self.uploader.step, self.uploader.woken)
         self.hook_recall = HookRecall(self.brains, self.uploader)
         self.writer = WriterLoop(self.store, self.brains, self.uploader)
         self.repositories = Repositories(self.store, self.brains, self.uploader)
@@ -34,7 +35,7 @@ class Runtime:
         self._closing = threading.Lock()
 
     def start(self) -> None:
-        for loop in (self.closer, self.writer.loop, self.repositories.loop, self.uploader.loop):
+        for loop in (self.closer, self.writer.loop, self.repositories.loop, self.syncing):
             loop.start()
 
     def stop(self) -> None:
@@ -42,7 +43,7 @@ class Runtime:
             (self.writer.loop, 0),
             (self.repositories.loop, 0),
             (self.closer, 1),
-            (self.uploader.loop, 1),
+            (self.syncing, 1),
         ):
             loop.stop(timeout)
         programs.end_all()
@@ -57,13 +58,13 @@ class Runtime:
         if close.next_due(self.store) is not None:
             self.closer.wake()
         if self.uploader.has_work():
-            self.uploader.loop.wake()
+            self.uploader.wake()
 
     def close_due(self, *, everything: bool = False) -> None:
         with self._closing:
             late.report_lost(self.store)
             if close.close_due(self.store, everything=everything):
-                self.uploader.loop.wake()
+                self.uploader.wake()
 
     def drain(self) -> None:
         """Sends and pulls until nothing more waits, whatever the back-off."""

@@ -47,6 +47,8 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
     backlog, refusals = outbox.backlog(), outbox.refusals()
     if health or troubles or not account.signed_in:  # just now is better than what was last recorded
         faults.pop("brain", None)
+    if health:
+        faults.pop("protocol", None)
     if not (account.signed_in or troubles or faults.keys() & {"signed-out", "approve"}):
         troubles.append(f"this device is not signed in; run `atlaso {'connect' if auth else 'setup'}`")
     memories = health["deposit_count"] if "deposit_count" in health else _copied(store, account, troubles)
@@ -55,10 +57,6 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
     if refusals:
         refused = f"{len(refusals):,} item" + "s" * (len(refusals) > 1)
         troubles.append(f"the brain refused {refused} ({refusals[-1]['reason']}); `atlaso sync --retry` tries again")
-    if held_back := outbox.held_back():
-        waiting = f"{sum(held_back.values()):,} item" + "s" * (sum(held_back.values()) > 1)
-        lacking = " or ".join(held_back)
-        troubles.append(f"{account.place} cannot store {lacking}, so this device holds back {waiting}; upgrade it")
     embedding = _embedding(settings, account, health.get("embedding"))
     if embedding and embedding["state"] == "damaged":
         troubles.append(f"the files of the model {embedding['model']} are damaged; `atlaso setup` fetches them again")
@@ -77,7 +75,7 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
         "backlog": sum(backlog.values()),
         "writer": _writer(store, settings, account),
         "set_aside": refusals,
-        "held_back": sum(held_back.values()),
+        "held_back": sum(backlog.values()) if "protocol" in faults else 0,
         "dropped": int(marks.get("dropped", 0)),
         "paused": pauses.read(folder)._asdict(),
         "tools": {tool: _tool(folder, tool, account, marks) | {"backlog": backlog.get(tool, 0)} for tool in TOOLS},

@@ -4,9 +4,8 @@ import time
 from collections.abc import Mapping
 
 from atlaso.capture import episodes, handoff
-from atlaso.daemon.brains import BrainConnector
+from atlaso.daemon.brains import Brains
 from atlaso.daemon.loop import Loop
-from atlaso.daemon.sync_loop import SyncLoop
 from atlaso.hooks import unread
 from atlaso.notes.writer.in_chat import Tickets, tools_left_to_the_agent
 from atlaso.notes.writer.queue import Progress, WriterQueue
@@ -15,12 +14,13 @@ from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.sessions import Origin
+from atlaso.sync.loop import SyncLoop
 
 _LOOK_EVERY, _BETWEEN_A_COMMANDS_CALLS = 60, 5  # seconds
 
 
 class WriterLoop:
-    def __init__(self, store: Store, brains: BrainConnector, uploader: SyncLoop) -> None:
+    def __init__(self, store: Store, brains: Brains, uploader: SyncLoop) -> None:
         self._store, self._brains, self._uploader = store, brains, uploader
         self._queues: dict[Account, WriterQueue] = {}
         self.tickets = Tickets(store)
@@ -42,7 +42,7 @@ class WriterLoop:
     def run_next(self, settings: Settings, since: float = 0) -> Progress:
         progress = self.queue.run_next(settings, since)
         if progress["more"]:
-            self._uploader.loop.wake()
+            self._uploader.wake()
         return progress
 
     def run_for_a_command(self, settings: Settings, since: float) -> Progress:

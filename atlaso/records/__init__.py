@@ -29,10 +29,6 @@ RETIRED = "retired"  # the `replaced_by` of a note that no longer holds and has 
 TRUNKS = ("main", "master", "trunk", "develop")  # the usual names of a branch that others are merged into
 NO_PROJECT = "no-workspace"  # the project of a chat that has no folder open
 
-# What this release can store and read beyond the first one. A brain lists its own in its health, a client in a header.
-CAPABILITIES = ("details", "projects", "episodes", "note-changes", "teams")
-CAPABILITIES_HEADER = "X-Atlaso-Capabilities"
-
 # Client and brain state this number in a header. It goes up when one would misread what the other sends.
 PROTOCOL = 2
 PROTOCOL_HEADER = "X-Atlaso-Protocol"
@@ -204,13 +200,6 @@ def writer_of(record: Mapping[str, Any]) -> Writer:
     if MANUAL in record["tags"] and TRANSCRIPT not in record["tags"]:
         return "agent" if record["tool"] else "user"
     return "gate"
-
-
-def needs(fields: Mapping[str, Any]) -> set[str]:
-    """The capabilities without which a record or an item would be refused or misread. Other details are only lost."""
-    wanted = {"episodes": fields.get("kind") == "episode", "details": "ends_at" in fields}
-    wanted["note-changes"] = is_change(fields)
-    return {capability for capability, is_needed in wanted.items() if is_needed}
 
 
 def is_change(item: Mapping[str, Any]) -> bool:

@@ -131,14 +131,18 @@ class DeviceDatabase:
         self.close()
         self._link = copy
 
+    def check(self) -> None:
+        if self.value("PRAGMA quick_check(1)") != "ok":
+            raise Damaged(self.path)
+
     def set_aside_if_damaged(self) -> bool:
         try:
-            sound = not os.path.exists(self.path) or self.value("PRAGMA quick_check(1)") == "ok"
+            if os.path.exists(self.path):
+                self.check()
         except Damaged:
-            sound = False
-        if not sound:
             self.set_aside()
-        return not sound
+            return True
+        return False
 
     def set_aside(self) -> None:
         self.move_to(f"{self.path}.old")

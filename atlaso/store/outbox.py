@@ -2,10 +2,10 @@
 
 import json
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from atlaso.records import MAX_BATCH, Item, Kind, Record, is_change, record_id, record_of
+from atlaso.records import MAX_BATCH, MAX_FORGET, Item, Kind, Record, is_change, record_id, record_of
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.journal import Journal
 
@@ -45,7 +45,7 @@ class Outbox:
         return row is not None
 
     def next_batch(self, held: Collection[str]) -> Batch | None:
-        due = f"account = ? AND {_WAITING} AND retry_at <= ?"
+        due = "account = ? AND refusal ISNULL AND retry_at <= ?"
         first = self._db.row(
             f"""SELECT sender, bulk, attempts, body FROM items
             WHERE {due} AND sender NOT IN (SELECT value FROM json_each(?)) ORDER BY bulk, pk LIMIT 1""",
@@ -82,19 +82,6 @@ class Outbox:
             *(time.time(), reason[:300], *self._identity(item)),
         )
 
-    def hold_back(self, item: Item, capability: str) -> None:
-        self._db.run(f"UPDATE items SET lacks = ? WHERE {_SAME}", capability, *self._identity(item))
-
-    def release(self, capabilities: Collection[str]) -> None:
-        sql = "UPDATE items SET lacks = NULL WHERE account = ? AND lacks IN (SELECT value FROM json_each(?))"
-        if self.held_back().keys() & capabilities:
-            self._db.run(sql, self._account, json.dumps(list(capabilities)))
-
-    def held_back(self) -> dict[str, int]:
-        """By the capability that the brain lacks."""
-        sql = "SELECT lacks, count(*) FROM items WHERE account = ? AND lacks NOTNULL GROUP BY lacks"
-        return self._db.pairs(sql, self._account)
-
     def retry_now(self, *, set_aside_too: bool = False) -> None:
         self._db.run("UPDATE items SET retry_at = 0 WHERE account = ? AND retry_at", self._account)
         if set_aside_too:
@@ -107,15 +94,15 @@ class Outbox:
         if self.forget_requests():
             return 0
         due: float | None = self._db.value(
-            f"""SELECT min(retry_at) FROM items
-            WHERE account = ? AND {_WAITING} AND sender NOT IN (SELECT value FROM json_each(?))""",
+            """SELECT min(retry_at) FROM items
+            WHERE account = ? AND refusal ISNULL AND sender NOT IN (SELECT value FROM json_each(?))""",
             *(self._account, json.dumps(list(held))),
         )
         return due
 
     def backlog(self) -> dict[str, int]:
         """Waiting items by tool; those of commands are under ''."""
-        sql = f"SELECT sender, count(*) FROM items WHERE account = ? AND {_WAITING} GROUP BY sender"
+        sql = "SELECT sender, count(*) FROM items WHERE account = ? AND refusal ISNULL GROUP BY sender"
         return self._db.pairs(sql, self._account)
 
     def postponed(self) -> int:
@@ -205,6 +192,10 @@ class Outbox:
     def request_forget(self, request: dict[str, Any]) -> None:
         self._db.run("INSERT INTO forget_requests (account, body) VALUES (?, ?)", self._account, json.dumps(request))
 
+    def request_forget_of(self, ids: Sequence[str]) -> None:
+        for first in range(0, len(ids), MAX_FORGET):
+            self.request_forget({"ids": ids[first : first + MAX_FORGET]})
+
     def forget_requests(self) -> list[tuple[int, dict[str, Any]]]:
         rows = self._db.rows("SELECT pk, body FROM forget_requests WHERE account = ? ORDER BY pk", self._account)
         return [(pk, json.loads(body)) for pk, body in rows]
@@ -231,5 +222,4 @@ class Outbox:
             Journal(self._db).add("dropped", dropped)
 
 
-_WAITING = "refusal ISNULL AND lacks ISNULL"
 _SAME = "account = ? AND id = ? AND revision = ?"

@@ -74,7 +74,7 @@ OUTBOX: list[Migration] = [
         "CREATE INDEX items_of_session ON items (json_extract(body, '$.session'))",
     ],
     [
-        "ALTER TABLE items ADD COLUMN lacks TEXT",  # the capability that the brain needs before it can take the item
+        "ALTER TABLE items ADD COLUMN lacks TEXT",
         "CREATE INDEX items_held_back ON items (account, lacks) WHERE lacks NOTNULL",
         "ALTER TABLE sessions ADD COLUMN outdated TEXT NOT NULL DEFAULT '[]'",
     ],
@@ -103,6 +103,8 @@ OUTBOX: list[Migration] = [
         """CREATE TABLE tidyings (
             pk INTEGER PRIMARY KEY, account TEXT NOT NULL, labels TEXT NOT NULL, at REAL NOT NULL,
             made TEXT NOT NULL, removed TEXT NOT NULL)""",
+        "DROP INDEX items_held_back",
+        "ALTER TABLE items DROP COLUMN lacks",
         "DELETE FROM marks WHERE name LIKE 'writer-use:%' OR name LIKE 'old-notes:%'",
         "DELETE FROM faults WHERE name = 'llm'",  # nothing would resolve it any more
     ],

@@ -52,7 +52,6 @@ class HealthReply(TypedDict):
     deposit_count: int
     pending: int
     embedding: NotRequired[dict[str, str]]
-    capabilities: NotRequired[list[str]]
 
 
 class CleanupReply(TypedDict):
@@ -111,15 +110,14 @@ class Feed(NamedTuple):
     epoch: str
     mark: str | None
     moves: list[Move]
-    capabilities: frozenset[str]
-    revoked_tools: dict[str, float] | None  # each with the seconds since; the first release's brain does not say
+    revoked_tools: dict[str, float]  # each with the seconds since
     teams: list[TeamHead]
 
 
 class BrainApi:
-    def __init__(self, send: Send, bank: str | None = None) -> None:
+    def __init__(self, send: Send, bank: str | None = None, *, may_mismatch: bool = False) -> None:
         """Reads look in `bank`; None is the default bank."""
-        self._send, self._bank = send, bank
+        self._send, self._bank, self._may_mismatch = send, bank, may_mismatch
 
     @classmethod
     def on_token(cls, http: httpx.Client, token: str) -> "BrainApi":
@@ -141,23 +139,13 @@ class BrainApi:
     def revoke_tool(self, device_id: str, tool: str) -> None:
         self._call("DELETE", f"/v1/devices/{_segment(device_id)}/tools/{_segment(tool)}")
 
-    def revoked_tools(self) -> dict[str, float]:
-        """This device's, each as if it were revoked just now."""
-        devices = [
-            device for device in objects_in(self._call("GET", "/v1/devices"), "devices") if device.get("current")
-        ]
-        return {str(tool.get("tool")): 0 for own in devices for tool in objects_in(own, "tools") if tool.get("revoked")}
-
-    def capabilities(self) -> frozenset[str]:
-        return _names(self.health().get("capabilities"))
-
     def health(self) -> HealthReply:
         return cast(HealthReply, self._read("GET", "/v1/health"))
 
     def store(self, items: Sequence[Item], *, are_recent: bool = False) -> dict[str, Receipt]:
         """By `client_id`. If they `are_recent`, their times are by this device's clock, which the brain corrects."""
         fields = {"items": items, "sent_at": _now() if are_recent else None}
-        results = objects_in(self._call("POST", "/v1/memories/batch", fields), "results")
+        results = objects_in(self._write("POST", "/v1/memories/batch", fields), "results")
         return {str(result.get("client_id")): _receipt(result) for result in results}
 
     def changes(self, since: int, limit: int, mark: str | None) -> Feed:
@@ -167,15 +155,12 @@ class BrainApi:
         return self._feed(f"/v1/teams/{_segment(team)}/sync", {"since": since, "limit": limit})
 
     def _feed(self, path: str, fields: Mapping[str, object]) -> Feed:
-        page = self._call("GET", path, fields)
-        teams = objects_in({"teams": [], **page}, "teams")
-        if not all(isinstance(team.get("head"), int) for team in teams):
-            raise replies.unexpected()
-        if not isinstance(page.get("next_cursor"), int):
-            raise replies.unexpected()
-        gone, revoked = objects_in(page, "tombstones"), page.get("revoked_tools")
+        page: Fields = {"teams": [], "moves": [], "revoked_tools": {}, **self._call("GET", path, fields)}
+        gone, teams, revoked = objects_in(page, "tombstones"), objects_in(page, "teams"), page["revoked_tools"]
         if not isinstance(revoked, dict) or not all(isinstance(ago, int | float) for ago in revoked.values()):
-            revoked = None
+            raise replies.unexpected()
+        if not all(isinstance(seq, int) for seq in (page.get("next_cursor"), *(team.get("head") for team in teams))):
+            raise replies.unexpected()
         return Feed(
             records=records_in(page, "deposits"),
             forgotten=[str(tombstone.get("id")) for tombstone in gone if not tombstone.get("expired")],
@@ -184,8 +169,7 @@ class BrainApi:
             has_more=bool(page.get("has_more")),
             epoch=str(page.get("epoch")),
             mark=str(page.get("mark") or "") or None,
-            moves=[_move(fields) for fields in objects_in({"moves": []} | page, "moves")],
-            capabilities=_names(page.get("capabilities")),
+            moves=[_move(fields) for fields in objects_in(page, "moves")],
             revoked_tools=revoked,
             teams=[TeamHead(str(team.get("id")), str(team.get("name")), team["head"]) for team in teams],
         )
@@ -232,21 +216,22 @@ class BrainApi:
 
     def move_project(self, source: str, target: str, *, lasting: bool) -> int:
         fields = {"source": source, "target": target, "lasting": lasting}
-        return int(self._call("POST", "/v1/projects/move", fields).get("moved") or 0)
+        return int(self._write("POST", "/v1/projects/move", fields).get("moved") or 0)
 
     def set_branch_fate(self, project: str, branch: str, fate: str) -> None:
-        self._call("POST", "/v1/projects/branch", {"project": project, "branch": branch, "fate": fate})
+        self._write("POST", "/v1/projects/branch", {"project": project, "branch": branch, "fate": fate})
 
     def edit(self, id_: str, **changes: Unpack[EditFields]) -> Record:
-        return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", changes))
+        return as_record(self._write("PATCH", f"/v1/memories/{_segment(id_)}", changes))
 
     def amend(self, id_: str, details: Mapping[str, object]) -> Record:
         """Merges details into a record's own, as upkeep and not as its user's edit. An empty value removes one."""
-        return as_record(self._call("PATCH", f"/v1/memories/{_segment(id_)}", {"details": details}))
+        return as_record(self._write("PATCH", f"/v1/memories/{_segment(id_)}", {"details": details}))
 
     def bring_back(self, id_: str, replaced_on: Sequence[str]) -> Record:
         """Puts a replaced note in force again as its user's choice, but for the branches in `replaced_on`."""
         fields = {"replaced_by": None, "details": {"replaced_on": replaced_on}}
+        self._confirm_protocol()
         return as_record(self._send("PATCH", f"/v1/memories/{_segment(id_)}", json=fields))
 
     def forget(self, target: Mapping[str, object]) -> list[str]:
@@ -256,13 +241,13 @@ class BrainApi:
         note may have gone for the sake of one original, and the others must stay.
         """
         fields = {"with_originals": False, **target, "even_unknown": True, "sent_at": _now()}
-        forgotten = self._call("POST", "/v1/memories/forget", fields).get("forgotten")
+        forgotten = self._write("POST", "/v1/memories/forget", fields).get("forgotten")
         if not isinstance(forgotten, list):
             raise replies.unexpected()
         return forgotten
 
     def settle_mentions(self, erase: Sequence[str], keep: Sequence[str]) -> None:
-        self._call("POST", "/v1/mentions", {"erase": erase, "keep": keep})
+        self._write("POST", "/v1/mentions", {"erase": erase, "keep": keep})
 
     def has_traces(self) -> bool:
         return bool(self._call("GET", "/v1/traces", {}).get("traces"))
@@ -274,23 +259,32 @@ class BrainApi:
         now, days = time.time(), {"observations_before": observation_days, "episodes_before": episode_days}
         fields = {name: timestamp(0 if kept is None else max(now - kept * 86_400, 0)) for name, kept in days.items()}
         options = {"sent_at": timestamp(now), "dry_run": dry_run, "compact": compact}
-        return cast(CleanupReply, self._call("POST", "/v1/cleanup", {**fields, **options}))
+        return cast(CleanupReply, self._write("POST", "/v1/cleanup", {**fields, **options}))
 
     def teams(self) -> list[Fields]:
         return objects_in(self._call("GET", "/v1/teams"), "teams")
 
     def share(self, team: str, ids: Sequence[str]) -> dict[str, str]:
         """Each note's state, `shared` or `waiting`, by its id."""
-        return dict(self._call("POST", f"/v1/teams/{_segment(team)}/share", {"ids": ids}).get("states", {}))
+        return dict(self._write("POST", f"/v1/teams/{_segment(team)}/share", {"ids": ids}).get("states", {}))
 
     def share_automatically(self, team: str, project: str, on: bool) -> None:
-        self._call("POST", f"/v1/teams/{_segment(team)}/auto", {"project": project, "on": on})
+        self._write("POST", f"/v1/teams/{_segment(team)}/auto", {"project": project, "on": on})
 
     def unshare(self, ids: Sequence[str], team: str | None) -> list[str]:
-        return list(self._call("POST", "/v1/memories/unshare", {"ids": ids, "team": team}).get("unshared", ()))
+        return list(self._write("POST", "/v1/memories/unshare", {"ids": ids, "team": team}).get("unshared", ()))
 
     def hide(self, ids: Sequence[str], on: bool) -> list[str]:
-        return list(self._call("POST", "/v1/memories/hide", {"ids": ids, "on": on}).get("ids", ()))
+        return list(self._write("POST", "/v1/memories/hide", {"ids": ids, "on": on}).get("ids", ()))
+
+    def _write(self, method: str, path: str, fields: Mapping[str, object]) -> Fields:
+        self._confirm_protocol()
+        return self._call(method, path, fields)
+
+    def _confirm_protocol(self) -> None:
+        """A brain that knows of no protocol number would carry a change out, and only its reply would give it away."""
+        if self._may_mismatch:
+            self._call("GET", "/v1/me")
 
     def _read(self, method: str, path: str, fields: Mapping[str, object] = {}) -> Fields:
         return self._call(method, path, {"bank": self._bank, "teams": True, **fields})
@@ -308,10 +302,6 @@ def _receipt(result: Fields) -> Receipt:
 
 def _now() -> str:
     return timestamp(time.time())
-
-
-def _names(listed: object) -> frozenset[str]:
-    return frozenset(map(str, listed)) if isinstance(listed, list) else frozenset()
 
 
 def _move(fields: Fields) -> Move:

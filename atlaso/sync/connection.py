@@ -28,7 +28,6 @@ class Connection:
     def __init__(self, account: Account, http: httpx.Client, vault: Vault, settings: Settings) -> None:
         self.account, self.http, self.settings, self._vault = account, http, settings, vault
         self._shared = SharedCredential(settings.folder, vault)
-        self.capabilities: frozenset[str] | None = None  # the brain's, once it has named them
         self._rejected: dict[str, str] = {}  # a tool's dead token, until it can be dropped under the lock
         self._at_hand: dict[str | None, str | None] = {}
         self._mint_after: dict[str, float] = {}
@@ -37,7 +36,8 @@ class Connection:
         self, tool: str | None = None, *, bank: str | None = None, timeout: float | None = None, no_wait: bool = False
     ) -> BrainApi:
         """On `tool`'s credential, or the shared one. A `no_wait` call takes no lock and asks no keyring."""
-        return BrainApi(partial(self._send, tool, no_wait, timeout=timeout or self.http.timeout), bank)
+        send = partial(self._send, tool, no_wait, timeout=timeout or self.http.timeout)
+        return BrainApi(send, bank, may_mismatch=not self.account.embedded)
 
     def _send(self, tool: str | None, no_wait: bool, method: str, path: str, **options: Any) -> dict[str, Any]:
         for _ in range(3):

@@ -1,23 +1,28 @@
 """Bringing the local copy up to date, and giving it back to a brain that has lost its records."""
 
+import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from typing import Any
 
 from atlaso.errors import StorageError
 from atlaso.language import terms
-from atlaso.records import MAX_FORGET, Record, item_of
+from atlaso.records import PROTOCOL, Record, item_of
 from atlaso.store import Store, erasing, revocations, schema
 from atlaso.store.account import Account
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.erasing import Withdrawn
 from atlaso.store.local_copy import LocalCopy
-from atlaso.sync.api import BrainApi, Feed
+from atlaso.sync.api import BrainApi, Feed, TeamHead
 
 PAGE = 300
 OnWithdrawn = Callable[[Sequence[Withdrawn]], None]
 
+# A copy that was filled under other numbers is read again: its index differs, or it was not sent every record.
+_FILLED_BY = f"{terms.VERSION} {PROTOCOL}"
 _OFFERED = "offered"  # how far the copy has been queued for a brain that lost records; absent at any other time
+_TEAMS = "teams"  # by each team's id: its name, and the edition and cursor of what is held
 
 
 class Pull:
@@ -43,21 +48,21 @@ class Pull:
         return self._brain.changes(self._cursor(), PAGE, self._copy.state("mark"))
 
     def take(self, page: Feed) -> bool:
-        """Returns whether more waits."""
-        epoch, _, indexed_by = (self._copy.state("edition") or "").partition(" ")
+        """Applies a page of the user's own feed. Returns whether more waits."""
+        epoch, _, filled_by = (self._copy.state("edition") or "").partition(" ")
         if epoch and (epoch != page.epoch or page.next_cursor < self._cursor()):
             self._start_offering(page)
             return True
-        if epoch and indexed_by != str(terms.VERSION):  # each record is indexed anew as it is read again
+        if epoch and filled_by != _FILLED_BY:
             self._move_to(page.epoch, 0, None)
             return True
         if page.next_cursor == self._cursor():
             return False
         self._copy.remove(page.expired)
         self._remove(page.forgotten)
-        if back := [record["id"] for record in page.records if self._outbox.was_forgotten(record["id"])]:
-            self._outbox.request_forget({"ids": back})  # another device offered it to a brain that did not know
-        self._note_changes(page)
+        # Another device may have offered a forgotten record to a brain that did not know.
+        self._outbox.request_forget_of([r["id"] for r in page.records if self._outbox.was_forgotten(r["id"])])
+        self._note_changes(page.records)
         self._store.projects.follow(page.moves)
         self.put(page.records)
         self._move_to(page.epoch, page.next_cursor, page.mark)
@@ -66,26 +71,58 @@ class Pull:
     def put(self, records: Sequence[Record]) -> None:
         wanted = [record for record in records if not self._outbox.was_forgotten(record["id"])]
         self._copy.put(wanted)
-        if forgotten_meanwhile := [record["id"] for record in wanted if self._outbox.was_forgotten(record["id"])]:
+        forgotten_meanwhile = [record["id"] for record in wanted if self._outbox.was_forgotten(record["id"])]
+        if forgotten_meanwhile:
             erasing.schedule_erasure(self._store, self._account)
             self._copy.remove(forgotten_meanwhile)
+
+    def follow_teams(self, teams: Sequence[TeamHead]) -> bool:
+        """Drops every other team's notes, and pulls a page of each of these. Returns whether more waits."""
+        held = json.loads(self._copy.state(_TEAMS) or "{}")
+        edition, heads = self._copy.state("edition"), {team.id: team.head for team in teams}
+        for id_, (name, held_edition, cursor) in list(held.items()):
+            if id_ not in heads or held_edition != edition or heads[id_] < cursor:
+                del held[id_]
+                self._save_teams(held, self._copy.of_team(name), [])
+        more = False
+        for team in teams:
+            cursor = held[team.id][2] if team.id in held else 0
+            if team.head > cursor:
+                page = self._brain.team_changes(team.name, cursor, PAGE)
+                held[team.id] = [team.name, edition, page.next_cursor]
+                arrived = [record for record in page.records if record.get("team") == team.name]
+                gone = [old for old in self._copy.get(page.forgotten) if "team" in old]
+                gone += [
+                    old for old, new in self._held(arrived) if old["text"] != new["text"] or _is_replaced(old, new)
+                ]
+                self._save_teams(held, gone, arrived)
+                more |= page.has_more
+        return more
+
+    def _save_teams(self, held: dict[str, Any], gone: Sequence[Record], arrived: Sequence[Record]) -> None:
+        if gone:
+            self._on_withdrawn([])
+            self._store.sessions.outdate(self._account.key, gone)
+            erasing.schedule_erasure(self._store, self._account)
+        with self._copy.db.transaction():
+            self._copy.remove(record["id"] for record in gone)
+            self._copy.put(arrived)
+            self._copy.set_state(_TEAMS, json.dumps(held))
 
     def _cursor(self) -> int:
         return int(self._copy.state("cursor") or 0)
 
     def _move_to(self, epoch: str, cursor: int, mark: str | None) -> None:
         with self._copy.db.transaction():
-            for name, value in {"edition": f"{epoch} {terms.VERSION}", "cursor": cursor, "mark": mark}.items():
-                self._copy.set_state(name, value)
+            self._copy.set_state("edition", f"{epoch} {_FILLED_BY}")
+            self._copy.set_state("cursor", cursor)
+            self._copy.set_state("mark", mark)
 
     def _start_offering(self, page: Feed) -> None:
         """The brain is new or was restored. It hears first what is revoked and forgotten, which it may not know."""
         for tool in revocations.revoked_tools(self._store.folder):
             revocations.record(self._store.folder, tool, None)
-        forgotten = self._outbox.forgotten()
-        with self._store.db.transaction():
-            for first in range(0, len(forgotten), MAX_FORGET):
-                self._outbox.request_forget({"ids": forgotten[first : first + MAX_FORGET]})
+        self._outbox.request_forget_of(self._outbox.forgotten())
         if self._copy.size():
             message = f"{self._account.place} was replaced or restored, so this device gives back what it lacks"
             self._store.journal.tell_once(message)
@@ -95,34 +132,42 @@ class Pull:
 
     def _remove(self, ids: list[str]) -> None:
         gone = self._copy.get(ids)
-        self._tell(list(map(Withdrawn, gone)))
         if gone:
+            self._on_withdrawn([Withdrawn(record) for record in gone])
             erasing.remove(self._store, self._account, gone)
-        elif self._former_copy_may_hold(ids):
+        elif ids and self._damaged_copy_may_hold(ids):
             erasing.schedule_erasure(self._store, self._account)
         self._outbox.discard(ids)  # so that this device can tell a brain that has lost its tombstones
 
-    def _note_changes(self, page: Feed) -> None:
-        arrived = {record["id"]: record for record in page.records}
-        pairs = [(old, arrived[old["id"]]) for old in self._copy.get(list(arrived))]
-        edited = [Withdrawn(old, new["text"]) for old, new in pairs if _was_edited(old, new, page)]
-        self._tell(edited)
-        erasing.withdraw(self._store, self._account, edited)
-        if replaced := [old for old, new in pairs if new["replaced_by"] and not old["replaced_by"]]:
+    def _note_changes(self, arrived: Sequence[Record]) -> None:
+        pairs = self._held(arrived)
+        edited = [Withdrawn(old, new["text"]) for old, new in pairs if _is_edited(old, new)]
+        if edited:
+            self._on_withdrawn(edited)
+            erasing.withdraw(self._store, self._account, edited)
+        replaced = [old for old, new in pairs if _is_replaced(old, new)]
+        if replaced:
             self._store.sessions.outdate(self._account.key, replaced)
-        if back := [new for old, new in pairs if _is_back(old, new)]:
+        back = [new for old, new in pairs if _is_back(old, new)]
+        if back:
             erasing.announce_return(self._store, self._account, back)
 
-    def _tell(self, gone: Sequence[Withdrawn]) -> None:
-        if gone:
-            self._on_withdrawn(gone)
+    def _held(self, arrived: Sequence[Record]) -> list[tuple[Record, Record]]:
+        """Pairs each of these records that the copy holds with its version there, the old one first."""
+        by_id = {record["id"]: record for record in arrived}
+        return [(old, by_id[old["id"]]) for old in self._copy.get(list(by_id))]
 
-    def _former_copy_may_hold(self, ids: list[str]) -> bool:
-        if not ids or not os.path.exists(path := f"{self._copy.db.path}.old"):
+    def _damaged_copy_may_hold(self, ids: list[str]) -> bool:
+        path = f"{self._copy.db.path}.old"
+        if not os.path.exists(path):
             return False
-        with suppress(StorageError), closing(DeviceDatabase(path, schema.COPY, lock_timeout=1)) as former:
-            return bool(LocalCopy(former).get(ids))
+        with suppress(StorageError), closing(DeviceDatabase(path, schema.COPY, lock_timeout=1)) as damaged:
+            return bool(LocalCopy(damaged).get(ids))
         return True
+
+
+def _is_replaced(old: Record, new: Record) -> bool:
+    return bool(new["replaced_by"] and not old["replaced_by"])
 
 
 def _is_back(old: Record, new: Record) -> bool:
@@ -130,9 +175,7 @@ def _is_back(old: Record, new: Record) -> bool:
     return not new["replaced_by"] and bool(old["replaced_by"] or on_a_branch)
 
 
-def _was_edited(old: Record, new: Record, page: Feed) -> bool:
-    """As against revised, when a reply came late or a summary grew. The first release's brain does not say which."""
-    if not page.capabilities:
-        return old["text"] != new["text"] and new["kind"] != "summary"
+def _is_edited(old: Record, new: Record) -> bool:
+    """A record that was only revised, since a reply came late or a summary grew, keeps its `edited_at`."""
     differs = old["text"] != new["text"] or new["kind"] == "episode"
     return differs and old.get("edited_at") != new.get("edited_at")

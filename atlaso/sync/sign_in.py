@@ -22,7 +22,7 @@ from atlaso.store.account import Account, read_auth, saved_account
 from atlaso.sync.api import BrainApi
 from atlaso.system import processes
 
-_FAULTS = ("signed-out", "approve", "brain", "untaken")
+_FAULTS = ("signed-out", "approve", "brain", "protocol", "untaken")
 
 
 class SignIn:

@@ -1,4 +1,4 @@
-"""BrainConnector for tests: in this process or served, on either database.
+"""Brains for tests: in this process or served, on either database.
 
 Import the fixtures into an area's conftest.py. A test that uses `database_url`, or any fixture built on it, runs once
 on SQLite and once on PostgreSQL.

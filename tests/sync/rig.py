@@ -13,15 +13,15 @@ from atlaso.daemon import operations
 from atlaso.daemon.runtime import Runtime
 from atlaso.errors import AtlasoError
 from atlaso.hooks.handler import Call, handle
-from atlaso.records import record_id
+from atlaso.records import PROTOCOL, PROTOCOL_HEADER, record_id
 from atlaso.settings import Settings
 from atlaso.store.account import saved_account
+from atlaso.sync.round import Round
 from atlaso.sync.sign_in import SignIn
-from atlaso.sync.sync import Sync
 from tests.support.brain import item
 from tests.support.sandbox import Chat
 
-MARKED = {"X-Atlaso-Response": "1"}
+MARKED = {"X-Atlaso-Response": "1", PROTOCOL_HEADER: str(PROTOCOL)}
 BATCH, EXCHANGE = "/v1/memories/batch", "/v1/device/exchange"
 PROJECT = "git.example.test/acme/shop"
 PORT_NOTE = "In this repo the staging database listens on port 6543."
@@ -131,7 +131,7 @@ class Device:
     def start_daemon(self):
         self.has_daemon = True
         self.wake_up()
-        assert self.uploader.has_tried(self.account, 60)
+        assert self.uploader.has_been_tried(self.account, 60)
 
     @property
     def account(self):
@@ -166,7 +166,7 @@ class Device:
     def sync(self):
         self.runtime.close_due(everything=True)
         try:
-            while Sync(self.store, self.brains.connection(), self.uploader.withdraw_elsewhere).round():
+            while Round(self.store, self.brains.connection(), self.uploader.withdraw_elsewhere).run():
                 pass
         except AtlasoError:
             self.uploader.note_attempt(failed=True)

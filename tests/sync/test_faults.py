@@ -10,9 +10,9 @@ import pytest
 
 from atlaso import __version__
 from atlaso.auth import replies
-from atlaso.daemon import sync_loop
 from atlaso.errors import Unavailable
 from atlaso.store import outbox
+from atlaso.sync import loop as sync_loop
 from tests.sync.rig import (
     BATCH,
     EXCHANGE,

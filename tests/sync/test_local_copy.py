@@ -1,13 +1,11 @@
 """The local copy follows the brain, answers when the brain cannot, and lets go of what is forgotten."""
 
-import json
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-import httpx
 import pytest
 
 from atlaso.brain.run import backups
@@ -24,7 +22,6 @@ from tests.sync.rig import (
     PROJECT,
     answer,
     only,
-    revoke_on_brain,
     texts,
 )
 
@@ -204,26 +201,6 @@ def test_after_the_clock_jumps_nothing_expires_until_it_has_held(device, network
         return bool(network.to("/v1/cleanup"))
 
     assert list(map(expires_after, [0, 0.5, 1, 365, 2, 2])) == [True, False, True, False, False, True]
-
-
-def test_what_an_older_brain_cannot_store_is_held_back_until_it_is_upgraded(device, network, ada):
-    def older(request, forward):
-        reply = forward(request)
-        fields = json.loads(reply.read())
-        return httpx.Response(200, headers=MARKED, json={**fields, "capabilities": None, "revoked_tools": None})
-
-    network.fault = older
-    device.queue("User: add VAT", kind="episode")
-    device.queue("Goes all the same")
-    revoke_on_brain(ada, device, "codex")
-    device.ask("sync")
-    report = device.ask("status")
-    assert texts(ada) and not texts(ada, "episode") and not device.uploader.has_work()
-    assert (report["held_back"], report["backlog"]) == (1, 0) and "cannot store episodes" in str(report["problems"])
-    assert report["tools"]["codex"]["credential"] == "revoked"
-    network.fault = None
-    device.ask("sync")
-    assert texts(ada, "episode") and not device.ask("status")["held_back"]
 
 
 def damage_whole(path):

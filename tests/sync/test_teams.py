@@ -55,6 +55,18 @@ def test_a_member_who_was_removed_while_the_daemon_was_down_is_given_none_of_it(
     assert "6543" not in given + chat.ask(PORT_QUESTION) + chat.read("db/staging.yml")
 
 
+def test_a_copy_that_an_old_client_filled_gets_the_teams_notes_that_it_was_not_sent(team, device):
+    device.queue("One of her own")
+    device.sync()
+    (note,), edition = device.copy.of_team(team), device.copy.state("edition")
+    device.copy.remove([note["id"]])
+    without_protocol = edition.rpartition(" ")[0]
+    device.copy.set_state("edition", without_protocol)
+    device.copy.set_state("teams", device.copy.state("teams").replace(edition, without_protocol))
+    device.sync()
+    assert device.copy.of_team(team) == [note]
+
+
 def test_hiding_takes_a_note_off_the_device_and_undoing_brings_it_back(team, device):
     device.sync()
     (note,) = device.copy.of_team(team)

@@ -22,6 +22,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from atlaso.auth import replies
 from atlaso.brain.retrieval.embedding import download
 from atlaso.errors import Unavailable
+from atlaso.records import PROTOCOL, PROTOCOL_HEADER
 from atlaso.settings.table import DEFAULT_MODEL
 from atlaso.system.network import proxy_for
 
@@ -78,7 +79,7 @@ def office(tmp_path, model):
             body = file.read_bytes() if file else json.dumps(listing if "/tree/" in self.path else {}).encode()
             self.send_response(200)
             headers = {"ETag": hashlib.sha256(body).hexdigest(), "X-Repo-Commit": "a" * 40, "X-Atlaso-Response": 1}
-            for header in (headers | {"Content-Length": len(body)}).items():
+            for header in (headers | {PROTOCOL_HEADER: PROTOCOL, "Content-Length": len(body)}).items():
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(body * (self.command == "GET"))

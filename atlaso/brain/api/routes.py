@@ -7,7 +7,6 @@ from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.worker_route import Router
 from atlaso.recall import briefing, render
-from atlaso.records import CAPABILITIES
 
 router = Router(ApiRoute)
 any_protocol = Router(AnyProtocolRoute)
@@ -53,7 +52,6 @@ def sync(call: ApiCall, asked: requests.Changes) -> Reply:
         "deposits": compat.records(call.readable(page.deposits)),
         "teams": call.memories.team_reports.heads(call.user_id),
         "revoked_tools": devices.revocations(call.request.app.state.database, call.caller.device_id),
-        "capabilities": CAPABILITIES,
     }
 
 
@@ -181,6 +179,5 @@ def health(call: ApiCall, asked: requests.Health) -> Reply:
         "deposit_count": call.memories.count(call.user_id, asked.bank),
         "pending": state.retrieval.pending(call.user_id),
         "embedding": state.retrieval.state(),
-        "capabilities": CAPABILITIES,
         "user_name": users.name_of(state.database, call.user_id),
     }

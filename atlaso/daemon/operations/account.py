@@ -53,5 +53,5 @@ def viewer_link(request: Request) -> str:
         raise BadInput(f"the viewer of this brain is at {request.account.server}")
     request.runtime.uploader.run_round()
     link = request.runtime.brains.embedded().viewer_link()
-    request.runtime.uploader.loop.wake()
+    request.runtime.uploader.wake()
     return link

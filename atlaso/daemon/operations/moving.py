@@ -47,6 +47,4 @@ def _known(request: Request) -> set[str]:
 def _move(request: Request, source: str, target: str) -> tuple[str, str, int]:
     if source == target:
         raise BadInput(f"both are the project {source}; name two")
-    if "projects" not in request.brain().health().get("capabilities", ()):
-        raise BadInput("this brain cannot move a project; upgrade it")
     return source, target, request.runtime.repositories.move(source, target, lasting=True)

@@ -8,13 +8,13 @@ from typing import Any
 
 from atlaso import hosts
 from atlaso.capture import close
-from atlaso.daemon import left_behind
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.errors import AtlasoError, BadInput, NotFound, SignedOut, Unavailable
 from atlaso.forgetting import mentions, merges
 from atlaso.forgetting.mentions import Mention
 from atlaso.records import MAX_BATCH, MAX_FORGET, Record, record_id, summary_client_id, timestamp
 from atlaso.store import erasing
+from atlaso.sync import former_brain
 from atlaso.sync.api import CleanupReply
 
 Fields = dict[str, Any]
@@ -55,7 +55,7 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     if not (sent := not outbox.forget_requests()) and not project:
         erasing.cut_from_copy(store, account, records)
     hosts.withdraw_notes(store.folder)
-    left_behind.withdraw(store, runtime.brains, list(map(erasing.Withdrawn, records)))
+    former_brain.withdraw(store, account, list(map(erasing.Withdrawn, records)), runtime.brains.http)
     unknown = [id_ for id_ in ids if id_ not in found]
     return {
         "ids": found,
@@ -147,8 +147,6 @@ def _remaining(request: Request) -> list[str]:
         try:
             if request.brain().has_traces():
                 found.append("the brain has yet to clear the traces from its files, and keeps trying")
-        except NotFound:  # an older brain does not tell
-            pass
         except AtlasoError:
             found.append("the brain did not confirm that its files are clear")
     return [*found, *filter(None, [erasing.set_aside_warning(store)])]

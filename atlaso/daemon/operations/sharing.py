@@ -36,9 +36,7 @@ def _brain(request: Request) -> BrainApi:
         raise BadInput("teams need a brain that several people use; see `atlaso serve` and `atlaso connect`")
     request.runtime.close_due(everything=False)
     request.runtime.uploader.flush()  # the note may be a moment old
-    if "teams" not in (brain := request.brain(timeout=60)).capabilities():
-        raise BadInput("this brain is from before teams; ask whoever runs it to upgrade it")
-    return brain
+    return request.brain(timeout=60)
 
 
 def _outcome(request: Request, ids: list[str], done: list[str]) -> dict[str, bool]:

@@ -38,8 +38,7 @@ def sync(request: Request, retry: bool = False) -> dict[str, int]:
             raise Unavailable(f"all else is sent, but {backlog[tool]} items are held: {revocations.error(tool)}")
     if postponed := outbox.postponed():
         raise Unavailable(f"the brain did not take {postponed} items, which will be tried again; see `atlaso status`")
-    counts = {"refused": len(outbox.refusals()), "held_back": sum(outbox.held_back().values())}
-    return {"memories": request.store.local_copy(account).count(), **counts}
+    return {"memories": request.store.local_copy(account).count(), "refused": len(outbox.refusals())}
 
 
 def make_chats_due(request: Request, since: float) -> int:

@@ -1,4 +1,4 @@
-"""BrainConnector with the embedding model, and notes as the gate would send them."""
+"""Brains with the embedding model, and notes as the gate would send them."""
 
 import time
 from contextlib import closing

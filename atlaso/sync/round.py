@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 
 from atlaso.auth import replies
-from atlaso.errors import BadInput, SignedOut, ToolRevoked
-from atlaso.records import MAX_NAME, TOOLS, Item, needs, one_line, record_id, record_of
+from atlaso.errors import BadInput, SignedOut, ToolRevoked, Unavailable
+from atlaso.records import MAX_NAME, TOOLS, Item, one_line, record_id, record_of
 from atlaso.store import Store, erasing, revocations
 from atlaso.store.account import read_auth
 from atlaso.store.erasing import Withdrawn
@@ -13,60 +13,61 @@ from atlaso.store.outbox import Batch
 from atlaso.sync.api import Receipt
 from atlaso.sync.connection import Connection
 from atlaso.sync.pull import OnWithdrawn, Pull
-from atlaso.sync.team_pull import TeamPull
 
 
-class Sync:
+class Round:
     def __init__(self, store: Store, connection: Connection, on_withdrawn: OnWithdrawn) -> None:
         self._store, self._connection, self._account = store, connection, connection.account
         self._brain, self._outbox = connection.api(), store.outbox(connection.account)
         self._pull = Pull(store, self._account, self._brain, on_withdrawn)
-        self._team_pull = TeamPull(store, self._account, self._brain, lambda: on_withdrawn([]))
 
-    def round(self) -> bool:
-        """A bounded share of the work, so that new turns never wait behind an import. Returns whether more waits."""
+    def run(self) -> bool:
+        """Does a bounded share of the work, so that no turn waits behind an import. Returns whether more waits."""
         try:
-            return self._round()
+            return self._send_and_pull()
         except SignedOut:  # the user's own memories stay, but the user may have been removed from the brain
-            self._team_pull.follow([])
+            self._pull.follow_teams([])
             erasing.erase_traces(self._store, self._account)
             raise
+        except replies.ProtocolMismatch:  # its feed cannot be read, so only a verdict can tell of a revocation
+            for tool in filter(self._store.sessions.latest_of, TOOLS):
+                with suppress(Unavailable, ToolRevoked):
+                    self._connection.api(tool).me()
+            raise
 
-    def _round(self) -> bool:
-        self._tell_revocations()
+    def _send_and_pull(self) -> bool:
+        self._send_revocations()
         self._send_forgets()
-        while (batch := self._next_batch()) and not batch.bulk:
+        while batch := self._next_batch():
             self._send(batch)
-        if batch:
-            self._send(batch)
+            if batch.bulk:
+                break
         if self._pull.is_offering:
             if not self._next_batch():
                 self._pull.offer_more()
             return True
-        more_to_pull = self._pull_page()
-        if not more_to_pull:
-            erasing.erase_traces(self._store, self._account)
-        return more_to_pull or self._next_batch() is not None or bool(self._outbox.forget_requests())
+        if self._pull_page():
+            return True
+        erasing.erase_traces(self._store, self._account)
+        return bool(self._next_batch() or self._outbox.forget_requests())
 
     def _pull_page(self) -> bool:
-        sign_in = read_auth(self._store.folder)
+        folder = self._store.folder
+        sign_in = read_auth(folder)
         page = self._pull.fetch()
         answered_at = time.time()
-        self._connection.capabilities = page.capabilities
-        self._outbox.release(page.capabilities)
-        revoked = self._brain.revoked_tools() if page.revoked_tools is None else page.revoked_tools
-        if revoked and read_auth(self._store.folder) == sign_in:  # `connect --tool` may have lifted one meanwhile
-            for tool in revoked.keys() & set(TOOLS):
-                if not revocations.is_revoked(self._store.folder, tool):
-                    revocations.record(self._store.folder, tool, self._account.device_id)
-                erasing.discard_captures(self._store, self._account, tool, since=answered_at - revoked[tool])
+        if read_auth(folder) == sign_in:  # or `connect --tool` may have lifted a revocation meanwhile
+            for tool in page.revoked_tools.keys() & TOOLS:
+                if not revocations.is_revoked(folder, tool):
+                    revocations.record(folder, tool, self._account.device_id)
+                erasing.discard_captures(self._store, self._account, tool, since=answered_at - page.revoked_tools[tool])
         more = self._pull.take(page)
-        return self._team_pull.follow(page.teams) or more
+        return self._pull.follow_teams(page.teams) or more
 
     def _next_batch(self) -> Batch | None:
         return self._outbox.next_batch(held=revocations.revoked_tools(self._store.folder))
 
-    def _tell_revocations(self) -> None:
+    def _send_revocations(self) -> None:
         folder, device_id = self._store.folder, self._account.device_id
         for tool in revocations.unknown_to(folder, device_id):
             self._brain.revoke_tool(device_id, tool)
@@ -84,26 +85,13 @@ class Sync:
             self._outbox.acknowledge_forget(pk)
 
     def _send(self, batch: Batch) -> None:
-        if not (items := [item for item in batch.items if self._can_be_stored(item)]):
-            return
-        batch = batch._replace(items=items)
-        with suppress(ToolRevoked):  # recorded by now, so the rest of that tool's items are held
+        with suppress(ToolRevoked):  # it is recorded by now, so the rest of that tool's items are held
             try:
-                receipts = self._connection.api(batch.sender).store(items, are_recent=not batch.bulk)
+                receipts = self._connection.api(batch.sender).store(batch.items, are_recent=not batch.bulk)
             except (replies.Refused, BadInput) as refusal:
                 self._find_culprit(batch, str(refusal))
             else:
-                self._acknowledge(batch, [(item, receipts.get(item["client_id"], Receipt())) for item in items])
-
-    def _can_be_stored(self, item: Item) -> bool:
-        """If not, it is held back until the brain is upgraded."""
-        if not (needed := needs(item)):
-            return True
-        if self._connection.capabilities is None:
-            self._connection.capabilities = self._brain.capabilities()
-        if lacking := needed - self._connection.capabilities:
-            self._outbox.hold_back(item, min(lacking))
-        return not lacking
+                self._acknowledge(batch, [(item, receipts.get(item["client_id"], Receipt())) for item in batch.items])
 
     def _find_culprit(self, batch: Batch, reason: str) -> None:
         # One of these raises if the fault is the brain's or a proxy's, and not an item's.
@@ -133,7 +121,7 @@ class Sync:
                     self._outbox.postpone(item, "the brain answered without acknowledging it")
 
     def _log_refusals(self, item: Item, receipt: Receipt) -> None:
-        """Nobody waits for the receipt of the session writer's item, so `status` must tell what did not hold."""
+        """Nobody waits for the receipt of the session writer's item, so `status` must tell what was refused."""
         if item.get("writer") != "session" or item.get("restored"):
             return
         reasons = [f"the brain kept {id_}, which a new note was to replace: {why}" for id_, why in receipt.kept.items()]
