@@ -9,14 +9,11 @@ import threading
 from collections.abc import Callable
 from functools import cache
 from importlib import resources
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from atlaso.brain.retrieval.embedding import attention, token_table
 from atlaso.brain.retrieval.embedding.download import ModelFiles
-from atlaso.brain.retrieval.embedding.graph import Graph
 from atlaso.brain.retrieval.index.protocol import Vectors, cosines, dots
 from atlaso.language.sentences import split_verbatim
 
@@ -55,9 +52,7 @@ class Encoder:
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool, so nothing spins between calls
         options.enable_mem_pattern = options.enable_mem_reuse = False  # either keeps buffers longer than needed
         options.log_severity_level = 4
-        model, self._table = _adapted(files.weights)
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        model = self._session._model_bytes = b""  # it keeps them, in case it must fall back from a GPU
+        self._session = onnxruntime.InferenceSession(str(files.weights), options, providers=["CPUExecutionProvider"])
         self._running = threading.Semaphore(AT_ONCE)
         self._inputs = frozenset(given.name for given in self._session.get_inputs())
         self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
@@ -136,28 +131,12 @@ class Encoder:
         ids = self._tokenizer.encode(text, padding=None, truncation=None).ids
         if len(ids) > tokens:  # a pasted log or traceback has its point at either end
             ids = ids[: tokens // 2] + ids[-tokens // 2 :]
-        tokens_as = {self._table.name: self._table.rows(ids)} if self._table else {"input_ids": np.array([ids])}
+        inputs = {"input_ids": ids, "attention_mask": [1] * len(ids), "token_type_ids": [0] * len(ids)}
         with self._running:
-            output = self._session.run(None, _plain_inputs(self._inputs, len(ids)) | tokens_as)[0][0]
+            output = self._session.run(None, {name: np.array([inputs[name]], np.int64) for name in self._inputs})[0][0]
         vector = output if output.ndim == 1 else output[0] if self._first_token_only else np.add.reduce(output)
         unit: NDArray[np.float32] = vector / _length(vector)
         return unit
-
-
-def _adapted(weights: Path) -> tuple[bytes | str, token_table.TokenTable | None]:
-    """The model as it is to be loaded, or its path if there is nothing to gain."""
-    graph = Graph(weights.read_bytes())
-    if not (table := token_table.take_out(graph, weights)):
-        return str(weights), None
-    attention.fuse(graph)
-    return graph.encoded(), table
-
-
-@cache
-def _plain_inputs(wanted: frozenset[str], length: int) -> dict[str, NDArray[np.int64]]:
-    """The same for all texts of a length. The ids are those of the rows that a `TokenTable` gives."""
-    rows = {"input_ids": range(length), "attention_mask": [1] * length, "token_type_ids": [0] * length}
-    return {name: np.array([row], np.int64) for name, row in rows.items() if name in wanted}
 
 
 def _length(vector: NDArray[np.float32]) -> float:
