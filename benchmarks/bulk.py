@@ -12,11 +12,11 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
-from atlaso.brain.retrieval.index import catalog
+from atlaso.brain.retrieval import catalog
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
-from atlaso.brain.retrieval.index.tables import entries, state
+from atlaso.brain.retrieval.tables import entries, state
 from atlaso.records import MANUAL, record_id, scope_tags
 from benchmarks.recall import SETS, read_rows
 

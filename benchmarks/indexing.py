@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.records import episodes, scope_tags
 from benchmarks.real_chats import DATA, turns_of
 from benchmarks.recall import notes_in

@@ -11,8 +11,8 @@ from statistics import mean, median
 
 import numpy as np
 
-from atlaso.brain.retrieval.embedding.download import fetch_model, find_model
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.download import fetch_model, find_model
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.protocol import cosines
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex

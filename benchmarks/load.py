@@ -26,12 +26,12 @@ from pathlib import Path
 from sqlalchemy import select, update
 
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.embedding.download import fetch_model, find_model
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.download import fetch_model, find_model
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
-from atlaso.brain.retrieval.index.tables import entries, state
+from atlaso.brain.retrieval.tables import entries, state
 from atlaso.records import STATEMENT
 from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, ServedBrain, item

@@ -27,7 +27,7 @@ from functools import cache
 from pathlib import Path
 from statistics import mean
 
-from atlaso.brain.retrieval.embedding.download import fetch_model
+from atlaso.brain.retrieval.download import fetch_model
 from atlaso.capture.close import close_due
 from atlaso.daemon import hook_recall
 from atlaso.daemon.brains import Brains

@@ -16,8 +16,8 @@ from atlaso.brain.db.database import open_database
 from atlaso.brain.db.schema import memories
 from atlaso.brain.memories.service import Memories
 from atlaso.brain.retrieval import Query, Retrieval
-from atlaso.brain.retrieval.embedding.download import fetch_model
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.download import fetch_model
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.records import MAX_BATCH, digest
 from atlaso.settings import Settings
 from atlaso.settings.table import DEFAULT_MODEL

@@ -21,7 +21,7 @@ from atlaso.brain.memories import Memories
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
 from atlaso.brain.memories.requests import MAX_IDS, Briefing, Recall
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.records import ALL_BANKS, scope_tags
 from benchmarks.bulk import settle
 from benchmarks.recall import SETS, read_rows

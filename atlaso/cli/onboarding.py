@@ -40,7 +40,7 @@ def onboard(server: str | None, tools: list[str], yes: bool) -> None:
 
 
 def fetch_model(name: str) -> None:
-    from atlaso.brain.retrieval.embedding import download
+    from atlaso.brain.retrieval import download
 
     folder = os.path.join(settings().folder, "models")
     if (found := download.condition(name, folder)) == "unsupported":

@@ -10,7 +10,7 @@ from atlaso.brain.db.schema import has_tag, memories
 from atlaso.brain.memories import rows
 from atlaso.brain.memories.requests import Briefing
 from atlaso.brain.memories.rows import NEWEST_FIRST, Condition, Row
-from atlaso.brain.retrieval.language.repeats import gist
+from atlaso.language.repeats import gist
 from atlaso.recall import briefing, handoff
 from atlaso.recall.eligibility import BACKING_DETAILS
 from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, Kind, Record, record_from

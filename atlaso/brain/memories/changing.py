@@ -8,9 +8,9 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.index.tables import once_replaced
-from atlaso.brain.retrieval.language.repeats import gist
+from atlaso.brain.retrieval.tables import once_replaced
 from atlaso.forgetting import mentions
+from atlaso.language.repeats import gist
 from atlaso.records import MANUAL, MAX_DETAIL_ENTRIES, MAX_TAGS, STATEMENT, authority, details_of, writer_of
 
 INDEXED = ("text", "kind", "scope", "project", "bank", "tags", "stated_at")

@@ -12,7 +12,7 @@ from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.requests import Forget
 from atlaso.brain.memories.rows import Condition, Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.index.tables import once_replaced
+from atlaso.brain.retrieval.tables import once_replaced
 from atlaso.forgetting import merges
 from atlaso.records import ALL_BANKS, ID_LENGTH, IMPORTED, details_of, digest, record_id
 from atlaso.records.visibility import moved_bank

@@ -9,8 +9,8 @@ from atlaso.brain.memories.listing import Page
 from atlaso.brain.memories.requests import Recall, Reflect, Search
 from atlaso.brain.memories.uses import Uses
 from atlaso.brain.retrieval import Query, Retrieval
-from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.query import Hit
+from atlaso.language.repeats import gist
 from atlaso.recall import render
 from atlaso.recall.results import current_first
 from atlaso.recall.select import IN_THIS_CONTEXT

@@ -13,7 +13,7 @@ from atlaso.brain.memories import changing, forgetting, rows
 from atlaso.brain.memories.quoting import WithdrawnRow
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.index.tables import once_replaced
+from atlaso.brain.retrieval.tables import once_replaced
 from atlaso.forgetting.mentions import is_history
 from atlaso.forgetting.merges import rests_only_on
 from atlaso.records import details_of

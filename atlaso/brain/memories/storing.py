@@ -13,9 +13,9 @@ from atlaso.brain.memories.forgetting import import_bans, summary_ban
 from atlaso.brain.memories.quoting import RecentWithdrawals, WithdrawnRow
 from atlaso.brain.memories.rows import Row
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.errors import BadInput
 from atlaso.forgetting import mentions
+from atlaso.language.repeats import gist
 from atlaso.records import MANUAL, MAX_TEXT, RETIRED, details_of
 from atlaso.records.authority import is_vouched_for
 from atlaso.scrubbing.scrubber import scrub

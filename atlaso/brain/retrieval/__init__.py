@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from atlaso.brain.db.database import Database
-from atlaso.brain.retrieval import replacement
-from atlaso.brain.retrieval.embedding.download import Folder
-from atlaso.brain.retrieval.index import catalog
+from atlaso.brain.retrieval import catalog, replacement
+from atlaso.brain.retrieval.download import Folder
 from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex

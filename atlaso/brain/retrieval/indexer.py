@@ -12,11 +12,11 @@ from sqlalchemy import Connection, bindparam, func, select, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
-from atlaso.brain.retrieval.embedding.download import Folder, find_model, has_model, is_off
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.download import Folder, find_model, has_model, is_off
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Embedded, Index
-from atlaso.brain.retrieval.index.tables import UNEMBEDDED, entries, spaces, state, unindexed
 from atlaso.brain.retrieval.search import candidates
+from atlaso.brain.retrieval.tables import UNEMBEDDED, entries, spaces, state, unindexed
 from atlaso.errors import AtlasoError
 from atlaso.language import prompts
 from atlaso.records import episodes

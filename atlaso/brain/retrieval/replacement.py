@@ -9,13 +9,13 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index.protocol import Index
-from atlaso.brain.retrieval.index.tables import entries, once_replaced, spaces, unindexed
-from atlaso.brain.retrieval.language import changes
-from atlaso.brain.retrieval.language.repeats import gist
 from atlaso.brain.retrieval.search.candidates import Candidate, load
 from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import prepare
 from atlaso.brain.retrieval.search.query import EFFORTS
+from atlaso.brain.retrieval.tables import entries, once_replaced, spaces, unindexed
+from atlaso.language import changes
+from atlaso.language.repeats import gist
 from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, authority, writer_of
 
 NEIGHBOURS = 24  # records of any kind, by keyword

@@ -22,7 +22,7 @@ from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.embedding.download import NO_RUNTIME, condition
+from atlaso.brain.retrieval.download import NO_RUNTIME, condition
 from atlaso.brain.run import fetching, http, metrics, migrating
 
 GRACE_SECONDS = 20

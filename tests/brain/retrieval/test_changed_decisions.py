@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlaso.brain.retrieval.language import changes
+from atlaso.language import changes
 from tests.brain.retrieval.support import PROJECT
 
 NPM, PNPM = "we use npm", "we moved from npm to pnpm"

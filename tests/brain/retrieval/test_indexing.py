@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from sqlalchemy import select, update
 
-from atlaso.brain.retrieval.embedding import encoder
-from atlaso.brain.retrieval.embedding.download import fetch_model
+from atlaso.brain.retrieval import encoder
+from atlaso.brain.retrieval.download import fetch_model
 from atlaso.brain.retrieval.index import matrix, sqlite
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
 from atlaso.brain.retrieval.index.protocol import Embedded, IndexedTerms
-from atlaso.brain.retrieval.index.tables import entries, state
+from atlaso.brain.retrieval.tables import entries, state
 from atlaso.errors import BadInput
 from atlaso.settings.table import DEFAULT_MODEL
 from tests.brain.retrieval.support import PROJECT, Reader, loaded_brain, wait_until

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, select
 
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.index.tables import entries
+from atlaso.brain.retrieval.tables import entries
 
 _BY_ENTRY = (
     select(

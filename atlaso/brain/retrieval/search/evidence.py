@@ -8,13 +8,13 @@ from sqlalchemy import Connection, bindparam, select
 
 from atlaso.brain.db import access
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
-from atlaso.brain.retrieval.index.tables import entries
 from atlaso.brain.retrieval.search import candidates
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.parsed_query import ParsedQuery
 from atlaso.brain.retrieval.search.query import Effort
+from atlaso.brain.retrieval.tables import entries
 from atlaso.recall.score import rarity
 
 CONTEXT_REACH = 2  # places in a session, each way

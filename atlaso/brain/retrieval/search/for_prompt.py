@@ -8,11 +8,11 @@ from sqlalchemy import Connection, Select, bindparam, or_, select
 
 from atlaso.brain.db.access import is_hidden
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.index.tables import entries, unindexed
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.evidence import Evidence
 from atlaso.brain.retrieval.search.query import EFFORTS, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
+from atlaso.brain.retrieval.tables import entries, unindexed
 from atlaso.recall import select as selection
 from atlaso.recall import threads
 from atlaso.recall.select import Match, Prompt, Selection

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Vectors
-from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search.query import Effort
 from atlaso.language.prompts import without_folders
 from atlaso.language.sentences import split_verbatim
+from atlaso.language.stems import stems
 from atlaso.recall import score
 
 LONG_PROMPT = 280  # characters; past that, one vector blurs what is asked with what is pasted

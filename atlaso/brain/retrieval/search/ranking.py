@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.evidence import Evidence
-from atlaso.brain.retrieval.search.periods import Period
 from atlaso.brain.retrieval.search.query import Effort, Hit, Query
 from atlaso.brain.retrieval.search.relevance import Relevance
+from atlaso.language.periods import Period
 from atlaso.recall.score import shown_score
 
 WORDS = 0.45  # for the best BM25 score among the candidates

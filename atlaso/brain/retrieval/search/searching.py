@@ -10,15 +10,15 @@ from sqlalchemy import ColumnElement, Connection, or_, select
 from atlaso.brain.db import access
 from atlaso.brain.db.access import Reader
 from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
-from atlaso.brain.retrieval.embedding.encoder import Encoder
+from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index.protocol import Ids, Index
-from atlaso.brain.retrieval.index.tables import entries, spaces, state
-from atlaso.brain.retrieval.language.stems import stems
 from atlaso.brain.retrieval.search import for_prompt, ranking
 from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import embed, prepare
-from atlaso.brain.retrieval.search.periods import named_period
 from atlaso.brain.retrieval.search.query import EFFORTS, Hit, Query
+from atlaso.brain.retrieval.tables import entries, spaces, state
+from atlaso.language.periods import named_period
+from atlaso.language.stems import stems
 from atlaso.recall.select import Selection, needs_no_search
 from atlaso.records import MAX_QUERY
 from atlaso.records.visibility import View

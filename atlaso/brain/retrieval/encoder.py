@@ -13,7 +13,7 @@ from importlib import resources
 import numpy as np
 from numpy.typing import NDArray
 
-from atlaso.brain.retrieval.embedding.download import ModelFiles
+from atlaso.brain.retrieval.download import ModelFiles
 from atlaso.brain.retrieval.index.protocol import Vectors, cosines, dots
 from atlaso.language.sentences import split_verbatim
 

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from atlaso.brain.retrieval.language.stems import stem
+from atlaso.language.stems import stem
 
 LONGEST = 240  # characters, of the statement and of the note
 # How many words of its own the note may have. "The docs are hosted on S3" has one beside "we moved the docs from S3".

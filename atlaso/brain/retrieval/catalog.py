@@ -11,10 +11,10 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index.protocol import Index, IndexedTerms
-from atlaso.brain.retrieval.index.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
-from atlaso.brain.retrieval.language import stems
-from atlaso.brain.retrieval.language.repeats import gist, number
+from atlaso.brain.retrieval.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
 from atlaso.forgetting import quotes
+from atlaso.language import stems
+from atlaso.language.repeats import gist, number
 from atlaso.records import COMMIT, episodes
 
 Row = Mapping[Any, Any]  # the columns of `memories`

@@ -3,7 +3,7 @@
 import re
 from hashlib import blake2b
 
-from atlaso.brain.retrieval.language.stems import stem
+from atlaso.language.stems import stem
 
 # Words that frame a statement and add nothing to it.
 _FRAME = re.compile(
