@@ -29,9 +29,10 @@ from statistics import mean
 
 from atlaso.brain.retrieval.download import fetch_model
 from atlaso.capture.close import close_due
+from atlaso.context.questions import Answers
 from atlaso.daemon import hook_recall
 from atlaso.daemon.brains import Brains
-from atlaso.hooks.handler import Call, handle
+from atlaso.hooks.handler import Call, Hook
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.sync.round import Round
@@ -64,8 +65,15 @@ class Device:
     def hook(self, event: str, session: str, **fields) -> str:
         """What the model is given."""
         payload = {"session_id": session, "cwd": self.workspace, "hook_event_name": event, **fields}
-        brain = None if self._local_copy else lambda question: hook_recall.ask(self.connection, question, 60)
-        output = handle(Call("claude-code", event, self.env, payload), self.store, brain).output
+        call = Call("claude-code", event, self.env, payload)
+        parsed = call.event()
+        if not parsed:
+            return ""
+        hook = Hook(call, parsed, self.store)
+        wanted = hook.store_event()
+        questions = wanted.questions if wanted and not self._local_copy else []
+        found = {question: hook_recall.ask(self.connection, wanted, question, 60) for question in questions}
+        output = hook.respond(Answers(found), float("inf")).output
         return json.loads(output or "{}").get("hookSpecificOutput", {}).get("additionalContext") or ""
 
     def play(self, turn: Turn, is_first: bool) -> dict:

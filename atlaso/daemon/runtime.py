@@ -28,7 +28,7 @@ class Runtime:
         self.brains = Brains(self.store, variables)
         self.uploader = SyncLoop(self.store, self.brains)
         self.syncing = Loop("sync", folder, self.uploader.step, self.uploader.woken)
-        self.hook_recall = HookRecall(self.brains, self.uploader)
+        self.hook_recall = HookRecall(self.store, self.brains, self.uploader)
         self.writer = WriterLoop(self.store, self.brains, self.uploader)
         self.repositories = Repositories(self.store, self.brains, self.uploader)
         self.closer = Loop("closing turns", folder, self._close_turns)

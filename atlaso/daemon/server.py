@@ -5,7 +5,6 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from functools import cache
 
 from atlaso import errors
 from atlaso.daemon import operations
@@ -13,9 +12,9 @@ from atlaso.daemon.builds import OwnBuild
 from atlaso.daemon.log import log_failure
 from atlaso.daemon.runtime import Runtime
 from atlaso.errors import AtlasoError
-from atlaso.hooks import read_only
-from atlaso.hooks.handler import Call, handle
+from atlaso.hooks.handler import Call, Hook
 from atlaso.hooks.payload import TooMuch, read_payload
+from atlaso.hooks.read_only import ReadOnlyHook
 from atlaso.store.database import Busy
 from atlaso.system import ipc
 from atlaso.system.listener import Listener
@@ -119,22 +118,29 @@ class Server:
             return ipc.DECLINED
         if kind == "call":
             return ipc.DONE + json.dumps(self._run_operation(env, payload)).encode()
-        runtime = self._runtime
-        waits_until = float(env.pop(ipc.WAITS_UNTIL, 0))
-        is_heard = cache(lambda: _keep_waiting(link, waits_until))
-        call = Call(words[0], " ".join(words[1:]), env, payload, is_heard)
-        if "ATLASO_PROBE" not in env and store.db.is_held(_HOOK_LOCK_SECONDS):
-            if store.lock.is_stuck(_GLANCE_SECONDS):
-                return b""  # the hook does the work itself, and starts a daemon, which pings this one
-            rehearsal = read_only.answer(call, self._folder, _GLANCE_SECONDS, runtime.hook_recall)
-            return rehearsal.status + rehearsal.outcome.output.encode()
+        waits_until = float(env.pop(ipc.WAITS_UNTIL))
+        return self._answer_hook(Call(words[0], " ".join(words[1:]), env, payload, by_daemon=True), link, waits_until)
+
+    def _answer_hook(self, call: Call, link: socket.socket, waits_until: float) -> bytes:
+        if "ATLASO_PROBE" in call.env:
+            return ipc.DONE + call.probe_answer()
+        runtime, event = self._runtime, call.event()
+        if not event:
+            return ipc.DONE
+        if not runtime.store.db.is_held(_HOOK_LOCK_SECONDS):
+            hook = Hook(call, event, runtime.store)
+        elif runtime.store.lock.is_stuck(_GLANCE_SECONDS):
+            return b""  # the hook does the work itself, and starts a daemon, which pings this one
+        else:
+            hook = ReadOnlyHook(call, event, self._folder, _GLANCE_SECONDS)
         try:
-            outcome = handle(call, store, runtime.hook_recall)
+            answers = runtime.hook_recall.answer(hook.store_event())
+            outcome = hook.respond(answers, _ask_to_wait(link, waits_until))
         except Busy:
             return ipc.DECLINED
         if outcome.active:
-            runtime.brains.follow(env, replace=False)
-        return (ipc.DONE_NOW_SIGN_IN if outcome.sign_in else ipc.DONE) + outcome.output.encode()
+            runtime.brains.follow(call.env, replace=False)
+        return outcome.status + outcome.output.encode()
 
     def _run_operation(self, env: dict[str, str], request: dict[str, object]) -> dict[str, object]:
         try:
@@ -150,12 +156,12 @@ class Server:
             }
 
 
-def _keep_waiting(link: socket.socket, waits_until: float) -> bool:
-    """Tells a hook that its answer is near. False if it may have given up, and will do the work itself."""
-    if not waits_until:  # an older hook
-        return True
+def _ask_to_wait(link: socket.socket, waits_until: float) -> float:
+    """Tells a hook that its answer is near. Gives the time until which notes may still be marked as given to it."""
     try:
         link.sendall(ipc.ANSWERING)
     except OSError:
-        return False
-    return time.monotonic() < waits_until  # asked afterwards: the hook looks once more when its time is up
+        return 0
+    if time.monotonic() >= waits_until:  # asked afterwards: the hook looks once more when its time is up
+        return 0
+    return waits_until + ipc.GRACE_SECONDS / 2

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from atlaso.capture import episodes, handoff
 from atlaso.daemon.brains import Brains
 from atlaso.daemon.loop import Loop
-from atlaso.hooks import unread
+from atlaso.hooks import notices
 from atlaso.notes.writer.in_chat import Tickets, tools_left_to_the_agent
 from atlaso.notes.writer.queue import Progress, WriterQueue
 from atlaso.records import Record
@@ -62,7 +62,7 @@ class WriterLoop:
             return _BETWEEN_A_COMMANDS_CALLS
         settings, account = self._brains.settings(), self._brains.account()
         left = [tool for tool, own in tools_left_to_the_agent(settings).items() if own.writer == "own"]
-        unread.mark_tools_without_a_model(self._store, left)
+        notices.mark_tools_without_a_model(self._store, left)
         progress = self.run_next(settings, self._store.backlog(account).read_unasked_since())
         return 0 if progress["more"] else self._seconds_to_next()
 

@@ -13,7 +13,7 @@ from atlaso.system import files
 MAX_BYTES = 1 << 20
 
 
-def log(folder: str, event: Event, context: str, notices: list[str], seconds: float, *, by_daemon: bool) -> None:
+def log(folder: str, event: Event, context: str, notices: list[str], seconds: float, by_daemon: bool) -> None:
     entry = {
         "at": timestamp(time.time()),
         "event": event.kind,

@@ -11,9 +11,12 @@ from atlaso.system import ipc, processes
 if TYPE_CHECKING:
     from atlaso.hooks.handler import Call, Outcome
 
-_STDIN_SECONDS, DEADLINE_SECONDS = 0.75, 0.88
-_GRACE_SECONDS = 0.07  # more, once a note has been marked as given
-_LOCK_UNTIL, _LEAST_LOCK_SECONDS = 0.4, 0.02  # the time after that is for answering without the lock
+# Each in seconds from the hook's start.
+_LOCK_UNTIL = 0.4  # the time after this is for answering without the lock
+_STDIN_UNTIL = 0.75
+_GIVE_UNTIL = 0.84
+_ALARM_AT = 0.91
+_LEAST_LOCK_SECONDS = 0.02
 
 
 def fall_back(folder: str, tool: str, event: str, received: bytes, began: float, *, start_daemon: bool) -> bytes:
@@ -27,29 +30,29 @@ def fall_back(folder: str, tool: str, event: str, received: bytes, began: float,
         finally:
             ipc.exit_now(0)  # which also ends any transaction
 
-    def allow(seconds: float) -> bool:
-        processes.set_alarm(max(0.01, began + seconds - time.monotonic()), give_up)
-        return True
-
     try:
-        payload = read_payload(ipc.STDIN, content, began + _STDIN_SECONDS)
+        payload = read_payload(ipc.STDIN, content, began + _STDIN_UNTIL)
     except TooMuch:
         store_later(folder, tool, event, b"")
         return ipc.DONE
-    if not payload and "ATLASO_PROBE" not in os.environ:
+    is_probe = "ATLASO_PROBE" in os.environ
+    if not payload and not is_probe:
         return ipc.DONE
-    allow(DEADLINE_SECONDS)
+    processes.set_alarm(max(0.01, began + _ALARM_AT - time.monotonic()), give_up)
     from atlaso.hooks.handler import Call
 
-    call = Call(tool, event, dict(os.environ), payload or {}, lambda: allow(DEADLINE_SECONDS + _GRACE_SECONDS))
-    outcome, status = _work(call, folder, max(_LEAST_LOCK_SECONDS, began + _LOCK_UNTIL - time.monotonic()))
+    call = Call(tool, event, dict(os.environ), payload or {})
+    if is_probe:
+        ipc.write_stdout(call.probe_answer())
+        return ipc.DONE
+    outcome = _handle(call, folder, began)
     processes.set_alarm(0, give_up)
-    if status != ipc.DONE:
-        store_later(folder, tool, event, bytes(content), status)
+    if outcome.status not in (ipc.DONE, ipc.DONE_NOW_SIGN_IN):
+        store_later(folder, tool, event, bytes(content), outcome.status)
     ipc.write_stdout(outcome.output.encode())
     if start_daemon and outcome.active:
         processes.start_daemon(folder, limited=True)
-    return ipc.DONE_NOW_SIGN_IN if outcome.sign_in else ipc.DONE
+    return outcome.status
 
 
 def store_later(folder: str, tool: str, event: str, content: bytes, status: bytes | None = None) -> None:
@@ -61,17 +64,22 @@ def store_later(folder: str, tool: str, event: str, content: bytes, status: byte
         processes.finish_late(folder, "atlaso.hooks.late", [folder, tool, event, answered], content)
 
 
-def _work(call: "Call", folder: str, lock_timeout: float) -> tuple["Outcome", bytes]:
-    """Gives the answer, and a status that says whether the event is stored."""
-    from atlaso.hooks import late, read_only
-    from atlaso.hooks.handler import handle
+def _handle(call: "Call", folder: str, began: float) -> "Outcome":
+    from atlaso.context.questions import NO_ANSWERS
+    from atlaso.hooks import late
+    from atlaso.hooks.handler import Outcome, handle
+    from atlaso.hooks.read_only import ReadOnlyHook
     from atlaso.store import Store
     from atlaso.store.database import Busy
 
     try:
-        store = Store(folder, lock_timeout)
+        store = Store(folder, max(_LEAST_LOCK_SECONDS, began + _LOCK_UNTIL - time.monotonic()))
         late.report_lost(store)
-        return handle(call, store, None), ipc.DONE
+        return handle(call, store, began + _GIVE_UNTIL)
     except Busy:
-        rehearsal = read_only.answer(call, folder, _LEAST_LOCK_SECONDS)
-    return rehearsal.outcome, rehearsal.status
+        event = call.event()
+    if not event:
+        return Outcome()
+    hook = ReadOnlyHook(call, event, folder, _LEAST_LOCK_SECONDS)
+    hook.store_event()
+    return hook.respond(NO_ANSWERS, began + _GIVE_UNTIL)

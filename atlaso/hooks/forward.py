@@ -5,7 +5,6 @@ import time
 from atlaso.system import ipc
 
 DAEMON_SECONDS = 0.62  # what is left of the second is for doing the work here instead
-_GRACE_SECONDS = 0.22  # more, once the daemon has said that its answer is near
 
 
 def main(folder: str, tool: str, event: str) -> None:
@@ -38,6 +37,6 @@ def _ask_daemon(folder: str, tool: str, event: str, received: list[bytes], deadl
     link = ipc.connect(folder, DAEMON_SECONDS)
     try:
         link.sendall(ipc.header("hook", tool, event, waits_until=deadline))
-        return ipc.relay(link, received, deadline, _GRACE_SECONDS)
+        return ipc.relay(link, received, deadline)
     finally:
         link.close()

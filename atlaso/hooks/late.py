@@ -1,6 +1,7 @@
 """The detached process that stores an event whose hook ran out of time, or could not get the write lock."""
 
 import json
+import math
 import os
 import sys
 import time
@@ -72,21 +73,32 @@ def finish(folder: str, tool: str, event: str, was_answered: bool, name: str, ti
     payload = read_payload(pipe, bytearray(), time.monotonic() + PATIENCE_SECONDS)
     with Store(folder, _LOCK_SECONDS) as store:
         store.journal, store.projects = _UnseenJournal(store.db), _ProjectsAsTheyWere(store)
-        call = Call(tool, event, dict(os.environ), payload or {}, lambda: was_answered)
+        call = Call(tool, event, dict(os.environ), payload or {})
         if store.db.is_held(0) or not late_hooks.wait_for(folder, 0, before=name):
-            if payload and (chats := read_only.rehearse(call, folder, PATIENCE_SECONDS).off_the_record):
+            chats = _chats_to_keep_out(call, folder)
+            if chats:
                 late_hooks.write_ticket(ticket, json.dumps([tool, chats]).encode())  # in case this process gives up
             if processes.is_mute(folder):  # it may be what holds the lock, and a new daemon kills it
                 processes.start_daemon(folder, limited=True)
             late_hooks.wait_for(folder, PATIENCE_SECONDS, before=name)  # or a reply could come before its prompt
-        is_active = _store(call, store)
+        is_active = _store(call, store, math.inf if was_answered else 0)
     late_hooks.write_ticket(ticket, b"")
     read_only.lock_was_freed(folder)
     if is_active and not was_answered:
         processes.start_daemon(folder, limited=True)
 
 
-def _store(call: Call, store: Store) -> bool:
+def _chats_to_keep_out(call: Call, folder: str) -> list[tuple[str, str]]:
+    event = call.event() if call.payload else None
+    if not event:
+        return []
+    hook = read_only.ReadOnlyHook(call, event, folder, PATIENCE_SECONDS)
+    with hook.store:
+        hook.store_event()
+    return hook.off_the_record
+
+
+def _store(call: Call, store: Store, deadline: float) -> bool:
     """Says whether the memory is on for the call's session."""
     while True:  # until the alarm
         try:
@@ -94,7 +106,7 @@ def _store(call: Call, store: Store) -> bool:
                 continue
             report_lost(store)
             if call.payload:
-                return handle(call, store, None).active
+                return handle(call, store, deadline).active
             store.journal.tell_once(f"an event from {call.tool} was too large to read in time, so it was not recorded")
             return False
         except Busy:

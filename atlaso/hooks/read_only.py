@@ -1,24 +1,21 @@
 """Answering a hook while another process holds the outbox's write lock.
 
-The usual handler runs on a copy of the outbox in memory, so pauses, revocations and switches count as they always do.
+The usual steps run on a copy of the outbox in memory, so pauses, revocations and switches count as they always do.
 """
 
 import os
 import time
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
-from atlaso import hosts
+from atlaso.context.questions import Answers, Wanted
 from atlaso.errors import StorageError
-from atlaso.hooks.context import Brain
-from atlaso.hooks.handler import Call, Outcome, handle
-from atlaso.hosts.base.host import PROJECT_COPY
+from atlaso.hooks.handler import Call, Hook, Outcome
+from atlaso.hosts.base.events import Event
 from atlaso.records import Record
-from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
-from atlaso.store.database import DeviceDatabase
+from atlaso.store.database import Busy, DeviceDatabase
 from atlaso.store.local_copy import LocalCopy
 from atlaso.store.sessions import Sessions
 from atlaso.system import files, ipc, late_hooks, sqlite
@@ -26,18 +23,6 @@ from atlaso.system import files, ipc, late_hooks, sqlite
 _LASTING_SECONDS = 2
 _TOLD = "told-of-lock"  # a file whose date stands in for the journal, which cannot be written
 _TELL_EVERY = 600
-
-
-class Rehearsal(NamedTuple):
-    outcome: Outcome
-    off_the_record: list[tuple[str, str]]  # the chats, by tool and id, of which the event may not be captured
-    has_told: bool
-
-    @property
-    def status(self) -> bytes:
-        if self.off_the_record:
-            return ipc.UNSTORED_OFF_THE_RECORD
-        return ipc.UNSTORED if self.outcome.active else ipc.DECLINED  # no notes were given, so none may count as given
 
 
 class _WatchedSessions(Sessions):
@@ -61,39 +46,47 @@ class _UnchangedCopy(LocalCopy):
         pass
 
 
-class _RehearsalStore(Store):
+class _UnsavedStore(Store):
     def local_copy(self, account: Account | str) -> LocalCopy:
         """The event is handled again later, and must then find the copy as it was."""
         return _UnchangedCopy(super().local_copy(account).db)
 
 
-def rehearse(call: Call, folder: str, lock_timeout: float, brain: Brain | None = None, notice: str = "") -> Rehearsal:
-    """Handles the call and saves nothing. Raises `StorageError` if the outbox cannot even be read."""
-    with _RehearsalStore(folder, lock_timeout) as store:
-        store.db.detach()
-        store.sessions = sessions = _WatchedSessions(store.db)
-        if notice:
-            store.journal.tell_once(notice)
-        outcome = handle(call, store, brain)._replace(sign_in=False)  # nothing would keep it to once a day
-        return Rehearsal(outcome, sessions.kept_off, bool(notice) and notice not in store.journal.faults().values())
+class ReadOnlyHook(Hook):
+    """Gives the notes that are due, saves nothing, and tells the user if the lock is not about to be freed."""
 
+    def __init__(self, call: Call, event: Event, folder: str, lock_timeout: float) -> None:
+        super().__init__(call, event, _UnsavedStore(folder, lock_timeout))
+        self.store.sessions = sessions = _WatchedSessions(self.store.db)
+        self.off_the_record = sessions.kept_off  # the chats, by tool and id, of which this event may not be captured
+        self._has_failed = False
 
-def answer(call: Call, folder: str, lock_timeout: float, brain: Brain | None = None) -> Rehearsal:
-    """Gives the notes that are due, and a notice if the lock is not about to be freed."""
-    path, told = os.path.join(folder, "outbox.db"), os.path.join(folder, _TOLD)
-    holder = sqlite.lock_holder_of(path)
-    needs_the_user = holder and not holder.is_daemon and (holder.is_stopped or not holder.is_atlaso)
-    is_lasting = needs_the_user or late_hooks.longest_wait(folder) > _LASTING_SECONDS
-    notice = sqlite.describe_lock(path, holder) if is_lasting and not _is_recent(told) else ""
-    try:
-        rehearsal = rehearse(call, folder, lock_timeout, brain, notice)
-    except StorageError:
-        outcome = _only_notice(call, folder, notice)
-        rehearsal = Rehearsal(outcome, [], has_told="atlaso: " in outcome.output)
-    if rehearsal.has_told and not (brain and rehearsal.status == ipc.DECLINED):  # a hook drops what comes with that
-        with suppress(StorageError):
-            files.write(told, b"")
-    return rehearsal
+    def store_event(self) -> Wanted | None:
+        try:
+            self.store.db.detach()
+        except StorageError:
+            self._has_failed = True
+            return None
+        return super().store_event()
+
+    def respond(self, answers: Answers, deadline: float) -> Outcome:
+        is_dropped = self._has_failed and self.call.by_daemon  # the hook then comes here by itself
+        if self.host.shows_notice(self.event_name) and not (is_dropped or self.settings.disabled):
+            self.notices += _lock_notice(self.store.folder)
+        with self.store:
+            outcome = super().respond(answers, 0 if self._has_failed else deadline)
+        if self.off_the_record:
+            return outcome._replace(status=ipc.UNSTORED_OFF_THE_RECORD)
+        has_answered = outcome.active and not self._has_failed
+        return outcome._replace(status=ipc.UNSTORED if has_answered else ipc.DECLINED)
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        try:
+            with super().reporting_errors():
+                yield
+        except Busy:
+            self._has_failed = True
 
 
 def lock_was_freed(folder: str) -> None:
@@ -101,13 +94,15 @@ def lock_was_freed(folder: str) -> None:
     files.remove(os.path.join(folder, _TOLD))
 
 
-def _is_recent(path: str) -> bool:
+def _lock_notice(folder: str) -> list[str]:
+    path, told = os.path.join(folder, "outbox.db"), os.path.join(folder, _TOLD)
+    holder = sqlite.lock_holder_of(path)
+    needs_the_user = holder and not holder.is_daemon and (holder.is_stopped or not holder.is_atlaso)
+    if not needs_the_user and late_hooks.longest_wait(folder) <= _LASTING_SECONDS:
+        return []
     with suppress(OSError):
-        return abs(time.time() - os.path.getmtime(path)) < _TELL_EVERY
-    return False
-
-
-def _only_notice(call: Call, folder: str, notice: str) -> Outcome:
-    host, event = hosts.sender(call.tool, call.payload), call.event_name.removesuffix(PROJECT_COPY)
-    is_due = notice and host.shows_notice(event) and not Settings(call.env, call.tool, folder).disabled
-    return Outcome(host.respond(event, "", f"atlaso: {notice}" if is_due else "", ""))
+        if abs(time.time() - os.path.getmtime(told)) < _TELL_EVERY:
+            return []
+    with suppress(StorageError):
+        files.write(told, b"")
+    return [sqlite.describe_lock(path, holder)]

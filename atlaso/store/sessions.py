@@ -257,6 +257,10 @@ class Sessions:
         left = [id_ for id_ in self.outdated(session) if id_ not in ids]
         self._db.run("UPDATE sessions SET outdated = ? WHERE pk = ?", json.dumps(left), session.pk)
 
+    def undelivered(self, session: Session) -> list[str]:
+        """Gives what was given by a way that the host may have dropped."""
+        return self._ids(session, "undelivered")
+
     def take_undelivered(self, session: Session) -> list[str]:
         with self._db.transaction():  # tool hooks run in parallel, and only one may repeat the notes
             if ids := self._ids(session, "undelivered"):

@@ -26,7 +26,7 @@ DONE = b"0"
 DONE_NOW_SIGN_IN = b"1"  # the daemon has no children, so the hook starts the sign-in
 DECLINED = b"2"  # the caller is older than the daemon, or the daemon could not do it
 GIVING_WAY = b"3"  # the daemon is leaving, and the caller should start another
-ANSWERING = b"4"  # may precede the status, for a caller that gave WAITS_UNTIL: the answer is near, so wait on
+ANSWERING = b"4"  # may precede the status for a hook: the answer is near, so wait on
 # The outbox is locked, so the daemon has answered without storing anything, and the hook sees to that.
 UNSTORED, UNSTORED_OFF_THE_RECORD = b"5", b"6"
 
@@ -34,6 +34,7 @@ WAITS_UNTIL = "ATLASO_WAITS_UNTIL"  # among a hook's variables: when it gives up
 PACKAGE = "PACKAGE"  # among a caller's variables: the folder of its code
 PACKAGE_FOLDER = __file__[: -len("/system/ipc.py")]
 STDIN = 0
+GRACE_SECONDS = 0.22  # that a hook waits beyond its deadline for a reply that has begun
 _SESSION_VARIABLES = ("ATLASO_", "DBUS_SESSION_BUS_ADDRESS=", "CI=", "HOME=", "USERPROFILE=")
 _CHUNK = 1 << 16  # a larger buffer would be mapped and unmapped for each read
 
@@ -79,17 +80,14 @@ def read_reply(link: _socket.socket) -> bytes:
     return b"".join(parts).removeprefix(ANSWERING)
 
 
-def relay(link: _socket.socket, copy: list[bytes], deadline: float, grace: float) -> bytes:
-    """Streams stdin to the daemon until it replies. A host may never close stdin, so this cannot wait for that.
-
-    A reply that has begun by the deadline gets `grace` seconds more.
-    """
+def relay(link: _socket.socket, copy: list[bytes], deadline: float) -> bytes:
+    """Streams stdin to the daemon until it replies. A host may never close stdin, so this cannot wait for that."""
     source: int | None = STDIN
     while True:
         left = max(0, deadline - time.monotonic())
         ready = native.wait(link, source, left)
         if ready is link:
-            link.settimeout(left + grace)
+            link.settimeout(left + GRACE_SECONDS)
             return read_reply(link)
         if not left:
             raise TimeoutError

@@ -1,6 +1,7 @@
 """Whoever holds the outbox's write lock, a chat gets its notes, and its turn is stored or its user is told."""
 
 import json
+import math
 import os
 import signal
 import sqlite3
@@ -11,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
+from atlaso.context.questions import NO_ANSWERS
 from atlaso.hooks import late, read_only
 from atlaso.hooks.handler import Call
 from atlaso.records import EMBEDDED
@@ -139,7 +141,9 @@ def test_an_answer_without_the_lock_obeys_the_switches_and_saves_nothing(bench, 
     env, chat = bench.env | dict([switch.split("=")] if "=" in str(switch) else []), bench.chat()
     with locked(bench):
         call = Call("claude-code", "SessionStart", env, json.loads(chat.payload("SessionStart")))
-        assert (PNPM in read_only.answer(call, str(bench.data), 0.01).outcome.output) == (switch is None)
+        hook = read_only.ReadOnlyHook(call, call.event(), str(bench.data), 0.01)
+        hook.store_event()
+        assert (PNPM in hook.respond(NO_ANSWERS, math.inf).output) == (switch is None)
     assert not bench.store.sessions.find(Account(EMBEDDED).key, "claude-code", chat.session)
 
 

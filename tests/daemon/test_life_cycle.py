@@ -134,7 +134,7 @@ def test_what_a_hook_stored_by_itself_is_sent_by_a_daemon_that_never_heard_of_it
     chat = box.chat()
     with Store(str(box.data)) as store:
         for event, fields in (("UserPromptSubmit", {"prompt": PNPM}), ("Stop", {})):
-            handle(Call("claude-code", event, box.env, json.loads(chat.payload(event, **fields))), store, None)
+            handle(Call("claude-code", event, box.env, json.loads(chat.payload(event, **fields))), store)
         eventually(lambda: store.local_copy(Account(EMBEDDED)).frequencies(["pnpm"])["pnpm"])
 
 

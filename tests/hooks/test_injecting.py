@@ -59,7 +59,7 @@ def test_a_briefing_that_came_too_late_for_its_hook_comes_with_the_next_event(be
     bench.chat().turn(PNPM)
     chat = bench.chat()
     start = json.loads(chat.payload("SessionStart"))
-    handle(Call("claude-code", "SessionStart", bench.env, start, is_heard=lambda: False), bench.store, None)
+    handle(Call("claude-code", "SessionStart", bench.env, start), bench.store, deadline=0)
     assert PNPM in chat.turn("tidy the imports")
     assert chat.turn("and the exports") == ""
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from atlaso.hooks.unread import LEAST_WAITING
+from atlaso.hooks.notices import LEAST_WAITING
 from atlaso.notes.writer import request, tidying
 from atlaso.settings import Settings
 from atlaso.store import Store

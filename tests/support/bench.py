@@ -19,7 +19,7 @@ class Bench(Sandbox):
         self.outbox = self.store.outbox(Account(EMBEDDED))
 
     def fire(self, tool, event, stdin, **env):
-        output = handle(Call(tool, event, self.env | env, json.loads(stdin)), self.store, None).output
+        output = handle(Call(tool, event, self.env | env, json.loads(stdin)), self.store).output
         return json.loads(output or "{}")
 
     def queued(self, kind="note"):

@@ -9,8 +9,9 @@ from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
 from atlaso.daemon import operations
 from atlaso.daemon.runtime import Runtime
-from atlaso.hooks.handler import Call, handle
+from atlaso.hooks.handler import Call
 from atlaso.settings import Settings
+from tests.support.hooks import handle_in
 from tests.support.invented import letters
 
 URL = "https://llm.example.test/v1"
@@ -33,7 +34,7 @@ def model(respx_mock, box):
 def runtime(box, model):
     runtime = Runtime(str(box.data), {"ATLASO_EMBEDDING_MODEL": "none"})
     box.fire = lambda tool, event, stdin: json.loads(
-        handle(Call(tool, event, box.env, json.loads(stdin)), runtime.store, runtime.hook_recall).output or "{}"
+        handle_in(runtime, Call(tool, event, box.env, json.loads(stdin))).output or "{}"
     )
     runtime.start()
     with runtime.store:

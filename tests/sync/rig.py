@@ -19,6 +19,7 @@ from atlaso.store.account import saved_account
 from atlaso.sync.round import Round
 from atlaso.sync.sign_in import SignIn
 from tests.support.brain import item
+from tests.support.hooks import handle_in
 from tests.support.sandbox import Chat
 
 MARKED = {"X-Atlaso-Response": "1", PROTOCOL_HEADER: str(PROTOCOL)}
@@ -185,8 +186,8 @@ class Device:
         return Chat(self, tool, self.folder.parent, env)
 
     def fire(self, tool, event, stdin, **env):
-        brain = self.runtime.hook_recall if self.has_daemon else None
-        self.outcome = handle(Call(tool, event, self.env | env, json.loads(stdin)), self.store, brain)
+        call = Call(tool, event, self.env | env, json.loads(stdin))
+        self.outcome = handle_in(self.runtime, call) if self.has_daemon else handle(call, self.store)
         return json.loads(self.outcome.output or "{}")
 
     def notice(self, **env):

@@ -7,6 +7,7 @@ import pytest
 
 from atlaso.errors import BadInput, SignedOut, StorageError
 from atlaso.store.account import Account
+from atlaso.system import ipc
 from tests.support.brain import item
 from tests.sync.rig import OFFLINE, PORT_NOTE, PORT_QUESTION, sign_out_on_brain, texts
 
@@ -59,7 +60,7 @@ def test_disconnecting_ends_the_tokens_and_the_copy_and_keeps_what_is_unsent(dev
     assert not any(map(device.files_holding, [*tokens, "port 6543"]))
     network.seen.clear()
     assert not device.chat().turn(f"We decided to always use libvips. {PORT_QUESTION}") and not device.notice()
-    assert not device.files_holding("libvips") and not device.outcome.sign_in and not network.seen
+    assert not device.files_holding("libvips") and device.outcome.status == ipc.DONE and not network.seen
     device.connect(ada).sync()
     assert device.account == account and texts(ada) == [PORT_NOTE, "Unsent"]
 
@@ -115,14 +116,14 @@ def test_hooks_ask_for_at_most_one_sign_in_and_tell_the_user_once(new_device, ne
     device, asked, notices = new_device(ATLASO_SERVER=network.url, **env), 0, []
     for _ in range(4):
         notices.append(device.notice())
-        asked += device.outcome.sign_in
+        asked += device.outcome.status == ipc.DONE_NOW_SIGN_IN
     assert asked == starts and notices[1:] == [""] * 3
     assert "atlaso connect" in notices[0] and ("browser" in notices[0]) == bool(starts)
 
 
 def test_a_token_signs_an_unattended_machine_in(new_device, network, ada):
     device = new_device(ATLASO_SERVER=network.url, ATLASO_TOKEN=ada.token)
-    assert not device.notice() and not device.outcome.sign_in
+    assert not device.notice() and device.outcome.status == ipc.DONE
     device.chat().turn(PORT_NOTE)
     device.ask("sync")
     assert "6543" in str(texts(ada)) and device.token("claude-code") != ada.token

@@ -13,6 +13,7 @@ from atlaso.auth import replies
 from atlaso.errors import Unavailable
 from atlaso.store import outbox
 from atlaso.sync import loop as sync_loop
+from atlaso.system import ipc
 from tests.sync.rig import (
     BATCH,
     EXCHANGE,
@@ -151,7 +152,7 @@ def test_a_signed_out_device_works_locally_and_says_so_once(device, network, clo
     device.queue("Kept for later")
     assert device.uploader.step() is None
     assert "no longer accepts this device; run `atlaso connect`" in device.notice()
-    assert not device.notice() and not device.outcome.sign_in
+    assert not device.notice() and device.outcome.status == ipc.DONE
     assert "6543" in device.chat().ask(PORT_QUESTION)
     device.connect(ada).sync()
     assert texts(ada) == [PORT_NOTE, "Kept for later"] and not device.store.journal.faults()

@@ -13,6 +13,7 @@ import pytest
 from atlaso.credentials import os_keyring
 from atlaso.credentials.os_keyring import BUS, OsKeyring
 from atlaso.errors import Unavailable
+from atlaso.system import ipc
 from tests.support.sandbox import eventually
 from tests.sync.rig import BATCH, EXCHANGE, PORT_NOTE, PORT_QUESTION, new_name, texts
 
@@ -122,7 +123,7 @@ def test_a_locked_keyring_is_not_a_sign_out(device, desktop, network, ada):
         device.sync()
     with pytest.raises(Unavailable, match=r"locked.*ATLASO_KEYRING=0"):
         device.connect(ada)
-    assert "6543" in device.chat().ask(PORT_QUESTION) and not device.outcome.sign_in
+    assert "6543" in device.chat().ask(PORT_QUESTION) and device.outcome.status == ipc.DONE
     assert not network.seen and device.credentials() == before and device.account.signed_in
     desktop.unlock()
     device.sync()

@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any
 
 from atlaso import hosts
+from atlaso.capture.roots import placed
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.errors import BadInput, NotFound
-from atlaso.hooks.place import placed
 from atlaso.notes.items import Remembered, item_of_remembered, tied_to
 from atlaso.records import (
     MAX_BATCH,

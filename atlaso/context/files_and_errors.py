@@ -23,8 +23,10 @@ def notes_for(store: Store, session: Session, event: Event, given: list[str]) ->
         if action.kind != "edit" and failures.has_failed(command, action.failed, action.exit_code, action.output):
             yield from _for_error(store, session, action)
     touched = [*event.reads, *(action.subject for action in event.actions if action.kind == "edit")]
-    paths = (path_from_root(one, event.cwd or event.workspace, session.settings.root) for one in touched[:_MOST_FILES])
-    for path in filter(None, paths):
+    for file in touched[:_MOST_FILES]:
+        path = path_from_root(file, event.cwd or event.workspace, session.settings.root)
+        if not path:
+            continue
         found = _allowed(store.anchored(session.account, session.settings.view, path.split("/")), session)
         if found:
             due, unasked = during_work.for_file(found, path, _request(store, session))
