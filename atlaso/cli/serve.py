@@ -79,8 +79,8 @@ def serve(
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start one for each core, and we use none
     from atlaso.brain.db.database import database_url, sqlite_file
-    from atlaso.brain.refusal import listen
     from atlaso.brain.run import server
+    from atlaso.brain.run.http import listen
 
     url, models_folder = database_url(database), os.path.join(settings().folder, "models")
     if workers > 1 and sqlite_file(url):

@@ -82,7 +82,7 @@ def test_a_start_on_a_current_database_loads_neither_alembic_nor_uvicorn(embedde
     embedded.close()
     program = (
         "import sys; from atlaso.brain.run.embedded import EmbeddedBrain;"
-        "EmbeddedBrain(sys.argv[1], 'none', list).close();"
+        "EmbeddedBrain(sys.argv[1], 'none', list);"
         "print({'alembic', 'uvicorn', 'psycopg', 'prometheus_client'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path / "data"], text=True) == "set()\n"

@@ -10,21 +10,18 @@ from hypothesis import strategies as st
 from atlaso.brain.api import rate_limit
 from atlaso.brain.api.middleware import MAX_BODY
 from atlaso.brain.api.rate_limit import RateLimit
-from atlaso.brain.api.routing import ApiRoute
 from atlaso.brain.config import Config
 from atlaso.brain.memories import requests
 from atlaso.brain.refusal import Refusal
-from tests.support.brain import LocalBrain, item
+from tests.support.brain import MEMORY_ROUTES, LocalBrain, item
+
+JSON = {"Content-Type": "application/json"}
 
 
 def refusal(reply):
     assert reply.headers["X-Atlaso-Response"] == "1"
     assert reply.headers["X-Atlaso-Error"] == reply.json()["error"] and reply.json()["message"]
     return reply.status_code, reply.json()["error"]
-
-
-def api_routes(brain):
-    return [route for route in brain.app.routes if isinstance(route, ApiRoute)]
 
 
 def path_to(route, name):
@@ -36,9 +33,9 @@ def method_of(route):
 
 
 def test_every_memory_route_wants_a_token_before_it_reads_the_request(brain):
-    for route in api_routes(brain):
+    for route in MEMORY_ROUTES:
         for client in (brain.client(), brain.client("unknown")):
-            reply = client.request(method_of(route), path_to(route, "x"), content=b"{not json")
+            reply = client.request(method_of(route), path_to(route, "x"), content=b"{not json", headers=JSON)
             assert refusal(reply) == (401, "invalid_token"), route.path
 
 
@@ -70,6 +67,18 @@ def test_every_refusal_is_marked_and_names_its_cause(ada):
     for path in ("/v1/recall", "/oauth/device"):
         assert refusal(ada.post(path, content=b" " * (MAX_BODY + 1))) == (413, "too_large")
     assert refusal(ada.post("/v1/recall", content=iter([b" " * MAX_BODY, b" "]))) == (413, "too_large")
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_body_is_json_whatever_its_type_and_blank_or_null_is_absent(ada):
+    as_curl_sends_it = {"Content-Type": "application/x-www-form-urlencoded"}
+    reply = ada.post("/v1/recall", content=b'{"q": "a&b", "limit": null}', headers=as_curl_sends_it)
+    assert (reply.json()["results"], reply.headers["Cache-Control"]) == ([], "no-store")
+    assert ada.get("/v1/recall?q=port&limit=&project=").status_code == 200
+    assert ada.get("/v1/recall?q=").json()["message"] == "q: field required"
+    assert ada.post("/v1/recall", json={"q": "x", "limit": "zebrafinch"}).json()["message"].startswith("limit: input")
+    half_a_pair = rb'{"items": [{"client_id": "\ud83d", "text": 1}]}'
+    assert ada.post("/v1/memories/batch", content=half_a_pair).json()["results"][0]["status"] == "invalid"
 
 
 def test_a_fault_is_answered_and_logged_without_the_prompt(brain, ada, monkeypatch, caplog):
@@ -107,7 +116,7 @@ def test_no_request_makes_the_brain_fail(brain, ada):
     @given(fields)
     def holds(body):
         own_id = ada.add("A note to work on.")
-        for route in api_routes(brain):
+        for route in MEMORY_ROUTES:
             sent = {"q": "note", "ids": [], "items": [{**item("Another."), **body}], **body}
             query = {name: str(value) for name, value in body.items()}
             reply = ada.request(method_of(route), path_to(route, own_id), json=sent, params=query)

@@ -20,6 +20,7 @@ import httpx
 import pytest
 
 from atlaso.brain.accounts import devices, users
+from atlaso.brain.api import compat, routes
 from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
@@ -27,6 +28,8 @@ from atlaso.brain.retrieval import Retrieval
 from atlaso.brain.run.in_process import InProcessTransport
 from atlaso.records import PROTOCOL, PROTOCOL_HEADER
 from tests.support.postgres import shared_server
+
+MEMORY_ROUTES = [*routes.router.routes, *compat.router.routes]
 
 _numbers = itertools.count()
 

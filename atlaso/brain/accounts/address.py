@@ -2,6 +2,8 @@
 
 from starlette.requests import Request
 
+IN_PROCESS = "atlaso.in_process"  # a key of the ASGI scope, which nothing that arrives over a socket can set
+
 
 def public_base(request: Request) -> str:
     return str(request.app.state.config.public_url or request.base_url).rstrip("/")
@@ -9,8 +11,3 @@ def public_base(request: Request) -> str:
 
 def sender(request: Request) -> str:
     return request.client.host if request.client else "unknown"
-
-
-def in_process(request: Request) -> bool:
-    """Only the embedded brain's own transport can set this key; nothing that comes over a socket can."""
-    return request.scope.get("atlaso.in_process") is True

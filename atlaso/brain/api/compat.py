@@ -2,15 +2,16 @@
 
 import base64
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
-from atlaso.brain.api.routing import ApiCall, ApiRoute, Reply
+from fastapi import Query
+
+from atlaso.brain.api.routing import Call, Reply, json_router
 from atlaso.brain.memories.requests import Recall
-from atlaso.brain.worker_route import Router
 from atlaso.errors import BadInput
 from atlaso.records import Record
 
-router = Router(ApiRoute)
+router = json_router()
 
 
 def records(found: Iterable[Record]) -> list[dict[str, Any]]:
@@ -29,7 +30,7 @@ def plain_item(item: Any) -> Any:
 
 
 @router.get("/v1/recall")
-def recall_by_url(call: ApiCall, asked: Recall) -> Reply:
+def recall_by_url(call: Call, asked: Annotated[Recall, Query()]) -> Reply:
     """Prefer the POST: a proxy's log would hold this one's prompt."""
     asked.episodes &= not call.is_core
     if "mode" not in asked.model_fields_set:  # the connectors put all that they get before the model
@@ -39,6 +40,6 @@ def recall_by_url(call: ApiCall, asked: Recall) -> Reply:
 
 
 @router.post("/v1/entitlement")
-def entitlement(call: ApiCall) -> Reply:
+def entitlement(call: Call) -> Reply:
     """There are no plans: every device may use every tool."""
     return {"device_id": call.caller.device_id, "multi_tool": True, "active_tool": None, "needs_reconnect": False}

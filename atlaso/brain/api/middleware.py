@@ -1,23 +1,20 @@
-"""What holds for every request, whichever route it takes: the marker, the size limit and one shape of error."""
+"""What holds for every request, whichever route it takes: the markers, the size limit and one shape of error."""
 
-import logging
-import traceback
-from http import HTTPStatus
+from urllib.parse import parse_qsl, urlencode
 
+from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from atlaso.brain.refusal import Refusal
-from atlaso.errors import BadInput, NotFound, StorageError, Unavailable
+from atlaso.brain.memories.requests import bad_fields
+from atlaso.brain.refusal import as_refusal
+from atlaso.errors import BadInput
 from atlaso.records import PROTOCOL, PROTOCOL_HEADER
 
 MAX_BODY = 8 * 1024 * 1024
-
-_MARKERS = [(b"x-atlaso-response", b"1"), (PROTOCOL_HEADER.lower().encode(), b"%d" % PROTOCOL)]
-
-log = logging.getLogger(__name__)
 
 
 class ProtocolMiddleware:
@@ -26,71 +23,61 @@ class ProtocolMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
         received, started = 0, False
 
-        async def limited() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > MAX_BODY:
-                raise _too_large()
+            _check_size(received)
             return message
 
-        async def marked(message: Message) -> None:
+        async def send_marked(message: Message) -> None:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
-                message["headers"] = [*message.get("headers", ()), *_MARKERS]
+                marked = MutableHeaders(scope=message)
+                marked.update({"X-Atlaso-Response": "1", PROTOCOL_HEADER: str(PROTOCOL)})
+                marked.setdefault("Cache-Control", "no-store")
             await send(message)
 
+        headers = MutableHeaders(scope=scope)
+        if scope["path"].startswith("/v1/"):
+            # FastAPI then leaves the body to `RequestBody`, which reads it as JSON after the token has been checked.
+            del headers["content-type"]
+            # A blank field is the same as an absent one.
+            scope["query_string"] = urlencode(parse_qsl(scope["query_string"].decode("latin-1"))).encode()
         try:
-            if _declared_size(scope) > MAX_BODY:
-                raise _too_large()
-            await self._app(scope, limited, marked)
+            if headers.get("content-length", "").isdecimal():
+                _check_size(int(headers["content-length"]))
+            await self._app(scope, receive_within_limit, send_marked)
         except ClientDisconnect:
             pass
         except Exception as error:
-            response = await refuse(Request(scope), error)
+            response = refuse(Request(scope), error)
             if not started:
-                await response(scope, receive, marked)
-        return None
+                await response(scope, receive, send_marked)
 
 
-async def refuse(request: Request, error: Exception) -> Response:
-    response = _as_refusal(error, request.app.state.config.embedded).response()
+def refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = _bad_input(error)
+    response = as_refusal(error, to_operator=request.app.state.config.embedded).response()
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response
 
 
-def _as_refusal(error: Exception, embedded: bool) -> Refusal:
-    match error:
-        case Refusal():
-            return error
-        case BadInput():
-            return Refusal(400, "invalid_request", str(error))
-        case NotFound():
-            return Refusal(404, "not_found", str(error))
-        case HTTPException():
-            cause = "invalid_request" if error.status_code == 400 else HTTPStatus(error.status_code).name.lower()
-            return Refusal(error.status_code, cause, str(error.detail))
-        case Unavailable() | StorageError():
-            # The detail names the database's host or path, which is for its operator alone.
-            log.warning("%s", error)
-            message = str(error) if embedded else "the brain cannot use its database just now; try again shortly"
-            return Refusal(503, "unavailable", message, 1)
-    # An exception's own message may quote a prompt, so only its type and its place are logged.
-    log.error("a request failed with %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    return Refusal(500, "internal_error", f"the brain failed ({type(error).__name__}); its log says where")
+def _bad_input(error: RequestValidationError) -> BadInput:
+    # FastAPI begins each place with "body" or "query".
+    problems = [{**problem, "loc": problem["loc"][1:]} for problem in error.errors()]
+    if problems[0]["type"] == "missing" and not problems[0]["loc"]:
+        return BadInput("the body is empty; send one JSON object, in UTF-8")
+    return bad_fields(problems)
 
 
-def _too_large() -> Refusal:
-    return Refusal(413, "too_large", f"the body is larger than {MAX_BODY >> 20} MiB; send less at a time")
-
-
-def _declared_size(scope: Scope) -> int:
-    for name, value in scope["headers"]:
-        if name == b"content-length":
-            return int(value) if value.isdigit() else 0
-    return 0
+def _check_size(size: int) -> None:
+    if size > MAX_BODY:
+        raise HTTPException(413, f"the body is larger than {MAX_BODY >> 20} MiB; send less at a time")

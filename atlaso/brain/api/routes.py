@@ -1,19 +1,23 @@
-"""The memory routes of docs/protocol.md."""
+"""The memory and team routes of docs/protocol.md."""
 
-from atlaso.brain.accounts import devices, note_capture, users
+from typing import Annotated
+
+from fastapi import Query
+
+from atlaso.brain.accounts import callers, devices, users
 from atlaso.brain.api import compat
-from atlaso.brain.api.routing import AnyProtocolRoute, ApiCall, ApiRoute, Reply
+from atlaso.brain.api.routing import AnyProtocolCall, ApiCall, Call, Reply, json_router
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
-from atlaso.brain.worker_route import Router
+from atlaso.brain.refusal import Refusal
 from atlaso.recall import briefing, render
+from atlaso.records import ALL_BANKS
 
-router = Router(ApiRoute)
-any_protocol = Router(AnyProtocolRoute)
+router = json_router()
 
 
-@router.post("/v1/recall")  # first, because routes are tried in order
-def recall(call: ApiCall, asked: requests.Recall) -> Reply:
+@router.post("/v1/recall")
+def recall(call: Call, asked: requests.Recall) -> Reply:
     """The personal memories and the project's that best answer `q`, with the block for a model."""
     asked.episodes &= not call.is_core
     found = call.memories.recall(call.user_id, asked)
@@ -22,17 +26,17 @@ def recall(call: ApiCall, asked: requests.Recall) -> Reply:
 
 
 @router.post("/v1/memories/batch")
-def batch(call: ApiCall, asked: requests.NewItems) -> Reply:
+def batch(call: Call, asked: requests.NewItems) -> Reply:
     """Store items. Any batch is safe to send again."""
     outcomes = call.memories.store(call.user_id, asked.items, call.caller.tool, compat.plain_item, asked.sent_at)
     added = [outcome["id"] for outcome in outcomes if outcome["status"] == "added"]
-    if said_at := added and call.request.app.state.reports.last_stated(call.user_id, added):
-        note_capture(call.request, call.caller, said_at)
+    if said_at := added and call.state.reports.last_stated(call.user_id, added):
+        callers.note_capture(call.database, call.caller, said_at)
     return {"results": outcomes}
 
 
 @router.get("/v1/memories")
-def recent(call: ApiCall, asked: requests.Recent) -> Reply:
+def recent(call: Call, asked: Annotated[requests.Recent, Query()]) -> Reply:
     """Every project's records, newest first."""
     search = requests.Search(
         all_projects=True, bank=asked.bank, teams=asked.teams, limit=asked.limit, kinds=call.readable_kinds()
@@ -44,19 +48,19 @@ def recent(call: ApiCall, asked: requests.Recent) -> Reply:
 
 
 @router.get("/v1/memories/sync")
-def sync(call: ApiCall, asked: requests.Changes) -> Reply:
+def sync(call: Call, asked: Annotated[requests.Changes, Query()]) -> Reply:
     """What changed after the cursor `since`."""
     page = call.memories.changes(call.user_id, asked)
     return {
         **page._asdict(),
         "deposits": compat.records(call.readable(page.deposits)),
         "teams": call.memories.team_reports.heads(call.user_id),
-        "revoked_tools": devices.revocations(call.request.app.state.database, call.caller.device_id),
+        "revoked_tools": devices.revocations(call.database, call.caller.device_id),
     }
 
 
 @router.get("/v1/ambient")
-def ambient(call: ApiCall, asked: requests.Briefing) -> Reply:
+def ambient(call: Call, asked: Annotated[requests.Briefing, Query()]) -> Reply:
     """The briefing for the start of a session."""
     chosen = call.memories.briefing(call.user_id, asked)
     whole, listed = briefing.apart(chosen)
@@ -67,7 +71,7 @@ def ambient(call: ApiCall, asked: requests.Briefing) -> Reply:
 
 
 @router.post("/v1/search")
-def search(call: ApiCall, asked: requests.Search) -> Reply:
+def search(call: Call, asked: requests.Search) -> Reply:
     """A page of records, by words and filters."""
     asked.kinds = asked.kinds or call.readable_kinds()
     page = call.memories.search(call.user_id, asked)
@@ -75,7 +79,7 @@ def search(call: ApiCall, asked: requests.Search) -> Reply:
 
 
 @router.post("/v1/memories/get")
-def get(call: ApiCall, asked: requests.Get) -> Reply:
+def get(call: Call, asked: requests.Get) -> Reply:
     """Records by id, without the unknown ones."""
     found = call.memories.get(call.user_id, asked.ids, asked.bank, asked.teams)
     if asked.fetch:
@@ -84,28 +88,28 @@ def get(call: ApiCall, asked: requests.Get) -> Reply:
 
 
 @router.get("/v1/memories/{id}/timeline")
-def timeline(call: ApiCall, id: str, asked: requests.Timeline) -> Reply:
+def timeline(call: Call, id: str, asked: Annotated[requests.Timeline, Query()]) -> Reply:
     """A record among its neighbours."""
     found = call.memories.timeline(call.user_id, id, asked)
     return {"results": compat.records(call.readable(found))}
 
 
 @router.post("/v1/reflect")
-def reflect(call: ApiCall, asked: requests.Reflect) -> Reply:
+def reflect(call: Call, asked: requests.Reflect) -> Reply:
     """The matches, oldest first."""
     reflection = call.memories.reflect(call.user_id, asked)
     return {"digest": reflection.digest, "results": compat.records(call.readable(reflection.results))}
 
 
 @router.patch("/v1/memories/{id}")
-def edit(call: ApiCall, id: str, asked: requests.Edit) -> Reply:
+def edit(call: Call, id: str, asked: requests.Edit) -> Reply:
     """Change a record."""
     edited = call.memories.edit(call.user_id, id, asked, teams=not call.caller.tool)
     return compat.records([edited])[0]
 
 
 @router.delete("/v1/memories/{id}")
-def delete(call: ApiCall, id: str) -> Reply:
+def delete(call: Call, id: str) -> Reply:
     """Forget one record for good."""
     wanted = requests.Forget.parse({"ids": [id]})
     if not call.memories.forget(call.user_id, wanted).forgotten:
@@ -114,32 +118,32 @@ def delete(call: ApiCall, id: str) -> Reply:
 
 
 @router.post("/v1/memories/forget")
-def forget(call: ApiCall, asked: requests.Forget) -> Reply:
+def forget(call: Call, asked: requests.Forget) -> Reply:
     """Forget records, a session or a project for good."""
     return call.memories.forget(call.user_id, asked)._asdict()
 
 
 @router.post("/v1/mentions")
-def settle_mentions(call: ApiCall, asked: requests.Mentions) -> Reply:
+def settle_mentions(call: Call, asked: requests.Mentions) -> Reply:
     """Erase or keep likely mentions of what was forgotten or edited away."""
     call.memories.settle_mentions(call.user_id, asked)
     return {"settled": True}
 
 
 @router.get("/v1/traces")
-def traces(call: ApiCall) -> Reply:
+def traces(call: Call) -> Reply:
     """Whether removed text may still be in the brain's files."""
     return {"traces": call.memories.has_traces()}
 
 
 @router.post("/v1/cleanup")
-def cleanup(call: ApiCall, asked: requests.Cleanup) -> Reply:
+def cleanup(call: Call, asked: requests.Cleanup) -> Reply:
     """Drop old work history."""
     return call.memories.cleanup(call.user_id, asked)._asdict()
 
 
 @router.get("/v1/review")
-def review(call: ApiCall, asked: requests.Review) -> Reply:
+def review(call: Call, asked: Annotated[requests.Review, Query()]) -> Reply:
     """The notes that want a look from their user, each with its `reason`."""
     queue = call.memories.to_review(call.user_id, asked)
     found = {record["id"]: record for record in call.memories.get(call.user_id, [entry.id for entry in queue])}
@@ -147,33 +151,33 @@ def review(call: ApiCall, asked: requests.Review) -> Reply:
 
 
 @router.get("/v1/stats")
-def stats(call: ApiCall, asked: requests.InBank) -> Reply:
+def stats(call: Call, asked: Annotated[requests.InBank, Query()]) -> Reply:
     """Counts by kind, scope, tool and bank."""
     return call.memories.stats(call.user_id, asked.bank)
 
 
 @router.get("/v1/projects")
-def projects(call: ApiCall, asked: requests.InBank) -> Reply:
+def projects(call: Call, asked: Annotated[requests.InBank, Query()]) -> Reply:
     """Each project with its count, the latest first."""
     return {"projects": call.memories.projects(call.user_id, asked.bank)}
 
 
 @router.post("/v1/projects/move")
-def move_project(call: ApiCall, asked: requests.MoveProject) -> Reply:
+def move_project(call: Call, asked: requests.MoveProject) -> Reply:
     """Move one project's records into another."""
     return {"moved": call.memories.move_project(call.user_id, asked)}
 
 
 @router.post("/v1/projects/branch")
-def set_branch_fate(call: ApiCall, asked: requests.BranchFate) -> Reply:
+def set_branch_fate(call: Call, asked: requests.BranchFate) -> Reply:
     """Say what became of a branch that has notes."""
     return {"changed": call.memories.set_branch_fate(call.user_id, asked)}
 
 
-@any_protocol.get("/v1/health")
-def health(call: ApiCall, asked: requests.Health) -> Reply:
+@router.get("/v1/health")
+def health(call: AnyProtocolCall, asked: Annotated[requests.Health, Query()]) -> Reply:
     """The caller's counts, and the state of the embedding model."""
-    state = call.request.app.state
+    state = call.state
     state.readiness.check()
     return {
         "deposit_count": call.memories.count(call.user_id, asked.bank),
@@ -181,3 +185,48 @@ def health(call: ApiCall, asked: requests.Health) -> Reply:
         "embedding": state.retrieval.state(),
         "user_name": users.name_of(state.database, call.user_id),
     }
+
+
+@router.get("/v1/teams")
+def list_teams(call: Call) -> Reply:
+    """The caller's teams."""
+    return {"teams": call.memories.team_reports.describe(call.user_id)}
+
+
+@router.get("/v1/teams/{team}/sync")
+def sync_team(call: Call, team: str, asked: Annotated[requests.Changes, Query()]) -> Reply:
+    """What changed among a team's notes after the cursor `since`."""
+    reports, asked.bank = call.memories.team_reports, ALL_BANKS
+    page = reports.changes(reports.member(call.user_id, team), asked)
+    return {**page._asdict(), "deposits": compat.records(page.deposits)}
+
+
+@router.post("/v1/teams/{team}/share")
+def share(call: Call, team: str, asked: requests.Ids) -> Reply:
+    """Share notes of the caller's, all or none."""
+    return {"states": call.memories.team_notes.share(_person(call), team, asked.ids)}
+
+
+@router.post("/v1/teams/{team}/auto")
+def share_automatically(call: Call, team: str, asked: requests.AutoShare) -> Reply:
+    """Start or stop sharing a project's future notes."""
+    call.memories.team_notes.share_automatically(_person(call), team, asked.project, asked.on)
+    return {"on": asked.on}
+
+
+@router.post("/v1/memories/unshare")
+def unshare(call: Call, asked: requests.Unshare) -> Reply:
+    """Take notes back from one team, or from all."""
+    return {"unshared": call.memories.team_notes.unshare(_person(call), asked.ids, asked.team)}
+
+
+@router.post("/v1/memories/hide")
+def hide(call: Call, asked: requests.Hide) -> Reply:
+    """Hide teams' notes for the caller alone, or show them again."""
+    return {"ids": call.memories.team_notes.hide(call.user_id, asked.ids, asked.on)}
+
+
+def _person(call: ApiCall) -> str:
+    if call.caller.tool:
+        raise Refusal(403, "forbidden", "an agent's tool cannot change what is shared; use the shared token")
+    return call.user_id

@@ -1,12 +1,14 @@
 """What callers may ask for, with every limit."""
 
+import json
 import re
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from atlaso import records
-from atlaso.brain.request_body import RequestBody
+from atlaso.errors import BadInput
 from atlaso.recall.eligibility import Situation
 from atlaso.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
 from atlaso.records.times import seconds_of
@@ -62,6 +64,41 @@ Results = Annotated[int, Field(ge=1), _at_most(MAX_RESULTS)]
 PageSize = Annotated[int, Field(ge=1), _at_most(MAX_PAGE)]
 Count = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
 Neighbours = Annotated[int, Field(ge=0), _at_most(MAX_RESULTS)]
+
+
+class RequestBody(BaseModel):
+    """Unknown fields are ignored, and null is the same as absent."""
+
+    nullable: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def parse(cls, fields: object) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise bad_fields(error.errors()) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, fields: object) -> dict[str, Any]:
+        if isinstance(fields, bytes):
+            try:
+                fields = json.loads(fields)
+            except (ValueError, RecursionError):
+                raise BadInput("the body is not JSON; send one JSON object, in UTF-8") from None
+        if not isinstance(fields, dict):
+            raise BadInput("a JSON object is expected here")
+        return {name: value for name, value in fields.items() if value is not None or name in cls.nullable}
+
+
+def bad_fields(problems: Sequence[Any]) -> BadInput:
+    """Names the fields that pydantic refused, and never quotes their values."""
+    described = []
+    for problem in problems[:3]:
+        message = problem["msg"].removeprefix("Value error, ")
+        place = ".".join(map(str, problem["loc"]))
+        described.append(f"{place}: {message[0].lower()}{message[1:]}" if place else message)
+    return BadInput("; ".join(described))
 
 
 class NewItems(RequestBody):

@@ -1,7 +1,11 @@
 """Uvicorn's quick HTTP parser, with the limit on headers that only its slow one has."""
 
+import os
+import socket
 from importlib.util import find_spec
 from typing import Any
+
+from atlaso.errors import BadInput
 
 MAX_HEAD = 64 * 1024
 
@@ -30,3 +34,14 @@ def protocol() -> Any:
             super().on_body(body)
 
     return Bounded
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise BadInput(f"cannot listen on {host} port {port} ({cause}); choose another --host or --port") from None
+    # Connections inherit it. Without it, a reply's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

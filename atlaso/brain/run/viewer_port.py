@@ -9,8 +9,8 @@ from concurrent.futures import Future
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from atlaso.brain.refusal import listen
 from atlaso.brain.run import http
+from atlaso.brain.run.http import listen
 from atlaso.errors import BadInput
 
 IN_USE_SECONDS = 600  # after the last request

@@ -3,13 +3,13 @@
 from starlette.responses import Response
 
 from atlaso.brain.web.rendering import static_files
-from atlaso.brain.web.visit import Visit, public_pages
+from atlaso.brain.web.visit import Visit, page
 from atlaso.errors import NotFound
 
 TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-@public_pages.get("/static/{name}")
+@page("/static/{name}", public=True)
 def asset(visit: Visit) -> Response:
     if (content := static_files().get(name := visit.field("name"))) is None:
         raise NotFound("there is no such file; check the address")

@@ -6,11 +6,11 @@ from atlaso.brain.accounts import codes, devices, limits
 from atlaso.brain.accounts.address import public_base
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web.rendering import link
-from atlaso.brain.web.visit import Visit, pages, refused
+from atlaso.brain.web.visit import Visit, form, page, refused
 from atlaso.errors import BadInput, NotFound
 
 
-@pages.get("/device")
+@page("/device")
 def show_request(visit: Visit) -> Response:
     if not visit.field("user_code"):
         return visit.render("enter_code.html", problem=None)
@@ -26,7 +26,7 @@ def show_request(visit: Visit) -> Response:
     return visit.render("approve.html", code=code, asker=asker, known=known, revoked=revoked)
 
 
-@pages.post("/device")
+@form("/device")
 def decide(visit: Visit) -> Response:
     code = codes.normal_code(visit.field("user_code"))
     try:
@@ -39,25 +39,25 @@ def decide(visit: Visit) -> Response:
     return visit.go(link("/device", user_code=code))
 
 
-@pages.get("/devices")
+@page("/devices")
 def list_devices(visit: Visit) -> Response:
     found = devices.listing(visit.database, visit.user_id)
     return visit.render("devices.html", devices=found, server=public_base(visit.request))
 
 
-@pages.post("/devices/{id}/revoke")
+@form("/devices/{id}/revoke")
 def revoke_tool(visit: Visit) -> Response:
     devices.revoke_tool(visit.database, visit.user_id, visit.field("id"), devices.tool_name(visit.field("tool")))
     return visit.go_back("revoked")
 
 
-@pages.post("/devices/{id}/sign-out")
+@form("/devices/{id}/sign-out")
 def sign_out(visit: Visit) -> Response:
     devices.sign_out(visit.database, visit.user_id, visit.field("id"))
     return visit.go_back("signed-out")
 
 
-@pages.post("/devices/{id}/rename")
+@form("/devices/{id}/rename")
 def rename(visit: Visit) -> Response:
     if not visit.field("label"):
         raise BadInput("the name is empty; give the device one")
@@ -65,7 +65,7 @@ def rename(visit: Visit) -> Response:
     return visit.go_back("renamed")
 
 
-@pages.post("/devices/{id}/remove")
+@form("/devices/{id}/remove")
 def remove(visit: Visit) -> Response:
     devices.remove(visit.database, visit.user_id, visit.field("id"))
     return visit.go_back("removed")

@@ -10,14 +10,14 @@ from collections.abc import AsyncIterator
 from starlette.responses import Response, StreamingResponse
 
 from atlaso.brain.accounts import logins
-from atlaso.brain.web.visit import Visit, public_pages
+from atlaso.brain.web.visit import Visit, page
 from atlaso.errors import AtlasoError
 
 POLL_SECONDS = 0.5
 STREAM_SECONDS = 25  # then the browser asks anew, before any proxy gives up on it
 
 
-@public_pages.get("/events")
+@page("/events", public=True)
 def events(visit: Visit) -> Response:
     return StreamingResponse(_changes(visit), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 

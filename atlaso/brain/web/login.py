@@ -12,7 +12,7 @@ from atlaso.brain.config import SingleSignOn
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard
 from atlaso.brain.web.rendering import link
-from atlaso.brain.web.visit import Visit, local_path, pages, public_pages, refused
+from atlaso.brain.web.visit import Visit, form, local_path, page, refused
 from atlaso.errors import NotFound
 
 if TYPE_CHECKING:
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 SSO_SECONDS = 900  # for logging in at the provider
 
 
-@public_pages.get("/login")
+@page("/login", public=True)
 def login_form(visit: Visit) -> Response:
     return visit.render("login.html", problem=None)
 
 
-@public_pages.post("/login")
+@form("/login", public=True)
 def log_in(visit: Visit) -> Response:
     name, password = visit.field("name"), visit.fields.get("password", "")
     try:
@@ -40,7 +40,7 @@ def log_in(visit: Visit) -> Response:
     return response
 
 
-@public_pages.get("/login/sso")
+@page("/login/sso", public=True)
 def go_to_provider(visit: Visit) -> Response:
     secret = new_token()
     try:
@@ -51,7 +51,7 @@ def go_to_provider(visit: Visit) -> Response:
     return response
 
 
-@public_pages.get("/login/sso/callback")
+@page("/login/sso/callback", public=True)
 def come_from_provider(visit: Visit) -> Response:
     from atlaso.brain.accounts import sso
 
@@ -67,7 +67,7 @@ def come_from_provider(visit: Visit) -> Response:
     return response
 
 
-@public_pages.get("/open")
+@page("/open", public=True)
 def open_link(visit: Visit) -> Response:
     if secret := logins.with_link(visit.database, visit.field("key")):
         # A page and not a redirect: a strict cookie is withheld from a redirect that began on another site.
@@ -79,7 +79,7 @@ def open_link(visit: Visit) -> Response:
     return refused(visit, Refusal(403, "spent_link", "this link was used already, or has expired"), "login.html")
 
 
-@pages.post("/logout")
+@form("/logout")
 def log_out(visit: Visit) -> Response:
     logins.end(visit.database, visit.secret)
     response = visit.go(link("/login", back=visit.field("back")))

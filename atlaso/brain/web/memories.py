@@ -12,7 +12,7 @@ from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web.mentions import go_on
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project, version
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.web.visit import Visit, form, page
 from atlaso.errors import BadInput
 from atlaso.records import ALL_BANKS, MANUAL, MAX_TEXT, Record, Scope, digest, scope_tags
 
@@ -20,7 +20,7 @@ PAGE_SIZE = 30
 FILTERS = ("project", "scope", "tool", "kind", "since", "until")
 
 
-@pages.get("/")
+@page("/")
 def list_memories(visit: Visit) -> Response:
     chosen = {name: visit.field(name) for name in FILTERS if visit.field(name)}
     kind, projects = chosen.get("kind"), _projects(visit)
@@ -45,7 +45,7 @@ def list_memories(visit: Visit) -> Response:
     )
 
 
-@pages.get("/memories/{id}")
+@page("/memories/{id}")
 def show_memory(visit: Visit) -> Response:
     record = _record(visit)
     history = visit.reports.history(visit.user_id, record)
@@ -68,7 +68,7 @@ def show_memory(visit: Visit) -> Response:
     )
 
 
-@pages.post("/memories/{id}/edit")
+@form("/memories/{id}/edit")
 def edit(visit: Visit) -> Response:
     record, text = _record(visit), typed_text(visit)
     scope, project = (
@@ -83,22 +83,22 @@ def edit(visit: Visit) -> Response:
     return _change(visit, "saved", text=text, scope=scope if project or scope == "personal" else None, project=project)
 
 
-@pages.post("/memories/{id}/pin")
+@form("/memories/{id}/pin")
 def pin(visit: Visit) -> Response:
     return _change(visit, "pinned", kind="rule")
 
 
-@pages.post("/memories/{id}/unpin")
+@form("/memories/{id}/unpin")
 def unpin(visit: Visit) -> Response:
     return _change(visit, "unpinned", kind="note")
 
 
-@pages.post("/memories/{id}/restore")
+@form("/memories/{id}/restore")
 def restore(visit: Visit) -> Response:
     return _change(visit, "restored", replaced_by=None)
 
 
-@pages.post("/memories/{id}/forget")
+@form("/memories/{id}/forget")
 def forget(visit: Visit) -> Response:
     gone = visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]})).forgotten
     if not gone and not visit.reports.was_forgotten(visit.user_id, visit.field("id")):  # by a first click
@@ -106,7 +106,7 @@ def forget(visit: Visit) -> Response:
     return go_on(visit, gone, "traces-left" if visit.memories.has_traces() else "forgotten")
 
 
-@pages.get("/rules")
+@page("/rules")
 def list_rules(visit: Visit) -> Response:
     found, has_more = _search(visit, {}, all_projects=True, kinds=["rule"])
     return visit.render(
@@ -119,7 +119,7 @@ def list_rules(visit: Visit) -> Response:
     )
 
 
-@pages.post("/rules")
+@form("/rules")
 def add_rule(visit: Visit) -> Response:
     # The id comes with the form, so that a double click adds one rule.
     text, place = typed_text(visit), _place(visit)

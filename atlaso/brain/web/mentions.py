@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from starlette.responses import Response
 
 from atlaso.brain.memories.requests import Mentions
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.web.visit import Visit, form, page
 
 PAGE_SIZE = 30
 
 
-@pages.get("/mentions")
+@page("/mentions")
 def list_mentions(visit: Visit) -> Response:
     found, start = visit.memories.mentions(visit.user_id), (visit.page_number - 1) * PAGE_SIZE
     return visit.render(
@@ -18,13 +18,13 @@ def list_mentions(visit: Visit) -> Response:
     )
 
 
-@pages.post("/mentions/{id}/erase")
+@form("/mentions/{id}/erase")
 def erase(visit: Visit) -> Response:
     visit.memories.settle_mentions(visit.user_id, Mentions.parse({"erase": [visit.field("id")]}))
     return visit.go_back("traces-left" if visit.memories.has_traces() else "erased")
 
 
-@pages.post("/mentions/{id}/keep")
+@form("/mentions/{id}/keep")
 def keep(visit: Visit) -> Response:
     visit.memories.settle_mentions(visit.user_id, Mentions.parse({"keep": [visit.field("id")]}))
     return visit.go_back("kept")

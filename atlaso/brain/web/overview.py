@@ -6,13 +6,13 @@ from itertools import count
 from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.web.visit import Visit, page
 
 DAYS = 30
 PLACES_SHOWN = 12
 
 
-@pages.get("/overview")
+@page("/overview")
 def overview(visit: Visit) -> Response:
     places, kinds = visit.reports.counts(visit.user_id)
     days = visit.reports.activity(visit.user_id, DAYS)

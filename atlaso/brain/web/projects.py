@@ -3,16 +3,16 @@
 from starlette.responses import Response
 
 from atlaso.brain.memories.requests import MoveProject
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.web.visit import Visit, form, page
 from atlaso.errors import BadInput
 
 
-@pages.get("/projects")
+@page("/projects")
 def projects(visit: Visit) -> Response:
     return visit.render("projects.html", found=visit.memories.projects(visit.user_id))
 
 
-@pages.post("/projects")
+@form("/projects")
 def move(visit: Visit) -> Response:
     source, name = visit.field("source"), visit.field("name").strip()
     known = {row["project"] for row in visit.memories.projects(visit.user_id)}

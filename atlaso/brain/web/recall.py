@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from atlaso.brain.memories.requests import Briefing, Recall
 from atlaso.brain.web.rendering import project_names
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.web.visit import Visit, form, page
 from atlaso.language import requests
 from atlaso.recall import briefing, handoff, render
 from atlaso.recall.eligibility import NO_BRANCH
@@ -18,12 +18,12 @@ from atlaso.settings import Settings
 INJECTIONS_SHOWN = 10
 
 
-@pages.get("/recall")
+@page("/recall")
 def show_form(visit: Visit) -> Response:
     return _render(visit, visit.reports.latest_project(visit.user_id), trial=None)
 
 
-@pages.post("/recall")  # not a GET: a prompt never goes in an address
+@form("/recall")  # not a GET: a prompt never goes in an address
 def try_prompt(visit: Visit) -> Response:
     project = visit.field("project")
     prompt, branch = visit.scrubbed("prompt"), visit.field("branch") or NO_BRANCH

@@ -7,13 +7,13 @@ from atlaso.brain.memories.requests import Edit, Forget
 from atlaso.brain.web.memories import typed_text
 from atlaso.brain.web.mentions import go_on
 from atlaso.brain.web.rendering import project_names, version
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.web.visit import Visit, form, page
 from atlaso.records import Item, Record, digest, scope_tags
 
 PAGE_SIZE = 25
 
 
-@pages.get("/review")
+@page("/review")
 def show_queue(visit: Visit) -> Response:
     start = (visit.page_number - 1) * PAGE_SIZE
     queue = visit.reports.to_review(visit.user_id, visit.field("project"))
@@ -30,7 +30,7 @@ def show_queue(visit: Visit) -> Response:
     )
 
 
-@pages.post("/review")
+@form("/review")
 def apply(visit: Visit) -> Response:
     kept, mended, dropped, stale = [], {}, [], False
     for note in visit.memories.get(visit.user_id, visit.fields.getlist("note")[:PAGE_SIZE]):

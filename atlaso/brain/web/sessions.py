@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from atlaso.brain.memories.requests import Search
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.web.visit import Visit, page
 from atlaso.errors import NotFound
 from atlaso.records import ALL_BANKS
 
@@ -11,7 +11,7 @@ PAGE_SIZE = 20
 TIMELINE_SIZE = 100
 
 
-@pages.get("/sessions")
+@page("/sessions")
 def list_sessions(visit: Visit) -> Response:
     reports = visit.reports
     ids = reports.session_ids(visit.user_id, PAGE_SIZE + 1, (visit.page_number - 1) * PAGE_SIZE)
@@ -19,7 +19,7 @@ def list_sessions(visit: Visit) -> Response:
     return visit.render("sessions.html", sessions=sessions, has_more=len(ids) > PAGE_SIZE)
 
 
-@pages.get("/session")
+@page("/session")
 def show_session(visit: Visit) -> Response:
     session = visit.reports.session(visit.user_id, visit.field("id"))
     if session is None:

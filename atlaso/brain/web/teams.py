@@ -3,13 +3,13 @@
 from starlette.responses import Response
 
 from atlaso.brain.web.rendering import project_names
-from atlaso.brain.web.visit import Visit, pages
+from atlaso.brain.web.visit import Visit, form, page
 from atlaso.errors import BadInput
 
 PAGE_SIZE = 30
 
 
-@pages.get("/team")
+@page("/team")
 def show_team(visit: Visit) -> Response:
     reports = visit.memories.team_reports
     if not visit.teams:
@@ -29,7 +29,7 @@ def show_team(visit: Visit) -> Response:
     )
 
 
-@pages.post("/team/decide")
+@form("/team/decide")
 def decide(visit: Visit) -> Response:
     approved = visit.field("decision") == "approve"
     visit.memories.team_notes.decide(
@@ -38,7 +38,7 @@ def decide(visit: Visit) -> Response:
     return visit.go_back("approved" if approved else "declined")
 
 
-@pages.post("/team/auto")
+@form("/team/auto")
 def share_automatically(visit: Visit) -> Response:
     project, on = visit.field("project"), visit.field("on") == "yes"
     if on and project not in visit.reports.projects(visit.user_id):
@@ -47,19 +47,19 @@ def share_automatically(visit: Visit) -> Response:
     return visit.go_back("saved")
 
 
-@pages.post("/memories/{id}/share")
+@form("/memories/{id}/share")
 def share(visit: Visit) -> Response:
     (state,) = visit.memories.team_notes.share(visit.user_id, visit.field("team"), [visit.field("id")]).values()
     return visit.go_back(state)
 
 
-@pages.post("/memories/{id}/unshare")
+@form("/memories/{id}/unshare")
 def unshare(visit: Visit) -> Response:
     visit.memories.team_notes.unshare(visit.user_id, [visit.field("id")], visit.field("team"), wait=False)
     return visit.go_back("unshared")
 
 
-@pages.post("/memories/{id}/hide")
+@form("/memories/{id}/hide")
 def hide(visit: Visit) -> Response:
     on = visit.field("on") == "yes"
     visit.memories.team_notes.hide(visit.user_id, [visit.field("id")], on)

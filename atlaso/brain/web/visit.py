@@ -1,13 +1,16 @@
-"""One request for a page, and the routers that pages are added to."""
+"""One request for a page, and the checks that every page shares."""
 
 import re
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
 
 from atlaso.brain.accounts import logins
 from atlaso.brain.accounts.tokens import new_token
@@ -15,11 +18,10 @@ from atlaso.brain.accounts.users import User
 from atlaso.brain.config import Config
 from atlaso.brain.db.access import Member
 from atlaso.brain.db.database import Database
-from atlaso.brain.refusal import Refusal
+from atlaso.brain.refusal import Refusal, as_refusal
 from atlaso.brain.web import guard, rendering
 from atlaso.brain.web.rendering import link
-from atlaso.brain.worker_route import Router, WorkerRoute
-from atlaso.errors import AtlasoError, BadInput, NotFound
+from atlaso.errors import AtlasoError
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
 
@@ -137,45 +139,59 @@ class Visit:
         return self.go(self.back, done)
 
 
-class PageRoute(WorkerRoute):
+Handler = Callable[[Visit], Response]
+
+
+class PageRoute(Route):
     """Its handler takes a `Visit`, which has passed every check by then, so no page can leave one out."""
 
-    needs_login = True
+    def __init__(self, method: str, path: str, handler: Handler, public: bool) -> None:
+        super().__init__(path, self.respond, methods=[method])
+        self._handler, self._public = handler, public
 
-    def answer(self, request: Request, content: bytes) -> Response:
-        visit = Visit(request)
+    async def respond(self, request: Request) -> Response:
+        body = await request.body() if request.method == "POST" else None
+        return await run_in_threadpool(self._answer, Visit(request), body)
+
+    def _answer(self, visit: Visit, body: bytes | None) -> Response:
         try:
-            response = self._checked(visit, content if request.method == "POST" else None)
+            response = self._check_and_handle(visit, body)
         except (Refusal, AtlasoError) as error:
             response = refused(visit, error, "error.html")
-        for name, value in guard.HEADERS.items():
-            response.headers.setdefault(name, value)
+        response.headers.update(guard.HEADERS)
         return response
 
-    def _checked(self, visit: Visit, form: bytes | None) -> Response:
+    def _check_and_handle(self, visit: Visit, body: bytes | None) -> Response:
         guard.check_host(visit.request)
-        if form is not None:
-            if len(form) > MAX_FORM:
+        if body is not None:
+            if len(body) > MAX_FORM:
                 raise Refusal(413, "too_large", f"the form is over {MAX_FORM >> 20} MiB; go back and shorten it")
-            visit.fields = QueryParams(form.decode(errors="replace"))
-        if self.needs_login:
-            visit.user = logins.user_of(visit.database, visit.secret) if visit.secret else None
+            visit.fields = QueryParams(body.decode(errors="replace"))
+        if not self._public:
+            visit.user = logins.user_of(visit.database, visit.secret)
             if not visit.user:
-                return _ask_for_login(visit, posted=form is not None)
+                return _ask_for_login(visit, posted=body is not None)
             visit.head = visit.memories.team_reports.head(visit.user_id)
-        if form is not None:
+        if body is not None:
             secret = visit.secret if visit.user else guard.cookie(visit.request, "form")
             guard.check_form(visit.request, secret, visit.field("token"))
-        response: Response = self.handler(visit)
-        return response
+        return self._handler(visit)
 
 
-class PublicPageRoute(PageRoute):
-    needs_login = False
+PAGES: list[PageRoute] = []
 
 
-pages = Router(PageRoute)
-public_pages = Router(PublicPageRoute)
+def page(path: str, *, public: bool = False, method: str = "GET") -> Callable[[Handler], Handler]:
+    """Adds the decorated function as a page, which needs a login unless it is public."""
+
+    def add(handler: Handler) -> Handler:
+        PAGES.append(PageRoute(method, path, handler, public))
+        return handler
+
+    return add
+
+
+form = partial(page, method="POST")
 
 
 def _ask_for_login(visit: Visit, posted: bool) -> Response:
@@ -186,15 +202,9 @@ def _ask_for_login(visit: Visit, posted: bool) -> Response:
     return visit.go("/login" if visit.here == "/" else link("/login", back=visit.here))
 
 
-def refused(visit: Visit, error: Refusal | AtlasoError, template: str, **values: Any) -> Response:
-    """The page with the reason on it, under the status and headers that the API would give."""
-    if isinstance(error, NotFound):
-        error = Refusal(404, "not_found", str(error))
-    elif isinstance(error, BadInput):
-        error = Refusal(400, "invalid_request", str(error))
-    elif isinstance(error, AtlasoError):  # its message names the database, which is the operator's business
-        error = Refusal(503, "unavailable", "the brain cannot use its database just now; try again shortly", 1)
-    response = visit.render(template, error.status, problem=error.message, **values)
-    for name, value in error.response().headers.items():
-        response.headers.setdefault(name, value)
+def refused(visit: Visit, error: Refusal | AtlasoError, template: str) -> Response:
+    """Renders the page with the reason on it, under the status and headers that the API would give."""
+    refusal = as_refusal(error)
+    response = visit.render(template, refusal.status, problem=refusal.message)
+    response.headers.update(refusal.headers())
     return response

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from atlaso.brain.accounts import teams
-from atlaso.brain.api.routing import ApiRoute
 from atlaso.brain.memories.requests import Search
 from atlaso.brain.web.visit import PageRoute
 from tests.brain.teams.conftest import browser_of, join, leave
+from tests.support.brain import MEMORY_ROUTES
 from tests.support.signin import submit
 
 STEPS, STEPS_A_READING = 90, 15
@@ -213,8 +213,8 @@ class World:
         id_ = self.dice.choice(self.ids)
         for with_teams in (False, True):
             asked = {"q": "what is the canary?", "project": "p", "limit": 100, "max_tokens": 2000, "teams": with_teams}
-            for route in self.brain.app.routes:
-                if isinstance(route, ApiRoute) and route.name not in WRITES:
+            for route in MEMORY_ROUTES:
+                if route.name not in WRITES:
                     for more in ({"mode": "inject", "explain": True}, {"all_projects": True})[
                         : 1 + ("recall" in route.name)
                     ]:
