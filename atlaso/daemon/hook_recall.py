@@ -12,8 +12,8 @@ from atlaso.sync.loop import SyncLoop
 
 
 class HookRecall:
-    def __init__(self, store: Store, brains: Brains, uploader: SyncLoop) -> None:
-        self._store, self._brains, self._uploader = store, brains, uploader
+    def __init__(self, store: Store, brains: Brains, sync_loop: SyncLoop) -> None:
+        self._store, self._brains, self._sync_loop = store, brains, sync_loop
         # httpx times each read by itself and a DNS lookup not at all, so the deadline is kept from outside.
         self._pool = ThreadPoolExecutor(8, "recall")
 
@@ -26,7 +26,7 @@ class HookRecall:
             try:
                 answer = self._ask_in_time(wanted, question)
             except ToolRevoked:
-                self._uploader.wake()  # to learn since when, and of any other tool
+                self._sync_loop.wake()  # to learn since when, and of any other tool
                 return Answers(tool_is_revoked=True)
             if answer:
                 found[question] = answer
@@ -34,13 +34,13 @@ class HookRecall:
         reads_local_copy = wanted.needs_local_copy or len(found) < len(wanted.questions)
         if not reads_local_copy or account.embedded or not account.signed_in:
             return Answers(found)
-        was_tried = self._uploader.has_been_tried(account, max(waits_until - time.monotonic(), 0))
+        was_tried = self._sync_loop.has_been_tried(account, max(waits_until - time.monotonic(), 0))
         return Answers(found, was_tried, revocations.is_revoked(self._store.folder, wanted.tool))
 
     def _ask_in_time(self, wanted: Wanted, question: Question) -> Answer | None:
         connection = self._brains.ready(wanted.account)
-        if not connection or self._uploader.away:
-            self._uploader.note_hook(wanted.tool, prepared=False)
+        if not connection or self._sync_loop.away:
+            self._sync_loop.note_hook(wanted.tool, prepared=False)
             return None
         seconds = wanted.settings.recall_timeout_ms / 1000
         try:
@@ -57,10 +57,10 @@ class HookRecall:
         except ToolRevoked:
             raise
         except (AtlasoError, TimeoutError) as trouble:
-            self._uploader.note_trouble(trouble.retry_after if isinstance(trouble, Unavailable) else 0)
+            self._sync_loop.note_trouble(trouble.retry_after if isinstance(trouble, Unavailable) else 0)
             return None
         finally:
-            self._uploader.note_hook(wanted.tool, prepared=connection.is_prepared(wanted.tool))
+            self._sync_loop.note_hook(wanted.tool, prepared=connection.is_prepared(wanted.tool))
 
 
 def ask(connection: Connection, wanted: Wanted, question: Question, seconds: float) -> Answer:

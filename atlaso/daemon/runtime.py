@@ -1,20 +1,22 @@
-"""The daemon's working parts, and its background work."""
+"""The daemon's working parts, and the threads that do its background work."""
 
 import threading
 import time
+from collections.abc import Callable
 
 from atlaso.capture import close
 from atlaso.daemon.brains import Brains
 from atlaso.daemon.hook_recall import HookRecall
-from atlaso.daemon.loop import Loop
-from atlaso.daemon.repositories import Repositories
+from atlaso.daemon.log import log_failure
 from atlaso.daemon.writer_loop import WriterLoop
 from atlaso.hooks import late
 from atlaso.notes.writer import programs
 from atlaso.store import Store
 from atlaso.sync.loop import SyncLoop
+from atlaso.sync.repositories import Repositories
 
 _LOCK_SECONDS = 5
+_AFTER_A_FAILURE = 30
 
 
 class Runtime:
@@ -22,61 +24,75 @@ class Runtime:
         self.store = Store(folder, _LOCK_SECONDS)
         if self.store.db.set_aside_if_damaged():
             path = self.store.db.path
-            self.store.journal.report(
-                "damaged", f"{path} was damaged, so unsent turns may be lost; it is now {path}.old"
-            )
+            message = f"{path} was damaged, so unsent turns may be lost; it is now {path}.old"
+            self.store.journal.report("damaged", message)
         self.brains = Brains(self.store, variables)
-        self.uploader = SyncLoop(self.store, self.brains)
-        self.syncing = Loop("sync", folder, self.uploader.step, self.uploader.woken)
-        self.hook_recall = HookRecall(self.store, self.brains, self.uploader)
-        self.writer = WriterLoop(self.store, self.brains, self.uploader)
-        self.repositories = Repositories(self.store, self.brains, self.uploader)
-        self.closer = Loop("closing turns", folder, self._close_turns)
+        self.sync_loop = SyncLoop(self.store, self.brains)
+        self.hook_recall = HookRecall(self.store, self.brains, self.sync_loop)
+        self.writer = WriterLoop(self.store, self.brains, self.sync_loop)
+        self.repositories = Repositories(self.store, self.brains, self.sync_loop)
+        self.hook_has_run = threading.Event()
         self._closing = threading.Lock()
+        self._is_stopping = False
+        self._threads: dict[str, threading.Thread] = {}
 
     def start(self) -> None:
-        for loop in (self.closer, self.writer.loop, self.repositories.loop, self.syncing):
-            loop.start()
+        self._start_loop("closing turns", self._close_turns, self.hook_has_run)
+        self._start_loop("session writer", self.writer.step, self.writer.woken)
+        self._start_loop("looking at repositories", self.repositories.step, self.repositories.woken)
+        self._start_loop("sync", self.sync_loop.step, self.sync_loop.woken)
 
     def stop(self) -> None:
-        for loop, timeout in (
-            (self.writer.loop, 0),
-            (self.repositories.loop, 0),
-            (self.closer, 1),
-            (self.syncing, 1),
-        ):
-            loop.stop(timeout)
+        self._is_stopping = True
+        for woken in (self.hook_has_run, self.writer.woken, self.repositories.woken, self.sync_loop.woken):
+            woken.set()
+        for name in ("closing turns", "sync"):  # the others may be waiting for a model or for git
+            self._threads[name].join(1)
         programs.end_all()
         self.brains.close()
 
     def is_needed(self) -> bool:
         is_busy = self.brains.busy or self.writer.busy
-        return is_busy or self.uploader.has_work() or close.next_due(self.store) is not None
+        return is_busy or self.sync_loop.has_work() or close.next_due(self.store) is not None
 
     def look_for_work(self) -> None:
         """A hook that did its work by itself has left it on disk, and told no one."""
         if close.next_due(self.store) is not None:
-            self.closer.wake()
-        if self.uploader.has_work():
-            self.uploader.wake()
+            self.hook_has_run.set()
+        if self.sync_loop.has_work():
+            self.sync_loop.wake()
 
     def close_due(self, *, everything: bool = False) -> None:
         with self._closing:
             late.report_lost(self.store)
             if close.close_due(self.store, everything=everything):
-                self.uploader.wake()
+                self.sync_loop.wake()
 
     def drain(self) -> None:
         """Sends and pulls until nothing more waits, whatever the back-off."""
-        while self.uploader.run_round():
+        while self.sync_loop.run_round():
             pass
 
     def _close_turns(self) -> float | None:
         self.close_due()
         self.writer.wake_if_soon_due()
-        self.repositories.loop.wake()  # each hook wakes this loop
-        return _until(close.next_due(self.store))
+        self.repositories.woken.set()
+        due = close.next_due(self.store)
+        return None if due is None else max(0, due - time.time())
 
+    def _start_loop(self, name: str, step: Callable[[], float | None], woken: threading.Event) -> None:
+        """`step` returns the seconds until it is due again, or None to wait until it is woken."""
 
-def _until(due: float | None) -> float | None:
-    return None if due is None else max(0, due - time.time())
+        def run() -> None:
+            while not self._is_stopping:
+                woken.clear()
+                try:
+                    pause = step()
+                except Exception:
+                    log_failure(self.store.folder, name)
+                    pause = _AFTER_A_FAILURE
+                if not self._is_stopping:
+                    woken.wait(pause)
+
+        self._threads[name] = threading.Thread(target=run, name=name, daemon=True)
+        self._threads[name].start()

@@ -94,7 +94,7 @@ class Server:
             self._used_at = time.monotonic()
             self._threads.discard(threading.current_thread())
         if kind == "hook":  # only now, so that the hook does not wait for it
-            self._runtime.closer.wake()
+            self._runtime.hook_has_run.set()
 
     def _turn_other_build_away(self, caller: str, folder: str | None, kind: str) -> bytes | None:
         relation = self._build.relation_of(caller, folder, is_a_hook=kind == "hook")

@@ -1,11 +1,11 @@
-"""The session writer in the daemon: its thread, and what it needs of capture and of syncing."""
+"""The session writer in the daemon: when it runs, and what it needs of capture and of syncing."""
 
+import threading
 import time
 from collections.abc import Mapping
 
 from atlaso.capture import episodes, handoff
 from atlaso.daemon.brains import Brains
-from atlaso.daemon.loop import Loop
 from atlaso.hooks import notices
 from atlaso.notes.writer.in_chat import Tickets, tools_left_to_the_agent
 from atlaso.notes.writer.queue import Progress, WriterQueue
@@ -20,19 +20,19 @@ _LOOK_EVERY, _BETWEEN_A_COMMANDS_CALLS = 60, 5  # seconds
 
 
 class WriterLoop:
-    def __init__(self, store: Store, brains: Brains, uploader: SyncLoop) -> None:
-        self._store, self._brains, self._uploader = store, brains, uploader
+    def __init__(self, store: Store, brains: Brains, sync_loop: SyncLoop) -> None:
+        self._store, self._brains, self._sync_loop = store, brains, sync_loop
         self._queues: dict[Account, WriterQueue] = {}
         self.tickets = Tickets(store)
         self._left_to_a_command_until = 0.0
-        self.loop = Loop("session writer", store.folder, self._step)
+        self.woken = threading.Event()
 
     @property
     def queue(self) -> WriterQueue:
         """Gives the queue of the account that is signed in now."""
         account = self._brains.account()
         chats = _Chats(self._store, account.key)
-        made = WriterQueue(self._store, account, chats, lambda: self._brains.vault, self._uploader.flush)
+        made = WriterQueue(self._store, account, chats, lambda: self._brains.vault, self._sync_loop.flush)
         return self._queues.setdefault(account, made)
 
     @property
@@ -42,7 +42,7 @@ class WriterLoop:
     def run_next(self, settings: Settings, since: float = 0) -> Progress:
         progress = self.queue.run_next(settings, since)
         if progress["more"]:
-            self._uploader.wake()
+            self._sync_loop.wake()
         return progress
 
     def run_for_a_command(self, settings: Settings, since: float) -> Progress:
@@ -55,9 +55,9 @@ class WriterLoop:
 
     def wake_if_soon_due(self) -> None:
         if self._seconds_to_next() < _LOOK_EVERY:
-            self.loop.wake()
+            self.woken.set()
 
-    def _step(self) -> float:
+    def step(self) -> float:
         if time.monotonic() < self._left_to_a_command_until:
             return _BETWEEN_A_COMMANDS_CALLS
         settings, account = self._brains.settings(), self._brains.account()

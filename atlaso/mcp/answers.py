@@ -37,7 +37,8 @@ def timeline(found: Found, centre: str) -> str:
     snippets = _snippets(found.records)
 
     def entry(record: Record) -> str:
-        mark, when = "* " * record["id"].startswith(plain_id(centre)), record["stated_at"][:16].replace("T", " ")
+        mark = "* " if record["id"].startswith(plain_id(centre)) else ""
+        when = record["stated_at"][:16].replace("T", " ")
         return f"{mark}{record['id']} {when} {record['kind']} {snippets[record['id']]}"
 
     return _answer(found, [entry(record) for record in found.records])
@@ -57,7 +58,8 @@ def full(found: Found, wanted: list[str]) -> str:
         for record in found.records
     ]
     missing = sum(not any(r["id"].startswith(id_) for r in found.records) for id_ in set(map(plain_id, wanted)))
-    return _answer(found, lines) + f"\n{missing} of the ids are unknown or forgotten." * bool(missing and lines)
+    remark = f"\n{missing} of the ids are unknown or forgotten." if missing and lines else ""
+    return _answer(found, lines) + remark
 
 
 def offer(job: "Assignment | None") -> str:
@@ -108,4 +110,7 @@ def _snippets(records: list[Record]) -> dict[str, str]:
 
 
 def _shared_start(one: str, other: str) -> int:
-    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+    for place, (mine, theirs) in enumerate(zip(one, other, strict=False)):
+        if mine != theirs:
+            return place
+    return min(len(one), len(other))

@@ -136,7 +136,7 @@ def remember(
     if replaces:
         call.require_own(replaces)
     memory = call.memory(where)
-    record, sent = remembered = memory.remember(
+    remembered = memory.remember(
         text,
         type=type,
         files=files or (),
@@ -145,11 +145,15 @@ def remember(
         subject=subject,
         triggers=triggers or (),
     )
-    said = f"Remembered as {record['id']} for {where.project}."
-    said += f" It replaces {', '.join(replaces or ())}." * bool(replaces) + " It is queued for the brain." * (not sent)
+    said = f"Remembered as {remembered.record['id']} for {where.project}."
+    if replaces:
+        said += f" It replaces {', '.join(replaces)}."
+    if not remembered.sent:
+        said += " It is queued for the brain."
     if remembered.left_out:
         said += f" Secrets or private text were left out of its {', '.join(remembered.left_out)}."
-    if similar := _similar(memory, record):
+    similar = _similar(memory, remembered.record)
+    if similar:
         said += " If one of these similar notes is now untrue, call `remember` again with its id in `replaces`.\n"
         said += answers.notes(Found(similar))
     return said
@@ -171,7 +175,7 @@ def forget(call: McpCall, ids: Ids) -> str:
     """Erase memories by id, on every device and for good. Only when the user asks, or has agreed. It cannot
     erase a standing rule. For a fact that has changed, use `remember` with `replaces`."""
     forgotten = call.memory(call.require_own(ids)).forget(ids)
-    unknown = f" No memory has the id {', '.join(forgotten.unknown)}." * bool(forgotten.unknown)
+    unknown = f" No memory has the id {', '.join(forgotten.unknown)}." if forgotten.unknown else ""
     if not forgotten.ids:
         raise NotFound(unknown.strip())
     said = f"Forgot {', '.join([*forgotten.ids, *forgotten.merged])}."
@@ -215,7 +219,8 @@ def other_project(
             f"{host.TITLE} runs MCP tools without asking the user, so other projects cannot be reached from it; "
             "the user can run `atlaso search` or `atlaso remember` in that project"
         )
-    if not (project := project.strip()):
+    project = project.strip()
+    if not project:
         raise BadInput("project is empty; give a key or an absolute path")
     if project == EVERY_PROJECT and tool not in ("search", "timeline", "get"):
         raise BadInput(f"{tool} needs one project; give its key or absolute path")

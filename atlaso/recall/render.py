@@ -65,9 +65,12 @@ def checked_text(record: Record) -> str:
 
 def origin(record: Record) -> str:
     """Who said it, or what it is a record of."""
-    if team := record.get("team"):
-        by = record.get("author", "") + "'s agent" * (writer_of(record) == "agent" or "source:agent" in record["tags"])
-        return f"{by}, {'standing rule of ' * (record['kind'] == 'rule')}team {team}"
+    team = record.get("team")
+    if team:
+        by = record.get("author", "")
+        if writer_of(record) == "agent" or "source:agent" in record["tags"]:
+            by += "'s agent"
+        return f"{by}, standing rule of team {team}" if record["kind"] == "rule" else f"{by}, team {team}"
     if record["kind"] != "note":
         return _KINDS[record["kind"]]
     writer, tags = writer_of(record), record["tags"]
@@ -103,7 +106,8 @@ def block(
     if any(record["id"] in outdated for record in records):
         warning += _GIVEN_AGAIN
     room, notice = room_for_lines(max_tokens, with_rules=bool(rules)) - len(warning), ""
-    advice *= 4 * len(advice) <= room - sum(map(size, rules))
+    if 4 * len(advice) > room - sum(map(size, rules)):
+        advice = ""
     if sum(map(size, rules)) > room >= len(_left_out(rules)):
         chosen = fitting(rules, room - len(_left_out(rules)))
         notice = _left_out([rule for rule in rules if rule not in chosen])
@@ -136,19 +140,20 @@ def _subjects(notes: Sequence[Record], room: int) -> str:
 
 
 def _left_out(rules: Sequence[Record]) -> str:
-    named = ", ".join(rule["id"][:SHORT_ID] for rule in rules[:_RULES_NAMED]) + ", ..." * (len(rules) > _RULES_NAMED)
+    named = ", ".join(rule["id"][:SHORT_ID] for rule in rules[:_RULES_NAMED])
+    if len(rules) > _RULES_NAMED:
+        named += ", ..."
     return f"Standing rules that did not fit: {len(rules)} ({named}). `atlaso rules list` prints them.\n"
 
 
 def _inert(text: str) -> str:
-    text = one_line(text)
-    return f"{_DELIMITER.sub('&lt;', text) if '<' in text or '＜' in text else text}\n"
+    """Gives one line that can neither close the block nor open another."""
+    return _DELIMITER.sub("&lt;", one_line(text)) + "\n"
 
 
 def room_for_lines(max_tokens: int | None, *, with_rules: bool = False) -> int:
-    return min(MAX_BYTES, max_tokens * BYTES_PER_TOKEN if max_tokens else MAX_BYTES) - len(
-        _HEAD + _RULES * with_rules + _FOOT
-    )
+    room = min(MAX_BYTES, max_tokens * BYTES_PER_TOKEN) if max_tokens else MAX_BYTES
+    return room - len(_HEAD + _FOOT) - (len(_RULES) if with_rules else 0)
 
 
 def size(record: Record) -> int:
@@ -158,7 +163,8 @@ def size(record: Record) -> int:
 def fitting(records: Iterable[Record], room: int) -> list[Record]:
     chosen = []
     for record in records:
-        if (needed := size(record)) <= room:
+        needed = size(record)
+        if needed <= room:
             chosen.append(record)
             room -= needed
     return chosen

@@ -105,7 +105,7 @@ class Device:
     def _open(self):
         self.runtime, self._started = Runtime(str(self.folder), self.env), False
         self.has_daemon = True  # or hooks do their work by themselves
-        self.store, self.brains, self.uploader = self.runtime.store, self.runtime.brains, self.runtime.uploader
+        self.store, self.brains, self.sync_loop = self.runtime.store, self.runtime.brains, self.runtime.sync_loop
 
     def close(self):
         if self._started:
@@ -122,7 +122,7 @@ class Device:
         """Only what is on disk is left. The new daemon counts as having tried the brain."""
         self.close()
         self._open()
-        self.uploader.note_attempt(failed=False)
+        self.sync_loop.note_attempt(failed=False)
 
     def idle_out(self):
         self.close()
@@ -132,7 +132,7 @@ class Device:
     def start_daemon(self):
         self.has_daemon = True
         self.wake_up()
-        assert self.uploader.has_been_tried(self.account, 60)
+        assert self.sync_loop.has_been_tried(self.account, 60)
 
     @property
     def account(self):
@@ -155,7 +155,7 @@ class Device:
 
         with replies.http_client(self.network.url) as http:
             self.signer().by_device_flow(http, self.network.url, approve, tool, sleep)
-        self.uploader.note_attempt(failed=False)
+        self.sync_loop.note_attempt(failed=False)
         return self
 
     def queue(self, text, tool="cursor", **fields):
@@ -167,12 +167,12 @@ class Device:
     def sync(self):
         self.runtime.close_due(everything=True)
         try:
-            while Round(self.store, self.brains.connection(), self.uploader.withdraw_elsewhere).run():
+            while Round(self.store, self.brains.connection(), self.sync_loop.withdraw_elsewhere).run():
                 pass
         except AtlasoError:
-            self.uploader.note_attempt(failed=True)
+            self.sync_loop.note_attempt(failed=True)
             raise
-        self.uploader.note_attempt(failed=False)
+        self.sync_loop.note_attempt(failed=False)
 
     def ask(self, operation, tool=None, **arguments):
         self.wake_up()

@@ -44,7 +44,7 @@ def test_a_change_of_account_in_the_middle_of_a_round_sends_nothing_astray(devic
     device.queue("From Cursor", "cursor")
     device.queue("From a command", None)
     network.fault = overtake
-    device.uploader.step()
+    device.sync_loop.step()
     assert not bo.everything() and len(device.outbox.backlog()) == 0
     device.connect(ada).sync()
     assert texts(ada) == ["From Cursor", "From a command"]
@@ -77,12 +77,12 @@ def test_disconnecting_offline_signs_out_here_and_keeps_what_may_be_the_last_cop
 def test_turns_from_before_the_first_sign_in_go_to_whoever_signs_in(new_device, network, ada):
     device = new_device(ATLASO_SERVER=network.url)
     device.chat().turn(PORT_NOTE)
-    assert device.uploader.step() is None and not network.seen
+    assert device.sync_loop.step() is None and not network.seen
     device.connect(ada)
     device.store.outbox(Account(network.url)).add(item("From a hook that raced the sign-in"), "cursor")
     device.restart()
     device.runtime.close_due(everything=True)
-    device.uploader.step()
+    device.sync_loop.step()
     assert "6543" in str(texts(ada)) and "raced" in str(texts(ada))
 
 
@@ -142,7 +142,7 @@ def test_a_new_token_takes_over_from_a_rejected_one_only_for_the_same_user(devic
     sign_out_on_brain(ada, device)
     device.queue("Ada's alone")
     device.brains.follow({"ATLASO_TOKEN": bo.token}, replace=True)
-    assert device.uploader.step() is None and "another account" in device.notice()
+    assert device.sync_loop.step() is None and "another account" in device.notice()
     device.env["ATLASO_TOKEN"] = ada.token
     device.ask("sync")
     assert texts(ada) == ["Ada's alone"] and not texts(bo)
@@ -160,7 +160,7 @@ def test_one_sessions_token_is_not_sent_to_another_sessions_server(device, netwo
     sign_out_on_brain(ada, device)
     device.brains.follow({"ATLASO_SERVER": "https://other.example.test", "ATLASO_TOKEN": "theirs"}, replace=True)
     device.brains.follow({"ATLASO_SERVER": network.url}, replace=False)
-    device.uploader.step()
+    device.sync_loop.step()
     assert network.seen and not any("theirs" in request.headers.get("Authorization", "") for request in network.seen)
 
 

@@ -31,7 +31,7 @@ from tests.sync.rig import (
 
 @pytest.fixture
 def clock(monkeypatch):
-    """The uploader's own, which a test moves."""
+    """The sync_loop's own, which a test moves."""
 
     class Clock:
         now, time = 1000.0, time.time
@@ -61,7 +61,7 @@ def test_no_fault_costs_a_credential_a_turn_or_recall(device, network, ada):
         assert device.credentials() == before, name
         assert not device.outbox.postponed() and not device.outbox.refusals(), name
         network.fault = None
-        device.uploader.away = False
+        device.sync_loop.away = False
         device.sync()
     assert texts(ada) == sorted([PORT_NOTE, *(f"Said during {name}" for name in FAULTS)])
     assert not device.outbox.backlog()
@@ -84,28 +84,28 @@ def test_pauses_double_up_to_a_limit_and_end_with_the_outage(device, network, cl
     device.queue("Waits")
     network.fault = OFFLINE
     for longest in (1, 2, 4, 8, 16, 32, 64, 120, 120):
-        pause = device.uploader.step()
+        pause = device.sync_loop.step()
         assert 0.75 * longest <= pause <= longest
         network.seen.clear()
         clock.now += pause / 2
-        assert device.uploader.step() == pytest.approx(pause / 2) and not network.seen
+        assert device.sync_loop.step() == pytest.approx(pause / 2) and not network.seen
         clock.now += pause
     network.fault = None
-    assert device.uploader.step() is None and texts(ada) == ["Waits"]
+    assert device.sync_loop.step() is None and texts(ada) == ["Waits"]
     network.fault = OFFLINE
-    assert device.uploader.step() <= 1
+    assert device.sync_loop.step() <= 1
 
 
 def test_retry_after_is_obeyed_even_when_a_hook_was_the_one_to_hear_it(device, network, clock):
-    device.uploader.step()
+    device.sync_loop.step()
     network.fault = answer(429, MARKED | {"Retry-After": "300"}, json={})
-    assert device.uploader.step() == 300
+    assert device.sync_loop.step() == 300
     clock.now += 300
     network.fault = None
-    device.uploader.step()
+    device.sync_loop.step()
     network.fault = answer(503, {"Retry-After": "200"})
     device.chat().ask(PORT_QUESTION)
-    assert device.uploader.step() == 200
+    assert device.sync_loop.step() == 200
 
 
 @pytest.mark.parametrize(
@@ -122,26 +122,26 @@ def test_retry_after_may_be_a_date():
 
 
 def test_after_a_timeout_hooks_skip_the_brain_until_a_round_succeeds(device, network):
-    device.uploader.step()
+    device.sync_loop.step()
     network.fault = FAULTS["hanging"]
     for _ in range(3):
         device.chat().ask(PORT_QUESTION)
-    assert len(network.to("/v1/recall")) <= 1 and device.uploader.away
+    assert len(network.to("/v1/recall")) <= 1 and device.sync_loop.away
     network.fault = None
-    device.uploader.step()
-    assert not device.uploader.away
+    device.sync_loop.step()
+    assert not device.sync_loop.away
 
 
 def test_a_lasting_outage_gives_one_notice_and_a_blip_none(device, network, clock):
     network.fault = FAULTS["proxy 403"]
     notices = []
     for _ in range(6):
-        clock.now += device.uploader.step() + 1
+        clock.now += device.sync_loop.step() + 1
         notices.append(device.notice())
     assert [bool(notice) for notice in notices] == [False, False, True, False, False, False]
     assert "something other than a brain" in notices[2] and "403" in notices[2] and "check the network" in notices[2]
     network.fault = None
-    device.uploader.step()
+    device.sync_loop.step()
     assert not device.store.journal.faults()
 
 
@@ -150,7 +150,7 @@ def test_a_signed_out_device_works_locally_and_says_so_once(device, network, clo
     device.sync()
     sign_out_on_brain(ada, device)
     device.queue("Kept for later")
-    assert device.uploader.step() is None
+    assert device.sync_loop.step() is None
     assert "no longer accepts this device; run `atlaso connect`" in device.notice()
     assert not device.notice() and device.outcome.status == ipc.DONE
     assert "6543" in device.chat().ask(PORT_QUESTION)
@@ -197,7 +197,7 @@ def test_a_200_that_stores_nothing_loses_nothing_and_is_noticed(device, network,
     network.fault = only(BATCH, answer(200, MARKED, json={"results": []}))
     for number in range(3):
         device.queue(f"Note {number}")
-    device.uploader.step()
+    device.sync_loop.step()
     assert "has not taken some memories" in device.notice()
     for _ in range(outbox.MAX_ATTEMPTS):
         device.outbox.retry_now()

@@ -197,7 +197,7 @@ def test_after_the_clock_jumps_nothing_expires_until_it_has_held(device, network
     def expires_after(days):
         device.store.db.run("UPDATE marks SET value = value - ?", days * 86_400)
         network.seen.clear()
-        device.uploader.step()
+        device.sync_loop.step()
         return bool(network.to("/v1/cleanup"))
 
     assert list(map(expires_after, [0, 0.5, 1, 365, 2, 2])) == [True, False, True, False, False, True]
@@ -227,7 +227,7 @@ def test_a_damaged_copy_is_set_aside_and_rebuilt_and_the_outbox_is_kept(device, 
     if damage is damage_whole:
         device.chat().turn("We decided that emails always go through Postmark.")
         device.runtime.close_due(everything=True)
-    while device.uploader.step() == 0:
+    while device.sync_loop.step() == 0:
         pass
     assert path.with_suffix(".db.old").exists() and texts(ada) == [r for r in copied(device) if r in texts(ada)]
     assert ("Postmark" in str(texts(ada))) == (damage is damage_whole)
@@ -246,7 +246,7 @@ def test_what_was_forgotten_elsewhere_while_the_copy_was_damaged_leaves_the_dama
     device.restart()
     damage_whole(path)
     ada.delete(f"/v1/memories/{secret}")
-    while device.uploader.step() == 0:
+    while device.sync_loop.step() == 0:
         pass
     assert not device.files_holding("kumquat")
 
@@ -277,3 +277,14 @@ def test_a_note_that_is_forgotten_while_it_is_pulled_does_not_stay_in_the_copy(d
     monkeypatch.setattr(device.copy, "put", forget_first)
     device.sync()
     assert device.copy.count() == 0 and not device.files_holding("kumquat")
+
+
+def test_a_hook_gives_the_very_block_that_the_brain_renders(device, ada):
+    ada.add(PORT_NOTE)
+    device.sync()
+    chat = device.chat(ATLASO_AGENT_NOTES="0")
+    asked = {"q": PORT_QUESTION, "project": PROJECT, "mode": "inject"}
+    assert "6543" in (block := ada.post("/v1/recall", json=asked).json()["additional_context"])
+    assert chat.ask(PORT_QUESTION) == block
+    briefing = ada.get("/v1/ambient", params={"project": PROJECT}).json()["block"]
+    assert device.chat(ATLASO_AGENT_NOTES="0").start() == briefing

@@ -122,7 +122,7 @@ def test_a_brain_that_rejects_all_that_it_issues_causes_no_loop(new_device, netw
     rejection = answer(401, MARKED | {"X-Atlaso-Error": "invalid_token"}, json={})
     network.fault = only("/v1/memories/sync", rejection)
     device = new_device(ATLASO_SERVER=network.url, ATLASO_TOKEN=ada.token)
-    assert device.uploader.step() is None
+    assert device.sync_loop.step() is None
 
 
 @pytest.mark.parametrize("content", ["", "[]", '{"token": "from-elsewhere", "server": "https://other.example.test"}'])

@@ -101,8 +101,8 @@ def test_no_reply_of_an_old_brain_is_acted_on(device, network, brain):
 @pytest.mark.parametrize("status", [403, 429, 500, 503])
 def test_passing_trouble_with_no_number_asks_for_no_upgrade(device, network, status):
     network.fault = answer(status, UNNUMBERED, json={})
-    device.uploader.step()
-    assert device.uploader.away and not device.notice()
+    device.sync_loop.step()
+    assert device.sync_loop.away and not device.notice()
 
 
 def test_an_old_brains_verdicts_hold_and_it_hears_of_a_revocation(device, network, ada):
@@ -110,7 +110,7 @@ def test_an_old_brains_verdicts_hold_and_it_hears_of_a_revocation(device, networ
     network.fault = unnumbered
     revoke_on_brain(ada, device, "cursor")
     revocations.record(str(device.folder), "codex", None)
-    device.uploader.step()
+    device.sync_loop.step()
     assert "6543" not in device.chat("cursor").ask(PORT_QUESTION)
     assert sorted(revoked_on_brain(ada, device)) == ["codex", "cursor"]
     sign_out_on_brain(ada, device)

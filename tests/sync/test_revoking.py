@@ -47,11 +47,11 @@ def test_revoked_offline_it_stops_at_once_and_the_brain_hears_later(device, netw
     assert "port 6543" not in device.chat("cursor").turn(f"We decided to always use libvips. {PORT_QUESTION}")
     assert not device.files_holding("libvips")
     assert "6543" in device.chat("claude-code").ask(PORT_QUESTION)
-    assert device.uploader.has_work()  # so the daemon stays until it has told the brain
+    assert device.sync_loop.has_work()  # so the daemon stays until it has told the brain
     network.fault = None
     device.restart()
     device.sync()
-    assert revoked_on_brain(ada, device) == ["cursor"] and not device.uploader.has_work()
+    assert revoked_on_brain(ada, device) == ["cursor"] and not device.sync_loop.has_work()
     assert network.brain.client(own).get("/v1/health").status_code == 401
 
 
@@ -59,7 +59,7 @@ def test_revoked_on_the_brain_a_prompt_finds_out_and_gets_nothing_from_the_copy(
     revoke_on_brain(ada, device, "cursor")
 
     def learns():
-        device.uploader.away = False
+        device.sync_loop.away = False
         return "port 6543" not in device.chat("cursor").ask(PORT_QUESTION)
 
     eventually(learns)  # on a loaded machine the verdict can come after the hook's deadline
@@ -106,7 +106,7 @@ def test_what_it_captured_after_the_revocation_is_discarded_and_a_restore_does_n
         with pytest.raises(ToolRevoked):
             device.ask("remember", "cursor", text=said, personal=False, rule=False, tags=[])
     else:
-        device.uploader.away = how != "prompt"
+        device.sync_loop.away = how != "prompt"
         chat = device.chat("cursor", ATLASO_RECALL_TIMEOUT_MS="500")
         time.sleep(0.05 * (how != "prompt"))  # the brain says how long ago, which is exact only to a request's time
         chat.turn(said)
@@ -148,7 +148,7 @@ def test_the_notes_leave_cursors_rules_file(device, ada, bo, ending):
         device.signer().end(device.account)
     else:
         device.connect(bo)
-    device.uploader.step()
+    device.sync_loop.step()
     assert not rules.exists()
 
 

@@ -45,6 +45,8 @@ class Operations(Request):
     edit = writing.edit
     pin = writing.pin
 
+    make_chats_due = writer.make_chats_due
+    write_notes = writer.write_notes
     unread_chats = writer.unread_chats
     submit_notes = writer.submit_notes
     tidy = writer.tidy
@@ -53,6 +55,7 @@ class Operations(Request):
 
     review = reviewing.review
     keep = reviewing.keep
+    drop_notes = reviewing.drop_notes
 
     forget = removing.forget
     likely_mentions = removing.likely_mentions
@@ -66,9 +69,6 @@ class Operations(Request):
     hide = sharing.hide
 
     sync = syncing.sync
-    make_chats_due = syncing.make_chats_due
-    write_notes = syncing.write_notes
-    drop_notes = syncing.drop_notes
     flush = syncing.flush
     warm_up = syncing.warm_up
     health = syncing.health

@@ -11,7 +11,7 @@ from atlaso.settings.table import TABLE
 
 def round_trip_check(request: Request, tools: list[str]) -> None:
     """Mints each tool's credential, then stores, recalls and forgets one note in a bank of its own."""
-    _ = request.account
+    request.require_access()
     connection = request.runtime.brains.connection()
     request.runtime.brains.refresh_model()
     connection.allow_minting()
@@ -26,12 +26,12 @@ def round_trip_check(request: Request, tools: list[str]) -> None:
         brain.forget({"ids": [record_id(probe["client_id"])]})
     if not found:
         raise Unavailable(f"{connection.account.place} stored a note but did not recall it; check the server's log")
-    request.runtime.uploader.flush()
+    request.sync_once()
 
 
 def connect_embedded(request: Request, restore_tool: str | None) -> None:
     request.runtime.brains.sign_in_embedded(restore_tool)
-    request.runtime.uploader.run_round()
+    request.runtime.sync_loop.run_round()
 
 
 def gather_embedded(request: Request) -> None:
@@ -42,7 +42,7 @@ def gather_embedded(request: Request) -> None:
 
 def prove_writer(request: Request, name: str, tool: str, unsaved: dict[str, str]) -> None:
     """Makes one call as the background would, so without the caller's variables. `unsaved` has settings to try."""
-    _ = request.account
+    request.require_access()
     variables = {TABLE[key].variable: value for key, value in unsaved.items()}
     settings = Settings({**request.runtime.brains.settings().env, **variables}, tool, request.store.folder)
     request.runtime.writer.queue.prove(name, settings)
@@ -51,7 +51,7 @@ def prove_writer(request: Request, name: str, tool: str, unsaved: dict[str, str]
 def viewer_link(request: Request) -> str:
     if not request.account.embedded:
         raise BadInput(f"the viewer of this brain is at {request.account.server}")
-    request.runtime.uploader.run_round()
+    request.runtime.sync_loop.run_round()
     link = request.runtime.brains.embedded().viewer_link()
-    request.runtime.uploader.wake()
+    request.runtime.sync_loop.wake()
     return link

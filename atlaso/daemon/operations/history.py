@@ -33,27 +33,29 @@ class Provenance(TypedDict):
 def sessions(request: Request, limit: int, all_projects: bool) -> list[Chat]:
     """From the local copy, the latest first."""
     bounded(limit, "limit", 1, MOST_SESSIONS)
-    _catch_up(request)
-    copy, view = request.store.local_copy(request.account), request.view._replace(all_projects=all_projects)
+    request.catch_up()
+    copy, view = request.local_copy, request.view._replace(all_projects=all_projects)
     return [_chat(copy.in_session(view._replace(all_projects=True), id_)) for id_ in copy.latest_sessions(view, limit)]
 
 
 def session(request: Request, id_: str) -> list[Record]:
     """Its records, oldest first. Empty if no session has that id."""
-    _catch_up(request)
+    request.catch_up()
     view = request.view._replace(all_projects=True)
-    return request.store.local_copy(request.account).in_session(view, request.full_session(id_) or "")
+    return request.local_copy.in_session(view, request.full_session(id_) or "")
 
 
 def provenance(request: Request, id_: str) -> Provenance:
-    _catch_up(request)
-    copy, (id_,) = request.store.local_copy(request.account), request.full_ids([id_])
-    unsent = (record for record in request.store.outbox(request.account).records() if record["id"] == id_)
-    if not (record := next(iter(copy.get([id_])), None) or next(unsent, None)):
+    request.catch_up()
+    copy, id_ = request.local_copy, request.full_ids([id_])[0]
+    found = copy.get([id_]) or [unsent for unsent in request.outbox.records() if unsent["id"] == id_]
+    if not found:
         raise NotFound(f"no memory has the id {id_}; `atlaso search` shows ids")
+    record, step = found[0], found
     replaced: dict[str, Record] = {}
-    step = [record]
-    while step := [r for r in copy.replaced_by([each["id"] for each in step]) if r["id"] not in (id_, *replaced)]:
+    while step:
+        earlier = copy.replaced_by([each["id"] for each in step])
+        step = [each for each in earlier if each["id"] != id_ and each["id"] not in replaced]
         replaced |= {each["id"]: each for each in step}
     return Provenance(
         record=record,
@@ -77,12 +79,6 @@ def injections(request: Request, limit: int) -> list[dict[str, Any]]:
     for entry in entries:
         entry["text"] = texts.get(entry["id"])
     return found
-
-
-def _catch_up(request: Request) -> None:
-    _ = request.account
-    request.runtime.close_due()
-    request.runtime.uploader.flush()
 
 
 def _chat(records: list[Record]) -> Chat:

@@ -39,7 +39,7 @@ def likely_splits(request: Request) -> list[tuple[str, str]]:
 
 def _known(request: Request) -> set[str]:
     request.runtime.close_due(everything=True)
-    request.runtime.uploader.flush()
+    request.sync_once()
     with_memories = {row["project"] for row in request.brain().projects()}
     return with_memories | {folder.project for folder in request.store.projects.folders()}
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from atlaso.capture.handoff import latest
-from atlaso.daemon import llm
+from atlaso.daemon.operations.reflecting import reasoned_answer
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.forgetting.mentions import is_history
@@ -78,21 +78,20 @@ def timeline(request: Request, id_: str, before: int, after: int) -> Fields:
 
 
 def handoff(request: Request, branch: str) -> Record | None:
-    request.runtime.close_due()
-    request.runtime.uploader.flush()  # the work may have been done on another device
+    request.catch_up()  # the work may have been done on another device
     return latest(request.store, request.account, request.view, branch)
 
 
 def reflect(request: Request, topic: str, limit: int) -> Fields:
     topic = request.text(topic, "the topic", MAX_QUERY)
     text, records = request.brain().reflect(topic, request.project, bounded(limit, "limit", 1, 50))
-    if gone := {r["id"] for r in records} - {r["id"] for r in _unforgotten(request, records)}:
-        text = "\n".join(line for line in text.splitlines() if not any(id_[:SHORT_ID] in line for id_ in gone))
-        records = [record for record in records if record["id"] not in gone]
-    if records and endpoint.is_configured(request.settings):
+    still_there = _unforgotten(request, records)
+    gone = [record["id"][:SHORT_ID] for record in records if record not in still_there]
+    lines = [line for line in text.splitlines() if not any(id_ in line for id_ in gone)]
+    if still_there and endpoint.is_configured(request.settings):
         with suppress(Unavailable):
-            text = f"{llm.reflect(request.settings, request.runtime.brains.vault, topic, records)}\n\n{text}"
-    return {"text": text, "records": records}
+            lines[:0] = [reasoned_answer(request.settings, request.runtime.brains.vault, topic, still_there), ""]
+    return {"text": "\n".join(lines), "records": still_there}
 
 
 def stats(request: Request) -> Fields:
@@ -134,9 +133,9 @@ def _unpaused(request: Request, records: list[Record]) -> list[Record]:
 
 def _unforgotten(request: Request, records: list[Record]) -> list[Record]:
     """Until the brain has heard of a forget, it still gives the note, and the quotes that the copy has lost."""
-    outbox = request.store.outbox(request.account)
+    outbox = request.outbox
     records = [record for record in records if not outbox.was_forgotten(record["id"])]
     if not outbox.forget_requests():
         return records
-    texts = {r["id"]: r["text"] for r in request.store.local_copy(request.account).get([r["id"] for r in records])}
+    texts = {r["id"]: r["text"] for r in request.local_copy.get([r["id"] for r in records])}
     return [record for record in records if not is_history(record) or texts.get(record["id"]) == record["text"]]

@@ -28,10 +28,10 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
     if request.tool:
         with suppress(Unavailable, SignedOut):  # the forget itself goes on the shared token
             request.brain().health()
-    close.close_due(store, everything=not ids)  # the runtime's own would wake the uploader
+    close.close_due(store, everything=not ids)  # the runtime's own would wake the sync_loop
     ids, session, outbox = request.full_ids(ids), request.full_session(session), store.outbox(account)
     unsent, unsent_merges = _drop_unsent(request, ids, session, project)
-    runtime.uploader.flush()
+    runtime.sync_loop.flush()
     ids, session = request.full_ids(ids), request.full_session(session)
     records, merged = _doomed(request, ids, session, project, unsent)
     merged = list({record["id"]: record for record in (*unsent_merges, *merged)}.values())
@@ -51,7 +51,7 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
         records = [record for record in records if "merged" not in record]
     _remove_merged(request, merged)
     erasing.remove(store, account, records, quotes_too=not project)
-    runtime.uploader.flush(timeout=30)
+    runtime.sync_loop.flush(timeout=30)
     if not (sent := not outbox.forget_requests()) and not project:
         erasing.cut_from_copy(store, account, records)
     hosts.withdraw_notes(store.folder)
@@ -70,14 +70,14 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
 
 def likely_mentions(request: Request, notes: list[str]) -> list[Mention]:
     """Gives the sentences that wait for the user to erase or keep them; with `notes`, the mentions of those."""
-    unsent = (record for record in request.store.outbox(request.account).records() if record.get("mentions"))
-    marked = {record["id"]: record for record in (*request.store.local_copy(request.account).with_mentions(), *unsent)}
+    unsent = (record for record in request.outbox.records() if record.get("mentions"))
+    marked = {record["id"]: record for record in (*request.local_copy.with_mentions(), *unsent)}
     return mentions.listed(marked.values(), notes)
 
 
 def settle_mentions(request: Request, erase: list[str], keep: list[str]) -> list[str]:
     """Returns why the erased text is not yet gone from everywhere, if it is not."""
-    request.runtime.uploader.flush()
+    request.sync_once()
     known = {mention["id"] for mention in likely_mentions(request, [])}
     if unknown := [id_ for id_ in (*erase, *keep) if id_ not in known]:
         raise NotFound(f"nothing was changed: no mention has the id {unknown[0]}; `atlaso mentions` shows ids")
@@ -86,7 +86,7 @@ def settle_mentions(request: Request, erase: list[str], keep: list[str]) -> list
     brain = request.brain(timeout=60)
     for first in range(0, max(len(erase), len(keep)), MAX_BATCH):
         brain.settle_mentions(erase[first : first + MAX_BATCH], keep[first : first + MAX_BATCH])
-    if not request.runtime.uploader.flush(timeout=30):
+    if not request.runtime.sync_loop.flush(timeout=30):
         return ["this device's copy has it until the next sync"] if erase else []
     return _remaining(request) if erase else []
 
@@ -157,7 +157,7 @@ def _remove_merged(request: Request, merged: list[Record]) -> None:
 
     Their quotes are not cut, because they also say what those originals do.
     """
-    copy = request.store.local_copy(request.account)
+    copy = request.local_copy
     successors = {note["id"]: note["replaced_by"] for note in merged}
     for original in copy.get([id_ for note in merged for id_ in note.get("merged", [])]):
         successor, passed = original["replaced_by"], set()
@@ -172,7 +172,7 @@ def _remove_merged(request: Request, merged: list[Record]) -> None:
 def cleanup(request: Request, days: int | None, dry_run: bool) -> CleanupReply:
     """`days` is for observations, and None keeps them. Episodes go by their setting."""
     days = None if days is None else bounded(days, "the number of days", 0, 36_500)
-    request.runtime.uploader.flush()
+    request.sync_once()
     brain = request.brain(timeout=600)
     reply = brain.cleanup(days, request.settings.episode_days or None, dry_run=dry_run, compact=True)
     if not dry_run:
@@ -184,7 +184,7 @@ def cleanup(request: Request, days: int | None, dry_run: bool) -> CleanupReply:
 
 def _matching(request: Request, ids: list[str], session: str | None, project: str | None) -> list[Record]:
     """Among the records that this device knows, sent or not."""
-    copy, outbox, wanted = request.store.local_copy(request.account), request.store.outbox(request.account), set(ids)
+    copy, outbox, wanted = request.local_copy, request.outbox, set(ids)
 
     def matches(record: Record) -> bool:
         if not (session or project):

@@ -12,6 +12,8 @@ from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
 from atlaso.store import revocations
 from atlaso.store.account import Account, account_for
+from atlaso.store.local_copy import LocalCopy
+from atlaso.store.outbox import Outbox
 from atlaso.sync.api import BrainApi
 
 _READ_SECONDS = 8
@@ -42,29 +44,52 @@ class Request:
                 raise BadInput("the user has switched the memory off here, with ATLASO_DISABLED or `atlaso pause`")
         return account
 
+    def require_access(self) -> None:
+        _ = self.account
+
+    @property
+    def local_copy(self) -> LocalCopy:
+        return self.store.local_copy(self.account)
+
+    @property
+    def outbox(self) -> Outbox:
+        return self.store.outbox(self.account)
+
+    def sync_once(self) -> bool:
+        """Sends and pulls once, if the brain can be reached. Returns whether it was."""
+        return self.runtime.sync_loop.flush()
+
+    def catch_up(self) -> None:
+        """Brings in what was said a moment ago, here or on another device."""
+        self.require_access()
+        self.runtime.close_due()
+        self.sync_once()
+
     def refuse_if_revoked(self) -> None:
         if self.tool and revocations.is_revoked(self.store.folder, self.tool):
             raise revocations.error(self.tool)
 
     def brain(self, timeout: float = _READ_SECONDS) -> BrainApi:
         """On the caller's credential, and in the caller's bank."""
-        _ = self.account
+        self.require_access()
         return self.runtime.brains.connection().api(self.tool, bank=self.view.bank, timeout=timeout)
 
     def full_ids(self, given: Sequence[str]) -> list[str]:
         """Each prefix becomes the one id that it begins, among the records that this device knows."""
-        ids = list(map(plain_id, given))
-        prefixes = [id_ for id_ in ids if len(id_) < ID_LENGTH]
-        if short := next((id_ for id_ in prefixes if len(id_) < SHORTEST_PREFIX), None):
-            raise BadInput(f"{short} is too short for an id; give at least {SHORTEST_PREFIX} characters of it")
-        copy, outbox = self.store.local_copy(self.account), self.store.outbox(self.account)
-        whole = {p: only_match(p, [*copy.starting_with("id", p), *outbox.ids_starting_with(p)]) for p in prefixes}
-        return list(dict.fromkeys(whole.get(id_, id_) for id_ in ids))
+        ids = []
+        for id_ in map(plain_id, given):
+            if len(id_) < SHORTEST_PREFIX:
+                raise BadInput(f"{id_} is too short for an id; give at least {SHORTEST_PREFIX} characters of it")
+            if len(id_) < ID_LENGTH:
+                id_ = only_match(id_, [*self.local_copy.starting_with("id", id_), *self.outbox.ids_starting_with(id_)])
+            ids.append(id_)
+        return list(dict.fromkeys(ids))
 
     def full_session(self, given: str | None) -> str | None:
-        if not given or len(given := given.strip()) < SHORTEST_PREFIX:
+        given = (given or "").strip()
+        if len(given) < SHORTEST_PREFIX:
             return given or None
-        return only_match(given, self.store.local_copy(self.account).starting_with("session", given))
+        return only_match(given, self.local_copy.starting_with("session", given))
 
     def whole_text(self, given: str) -> str:
         """A text to store, scrubbed. It is refused rather than cut."""
@@ -75,7 +100,8 @@ class Request:
     def text(self, given: object, what: str, limit: int) -> str:
         """The caller's text, scrubbed."""
         self.settings.require_privacy()
-        if not isinstance(given, str) or not (text := clean(given, limit, self.settings.scrub_patterns)):
+        text = clean(given, limit, self.settings.scrub_patterns) if isinstance(given, str) else ""
+        if not text:
             raise BadInput(f"{what} is empty, or holds only private text; give some words")
         return text
 

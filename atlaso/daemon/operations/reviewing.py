@@ -1,10 +1,11 @@
-"""Operations for looking over notes. Mending and dropping are `edit` and `forget`."""
+"""Operations for looking over notes. Mending one is `edit`."""
 
 import time
 
+from atlaso import hosts
 from atlaso.daemon.operations.request import Request
 from atlaso.errors import NotFound
-from atlaso.records import Item, digest, scope_tags, timestamp
+from atlaso.records import Item, Record, digest, scope_tags, timestamp
 from atlaso.sync.api import Reviewed
 
 
@@ -15,12 +16,28 @@ def review(request: Request, new: bool) -> list[Reviewed]:
 
 def keep(request: Request, ids: list[str]) -> None:
     """The user vouches for these notes as they are."""
-    ids, now = request.full_ids(ids), timestamp(time.time())
-    notes = {r["id"]: r for r in request.store.local_copy(request.account).get(ids) if r["kind"] in ("note", "rule")}
-    if unknown := [id_ for id_ in ids if id_ not in notes]:
+    ids = request.full_ids(ids)
+    notes = {r["id"]: r for r in request.local_copy.get(ids) if r["kind"] in ("note", "rule")}
+    unknown = [id_ for id_ in ids if id_ not in notes]
+    if unknown:
         raise NotFound(f"no note has the id {', '.join(unknown)}; `atlaso review` shows ids")
-    for id_, note in notes.items():
-        tags = scope_tags(note["scope"], note["project"])
-        kept = Item(client_id=digest("keep", id_, now), text="Kept.", tags=tags, bank=note["bank"], captured_at=now)
-        request.store.outbox(request.account).add({**kept, "writer": "user", "confirms": id_}, None)
-    request.runtime.uploader.flush()
+    for note in notes.values():
+        request.outbox.add({**_users_word_on(note, "Kept."), "confirms": note["id"]}, None)
+    request.sync_once()
+
+
+def drop_notes(request: Request, ids: list[str]) -> None:
+    """Retires notes as the user. A forget would cut their chats, and bring back the notes that they replaced."""
+    notes = request.local_copy.get(ids)
+    with request.store.db.transaction():
+        for note in notes:
+            request.outbox.add({**_users_word_on(note, "Dropped."), "retires": note["id"]}, None)
+            request.store.writer_log(request.account).add_dropped(note["id"])
+    request.sync_once()
+    hosts.withdraw_notes(request.store.folder)
+
+
+def _users_word_on(note: Record, text: str) -> Item:
+    now, tags = timestamp(time.time()), scope_tags(note["scope"], note["project"])
+    client_id = digest(text, note["id"], now)
+    return Item(client_id=client_id, text=text, tags=tags, bank=note["bank"], captured_at=now, writer="user")

@@ -34,11 +34,10 @@ def hide(request: Request, ids: list[str], on: bool) -> dict[str, bool]:
 def _brain(request: Request) -> BrainApi:
     if request.account.embedded:
         raise BadInput("teams need a brain that several people use; see `atlaso serve` and `atlaso connect`")
-    request.runtime.close_due(everything=False)
-    request.runtime.uploader.flush()  # the note may be a moment old
+    request.catch_up()  # the note may be a moment old
     return request.brain(timeout=60)
 
 
 def _outcome(request: Request, ids: list[str], done: list[str]) -> dict[str, bool]:
-    request.runtime.uploader.flush()
+    request.sync_once()
     return {id_: any(whole.startswith(id_) for whole in done) for id_ in ids}

@@ -1,4 +1,4 @@
-"""Operations on the session writer: its jobs for the agent in a chat, and tidying at the user's wish."""
+"""Operations on the session writer: reading and tidying at the user's wish, and its jobs for the agent in a chat."""
 
 import json
 from typing import TypedDict
@@ -9,6 +9,7 @@ from atlaso.errors import BadInput, NotFound, Unavailable
 from atlaso.notes.writer import calls, choice, tidying
 from atlaso.notes.writer.calls import BadAnswer
 from atlaso.notes.writer.in_chat import Assignment, ChatAgent, Taken
+from atlaso.notes.writer.queue import Progress
 from atlaso.notes.writer.tidying import Left, TidyingReport
 from atlaso.records import Record
 from atlaso.store.backlog import Tidied
@@ -31,17 +32,38 @@ class Undone(TypedDict):
     earlier: bool  # whether there is another to undo
 
 
+def make_chats_due(request: Request, since: float) -> int:
+    """For a user who waits for the session writer. Gives the number of exchanges from `since` on that it can read."""
+    request.require_access()
+    request.runtime.writer.queue.make_all_due(list(choice.by_tool(request.settings)))
+    return _waiting(request, since)
+
+
+def write_notes(request: Request, first: bool, since: float = 0) -> Progress:
+    """One call of the session writer, on a chat from `since` on. The `first` makes all that waits due."""
+    request.require_access()
+    if first:
+        make_chats_due(request, since)
+    progress = request.runtime.writer.run_for_a_command(request.settings, since)
+    return {**progress, "waiting": _waiting(request, since)}
+
+
+def _waiting(request: Request, since: float) -> int:
+    chosen, paused = choice.by_tool(request.settings), request.store.projects.paused()
+    chats = request.store.backlog(request.account).chats(since)
+    return sum(chat.episodes for chat in chats if chat.tool in chosen and not paused.cover(chat.project))
+
+
 def unread_chats(request: Request) -> Assignment | None:
     agent = _agent(request)
-    request.runtime.close_due()
-    request.runtime.uploader.flush()
+    request.catch_up()
     request.refuse_if_revoked()  # the brain may just have said so
     return request.runtime.writer.tickets.fetch(agent)
 
 
 def submit_notes(request: Request, ticket: str, answer: str) -> Taken:
     agent = _agent(request)
-    request.runtime.uploader.flush()  # a note may have been forgotten, or the tool revoked, on another device
+    request.sync_once()  # a note may have been forgotten, or the tool revoked, on another device
     request.refuse_if_revoked()
     known = KnownSecrets(request.store, agent.origin.tool, request.project, request.settings.scrub_patterns)
     answer, left_out = _without_secrets(answer, known)
@@ -86,14 +108,14 @@ def tidy(request: Request) -> TidiedNow:
 
 
 def last_tidying(request: Request) -> TidyingReport | None:
-    request.runtime.uploader.flush()
+    request.sync_once()
     tidied = request.store.writer_log(request.account).last_tidying(request.view)
     return _report(request, tidied) if tidied else None
 
 
 def undo_tidying(request: Request) -> Undone:
     """The tidying stays in the log until all is done, so that this can be run again after a failure."""
-    log, outbox = request.store.writer_log(request.account), request.store.outbox(request.account)
+    log, outbox = request.store.writer_log(request.account), request.outbox
     tidied = log.last_tidying(request.view)
     if not tidied:
         raise NotFound(f"this device has no tidying of {request.project} to undo")
@@ -107,15 +129,15 @@ def undo_tidying(request: Request) -> Undone:
         outbox.add(tidying.retirement(note), None)
     request.runtime.drain()
     hosts.withdraw_notes(request.store.folder)
-    retired = request.store.local_copy(request.account).get([note["id"] for note in undo.retire])
+    retired = request.local_copy.get([note["id"] for note in undo.retire])
     log.remove_tidying(tidied)
     earlier = log.last_tidying(request.view) is not None
     return Undone(at=done["at"], restored=restored, retired=retired, left=undo.left, earlier=earlier)
 
 
 def _report(request: Request, tidied: Tidied) -> TidyingReport:
-    unsent = request.store.outbox(request.account).unsent_notes(held=())
-    stored = request.store.local_copy(request.account).get([*tidied.made, *tidied.removed])
+    unsent = request.outbox.unsent_notes(held=())
+    stored = request.local_copy.get([*tidied.made, *tidied.removed])
     return tidying.report(tidied, {note["id"]: note for note in (*unsent, *stored)})
 
 
@@ -125,7 +147,7 @@ def _agent(request: Request) -> ChatAgent:
     runtime, origin = request.runtime, _origin(request, request.tool)
     background = runtime.brains.settings()
     return ChatAgent(
-        request.account, runtime.writer.queue, request.settings, background, origin, runtime.uploader.flush
+        request.account, runtime.writer.queue, request.settings, background, origin, runtime.sync_loop.flush
     )
 
 

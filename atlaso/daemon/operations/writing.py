@@ -72,7 +72,7 @@ def remember(
     elif set(own_tags) - set(record["tags"]) or any(details.values()) or outranks(record_of(item), record):
         outbox.add({**item, "confirms": record["id"]}, request.tool)
         record = {**record, "tags": list(dict.fromkeys([*record["tags"], *own_tags]))}
-    request.runtime.uploader.flush()
+    request.sync_once()
     if request.tool and revocations.is_revoked(store.folder, request.tool):
         erasing.discard_captures(store, account, request.tool, since=began)
         request.refuse_if_revoked()
@@ -95,15 +95,15 @@ def _without_secrets(
 
 def _stored_already(request: Request, text: str, kind: Kind, scope: Scope) -> Record | None:
     """Rules are few, and each is in every briefing, so one that differs only in case or punctuation is the same."""
-    copy, view = request.store.local_copy(request.account), request.view
+    copy, view = request.local_copy, request.view
     if kind == "rule":
-        request.runtime.uploader.flush()  # another device may have added it
+        request.sync_once()  # another device may have added it
 
     def wording(said: str) -> object:
         return [word.rstrip(".,;!") for word in said.casefold().split()] if kind == "rule" else said
 
     stored = copy.newest(view, kind, _MOST_RULES) if kind == "rule" else copy.with_text(view, kind, text)
-    known = chain(stored, filter(view.shows, request.store.outbox(request.account).unsent_notes(held=())))
+    known = chain(stored, filter(view.shows, request.outbox.unsent_notes(held=())))
     same = (r for r in known if (wording(r["text"]), r["kind"], r["scope"]) == (wording(text), kind, scope))
     return next((record for record in same if "team" not in record), None)
 
@@ -111,7 +111,7 @@ def _stored_already(request: Request, text: str, kind: Kind, scope: Scope) -> Re
 def _replaceable(request: Request, given: Sequence[str], new: Record) -> list[str]:
     """Refuses the whole note if one of them must stay, since the two would then contradict each other."""
     bounded(len(given), "the number of notes replaced", 1, MAX_DETAIL_ENTRIES)
-    request.runtime.uploader.flush()
+    request.sync_once()
     store, account, ids = request.store, request.account, request.full_ids(given)
     known = {r["id"]: r for r in (*store.outbox(account).unsent_notes(held=()), *store.local_copy(account).get(ids))}
     for id_ in ids:
@@ -126,10 +126,10 @@ def edit(request: Request, id_: str, text: str | None, scope: Scope | None) -> R
     if text is None and scope is None:
         raise BadInput("nothing to change; give a new text or scope")
     text = None if text is None else request.whole_text(text)
-    request.runtime.uploader.flush()
+    request.sync_once()
     project = request.project if scope == "project" else None
     record = request.brain(timeout=60).edit(request.full_ids([id_])[0], text=text, scope=scope, project=project)
-    request.runtime.uploader.flush()
+    request.sync_once()
     hosts.withdraw_notes(request.store.folder)
     return record
 
@@ -137,7 +137,7 @@ def edit(request: Request, id_: str, text: str | None, scope: Scope | None) -> R
 def pin(request: Request, ids: list[str], pinned: bool) -> list[Record]:
     """A pinned note is a rule. If one of them cannot be changed, none is."""
     bounded(len(ids), "the number of ids", 1, MAX_BATCH)
-    request.runtime.uploader.flush()
+    request.sync_once()
     brain, ids = request.brain(timeout=60), request.full_ids(ids)
     found = brain.get(ids)
     if unknown := [id_ for id_ in ids if not any(record["id"].startswith(id_) for record in found)]:
@@ -150,5 +150,5 @@ def pin(request: Request, ids: list[str], pinned: bool) -> list[Record]:
         if pinned and record["replaced_by"]:
             raise BadInput(f"{record['id']} is {replacement(record)}, so no chat would be given it")
     changed = [brain.edit(record["id"], kind="rule" if pinned else "note") for record in found]
-    request.runtime.uploader.flush()
+    request.sync_once()
     return changed

@@ -77,7 +77,7 @@ def test_a_quiet_chat_is_read_unasked_and_its_summary_is_improved(box, model, sy
     model.side_effect = [says(goal="Move billing to cents", dropped="Decimal columns", next="Migrate refunds")]
     box.chat().turn("Fix the rounding in billing, it is off again", "Totals now use integer cents.")
     ask("sync")
-    runtime.writer.loop.wake()
+    runtime.writer.woken.set()
 
     def improved():
         return [r for r in ask("recent", limit=1, kinds=["summary"])["records"] if "Move billing" in r["text"]]
@@ -253,7 +253,7 @@ def test_a_chat_is_read_soon_after_a_correction_or_its_end(box, model, sync, run
         chat.turn("And now move on to the checkout page")
     else:
         chat.send("SessionEnd")
-    runtime.closer.wake()
+    runtime.hook_has_run.set()
     eventually(lambda: model.called)
     read = [exchange["user"][:6] for exchange in sent(model)["exchanges"]]
     assert model.call_count == 1 and read == (["Rename", "No, ca"] if occasion == "a correction" else ["Rename"])

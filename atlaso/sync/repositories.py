@@ -4,8 +4,6 @@ import threading
 import time
 from contextlib import suppress
 
-from atlaso.daemon.brains import Brains
-from atlaso.daemon.loop import Loop
 from atlaso.errors import AtlasoError, NotFound
 from atlaso.notes.commits import History
 from atlaso.records import ALL_BANKS, Record, timestamp
@@ -14,7 +12,7 @@ from atlaso.records.visibility import View
 from atlaso.store import Store
 from atlaso.store.projects import Folder
 from atlaso.sync.api import BrainApi
-from atlaso.sync.loop import SyncLoop
+from atlaso.sync.loop import BrainSource, SyncLoop
 from atlaso.workspace import code_changes
 from atlaso.workspace.commits import Branches, GitFailed
 from atlaso.workspace.git import repository_at
@@ -24,12 +22,12 @@ _MOST_NOTES, _MOST_CHATS = 5_000, 100  # the latest of a project
 
 
 class Repositories:
-    def __init__(self, store: Store, brains: Brains, uploader: SyncLoop) -> None:
-        self._store, self._brains, self._uploader = store, brains, uploader
+    def __init__(self, store: Store, brains: BrainSource, sync_loop: SyncLoop) -> None:
+        self._store, self._brains, self._sync_loop = store, brains, sync_loop
         self._looked_at = 0.0
         self._last_seen: dict[str, object] = {}
         self._lock = threading.Lock()
-        self.loop = Loop("looking at repositories", store.folder, self._step)
+        self.woken = threading.Event()
 
     def look(self, active_since: float = 0) -> None:
         """At every known folder, or at those in which a hook has fired since then."""
@@ -49,24 +47,24 @@ class Repositories:
 
     def move(self, source: str, target: str, *, lasting: bool) -> int:
         """Gives the number of memories moved."""
-        self._uploader.flush()
+        self._sync_loop.flush()
         moved = self._brain().move_project(source, target, lasting=lasting)
         self._store.projects.follow(
             [{"source": source, "target": target, "at": timestamp(time.time()), "lasting": lasting}]
         )
-        self._uploader.flush()
+        self._sync_loop.flush()
         moved += self._brain().move_project(source, target, lasting=lasting)  # what was captured meanwhile
         self._store.projects.finish_move(source)
-        self._uploader.flush()
+        self._sync_loop.flush()
         return moved
 
-    def _step(self) -> float | None:
+    def step(self) -> float | None:
         now = time.time()
         if 0 <= now - self._looked_at < _EVERY_SECONDS:
             return self._looked_at + _EVERY_SECONDS - now
         since, self._looked_at = self._looked_at or now - _EVERY_SECONDS, now
         with suppress(AtlasoError):  # the brain is away, which the sync loop reports
-            if not self._uploader.away:
+            if not self._sync_loop.away:
                 self.look(since)
         return None
 
@@ -78,13 +76,14 @@ class Repositories:
         if repository := repository_at(folder.root):
             history = History(self._store, self._brains.account(), repository, folder.project)
             if history.is_followed() and history.queue_later_commits(self._brains.settings()):
-                self._uploader.flush()
+                self._sync_loop.flush()
 
     def _check(self, folder: Folder) -> None:
         copy = self._store.local_copy(self._brains.account())
         view = View(ALL_BANKS, folder.project)
         notes = [note for note in copy.newest(view, "note", _MOST_NOTES) if note["project"] and "team" not in note]
-        if not (repository := repository_at(folder.root)):
+        repository = repository_at(folder.root)
+        if not repository:
             return
         summaries = copy.newest(view, "summary", _MOST_CHATS)
         chats = [chat for chat in summaries if "branch" in chat and repository.is_side_branch(chat["branch"])]
@@ -97,17 +96,21 @@ class Repositories:
         tips = self._follow_branches(folder.project, repository.identity(), branches, [*notes, *chats])
         for branch, tip in {"": branches.trunk() or "HEAD", **tips}.items():
             own = [note for note in notes if note.get("branch", "") == branch]
-            for id_, details in code_changes.check(folder.root, tip, own).items() if own else ():
+            if not own:
+                continue
+            for id_, details in code_changes.check(folder.root, tip, own).items():
                 with suppress(NotFound):
                     self._brain().amend(id_, details)
-        self._uploader.flush()
+        self._sync_loop.flush()
         self._last_seen[folder.root] = state
 
     def _follow_branches(self, project: str, clone: str, branches: Branches, notes: list[Record]) -> dict[str, str]:
         """Gives the last commit of each branch that has notes or summaries, and is still open."""
         by_branch: dict[str, list[Record]] = {}
         for note in notes:
-            for name in filter(None, [note.get("branch"), *(e.partition(" ")[0] for e in note.get("replaced_on", []))]):
+            names = [note["branch"]] if "branch" in note else []
+            names += [entry.partition(" ")[0] for entry in note.get("replaced_on", [])]
+            for name in names:
                 by_branch.setdefault(name, []).append(note)
         seen = [branches.updated(self._store.projects.branch(clone, name)) for name in by_branch]
         self._store.projects.keep_branches(clone, seen)

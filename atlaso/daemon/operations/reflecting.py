@@ -21,7 +21,7 @@ _TASK = (
 )
 
 
-def reflect(settings: Settings, vault: Vault, topic: str, records: list[Record]) -> str:
+def reasoned_answer(settings: Settings, vault: Vault, topic: str, records: list[Record]) -> str:
     notes = [
         {"id": r["id"], "date": r["stated_at"][:10], "replaced": bool(r["replaced_by"]), "text": r["text"]}
         for r in records
