@@ -12,6 +12,7 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
+from atlaso.brain.memories.rows import to_columns
 from atlaso.brain.retrieval import catalog
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
 from atlaso.brain.retrieval.index.protocol import Embedded
@@ -44,7 +45,7 @@ class Filler:
         """Gives what was embedded. `fields` are set on each row."""
         index = PostgresIndex() if database.is_postgres else SqliteIndex()
         first = {"client_id": "-", "text": "-", "restored": True, "tags": [MANUAL, *scope_tags("project", project)]}
-        template, made = draft(user_id, first, None, Clock(None)).row | fields, []
+        template, made = to_columns(draft(user_id, first, None, Clock(None)).row) | fields, []
         for start in range(0, count, CHUNK):
             pairs = [self._dice.sample(self._halves, 2) for _ in range(min(CHUNK, count - start))]
             with database.write() as conn:

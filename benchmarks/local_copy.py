@@ -5,8 +5,8 @@ Usage: python -m benchmarks.local_copy
 
 import tempfile
 
-from atlaso.brain.memories.rows import to_record
 from atlaso.recall.eligibility import Situation
+from atlaso.records import record_from
 from atlaso.records.visibility import View
 from atlaso.settings import Settings
 from atlaso.store import Store
@@ -25,7 +25,7 @@ class Copied(Rig):
 
     def store(self, user, items):
         super().store(user, items)
-        self._store.local_copy(Account(user)).put(map(to_record, self.rows(user).values()))
+        self._store.local_copy(Account(user)).put(record_from(row, row["details"]) for row in self.rows(user).values())
 
     def given(self, user, prompt, project, **_):
         offline = LocalRecall(self._store, Account(user), View(None, project))

@@ -15,12 +15,11 @@ from unittest.mock import patch
 import numpy as np
 
 from atlaso.brain.accounts import teams, users
-from atlaso.brain.db import feed
-from atlaso.brain.db.schema import memories as table
 from atlaso.brain.memories import Memories
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
 from atlaso.brain.memories.requests import MAX_IDS, Briefing, Recall
+from atlaso.brain.memories.rows import Transaction
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.records import ALL_BANKS, scope_tags
 from benchmarks.bulk import settle
@@ -33,14 +32,10 @@ ALONE = 1_000
 
 def add_copies(rig, team: teams.Team, author: str, items: list[dict]) -> None:
     """The team's copies alone, in bulk. The authors' own notes would lie in spaces that the reader never searches."""
-    named = {"bank": ALL_BANKS, "details": {"team": team.name, "author": author}}
+    named = {"bank": ALL_BANKS, "team": team.name, "author": author}
     drafts = (draft(team.id, {**item, "client_id": f"{author} {n}"}, None, Clock(None)) for n, item in enumerate(items))
-    rows = [each.row | named for each in drafts]
     with rig.database.write() as conn:
-        for seq, row in enumerate(rows, feed.next_seq(conn, team.id, len(rows))):
-            row["seq"] = seq
-        pks = dict(conn.execute(table.insert().returning(table.c.id, table.c.pk), rows).all())
-        rig.retrieval.added(conn, [row | {"pk": pks[row["id"]]} for row in rows])
+        Transaction(conn, rig.retrieval, team.id).insert([each.row | named for each in drafts])
 
 
 def main() -> None:

@@ -73,7 +73,7 @@ class Viewer:
         spent = (time.perf_counter() - clock) * 1000, (time.process_time() - cpu) * 1000
         if reply.status_code != (303 if "{id}" in FORMS.get(name, "") else 200):
             raise SystemExit(f"{path} answered {reply.status_code}")
-        self.memories.purge()  # the purge that a page's forget leaves running is not billed to the next request
+        self.memories.vacuum.run()  # the vacuum that a page's forget leaves running is not billed to the next request
         return spent
 
 

@@ -4,19 +4,17 @@ A marked sentence stays in its record, and searches find it. Nothing gives it un
 Each entry of a record's `mentions` is the key of one of its own sentences, and the id of the withdrawn note.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, TypedDict, cast
 
 from atlaso.forgetting import quotes
 from atlaso.forgetting.quotes import Fingerprint, Sentence
-from atlaso.records import MAX_DETAIL_ENTRIES, TRANSCRIPT, Record, episodes, timestamp, writer_of
+from atlaso.records import MAX_DETAIL_ENTRIES, TRANSCRIPT, Fields, Record, episodes, timestamp, writer_of
 from atlaso.records.times import seconds_of
 
 WHOLE = "all"  # in place of a key, it marks every sentence
 ECHO_SECONDS = 86_400  # an open chat still has the note before it, and its agent may repeat it
 _QUOTING_DETAILS = ("commands", "failures", "commits", "todo")
-
-Fields = Mapping[str, Any]  # a record, or a row with its details
 
 
 class Mention(TypedDict):

@@ -1,4 +1,4 @@
-"""Which notes go together when a merged note, or a note that it was made from, is forgotten or edited.
+"""Which notes go along with one that is removed or edited, and which hold again.
 
 The brain applies these rules, and a client does the same to its own files, since it may be offline.
 """
@@ -7,16 +7,33 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from atlaso.forgetting import quotes
-from atlaso.records import writer_of
-from atlaso.records.authority import Fields, is_vouched_for
+from atlaso.records import Fields, writer_of
+from atlaso.records.authority import is_vouched_for
 
-Note = TypeVar("Note", bound=Mapping[str, Any])  # a record, or a row with its details
+Note = TypeVar("Note", bound=Fields)
 
 
-def is_replaced_by(note: Mapping[str, Any], successor: str) -> bool:
-    """Says whether that note has taken its place, everywhere or on a branch."""
-    on_branches = [entry.partition(" ")[2] for entry in note.get("replaced_on", ())]
-    return successor in (note["replaced_by"], *on_branches)
+def successors_of(note: Fields) -> set[str]:
+    """Gives the notes that have taken its place, everywhere or on a branch."""
+    on_branches = {entry.partition(" ")[2] for entry in note.get("replaced_on", ())}
+    return {note["replaced_by"], *on_branches} - {None}
+
+
+def is_replaced_by(note: Fields, successor: str) -> bool:
+    return successor in successors_of(note)
+
+
+def released(note: Fields, removed: Mapping[str, str | None]) -> dict[str, Any]:
+    """Gives the changes by which a note passes to a removed successor's own successor, or holds again.
+
+    `removed` has the `replaced_by` of each removed record, by its id.
+    """
+    successor, passed = note["replaced_by"], {note["id"]}  # an imported file can hold a loop
+    while successor in removed and successor not in passed:
+        passed.add(successor)
+        successor = removed[successor]
+    on_branches = [entry for entry in note.get("replaced_on", ()) if entry.partition(" ")[2] not in removed]
+    return {"replaced_by": None if successor in passed else successor, "replaced_on": on_branches}
 
 
 def originals(notes: Sequence[Note], fetch: Callable[[list[str]], Iterable[Note]]) -> list[Note]:
@@ -35,32 +52,23 @@ def originals(notes: Sequence[Note], fetch: Callable[[list[str]], Iterable[Note]
 
 def made_from(gone: Sequence[Note], candidates: Sequence[Note], edited_to: str | None = None) -> list[Note]:
     """Gives the candidates that were merged from one of these notes, at any remove, and so hold its words."""
-    found: dict[str, Note] = {}
-    gone_ids = {note["id"] for note in gone}
-    waiting = [(note["id"], note) for note in gone]
     merged_into: dict[str, list[Note]] = {}
     for note in candidates:
         for id_ in note.get("merged", ()):
             merged_into.setdefault(id_, []).append(note)
+    found = {note["id"]: note for note in gone}
+    given, waiting = len(found), list(found.items())
     while waiting:
         id_, original = waiting.pop()
         for note in merged_into.get(id_, ()):
-            is_new = note["id"] not in found and note["id"] not in gone_ids
-            if is_new and _may_say(note, original, edited_to):
+            if note["id"] not in found and _may_say(note, original, edited_to):
                 found[note["id"]] = note
                 waiting.append((note["id"], original))
-    return list(found.values())
-
-
-def _may_say(merged: Mapping[str, Any], original: Mapping[str, Any], edited_to: str | None) -> bool:
-    """A note that the user has reworded or pinned since is theirs, and goes only if it still repeats a sentence."""
-    if writer_of(merged) != "user":
-        return True
-    return bool(quotes.cut(merged["text"], quotes.fingerprints(original, edited_to)) != merged["text"])
+    return list(found.values())[given:]
 
 
 def rests_only_on(note: Fields, gone: Collection[str], replaced: Iterable[Fields]) -> bool:
-    """`gone` has the ids of what the turns left. Sources that a note took over from `replaced` do not count."""
+    """Says whether it goes with rewound turns' records. Sources that it took over from `replaced` do not count."""
     if note["kind"] != "note" or is_vouched_for(note) or note.get("merged"):
         return False
     sources = note.get("sources", [])
@@ -68,3 +76,9 @@ def rests_only_on(note: Fields, gone: Collection[str], replaced: Iterable[Fields
         return note["id"] in gone and not note.get("confirmations")
     inherited = {source for former in replaced for source in former.get("sources", [])}
     return sources[0] in gone and all(source in gone or source in inherited for source in sources)
+
+
+def _may_say(merged: Fields, original: Fields, edited_to: str | None) -> bool:
+    """A note that the user has reworded or pinned since is theirs, and goes only if it still repeats a sentence."""
+    text: str = merged["text"]
+    return writer_of(merged) != "user" or quotes.cut(text, quotes.fingerprints(original, edited_to)) != text

@@ -1,14 +1,14 @@
 """Telling whether a sentence repeats a withdrawn note, which erases it, or only resembles it, which never does."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from atlaso.language import terms
 from atlaso.language.sentences import LIST_MARK, split_verbatim
-from atlaso.records import digest
+from atlaso.records import Fields, digest
 
 _LINE_MARK = rf"\s*(?:>\s*)*(?:{LIST_MARK})?(?:\[[ x-]\] )?"
 _LABEL = r"[A-Z][\w ]{0,19}: "
@@ -138,7 +138,7 @@ class Fingerprint(NamedTuple):
         return bool(said.parts & self.added or self.gone & self.values or (self.gone and not self.added))
 
 
-def fingerprints(note: Mapping[str, Any], edited_to: str | None = None) -> list[Fingerprint]:
+def fingerprints(note: Fields, edited_to: str | None = None) -> list[Fingerprint]:
     """Gives one for each sentence of a forgotten note, or for each that an edit changed."""
     before, after = (list(map(Sentence, sentences(text))) for text in (note["text"], edited_to or ""))
     left_keys = frozenset[str]().union(*(said.keys for said in after))
@@ -217,13 +217,15 @@ def as_json(marks: Iterable[Fingerprint]) -> list[Any]:
     ]
 
 
-def from_json(stored: Iterable[Any]) -> Iterator[Fingerprint]:
+def from_json(stored: Iterable[Any]) -> list[Fingerprint]:
+    marks = []
     for mark in stored:
         if isinstance(mark, dict):
             fields: dict[str, Any] = {name: frozenset(value) for name, value in mark.items()}
-            yield Fingerprint(**fields | {"note": mark["note"]})
+            marks.append(Fingerprint(**fields | {"note": mark["note"]}))
         elif not mark[3]:  # an earlier release kept no order of words, so these can only find mentions
-            yield Fingerprint(frozenset(mark[0]), frozenset(mark[1]), gone=frozenset(mark[1]))
+            marks.append(Fingerprint(frozenset(mark[0]), frozenset(mark[1]), gone=frozenset(mark[1])))
+    return marks
 
 
 def _split(line: str) -> tuple[str, list[str]]:

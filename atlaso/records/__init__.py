@@ -12,6 +12,7 @@ from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from atlaso.errors import BadInput
 
+Fields = Mapping[str, Any]  # a record, an item, or a row of the brain's
 Kind = Literal["note", "rule", "observation", "summary", "episode"]
 Scope = Literal["personal", "project"]
 NoteType = Literal["decision", "convention", "preference", "constraint", "gotcha", "command", "environment"]
@@ -156,14 +157,15 @@ class HeldBack(TypedDict):
 
 # Each has a column in the brain and in the local copy. The details share one, as JSON.
 COLUMNS = tuple(name for name in Record.__annotations__ if name in Record.__required_keys__)
+DETAILS = tuple(Details.__annotations__)
 _SHARED_WITH_ITEMS = tuple(name for name in COLUMNS if name in Item.__annotations__)
 
 
-def details_of(fields: Mapping[str, Any]) -> Details:
-    return cast(Details, {name: fields[name] for name in Details.__annotations__ if fields.get(name)})
+def details_of(fields: Fields) -> Details:
+    return cast(Details, {name: fields[name] for name in DETAILS if fields.get(name)})
 
 
-def checked_details(fields: Mapping[str, Any], clean: Callable[[str], str] = str) -> Details:
+def checked_details(fields: Fields, clean: Callable[[str], str] = str) -> Details:
     """The details among fields from outside, each text passed through `clean`. Raises ValueError with the cause."""
 
     def text(name: str, value: object) -> str:
@@ -191,7 +193,7 @@ def checked_details(fields: Mapping[str, Any], clean: Callable[[str], str] = str
     return details_of(checked)
 
 
-def writer_of(record: Mapping[str, Any]) -> Writer:
+def writer_of(record: Fields) -> Writer:
     """A record from before writers were named shows its own by how it was stored."""
     if named := record.get("writer"):
         return cast(Writer, named)
@@ -202,7 +204,7 @@ def writer_of(record: Mapping[str, Any]) -> Writer:
     return "gate"
 
 
-def is_change(item: Mapping[str, Any]) -> bool:
+def is_change(item: Fields) -> bool:
     """Whether an item only confirms or retires a note, and so will never be a record."""
     return bool(item.get("confirms") or item.get("retires"))
 
@@ -233,7 +235,7 @@ def summary_client_id(tool: str, session: str) -> str:
     return digest(tool, session, "summary")
 
 
-def record_from(fields: Mapping[Any, Any], details: Mapping[str, Any]) -> Record:
+def record_from(fields: Mapping[Any, Any], details: Fields) -> Record:
     """A record out of any mapping that has its columns. An empty name reads as none."""
     columns = {name: fields.get(name) or None for name in COLUMNS}
     return cast(Record, {**columns, "text": fields["text"], "tags": fields["tags"], **details})

@@ -1,11 +1,8 @@
 """Which writer may replace or retire which note. The brain enforces it, and a client can tell beforehand."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from atlaso.records import WRITERS, details_of, writer_of
-
-Fields = Mapping[str, Any]  # a record, or a row with its details
+from atlaso.records import WRITERS, Fields, writer_of
 
 
 def outranks(one: Fields, other: Fields) -> bool:
@@ -23,7 +20,7 @@ def looked_at(note: Fields) -> str:
 
 
 def protection(old: Fields, new: Fields) -> str | None:
-    """Why `new` may not take the place of `old`, or None if it may."""
+    """Says why `new` may not take the place of `old`, or gives None if it may."""
     writer = writer_of(new)
     if old["kind"] not in ("note", "rule"):
         return "it is not a note"
@@ -49,8 +46,8 @@ def protection(old: Fields, new: Fields) -> str | None:
 
 
 def replacement(old: Fields, new: Fields, successor: str) -> dict[str, Any]:
-    """The change to `old`. A note from an unmerged branch replaces it there alone, until the merge."""
+    """Gives the change to `old`. A note from an unmerged branch replaces it there alone, until the merge."""
     if not new.get("branch") or new["branch"] == old.get("branch") or old["scope"] == "personal":
         return {"replaced_by": successor}
     entries = [entry for entry in old.get("replaced_on", []) if entry.partition(" ")[0] != new["branch"]]
-    return {"details": {**details_of(old), "replaced_on": [*entries[-9:], f"{new['branch']} {successor}"]}}
+    return {"replaced_on": [*entries[-9:], f"{new['branch']} {successor}"]}

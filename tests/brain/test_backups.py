@@ -5,7 +5,6 @@ from contextlib import closing
 import pytest
 
 from atlaso.brain.accounts import devices
-from atlaso.brain.memories import purging
 from atlaso.brain.run import backups
 from atlaso.cli import admin_data
 from atlaso.errors import BadInput, NotFound, StorageError, Unavailable
@@ -95,8 +94,8 @@ def test_a_move_to_postgresql_keeps_records_tokens_cursors_and_what_was_forgotte
     feed = ada.read("/v1/memories/sync", bank="*")
     with pytest.raises(StorageError, match="stop the brain"):
         admin_data.move(url, path)
-    with running.database.write() as conn:
-        purging.owe(conn)  # as a crash would leave it; PostgreSQL has no file to rewrite
+    with running.app.state.memories.write(ada.user_id) as tx:
+        tx.schedule_vacuum()  # as a crash would leave it; PostgreSQL has no file to rewrite
     running.close()
     admin_data.move(url, path)
     with pytest.raises(BadInput, match="already has users"):

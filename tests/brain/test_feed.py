@@ -3,7 +3,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
-from atlaso.brain.memories import storing
 from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
 from atlaso.records import record_id
@@ -33,10 +32,8 @@ def test_a_slow_commit_is_not_overtaken(brain, ada):
     follower = Follower(ada, limit=10)
     slow = draft(ada.user_id, item("slow"), None, Clock(None))
     with ThreadPoolExecutor(1) as pool:
-        with brain.database.write() as conn:
-            intake = storing.Intake(conn, brain.retrieval, ada.user_id, [slow])
-            intake.take(slow)
-            intake.flush()
+        with brain.app.state.memories.write(ada.user_id) as tx:
+            tx.insert([slow.row])
             fast = pool.submit(ada.add, "fast")
             wait([fast], timeout=0.3)
             follower.pull()

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from atlaso.brain.accounts import logins
-from atlaso.brain.memories import forgetting, purging
+from atlaso.brain.memories import service, vacuuming
 from atlaso.records import record_id, timestamp
 from tests.support.brain import LocalBrain, item
 from tests.support.sandbox import eventually
@@ -73,7 +73,7 @@ def test_the_id_of_a_folded_repeat_forgets_the_note_that_holds_its_text(ada):
 
 
 def test_forgetting_a_place_touches_nothing_outside_it(ada, monkeypatch):
-    monkeypatch.setattr(forgetting, "CHUNK", 2)
+    monkeypatch.setattr(service, "CHUNK", 2)
     inside = ada.store(*(item(f"old {n}", "shop", captured_at="2026-01-01") for n in range(5)))
     ada.store(
         item("later", "shop", captured_at="2026-02-01", session="s"),
@@ -213,14 +213,14 @@ def test_no_file_keeps_a_word_of_what_was_forgotten_or_edited_away(on_disk):
 
 def test_a_large_served_brain_answers_first_and_rewrites_its_file_once_for_several_forgets(on_disk, monkeypatch):
     ada, compact, rewrites, answered = on_disk.user("ada"), on_disk.database.compact, [], threading.Event()
-    monkeypatch.setattr(purging, "QUICK_BYTES", 0)
-    monkeypatch.setattr(purging, "GATHER_SECONDS", 0)
+    monkeypatch.setattr(vacuuming, "QUICK_BYTES", 0)
+    monkeypatch.setattr(vacuuming, "GATHER_SECONDS", 0)
     monkeypatch.setattr(on_disk.database, "compact", lambda: answered.wait(30) and rewrites.append(compact()))
     for id_ in [ada.add(f"The canary is zebrafinch{number}.") for number in range(6)]:
         assert ada.delete(f"/v1/memories/{id_}").json() == {"deleted": True}
     assert not rewrites
     answered.set()
-    eventually(on_disk.app.state.memories._purger.run)
+    eventually(lambda: not on_disk.app.state.memories.has_traces())
     assert len(rewrites) <= 2 and b"zebrafinch" not in stored_bytes(on_disk)
 
 
@@ -256,9 +256,9 @@ def test_recalls_and_stores_under_way_keep_no_forgotten_word_on_file(on_disk, mo
         other.result()
 
 
-def test_a_purge_that_another_programs_read_holds_up_is_finished_when_that_ends(on_disk, monkeypatch, caplog):
+def test_a_vacuum_that_another_programs_read_holds_up_is_finished_when_that_ends(on_disk, monkeypatch, caplog):
     monkeypatch.setattr("atlaso.brain.db.database.READERS_WAIT_SECONDS", 0)
-    monkeypatch.setattr(purging, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(vacuuming, "RETRY_SECONDS", 0.01)
     ada = on_disk.user("ada")
     canary, mascot = ada.add("The canary is zebrafinch."), ada.add("The mascot is a quokka.")
     on_disk.database.compact()
@@ -270,9 +270,9 @@ def test_a_purge_that_another_programs_read_holds_up_is_finished_when_that_ends(
     eventually(lambda: not re.search(b"zebrafinch|quokka", stored_bytes(on_disk)))
 
 
-def test_a_purge_that_a_crash_cut_short_is_finished_at_the_next_start(on_disk, monkeypatch):
+def test_a_vacuum_that_a_crash_cut_short_is_finished_at_the_next_start(on_disk, monkeypatch):
     ada = on_disk.user("ada")
-    monkeypatch.setattr(on_disk.app.state.memories, "purge", lambda wait: 0)
+    monkeypatch.setattr(on_disk.app.state.memories.vacuum, "run", lambda: None)
     ada.delete(f"/v1/memories/{ada.add('The canary is zebrafinch.')}")
     assert b"zebrafinch" in stored_bytes(on_disk)
     with closing(LocalBrain(str(on_disk.database.path))) as restarted:

@@ -1,6 +1,34 @@
 """All that can be done with one user's memories. The routes and the viewer both call this and nothing below it."""
 
+import threading
+
+from atlaso.brain.db.database import Database
+from atlaso.brain.memories.briefing import Briefings
+from atlaso.brain.memories.editing import Editing
+from atlaso.brain.memories.following import Following
+from atlaso.brain.memories.forgetting import Forgetting
+from atlaso.brain.memories.ranked import Ranking
 from atlaso.brain.memories.reports import Reports
-from atlaso.brain.memories.service import Memories
+from atlaso.brain.memories.requests import Edit
+from atlaso.brain.memories.storing import Storing
+from atlaso.brain.memories.team_notes import TeamNotes
+from atlaso.brain.memories.team_reports import TeamReports
+from atlaso.brain.retrieval import Retrieval
+from atlaso.records import Record
 
 __all__ = ["Memories", "Reports"]
+
+
+class Memories(Storing, Ranking, Briefings, Following, Editing, Forgetting):
+    def __init__(self, database: Database, retrieval: Retrieval, stopping: threading.Event | None = None) -> None:
+        super().__init__(database, retrieval, stopping or threading.Event())
+        self.team_notes, self.team_reports = TeamNotes(self), TeamReports(database)
+
+    def edit(self, user_id: str, record_id: str, request: Edit, wait: bool = True, teams: bool = False) -> Record:
+        record_id = record_id.strip().lower()
+        if teams and any("team" in record for record in self.get(user_id, [record_id], teams=True)):
+            edited = self.team_notes.edit(user_id, record_id, request)
+        else:
+            edited = self.edit_own(user_id, record_id, request)
+        self.vacuum.run(wait)
+        return edited

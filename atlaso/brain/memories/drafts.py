@@ -1,14 +1,15 @@
 """From an item as it was sent to a checked and scrubbed row. This is the slow part of storing, and takes no lock."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 from atlaso.brain.memories.clock import Clock
-from atlaso.brain.memories.requests import NewItem
+from atlaso.brain.memories.requests import Edit, NewItem
+from atlaso.brain.memories.rows import Row
 from atlaso.errors import BadInput
 from atlaso.records import (
     ALL_BANKS,
+    DETAILS,
     MANUAL,
     MAX_NAME,
     MAX_TEXT,
@@ -27,11 +28,8 @@ _SET_BY_SHARING = {"team": None, "author": None}  # so that no note passes for a
 
 
 class Draft(NamedTuple):
-    row: dict[str, Any]  # of `memories`, with no `pk` or `seq` yet
-    replaces: list[str]
-    confirms: str
-    retires: str
-    was_cut: bool
+    row: Row  # with no `pk` or `seq` yet
+    item: NewItem
 
 
 def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft:
@@ -41,7 +39,7 @@ def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft
     tags = [_canonical(tag) for tag in item.tags if tag]
     if any(tag.lower().startswith("scope:") and tag.removeprefix("scope:") not in SCOPES for tag in tags):
         raise BadInput(f"tags: this brain knows only the scopes {' and '.join(SCOPES)}; upgrade it")
-    times = {name: min(at, clock.now) for name in ("confirmed_at", "edited_at") if (at := getattr(item, name))}
+    times = {name: min(getattr(item, name) or "", clock.now) for name in ("confirmed_at", "edited_at")}
     given = {**cast(dict[str, Any], fields), **times, "ends_at": item.ends_at}
     details = _checked(given if item.restored else given | dict.fromkeys(KEPT_BY_THE_BRAIN))
     scope, project = scope_of(tags)
@@ -50,8 +48,7 @@ def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft
         "user_id": user_id,
         "id": own_id,
         "client_id": item.client_id,
-        "text": storable_text(item.text),
-        "details": details,
+        "text": _storable_text(item.text),
         "kind": item.kind,
         "scope": scope,
         "project": project,
@@ -66,12 +63,21 @@ def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft
         "edited": "edited_at" in details and item.kind in ("note", "rule"),
         "restored": item.restored,
     }
-    return Draft(row, item.replaces, item.confirms, item.retires, len(item.text) > MAX_TEXT)
+    return Draft(row | details, item)
 
 
-def amendments(details: Mapping[str, Any]) -> dict[str, Any]:
-    """Details to merge into a record's own. An empty value removes one."""
-    given = {name: value for name, value in details.items() if name not in (*KEPT_BY_THE_BRAIN, "writer")}
+def rewording(row: Row, request: Edit) -> Row:
+    """Gives the text, the kind and the successor that an edit leaves a row with."""
+    return {
+        "text": row["text"] if request.text is None else _storable_text(request.text),
+        "kind": request.kind or row["kind"],
+        "replaced_by": None if request.brings_back else row["replaced_by"],
+    }
+
+
+def amendments(details: Mapping[str, Any]) -> Row:
+    """Gives those of an edit's details that a client may change. An empty value removes one."""
+    given = {name: details[name] for name in DETAILS if name in details and name not in (*KEPT_BY_THE_BRAIN, "writer")}
     ends_at = NewItem.parse({"client_id": "-", "text": "", "ends_at": given.get("ends_at") or None}).ends_at
     return dict.fromkeys(given) | _checked({**given, "ends_at": ends_at})
 
@@ -83,20 +89,24 @@ def _checked(details: Mapping[str, Any]) -> dict[str, Any]:
         raise BadInput(str(error)) from None
 
 
-def storable_text(text: str) -> str:
-    if not (scrubbed := scrub_to(text, MAX_TEXT)).strip():
+def _storable_text(text: str) -> str:
+    scrubbed = scrub_to(text, MAX_TEXT)
+    if not scrubbed.strip():
         raise BadInput("text: is empty, or is all private")
     return scrubbed
 
 
 def with_scope(tags: Sequence[str], scope: Scope, project: str | None) -> list[str]:
-    """The same tags in the same order, but that those which name a place say only this one."""
+    """Gives the same tags in the same order, except that they name no place but this one."""
     place = scope_tags(scope, project)
     kept = [tag for tag in tags if tag in place or not tag.startswith(("scope:", "project:"))]
     return list(dict.fromkeys([*kept, *place]))
 
 
-@lru_cache(maxsize=256)
+def as_users_words(tags: Sequence[str]) -> list[str]:
+    return ["source:user" if tag == "source:agent" else tag for tag in tags]
+
+
 def _canonical(tag: str) -> str:
     """`Scope:Project` taken as an ordinary tag would make a project's note personal."""
     lowered = tag.lower().replace(" ", "") if tag.lower().startswith("scope:") else tag.lower()

@@ -1,180 +1,193 @@
-"""Removing records for good. Each function runs in a transaction that already holds the user's feed lock."""
+"""The ways in which records go: a forget, turns that the user took back, expiry, and the end of an account."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, delete, insert, select, text, type_coerce, update
+from sqlalchemy import Select, delete, exists, func, or_, select
 
-from atlaso.brain.db import feed
-from atlaso.brain.db.schema import memories, project_moves, repeats, tombstones
-from atlaso.brain.memories import changing, quoting, rows
+from atlaso.brain.db.schema import repeats, tombstones, uses, withdrawals
+from atlaso.brain.memories import cutting, deleting
 from atlaso.brain.memories.clock import Clock
-from atlaso.brain.memories.quoting import WithdrawnRow
-from atlaso.brain.memories.requests import Forget
-from atlaso.brain.memories.rows import Condition, Row
-from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.tables import once_replaced
-from atlaso.forgetting import merges
-from atlaso.records import ALL_BANKS, ID_LENGTH, IMPORTED, details_of, digest, record_id
-from atlaso.records.visibility import moved_bank
-
-CHUNK = 500  # records a transaction, so that a large forget lets other writers in
-
-# Sequence number 0 keeps it out of the feed.
-_BAN = text("INSERT INTO tombstones (user_id, id, seq) VALUES (:user_id, :id, 0) ON CONFLICT DO NOTHING")
-_REPOINT = (
-    update(memories)
-    .where(memories.c.pk == bindparam("key"))
-    .values(replaced_by=bindparam("successor"), seq=bindparam("number"))
+from atlaso.brain.memories.requests import Cleanup, Forget, Mentions
+from atlaso.brain.memories.rows import (
+    DETAILS_JSON,
+    IS_NOTE_OR_RULE,
+    NEWEST_FIRST,
+    Row,
+    Rows,
+    Transaction,
+    has_detail,
+    m,
+    owned,
+    records,
 )
+from atlaso.brain.memories.service import CHUNK, Service
+from atlaso.errors import BadInput
+from atlaso.forgetting import merges
+from atlaso.forgetting.mentions import Mention, is_history, listed
+from atlaso.records import ID_LENGTH
+
+_IDS_IN_A_CONDITION = 100  # SQLite limits the depth of one
 
 
-def summary_ban(session: str) -> str:
-    """The id of the tombstone that refuses any summary of a session, even one that is still on its way."""
-    return digest("summary", session)
+class ForgetResult(NamedTuple):
+    forgotten: list[str]
+    derived: list[str]
 
 
-def ban_imports(conn: Connection, user_id: str, gone: Sequence[Row]) -> None:
-    for row in filter(_is_an_import, gone):
-        bans = _import_ban(row["project"]), _import_ban(row["project"], row["bank"], row["text"])
-        conn.execute(_BAN, [{"user_id": user_id, "id": ban} for ban in bans])
+class Cleaned(NamedTuple):
+    removed: int
+    freed_bytes: int
 
 
-def import_bans(conn: Connection, user_id: str, batch: Sequence[Row]) -> dict[str, list[str]]:
-    """Gives, for each import, the tombstones that refuse it. Its own id changes with its project's key."""
-    imports = [row for row in batch if _is_an_import(row) and not row["restored"]]
-    moves = select(project_moves.c.source, project_moves.c.target).where(project_moves.c.user_id == user_id)
-    moved = conn.execute(moves).all() if imports else []
-    bans = {}
-    for row in imports:
-        project, text = row["project"], row["text"]
-        banks = {source: moved_bank(row["bank"], project, source) for source, target in moved if target == project}
-        former_ids = [record_id(digest("imported", key, bank or None, text)) for key, bank in banks.items()]
-        banks[project] = row["bank"]
-        bans[row["id"]] = [*former_ids, *(_import_ban(key, bank, text) for key, bank in banks.items())]
-    return bans
+class Forgetting(Service):
+    def forget(self, user_id: str, request: Forget) -> ForgetResult:
+        if request.ids and request.rewound is not None:
+            with self.write(user_id) as tx:
+                gone = _rewind(tx, {*request.ids, *request.rewound})
+            self.vacuum.run(wait=False)
+            return gone
+        with self.read(user_id) as own:
+            targets = _targets(own, request)
+        gone = ForgetResult([], [])
+        self.in_chunks(user_id, targets, lambda tx, chunk: _forget(tx, chunk, request, gone))
+        unknown = {id_ for id_ in request.ids or () if len(id_) == ID_LENGTH} - set(gone.forgotten)
+        if unknown and request.even_unknown:  # another device may yet offer them, if this brain has lost its records
+            with self.write(user_id) as tx:
+                deleting.bury(tx, unknown.difference(tx.by_ids(unknown), deleting.tombstones_of(tx, unknown)))
+        self.vacuum.run()
+        return gone
+
+    def mentions(self, user_id: str, notes: Sequence[str] = ()) -> list[Mention]:
+        """Gives the sentences that wait for the user to erase or keep them; with `notes`, the mentions of those."""
+        with self.database.read() as conn:
+            return listed(records(conn, owned(user_id, has_detail("mentions")).order_by(*NEWEST_FIRST)), notes)
+
+    def settle_mentions(self, user_id: str, request: Mentions) -> None:
+        with self.write(user_id) as tx:
+            cutting.settle(tx, request.erase, request.keep)
+            if request.erase:
+                tx.schedule_vacuum()
+        self.vacuum.run()
+
+    def has_traces(self) -> bool:
+        """Says whether removed text may still be in the brain's files."""
+        return self.vacuum.pending() > 0
+
+    def cleanup(self, user_id: str, request: Cleanup) -> Cleaned:
+        """Expires old work history in every bank. A dry run counts its text, which is the least it would free."""
+        with self.read(user_id) as own:
+            due = _due_to_expire(own, request)
+        if request.dry_run or not due:
+            return Cleaned(len(due), sum(due.values()))
+        ids = list(due)
+        for first in range(0, len(ids), CHUNK):
+            with self.write(user_id) as tx:
+                deleting.remove(tx, list(tx.by_ids(ids[first : first + CHUNK]).values()), expired=True)
+        return Cleaned(len(ids), self._compact() if request.compact else 0)
+
+    def erase(self, user_id: str) -> None:
+        """Removes everything of a user or a team that is about to be deleted."""
+        self.in_chunks(user_id, owned(user_id), deleting.remove)
+        with self.database.write() as conn:
+            for table in (tombstones, withdrawals):
+                conn.execute(delete(table).filter_by(user_id=user_id))
+        self._compact()
+
+    def _compact(self) -> int:
+        """Merges the index and rewrites the file, while every writer waits. Gives the bytes freed."""
+        if self.database.is_postgres:
+            return 0
+        self.retrieval.compact()
+        return self.database.compact()
 
 
-def has_forgotten_imports(conn: Connection, user_id: str, project: str) -> bool:
-    where = (tombstones.c.user_id == user_id, tombstones.c.id == _import_ban(project))
-    return conn.execute(select(tombstones.c.id).where(*where)).first() is not None
-
-
-def targets(conn: Connection, user_id: str, request: Forget) -> list[Condition]:
+def _targets(own: Rows, request: Forget) -> Select[Any]:
     if request.ids is not None:
-        ids = rows.full_ids(conn, user_id, request.ids)
-        folded_into = select(repeats.c.survivor).where(repeats.c.user_id == user_id, repeats.c.id.in_(ids))
-        return [*rows.owned(user_id, ALL_BANKS), memories.c.id.in_([*ids, *conn.scalars(folded_into)])]
-    place = memories.c.session == request.session if request.session else memories.c.project == request.project
-    in_time = [memories.c.stated_at <= Clock(request.sent_at).corrected(request.until)] if request.until else []
-    return [*rows.owned(user_id, request.bank), place, *in_time]
+        ids = own.full_ids(request.ids)
+        folded_into = select(repeats.c.survivor).where(repeats.c.user_id == own.user_id, repeats.c.id.in_(ids))
+        return owned(own.user_id, m.id.in_([*ids, *own.conn.scalars(folded_into)]))
+    where = [m.session == request.session if request.session else m.project == request.project]
+    if request.until:
+        where.append(m.stated_at <= Clock(request.sent_at).corrected(request.until))
+    return owned(own.user_id, *where, bank=request.bank)
 
 
-def matching(conn: Connection, where: Sequence[Condition]) -> Sequence[Row]:
-    return conn.execute(select(memories).where(*where).limit(CHUNK)).mappings().all()
+def _forget(tx: Transaction, doomed: list[Row], request: Forget, gone: ForgetResult) -> None:
+    with_originals = request.ids and request.with_originals
+    if with_originals:  # they would otherwise come back and say the same
+        doomed = [*doomed, *merges.originals(doomed, lambda ids: tx.by_ids(ids).values())]
+    merged = deleting.merged_from(tx, doomed)
+    deleting.remove(tx, [*doomed, *merged])
+    if not request.ids:
+        deleting.ban_summaries(tx, doomed)
+    # A project takes along whatever could quote its notes, and a session its own history.
+    quoted = [row for row in doomed if request.ids or (request.session and not is_history(row))]
+    if not with_originals:  # a merged note also says what its other originals do
+        quoted = [row for row in quoted if "merged" not in row]
+    emptied = cutting.withdraw(tx, [(row, None) for row in quoted])
+    gone.forgotten.extend(row["id"] for row in doomed)
+    gone.derived.extend([*(row["id"] for row in merged), *emptied])
 
 
-def originals(conn: Connection, user_id: str, doomed: Sequence[Row]) -> list[Row]:
-    """Gives the notes that these were merged from, which would otherwise come back and say the same."""
-    return merges.originals(_flat(doomed), lambda ids: _flat(rows.by_ids(conn, user_id, ids).values()))
+def _rewind(tx: Transaction, ids: Collection[str]) -> ForgetResult:
+    """Removes turns that the user took back, by the ids of their episodes and statements.
+
+    No quote is cut, as the user often sends nearly the same words in their place. The records are removed as expired,
+    so that no device cuts quotes either.
+    """
+    named = tx.by_ids(ids)
+    history = [row for row in named.values() if is_history(row)]
+    touched = {id_: row for id_, row in named.items() if not is_history(row)} | _notes_naming(tx, ids)
+    formers = {row["id"]: row for row in tx.find(m.replaced_by.in_(touched))} | _notes_naming(tx, touched)
+    notes = []
+    for note in touched.values():
+        replaced = [former for former in formers.values() if note["id"] in merges.successors_of(former)]
+        if merges.rests_only_on(note, ids, replaced):
+            notes.append(note)
+    doomed = {row["id"]: row for row in (*history, *notes, *deleting.merged_from(tx, notes))}
+    deleting.remove(tx, list(doomed.values()), expired=True)
+    # Each is written even if nothing changes, because the device may have changed its copy on less knowledge.
+    for note in tx.by_ids(touched).values():
+        tx.rewrite(note, {"sources": [source for source in note.get("sources", []) if source not in ids]})
+    affected = {*doomed, *touched}
+    for note in tx.by_ids(id_ for id_, row in formers.items() if affected & merges.successors_of(row)).values():
+        changes = merges.released(note, dict.fromkeys(doomed))
+        holds_again = not merges.successors_of(note | changes)
+        if holds_again:  # it is indexed anew, since what the user said instead may replace it too
+            deleting.allow_replacing_again(tx, note)
+        tx.rewrite(note, changes, reindex=holds_again)
+    gone = [*doomed, *cutting.withdraw(tx, [(row, None) for row in history if row["kind"] == "episode"])]
+    if gone:  # a turn that touched a paused project is removed this way too
+        tx.schedule_vacuum()
+    return ForgetResult([id_ for id_ in gone if id_ in ids], [id_ for id_ in gone if id_ not in ids])
 
 
-def merged_from(conn: Connection, user_id: str, gone: Sequence[Row], edited_to: str | None = None) -> list[Row]:
-    """Gives the merged notes that hold the words of these records."""
-    notes = [row for row in gone if row["kind"] in ("note", "rule")]
-    if not notes:
-        return []
-    is_merged = type_coerce(memories.c.details, Text).contains('"merged"')
-    query = select(memories).where(memories.c.user_id == user_id, memories.c.kind.in_(("note", "rule")), is_merged)
-    return merges.made_from(notes, _flat(conn.execute(query).mappings()), edited_to)
+def _notes_naming(tx: Transaction, ids: Collection[str]) -> dict[str, Row]:
+    """Gives the notes that name one of these records in their details."""
+    names = [DETAILS_JSON.contains(id_, autoescape=True) for id_ in ids]
+    found = []
+    for first in range(0, len(names), _IDS_IN_A_CONDITION):
+        found += tx.find(IS_NOTE_OR_RULE, or_(*names[first : first + _IDS_IN_A_CONDITION]))
+    return {row["id"]: row for row in found}
 
 
-def withdraw(conn: Connection, retrieval: Retrieval, user_id: str, gone: Sequence[WithdrawnRow], now: str) -> list[Row]:
-    """Cuts their quotes out of other records. Gives those that went too, as nothing else was left of them."""
-    return remove_emptied(conn, retrieval, user_id, quoting.withdraw(conn, retrieval, user_id, gone, now))
-
-
-def remove_emptied(conn: Connection, retrieval: Retrieval, user_id: str, emptied: list[Row]) -> list[Row]:
-    remove(conn, retrieval, user_id, [row for row in emptied if row["kind"] != "summary"])
-    # The chat may go on, and then needs a summary again.
-    remove(conn, retrieval, user_id, [row for row in emptied if row["kind"] == "summary"], expired=True)
-    return emptied
-
-
-def ban_summaries(conn: Connection, user_id: str, sessions: Collection[str]) -> None:
-    if sessions:
-        conn.execute(_BAN, [{"user_id": user_id, "id": summary_ban(session)} for session in sessions])
-
-
-def bury_unknown(conn: Connection, user_id: str, ids: Collection[str]) -> None:
-    """For ids that are not stored: another device may yet offer them, as after this brain lost its records."""
-    buried = conn.scalars(select(tombstones.c.id).where(tombstones.c.user_id == user_id, tombstones.c.id.in_(ids)))
-    _bury(conn, user_id, {id_ for id_ in ids if len(id_) == ID_LENGTH} - set(buried), expired=False)
-
-
-def remove(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequence[Row], expired: bool = False) -> None:
-    if not doomed:
-        return
-    successors = {row["id"]: row["replaced_by"] for row in doomed}
-    pks = [row["pk"] for row in doomed]
-    retrieval.removed(conn, user_id, pks)
-    conn.execute(delete(memories).where(memories.c.pk.in_(pks)))
-    folded = delete(repeats).where(repeats.c.user_id == user_id, repeats.c.survivor.in_(successors))
-    _bury(conn, user_id, [*successors, *conn.scalars(folded.returning(repeats.c.id))], expired=expired)
-    if not expired:
-        ban_imports(conn, user_id, doomed)
-    _mend_chains(conn, user_id, successors)
-    _release_originals(conn, retrieval, user_id, doomed)
-
-
-def _is_an_import(row: Row) -> bool:
-    return IMPORTED in row["tags"] and bool(row["project"])
-
-
-def _import_ban(project: str, *bank_and_text: str) -> str:
-    """With the project alone, it only shows that the project has had an import forgotten."""
-    return digest("forgotten import", project, *bank_and_text)
-
-
-def _bury(conn: Connection, user_id: str, ids: Collection[str], *, expired: bool) -> None:
-    if ids:
-        numbered = enumerate(ids, feed.next_seq(conn, user_id, len(ids)))
-        marks = [{"user_id": user_id, "id": gone, "seq": seq, "expired": expired} for seq, gone in numbered]
-        conn.execute(insert(tombstones), marks)
-
-
-def _mend_chains(conn: Connection, user_id: str, successors: dict[str, str | None]) -> None:
-    """What a removed record had replaced passes to that record's own successor, or is current again."""
-    where = (memories.c.user_id == user_id, memories.c.replaced_by.in_(successors))
-    orphans = conn.execute(select(memories.c.pk, memories.c.id, memories.c.replaced_by).where(*where)).all()
-    if not orphans:
-        return
-    changes = []
-    for seq, (pk, own_id, successor) in enumerate(orphans, feed.next_seq(conn, user_id, len(orphans))):
-        passed = {own_id}  # an imported file can hold a loop
-        while successor in successors and successor not in passed:
-            passed.add(successor)
-            successor = successors[successor]
-        changes.append({"key": pk, "successor": None if successor in passed else successor, "number": seq})
-    conn.execute(_REPOINT, changes)
-
-
-def _release_originals(conn: Connection, retrieval: Retrieval, user_id: str, doomed: Sequence[Row]) -> None:
-    """What a removed note had replaced on a branch holds there again, and a tidying may merge its originals anew."""
-    gone = {row["id"] for row in doomed}
-    ids = [id_ for row in doomed for id_ in row["details"].get("merged", ())]
-    notes = rows.by_ids(conn, user_id, ids) if ids else {}
-    if projects := {row["project"] for row in doomed if row["kind"] == "note" and "branch" in row["details"]}:
-        on_a_branch = type_coerce(memories.c.details, Text).contains('"replaced_on"')
-        where = (memories.c.user_id == user_id, memories.c.project.in_(projects), memories.c.kind == "note")
-        notes |= {row["id"]: row for row in conn.execute(select(memories).where(*where, on_a_branch)).mappings()}
-    for note in notes.values():
-        entries = note["details"].get("replaced_on", [])
-        left = [entry for entry in entries if entry.partition(" ")[2] not in gone]
-        if left != entries:
-            changing.rewrite(conn, retrieval, note, {"details": details_of(note["details"] | {"replaced_on": left})})
-        if not (note["replaced_by"] or left or "edited_at" in note["details"]):
-            conn.execute(delete(once_replaced).where(once_replaced.c.pk == note["pk"]))
-
-
-def _flat(found: Iterable[Row]) -> list[Row]:
-    return [{**row, **row["details"]} for row in found]
+def _due_to_expire(own: Rows, request: Cleanup) -> dict[str, int]:
+    """Gives their ids and the lengths of their texts. An episode stays while a note cites it, or if it was of use."""
+    clock, found = Clock(request.sent_at), dict[str, int]()
+    for kind, before in (("observation", request.observations_before), ("episode", request.episodes_before)):
+        if not before:
+            continue
+        before = clock.corrected(before)
+        if clock.is_future(before):
+            raise BadInput(f"{kind}s_before: is in the future; check the clock of the device that sent it")
+        old = owned(own.user_id, m.kind == kind, m.stated_at < before).with_only_columns(m.id, func.length(m.text))
+        if kind == "episode":
+            old = old.where(~exists().where(uses.c.pk == m.pk))
+        found.update(own.conn.execute(old).all())
+    if found and request.episodes_before:
+        current = owned(own.user_id, IS_NOTE_OR_RULE, m.replaced_by.is_(None))
+        for details in own.conn.scalars(current.with_only_columns(m.details)):
+            for source in details.get("sources", ()):
+                found.pop(source, None)
+    return found

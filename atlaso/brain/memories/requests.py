@@ -224,6 +224,10 @@ class Edit(RequestBody):
     details: dict[str, Any] = {}
     replaced_by: None = None  # given as null, it makes a replaced record current again
 
+    @property
+    def brings_back(self) -> bool:
+        return "replaced_by" in self.model_fields_set
+
     @model_validator(mode="after")
     def _asks_for_something(self) -> Self:
         if not self.model_fields_set:
@@ -244,7 +248,7 @@ class Forget(InBank):
 
     @model_validator(mode="after")
     def _names_one_target(self) -> Self:
-        if (self.ids is not None) + bool(self.session) + bool(self.project) != 1:
+        if [self.ids is not None, bool(self.session), bool(self.project)].count(True) != 1:
             raise ValueError("say what to forget with exactly one of ids, session and project")
         return self
 

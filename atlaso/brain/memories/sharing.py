@@ -1,7 +1,6 @@
 """A team's copy of a note, from the offer to its end. It follows the author's own note while they are a member."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
 
@@ -9,91 +8,59 @@ from atlaso.brain.accounts.teams import note_event
 from atlaso.brain.accounts.tokens import new_id
 from atlaso.brain.db import access, feed
 from atlaso.brain.db.access import Member
-from atlaso.brain.db.schema import memories, tombstones
+from atlaso.brain.db.schema import tombstones
 from atlaso.brain.db.team_tables import auto_shares, hidden, shares
-from atlaso.brain.memories import changing, forgetting, purging, rows
-from atlaso.brain.memories.clock import Clock
-from atlaso.brain.memories.rows import Row
+from atlaso.brain.memories import deleting
+from atlaso.brain.memories.rows import Row, Rows, Transaction, m, pick
 from atlaso.brain.retrieval import Retrieval
 from atlaso.forgetting import mentions
-from atlaso.records import (
-    ALL_BANKS,
-    NO_PROJECT,
-    RETIRED,
-    TRANSCRIPT,
-    details_of,
-    digest,
-    record_id,
-    scope_tags,
-    writer_of,
-)
+from atlaso.records import ALL_BANKS, NO_PROJECT, RETIRED, digest, record_id, scope_tags, writer_of
 
-# All that a team sees of a note beside its text. Its sources, session, tool and the author's own tags stay behind.
-_SHARED_DETAILS = (
-    "type",
-    "subject",
-    "applies",
-    "triggers",
-    "files",
-    "commands",
-    "errors",
-    "branch",
-    "package",
-    "ends_at",
-    "abandoned_at",
-    "confirmations",
-    "confirmed_at",
-    "moved",
-    "missing",
-)
+# A team sees these of a note, and nothing else. Its sources, session, tool and the author's own tags stay behind.
 _LABELS = ("subject", "applies", "triggers")
+_SUBSTANCE = ("text", "project", "type", "files", "commands", "errors", "branch", "package")
+_STANDING = ("ends_at", "abandoned_at", "confirmations", "confirmed_at", "moved", "missing")
 _SHARED_TAGS = ("source:", "polarity:")
-
-m = memories.c
 
 
 def obstacle(note: Row) -> str | None:
-    """Why it can never be shared, or None."""
-    if note["kind"] not in ("note", "rule") or TRANSCRIPT in note["tags"]:
+    """Says why it can never be shared, or gives None."""
+    if mentions.is_history(note):
         return "is work history, which is never shared"
     if note["scope"] != "project":
         return "is personal, and personal notes are never shared"
     return "belongs to no project" if note["project"] in (None, NO_PROJECT) else None
 
 
-def content_digest(note: Row) -> str:
-    return digest(note["text"], note["project"])
-
-
-class Sharing:
-    """One member's dealings with one team, inside a transaction. It takes the team's lock."""
+class Sharing(Transaction):
+    """One member's dealings with one team. The rows and the lock are the team's, and a `share` is a row of `shares`."""
 
     def __init__(self, conn: Connection, retrieval: Retrieval, member: Member) -> None:
-        self._conn, self._retrieval, self.member = conn, retrieval, member
-        feed.lock(conn, member.team_id)
+        super().__init__(conn, retrieval, member.team_id)
+        self.member = member
 
-    def offer(self, note: Row, share: Row | None, *, as_rule: bool = False) -> str:
-        """The member's own note. Gives the state that it is in then."""
+    def offer(self, note: Row, share: Row | None) -> str:
+        """Offers the member's own note, and gives the state that it is in then."""
         if share and share["state"] != "ended":
             return str(share["state"])
-        offered = {"state": "waiting", "origin_digest": content_digest(note), "origin_replaced": False}
+        offered = {"state": "waiting", "origin_digest": digest(note["text"], note["project"]), "origin_replaced": False}
         if share:
             self._set(share, **offered)
         else:
             share = {"id": new_id(), "team_id": self.member.team_id, "author_id": self.member.user_id, "copy": None}
-            self._conn.execute(insert(shares), {**share, **offered, "origin": note["id"]})
+            self.conn.execute(insert(shares), {**share, **offered, "origin": note["id"]})
         if self.member.needs_approval:
-            self.record("offered", share)
+            self.log("offered", share)
             return "waiting"
-        self.publish(note, share, self.member.name, "rule" if as_rule and self.member.is_maintainer else "note")
-        self.record("shared", share)
+        self.publish(note, share, self.member.name, note["kind"] if self.member.is_maintainer else "note")
+        self.log("shared", share)
         return "shared"
 
     def publish(self, note: Row, share: Row, author: str, kind: str = "note") -> None:
-        client_id, team_id = f"shared:{new_id()}", self.member.team_id
+        client_id = f"shared:{new_id()}"
         copy = {
             **self._content(note, author),
-            "user_id": team_id,
+            "user_id": self.member.team_id,
             "id": record_id(client_id),
             "client_id": client_id,
             "kind": kind,
@@ -102,107 +69,97 @@ class Sharing:
             "tool": None,
             "session": None,
             "stated_at": note["stated_at"],
-            "created_at": Clock(None).now,
+            "created_at": self.now,
             "replaced_by": None,
             "revision": 0,
-            "seq": feed.next_seq(self._conn, team_id),
             "edited": False,
             "restored": True,  # so that it never merges with or replaces another member's note
         }
-        copy["pk"] = self._conn.execute(insert(memories).returning(m.pk), copy).scalar_one()
-        self._retrieval.added(self._conn, [copy])
-        self._conn.execute(insert(hidden), {"pk": copy["pk"], "user_id": note["user_id"], "by_choice": False})
+        self.insert([copy])
+        self.conn.execute(insert(hidden), {"pk": copy["pk"], "user_id": note["user_id"], "by_choice": False})
         self._set(share, state="shared", copy=copy["id"])
 
     def end(self, share: Row, what: str) -> None:
         self._remove_copy(share)
         self._set(share, state="ended", copy=None, origin_digest="")
-        self.record(what, share)
+        self.log(what, share)
 
-    def change(self, share: Row, copy: Row, changes: dict[str, Any], what: str) -> Row:
-        """A change to the copy alone. Its author is given it from then on, as it is no longer their own words."""
-        self._conn.execute(delete(hidden).where(hidden.c.pk == copy["pk"], ~hidden.c.by_choice))
-        self.record(what, share)
+    def change(self, share: Row, copy: Row, changes: Row, what: str) -> Row:
+        """Changes the copy alone. Its author is given it from then on, as it is no longer their own words."""
+        self.conn.execute(delete(hidden).filter_by(pk=copy["pk"], by_choice=False))
+        self.log(what, share)
         if "text" in changes:
-            labels = mentions.labels_after_edit(copy["details"], changes["text"])
-            changes = {**changes, "details": details_of(copy["details"] | labels)}
-        return self._rewrite(copy, changes)
+            changes = changes | mentions.labels_after_edit(copy, changes["text"])
+            self.schedule_vacuum()
+        return self.rewrite(copy, changes)
 
     def follow(self, note: Row, share: Row) -> None:
         """Carries a change of the author's own note over."""
-        copy, is_replaced = self.copy_of(share), bool(note["replaced_by"])
-        project = (copy or note)["project"]
-        is_moved, is_changed = (
-            project != note["project"],
-            content_digest({**note, "project": project}) != share["origin_digest"],
-        )
+        copy = self.one(share["copy"]) if share["copy"] else None
+        is_replaced = bool(note["replaced_by"])
         if obstacle(note) or (is_replaced and not copy):
-            return self.end(share, "withdrew")
-        self._set(share, origin_digest=content_digest(note), origin_replaced=is_replaced)
-        if not copy:
-            return self.record("edited", share) if is_changed else None
-        if (is_changed or is_moved) and self.member.needs_approval:
+            self.end(share, "withdrew")
+            return
+        project = (copy or note)["project"]
+        is_changed = digest(note["text"], project) != share["origin_digest"]
+        self._set(share, origin_digest=digest(note["text"], note["project"]), origin_replaced=is_replaced)
+        if copy and self.member.needs_approval and (is_changed or project != note["project"]):
             self._remove_copy(share)
             self._set(share, state="ended" if is_replaced else "waiting", copy=None)
-            return self.record("changed, and so offered again,", share)
+            self.log("changed, and so offered again,", share)
+            return
+        if is_changed:
+            self.log("edited", share)
+        if not copy:
+            return
         changes = self._content(note, self.member.name)
         if is_changed:
             changes["kind"] = copy["kind"] if self.member.is_maintainer else "note"
-            self.record("edited", share)
-        else:
-            del changes["text"]  # a maintainer may have mended it
-            if self.member.needs_approval or copy["text"] != note["text"]:  # its labels too stay as they were let in
-                labels = {name: copy["details"].get(name) for name in _LABELS}
-                changes["details"] = details_of(changes["details"] | labels)
-        if is_moved:
-            self.record("moved", share)
+        elif self.member.needs_approval or copy["text"] != note["text"]:
+            changes |= pick(copy, "text", *_LABELS)  # they stay as a maintainer approved or mended them
+        if project != note["project"]:
+            self.log("moved", share)
         if is_replaced != share["origin_replaced"]:
             changes["replaced_by"] = RETIRED if is_replaced else None
-            self.record("retired" if is_replaced else "brought back", share)
-        if any(copy[name] != value for name, value in changes.items()):
-            self._rewrite(copy, changes)
-        return None
+            self.log("retired" if is_replaced else "brought back", share)
+        if self.update(copy, changes)["text"] != copy["text"]:
+            self.schedule_vacuum()
 
-    def copy_of(self, share: Row) -> Row | None:
-        return rows.by_ids(self._conn, self.member.team_id, [share["copy"]])[share["copy"]] if share["copy"] else None
+    def share_of(self, copy_id: str) -> Row | None:
+        share = self.conn.execute(select(shares).filter_by(copy=copy_id, team_id=self.member.team_id)).first()
+        return share._asdict() if share else None
 
-    def record(self, what: str, share: Row) -> None:
-        note_event(self._conn, self.member.team_id, self.member.name, what, share["id"])
+    def log(self, what: str, share: Row) -> None:
+        note_event(self.conn, self.member.team_id, self.member.name, what, share["id"])
 
-    def _content(self, note: Row, author: str) -> dict[str, Any]:
-        details = {name: value for name, value in note["details"].items() if name in _SHARED_DETAILS}
-        named = {"writer": writer_of({**note, **note["details"]}), "team": self.member.team, "author": author}
+    def _content(self, note: Row, author: str) -> Row:
         tags = [*scope_tags("project", note["project"]), *(tag for tag in note["tags"] if tag.startswith(_SHARED_TAGS))]
-        return {"text": note["text"], "project": note["project"], "details": details | named, "tags": tags}
-
-    def _rewrite(self, copy: Row, changes: dict[str, Any]) -> Row:
-        if changes.get("text", copy["text"]) != copy["text"]:
-            purging.owe(self._conn)
-        return changing.rewrite(self._conn, self._retrieval, copy, changes)
+        named = {"writer": writer_of(note), "team": self.member.team, "author": author}
+        return {**pick(note, *_SUBSTANCE, *_LABELS, *_STANDING), **named, "tags": tags}
 
     def _remove_copy(self, share: Row) -> None:
-        if copy := self.copy_of(share):
-            forgetting.remove(self._conn, self._retrieval, self.member.team_id, [copy])
-            purging.owe(self._conn)
+        if share["copy"]:
+            deleting.remove(self, [self.one(share["copy"])])
+            self.schedule_vacuum()
 
     def _set(self, share: Row, **values: object) -> None:
-        self._conn.execute(update(shares).where(shares.c.id == share["id"]).values(values))
+        self.conn.execute(update(shares).filter_by(id=share["id"]).values(values))
 
 
 def offers_of(conn: Connection, member: Member, ids: Sequence[str]) -> dict[str, Row]:
-    """By the id of the member's own note."""
-    own = (shares.c.author_id == member.user_id, shares.c.origin.in_(ids), shares.c.team_id == member.team_id)
-    return {row["origin"]: row for row in conn.execute(select(shares).where(*own)).mappings()}
+    """Gives the shares of the member's own notes, by the note's id."""
+    query = select(shares).filter_by(author_id=member.user_id, team_id=member.team_id).where(shares.c.origin.in_(ids))
+    return {row.origin: row._asdict() for row in conn.execute(query)}
 
 
 def follow_feed(retrieval: Retrieval, conn: Connection, user_id: str, first_seq: int) -> None:
     """Runs before the commit of any transaction that changed the user's memories, whatever changed them."""
-    if not (memberships := access.memberships(conn, user_id)):
+    memberships = access.memberships(conn, user_id)
+    if not memberships:
         return
-    changed = conn.execute(select(memories).where(m.user_id == user_id, m.seq >= first_seq)).mappings().all()
-    buried = select(tombstones.c.id).where(tombstones.c.user_id == user_id, tombstones.c.seq >= first_seq)
-    gone = conn.scalars(buried).all()
-    automatic = conn.execute(select(auto_shares).where(auto_shares.c.user_id == user_id))
+    changed = Rows(conn, user_id).find(m.seq >= first_seq)
+    gone = conn.scalars(select(tombstones.c.id).filter_by(user_id=user_id).where(tombstones.c.seq >= first_seq)).all()
+    automatic = conn.execute(select(auto_shares).filter_by(user_id=user_id))
     since = {(row.team_id, row.project): row.since for row in automatic}
     ids = [*gone, *(note["id"] for note in changed)]
     # Not an older note that was moved into the project: a repository's remote can bring that about.
@@ -213,18 +170,19 @@ def follow_feed(retrieval: Retrieval, conn: Connection, user_id: str, first_seq:
             continue
         sharing = Sharing(conn, retrieval, member)
         offers = offers_of(conn, member, ids)  # again, as a maintainer may have acted before the lock was ours
+        live = {id_: share for id_, share in offers.items() if share["state"] != "ended"}
         for id_ in gone:
-            if id_ in offers and offers[id_]["state"] != "ended":
-                sharing.end(offers[id_], "forgot")
+            if id_ in live:
+                sharing.end(live[id_], "forgot")
         for note in changed:
-            if (share := offers.get(note["id"])) and share["state"] != "ended":
-                sharing.follow(note, share)
-            elif not share and note["id"] in new:
+            if note["id"] in live:
+                sharing.follow(note, live[note["id"]])
+            elif note["id"] in new and note["id"] not in offers:
                 sharing.offer(note, None)
 
 
 def _is_new(note: Row, since: str | None) -> bool:
-    """Said after automatic sharing began, so that no import shares the past."""
+    """Says whether it was said after automatic sharing began, so that no import shares the past."""
     if since is None or note["kind"] != "note" or note["restored"] or note["replaced_by"] or obstacle(note):
         return False
     return bool(note["stated_at"] >= since)

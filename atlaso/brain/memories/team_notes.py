@@ -1,181 +1,150 @@
-"""What a member can do with a team's notes. `access.Member` says who may."""
+"""What a member can do with a team's notes. `access.Member` says who may.
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+A lack of rights is answered with 400, since clients read 403 as a verdict on their token.
+"""
+
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import delete, select
 
 from atlaso.brain.accounts.tables import upsert, users
 from atlaso.brain.accounts.users import normal_name
 from atlaso.brain.db import access, feed
-from atlaso.brain.db.access import Member
-from atlaso.brain.db.database import Database
 from atlaso.brain.db.team_tables import auto_shares, hidden, shares
-from atlaso.brain.memories import changing, drafts, rows, sharing
-from atlaso.brain.memories.clock import Clock
+from atlaso.brain.memories import drafts
 from atlaso.brain.memories.requests import Edit
-from atlaso.brain.memories.rows import Row
-from atlaso.brain.memories.sharing import Sharing
+from atlaso.brain.memories.rows import Row, Transaction, no_such_memory, to_record
+from atlaso.brain.memories.service import Service
+from atlaso.brain.memories.sharing import Sharing, follow_feed, obstacle, offers_of
 from atlaso.brain.refusal import Refusal
-from atlaso.brain.retrieval import Retrieval
 from atlaso.errors import BadInput, NotFound
 from atlaso.records import MAX_TEXT, NO_PROJECT, Record
 
 
 class TeamNotes:
-    def __init__(self, database: Database, retrieval: Retrieval, purge: Callable[[bool], object]) -> None:
-        self._database, self._retrieval, self._purge = database, retrieval, purge
-        database.before_commit = partial(feed.tell_changes, partial(sharing.follow_feed, retrieval))
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        service.database.before_commit = partial(feed.tell_changes, partial(follow_feed, service.retrieval))
 
     def share(self, user_id: str, team: str, ids: Sequence[str]) -> dict[str, str]:
-        """All or none. Gives each note's state, `shared` or `waiting`, by its id."""
-        with self._writing(user_id) as conn:
-            acting = self._in_team(conn, user_id, team)
-            notes = {note["id"]: note for note in (rows.one(conn, user_id, id_) for id_ in ids)}
+        """Shares all or none. Gives each note's state, `shared` or `waiting`, by its id."""
+        with self._service.write(user_id) as tx:
+            sharing = _in_team(tx, team)
+            notes = {note["id"]: note for note in map(tx.one, ids)}
             for id_, note in notes.items():
-                if why := sharing.obstacle(note) or (note["replaced_by"] and "no longer holds"):
-                    raise BadInput(f"{id_} {why}; nothing was shared")
-            offers = sharing.offers_of(conn, acting.member, list(notes))
-            return {
-                id_: acting.offer(note, offers.get(id_), as_rule=note["kind"] == "rule") for id_, note in notes.items()
-            }
+                if obstacle(note) or note["replaced_by"]:
+                    raise BadInput(f"{id_} {obstacle(note) or 'no longer holds'}; nothing was shared")
+            offers = offers_of(tx.conn, sharing.member, list(notes))
+            return {id_: sharing.offer(note, offers.get(id_)) for id_, note in notes.items()}
 
     def unshare(self, user_id: str, ids: Sequence[str], team: str = "", wait: bool = True) -> list[str]:
-        """By the author's id or the team's, from one team or from all. Gives the ids that were shared."""
+        """Takes the author's ids or the team's, for one team or for all. Gives those that were shared."""
         ended = []
-        with self._writing(user_id) as conn:
-            everywhere = [self._in_team(conn, user_id, team)] if team else self._in_teams(conn, user_id)
-            for id_ in dict.fromkeys(
-                rows.full_ids(conn, user_id, ids, teams=[acting.member.team_id for acting in everywhere])
-            ):
-                for acting in everywhere:
-                    share = sharing.offers_of(conn, acting.member, [id_]).get(id_) or _share_of(
-                        conn, acting.member, id_
-                    )
-                    if share and share["state"] != "ended":
-                        _require(
-                            acting.member.may_remove(share["author_id"]),
-                            "only its author or a maintainer can unshare a note; `atlaso hide` hides it for you",
-                        )
-                        acting.end(share, "unshared")
-                        ended.append(id_)
-        self._purge(wait)
+        with self._service.write(user_id) as tx:
+            for id_, sharing, share in _shares(tx, ids, team):
+                if not sharing.member.may_remove(share["author_id"]):
+                    raise BadInput("only its author or a maintainer can unshare a note; `atlaso hide` hides it for you")
+                sharing.end(share, "unshared")
+                ended.append(id_)
+        self._service.vacuum.run(wait)
         return list(dict.fromkeys(ended))
 
     def share_automatically(self, user_id: str, team: str, project: str, on: bool) -> None:
         if project == NO_PROJECT:
             raise BadInput("this folder is no project; run it inside the project whose notes you want to share")
-        with self._writing(user_id) as conn:
-            member = self._in_team(conn, user_id, team).member
-            row = {"user_id": user_id, "team_id": member.team_id, "project": project}
-            starting = upsert(conn, auto_shares).values(**row, since=Clock(None).now).on_conflict_do_nothing()
-            conn.execute(starting if on else delete(auto_shares).filter_by(**row))
+        with self._service.write(user_id) as tx:
+            row = {"user_id": user_id, "team_id": _in_team(tx, team).member.team_id, "project": project}
+            starting = upsert(tx.conn, auto_shares).values(**row, since=tx.now).on_conflict_do_nothing()
+            tx.conn.execute(starting if on else delete(auto_shares).filter_by(**row))
 
     def decide(self, user_id: str, team: str, share_id: str, seen: str, approved: bool) -> None:
         """`seen` is the digest of the note as the maintainer read it. A second decision changes nothing."""
-        query = (
-            select(shares, users.c.name).join(users, users.c.id == shares.c.author_id).where(shares.c.id == share_id)
-        )
-        with self._database.read() as conn:
-            author_id = conn.scalar(select(shares.c.author_id).where(shares.c.id == share_id))
-        with self._writing(author_id or user_id) as conn:
-            acting = self._in_team(conn, user_id, team)
-            _require(acting.member.is_maintainer, "only a maintainer can approve or decline a note")
-            waiting = query.where(shares.c.team_id == acting.member.team_id, shares.c.state == "waiting")
-            if not (share := conn.execute(waiting).mappings().first()):
-                return
-            if not approved:
-                acting.end(share, "declined")
-                return
-            if share["origin_digest"] != seen:
-                raise Refusal(409, "conflict", "its author has changed this note; look at it again first")
-            acting.publish(rows.one(conn, share["author_id"], share["origin"]), share, share["name"])
-            acting.record("approved", share)
+        query = select(shares, users.c.name).where(shares.c.id == share_id, users.c.id == shares.c.author_id)
+        with self._service.database.read() as conn:
+            author_id = conn.scalar(query.with_only_columns(shares.c.author_id))
+        with self._service.write(author_id or user_id) as authors_tx:
+            sharing = _in_team(authors_tx, team, user_id)
+            if not sharing.member.is_maintainer:
+                raise BadInput("only a maintainer can approve or decline a note")
+            waiting = query.where(shares.c.team_id == sharing.member.team_id, shares.c.state == "waiting")
+            for row in sharing.conn.execute(waiting).all():
+                share = row._asdict()
+                if not approved:
+                    sharing.end(share, "declined")
+                elif share["origin_digest"] != seen:
+                    raise Refusal(409, "conflict", "its author has changed this note; look at it again first")
+                else:
+                    sharing.publish(authors_tx.one(share["origin"]), share, share["name"])
+                    sharing.log("approved", share)
 
-    def edit(self, user_id: str, id_: str, request: Edit, wait: bool = True) -> Record:
-        with self._writing(user_id) as conn:
-            for acting, share, copy in self._held(conn, user_id, [id_]):
+    def edit(self, user_id: str, id_: str, request: Edit) -> Record:
+        with self._service.write(user_id) as tx:
+            for sharing, share, copy in _copies(tx, [id_]):
                 if request.scope == "personal" or request.project not in ("", copy["project"]):
                     raise BadInput("a team's note stays in its project; write a note of your own for elsewhere")
                 if len(request.text or "") > MAX_TEXT or request.kind not in (None, "note", "rule"):
                     raise BadInput(f"a team holds notes and rules of up to {MAX_TEXT:,} characters; give one of those")
-                asked: dict[str, Any] = {
-                    "text": copy["text"] if request.text is None else drafts.storable_text(request.text),
-                    "kind": request.kind or copy["kind"],
-                    "replaced_by": None if "replaced_by" in request.model_fields_set else copy["replaced_by"],
-                }
-                _require(
-                    acting.member.may_edit(share["author_id"], copy["kind"], asked["kind"]),
-                    "only a maintainer can change this; an author edits their own note, and anyone can hide one",
-                )
-                if changes := {name: value for name, value in asked.items() if value != copy[name]}:
-                    copy = acting.change(share, copy, changes, _in_words(changes))
-                break
-            else:
-                raise rows.no_such_memory()
-        self._purge(wait)
-        return rows.to_record(copy)
+                asked = drafts.rewording(copy, request)
+                if not sharing.member.may_edit(share["author_id"], copy["kind"], asked["kind"]):
+                    raise BadInput(
+                        "only a maintainer can change this; an author edits their own note, and anyone can hide one"
+                    )
+                changes = {name: value for name, value in asked.items() if value != copy[name]}
+                return to_record(sharing.change(share, copy, changes, _in_words(changes)) if changes else copy)
+        raise no_such_memory()
 
     def hide(self, user_id: str, ids: Sequence[str], on: bool = True) -> list[str]:
         """Gives the ids that are a team's."""
-        with self._writing(user_id) as conn:
-            copies = [copy for _, _, copy in self._held(conn, user_id, ids)]
-            for copy in copies:
+        found = []
+        with self._service.write(user_id) as tx:
+            for sharing, _, copy in _copies(tx, ids):
                 row = {"pk": copy["pk"], "user_id": user_id, "by_choice": True}
                 # An author's own copy is hidden already, but only until someone changes it.
                 hiding = (
-                    upsert(conn, hidden).values(row).on_conflict_do_update(index_elements=["pk", "user_id"], set_=row)
+                    upsert(tx.conn, hidden)
+                    .values(row)
+                    .on_conflict_do_update(index_elements=["pk", "user_id"], set_=row)
                 )
-                conn.execute(hiding if on else delete(hidden).filter_by(**row))
-                changing.rewrite(conn, self._retrieval, copy, {})  # so that the feed tells the user's devices
-        return [copy["id"] for copy in copies]
-
-    def _held(self, conn: Connection, user_id: str, ids: Sequence[str]) -> Iterator[tuple[Sharing, Row, Row]]:
-        everywhere = self._in_teams(conn, user_id)
-        for id_ in dict.fromkeys(
-            rows.full_ids(conn, user_id, ids, teams=[acting.member.team_id for acting in everywhere])
-        ):
-            for acting in everywhere:
-                if (share := _share_of(conn, acting.member, id_)) and (copy := acting.copy_of(share)):
-                    yield acting, share, copy
-
-    def _in_teams(self, conn: Connection, user_id: str) -> list[Sharing]:
-        locked = [Sharing(conn, self._retrieval, member) for member in access.memberships(conn, user_id)]
-        still = access.memberships(conn, user_id)  # an admin may have been first at a lock
-        return [acting for acting in locked if acting.member in still]
-
-    def _in_team(self, conn: Connection, user_id: str, team: str) -> Sharing:
-        for acting in self._in_teams(conn, user_id):
-            if acting.member.team == normal_name(team):
-                return acting
-        raise no_such_team()
-
-    @contextmanager
-    def _writing(self, user_id: str) -> Iterator[Connection]:
-        with self._database.write() as conn:
-            feed.lock(conn, user_id)
-            yield conn
-        self._retrieval.wake()
+                tx.conn.execute(hiding if on else delete(hidden).filter_by(**row))
+                sharing.rewrite(copy, {})  # so that the feed tells the user's devices
+                found.append(copy["id"])
+        return found
 
 
 def no_such_team() -> NotFound:
     return NotFound("you are in no team of that name; `atlaso teams` lists yours")
 
 
-def _share_of(conn: Connection, member: Member, copy_id: str) -> Row | None:
-    query = select(shares).where(shares.c.copy == copy_id, shares.c.team_id == member.team_id)
-    return conn.execute(query).mappings().first()
+def _in_teams(tx: Transaction, user_id: str) -> list[Sharing]:
+    locked = [Sharing(tx.conn, tx.retrieval, member) for member in access.memberships(tx.conn, user_id)]
+    still = access.memberships(tx.conn, user_id)  # an admin may have been first at a lock
+    return [sharing for sharing in locked if sharing.member in still]
 
 
-def _require(allowed: bool, message: str) -> None:
-    # Not 403, which clients read as a verdict on their token.
-    if not allowed:
-        raise BadInput(message)
+def _in_team(tx: Transaction, team: str, user_id: str | None = None) -> Sharing:
+    for sharing in _in_teams(tx, user_id or tx.user_id):
+        if sharing.member.team == normal_name(team):
+            return sharing
+    raise no_such_team()
 
 
-def _in_words(changes: dict[str, Any]) -> str:
+def _shares(tx: Transaction, ids: Sequence[str], team: str = "") -> Iterator[tuple[str, Sharing, Row]]:
+    """Gives each share that has not ended and that one of the ids names, as the user's own note or as its copy."""
+    teams = [_in_team(tx, team)] if team else _in_teams(tx, tx.user_id)
+    for id_ in tx.full_ids(ids, teams=[sharing.member.team_id for sharing in teams]):
+        for sharing in teams:
+            share = offers_of(tx.conn, sharing.member, [id_]).get(id_) or sharing.share_of(id_)
+            if share and share["state"] != "ended":
+                yield id_, sharing, share
+
+
+def _copies(tx: Transaction, ids: Sequence[str]) -> Iterator[tuple[Sharing, Row, Row]]:
+    """Gives the teams' notes that have these ids, each with its share."""
+    return ((sharing, share, sharing.one(id_)) for id_, sharing, share in _shares(tx, ids) if share["copy"] == id_)
+
+
+def _in_words(changes: Row) -> str:
     if "kind" in changes:
         return "made a rule of" if changes["kind"] == "rule" else "unpinned"
     return "edited" if "text" in changes else "brought back"

@@ -14,16 +14,13 @@ from atlaso.brain.db.access import Member
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import memories
 from atlaso.brain.db.team_tables import auto_shares, events, hidden, shares
-from atlaso.brain.memories import following, rows
-from atlaso.brain.memories.following import FeedPage
+from atlaso.brain.memories.following import FeedPage, read_feed
 from atlaso.brain.memories.requests import Changes
-from atlaso.brain.memories.rows import NEWEST_FIRST
+from atlaso.brain.memories.rows import NEWEST_FIRST, Rows, fetch, m, to_record
 from atlaso.brain.memories.team_notes import no_such_team
 from atlaso.records import Record
 
 MOST_WAITING = MOST_EVENTS = 50
-
-m = memories.c
 
 
 class TeamNote(NamedTuple):
@@ -65,13 +62,13 @@ class TeamReports:
         raise no_such_team()
 
     def heads(self, user_id: str) -> list[dict[str, Any]]:
-        """For a follower: the teams whose notes it may hold, and how far each feed has come."""
+        """Gives the teams whose notes a follower may hold, and how far each feed has come."""
         with self._database.read() as conn:
             found = access.memberships(conn, user_id)
             return [{"id": one.team_id, "name": one.team, "head": feed.head(conn, one.team_id)} for one in found]
 
     def head(self, user_id: str) -> int:
-        """Changes whenever the user's memories or their teams' do."""
+        """Gives a number that changes whenever the user's memories or their teams' do."""
         with self._database.read() as conn:
             return sum(feed.head(conn, owner) for owner in access.reader(conn, user_id, True).owners)
 
@@ -89,9 +86,9 @@ class TeamReports:
         ]
 
     def changes(self, member: Member, request: Changes) -> FeedPage:
-        """The team's feed, in which what this member is not given appears as removed."""
+        """Gives the team's feed, in which what this member is not given appears as removed."""
         with self._database.read() as conn:
-            page = following.changes(conn, member.team_id, request)
+            page = read_feed(Rows(conn, member.team_id), request)
             named = (m.user_id == member.team_id, m.id.in_([record["id"] for record in page.deposits]))
             unwanted = set(conn.scalars(select(m.id).where(*named, access.is_hidden(member.user_id))))
         return page._replace(
@@ -99,18 +96,18 @@ class TeamReports:
             tombstones=[*page.tombstones, *({"id": id_} for id_ in unwanted)],
         )
 
-    def notes(self, member: Member, limit: int, offset: int = 0, ids: list[str] | None = None) -> list[TeamNote]:
-        """Newest first, hidden ones too."""
+    def notes(self, member: Member, limit: int, offset: int = 0, ids: Sequence[str] = ()) -> list[TeamNote]:
+        """Gives the newest first, and hidden ones too."""
         by_choice = select(hidden.c.by_choice).where(hidden.c.pk == m.pk, hidden.c.user_id == member.user_id)
         query = select(memories, shares.c.author_id, by_choice.scalar_subquery().label("is_hidden"))
-        query = query.join(shares, shares.c.copy == m.id).where(
-            m.user_id == member.team_id, *([] if ids is None else [m.id.in_(ids)])
-        )
+        query = query.join(shares, shares.c.copy == m.id).where(m.user_id == member.team_id)
+        if ids:
+            query = query.where(m.id.in_(ids))
         with self._database.read() as conn:
-            found = conn.execute(query.order_by(*NEWEST_FIRST).limit(limit).offset(offset)).mappings().all()
+            found = fetch(conn, query.order_by(*NEWEST_FIRST).limit(limit).offset(offset))
         return [
             TeamNote(
-                rows.to_record(row),
+                to_record(row),
                 is_own=row["author_id"] == member.user_id,
                 is_hidden=bool(row["is_hidden"]),
                 may_edit=member.may_edit(row["author_id"], row["kind"]),
@@ -121,12 +118,12 @@ class TeamReports:
         ]
 
     def rights(self, memberships: Sequence[Member], records: Sequence[Record]) -> dict[str, TeamNote]:
-        """For those of the records that are a team's, by id."""
+        """Says, by id, what the member may do with each record that is a team's."""
         ids = [record["id"] for record in records if "team" in record]
         return {note.record["id"]: note for one in memberships if ids for note in self.notes(one, len(ids), ids=ids)}
 
     def waiting(self, member: Member) -> list[Offer]:
-        """For a maintainer everyone's, else the member's own."""
+        """Gives a maintainer everyone's offers, and any other member their own."""
         query = (
             select(memories, shares.c.id.label("share"), shares.c.origin_digest, users.c.name)
             .join(shares, (shares.c.author_id == m.user_id) & (shares.c.origin == m.id))
@@ -135,11 +132,11 @@ class TeamReports:
         )
         own = [] if member.is_maintainer else [m.user_id == member.user_id]
         with self._database.read() as conn:
-            found = conn.execute(query.where(*own).order_by(m.stated_at).limit(MOST_WAITING)).mappings().all()
-        return [Offer(row["share"], row["name"], row["origin_digest"], rows.to_record(row)) for row in found]
+            found = fetch(conn, query.where(*own).order_by(m.stated_at).limit(MOST_WAITING))
+        return [Offer(row["share"], row["name"], row["origin_digest"], to_record(row)) for row in found]
 
     def offered(self, user_id: str, ids: list[str]) -> dict[str, dict[str, str]]:
-        """For each of the user's own notes, its state in each of their teams that has it or is asked to."""
+        """Gives the state of each of the user's own notes in each team that has it or is asked to."""
         names = {member.team_id: member.team for member in self.memberships(user_id)}
         found: dict[str, dict[str, str]] = defaultdict(dict)
         if names:
@@ -150,9 +147,11 @@ class TeamReports:
         return found
 
     def history(self, member: Member, note_id: str | None = None) -> list[HistoryEntry]:
-        """Of the team or of one of its notes, newest first."""
+        """Gives the events of the team or of one of its notes, newest first."""
         query = select(events, shares.c.copy).outerjoin(shares, shares.c.id == events.c.share)
-        query = query.where(events.c.team_id == member.team_id, *([shares.c.copy == note_id] if note_id else []))
+        query = query.where(events.c.team_id == member.team_id)
+        if note_id:
+            query = query.where(shares.c.copy == note_id)
         with self._database.read() as conn:
             found = conn.execute(query.order_by(events.c.pk.desc()).limit(MOST_EVENTS)).all()
         return [HistoryEntry(row.at, row.who, row.what, bool(row.share), row.copy) for row in found]

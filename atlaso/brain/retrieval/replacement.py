@@ -16,7 +16,7 @@ from atlaso.brain.retrieval.search.query import EFFORTS
 from atlaso.brain.retrieval.tables import entries, once_replaced, spaces, unindexed
 from atlaso.language import changes
 from atlaso.language.repeats import gist
-from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, authority, writer_of
+from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, authority, details_of, writer_of
 
 NEIGHBOURS = 24  # records of any kind, by keyword
 
@@ -56,8 +56,9 @@ class Judge:
             for older in self._replaced_by(newer):
                 change = update(memories).where(memories.c.pk == older.pk)
                 seq = feed.next_seq(self._conn, self._user_id)
-                changes_to_it = authority.replacement(self._fields(older), self._fields(newer), newer.id)
-                self._conn.execute(change.values(**changes_to_it, seq=seq))
+                after = self._fields(older)
+                after |= authority.replacement(after, self._fields(newer), newer.id)
+                self._conn.execute(change.values(replaced_by=after["replaced_by"], details=details_of(after), seq=seq))
                 self._conn.execute(insert(once_replaced).values(pk=older.pk))
 
     def repeated(self, text: str, kind: str) -> Candidate | None:

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
 from atlaso.brain.accounts.tokens import new_id
-from atlaso.brain.memories.listing import Page
+from atlaso.brain.memories.reading import Page
 from atlaso.brain.memories.requests import MAX_PAGE, Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal

@@ -1,0 +1,111 @@
+"""The reads that need no ranking."""
+
+from collections import ChainMap, Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select, tuple_, union_all
+
+from atlaso.brain.db import access
+from atlaso.brain.db.schema import has_tag, memories
+from atlaso.brain.memories import reviewing
+from atlaso.brain.memories.requests import Review, Search, Timeline
+from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Rows, m, owned, records, to_record
+from atlaso.brain.memories.service import Service
+from atlaso.records import ALL_BANKS, Record
+from atlaso.records.visibility import View
+
+MOST_TO_REVIEW = 200  # in one reply
+
+
+class Page(NamedTuple):
+    results: list[Record]
+    has_more: bool
+
+
+class Reading(Service):
+    def get(self, user_id: str, ids: Sequence[str], bank: str = ALL_BANKS, teams: bool = False) -> list[Record]:
+        """Gives them in the order asked for. Unknown ids are left out."""
+        with self.read(user_id) as own:
+            reader = access.reader(own.conn, user_id, teams)
+            ids = own.full_ids(ids, bank, reader.teams)
+            stored = ChainMap(*(Rows(own.conn, owner).by_ids(ids) for owner in reader.owners))
+        found = (to_record(stored[id_]) for id_ in ids if id_ in stored)
+        return [record for record in found if View(bank, all_projects=True).shows(record)]
+
+    def by_date(self, user_id: str, request: Search) -> Page:
+        order = OLDEST_FIRST if request.order == "oldest" else NEWEST_FIRST
+        view, end = View(request.bank, request.project, request.all_projects), request.offset + request.limit + 1
+        with self.database.read() as conn:
+            by_owner = access.visible_by_owner(access.reader(conn, user_id, request.teams), view)
+            queries = [select(memories).where(*shown, *_filters(request)).order_by(*order) for shown in by_owner]
+            query = queries[0]
+            if len(queries) > 1:
+                firsts = union_all(*(select(each.with_only_columns(m.pk).limit(end).subquery()) for each in queries))
+                query = select(memories).where(m.pk.in_(firsts)).order_by(*order)
+            found = records(conn, query.limit(request.limit + 1).offset(request.offset))
+        return Page(found[: request.limit], len(found) > request.limit)
+
+    def timeline(self, user_id: str, record_id: str, request: Timeline) -> list[Record]:
+        with self.database.read() as conn:
+            for team_id in access.reader(conn, user_id, request.teams).teams:
+                shared = Rows(conn, team_id).starting_with(record_id)
+                if len(shared) == 1:
+                    return [to_record(shared[0])]  # its chat is not shared
+            anchor = Rows(conn, user_id).one(record_id, request.bank)
+            same = ["session"] if anchor["session"] else ["scope", "project"]
+            around = owned(user_id, *(m[name] == anchor[name] for name in same), bank=anchor["bank"])
+            place, here = tuple_(m.stated_at, m.pk), (anchor["stated_at"], anchor["pk"])
+            earlier = records(conn, around.where(place < here).order_by(*NEWEST_FIRST).limit(request.before))
+            later = records(conn, around.where(place > here).order_by(*OLDEST_FIRST).limit(request.after))
+        return [*reversed(earlier), to_record(anchor), *later]
+
+    def to_review(self, user_id: str, request: Review) -> list[reviewing.ToReview]:
+        with self.database.read() as conn:
+            queue = reviewing.queue(conn, access.visible(access.Reader(user_id), View(request.bank, request.project)))
+        return [entry for entry in queue if request.new or entry.reason != reviewing.NEW][:MOST_TO_REVIEW]
+
+    def count(self, user_id: str, bank: str = ALL_BANKS) -> int:
+        return int(self._tally(user_id, bank)[0]["count"])
+
+    def stats(self, user_id: str, bank: str = ALL_BANKS) -> dict[str, Any]:
+        facets = {"kinds": m.kind, "scopes": m.scope, "tools": m.tool, "banks": m.bank}
+        replaced, oldest = func.count(m.replaced_by).label("replaced"), func.min(m.stated_at).label("oldest")
+        groups = self._tally(
+            user_id, bank, list(facets.values()), replaced, oldest, func.max(m.stated_at).label("newest")
+        )
+        tallies: dict[str, Counter[str]] = {name: Counter() for name in facets}
+        for group in groups:
+            for name, column in facets.items():
+                tallies[name][group[column.name] or ("default" if name == "banks" else "none")] += group["count"]
+        return {
+            "total": sum(group["count"] for group in groups),
+            **{name: dict(tally.most_common()) for name, tally in tallies.items()},
+            "replaced": sum(group["replaced"] for group in groups),
+            "oldest": min((group["oldest"] for group in groups), default=None),
+            "newest": max((group["newest"] for group in groups), default=None),
+        }
+
+    def projects(self, user_id: str, bank: str = ALL_BANKS) -> list[dict[str, Any]]:
+        groups = self._tally(user_id, bank, [m.project], func.max(m.stated_at).label("last_stated_at"))
+        by_name = sorted((group for group in groups if group["project"]), key=lambda group: group["project"])
+        return sorted(by_name, key=lambda group: group["last_stated_at"], reverse=True)
+
+    def _tally(self, user_id: str, bank: str, by: Sequence[Any] = (), *figures: Any) -> list[dict[str, Any]]:
+        """Gives each group's own columns, its `count` and the other figures."""
+        query = owned(user_id, bank=bank).with_only_columns(*by, func.count().label("count"), *figures).group_by(*by)
+        with self.database.read() as conn:
+            return [row._asdict() for row in conn.execute(query)]
+
+
+def _filters(request: Search) -> list[access.Condition]:
+    """Gives all that a search asks of a record, but for its place and its words."""
+    where = [has_tag(tag) for tag in request.tags]
+    if request.kinds:
+        where.append(m.kind.in_(request.kinds))
+    if request.since:
+        where.append(m.stated_at >= request.since)
+    if request.until:
+        where.append(m.stated_at <= request.until)
+    exact = ((m.scope, request.scope), (m.tool, request.tool), (m.session, request.session))
+    return where + [column == value for column, value in exact if value]
