@@ -42,11 +42,11 @@ def close_due(store: Store, *, everything: bool = False) -> bool:
 
 def next_due(store: Store) -> float | None:
     times = (store.turns.next_due(), store.sessions.next_due("read_due"), store.sessions.next_due("summary_due"))
-    return min(filter(None, times), default=None)
+    return min((due for due in times if due), default=None)
 
 
 def items_of(store: Store, origin: Origin, key: str, episode: Episode, last_reply: str) -> list[Item]:
-    """What a turn leaves. The ids do not depend on how the turn was found, so it is stored once."""
+    """Gives what a turn leaves. The ids do not depend on how the turn was found, so it is stored once."""
     if origin.settings.full:
         return _whole_turn(origin, key, episode)
     made: list[Item] = []
@@ -61,16 +61,15 @@ def items_of(store: Store, origin: Origin, key: str, episode: Episode, last_repl
 
 
 def close_turn(store: Store, turn: Turn) -> None:
-    session, before = store.sessions.get(turn.session_pk), store.turns.before(turn)
+    session = store.sessions.get(turn.session_pk)
     origin = session.origin._replace(settings=turn.settings._replace(filed_by=0))
-    if before and turn.settings.window and before.settings.project != turn.settings.project:
-        before = None  # an episode may quote the reply before it
+    last_reply = episodes.reply_before(turn, store.turns.before(turn))
     episode = episodes.from_turn(origin, turn)
-    made = items_of(store, origin, turn.filed_as or turn.key, episode, before.reply if before else "")
+    made = items_of(store, origin, turn.filed_as or turn.key, episode, last_reply)
     if turn.is_erased:  # a late reply alone must not take the place of the whole episode
         made = [item for item in made if item["kind"] != "episode"]
     is_correction = statements.is_correction(turn.prompt)
-    outbox = store.outbox(session.account)
+    outbox, backlog = store.outbox(session.account), store.backlog(session.account)
     with store.db.transaction():
         if not store.turns.close(turn):
             return
@@ -83,7 +82,6 @@ def close_turn(store: Store, turn: Turn) -> None:
             # The model heard this turn itself.
             store.sessions.add_given(session, [record_id(i["client_id"]) for i in made if i["kind"] == "note"])
         if not origin.settings.full and (made or not origin.settings.episodes):
-            backlog = store.backlog(session.account)
             backlog.add(origin, episode.id, turn.at)
             has_ended = store.sessions.get(session.pk).ended  # read anew, as the end may have come meanwhile
             if has_ended or is_correction:

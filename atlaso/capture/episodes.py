@@ -1,4 +1,4 @@
-"""A turn as an episode: the user's words and the agent's conclusion, without chatter or pasted bulk."""
+"""A turn as an episode: the user's words and a proposal whole, the gist of the rest, and no chatter."""
 
 import re
 from typing import Literal, cast
@@ -7,35 +7,48 @@ from atlaso.capture import work
 from atlaso.forgetting import mentions
 from atlaso.language import failures, prompts, terms
 from atlaso.notes import pasted
-from atlaso.recall import summary
-from atlaso.records import MAX_NAME, MAX_TEXT, SCRIPT, Item, Record, details_of, digest, episodes, record_id, record_of
-from atlaso.records.episodes import GAP, PLAN, Episode, cut
+from atlaso.recall.summary import MOST_EPISODES
+from atlaso.records import MAX_NAME, MAX_TEXT, SCRIPT, Item, Record, details_of, digest, record_id, record_of
+from atlaso.records.episodes import GAP, PLAN, Episode, asks, cut, join
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store import Store, erasing
 from atlaso.store.sessions import Origin
 from atlaso.store.turns import Turn, Work
 
-_LONG_REPLY = 120  # a shorter answer to "yes" or "thanks" is only manners
 _NAMES_AN_ERROR = r"Error\b|Exception\b|error:|panic"
-_WHOLE_TURN = 30_000  # characters
+_MOST_ERRORS = 4
+# In characters:
+_LONG_REPLY = 120  # a shorter answer to "yes" or "thanks" is only manners
+_WHOLE_TURN = 30_000
+_REPORT = 2_000  # of a reply that tells of work done
+_LEAST_REPLY = 1_200  # that a long prompt leaves to the reply
+_PASTED_PROSE, _PASTED_IN_ALL = 1_200, 2_000
+_SHORT_PASTE, _SHORT_CODE = 300, 200
+_LEAST_TYPED = 500  # of a passage that the user typed, when it has to be cut
+_LABELS = 20
 
 
 def client_id(origin: Origin, key: str, kept_as: Literal["episode", "transcript"] = "episode") -> str:
     return digest(origin.tool, origin.session, key, kept_as)
 
 
+def id_of(origin: Origin, key: str) -> str:
+    return record_id(client_id(origin, key))
+
+
 def from_parts(origin: Origin, key: str, prompt: str, reply: str, at: float, done: Work) -> Episode:
-    """Gives the turn whole."""
     details = work.details(done)
     if reply and details.get("files") and "\n" in prompt:  # the user pasted an error, and the agent mended it
         errors = [line for line in failures.explanations(prompt)[:1] if re.search(_NAMES_AN_ERROR, line)]
-        mended = filter(None, map(failures.signature, errors))
-        details["errors"] = [*details.get("errors", []), *mended][-10:]
-    branch = scrub(done.get("branch") or origin.settings.branch, origin.settings.patterns)[:MAX_NAME]
+        details["errors"] = [*details.get("errors", []), *failures.signatures(errors)][-10:]
     plan = "\n".join(done.get("plan", []))
     details["plan"] = [record_id(item["client_id"]) for item in plan_items(origin, key, plan, at)]
-    details = details_of({**details, "branch": branch})
-    return Episode(record_id(client_id(origin, key)), prompt, reply, at, details, plan)
+    details["branch"] = scrub(done.get("branch") or origin.settings.branch, origin.settings.patterns)[:MAX_NAME]
+    return Episode(id_of(origin, key), prompt, reply, at, details_of(details), plan)
+
+
+def from_turn(origin: Origin, turn: Turn) -> Episode:
+    return from_parts(origin, turn.filed_as or turn.key, turn.prompt, turn.reply, turn.at, turn.work)
 
 
 def plan_items(origin: Origin, key: str, plan: str, at: float) -> list[Item]:
@@ -47,13 +60,7 @@ def plan_items(origin: Origin, key: str, plan: str, at: float) -> list[Item]:
     ]
 
 
-def from_turn(origin: Origin, turn: Turn) -> Episode:
-    origin = origin._replace(settings=turn.settings)
-    return from_parts(origin, turn.filed_as or turn.key, turn.prompt, turn.reply, turn.at, turn.work)
-
-
 def as_item(origin: Origin, key: str, episode: Episode, last_reply: str, room: int = MAX_TEXT) -> Item | None:
-    """Gives None for chatter."""
     if _is_chatter(episode, last_reply):
         return None
     text = text_of(episode, last_reply, room)
@@ -61,14 +68,12 @@ def as_item(origin: Origin, key: str, episode: Episode, last_reply: str, room: i
 
 
 def of_session(store: Store, account: str, origin: Origin, *, whole: bool = False) -> list[Record]:
-    """Gives a chat's episodes, oldest first, without those of a script.
+    """Gives a chat's episodes, oldest first, without those of a script or of another root of its window.
 
-    For one root of a window, it gives only those that are filed under that root. The turns that this device still
-    holds fill in for those not stored. With `whole`, such a turn also stands in for an episode that was too long for
-    a record.
+    The turns that this device still holds fill in for those not stored. With `whole`, such a turn also stands in for
+    an episode that was too long for a record.
     """
-    outbox, chat = store.outbox(account), (origin.tool, origin.session)
-    copy = store.local_copy(account)
+    outbox, copy, chat = store.outbox(account), store.local_copy(account), (origin.tool, origin.session)
     recent = erasing.recent_withdrawals(copy)
 
     def as_it_will_be(record: Record) -> Record:
@@ -78,45 +83,28 @@ def of_session(store: Store, account: str, origin: Origin, *, whole: bool = Fals
     stored = [*copy.of_session(*chat, "episode"), *map(as_it_will_be, outbox.of_session(*chat, "episode"))]
     found = {record["id"]: record for record in stored}
     session = store.sessions.find(account, *chat)
-    last_reply, last_project = "", ""
-    for turn in store.turns.with_text(session, summary.MOST_EPISODES) if session else ():
+    before = None
+    for turn in store.turns.with_text(session, MOST_EPISODES) if session else ():
         own, key = origin._replace(settings=turn.settings), turn.filed_as or turn.key
-        id_ = record_id(client_id(own, key))
-        if turn.settings.window and turn.settings.project != last_project:
-            last_reply = ""
+        id_ = id_of(own, key)
         is_as_said = id_ in found and not found[id_].keys() & {"edited_at", "mentions"}
         was_cut = whole and is_as_said and GAP in found[id_]["text"]
         if (turn.due or was_cut or id_ not in found) and not outbox.was_forgotten(id_):
-            item = as_item(own, key, from_turn(own, turn), last_reply, _WHOLE_TURN if whole else MAX_TEXT)
-            if item:
+            room = _WHOLE_TURN if whole else MAX_TEXT
+            if item := as_item(own, key, from_turn(own, turn), reply_before(turn, before), room):
                 found[id_] = as_it_will_be(record_of(item))
-        last_reply, last_project = turn.reply, turn.settings.project
+        before = turn
     own_words = [record for record in found.values() if SCRIPT not in record["tags"]]
     if origin.settings.root and origin.settings.window:
         own_words = [record for record in own_words if record["project"] == origin.settings.project]
     return sorted(own_words, key=lambda record: record["stated_at"])
 
 
-def _is_chatter(episode: Episode, last_reply: str) -> bool:
-    if episode.details.keys() - {"branch"} or episode.plan:
-        return False
-    words = len(terms.query_terms(episode.prompt[:1_000]))
-    if words > 3 or (words > (0 if episode.reply else 2) and not prompts.is_go_ahead(episode.prompt)):
-        return False
-    if len(episode.reply) > _LONG_REPLY:
-        return False
-    # "The second one" says little, and yet decides.
-    was_asked = re.search(r"(?m)\?\s*\Z|^\W{0,4}(?:2|B)[.):] ", last_reply[-1_500:])
-    return not (was_asked and episode.prompt and not re.match(r"(?i)\W*(?:thank|thx|hi\b|hello|/)", episode.prompt))
-
-
-_REPORT = 2_000  # characters of a reply that tells of work done
-_LEAST_REPLY = 1_200  # that a long prompt leaves to the reply
-_PASTED_PROSE, _PASTED_IN_ALL = 1_200, 2_000
-_SHORT_PASTE, _SHORT_CODE = 300, 200
-_LEAST_TYPED = 500  # of a passage that the user typed, when it has to be cut
-_LABELS = 20
-_MOST_ERRORS = 4
+def reply_before(turn: Turn, before: Turn | None) -> str:
+    """An episode may quote the reply before it, so that of another project in the window is not given."""
+    if not before or (turn.settings.window and before.settings.project != turn.settings.project):
+        return ""
+    return before.reply
 
 
 def text_of(episode: Episode, last_reply: str, room: int) -> str:
@@ -129,6 +117,19 @@ def text_of(episode: Episode, last_reply: str, room: int) -> str:
     return text
 
 
+def _is_chatter(episode: Episode, last_reply: str) -> bool:
+    if episode.details.keys() - {"branch"} or episode.plan:
+        return False
+    words = len(terms.query_terms(episode.prompt[:1_000]))
+    most_idle_words = 0 if episode.reply else 2
+    says_something = words > 3 or (words > most_idle_words and not prompts.is_go_ahead(episode.prompt))
+    if says_something or len(episode.reply) > _LONG_REPLY:
+        return False
+    # "The second one" says little, and yet decides.
+    was_asked = re.search(r"(?m)\?\s*\Z|^\W{0,4}(?:2|B)[.):] ", last_reply[-1_500:])
+    return not (was_asked and episode.prompt and not re.match(r"(?i)\W*(?:thank|thx|hi\b|hello|/)", episode.prompt))
+
+
 def _exchange(episode: Episode, last_reply: str, room: int) -> str:
     reply = _without_code(episode.reply)
     user = _user_side(episode.prompt, last_reply, room - min(len(reply), _LEAST_REPLY))
@@ -136,18 +137,13 @@ def _exchange(episode: Episode, last_reply: str, room: int) -> str:
         before = f"{user}\n{_quoted(PLAN)}\n".lstrip()
         plan = cut(_quoted(_without_code(episode.plan)), room - len(before) - min(len(reply), _LEAST_REPLY))
         user = before + plan if plan else user
-    is_report = bool(episode.details.get("files")) and not episodes.asks(reply)
+    is_report = bool(episode.details.get("files")) and not asks(reply)
     reply = cut(reply, min(_REPORT, room - len(user)) if is_report else room - len(user))
-    return episodes.join(user, reply) or episodes.join(GAP, "")
-
-
-def error_lines(log: str) -> list[str]:
-    unstamped = re.sub(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z ", "", log)
-    return failures.explanations(unstamped)[:_MOST_ERRORS]
+    return join(user, reply) or join(GAP, "")
 
 
 def _user_side(prompt: str, last_reply: str, room: int) -> str:
-    """What was pasted is quoted, so that it cannot pass for the user's words. Those come first to the room."""
+    """What was pasted is quoted, so that it cannot pass for the user's words. Those get their room first."""
     parts = pasted.parts(prompt, last_reply)
     typed = sum(len(part.text) for part in parts if part.typed)
     pastes = sum(not part.typed for part in parts)
@@ -162,14 +158,15 @@ def _user_side(prompt: str, last_reply: str, room: int) -> str:
 
 
 def _gist(paste: str, room: int) -> str:
-    """Of a log, the lines that name its errors. Of anything else, both ends."""
+    """Gives the lines of a log that name its errors, and both ends of anything else."""
     if len(paste) <= min(room, _SHORT_PASTE):
         return paste
     lines = paste.splitlines()
     is_prose = 4 * sum(pasted.is_machine_line(line.strip()) for line in lines[:200]) < len(lines[:200])
     if is_prose and len(paste) <= min(room, _PASTED_PROSE):
         return paste
-    errors = cut("\n".join(error_lines(paste)), room)
+    unstamped = re.sub(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z ", "", paste)
+    errors = cut("\n".join(failures.explanations(unstamped)[:_MOST_ERRORS]), room)
     if errors and not is_prose:
         return errors
     ends = cut(paste, min(room - len(errors), _PASTED_PROSE if is_prose else _SHORT_PASTE))

@@ -25,7 +25,7 @@ from atlaso.store.sessions import Origin, Session
 
 
 def rewrite_summary(store: Store, session: Session) -> None:
-    """From the session's episodes, a turn that is still open included."""
+    """Queues a summary of the session's episodes, a turn that is still open included, if it has changed."""
     with store.db.transaction():  # so that a forget cannot come between the reading and the writing
         store.sessions.schedule(session, "summary_due", None)
         made = _current(store, session)
@@ -34,21 +34,20 @@ def rewrite_summary(store: Store, session: Session) -> None:
 
 
 def summary_of(origin: Origin, session: Sequence[Record], by_model: Mapping[str, str] = {}) -> Item | None:
-    """None for a script's chat, or one that came to nothing. `by_model` is what the session writer made of it."""
+    """Gives None for a script's chat, or one that came to nothing. `by_model` is the session writer's summary."""
     session = [episode for episode in session if SCRIPT not in episode["tags"]]
     origin = origin._replace(settings=origin.settings._replace(scripted=False))  # a script may resume a person's chat
-    state = SessionDigest(session)
-    state.improve(by_model)
+    state = SessionDigest(session, by_model)
     if not (text := state.text()):
         return None
     details = Details(branch=state.branch, files=state.files[-MAX_DETAIL_ENTRIES:])
-    client_id, tags = summary_client_id(origin.tool, origin.session), [UNFINISHED] * state.is_unfinished
-    made = origin.item(client_id, "summary", text, 0, tags=tags, details=details)
+    tags = [UNFINISHED] if state.is_unfinished else []
+    made = origin.item(summary_client_id(origin.tool, origin.session), "summary", text, 0, tags=tags, details=details)
     return {**made, "captured_at": session[-1]["stated_at"]}
 
 
 def queue_summary(store: Store, account: str, summary: Item) -> None:
-    """A new wording still says how far the session writer has read."""
+    """The new summary keeps the mark of how far the session writer has read."""
     outbox, chat = store.outbox(account), (summary.get("tool") or "", summary.get("session") or "")
     former = [*store.local_copy(account).of_session(*chat, "summary"), *outbox.of_session(*chat, "summary")]
     revised: Item = {**summary, "revision": store.journal.rising("summary")}
@@ -69,9 +68,9 @@ def latest(
             found[record_id(made["client_id"])] = record_of(made)
     outbox = store.outbox(account)
     summaries = [r for r in found.values() if r["session"] != own_session and not outbox.was_forgotten(r["id"])]
-    untrue = (
-        store.local_copy(account).replaced_in(view, [summary["session"] for summary in summaries]) if summaries else []
-    )
+    if not summaries:
+        return None
+    untrue = store.local_copy(account).replaced_in(view, [summary["session"] for summary in summaries])
     return handoff.choose(summaries, branch, untrue, tools)
 
 

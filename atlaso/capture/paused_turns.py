@@ -2,12 +2,13 @@
 
 import time
 
+from atlaso.capture.record import add_placeholder
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.records import EMBEDDED, MAX_FORGET, digest, record_id, summary_client_id, timestamp
 from atlaso.store import Store
 from atlaso.store.account import Account, saved_account
 from atlaso.store.sessions import Session
-from atlaso.store.turns import OPEN_SECONDS, Turn, text_digest, turn_key
+from atlaso.store.turns import OPEN_SECONDS, Turn, text_digest
 
 _UNIQUE_ID = 16  # characters; a shorter id may be a count that every chat has
 _SAID_ONCE = 24  # characters; a shorter text, such as "go on", does not tell one turn from another
@@ -46,16 +47,15 @@ def was_paused(store: Store, tool: str, key: str, turn: PastTurn) -> bool:
         return True
     same_prompt = is_marked("prompt", text_digest(turn.prompt))
     same_reply = is_marked("reply", text_digest(turn.reply))
-    is_copy = (same_prompt and (same_reply or len(turn.prompt) >= _SAID_ONCE)) or (
-        same_reply and len(turn.reply) >= _SAID_ONCE
-    )
+    shared = (turn.prompt if same_prompt else "", turn.reply if same_reply else "")
+    is_copy = (same_prompt and same_reply) or max(map(len, shared)) >= _SAID_ONCE
     # The user may say it again once the pause is over, and a hook then reports it.
     return is_copy and not store.sessions.has_turn(tool, turn.session, key)
 
 
 def turn_of(store: Store, session: Session, event: Event) -> Turn | None:
     """Gives the stored turn that an event belongs to. A turn lasts until the user next says something."""
-    if same_id := store.turns.find(session, "host_id", event.turn):  # as has a message that is typed meanwhile
+    if same_id := store.turns.find(session, "host_id", event.turn):  # a message typed within a turn has its id
         return same_id
     last = store.turns.last(session)
     if last and event.prompt and (event.kind == "prompt" or text_digest(event.prompt) != last.prompt_digest):
@@ -64,20 +64,22 @@ def turn_of(store: Store, session: Session, event: Event) -> Turn | None:
 
 
 def is_withheld(store: Store, session: Session, turn: Turn | None) -> bool:
-    return bool(
-        turn and turn.sealed and store.sessions.is_marked_paused(session.tool, "turn", digest(session.id, turn.key))
-    )
+    if not turn or not turn.sealed:
+        return False
+    return store.sessions.is_marked_paused(session.tool, "turn", digest(session.id, turn.key))
 
 
 def withhold_current(store: Store, session: Session, event: Event) -> None:
     """Withholds the turn that the event belongs to, which is the last one if the event has been recorded."""
     turn = store.turns.find(session, "host_id", event.turn) or store.turns.last(session)
     is_over = turn and turn.reply_source and event.turn and turn.host_id and event.turn != turn.host_id
-    if not turn or is_over:  # no hook reported its prompt, so this is only a place for its reply to be dropped in
-        turn = store.turns.add(session, turn_key("", event.turn or str(time.time()), 0), event.turn, "")
+    if not turn or is_over:
+        turn = add_placeholder(store, session, event)
     withhold(store, session, turn)
-    while (before := store.turns.before(turn)) and before.host_id and before.host_id == turn.host_id:
-        withhold(store, session, turn := before)
+    before = store.turns.before(turn)
+    while before and before.host_id and before.host_id == turn.host_id:  # messages typed within the same turn
+        withhold(store, session, before)
+        before = store.turns.before(before)
 
 
 def withhold(store: Store, session: Session, turn: Turn) -> None:
@@ -93,9 +95,7 @@ def withhold(store: Store, session: Session, turn: Turn) -> None:
         next_at = store.sessions.next_turn_at(turn.session_pk, turn.pk)
         until = timestamp(next_at) if next_at else "9999"
         keep_out(store, session, turn.key, turn.host_id, turn.prompt_digest)
-        tally = rewinds.Tally()
-        tally.rewound[turn.key] = turn.host_id
-        rewinds.withdraw(store, session.account, session.origin, tally)
+        rewinds.withdraw(store, session.account, session.origin, rewinds.Tally({turn.key: turn.host_id}))
         observed = [*outbox.of_session(*chat, "observation"), *copy.of_session(*chat, "observation")]
         ids = list({record["id"] for record in observed if since <= record["stated_at"] < until})
         outbox.discard(ids)

@@ -4,7 +4,7 @@ import time
 
 from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
-from atlaso.records import FAILED, digest, record_id
+from atlaso.records import FAILED, digest
 from atlaso.store import Store
 from atlaso.store.backlog import AFTER_THE_END
 from atlaso.store.sessions import Session
@@ -16,7 +16,7 @@ _SUMMARY_LAG = 30
 
 
 def record(store: Store, session: Session, event: Event) -> None:
-    """The event's prompt and reply are already scrubbed."""
+    """Stores an event whose prompt and reply are already scrubbed."""
     now = time.time()
     if event.kind == "prompt":
         _begin(store, session, event)
@@ -32,10 +32,15 @@ def record(store: Store, session: Session, event: Event) -> None:
     if has_work:
         _add_work(store, session, event)
     if has_work or event.kind in ("prompt", "end"):  # a turn may be cut off, and never report its end
-        store.sessions.schedule(session, "summary_due", now + _SUMMARY_LAG * (event.kind != "end"))
+        store.sessions.schedule(session, "summary_due", now if event.kind == "end" else now + _SUMMARY_LAG)
     if event.transcript and event.kind in ("prompt", "reply", "end"):
         store.sessions.set_transcript(session, event.transcript)
-        store.sessions.schedule(session, "read_due", now + _TRANSCRIPT_LAG * (event.kind != "end"))
+        store.sessions.schedule(session, "read_due", now if event.kind == "end" else now + _TRANSCRIPT_LAG)
+
+
+def add_placeholder(store: Store, session: Session, event: Event) -> Turn:
+    """Adds a turn whose prompt no hook reported, so that it can be sealed before its reply comes."""
+    return store.turns.add(session, turn_key("", event.turn or str(time.time()), 0), event.turn, "")
 
 
 def _begin(store: Store, session: Session, event: Event) -> Turn:
@@ -66,7 +71,8 @@ def _key(store: Store, session: Session, event: Event) -> str:
 def _answer(store: Store, session: Session, event: Event) -> None:
     turns = store.turns
     turn = turns.find(session, "host_id", event.turn)
-    if not turn and (last := turns.last(session)) and _continues(last, event):
+    last = turns.last(session)
+    if not turn and last and _continues(last, event):
         turn = last
     if not event.reply:
         if turn:
@@ -80,7 +86,7 @@ def _answer(store: Store, session: Session, event: Event) -> None:
 
 
 def _continues(last: Turn, event: Event) -> bool:
-    """Whether a reply that names no known turn belongs to the last one."""
+    """Says whether a reply that names no known turn belongs to the last one."""
     if event.prompt and text_digest(event.prompt) != last.prompt_digest:
         return False
     if event.turn and last.host_id and not event.prompt:  # it answers a prompt that no hook reported
@@ -89,42 +95,34 @@ def _continues(last: Turn, event: Event) -> bool:
 
 
 def _add_work(store: Store, session: Session, event: Event) -> None:
-    from atlaso.capture import work  # most hooks that run without the daemon have no use for these
-    from atlaso.capture.work import observe
+    from atlaso.capture import work  # most hooks that run without the daemon have no use for it
 
     turn, now = store.turns.last(session), time.time()
     done = turn.work if turn and turn.work else work.after(store.turns.last_work(session))
+    log = work.WorkLog(done, session.settings, session.echoes)
     for action in event.actions:
-        seen = observe(action, event.cwd or event.workspace, session.settings, session.echoes)
-        if not seen.subject:
-            continue
-        client_id = digest(session.tool, session.id, event.action_id or (turn and turn.key), seen.text)
-        tags = [f"action:{seen.kind}", *[FAILED] * seen.failed]
-        made = session.origin.item(client_id, "observation", seen.text, now, tags=tags)
-        store.outbox(session.account).add(made, session.tool)
-        work.add_observation(done, seen)
+        if seen := log.add_action(action, event.cwd or event.workspace):
+            client_id = digest(session.tool, session.id, event.action_id or (turn and turn.key), seen.text)
+            tags = [f"action:{action.kind}", FAILED] if seen.failed else [f"action:{action.kind}"]
+            made = session.origin.item(client_id, "observation", seen.text, now, tags=tags)
+            store.outbox(session.account).add(made, session.tool)
     if not event.agent:
-        todos = None if event.todos is None else event.todo_list(work.todos(done))
-        work.add_plan(done, event.plan, todos, session.settings.patterns, session.echoes)
+        log.add_plan(event.plan, None if event.todos is None else event.todo_list(work.todos(done)))
     if turn and not turn.is_erased:
         done["branch"] = session.settings.branch
         store.turns.set_work(turn, done, now + (_SUMMARY_LAG if turn.reply_source else OPEN_SECONDS))
 
 
 def _leave_out_writers_turn(store: Store, session: Session, event: Event) -> None:
-    """`event` reports a call of one of the writer's MCP tools."""
+    """Leaves out the turn in which the agent works as the session writer, since its reply repeats other chats."""
     from atlaso.capture import episodes
 
-    turns = store.turns
-    turn = turns.find(session, "host_id", event.turn)
-    if not turn and (last := turns.last(session)) and not last.reply_source:
-        turn = last
-    if not turn:  # no hook reported its prompt, so this is only a place for its reply to be dropped in
-        turn = turns.add(session, turn_key("", event.turn or str(time.time()), 0), event.turn, "")
+    last = store.turns.last(session)
+    unanswered = last if last and not last.reply_source else None
+    turn = store.turns.find(session, "host_id", event.turn) or unanswered or add_placeholder(store, session, event)
     if turn.filed_as and not turn.sealed:  # the agent said something before the call, which closed the turn
-        outbox = store.outbox(session.account)
-        ids = [record_id(episodes.client_id(session.origin, turn.filed_as))]
+        outbox, ids = store.outbox(session.account), [episodes.id_of(session.origin, turn.filed_as)]
         outbox.discard(ids)
         outbox.request_forget({"ids": ids})
-    turns.mark_as_the_writers(session, turn)
+    store.turns.mark_as_the_writers(session, turn)
     store.sessions.schedule(session, "summary_due", time.time())

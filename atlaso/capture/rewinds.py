@@ -7,7 +7,7 @@ from atlaso.capture import episodes
 from atlaso.forgetting.merges import rests_only_on
 from atlaso.hosts.base.events import PastTurn
 from atlaso.notes import statements
-from atlaso.records import Record, record_id, summary_client_id
+from atlaso.records import record_id, summary_client_id
 from atlaso.store import Store
 from atlaso.store.sessions import Origin, Session
 from atlaso.store.turns import Turn
@@ -16,17 +16,17 @@ _TURNS_AT_ONCE = 15  # so that their ids fit in one request, however long their 
 
 
 class Tally:
-    """Which of a chat's turns stand and which were taken back. It holds no text."""
+    """Counts which of a chat's turns stand and which were taken back. It holds no text."""
 
-    def __init__(self) -> None:
-        self.rewound: dict[str, str | None] = {}  # by key, with the host's id
+    def __init__(self, rewound: dict[str, str | None] | None = None) -> None:
+        self.rewound = rewound or {}  # by key, with the host's id
         self.standing: set[str] = set()  # keys and the host's ids
 
     def add(self, key: str, turn: PastTurn) -> None:
         if turn.rewound:
             self.rewound[key] = turn.turn
         else:
-            self.standing.update(filter(None, (key, turn.turn)))
+            self.standing |= {key, turn.turn or key}
 
 
 def withdraw(store: Store, account: str, origin: Origin, tally: Tally) -> bool:
@@ -39,7 +39,8 @@ def withdraw(store: Store, account: str, origin: Origin, tally: Tally) -> bool:
     was_stored = False
     with store.db.transaction():
         for key, host_id in rewound.items():
-            turn = _stored(store, session, key, None if host_id in tally.standing else host_id) if session else None
+            own_id = None if host_id in tally.standing else host_id
+            turn = stored_turn(store, session, key, own_id) if session else None
             # A prompt that is cancelled and sent again unchanged carries on as the same turn, under its new id.
             if key in tally.standing or (turn and turn.host_id != host_id and turn.host_id in tally.standing):
                 continue
@@ -47,7 +48,7 @@ def withdraw(store: Store, account: str, origin: Origin, tally: Tally) -> bool:
                 store.turns.erase(turn)
                 was_stored = True
             keys += {key, turn.filed_as or turn.key} if turn else {key}
-        keys = [key for key in keys if not outbox.was_forgotten(record_id(episodes.client_id(origin, key)))]
+        keys = [key for key in keys if not outbox.was_forgotten(episodes.id_of(origin, key))]
         for first in range(0, len(keys), _TURNS_AT_ONCE):
             some = keys[first : first + _TURNS_AT_ONCE]
             was_stored = _remove(store, account, origin, some, was_captured=was_stored) or was_stored
@@ -55,9 +56,9 @@ def withdraw(store: Store, account: str, origin: Origin, tally: Tally) -> bool:
             summary = [record_id(summary_client_id(origin.tool, origin.session))]
             outbox.drop(summary)
             store.local_copy(account).remove(summary)
-        if was_stored and session:
-            store.sessions.summary_changed(session, "")
-            store.sessions.schedule(session, "summary_due", time.time())
+            if session:
+                store.sessions.summary_changed(session, "")
+                store.sessions.schedule(session, "summary_due", time.time())
     return was_stored
 
 
@@ -74,14 +75,14 @@ def _deleted(store: Store, session: Session, tally: Tally) -> dict[str, str | No
     return deleted
 
 
-def _stored(store: Store, session: Session, key: str, host_id: str | None) -> Turn | None:
+def stored_turn(store: Store, session: Session, key: str, host_id: str | None) -> Turn | None:
     return store.turns.find(session, "key", key) or store.turns.find(session, "host_id", host_id)
 
 
 def _remove(store: Store, account: str, origin: Origin, keys: list[str], *, was_captured: bool) -> bool:
     """Does on this device what the brain will do. The brain knows more, and gives back a note that is to stay."""
     outbox, copy, chat = store.outbox(account), store.local_copy(account), (origin.tool, origin.session)
-    history = [record_id(episodes.client_id(origin, key)) for key in keys]
+    history = [episodes.id_of(origin, key) for key in keys]
     stated = [record_id(id_) for key in keys for id_ in statements.client_ids(origin, key)]
     stated += [record_id(episodes.client_id(origin, key, "transcript")) for key in keys]
     stored = [*copy.get(history), *(each for each in outbox.of_session(*chat, "episode") if each["id"] in history)]
@@ -97,7 +98,6 @@ def _remove(store: Store, account: str, origin: Origin, keys: list[str], *, was_
         return False
     outbox.request_forget({"ids": history, "rewound": stated})
     store.sessions.outdate(account, notes)
-    formers: list[Record] = [{**former, "replaced_by": None} for former in copy.replaced_by(ids)]
-    copy.put(formers)
+    copy.put([{**former, "replaced_by": None} for former in copy.replaced_by(ids)])
     copy.remove([*history, *ids])
     return True

@@ -17,7 +17,7 @@ _READ, _EDITED = 1, 2
 
 
 def placed(settings: CaptureSettings, site: Site, workspace: str) -> CaptureSettings:
-    """With the root, the branch and the package of that folder."""
+    """Gives the settings with the root, the branch and the package of a folder."""
     root, repository, _ = site
     branch = repository.branch() if repository else None
     return settings._replace(
@@ -70,8 +70,10 @@ def refile(store: Store, session: Session, turn: Turn, edited: Iterable[str], re
 def _roots_of(window: Sequence[WindowRoot], files: Iterable[str]) -> list[WindowRoot]:
     """One root may lie in another, and a file then belongs to the inner one."""
     roots = sorted((each for each in window if each.root), key=lambda each: -len(each.root))
-    found = (next((each for each in roots if _holds(each.root, file)), None) for file in files)
-    return list(dict.fromkeys(filter(None, found)))
+    found = []
+    for file in files:
+        found += [each for each in roots if _holds(each.root, file)][:1]
+    return list(dict.fromkeys(found))
 
 
 def _holds(root: str, file: str) -> bool:

@@ -1,4 +1,4 @@
-"""What the agent did in one turn, gathered action by action, and the details that its episode gets from that."""
+"""What the agent did in one turn: a line of text for each action, and the details that its episode gets."""
 
 import os
 import re
@@ -18,62 +18,104 @@ from atlaso.system import paths
 
 T = TypeVar("T")
 
-
 _VERBS = {"command": "Ran", "edit": "Edited", "mcp": "Called"}
-_SUBJECT_CHARACTERS, _OUTPUT_CHARACTERS = 200, 8_000
+_SUBJECT_CHARACTERS, _OUTPUT_CHARACTERS, _MOST_READ = 200, 8_000, 4_000
 _SPANS_LINES = r"<[Pp][Rr][Ii]|-----|PuTTY"  # a private passage or a key may begin far above the line that is kept
 _COMMIT = r"(?m)^\[[^\]\n]+ ([\da-f]{7,40})\] (.+)"
 
 
 class Observation(NamedTuple):
-    kind: str
-    subject: str
-    failed: bool = False
-    error: str = ""
-    commit: str = ""  # its hash and message
-    folder: str = ""  # where a command ran, from the root
+    text: str
+    failed: bool
 
-    @property
-    def text(self) -> str:
-        subject = f"`{self.subject}`" if self.kind == "command" else self.subject
-        outcome = (f", which failed: {self.error}" if self.error else ", which failed") if self.failed else ""
-        return f"{_VERBS[self.kind]} {subject}{outcome}" + f"; committed {self.commit}" * bool(self.commit)
+
+class WorkLog:
+    """Adds to a turn's `work`, and scrubs all that it adds."""
+
+    def __init__(self, work: Work, settings: CaptureSettings, echoes: Echoes) -> None:
+        self._work, self._root, self._patterns, self._echoes = work, settings.root, settings.patterns, echoes
+
+    def add_plan(self, plan: str, todos: Sequence[Todo] | None) -> None:
+        if plan := clean(plan, MAX_TURN_TEXT, self._patterns):
+            self._work["plan"] = self._echoes.hide(plan).splitlines()
+        if todos is not None:
+            self._work["planned"] = True
+            self._work["todos"] = []
+            for text, status, id_ in todos[:MAX_DETAIL_ENTRIES]:
+                words = self._echoes.hide(clean(text, _MOST_READ, self._patterns))
+                self._work["todos"].append([words[:MAX_NAME], status, valid_unicode(id_)[:MAX_NAME]])
+
+    def add_action(self, action: Action, folder: str | None) -> Observation | None:
+        """`folder` is where the action took place. Gives None if nothing of its subject may be kept."""
+        subject, failed = action.subject, action.failed
+        if action.kind == "command":
+            folder, subject = self._without_cd(folder, subject)
+        elif action.kind == "edit":
+            subject = path_from_root(subject, folder, self._root) or subject
+        if not (subject := self._first_line(subject)):
+            return None
+        if action.kind == "command":
+            failed = failures.has_failed(subject, failed, action.exit_code, action.output)
+        error = self._error_in(action.output) if failed else ""
+
+        text = f"Ran `{subject}`" if action.kind == "command" else f"{_VERBS[action.kind]} {subject}"
+        if failed:
+            text += f", which failed: {error}" if error else ", which failed"
+        if commit := self._commit_made_by(action):
+            text += f"; committed {commit}"
+            self._work["commits"] = _with(self._work.get("commits", []), commit)
+        if action.kind == "edit" and not failed and not os.path.isabs(subject):  # else a scratch file
+            self._work["files"] = _with(self._work.get("files", []), subject)
+        if action.kind == "command" and not commands.is_lookup(subject):
+            below_root = path_from_root(".", folder, self._root)
+            change_folder = f"cd {below_root} && " if below_root and not subject.startswith("cd ") else ""
+            self._add_run(change_folder + commands.core(subject), failed, error)
+        return Observation(text, failed)
+
+    def _add_run(self, command: str, failed: bool, error: str) -> None:
+        work = self._work
+        work["ran"] = _with(work.get("ran", []), command)
+        failing = work.setdefault("failing", {})
+        if failed:
+            failing.pop(command, None)
+            work["failing"] = dict(_with(list(failing.items()), (command, error)))
+            return
+        for earlier in list(failing):
+            if commands.covers(command, earlier):
+                work["mended"] = _with(work.get("mended", []), [earlier, failing.pop(earlier), command])
+
+    def _without_cd(self, folder: str | None, command: str) -> tuple[str | None, str]:
+        """Follows an opening `cd` within the project, since another clone has another path."""
+        if self._root and (moved := re.match(r"""cd ("[^"$]+"|'[^']+'|/\S+) *&& *""", command)):
+            target = paths.real(os.path.join(folder or "", valid_unicode(moved[1].strip("\"'"))))
+            if target == self._root or paths.is_inside(target, self._root):
+                return target, command[moved.end() :]
+        return folder, command
+
+    def _first_line(self, subject: str) -> str:
+        """Later lines of a command are mostly a here-document or an inline script: a file's contents."""
+        first, *rest = self._scrubbed(subject).replace("\\\n", " ").strip().splitlines() or [""]
+        line = " ".join(first.split())
+        return line[:_SUBJECT_CHARACTERS] + " …" if rest or len(line) > _SUBJECT_CHARACTERS else line
+
+    def _error_in(self, output: str) -> str:
+        if not (self._patterns or re.search(_SPANS_LINES, output)):
+            output = failures.around_explanation(output)
+        return failures.explanation(self._scrubbed(output, _OUTPUT_CHARACTERS))
+
+    def _commit_made_by(self, action: Action) -> str:
+        is_commit = action.kind == "command" and re.search(r"\bgit\b.* commit\b", action.subject[:_MOST_READ])
+        made = re.search(_COMMIT, action.output) if is_commit else None
+        return f"{made[1][:12]} {self._scrubbed(made[2])[: failures.MAX_LINE]}" if made else ""
+
+    def _scrubbed(self, text: str, limit: int = _MOST_READ) -> str:
+        return self._echoes.hide(scrub_to(valid_unicode(text), limit, self._patterns))
 
 
 def path_from_root(path: str, folder: str | None, root: str) -> str | None:
-    """None for a file outside the project. `folder` is where a relative path starts."""
-    path = valid_unicode(path)[:4_000]
+    """Gives None for a file outside the project. `folder` is where a relative path starts."""
+    path = valid_unicode(path)[:_MOST_READ]
     return paths.relative(os.path.join(folder or root, paths.native(path)), root) if root else None
-
-
-def observe(action: Action, folder: str | None, settings: CaptureSettings, echoes: Echoes) -> Observation:
-    def cleaned(text: str, limit: int) -> str:
-        return echoes.hide(scrub_to(valid_unicode(text), limit, settings.patterns))
-
-    subject = action.subject
-    if action.kind == "command" and (moved := re.match(r"""cd ("[^"$]+"|'[^']+'|/\S+) *&& *""", subject)):
-        target = paths.real(os.path.join(folder or "", valid_unicode(moved[1].strip("\"'"))))
-        if settings.root and (target == settings.root or paths.is_inside(target, settings.root)):
-            folder, subject = target, subject[moved.end() :]  # another clone has another path
-    if action.kind == "edit":
-        subject = path_from_root(subject, folder, settings.root) or subject
-    # Later lines of a command are mostly a here-document or an inline script: a file's contents.
-    first, *rest = cleaned(subject, 4_000).replace("\\\n", " ").strip().splitlines() or [""]
-    subject = " ".join(first.split())
-    if rest or len(subject) > _SUBJECT_CHARACTERS:
-        subject = subject[:_SUBJECT_CHARACTERS] + " …"
-    failed = action.failed
-    if action.kind == "command":
-        failed = failures.has_failed(subject, failed, action.exit_code, action.output)
-    output = action.output if failed else ""
-    if not (settings.patterns or re.search(_SPANS_LINES, output)):
-        output = failures.around_explanation(output)
-    error = failures.explanation(cleaned(output, _OUTPUT_CHARACTERS)) if output else ""
-    if action.kind != "command":
-        return Observation(action.kind, subject, failed, error)
-    made = re.search(_COMMIT, action.output) if re.search(r"\bgit\b.* commit\b", action.subject[:4_000]) else None
-    commit = f"{made[1][:12]} {cleaned(made[2], 4_000)[: failures.MAX_LINE]}" if made else ""
-    return Observation("command", subject, failed, error, commit, path_from_root(".", folder, settings.root) or "")
 
 
 def after(previous: Work) -> Work:
@@ -82,66 +124,31 @@ def after(previous: Work) -> Work:
 
 
 def of_past(turn: PastTurn, previous: Work, settings: CaptureSettings, echoes: Echoes) -> Work:
-    """What hooks would have gathered of a turn in a transcript."""
+    """Gives what hooks would have gathered of a turn in a transcript."""
     work = after(previous)
     work["branch"] = valid_unicode(turn.branch or settings.branch)
     if settings.observations:
+        log = WorkLog(work, settings, echoes)
         for action in turn.actions:
-            if (seen := observe(action, turn.workspace, settings, echoes)).subject:
-                add_observation(work, seen)
-        add_plan(work, turn.plan, turn.todos, settings.patterns, echoes)
+            log.add_action(action, turn.workspace)
+        log.add_plan(turn.plan, turn.todos)
     return work
-
-
-def add_plan(work: Work, plan: str, todos: Sequence[Todo] | None, patterns: Sequence[str], echoes: Echoes) -> None:
-    """Adds the agent's plan and its to-do list."""
-    if plan := clean(plan, MAX_TURN_TEXT, patterns):
-        work["plan"] = echoes.hide(plan).splitlines()
-    if todos is not None:
-        work["planned"] = True
-        work["todos"] = [
-            [echoes.hide(clean(text, 4_000, patterns))[:MAX_NAME], status, valid_unicode(id_)[:MAX_NAME]]
-            for text, status, id_ in todos[:MAX_DETAIL_ENTRIES]
-        ]
-
-
-def add_observation(work: Work, seen: Observation) -> None:
-    if seen.commit:
-        work["commits"] = _with(work.get("commits", []), seen.commit)
-    if seen.kind == "edit" and not seen.failed and not os.path.isabs(seen.subject):  # else a scratch file
-        work["files"] = _with(work.get("files", []), seen.subject)
-    if seen.kind != "command" or commands.is_lookup(seen.subject):
-        return
-    place = f"cd {seen.folder} && " if seen.folder and not seen.subject.startswith("cd ") else ""
-    command, failing = place + commands.core(seen.subject), work.setdefault("failing", {})
-    work["ran"] = _with(work.get("ran", []), command)
-    if seen.failed:
-        failing.pop(command, None)
-        work["failing"] = dict(_with(list(failing.items()), (command, seen.error)))
-        return
-    for failed in [failed for failed in failing if commands.covers(command, failed)]:
-        work["mended"] = _with(work.get("mended", []), [failed, failing.pop(failed), command])
 
 
 def todos(work: Work) -> list[Todo]:
     return [Todo._make(fields) for fields in work.get("todos", [])]
 
 
-def passed(work: Work) -> list[str]:
-    """The commands whose last run in the turn succeeded."""
-    given_up = {failed for failed, _, by in work.get("mended", []) if failed != by}
-    return [command for command in work.get("ran", []) if command not in {*work.get("failing", {}), *given_up}]
-
-
 def details(work: Work) -> Details:
-    failing = work.get("failing", {})
+    ran, failing, mended = work.get("ran", []), work.get("failing", {}), work.get("mended", [])
+    given_up = {failed for failed, _, passed in mended if failed != passed}
     # An error that went away under another program was stepped around, and the turn holds no fix for it.
-    fixed = [error for failed, error, by in work.get("mended", []) if commands.way(failed) == commands.way(by)]
+    fixed = [error for failed, error, passed in mended if commands.way(failed) == commands.way(passed)]
     lists = {
         "files": work.get("files", []),
-        "commands": passed(work),
-        "failures": [summary.failure(ran, failing[ran]) for ran in work.get("ran", []) if ran in failing],
-        "errors": list(dict.fromkeys(filter(None, map(failures.signature, fixed)))),
+        "commands": [command for command in ran if command not in failing and command not in given_up],
+        "failures": [summary.failure(command, failing[command]) for command in ran if command in failing],
+        "errors": list(dict.fromkeys(failures.signatures(fixed))),
         "commits": work.get("commits", []),
         "todo": [summary.task(todo.text, todo.status) for todo in todos(work)] if work.get("planned") else [],
     }

@@ -50,14 +50,14 @@ _WITH_A_PATH = r" (?:-[cfpr]|--(?:config\S*|project|rootdir|manifest-path|settin
 
 
 def core(command: str) -> str:
-    """The command without the pipes and redirections by which an agent reads its output."""
+    """Gives the command without the pipes and redirections by which an agent reads its output."""
     return re.sub(
         r"(?: [12&]?>|\s?\|\|? ?(?:tail|head|tee|e?grep|rg|cat|wc|sed|true|echo)\b| ?; ?echo\b).*", "", command
     )
 
 
 def program(command: str) -> str:
-    """The command from the name of the program that does its work."""
+    """Gives the command from the name of the program that does its work."""
     name, space, rest = re.sub(f"^{_LEAD}", "", command).partition(" ")
     return name.rpartition("/")[2] + space + rest
 
@@ -75,12 +75,12 @@ def purpose(command: str) -> Purpose | None:
 
 
 def is_lookup(command: str) -> bool:
-    """Whether it only reads, so that its success or failure says nothing of the work."""
+    """Says whether it only reads, so that its success or failure says nothing of the work."""
     return all(re.match(_LOOKUP, program(step.strip())) for step in re.split(r"&&|;", core(command)) if step.strip())
 
 
 def general(command: str) -> str:
-    """The command for all the tests or files, where this one picks some."""
+    """Gives the command for all the tests or files, where this one picks some."""
     if purpose(command) not in ("test", "lint"):
         return command
     called = program(command)
@@ -91,12 +91,12 @@ def general(command: str) -> str:
 
 
 def way(command: str) -> str:
-    """What two commands share if they differ only in their options and targets."""
+    """Gives what two commands share if they differ only in their options and targets."""
     return re.sub(r" -\S+", "", general(command))
 
 
 def covers(passed: str, failed: str) -> bool:
-    """Whether one command's success shows that another's failure is over."""
+    """Says whether one command's success shows that another's failure is over."""
     if passed == failed:
         return True
     runs_all_checks = re.fullmatch(_ALL_CHECKS, program(passed)) and not program(passed).startswith(_NOT_ALL_CHECKS)

@@ -1,6 +1,7 @@
 """Reading a command's output: whether it failed, the line that says why, and a signature by which to know it again."""
 
 import re
+from collections.abc import Iterable
 
 from atlaso.language import commands
 
@@ -20,9 +21,8 @@ _EXPLANATIONS = (
     r"could not |unable to |undefined|unrecognized|invalid |segmentation fault",
     r"^\S+:\d+(?::\d+)?:? \S",
 )
-_NEEDS_NEXT_LINE = (
-    r"● |--- FAIL: |\* What went wrong|thread '.*:$"  # these name the test, and the next line says what went wrong
-)
+# These name the test, and the next line says what went wrong.
+_NEEDS_NEXT_LINE = r"● |--- FAIL: |\* What went wrong|thread '.*:$"
 _BOILERPLATE = (
     r"(?i)(?:exit(?:ed)?(?: with)? (?:code|status)|ran all test suites|time:|snapshots:"
     r"|make(?:\[\d+\])?: (?:\*\*\* \[|leaving)"
@@ -66,26 +66,26 @@ def has_failed(command: str, reported: bool, exit_code: int | None, output: str)
 
 
 def explanations(output: str) -> list[str]:
-    """The lines that say why something failed, of the most telling kind that it has. Empty if none does."""
+    """Gives the lines that say why something failed, of the most telling kind that the output has."""
     lines = _lines(output)
     return list(dict.fromkeys(_explained(lines, place) for place in _telling_places(lines)))
 
 
 def explanation(output: str) -> str:
-    """Its best such line, or else its last."""
+    """Gives the line that best says why something failed, or else the last."""
     lines = _lines(output)
     return _explained(lines, _best_place(lines)) if lines else ""
 
 
 def around_explanation(output: str) -> str:
-    """The few lines that the scrubber needs to judge the explanation, since scrubbing all would hold up the agent."""
+    """Gives the few lines that the scrubber needs to judge the explanation. Scrubbing all would hold up the agent."""
     lines = _lines(output)
-    place = _best_place(lines) if lines else 0
+    place = _best_place(lines)
     return "\n".join(lines[max(0, place - 4) : place + 5])
 
 
 def signature(line: str) -> str:
-    """A failure's words without the paths, numbers and test names that differ each time. Empty if too few are left."""
+    """Gives a failure's words without the paths, numbers and test names that vary, or "" if too few are left."""
     if missing := re.search(r"([\w.-]+): (?:command )?not found$|command not found: ([\w.-]+)", line):
         return f"{missing[1] or missing[2]} command not found".lower()
     line = re.sub(_WHERE, "", line)
@@ -98,6 +98,10 @@ def signature(line: str) -> str:
     return ""
 
 
+def signatures(lines: Iterable[str]) -> list[str]:
+    return [found for found in map(signature, lines) if found]
+
+
 def is_explained_by(text: str, signature: str) -> bool:
     """Says whether a note speaks of an error, and was not merely written in a turn that met it."""
     words = telling_words(signature)
@@ -105,7 +109,7 @@ def is_explained_by(text: str, signature: str) -> bool:
 
 
 def telling_words(text: str) -> set[str]:
-    """Those that set one failure apart from another."""
+    """Gives the words that set one failure apart from another."""
     return set(re.findall(_WORD, text.lower())) - _COMMON
 
 
@@ -124,9 +128,12 @@ def _telling_places(lines: list[str]) -> list[int]:
 
 
 def _best_place(lines: list[str]) -> int:
-    worded = (at for at in reversed(range(len(lines))) if re.search(_WORD, lines[at]))
-    last = next((at for at in worded if not re.match(_BOILERPLATE, lines[at])), len(lines) - 1)
-    return next(iter(_telling_places(lines)), last)
+    if telling := _telling_places(lines):
+        return telling[0]
+    for place in reversed(range(len(lines))):
+        if re.search(_WORD, lines[place]) and not re.match(_BOILERPLATE, lines[place]):
+            return place
+    return len(lines) - 1
 
 
 def _explained(lines: list[str], place: int) -> str:

@@ -18,9 +18,8 @@ _GO_AHEAD = r"""(?x)y(?:es|ep|up|eah?)|sure|right|good|great|fine|perfect|cool|n
     |hazlo|pode|vai|vamos|frente|próxim[oa]|avanti|grazie|bene|va|tak|ano|dale?j|dál|pokračuj\w*|kontynuuj|evet|devam|et
     |д[ао]|ок|так|давай\w*|дал[ьеі]\w*|продо[лв]ж\w+|хорошо|отлично|спасибо|пожалуйста|с?делай|вперед|следующ\w+|шаг
     |[好的是对可以行嗯请继繼续續吧谢下一步执开始続進了解願]+|[ぁ-ゟ]+|[네예계속진행해주세요줘좋아]+"""
-_NO_SUBJECT = (
-    r"^\s*/[\w:-]+(?=\s|$)|\[(?:Image|Pasted text) #?\d+[^\]]{0,30}\]"  # a command's name, an attachment's mark
-)
+# A command's name, or an attachment's mark.
+_NO_SUBJECT = r"^\s*/[\w:-]+(?=\s|$)|\[(?:Image|Pasted text) #?\d+[^\]]{0,30}\]"
 _TEXTBOOK = r"""(?x)\bdifferences?\ between\b
     |^\W*(?:(?:can|could)\ you\ |please\ )?(?:explain|teach\ me|tell\ me\ about)\b
     |\bwhat(?:'?s|\ is|\ are)\ an?\ \w+(?:\ \w+)?\W*$|\bwhat\ (?:does|do)\ .{1,40}\ (?:do|mean|stand\ for)\b
@@ -30,7 +29,7 @@ _OURS = r"\b(?:we|our|us|here|this (?:repo|project|app|service|codebase))\b"
 
 
 def is_go_ahead(prompt: str) -> bool:
-    """Such as "yes" or "continue": it means something only in its own chat."""
+    """Says whether it means something only in its own chat, as "yes" and "continue" do."""
     prompt = re.sub(_NO_SUBJECT, "", prompt)
     if len(prompt) > 80:
         return False
@@ -40,12 +39,12 @@ def is_go_ahead(prompt: str) -> bool:
 
 
 def without_folders(text: str) -> str:
-    """Each absolute path cut to its last two names. The rest is the same in all of a user's paths."""
+    """Cuts each absolute path to its last two names. The rest is the same in all of a user's paths."""
     return re.sub(_LONG_PATH, lambda path: "…/" + "/".join(re.findall(r"[^/\\]+", path[0])[-2:]), text)
 
 
 def is_textbook(prompt: str) -> bool:
-    """Worded as a question about programming at large."""
+    """Says whether it is worded as a question about programming at large."""
     return len(prompt) < _SHORT and bool(re.search(_TEXTBOOK, prompt.lower())) and not re.search(_OURS, prompt.lower())
 
 
@@ -58,5 +57,5 @@ def echoes(prompt: str, text: str) -> bool:
 
 @lru_cache(maxsize=512)
 def key_words(text: str) -> frozenset[str]:
-    """Cut short, which does for a stemmer in any language."""
+    """Gives the text's terms cut short, which does for a stemmer in any language."""
     return frozenset(word[:5] for word in terms.query_terms(text))

@@ -103,7 +103,7 @@ def stands_alone(typed: str) -> bool:
 
 
 def asks_to_carry_on(prompt: str) -> bool:
-    """Whether it asks to go on with work that it does not spell out."""
+    """Says whether it asks to go on with work that it does not spell out."""
     said = " ".join(prompt[:400].lower().replace("’", "'").split())
     return len(said) < 300 and bool(re.search(_CARRY_ON, said))
 
@@ -149,14 +149,10 @@ def objects(typed: str) -> bool:
     return bool(re.search(_OBJECTS, typed))
 
 
-def refuses(typed: str) -> bool:
-    return says_no(typed) or objects(typed)
-
-
 def picked(prompt: str, reply: str) -> str:
-    """The entry of the reply's list that a prompt such as "yes, the second one" names, or ""."""
+    """Gives the entry of the reply's list that a prompt such as "yes, the second one" names, or ""."""
     words = re.findall(r"第.|\w+", prompt.lower())
-    if len(words) > 8 or refuses(prompt) or "?" in prompt or {"all", "both"} & set(words):
+    if len(words) > 8 or says_no(prompt) or objects(prompt) or "?" in prompt or {"all", "both"} & set(words):
         return ""
     named = {place for place, names in enumerate(_ORDINALS) for word in words if _is_one_of(word, names, words[-1])}
     listed = {label.lower(): text for label, text in re.findall(_LISTED, reply)}
@@ -173,4 +169,5 @@ def _is_one_of(word: str, names: str, last_word: str) -> bool:
 
 def _openings(typed: str) -> list[str]:
     clauses = re.split(r"(?<!\d)[.!?,;:] ", " ".join(typed[:1_200].lower().split()))
-    return list(filter(None, (re.sub(rf"^\W*{_PREAMBLE}", "", clause) for clause in clauses)))[:4]
+    openings = (re.sub(rf"^\W*{_PREAMBLE}", "", clause) for clause in clauses)
+    return [opening for opening in openings if opening][:4]

@@ -5,8 +5,8 @@ import re
 # A stop, with the quotation mark, bracket or emphasis that closes after it. The stored hashes of forgotten sentences
 # follow from where this matches.
 _END = r"""[.!?](?:(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)|["'”’`*_)]|\*\*)(?=\s)|[。！？]"""
-# A stop inside one of these ends nothing: code, a quotation, an abbreviation, an ellipsis, or a lone dot.
-_UNBROKEN = r"""`[^`]{1,200}`|"[^"]{1,400}"|“[^“”]{1,400}”|\b(?:etc|z\.B)\.|(?<=[\s.])[.!?]"""
+# For `split`, a stop ends nothing in code, a quotation, an abbreviation or an ellipsis, or when it stands alone.
+_UNBROKEN = r"""`[^`]{1,200}`|"[^"]{1,400}"|“[^“”]{1,400}”|\b(?:etc|z\.B)\.|(?<=[\s.])[.!?]|[.!?](?=["'”’`_])"""
 LIST_MARK = r"\s*(?:[-*+•]|\d{1,2}[.)])\s+"
 
 

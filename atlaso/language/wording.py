@@ -23,7 +23,8 @@ class Wording(NamedTuple):
     correction: str  # it turns down what the agent did
 
 
-_REPO = r"(?:this|our) (?:repo|repository|project|code ?base|service|monorepo)"
+_A_REPO = r"(?:repo|repository|project|code ?base|service|monorepo)"
+_REPO = rf"(?:this|our) {_A_REPO}"
 # After "always" or "never", these tell what happens or happened, and not what is to be done.
 _NOT_AN_ORDER = (
     r"(?!(?:mind|the|an?|been|gets?|got|sees?|saw|seen|said|told|had|did|thought|knew|heard|meant|made|ran|seems?"
@@ -80,10 +81,10 @@ ENGLISH = Wording(
         ^i (?:always|never|(?:\w+ly )?prefer|use|work|write|speak|have|hate)\b(?!.*\bthe\b)
         \b(?:answer|reply to|talk to|ask|tell|give|show|explain \w+ to|explain to|for) me\b
     """,
-    passing=r"""
+    passing=rf"""
         \b(?:for now|right now|this time|this once|today|tonight|tomorrow|yesterday|earlier|at the moment)\b
         \b(?:maybe|perhaps|probably|might|i think|i guess|not sure|about to|line \d+|option \w|step \d)\b
-        \b(?:this|these|those)\b(?! (?:repo|repository|project|code ?base|service|monorepo)\b)
+        \b(?:this|these|those)\b(?! {_A_REPO}\b)
         \b(?:above|below)\b(?! \d)|(?<!s )\bhere\b|\b(?:do|does|like|use|with|of) that\b|\bthat (?:one|way)\b
         ^(?:(?:remember|always|never|from now on|going forward|we|i|should|must|to|that)\W+)+(?:\w+ )?(?:it|they|them)\b
         ^(?:make|set|change|do) (?:it|them)\b

@@ -1,4 +1,4 @@
-"""Notes from a repository's commits: all at once by an import, and from then on as they reach its trunk."""
+"""Notes from the commits that give a reason: all at once by an import, and then as they reach the trunk."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,15 +13,12 @@ from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.workspace import commits
-from atlaso.workspace.commits import GitFailed
 from atlaso.workspace.git import Repository
 
 MOST_COMMITS = 10_000  # the latest
 FEW_FILES = 8  # a note cannot be about each file of a sweeping change
 _IN_AN_ID = 600  # characters. The ids of stored and of forgotten notes follow from a wording of this length.
 _READ_AGAIN = 20  # commits, in case the latest were rewritten
-
-
 MAX_NOTE = 1_200
 LONGEST_BODY = 4_000  # characters that are read
 _SHORTEST_REASON = 25
@@ -50,20 +47,16 @@ _REASON = r"""(?ix)
 """
 
 
-def reverted_by(body: str) -> list[str]:
-    return re.findall(_REVERTED, body)
-
-
-def is_revert(subject: str) -> bool:
+def _is_revert(subject: str) -> bool:
     return subject.lower().startswith(("revert ", "revert:"))
 
 
 def note_of(subject: str, body: str, longest: int = MAX_NOTE) -> str:
-    """The subject and the sentences that explain it. "" for a chore, or if the body only lists what changed."""
-    reverts = re.match(_QUOTED_SUBJECT, subject) if is_revert(subject) else None
-    if re.match(_CHORE, reverts[1] if reverts else subject) or (reverts and is_revert(reverts[1])):
+    """Gives the subject and the sentences that explain it, or "" for a chore or a mere list of changes."""
+    reverts = re.match(_QUOTED_SUBJECT, subject) if _is_revert(subject) else None
+    if re.match(_CHORE, reverts[1] if reverts else subject) or (reverts and _is_revert(reverts[1])):
         return ""
-    paragraphs = _prose(body[:LONGEST_BODY]).splitlines()
+    paragraphs = _paragraphs(body[:LONGEST_BODY])
     said = [sentence for line in paragraphs if not is_machine_line(line) for sentence in split(line)]
     # A sentence that ends in a colon announced code or a list, which has been left out.
     whole = [sentence for sentence in said if not sentence.endswith(":")]
@@ -80,14 +73,14 @@ def note_of(subject: str, body: str, longest: int = MAX_NOTE) -> str:
     return join([title.rstrip(".") + ".", explained]).strip() if explained else title
 
 
-def _prose(body: str) -> str:
-    """Its paragraphs unwrapped, without trailers, code, and lists of changes."""
+def _paragraphs(body: str) -> list[str]:
+    """Gives the paragraphs unwrapped, without trailers, code, and lists of changes."""
     paragraphs = []
     for block in re.split(r"\n\s*\n", re.sub(r"(?s)```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)", "", body)):
         lines = [line for line in block.splitlines() if line.strip() and not re.match(_TRAILER, line.strip())]
         listed = next((at for at, line in enumerate(lines) if re.match(r" *(?:[-*+•]|\d+\.) |\t|    |#+ ", line)), None)
         paragraphs.append(" ".join(line.strip() for line in lines[:listed]))
-    return "\n\n".join(filter(None, paragraphs))
+    return paragraphs
 
 
 class History:
@@ -105,45 +98,49 @@ class History:
         return commits.count(self._root, self._tip) if self._tip else 0
 
     def is_followed(self) -> bool:
-        return bool(self._store.journal.mark(self._mark))
+        return self._read_so_far() > 0
 
     def follow(self, wanted: bool) -> None:
         self._store.journal.add(self._mark, (self.size if wanted else 0) - self._read_so_far())
 
     def queue_later_commits(self, settings: Settings) -> bool:
-        """Whether any was new."""
-        if (unread := self.size - self._read_so_far()) == 0 or not self.size or not settings.auto_capture:
+        """Returns whether any was new."""
+        unread = self.size - self._read_so_far()
+        if not unread or not self.size or not settings.auto_capture:
             return False
         settings.require_privacy()
-        outbox, most = self._store.outbox(self._account), min(max(unread, 0) + _READ_AGAIN, MOST_COMMITS)
+        most = min(max(unread, 0) + _READ_AGAIN, MOST_COMMITS)
         fresh = [item for item in self.items(settings, most) if not self._is_stored(item)]
         with self._store.db.transaction():
-            added = [outbox.add(item, None, bulk=True) for item in fresh]
+            added = [self._store.outbox(self._account).add(item, None, bulk=True) for item in fresh]
             self.follow(True)
         return any(added)
 
     def items(
         self, settings: Settings, most: int = MOST_COMMITS, on_read: Callable[[], object] = lambda: None
     ) -> Iterator[Item]:
-        """Oldest first. Left out are commits that were reverted, and those whose files are all gone."""
+        """Gives the notes oldest first, but for commits that were reverted and those whose files are all gone."""
         found, reverted = [], set[str]()
         for commit in commits.latest(self._root, self._tip, most):
             on_read()
             if commit.hash[:7] not in reverted and not commit.author.endswith("[bot]"):
-                reverted.update(hash_[:7].lower() for hash_ in reverted_by(commit.body))
-                found += [(commit, text)] if (text := _text(commit)) else []
+                reverted.update(hash_[:7].lower() for hash_ in re.findall(_REVERTED, commit.body))
+                if text := _text(commit):
+                    found.append((commit, text))
         touched = commits.files_of(self._root, (commit.hash for commit, _ in found))
         present = commits.files_at(self._root, self._tip) if found else set()
         for commit, text in reversed(found):
             files = [path for path in touched.get(commit.hash, []) if path in present]
-            if (files or not touched.get(commit.hash)) and (item := self._item(commit, text, files, settings)):
+            if touched.get(commit.hash) and not files:
+                continue
+            if item := self._item(commit, text, files, settings):
                 if undone := list(self._undone_by(commit, settings)):
                     item["replaces"] = undone
                 yield item
 
     def _item(self, commit: commits.Commit, text: str, files: list[str], settings: Settings) -> Item | None:
         details = Details(
-            type="gotcha" if is_revert(commit.subject) else "decision",
+            type="gotcha" if _is_revert(commit.subject) else "decision",
             files=files if len(files) <= FEW_FILES else [],
         )
         return item_of_fact(
@@ -151,11 +148,12 @@ class History:
         )
 
     def _undone_by(self, revert: commits.Commit, settings: Settings) -> Iterator[str]:
-        """The ids of the stored notes whose commits it reverts."""
-        for hash_ in reverted_by(revert.body)[:FEW_FILES]:
-            with suppress(GitFailed):  # it was never in this clone
+        """Gives the ids of the stored notes whose commits it reverts."""
+        for hash_ in re.findall(_REVERTED, revert.body)[:FEW_FILES]:
+            with suppress(commits.GitFailed):  # it was never in this clone
                 for commit in commits.latest(self._root, hash_, 1):
-                    if (item := self._item(commit, _text(commit), [], settings)) and self._is_stored(item):
+                    item = self._item(commit, _text(commit), [], settings)
+                    if item and self._is_stored(item):
                         yield record_id(item["client_id"])
 
     def _is_stored(self, item: Item) -> bool:

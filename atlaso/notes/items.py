@@ -1,4 +1,4 @@
-"""From a note of a chat to its item: tied to where it holds, and to the files and errors at which it comes back."""
+"""Making a note's item: from a chat, from an import, or from `remember`."""
 
 import os
 import re
@@ -7,24 +7,11 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, NamedTuple, cast
 
+from atlaso import records
 from atlaso.errors import BadInput
 from atlaso.language import failures
 from atlaso.recall import anchors, summary
-from atlaso.records import (
-    IMPORTED,
-    MANUAL,
-    MAX_DETAIL_ENTRIES,
-    MAX_TEXT,
-    Details,
-    Item,
-    Kind,
-    Scope,
-    checked_details,
-    details_of,
-    digest,
-    scope_tags,
-    timestamp,
-)
+from atlaso.records import MAX_TEXT, Details, Item, Kind, Scope, details_of, digest, scope_tags, timestamp
 from atlaso.records.episodes import Episode
 from atlaso.records.times import seconds_of
 from atlaso.records.visibility import View
@@ -35,6 +22,13 @@ from atlaso.store.sessions import CaptureSettings, Origin
 from atlaso.workspace.project import package_of
 
 Source = Literal["user", "agent"]
+
+
+_OPEN = r"(?i)\b(?:undecided|tbd|not (?:yet )?decided|haven['’]t decided|open question)\b|^todo\b|\?$"
+_WARNS = (
+    r"(?i)\b(?:never|avoid|careful|(?:do|must|should) not|(?:do|must|should)n['’]?t|fails?|breaks?"
+    r"|crash(?:es)?|achtung|nunca|jamais|niemals|nie|никогда)\b|不要|ないで"
+)
 
 
 class NoteDraft(NamedTuple):
@@ -48,19 +42,21 @@ class NoteDraft(NamedTuple):
 
 
 def item_of_draft(draft: NoteDraft, client_id: str, episode: Episode, origin: Origin) -> Item:
+    """Ties a project's note to where it holds, and to the files and errors at which it comes back."""
     details = Details(**draft.details)
     if draft.scope == "project":
         edited = episode.details.get("files", [])
         named = [_from_root(path, edited, origin.settings.root) for path in anchors.paths_in(draft.text)]
-        details["files"] = list(dict.fromkeys([*details.get("files", []), *filter(None, named)]))[:MAX_DETAIL_ENTRIES]
-        details.update(place(origin.settings, details["files"] or edited, details.get("type")))
+        files = dict.fromkeys([*details.get("files", []), *filter(None, named)])
+        details["files"] = list(files)[: records.MAX_DETAIL_ENTRIES]
+        details.update(_place(origin.settings, details["files"] or edited, details.get("type")))
         if details.get("type") == "gotcha":
             details["errors"] = [one for one in _errors_of(episode) if failures.is_explained_by(draft.text, one)]
     tags = [polarity_tag(draft.text), f"source:{draft.source}", *draft.tags]
     return origin.item(client_id, "note", draft.text, episode.at, scope=draft.scope, tags=tags, details=details)
 
 
-def place(settings: CaptureSettings, files: Sequence[str], type_: str | None) -> Details:
+def _place(settings: CaptureSettings, files: Sequence[str], type_: str | None) -> Details:
     """Gives the branch and the package in which a project's note holds. The user's tastes hold everywhere."""
     if type_ == "preference":
         return {}
@@ -74,7 +70,7 @@ def _errors_of(episode: Episode) -> list[str]:
     if mended := episode.details.get("errors"):
         return mended
     left = [entry.partition(summary.BECAUSE)[2] for entry in episode.details.get("failures", [])]
-    return list(filter(None, map(failures.signature, left))) if len(left) == 1 else []
+    return failures.signatures(left) if len(left) == 1 else []
 
 
 def _from_root(path: str, edited: Sequence[str], root: str) -> str | None:
@@ -87,20 +83,16 @@ def _from_root(path: str, edited: Sequence[str], root: str) -> str | None:
     return next((file for file in edited if anchors.names(path, file)), None)
 
 
-_OPEN = r"(?i)\b(?:undecided|tbd|not (?:yet )?decided|haven['’]t decided|open question)\b|^todo\b|\?$"
-_WARNS = (
-    r"(?i)\b(?:never|avoid|careful|(?:do|must|should) not|(?:do|must|should)n['’]?t|fails?|breaks?"
-    r"|crash(?:es)?|achtung|nunca|jamais|niemals|nie|никогда)\b|不要|ないで"
-)
-
-
 def polarity_tag(text: str) -> str:
+    """Tags whether a note says what holds, warns of something, or leaves a matter open."""
     if re.search(_OPEN, text):
         return "polarity:open"
     return "polarity:cautionary" if re.search(_WARNS, text) else "polarity:positive"
 
 
 class Fact(NamedTuple):
+    """A note from a commit, a document, or another program's memory."""
+
     text: str
     at: float
     details: Details
@@ -110,25 +102,21 @@ class Fact(NamedTuple):
 
 
 def item_of_fact(fact: Fact, settings: Settings) -> Item | None:
-    """None if scrubbing leaves nothing. The id follows from the text, so that each import of it is the same note."""
+    """Gives None if scrubbing leaves nothing. The id follows from the text, so each import is the same note."""
     if not (text := scrub_to(valid_unicode(fact.text), MAX_TEXT, settings.scrub_patterns).strip()):
         return None
     known_as = scrub_to(valid_unicode(fact.known_as), MAX_TEXT, settings.scrub_patterns).strip() or text
     bank = settings.bank_for(None, fact.project, None)
     scope = scope_tags("project" if fact.project else "personal", fact.project)
-    item: Item = {
-        "client_id": digest("imported", fact.project, bank, known_as),
-        "text": text,
-        "kind": "note",
-        "tags": [*scope, IMPORTED, *fact.tags, polarity_tag(text)],
-        "bank": bank,
-        "captured_at": timestamp(fact.at),
-    }
-    return cast(Item, {**item, **details_of(fact.details)})
+    tags = [*scope, records.IMPORTED, *fact.tags, polarity_tag(text)]
+    item = Item(
+        client_id=digest("imported", fact.project, bank, known_as), text=text, kind="note", tags=tags, bank=bank
+    )
+    return cast(Item, {**item, "captured_at": timestamp(fact.at), **details_of(fact.details)})
 
 
 class Remembered(NamedTuple):
-    """What the caller said. Its text and tags are scrubbed already, and its details are not."""
+    """What `remember` was given. Its text and tags are scrubbed already, and its details are not."""
 
     text: str
     kind: Kind
@@ -144,7 +132,7 @@ def item_of_remembered(given: Remembered, view: View, tool: str | None, patterns
         client_id=digest("remember", given.text, time.time_ns()),  # with the time, so a forgotten text can be said anew
         text=given.text,
         kind=given.kind,
-        tags=[*scope_tags(given.scope, view.project), MANUAL, polarity_tag(given.text), *source, *given.tags],
+        tags=[*scope_tags(given.scope, view.project), records.MANUAL, polarity_tag(given.text), *source, *given.tags],
         bank=view.bank,
         tool=tool,
         captured_at=timestamp(at),
@@ -155,15 +143,15 @@ def item_of_remembered(given: Remembered, view: View, tool: str | None, patterns
 
 def tied_to(item: Item, settings: CaptureSettings) -> Item:
     """Ties an agent's note to the branch and the package in which the agent works."""
-    return cast(Item, {**item, **details_of(place(settings, item.get("files", []), item.get("type")))})
+    return cast(Item, {**item, **details_of(_place(settings, item.get("files", []), item.get("type")))})
 
 
 def _details(given: Mapping[str, Any], patterns: Sequence[str]) -> Details:
     fields = {name: given.get(name) for name in ("type", "files", "subject", "triggers")}
+    if given.get("ends_at"):
+        fields["ends_at"] = _end(given["ends_at"])
     try:
-        if given.get("ends_at"):
-            fields["ends_at"] = _end(given["ends_at"])
-        details = checked_details(fields, lambda text: scrub(text, patterns))
+        details = records.checked_details(fields, lambda text: scrub(text, patterns))
     except ValueError as error:
         raise BadInput(str(error)) from None
     if "triggers" in details:
@@ -175,7 +163,7 @@ def _end(given: str) -> str:
     try:
         end = seconds_of(given, end_of_day=True, local=True)
     except ValueError as error:
-        raise ValueError(f"ends_at: {error}") from None
+        raise BadInput(f"ends_at: {error}") from None
     if end < time.time():
-        raise ValueError(f"ends_at: {given} has passed; today is {date.today()}")
+        raise BadInput(f"ends_at: {given} has passed; today is {date.today()}")
     return timestamp(end)

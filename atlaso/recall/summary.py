@@ -53,30 +53,32 @@ def shows_open_work(summary: str) -> bool:
 class SessionDigest:
     """Where a session's work stands after each of its episodes in turn."""
 
-    def __init__(self, session: Sequence[Record]) -> None:
-        self.goal = self.request = self.branch = ""
+    def __init__(self, session: Sequence[Record], by_model: Mapping[str, str] = {}) -> None:
+        """`by_model` has a model's `goal`, `done`, `dropped` and `next`. What was observed stays beside them."""
+        self._by_model = by_model
+        self.request = self.branch = self._proposal = ""
+        self._has_substance = self._is_cut_off = self._tasks_are_from_a_reply = False
+        self._start("")
+        for episode in session[-MOST_EPISODES:]:
+            self._add(mentions.givable(episode))
+        if by_model.get("goal"):
+            self.goal = by_model["goal"]
+            self._has_substance |= bool(self.reply)
+
+    def _start(self, goal: str) -> None:
+        self.goal = goal
         self.reply = ""  # the last that says more than what the agent is about to do
-        self.files: list[str] = []
+        self._outcome = ""  # what the agent reported as done, unless more has been started since
+        self._plan = self._approved = self._diagnosis = ""
         self.failing: dict[str, str] = {}
-        self._plan = self._proposal = self._approved = self._diagnosis = ""
+        self.files: list[str] = []
         self._commits: list[str] = []
         self._dropped: list[str] = []
         self._tasks: list[str] = []
-        self._by_model: Mapping[str, str] = {}
-        self._outcome = ""  # what the agent reported as done, unless more has been started since
-        self._has_substance = self._is_cut_off = self._tasks_are_from_a_reply = False
-        for episode in session[-MOST_EPISODES:]:
-            self._add(mentions.givable(episode))
 
     @property
     def is_unfinished(self) -> bool:
         return bool(self._tasks_marked(_OPEN) or self.failing or self._is_cut_off or self._by_model.get("next"))
-
-    def improve(self, by_model: Mapping[str, str]) -> None:
-        """Takes a model's `goal`, `done`, `dropped` and `next`. The agent's own list and what was observed stay."""
-        self._by_model = by_model
-        self.goal = by_model.get("goal") or self.goal
-        self._has_substance |= bool(by_model.get("goal") and self.reply)
 
     def text(self) -> str:
         """Gives one line for finished work, and nothing for a chat that came to nothing."""
@@ -95,12 +97,12 @@ class SessionDigest:
             "Goal": self.goal,
             "Plan": self._plan,
             "Branch": self.branch,
-            "To do": listed(self._tasks_marked(_OPEN), 500),
+            "To do": _listed(self._tasks_marked(_OPEN), 500),
             "Next": self._by_model.get("next"),
-            "Still failing": listed(failing, 300),
-            "Done": listed(done[::-1], 200) or self._by_model.get("done"),
-            "Changed": listed(self.files[::-1], 180, ", "),
-            "Tried and dropped": self._by_model.get("dropped") or listed(dropped[::-1], 200),
+            "Still failing": _listed(failing, 300),
+            "Done": _listed(done[::-1], 200) or self._by_model.get("done"),
+            "Changed": _listed(self.files[::-1], 180, ", "),
+            "Tried and dropped": self._by_model.get("dropped") or _listed(dropped[::-1], 200),
             "Diagnosis": self._diagnosis,
             "Approved": self._approved,
             "Last request": self.request if self.request != self.goal else "",
@@ -129,13 +131,14 @@ class SessionDigest:
         self.branch = episode.get("branch", self.branch)
         self._commits += episode.get("commits", [])
         self._add_commands(episode, agent)
-        self._add_tasks(episode, agent)
+        self._add_tasks(episode, episodes.typed(user), agent)
         self.files = [*(file for file in self.files if file not in files), *files]
         self._add_reply(agent, changed=bool(files or episode.get("commits")))
         has_no_reply = not agent and not episode.keys() & {"edited_at", "mentions"}  # a forget may have taken it
         self._is_cut_off = has_no_reply and (worked or is_order or bool(episode.get("commands")))
         self._has_substance |= len(agent) > _DIAGNOSIS and prompts.is_go_ahead(user)  # not every tool reports its edits
-        self._has_substance |= worked or is_order or (bool(self.goal) and len(agent) > (300 if "?" in user else 20))
+        least_reply = 300 if "?" in user else 20
+        self._has_substance |= worked or is_order or (bool(self.goal) and len(agent) > least_reply)
 
     def _add_request(self, user: str, episode: Record) -> bool:
         """The goal is the latest request that turned to new work. Returns whether this one asks for work."""
@@ -165,13 +168,8 @@ class SessionDigest:
         ids = episode.get("plan") or [episode["id"]]
         self._plan = f"atlaso's `get` has it whole: {' '.join(f'[{id_[:SHORT_ID]}]' for id_ in ids)}"
 
-    def _start(self, goal: str) -> None:
-        self.goal, self.files, self._tasks, self._commits, self._dropped = goal, [], [], [], []
-        self._plan = self._approved = self._diagnosis = self.reply = ""
-        self.failing, self._outcome = {}, ""
-
     def _is_new_work(self, typed: str, episode: Record) -> bool:
-        """A standing statement is none, unless the agent then changed files."""
+        """A standing statement is no new work, unless the agent then changed files."""
         return requests.stands_alone(typed) and ("files" in episode or not standing.is_statement(typed))
 
     def _goes_on_with_open_work(self, episode: Record, is_order: bool) -> bool:
@@ -223,27 +221,24 @@ class SessionDigest:
         if episode.get("commands") and re.search(_ALL_PASS, agent) and not re.search(r"(?i)\bstill fail", agent):
             self.failing = {}
 
-    def _add_tasks(self, episode: Record, agent: str) -> None:
-        """The agent's own list, or else what its reply says is left. Work that leaves a list alone outdates it."""
+    def _add_tasks(self, episode: Record, typed: str, agent: str) -> None:
+        """Takes the agent's own list, or else what its reply says is left. Work that leaves a list alone ends it."""
         if own := episode.get("todo"):
             self._tasks, self._tasks_are_from_a_reply = own, False
-        elif left := _left_to_do(agent):
-            self._tasks = [task(text, "open") for text in left]
-            self._tasks_are_from_a_reply = True
-        elif (self._tasks_are_from_a_reply and self._reports_them_done(episode, agent)) or (
-            agent and (episode.get("commits") or (episode.get("files") and not self._is_a_side_job(episode)))
-        ):
+            return
+        if left := _left_to_do(agent):
+            self._tasks, self._tasks_are_from_a_reply = [task(text, "open") for text in left], True
+            return
+        if not self._tasks:
+            return
+        files = set(episode.get("files", ()))
+        is_a_side_job = requests.is_order(typed) and files.isdisjoint(self.files)
+        has_worked_on = agent and (episode.get("commits") or (files and not is_a_side_job))
+        # Not every tool reports its edits, so a report that follows a go-ahead counts too.
+        is_go_ahead = prompts.is_go_ahead(typed) or requests.is_assent(typed)
+        reports_them_done = is_go_ahead and any(re.match(_REPORTS_DONE, line) for line in agent.splitlines())
+        if has_worked_on or (self._tasks_are_from_a_reply and reports_them_done):
             self._tasks = []
-
-    def _reports_them_done(self, episode: Record, agent: str) -> bool:
-        """Not every tool reports its edits, so a report that follows a go-ahead counts too."""
-        user = episodes.typed(episodes.split(episode["text"]).user)
-        is_go_ahead = prompts.is_go_ahead(user) or requests.is_assent(user)
-        return is_go_ahead and any(re.match(_REPORTS_DONE, line) for line in agent.splitlines())
-
-    def _is_a_side_job(self, episode: Record) -> bool:
-        user = episodes.typed(episodes.split(episode["text"]).user)
-        return requests.is_order(user) and set(episode.get("files", ())).isdisjoint(self.files)
 
     def _tasks_marked(self, mark: str) -> list[str]:
         return [entry.removeprefix(mark) for entry in self._tasks if entry.startswith(mark)]
@@ -281,7 +276,7 @@ def _whole_sentences(said: Sequence[str], room: int) -> str:
     return " ".join(kept)
 
 
-def listed(entries: Sequence[str], room: int, between: str = "; ") -> str:
+def _listed(entries: Sequence[str], room: int, between: str = "; ") -> str:
     named: list[str] = []
     entries = list(dict.fromkeys(entries))
     for entry in entries:
@@ -290,7 +285,8 @@ def listed(entries: Sequence[str], room: int, between: str = "; ") -> str:
             break
         named.append(text)
         room -= len(text) + 2
-    return between.join(named) + f" and {len(entries) - len(named)} more" * (len(entries) > len(named))
+    left_out = len(entries) - len(named)
+    return between.join(named) + (f" and {left_out} more" if left_out else "")
 
 
 def shortened(text: str, limit: int) -> str:

@@ -1,4 +1,4 @@
-"""The one way in: all text passes through here before it is cut, written, logged or sent."""
+"""All text passes through here before it is cut, written, logged or sent, and loses what a host or a recall put in."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,25 +9,6 @@ from atlaso.scrubbing.detectors import words
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 
 MAX_TURN_TEXT = 16_000  # characters of a prompt, and of a reply
-
-
-def valid_unicode(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which SQLite and the models' APIs refuse."""
-    if not text.isascii():
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text.replace("\0", "")
-
-
-def clean(text: str, limit: int, patterns: Sequence[str]) -> str:
-    return scrub_to(strip_machine_text(valid_unicode(text)), limit, patterns).strip() if text else ""
-
-
-def scrubbed(records: Iterable[Record], patterns: Sequence[str]) -> list[Record]:
-    """Scrubs stored records' texts and subjects anew. Do it before either is cut, as half a secret matches nothing."""
-    return [
-        {**record, "text": scrub(record["text"], patterns), "subject": scrub(record.get("subject", ""), patterns)}
-        for record in records
-    ]
 
 
 # Named one by one, so that the user's own HTML, XML and JSX stay.
@@ -69,8 +50,27 @@ _HARNESS_MESSAGES = (
 _TAG = r"(<|&lt;)(/?)([A-Za-z][\w:-]{4,40}+)(?:[ \t](?:(?!&gt;)[^<>\n]){0,300}+)?(?:>|&gt;)"
 
 
+def valid_unicode(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which SQLite and the models' APIs refuse."""
+    if not text.isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\0", "")
+
+
+def clean(text: str, limit: int, patterns: Sequence[str]) -> str:
+    return scrub_to(strip_machine_text(valid_unicode(text)), limit, patterns).strip() if text else ""
+
+
+def scrubbed(records: Iterable[Record], patterns: Sequence[str]) -> list[Record]:
+    """Scrubs stored records' texts and subjects anew. Do it before either is cut, as half a secret matches nothing."""
+    return [
+        {**record, "text": scrub(record["text"], patterns), "subject": scrub(record.get("subject", ""), patterns)}
+        for record in records
+    ]
+
+
 def strip_machine_text(text: str) -> str:
-    """What is left for a person to have written: "" if nothing."""
+    """Gives what is left for a person to have written, which may be nothing."""
     if "<" in text or "&lt;" in text:
         text = _unwrapped(_without_blocks(text))
     text = text.lstrip("\ufeff").strip()
@@ -98,7 +98,7 @@ def _without_blocks(text: str) -> str:
 
 
 def _block_ends(tags: list[re.Match[str]]) -> dict[int, int]:
-    """From the start of each opening tag to the end of its closing tag. An escaped tag cannot close a plain one."""
+    """Maps the start of each opening tag to the end of its closing tag. An escaped tag closes no plain one."""
     ends = {}
     unclosed: dict[tuple[str, str], list[int]] = {}
     for tag in tags:
@@ -127,7 +127,7 @@ def _end_of_unclosed(text: str, tag: re.Match[str]) -> int | None:
 
 
 def _unwrapped(text: str) -> str:
-    """The inside of a host's wrapper, if the wrapper is all there is."""
+    """Gives the inside of a host's wrapper, if the wrapper is all there is."""
     inside = text.strip()
     if inside.startswith("<timestamp>"):
         inside = inside.partition("</timestamp>")[2].lstrip()

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
 from atlaso.language import terms
-from atlaso.scrubbing import tool_text
+from atlaso.scrubbing import detectors, tool_text
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.detectors import MARK, Span
 from atlaso.scrubbing.scrubber import redacted, removed
@@ -21,19 +21,7 @@ _MOST_FROM_TOOLS = 5_000  # the latest; a log full of tokens must not cost the u
 _SHORTEST, _SHORTEST_INSIDE_A_WORD = 4, 8
 _READ = 30_000  # characters at each end of a huge passage
 # Everyone knows these passwords, and a chat needs them as words.
-_DEFAULTS = (
-    "admin",
-    "changeme",
-    "example",
-    "guest",
-    "mysql",
-    "password",
-    "postgres",
-    "redis",
-    "root",
-    "secret",
-    "test",
-)
+_DEFAULTS = detectors.words("admin changeme example guest mysql password postgres redis root secret test")
 _PHRASE = 3  # words of a passage in a row
 _WORD = r"[\u3005-\u9fff]|[^\W_\u3005-\u9fff]+"
 
@@ -69,7 +57,7 @@ class Echoes:
         for secret in secrets:
             if len(secret.split()) > 1:
                 passages.append(secret)
-            elif len(secret) >= _SHORTEST and secret.lower() not in _DEFAULTS:
+            else:
                 for spelling in _spellings(secret):
                     self._add(self._values, spelling)
                     self._lengths.add(len(spelling))
@@ -91,7 +79,7 @@ class Echoes:
                 if len(secret.split()) > 1:
                     words = re.findall(_WORD, secret)
                     phrases += _phrases(words, {word.casefold() for word in words})
-                elif len(secret) >= _SHORTEST and secret.lower() not in _DEFAULTS:
+                else:
                     values += _spellings(secret)
         if not (values or phrases):
             return False
@@ -150,16 +138,18 @@ def _latest(earlier: Iterable[int], later: Iterable[int]) -> dict[int, None]:
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it was typed, and as it is written in a shell, a URL and a JSON string."""
+    """Gives a secret as it was typed, and as it is written in a shell, a URL and a JSON string."""
     from urllib.parse import quote, unquote
 
+    if len(secret) < _SHORTEST or secret.lower() in _DEFAULTS:
+        return set()
     escaped = re.sub(r"[!$&*()`\"'\\#;?]", r"\\\g<0>", secret)
     forms = {secret, escaped, quote(secret, safe=""), unquote(secret), json.dumps(secret)[1:-1], secret.strip(".,;'\"")}
     return {form for form in forms if len(form) >= _SHORTEST}
 
 
 def _phrases(words: list[str], public: set[str]) -> Iterator[str]:
-    """Each few words in a row, and by themselves the names and numbers that the rest of the prompt does not give."""
+    """Gives each few words in a row, and alone the names and numbers that the rest of the prompt lacks."""
     folded = [word.casefold() for word in words]
     size = min(_PHRASE, len(words))
     for first in range(len(words) - size + 1 if words else 0):

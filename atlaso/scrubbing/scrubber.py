@@ -12,6 +12,7 @@ from atlaso.scrubbing.detectors import (
     key_blocks,
     layouts,
     logins,
+    lower_case,
     mentions,
     passphrases,
     places,
@@ -27,7 +28,7 @@ _PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+(?<!/))?>"
 
 
 def scrub(text: str, extra: Sequence[str] = ()) -> str:
-    """`text` without its `<private>` passages, and with `[REDACTED]` for each secret and each match of `extra`."""
+    """Gives `text` without its `<private>` passages, and with `[REDACTED]` for each secret and match of `extra`."""
     # A removal can bring together what was apart, so go on until nothing changes. Then a second call changes nothing.
     for _ in range(_MOST_ROUNDS):
         public = _without_private(text)
@@ -42,7 +43,7 @@ scrub_stored = lru_cache(maxsize=512)(scrub)  # for records, of which the same f
 
 
 def scrub_to(text: str, limit: int, extra: Sequence[str] = ()) -> str:
-    """Scrubbed, then cut in the middle to `limit` characters. Of a huge text only the two ends are searched."""
+    """Scrubs, then cuts in the middle to `limit` characters. Of a huge text only the two ends are searched."""
     text = _without_private(text)
     if len(text) > limit + 2 * _CONTEXT:
         text = _head(text, limit // 2, extra) + _CUT + _tail(text, limit // 2, extra)
@@ -70,7 +71,7 @@ def _tail(text: str, size: int, extra: Sequence[str]) -> str:
 
 
 def removed(text: str, extra: Sequence[str] = ()) -> tuple[list[str], list[str]]:
-    """The secrets and the private passages that scrubbing takes out. Of a huge text only the two ends are searched."""
+    """Gives the secrets and the private passages that scrubbing takes out. Of a huge text it searches the ends."""
     public, passages = _split_private(text)
     whole = "\n".join([public, *passages])
     whole = whole if len(whole) <= 2 * _SEARCHED else whole[:_SEARCHED] + _CUT + whole[-_SEARCHED:]
@@ -100,7 +101,7 @@ def _split_private(text: str) -> tuple[str, list[str]]:
 
 
 def secret_spans(text: str, extra: Sequence[str]) -> Iterator[Span]:
-    lowered = text.replace("İ", "I").lower()  # the one letter that grows in lower case, which would shift positions
+    lowered = lower_case(text)
     named = mentions.find(text, lowered)
     yield from tokens.find(text)
     yield from key_blocks.find(text)
@@ -108,10 +109,7 @@ def secret_spans(text: str, extra: Sequence[str]) -> Iterator[Span]:
     yield from logins.find(text, lowered)
     yield from passphrases.find(text, lowered, named)
     if named:
-        from atlaso.scrubbing.detectors import (
-            assignments,
-            prose,  # most prompts need neither
-        )
+        from atlaso.scrubbing.detectors import assignments, prose  # most prompts need neither
 
         yield from assignments.find(text, named)
         yield from prose.find(text, lowered, named)
@@ -139,7 +137,7 @@ def redacted(text: str, spans: Iterable[Span]) -> str:
     if not found:
         return text
     # A span that overlaps an earlier mark takes all of it in.
-    found += (mark.span() for mark in regex(re.escape(MARK)).finditer(text)) if MARK in text else ()
+    found += (mark.span() for mark in regex(re.escape(MARK)).finditer(text))
     pieces: list[str] = []
     position = 0
     for start, end in sorted(found):

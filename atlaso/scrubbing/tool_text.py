@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from atlaso.scrubbing.detectors import MARK, regex
+from atlaso.scrubbing.detectors import MARK, lower_case, regex
 from atlaso.scrubbing.detectors.values import is_words
 from atlaso.scrubbing.scrubber import redacted, scrub, secret_spans
 
@@ -43,7 +43,7 @@ def likely_parts(text: str) -> str:
 
 
 def _hinted_parts(text: str) -> Iterator[str]:
-    lowered = text.replace("İ", "I").lower()  # the one letter that grows in lower case
+    lowered = lower_case(text)
     known = set()
     for hint in _HINTS:
         for found in islice(regex(hint).finditer(lowered), _MOST_HINTS):

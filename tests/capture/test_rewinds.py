@@ -60,7 +60,7 @@ def stored(box, kind="note"):
 
 @pytest.mark.parametrize("tail", [2 << 20, 400])
 def test_a_turn_that_was_not_sent_yet_leaves_nothing(bench, monkeypatch, tail):
-    monkeypatch.setattr(from_transcript, "_TAIL_BYTES", tail)
+    monkeypatch.setattr(from_transcript, "TAIL_BYTES", tail)
     tree = Tree(bench)
     tree.say(OPENING)
     tree.leaf = tree.say(SEED)

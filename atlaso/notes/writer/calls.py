@@ -1,4 +1,4 @@
-"""One call to a language model, whichever program or server carries it."""
+"""One call to a language model, whichever program or server carries it, and the form of its answer."""
 
 import json
 from contextlib import suppress
@@ -7,33 +7,6 @@ from typing import Any, NamedTuple
 from atlaso.errors import Unavailable
 from atlaso.language.sentences import shorten
 from atlaso.records import Details, details_of, one_line
-
-_CHARACTERS_A_TOKEN = 4
-
-
-class ModelCall(NamedTuple):
-    instructions: str
-    data: str
-    schema: dict[str, Any]  # of the answer. The instructions show its form too, since not every model takes a schema.
-
-
-class Reply(NamedTuple):
-    text: str
-    tokens: int  # sent and received, as the model counted them, or else by `estimate_tokens`
-
-
-class BadAnswer(Unavailable):
-    """The model was reached, so quota was spent, but it gave nothing usable for this input."""
-
-
-def estimate_tokens(*texts: str) -> int:
-    return sum(map(len, texts)) // _CHARACTERS_A_TOKEN
-
-
-def answer_tokens(context: int) -> int:
-    """How much of a model's context is kept free for its answer."""
-    return min(context // 4, 8_000)
-
 
 Entry = dict[str, Any]
 
@@ -47,8 +20,39 @@ TEXTS = {"type": "array", "items": TEXT}
 APPLIES = {"type": "string", "enum": ["always", "when"]}
 
 
+_CHARACTERS_A_TOKEN = 4
+
+
+class ModelCall(NamedTuple):
+    instructions: str
+    data: str
+    schema: dict[str, Any]  # of the answer. The instructions show its form too, since not every model takes a schema.
+
+    def tokens(self, answer: str = "") -> int:
+        """Estimates the tokens of the call and its answer."""
+        return estimate_tokens(self.instructions, self.data, answer)
+
+
+class Reply(NamedTuple):
+    text: str
+    tokens: int  # sent and received, as the model counted them, or else by `estimate_tokens`
+
+
+class BadAnswer(Unavailable):
+    """The model was reached, so quota was spent, but it gave nothing usable for this input."""
+
+
 class BrokenRule(Exception):
     """An operation breaks a rule. The message holds no text of the chat, since it is kept."""
+
+
+def estimate_tokens(*texts: str) -> int:
+    return sum(map(len, texts)) // _CHARACTERS_A_TOKEN
+
+
+def answer_tokens(context: int) -> int:
+    """Gives how much of a model's context is kept free for its answer."""
+    return min(context // 4, 8_000)
 
 
 def object_of(**properties: object) -> dict[str, Any]:
@@ -76,8 +80,10 @@ def text_of(entry: object, name: str) -> str:
 
 def texts_of(entry: Entry, name: str) -> list[str]:
     values = entry.get(name)
-    texts = (one_line(value) for value in values if isinstance(value, str)) if isinstance(values, list) else ()
-    return list(dict.fromkeys(filter(None, texts)))
+    if not isinstance(values, list):
+        return []
+    texts = dict.fromkeys(one_line(value) for value in values if isinstance(value, str))
+    return [text for text in texts if text]
 
 
 def note_text(entry: Entry) -> str:

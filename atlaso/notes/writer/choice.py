@@ -12,6 +12,8 @@ from atlaso.records import TOOLS
 from atlaso.settings import Settings
 from atlaso.store import revocations
 
+MOST_CONTEXT = 32_000  # tokens; a model misses more in a longer input
+
 
 class Route(NamedTuple):
     """The way from one tool's chats to a model. If there is none, `reason` says why, and `path` is empty."""
@@ -25,15 +27,19 @@ class Route(NamedTuple):
     reason: str = ""
 
 
+def settings_of(tool: str, settings: Settings) -> Settings:
+    return Settings(settings.env, tool, settings.folder)
+
+
 def allowed_tools(settings: Settings) -> dict[str, Settings]:
-    """Those whose chats may leave this device at all, each with its own settings."""
+    """Gives the tools whose chats may leave this device at all, each with its own settings."""
     revoked = revocations.revoked_tools(settings.folder)
-    each = {tool: Settings(settings.env, tool, settings.folder) for tool in TOOLS if tool not in revoked}
+    each = {tool: settings_of(tool, settings) for tool in TOOLS if tool not in revoked}
     return {tool: own for tool, own in each.items() if own.auto_capture and not own.disabled}
 
 
 def by_tool(settings: Settings) -> dict[str, str]:
-    """A program's name, or `llm`, for each tool whose chats have a background model.
+    """Gives a program's name, or `llm`, for each tool whose chats have a background model.
 
     With `own`, no chat reaches a second vendor, and a tool whose program is missing or cannot be used has none.
     A program whose path was saved stays chosen, so that its failure is reported.
@@ -50,8 +56,8 @@ def by_tool(settings: Settings) -> dict[str, str]:
 
 
 def routes(choice: str, tools: Iterable[str], settings: Settings) -> dict[str, Route]:
-    """Where each tool's chats would go if `writer` were `choice`. It runs no program and writes nothing."""
-    return {tool: _route(choice, tool, Settings(settings.env, tool, settings.folder)) for tool in tools}
+    """Gives where each tool's chats would go if `writer` were `choice`. It runs no program and writes nothing."""
+    return {tool: _route(choice, tool, settings_of(tool, settings)) for tool in tools}
 
 
 def _route(choice: str, tool: str, settings: Settings) -> Route:
@@ -73,20 +79,18 @@ def _route(choice: str, tool: str, settings: Settings) -> Route:
         return route._replace(reason=str(obstacle))
 
 
-MOST_CONTEXT = 32_000  # tokens; a model misses more in a longer input
-
-
 class WriterModel:
     def __init__(self, name: str, settings: Settings, vault: Vault) -> None:
-        """`name` is a value of `choice.by_tool`."""
-        self._name, self._settings, self._vault = name, settings, vault
-        self.title = settings.llm_url or name if name == "llm" else name
-        self.context = min(settings.llm_context, MOST_CONTEXT) if name == "llm" else MOST_CONTEXT
+        """`name` is a value of `by_tool`: a tool's own program, or `llm` for the server at `llm_url`."""
+        self._settings, self._vault = settings, vault
+        self.name, self.title, self.context = name, name, MOST_CONTEXT
+        if name == "llm":
+            self.title, self.context = settings.llm_url or name, min(settings.llm_context, MOST_CONTEXT)
 
     def ask(self, call: ModelCall) -> Reply:
         """Raises `BadAnswer` if quota was spent for nothing, and `Unavailable` if the model cannot be used for now."""
         settings = self._settings
-        if self._name != "llm":
-            return programs.ask(self._name, settings, call)
+        if self.name != "llm":
+            return programs.ask(self.name, settings, call)
         room = answer_tokens(self.context)
         return endpoint.complete(settings, self._vault, call, room, settings.writer_timeout_seconds)

@@ -13,7 +13,7 @@ from atlaso.credentials import llm_key
 from atlaso.credentials.vault import Vault
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.hosts.base.payload import at, decoded, number, text
-from atlaso.notes.writer.calls import BadAnswer, ModelCall, Reply, estimate_tokens
+from atlaso.notes.writer.calls import BadAnswer, ModelCall, Reply
 from atlaso.settings import Settings
 
 MOST_BYTES = 1_000_000
@@ -72,7 +72,7 @@ def complete(settings: Settings, vault: Vault, call: ModelCall, answer_tokens: i
 
 
 def _post(http: httpx.Client, body: dict[str, Any], deadline: float) -> tuple[int, str]:
-    """In a thread, since httpx times each read by itself. The thread ends when the client is closed."""
+    """Posts in a thread, since httpx times each read by itself. Closing the client ends the thread."""
     outcome: Future[tuple[int, str]] = Future()
     seconds = max(deadline - time.monotonic(), 0.001)
 
@@ -94,8 +94,9 @@ def _post(http: httpx.Client, body: dict[str, Any], deadline: float) -> tuple[in
 
 
 def _give_way(body: dict[str, Any], refusal: str) -> bool:
-    """Changes the one option that the server names, or else drops the least needed. False if none is left."""
-    if not (sent := [option for option in _OPTIONS if option in body]):
+    """Changes the one option that the server names, or else drops the least needed. Returns False if none is left."""
+    sent = [option for option in _OPTIONS if option in body]
+    if not sent:
         return False
     named = next((option for option in sent if re.search(_OPTIONS[option], refusal, re.IGNORECASE)), None)
     value = body.pop(named or sent[0])
@@ -112,11 +113,11 @@ def _reply(answer: object, call: ModelCall) -> Reply:
         raise BadAnswer("its answer was cut off; give the model more context, or choose one that thinks less")
     if text(choice, "finish_reason") == "content_filter" or text(choice, "message", "refusal"):
         raise BadAnswer("it declined to answer")
-    whole = said = text(choice, "message", "content")
-    if not whole.lstrip().startswith(("{", "```")):  # an answer in JSON may itself quote the tag
-        said = whole.split("</think>", 1)[-1]
+    whole = text(choice, "message", "content")
+    is_json = whole.lstrip().startswith(("{", "```"))  # which may itself quote the tag
+    said = whole if is_json else whole.split("</think>", 1)[-1]
     if not said.strip():
         raise BadAnswer("its answer held no text")
     parts = sum(number(answer, "usage", key) or 0 for key in ("prompt_tokens", "completion_tokens"))
     counted = max(parts, number(answer, "usage", "total_tokens") or 0)
-    return Reply(said.strip(), counted or estimate_tokens(call.instructions, call.data, whole))
+    return Reply(said.strip(), counted or call.tokens(whole))

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict
 from atlaso.errors import BadInput
 from atlaso.notes.writer import calls, choice
 from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
-from atlaso.notes.writer.jobs import Job, Notes
+from atlaso.notes.writer.jobs import Job
 from atlaso.notes.writer.queue import WriterQueue
 from atlaso.notes.writer.reading import Reading, offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
@@ -27,7 +27,7 @@ _FETCH_AGAIN = "Nothing was stored and nothing is lost; call `unread_chats` agai
 
 
 class ChatAgent(NamedTuple):
-    """Who asks. `origin` has the agent's tool, and its open project and bank."""
+    """The agent that asks. `origin` has its tool, and its open project and bank."""
 
     account: Account
     queue: WriterQueue
@@ -60,7 +60,7 @@ class _Ticket(NamedTuple):
 
 
 class Tickets:
-    """They live in the daemon's memory. Fetching takes nothing out of the backlog, so a lost one costs nothing."""
+    """Tickets live in the daemon's memory. Fetching takes nothing out of the backlog, so none is costly to lose."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -75,7 +75,7 @@ class Tickets:
             job = self._next_job(agent, tools)
             if not job:
                 return None
-            tokens = estimate_tokens(job.call.instructions, job.call.data)
+            tokens = job.call.tokens()
             if cap := agent.queue.cap_reached(agent.settings, 1, tokens):
                 raise BadInput(f"the rest must wait until tomorrow: {cap}")
             self._store.writer_log(agent.account).count_call(tokens)
@@ -84,18 +84,15 @@ class Tickets:
             ticket = secrets.token_hex(5)
             self._open[ticket] = _Ticket(job, _place(agent), agent.origin.tool, time.time())
             self._open = dict(list(self._open.items())[-_MOST_TICKETS:])
-        waiting = self._waiting(agent, tools)
-        return Assignment(
-            ticket=ticket, instructions=job.call.instructions, data=_fenced(job.call.data), waiting=waiting
-        )
+        data, waiting = _fenced(job.call.data), self._waiting(agent, tools)
+        return Assignment(ticket=ticket, instructions=job.call.instructions, data=data, waiting=waiting)
 
     def submit(self, agent: ChatAgent, ticket: str, answer: str) -> Taken:
         tools = _served_tools(agent)
-        notes = Notes(self._store, agent.account, agent.origin.settings.view, ())
         with self._lock:
             job = self._job_of(agent, ticket, tools)
             self._store.writer_log(agent.account).count_tokens(estimate_tokens(answer))
-            before = {note["id"] for note in notes.in_force()}
+            before = {note["id"] for note in job.notes_in_force()}
             try:
                 outcome = agent.queue.apply(job, answer)
             except BadAnswer as fault:
@@ -106,7 +103,7 @@ class Tickets:
             if not any(outcome) and not was_nothing_to_tidy:
                 raise BadInput(f"the chat or its notes have changed since that ticket was given. {_FETCH_AGAIN}")
             agent.flush()
-            after = {note["id"]: note for note in notes.in_force()}
+            after = {note["id"]: note for note in job.notes_in_force()}
         waiting = self._waiting(agent, tools)
         return Taken(
             stored=[note for id_, note in after.items() if id_ not in before and writer_of(note) == "session"],
@@ -128,7 +125,7 @@ class Tickets:
         """The queue offers a tidying once, right after a reading, and that chat's agent may have stopped there."""
         if agent.origin.tool not in tools:
             return None
-        tidying = Tidying(self._store, agent.account, agent.origin, agent.settings.scrub_patterns, context)
+        tidying = agent.queue.tidying(agent.origin, agent.settings, context)
         return tidying if tidying.is_due else None
 
     def _job_of(self, agent: ChatAgent, name: str, tools: list[str]) -> Job:

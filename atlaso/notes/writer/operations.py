@@ -13,7 +13,7 @@ from atlaso.notes import pasted
 from atlaso.notes.items import NoteDraft, Source
 from atlaso.notes.writer import calls
 from atlaso.notes.writer.calls import BadAnswer, BrokenRule, Entry, text_of
-from atlaso.notes.writer.request import SUMMARY_PARTS, ReadingRequest, is_the_users
+from atlaso.notes.writer.request import OPS, SUMMARY_PARTS, ReadingRequest, is_the_users
 from atlaso.records import (
     MAX_DETAIL_ENTRIES,
     NOTE_TYPES,
@@ -29,12 +29,15 @@ from atlaso.records import (
 from atlaso.records.episodes import PLAN, Episode
 from atlaso.records.times import seconds_of
 
+_LEAST_QUOTED = 10  # bytes; fewer turn up anywhere, unless they are all that the user said
+_ADDRESS = r"(?i)\b(?:https?|ftp)://(?!localhost\b|127\.0\.0\.1\b|0\.0\.0\.0\b)([^\s/'\"`)>,]+)"
+
+
 # The least share of a note's words that must be found in the chat, in what the user typed for it to count as theirs,
 # and in what they typed for it to be personal.
 _IN_THE_CHAT, _TYPED, _TYPED_IF_PERSONAL = 0.4, 0.25, 0.4
 _KEPT_OF_A_STATEMENT = 0.6  # by a note that rewords it
 _MOST_FILES, _MOST_SOURCES = 5, 10
-_OPS = ("add", "update", "confirm", "retire")
 AN_AGENT_MAY_KNOW = ("command", "environment", "gotcha")
 _CHANGE = "Read by the session writer."  # not the note's text, which a forget would then leave in the outbox
 
@@ -63,10 +66,6 @@ class _Locked(BrokenRule):
     """The model found what the user should know: a chat goes against one of their rules."""
 
 
-_LEAST_QUOTED = 10  # bytes; fewer turn up anywhere, unless they are all that the user said
-_ADDRESS = r"(?i)\b(?:https?|ftp)://(?!localhost\b|127\.0\.0\.1\b|0\.0\.0\.0\b)([^\s/'\"`)>,]+)"
-
-
 class Quote(NamedTuple):
     episode: Episode  # in which the user said or accepted it, or else the agent said it
     is_typed: bool = False
@@ -74,7 +73,7 @@ class Quote(NamedTuple):
     is_pasted: bool = False
 
 
-class ShownChat:
+class _ShownChat:
     """The exchanges that the model was shown. Only a `new` one can be the ground for an operation."""
 
     def __init__(self, earlier: Sequence[Episode], new: Sequence[Episode]) -> None:
@@ -85,13 +84,13 @@ class ShownChat:
 
     def find(self, quote: str, approval: str, cited: Episode | None) -> Quote:
         """Looks in the cited exchange first, and then in the others, since a label may be off by one."""
-        candidates = [*filter(None, [cited]), *reversed(self._new)]
+        candidates = [cited, *reversed(self._new)] if cited else self._new[::-1]
         for episode in candidates:
             if _is_typed(quote, episode):
                 return Quote(episode, is_typed=True)
         for episode in [*candidates, *reversed(self._all)]:
-            is_pasted = is_in(quote, episode.prompt)
-            if is_pasted or is_in(quote, " ".join([episode.reply, *episode.details.get("commands", [])])):
+            is_pasted = _is_in(quote, episode.prompt)
+            if is_pasted or _is_in(quote, " ".join([episode.reply, *episode.details.get("commands", [])])):
                 if accepted := self._accepted(quote, approval, episode, is_pasted):
                     return Quote(accepted, is_approved=True)
                 if episode in self._new:
@@ -107,25 +106,19 @@ class ShownChat:
         return []
 
     def _accepted(self, quote: str, approval: str, proposed: Episode, is_pasted: bool) -> Episode | None:
-        if is_in(quote, proposed.prompt.partition(PLAN)[2]) and "files" in proposed.details:
+        if _is_in(quote, proposed.prompt.partition(PLAN)[2]) and "files" in proposed.details:
             return proposed  # a plan is carried out only once the user has accepted it
         first = self._all.index(proposed) + (0 if is_pasted else 1)
         answers = (episode for episode in self._all[first : first + 2] if episode in self._new)
         return next((episode for episode in answers if approval and _is_typed(approval, episode, 1)), None)
 
 
-def is_in(quote: str, text: str, least: int = _LEAST_QUOTED) -> bool:
+def _is_in(quote: str, text: str, least: int = _LEAST_QUOTED) -> bool:
     """A quote still counts if its case, spacing, punctuation or Markdown was changed, or a part was left out."""
     parts, letters = [_letters(part) for part in re.split(r"\.{3}|…", quote)], _letters(text)
     if max(map(len, parts)) < least:
         return bool(letters) and b"".join(parts) == letters
     return all(part in letters for part in parts)
-
-
-def is_about(quote: str, text: str) -> bool:
-    """Says whether a quote and a note share enough words to have one subject."""
-    quoted = key_words(quote)
-    return len(quoted & key_words(text)) >= (1 if len(quoted) <= 3 else 2)
 
 
 def share_found(text: str, ground: str) -> float:
@@ -141,7 +134,7 @@ def check_addresses(text: str, trusted: str) -> None:
 
 
 def _is_typed(quote: str, episode: Episode, least: int = _LEAST_QUOTED) -> bool:
-    return is_in(quote, episodes.typed(episode.prompt), least)
+    return _is_in(quote, episodes.typed(episode.prompt), least)
 
 
 def _letters(text: str) -> bytes:
@@ -150,7 +143,7 @@ def _letters(text: str) -> bytes:
 
 def check(reply: str, request: ReadingRequest, project: str) -> CheckedAnswer:
     entries, whole = calls.parse(reply)
-    chat = ShownChat(request.earlier, list(request.episodes.values()))
+    chat = _ShownChat(request.earlier, list(request.episodes.values()))
     operations: dict[object, Operation] = {}
     refusals = []
     for number, entry in enumerate(entries):
@@ -160,8 +153,8 @@ def check(reply: str, request: ReadingRequest, project: str) -> CheckedAnswer:
         except BrokenRule as refusal:
             refusals.append(RefusedOperation(cited, _named(entry), str(refusal), isinstance(refusal, _Locked)))
             continue
-        is_change = operation.note and operation.op != "confirm"
-        operations[operation.note["id"] if operation.note and is_change else number] = operation  # the last one wins
+        changed = operation.note["id"] if operation.note and operation.op != "confirm" else None
+        operations[changed or number] = operation  # of several changes to one note, the last wins
     if entries and not operations and not any(refusal.episode for refusal in refusals):
         raise BadAnswer("none of its operations named an exchange of the chat")
     summary = {name: text_of(whole.get("summary"), name)[:300] for name in SUMMARY_PARTS}
@@ -170,12 +163,12 @@ def check(reply: str, request: ReadingRequest, project: str) -> CheckedAnswer:
 
 def _named(entry: Entry) -> str:
     op, kind = text_of(entry, "op").lower(), text_of(entry, "type").lower()
-    return f"{op if op in _OPS else 'operation'} of a {kind if kind in NOTE_TYPES else 'note'}"
+    return f"{op if op in OPS else 'operation'} of a {kind if kind in NOTE_TYPES else 'note'}"
 
 
-def _checked(entry: Entry, request: ReadingRequest, chat: ShownChat, cited: Episode | None, project: str) -> Operation:
+def _checked(entry: Entry, request: ReadingRequest, chat: _ShownChat, cited: Episode | None, project: str) -> Operation:
     op = text_of(entry, "op").lower()
-    if op not in _OPS:
+    if op not in OPS:
         raise BrokenRule("its op is not add, update, confirm or retire")
     note = None if op == "add" else request.notes.get(text_of(entry, "note").upper())
     if op != "add" and not note:
@@ -187,9 +180,8 @@ def _checked(entry: Entry, request: ReadingRequest, chat: ShownChat, cited: Epis
     else:
         draft = _new_note(entry, quote, note, chat, project)
     former_quotes = note.get("quotes", []) if note and op == "update" else []
-    draft.details["quotes"] = list(dict.fromkeys([*chat.sentences_of(said, quote), *former_quotes]))[
-        :MAX_DETAIL_ENTRIES
-    ]
+    quoted = dict.fromkeys([*chat.sentences_of(said, quote), *former_quotes])
+    draft.details["quotes"] = list(quoted)[:MAX_DETAIL_ENTRIES]
     if request.is_for_an_agent and op in ("add", "update") and draft.scope == "personal":
         # A personal note reaches every project, so an agent may add no word to the user's own.
         wording = " ".join([draft.text, draft.details.get("subject", "")])
@@ -208,9 +200,9 @@ def _change(said: str, quote: Quote, note: Record) -> NoteDraft:
     return NoteDraft(_CHANGE, note["scope"], source, details)
 
 
-def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: ShownChat, project: str) -> NoteDraft:
+def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: _ShownChat, project: str) -> NoteDraft:
     text, said, was = calls.note_text(entry), text_of(entry, "quote"), former["text"] if former else ""
-    if not is_about(said, text):
+    if len(key_words(said) & key_words(text)) < (1 if len(key_words(said)) <= 3 else 2):
         raise BrokenRule("its quote does not say what its text says; quote the words that do")
     if share_found(text, f"{chat.whole}\n{was}") < _IN_THE_CHAT:
         raise BrokenRule("most words of its text are not in the chat; keep to the chat's own words and language")
@@ -228,7 +220,7 @@ def _new_note(entry: Entry, quote: Quote, former: Record | None, chat: ShownChat
 
 def _is_personal(text: str, said: str, quote: Quote, project: str) -> bool:
     typed = episodes.typed(quote.episode.prompt)
-    line = next((line for line in typed.splitlines() if is_in(said, line)), said)
+    line = next((line for line in typed.splitlines() if _is_in(said, line)), said)
     return not pasted.may_hold_a_paste(typed) and standing.may_be_personal(text, line, project)
 
 

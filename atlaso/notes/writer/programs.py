@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -16,8 +16,7 @@ from typing import IO, NamedTuple
 from atlaso import hosts
 from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless
-from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest
-from atlaso.notes.writer.calls import BadAnswer, ModelCall, Reply, estimate_tokens
+from atlaso.notes.writer.calls import BadAnswer, ModelCall, Reply
 from atlaso.records import one_line
 from atlaso.settings import Settings
 from atlaso.system import files, processes
@@ -41,8 +40,8 @@ class _FailedRun(Unavailable):
     """The program ran, and reported a failure before it had spent anything."""
 
 
-def rows() -> dict[str, Headless]:
-    """Those of all hosts that have one, by the name of the program."""
+def rows() -> dict[str, headless.Headless]:
+    """Gives the rows of all hosts that have one, by the name of the program."""
     return {host.HEADLESS.PROGRAM: host.HEADLESS for host in hosts.every() if host.HEADLESS}
 
 
@@ -51,7 +50,7 @@ def path_setting(name: str) -> str:
 
 
 def locate(name: str, settings: Settings) -> str:
-    """The program's path. Raises `Unavailable`, with the reason, if it cannot be used now."""
+    """Gives the program's path. Raises `Unavailable`, with the reason, if it cannot be used now."""
     wanted: str = getattr(settings, path_setting(name))
     if not (path := shutil.which(os.path.expanduser(wanted))):
         remedy = f"install it, or give its path with `atlaso config set {path_setting(name)} PATH`"
@@ -62,7 +61,7 @@ def locate(name: str, settings: Settings) -> str:
 
 
 def models(name: str, settings: Settings) -> Sequence[str]:
-    """Those to ask, in order. An empty name leaves the choice to the program."""
+    """Gives the models to ask, in order. An empty name leaves the choice to the program."""
     if settings.writer_model:
         return [settings.writer_model]
     if not (found := rows()[name].models(processes.machine_variables())):
@@ -71,20 +70,20 @@ def models(name: str, settings: Settings) -> Sequence[str]:
 
 
 def ask(name: str, settings: Settings, call: ModelCall) -> Reply:
-    """All that it runs, a second model included, shares one `writer_timeout_seconds`."""
-    row, program = rows()[name], _Program(locate(name, settings), settings)
+    """All that this runs, a second model included, shares one `writer_timeout_seconds`."""
+    program = _Program(name, settings)
     *cheaper, last = models(name, settings)
     for model in cheaper:
         try:
-            return _ask_model(row, program, model, call)
+            return program.ask(model, call)
         except _FailedRun as refusal:
             if not _lacks_model(str(refusal).lower(), model.lower()):
                 raise
-    return _ask_model(row, program, last, call)
+    return program.ask(last, call)
 
 
 def end_all() -> None:
-    """For a process that is about to exit. The calls get a moment to remove the chats that their programs saved."""
+    """Ends every call before the process exits. Each gets a moment to remove the chat that its program saved."""
     for process in _running.copy():
         _end(process)
     deadline = time.monotonic() + _GRACE_SECONDS
@@ -97,21 +96,61 @@ def end_all() -> None:
 
 
 class _Program:
-    def __init__(self, path: str, settings: Settings) -> None:
-        self._path, self._seconds = path, settings.writer_timeout_seconds
+    def __init__(self, name: str, settings: Settings) -> None:
+        self._row, self._path, self._seconds = rows()[name], locate(name, settings), settings.writer_timeout_seconds
         self._deadline = time.monotonic() + self._seconds
         self._parent = Path(settings.folder, "writer")
         self.env = processes.machine_variables() | {"ATLASO_DISABLED": "1"}
         # Its own folder comes first, since an npm launcher needs the `node` beside it.
-        self.env["PATH"] = os.pathsep.join([os.path.dirname(path), self.env.get("PATH", os.defpath)])
+        self.env["PATH"] = os.pathsep.join([os.path.dirname(self._path), self.env.get("PATH", os.defpath)])
         with suppress(KeyError, OSError):  # a container's user may have no name
             self.env.setdefault("USER", getpass.getuser())  # Claude Code finds its login in the Keychain by it
         if bus := settings.env.get("DBUS_SESSION_BUS_ADDRESS"):  # the way to a login in the keyring
             self.env["DBUS_SESSION_BUS_ADDRESS"] = bus
 
+    def ask(self, model: str, call: ModelCall) -> Reply:
+        output, answer = self._run_model(model, call)
+        if output.status or answer.error:
+            failure = _failure(output, answer.error)
+            has_spent_quota = answer.tokens or output.status in self._row.BAD_ANSWER_CODES
+            raise BadAnswer(failure) if has_spent_quota else _FailedRun(failure)
+        text = answer.text
+        if not text.strip():
+            raise BadAnswer("its answer held no text")
+        if len(text) > MOST_ANSWER:
+            raise BadAnswer(f"its answer has more than {MOST_ANSWER:,} characters")
+        for sign in self._row.MENTION_SIGNS:  # as it is, or escaped as in JSON
+            text = re.sub(rf"(?i){_SMALL_FORMS[sign]}|\\u{ord(_SMALL_FORMS[sign]):04x}", sign, text)
+        return Reply(text, answer.tokens or call.tokens(text))
+
+    def _run_model(self, model: str, call: ModelCall) -> tuple[_Output, headless.ProgramAnswer]:
+        prompt = f"The data:\n{call.data}"  # which never comes first, where a `/` or a `!` would make it a command
+        if not self._row.READS_INSTRUCTIONS:
+            prompt = f"{call.instructions}\n\n{prompt}"
+        for sign in self._row.MENTION_SIGNS:
+            prompt = prompt.replace(sign, _SMALL_FORMS[sign])
+        schema = json.dumps(call.schema)
+        with self._scratch_folder() as folder:
+            asked = headless.ProgramRequest(model, schema, folder, self.env, lambda words: self._query(words, folder))
+            command = self._row.command(asked)
+            contents = {headless.INSTRUCTIONS_FILE: call.instructions, headless.SCHEMA_FILE: schema, **command.files}
+            for name, content in contents.items():
+                files.write(os.path.join(folder, name), content)
+            try:
+                output = self._run(command.arguments, folder, command.env, self._deadline, prompt)
+            finally:
+                if command.afterwards:  # it has time of its own, since the call may have run out of it
+                    with suppress(Unavailable):  # the call may have failed before it saved anything
+                        self._run(command.afterwards, folder, command.env, time.monotonic() + _TIDY_SECONDS)
+                if command.leftovers:
+                    parent, pattern = command.leftovers
+                    for saved in Path(parent).glob(pattern):
+                        shutil.rmtree(saved, ignore_errors=True)
+            return output, self._row.answer(output.printed, folder)
+
     @contextmanager
-    def scratch_folder(self) -> Iterator[str]:
-        """It runs here, so that no project's settings apply. Folders that a killed daemon left are removed too."""
+    def _scratch_folder(self) -> Iterator[str]:
+        """The program runs here, so that no project's settings apply. What a killed daemon left is removed too."""
         files.make_folder(str(self._parent))
         for old in self._parent.glob(f"{headless.SCRATCH_PREFIX}*"):
             with suppress(FileNotFoundError):
@@ -126,23 +165,18 @@ class _Program:
             shutil.rmtree(folder, ignore_errors=True)
             _folders_in_use.discard(folder)
 
-    def query(self, arguments: Sequence[str], folder: str) -> str:
-        """For a run that asks no model."""
+    def _query(self, arguments: Sequence[str], folder: str) -> str:
+        """Gives what a run that asks no model prints."""
         try:
-            output = self.run(arguments, folder, {})
+            output = self._run(arguments, folder, {}, self._deadline)
         except BadAnswer as failure:
             raise Unavailable(str(failure)) from None
         if output.status:
             raise Unavailable(_failure(output))
         return output.printed
 
-    def tidy(self, arguments: Sequence[str], folder: str, env: Mapping[str, str]) -> None:
-        """It has time of its own, since it also follows a call that ran out of time."""
-        with suppress(Unavailable):  # the call may have failed before it saved anything
-            self.run(arguments, folder, env, deadline=time.monotonic() + _TIDY_SECONDS)
-
-    def run(
-        self, arguments: Sequence[str], folder: str, env: Mapping[str, str], stdin: str = "", deadline: float = 0
+    def _run(
+        self, arguments: Sequence[str], folder: str, env: headless.Env, deadline: float, stdin: str = ""
     ) -> _Output:
         with (
             tempfile.TemporaryFile(dir=folder) as source,  # not pipes, which a child that it leaves would hold open
@@ -166,7 +200,7 @@ class _Program:
                 raise Unavailable(f"{self._path} cannot be run: {error.strerror}") from None
             _running.add(process)
             try:
-                self._wait(process, (output, errors), deadline or self._deadline)
+                self._wait(process, (output, errors), deadline)
             finally:
                 _end(process)
                 _running.discard(process)
@@ -185,53 +219,13 @@ class _Program:
 
 
 def _lacks_model(refusal: str, model: str) -> bool:
-    """Whether the user's provider or plan does not have it. A passing fault is no reason to ask a dearer one."""
+    """Says whether the user's provider or plan lacks it. A passing fault is no reason to ask a dearer one."""
     is_named = model in refusal or re.search(r"model|deployment|\b404\b", refusal)
     return bool(is_named) and not re.search(r"limit|quota|overloaded|capacity|\b(?:429|5\d\d)\b", refusal)
 
 
-def _ask_model(row: Headless, program: _Program, model: str, call: ModelCall) -> Reply:
-    output, answer = _run_model(row, program, model, call)
-    if output.status or answer.error:
-        failure = _failure(output, answer.error)
-        raise BadAnswer(failure) if answer.tokens or output.status in row.BAD_ANSWER_CODES else _FailedRun(failure)
-    if not answer.text.strip():
-        raise BadAnswer("its answer held no text")
-    if len(answer.text) > MOST_ANSWER:
-        raise BadAnswer(f"its answer has more than {MOST_ANSWER:,} characters")
-    text = answer.text
-    for sign in row.MENTION_SIGNS:  # as it is, or escaped as in JSON
-        text = re.sub(rf"(?i){_SMALL_FORMS[sign]}|\\u{ord(_SMALL_FORMS[sign]):04x}", sign, text)
-    return Reply(text, answer.tokens or estimate_tokens(call.instructions, call.data, text))
-
-
-def _run_model(row: Headless, program: _Program, model: str, call: ModelCall) -> tuple[_Output, ProgramAnswer]:
-    # The data never comes first, where a `/` or a `!` would make it a command.
-    prompt = f"The data:\n{call.data}" if row.READS_INSTRUCTIONS else f"{call.instructions}\n\nThe data:\n{call.data}"
-    for sign in row.MENTION_SIGNS:
-        prompt = prompt.replace(sign, _SMALL_FORMS[sign])
-    schema = json.dumps(call.schema)
-    with program.scratch_folder() as folder:
-        command = row.command(
-            ProgramRequest(model, schema, folder, program.env, lambda words: program.query(words, folder))
-        )
-        contents = {headless.INSTRUCTIONS_FILE: call.instructions, headless.SCHEMA_FILE: schema, **command.files}
-        for name, content in contents.items():
-            files.write(os.path.join(folder, name), content)
-        try:
-            output = program.run(command.arguments, folder, command.env, prompt)
-        finally:
-            if command.afterwards:
-                program.tidy(command.afterwards, folder, command.env)
-            if command.leftovers:
-                parent, pattern = command.leftovers
-                for saved in Path(parent).glob(pattern):
-                    shutil.rmtree(saved, ignore_errors=True)
-        return output, row.answer(output.printed, folder)
-
-
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """Asks first, so that it can end what it started elsewhere. Whatever it left running is killed."""
+    """Asks the program first, so that it can end what it started elsewhere. What it left running is killed."""
     if process.poll() is None:
         processes.end_tree(process.pid, force=False)
         with suppress(subprocess.TimeoutExpired):

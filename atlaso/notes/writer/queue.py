@@ -8,10 +8,10 @@ from typing import TypedDict
 from atlaso.credentials.vault import Vault
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, operations, request
-from atlaso.notes.writer.calls import BadAnswer, estimate_tokens
+from atlaso.notes.writer.calls import BadAnswer, ModelCall
 from atlaso.notes.writer.choice import WriterModel
-from atlaso.notes.writer.jobs import Chats, Job, JobOutcome
-from atlaso.notes.writer.reading import NothingToRead, Reading, offer_old_notes
+from atlaso.notes.writer.jobs import Job, JobOutcome
+from atlaso.notes.writer.reading import Chats, NothingToRead, Reading, offer_old_notes
 from atlaso.notes.writer.tidying import Tidying
 from atlaso.records import NO_PROJECT, Record, timestamp
 from atlaso.records.episodes import Episode
@@ -20,11 +20,17 @@ from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.backlog import RECENT_SECONDS
-from atlaso.store.sessions import CaptureSettings, Origin
+from atlaso.store.sessions import Origin
 
 _MODEL_PAUSE, _WHILE_PAUSED = 600, 3_600  # seconds
 _FOR_HISTORY = 0.75  # of the day's caps, so that old chats leave room for today's
 _SAYS_IT_AGAIN = 0.6  # the share of a new note's words that a dropped note has too
+
+
+_PROOF = (
+    "No, not floats. Prices in this shop are always stored as whole cents, because rounding broke the invoices.",
+    "Understood. The price column now holds whole cents.",
+)
 
 
 class Progress(TypedDict):
@@ -56,7 +62,7 @@ class WriterQueue:
         return self._one_call.locked()
 
     def make_all_due(self, tools: Sequence[str]) -> None:
-        """For a user who asks, and so will not wait for a chat to go quiet or for a pause to pass."""
+        """A user who asks will not wait for a chat to go quiet or for a pause to pass."""
         if tools:
             with self._one_call:
                 offer_old_notes(self._store, self._account)
@@ -76,28 +82,27 @@ class WriterQueue:
                 since = max(since, time.time() - RECENT_SECONDS)
             job = self.next_job({tool: model.context for tool, model in models.items()}, settings, since)
             if job:
-                return self._run(job, chosen[job.origin.tool], models[job.origin.tool], settings)
+                return self._run(job, models[job.origin.tool], settings)
             waiting = self._waiting(settings)
             return _progress(JobOutcome(), waiting, self.cap_reached(settings, _FOR_HISTORY) if waiting else None)
 
     def tidy_now(self, settings: Settings, origin: Origin) -> Progress:
         """Tidies the project of `origin` through its tool's model, however little has changed."""
         with self._one_call:
-            name = choice.by_tool(settings)[origin.tool]
-            model = self._model(name, origin.tool, settings)
+            model = self._model(choice.by_tool(settings)[origin.tool], origin.tool, settings)
             self._flush()
-            job = Tidying(self._store, self._account, origin, _patterns(settings, origin), model.context)
-            return self._run(job, name, model, settings) if job.loose else _progress(JobOutcome(), 0, None)
+            job = self.tidying(origin, settings, model.context)
+            return self._run(job, model, settings) if job.changeable else _progress(JobOutcome(), 0, None)
 
     def prove(self, name: str, settings: Settings) -> None:
         """Has a model read an invented chat. Raises `Unavailable`, with the cause, unless a note of it stands."""
         with self._one_call:
             model = WriterModel(name, settings, self._vault())
-            job = Proof(model.context)
-            sent = estimate_tokens(job.call.instructions, job.call.data)
-            if problem := self.cap_reached(settings, 1, sent):
+            asked = request.build([Episode("proof", *_PROOF, time.time(), {})], [], [], model.context)
+            if problem := self.cap_reached(settings, 1, asked.call.tokens()):
                 raise Unavailable(problem)
-            job.apply(self._ask(model, job, sent))
+            if fault := _fault_of_proof(self._ask(model, asked.call), asked):
+                raise BadAnswer(f"{fault}; choose a larger model with writer_model, or llm_model for a server")
             self._paused_until.pop(name, None)
             self._store.journal.resolve(f"writer:{name}")
 
@@ -105,12 +110,11 @@ class WriterQueue:
         self, contexts: dict[str, int], settings: Settings, since: float = 0, view: View | None = None
     ) -> Job | None:
         """`contexts` has the tools whose chats may be read, each with its model's context. `view` picks a project."""
-        store, account = self._store, self._account
         for origin in list(self._just_read.values()):
             if origin.tool in contexts and view in (None, origin.settings.view):
                 del self._just_read[origin.settings.view]
                 self._flush()
-                tidying = Tidying(store, account, origin, _patterns(settings, origin), contexts[origin.tool])
+                tidying = self.tidying(origin, settings, contexts[origin.tool])
                 if tidying.is_due and not self._is_paused(origin):
                     return tidying
         while unread := self._backlog.next(list(contexts), since, view):
@@ -118,15 +122,19 @@ class WriterQueue:
                 self._backlog.postpone(unread, _WHILE_PAUSED)
                 continue
             self._flush()
-            patterns, context = _patterns(settings, unread.origin), contexts[unread.origin.tool]
+            patterns = choice.settings_of(unread.origin.tool, settings).scrub_patterns
             try:
-                return Reading(store, account, self._chats, unread, patterns, context)
+                return Reading(self._store, self._account, self._chats, unread, patterns, contexts[unread.origin.tool])
             except NothingToRead:
                 continue
             except Exception:
                 self._backlog.count_failure(unread)  # a chat that trips a bug must not hold up the others
                 raise
         return None
+
+    def tidying(self, origin: Origin, settings: Settings, context: int) -> Tidying:
+        patterns = choice.settings_of(origin.tool, settings).scrub_patterns
+        return Tidying(self._store, self._account, origin, patterns, context)
 
     def apply(self, job: Job, reply: str) -> JobOutcome:
         """Takes an answer to a job, from whichever model. Raises `BadAnswer` if it is of no use."""
@@ -161,17 +169,16 @@ class WriterQueue:
             )
         ]
 
-    def _run(self, job: Job, name: str, model: WriterModel, settings: Settings) -> Progress:
-        fault = f"writer:{name}"
-        sent = estimate_tokens(job.call.instructions, job.call.data)
-        if problem := self.cap_reached(settings, 1, sent):
+    def _run(self, job: Job, model: WriterModel, settings: Settings) -> Progress:
+        fault = f"writer:{model.name}"
+        if problem := self.cap_reached(settings, 1, job.call.tokens()):
             return _progress(JobOutcome(), self._waiting(settings), problem)
         try:
-            outcome = self.apply(job, self._ask(model, job, sent))
+            outcome = self.apply(job, self._ask(model, job.call))
         except Unavailable as failure:
             job.fail(was_asked=isinstance(failure, BadAnswer))
             if not isinstance(failure, BadAnswer):
-                self._paused_until[name] = time.monotonic() + _MODEL_PAUSE
+                self._paused_until[model.name] = time.monotonic() + _MODEL_PAUSE
             problem = f"the session writer ({model.title}) will try again later: {failure}"
             self._store.journal.report(fault, problem, tell_after=86_400)
             return _progress(JobOutcome(), self._waiting(settings), problem, more=True)
@@ -181,11 +188,11 @@ class WriterQueue:
         self._store.journal.resolve(fault)
         return _progress(outcome, self._waiting(settings), None, more=True)
 
-    def _ask(self, model: WriterModel, job: Job, sent: int) -> str:
+    def _ask(self, model: WriterModel, call: ModelCall) -> str:
         try:
-            reply = model.ask(job.call)
+            reply = model.ask(call)
         except BadAnswer:
-            self._log.count_call(sent)
+            self._log.count_call(call.tokens())
             raise
         self._log.count_call(reply.tokens)
         return reply.text
@@ -204,18 +211,26 @@ class WriterQueue:
         return None
 
     def _model(self, name: str, tool: str, settings: Settings) -> WriterModel:
-        return WriterModel(name, Settings(settings.env, tool, self._store.folder), self._vault())
+        return WriterModel(name, choice.settings_of(tool, settings), self._vault())
 
     def _is_paused(self, origin: Origin) -> bool:
         return self._store.projects.paused().cover(origin.settings.project)
 
     def _waiting(self, settings: Settings) -> int:
         chosen = choice.by_tool(settings)
-        return sum(count for tool, count in self._backlog.counts().items() if tool in chosen) if chosen else 0
+        return sum(count for tool, count in self._backlog.counts().items() if tool in chosen)
 
 
-def _patterns(settings: Settings, origin: Origin) -> Sequence[str]:
-    return Settings(settings.env, origin.tool, settings.folder).scrub_patterns
+def _fault_of_proof(reply: str, asked: request.ReadingRequest) -> str:
+    try:
+        answer = operations.check(reply, asked, NO_PROJECT)
+    except BadAnswer as failure:
+        return str(failure)
+    if answer.operations:
+        return ""
+    if answer.refusals:
+        return f"its note was refused ({answer.refusals[0].reason})"
+    return "it wrote no note of a chat that plainly holds one"
 
 
 def _progress(outcome: JobOutcome, waiting: int, problem: str | None, *, more: bool = False) -> Progress:
@@ -229,31 +244,3 @@ def _progress(outcome: JobOutcome, waiting: int, problem: str | None, *, more: b
         problem=problem,
         more=more,
     )
-
-
-_PROMPT = "No, not floats. Prices in this shop are always stored as whole cents, because rounding broke the invoices."
-_REPLY = "Understood. The price column now holds whole cents."
-_REMEDY = "choose a larger model with writer_model, or llm_model for a server"
-
-
-class Proof:
-    """A job that stores nothing."""
-
-    def __init__(self, context: int) -> None:
-        self.origin = Origin("", "", CaptureSettings(NO_PROJECT, None, (), False, ()))
-        self._request = request.build([Episode("proof", _PROMPT, _REPLY, time.time(), {})], [], [], context)
-        self.call = self._request.call
-
-    def apply(self, reply: str) -> JobOutcome:
-        try:
-            answer = operations.check(reply, self._request, NO_PROJECT)
-        except BadAnswer as failure:
-            raise BadAnswer(f"{failure}; {_REMEDY}") from None
-        if answer.refusals and not answer.operations:
-            raise BadAnswer(f"its note was refused ({answer.refusals[0].reason}); {_REMEDY}")
-        if not answer.operations:
-            raise BadAnswer(f"it wrote no note of a chat that plainly holds one; {_REMEDY}")
-        return JobOutcome(episodes=1, notes=len(answer.operations))
-
-    def fail(self, *, was_asked: bool) -> None:
-        """There is no work to put off."""

@@ -1,14 +1,14 @@
 """One reading of a chat: gathering what the model is shown, and queueing what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
+from typing import Protocol
 
 from atlaso.forgetting import mentions
 from atlaso.language import terms
 from atlaso.notes import items
 from atlaso.notes.writer import operations, request
-from atlaso.notes.writer.jobs import Chats, JobOutcome, Notes, closest_first
-from atlaso.notes.writer.operations import Operation, RefusedOperation
+from atlaso.notes.writer.jobs import Job, JobOutcome, closest_first
 from atlaso.recall import eligibility
 from atlaso.records import NO_PROJECT, SCRIPT, Item, Record, details_of, digest, episodes, timestamp
 from atlaso.records.episodes import Episode, Exchange
@@ -22,19 +22,28 @@ _MOST_NOTES, _EARLIER = 30, 2
 _WHILE_THE_MODEL_IS_AWAY = 3_600  # seconds; longer than the model's own pause, so that another chat is tried next
 
 
+class Chats(Protocol):
+    """What the writer needs of capture."""
+
+    def episodes(self, origin: Origin) -> list[Record]:
+        """Gives a chat's episodes, oldest first, as whole as this device has them."""
+
+    def summarise(self, origin: Origin, parts: Mapping[str, str]) -> None:
+        """Puts what the model made of a chat in its summary, which also shows that all of it has been read."""
+
+
 class NothingToRead(Exception):
     """The episodes were forgotten, or have expired."""
 
 
-class Reading:
+class Reading(Job):
     def __init__(
         self, store: Store, account: Account, chats: Chats, unread: Unread, patterns: Sequence[str], context: int
     ) -> None:
-        self._store, self._account, self._chats, self._unread = store, account, chats, unread
-        self.origin, self._backlog = unread.origin, store.backlog(account)
-        self._notes = Notes(store, account, self.origin.settings.view, [*patterns, *self.origin.settings.patterns])
+        super().__init__(store, account, unread.origin, patterns)
+        self._chats, self._unread, self._backlog = chats, unread, store.backlog(account)
         chat = chats.episodes(self.origin)
-        self._guesses = [note for note in store.local_copy(account).get(unread.ids) if eligibility.is_guess(note)]
+        self._guesses = [note for note in self._copy.get(unread.ids) if eligibility.is_guess(note)]
         self._new = [record for record in (*chat, *self._guesses) if record["id"] in unread.ids]
         if not self._new:
             self._backlog.done(unread)
@@ -44,7 +53,7 @@ class Reading:
         self._request = request.build(
             list(map(self._episode, self._new)),
             list(map(self._episode, self._earlier)),
-            list(map(self._notes.scrubbed, self._related)),
+            list(map(self._scrubbed, self._related)),
             context,
             unread.refusals,
         )
@@ -60,17 +69,15 @@ class Reading:
         with self._store.db.transaction():
             chat = self._chats.episodes(self.origin)
             if not self._is_unchanged(chat):
-                return (
-                    JobOutcome()
-                )  # what was forgotten or edited during the call must not come back, so it is read again
+                return JobOutcome()
             for item in made:
-                self._store.outbox(self._account).add(item, self.origin.tool)
+                self._outbox.add(item, self.origin.tool)
             again = self._second_chances(answer.refusals)
             left = {*again, *(record["id"] for record in self._new[len(read) :])}
             self._backlog.done(self._unread._replace(ids=[id_ for id_ in self._unread.ids if id_ not in left]))
             self._backlog.read_again(again)
             if chat and chat[-1]["id"] == read[-1]["id"] and not self._unread.refusals:
-                self._chats.summarise(self.origin, {name: self._notes.scrub(t) for name, t in answer.summary.items()})
+                self._chats.summarise(self.origin, {name: self._scrub(t) for name, t in answer.summary.items()})
         notes = sum(operation.op in ("add", "update") for operation in answer.operations)
         return JobOutcome(len(read) - len(again), notes, 0, [refusal.reason for refusal in answer.refusals])
 
@@ -80,45 +87,46 @@ class Reading:
         else:
             self._backlog.postpone(self._unread, _WHILE_THE_MODEL_IS_AWAY)
 
-    def _second_chances(self, refusals: Sequence[RefusedOperation]) -> dict[str, str]:
+    def _second_chances(self, refusals: Sequence[operations.RefusedOperation]) -> dict[str, str]:
         """Gives the episodes that are read once more, with the reason. The user is told of any other refusal."""
         again = {}
         for episode, operation, reason, is_final in refusals:
             if episode and not is_final and episode.id not in self._unread.refusals:
                 again[episode.id] = f"the {operation}: {reason}"
                 continue
-            self._store.writer_log(self._account).add_refusal(self.origin.session, reason)
+            self._log.add_refusal(self.origin.session, reason)
             if is_final:
                 self._store.journal.tell_once(f"{reason}; `atlaso show {self.origin.session}` has that chat")
         return again
 
     def _related_notes(self) -> list[Record]:
         typed = {word for record in self._new for word in terms.query_terms(episodes.split(record["text"]).user)}
-        notes = self._notes.in_force(sorted(typed, key=len)[-60:])
+        notes = self.notes_in_force(sorted(typed, key=len)[-60:])
         return closest_first(notes, "\n".join(record["text"] for record in self._new))[:_MOST_NOTES]
 
     def _is_unchanged(self, chat: Sequence[Record]) -> bool:
+        """What was forgotten or edited during the call must not come back, so the chat is then read again."""
         texts = {record["id"]: mentions.givable(record)["text"] for record in chat}
         shown = [record for record in (*self._earlier, *self._new) if record["kind"] == "episode"]
         is_same_chat = all(texts.get(record["id"]) == mentions.givable(record)["text"] for record in shown)
-        return is_same_chat and self._notes.are_unchanged([*self._related, *self._guesses])
+        return is_same_chat and self._are_unchanged([*self._related, *self._guesses])
 
     def _episode(self, record: Record) -> Episode:
         """A note of earlier rules whose episode is not stored stands in for the turn that it came from."""
-        record = self._notes.scrubbed(mentions.givable(record))
+        record = self._scrubbed(mentions.givable(record))
         said = Exchange(record["text"], "") if "source:user" in record["tags"] else episodes.split(record["text"])
         return Episode(record["id"], *said, seconds_of(record["stated_at"]), details_of(record))
 
-    def _item(self, operation: Operation) -> Item:
+    def _item(self, operation: operations.Operation) -> Item:
         op, episode, note, draft = operation
-        details = details_of({**draft.details, **self._notes.scrubbed_details(draft.details)})
+        details = details_of({**draft.details, **self._scrubbed_details(draft.details)})
         replaces = [note["id"]] if note and op == "update" else []
         is_guess = any(guess["id"] == episode.id for guess in self._guesses)
         if is_guess:
             replaces.append(episode.id)
         if is_guess or not self.origin.settings.episodes:
             details["sources"] = details["sources"][1:]
-        draft = draft._replace(text=self._notes.scrub(draft.text), details=details)
+        draft = draft._replace(text=self._scrub(draft.text), details=details)
         client_id = digest(self.origin.tool, self.origin.session, episode.id, draft.text, op, note and note["id"])
         item = items.item_of_draft(draft, client_id, episode, self.origin)
         if note and op == "confirm":

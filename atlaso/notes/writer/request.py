@@ -12,9 +12,10 @@ from atlaso.records import NOTE_TYPES, STATEMENT, Record, episodes, timestamp, w
 from atlaso.records.episodes import Episode, cut
 
 INSTRUCTIONS = files(__package__).joinpath("reading.txt").read_text(encoding="utf-8")
+OPS = ("add", "update", "confirm", "retire")
 SUMMARY_PARTS = ("goal", "done", "dropped", "next")
 _OPERATION = object_of(
-    op={**TEXT, "enum": ["add", "update", "confirm", "retire"]},
+    op={**TEXT, "enum": list(OPS)},
     **dict.fromkeys(("note", "exchange", "quote", "approval"), TEXT),
     mistake=TEXT,  # not stored: having to name one keeps the model from noting what the code shows
     subject=TEXT,

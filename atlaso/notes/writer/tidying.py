@@ -1,4 +1,4 @@
-"""Tidying a project's notes: the model merges those on one subject, and drops those that are over."""
+"""Tidying a project's notes: the model merges those on one subject, and drops those that are over. Also its undo."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -9,8 +9,7 @@ from atlaso.forgetting.merges import is_replaced_by
 from atlaso.notes.items import polarity_tag
 from atlaso.notes.writer import calls, operations, request
 from atlaso.notes.writer.calls import APPLIES, TEXT, TEXTS, BrokenRule, Entry, ModelCall, object_of, text_of
-from atlaso.notes.writer.jobs import JobOutcome, Notes, closest_first
-from atlaso.notes.writer.operations import AN_AGENT_MAY_KNOW
+from atlaso.notes.writer.jobs import Job, JobOutcome, closest_first
 from atlaso.records import (
     IMPORTED,
     MAX_DETAIL_ENTRIES,
@@ -50,20 +49,18 @@ SCHEMA = object_of(operations={"type": "array", "items": _OPERATION})
 LEAST_CHANGES = 8  # new notes since the last tidying; a quarter of them all, in a project that has many
 _MOST_NOTES = 120
 _FROM_ITS_NOTES = 0.7  # the least share of a merged note's words that the notes before it had
-_MOST_LISTED = 10  # of a merged note's sources, files and errors
+_MOST_LISTED = {"sources": 10, "files": 10, "errors": 10, "quotes": MAX_DETAIL_ENTRIES}  # in a merged note
 
 
-class Tidying:
+class Tidying(Job):
     """`origin` is the chat that was read last. It gives the project, and the tool whose model is asked."""
 
     def __init__(self, store: Store, account: Account, origin: Origin, patterns: Sequence[str], context: int) -> None:
-        self._store, self._account, self.origin = store, account, origin
-        self._log, self._view = store.writer_log(account), origin.settings.view
-        self._notes = Notes(store, account, self._view, [*patterns, *origin.settings.patterns])
-        notes = [note for note in self._notes.in_force() if IMPORTED not in note["tags"]]
-        self.loose = list(filter(may_be_tidied, notes))
+        super().__init__(store, account, origin, patterns)
+        notes = [note for note in self.notes_in_force() if IMPORTED not in note["tags"]]
+        self.changeable = list(filter(_may_be_tidied, notes))
         seen_until = self._log.tidied_until(self._view)
-        self._changed = [n for n in self.loose if seconds_of(n["created_at"]) > seen_until and "merged" not in n]
+        self._changed = [n for n in self.changeable if seconds_of(n["created_at"]) > seen_until and "merged" not in n]
         others = closest_first(notes, " ".join(note["text"] for note in self._changed))
         wanted = list({note["id"]: note for note in (*self._changed, *others)}.values())[:_MOST_NOTES]
         room = request.room_beside(INSTRUCTIONS, context)
@@ -74,7 +71,7 @@ class Tidying:
 
     @property
     def is_due(self) -> bool:
-        return len(self._changed) >= max(LEAST_CHANGES, len(self.loose) // 4)
+        return len(self._changed) >= max(LEAST_CHANGES, len(self.changeable) // 4)
 
     def apply(self, reply: str) -> JobOutcome:
         entries, _ = calls.parse(reply)
@@ -91,10 +88,10 @@ class Tidying:
                 removed += [note["id"] for note in notes]
         made = [record_id(item["client_id"]) for item in items if "retires" not in item]
         with self._store.db.transaction():
-            if not self._notes.are_unchanged(self._shown.values()):
+            if not self._are_unchanged(self._shown.values()):
                 return JobOutcome()
             for item in items:
-                self._store.outbox(self._account).add(item, self.origin.tool)
+                self._outbox.add(item, self.origin.tool)
             for reason in refusals:
                 self._log.add_refusal(self.origin.session, reason)
             self._mark_seen()
@@ -107,13 +104,13 @@ class Tidying:
             self._mark_seen()
 
     def _mark_seen(self) -> None:
-        if self.loose:
-            self._log.set_tidied_until(self._view, max(seconds_of(note["created_at"]) for note in self.loose))
+        if self.changeable:
+            self._log.set_tidied_until(self._view, max(seconds_of(note["created_at"]) for note in self.changeable))
 
     def _entry(self, label: str, note: Record) -> dict[str, Any]:
-        note = self._notes.scrubbed(note)
+        note = self._scrubbed(note)
         fields = {"id": label, "date": note["stated_at"][:10], "text": note["text"][: calls.MOST_CHARACTERS]}
-        if not may_be_tidied(note):
+        if not _may_be_tidied(note):
             return {**fields, "locked": True}
         marks = {name: note.get(name) for name in ("subject", "applies", "triggers", "branch")}
         state = {
@@ -128,7 +125,7 @@ class Tidying:
         if not labels or not set(labels) <= self._shown.keys():
             raise BrokenRule("an operation names a note that was not shown")
         notes = sorted((self._shown[label] for label in labels), key=lambda note: note["stated_at"])
-        if not all(map(may_be_tidied, notes)):
+        if not all(map(_may_be_tidied, notes)):
             raise BrokenRule("an operation names a note that the user wrote, kept or pinned")
         if any(note["id"] in taken for note in notes):
             raise BrokenRule("a note is in two operations")
@@ -154,7 +151,7 @@ class Tidying:
         if operations.share_found(text, before) < _FROM_ITS_NOTES:
             raise BrokenRule("a merged text says what its notes did not")
         operations.check_addresses(text, before)
-        return self._notes.scrub(text)
+        return self._scrub(text)
 
     def _merged(self, entry: Entry, notes: Sequence[Record], text: str) -> Item:
         latest, ids = notes[-1], [note["id"] for note in notes]
@@ -162,17 +159,17 @@ class Tidying:
         may_be_always = any(request.is_the_users(note) or note.get("applies") == "always" for note in notes)
         details: dict[str, Any] = {
             **marks,
-            **self._notes.scrubbed_details(marks),
-            "applies": marks["applies"] if may_be_always or latest.get("type") in AN_AGENT_MAY_KNOW else "when",
+            **self._scrubbed_details(marks),
+            "applies": marks["applies"]
+            if may_be_always or latest.get("type") in operations.AN_AGENT_MAY_KNOW
+            else "when",
             "writer": "session",
             "type": latest.get("type"),
             "merged": ids,
         }
-        for name in ("sources", "files", "errors"):
+        for name, most in _MOST_LISTED.items():
             entries = (one for note in reversed(notes) for one in cast(dict[str, list[str]], note).get(name, []))
-            details[name] = list(dict.fromkeys(entries))[:_MOST_LISTED]
-        quoted = (entry for note in reversed(notes) for entry in note.get("quotes", []))
-        details["quotes"] = list(dict.fromkeys(quoted))[:MAX_DETAIL_ENTRIES]
+            details[name] = list(dict.fromkeys(entries))[:most]
         for name in ("branch", "package", "ends_at"):
             if len({note.get(name) for note in notes}) == 1:
                 details[name] = latest.get(name)
@@ -193,7 +190,7 @@ class Tidying:
         return {**item, "tool": latest["tool"], "session": latest["session"]}
 
 
-def may_be_tidied(note: Record) -> bool:
+def _may_be_tidied(note: Record) -> bool:
     """Says whether a model wrote this note of a project, and the user has not made it their own."""
     if note["kind"] != "note" or note["scope"] != "project" or note.keys() & {"kept_at", "edited_at"}:
         return False

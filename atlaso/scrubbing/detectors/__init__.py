@@ -18,5 +18,9 @@ def regex(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
+def lower_case(text: str) -> str:
+    return text.replace("İ", "I").lower()  # the one letter that grows in lower case, which would shift positions
+
+
 def words(spaced: str) -> frozenset[str]:
     return frozenset(spaced.split())

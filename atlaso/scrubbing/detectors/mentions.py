@@ -21,9 +21,10 @@ _PASSWORD_ENDINGS = (
     *("storepass", "keypass", "requirepass", "sshpass", "dbpass", "userpass", "rootpw", "bindpw", "masterauth"),
     *_IN_OTHER_LANGUAGES,
 )
-_PASSWORD_WORDS = words(
-    "pass pw psw pswd psk pin mdp senha contrasena clave haslo heslo parola sifre losenord passord adgangskode jelszo"
+_PASSWORD_STEMS = words(
+    "pass pw psw psk pin mdp senha contrasena clave haslo heslo parola sifre losenord adgangskode jelszo"
 )
+_PASSWORD_WORDS = _PASSWORD_STEMS | {"pswd", "passord"}
 _SECRET_ENDINGS = ("secret", "apikey", "authtoken", "apitoken", "accesstoken", "accesskey", "secretkey", "privatekey")
 _SECRET_WORDS = words("credential credentials creds cred authorization secreto segredo geheimnis privkey")
 _MAYBE_ENDINGS = ("key", "token", "sessionid", "sessid")
@@ -63,12 +64,11 @@ ABOUT_SECRETS = words(
     index commit address branch
     """
 )
-_STEMS = (
-    *("pass", "pw", "psw", "psk", "pin", "mdp", "secret", "token", "key", "auth", "cred", "bearer", "jwt", "pat"),
-    *("salt", "pepper", "sig", "hmac", "sess", "sid", "cookie", "login", "otp", "kennwort", "wachtwoord", "salasana"),
-    *("senha", "contrasena", "clave", "haslo", "heslo", "parola", "sifre", "losenord", "adgangskode", "jelszo"),
-    *("segredo", "geheimnis", "jeton", "chave", "chiave", "schluessel", "sleutel", "klucz", "unseal"),
-    *_IN_OTHER_LANGUAGES,
+_STEMS = _PASSWORD_STEMS.union(_IN_OTHER_LANGUAGES) | words(
+    """
+    secret token key auth cred bearer jwt pat salt pepper sig hmac sess sid cookie login otp kennwort wachtwoord
+    salasana segredo geheimnis jeton chave chiave schluessel sleutel klucz unseal
+    """
 )
 _PHRASES = {
     **dict.fromkeys(("mot de passe", "kata sandi", "kata laluan", "palavra-passe", "mat khau"), PASSWORD),

@@ -83,8 +83,10 @@ def _of_known_vendors(text: str, start: int, end: int) -> Iterator[Span]:
 def _partner(text: str, position: int) -> Iterator[Span]:
     """Vendors hand out a key's id and its secret as a pair, and only the id has a shape."""
     found = regex(r"(?:[,:;|\t ] ?| / )([\w+/=-]{20,100}+)").match(text, position)
-    if found and not found[1].islower() and not found[1].isupper() and "=" not in found[1].rstrip("="):
-        yield from [found.span(1)] * _is_noise(found[1], 20)
+    if not found or found[1].islower() or found[1].isupper():
+        return
+    if "=" not in found[1].rstrip("=") and _is_noise(found[1], 20):
+        yield found.span(1)
 
 
 def _is_drawn(body: str) -> bool:
