@@ -1,6 +1,7 @@
 """Removes secrets and private passages from text."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
@@ -8,7 +9,6 @@ from atlaso.errors import BadInput
 from atlaso.scrubbing.detectors import (
     MARK,
     Span,
-    argument_lists,
     key_blocks,
     layouts,
     logins,
@@ -25,6 +25,9 @@ _CONTEXT = 4_500  # read past a cut, so that a secret which lies across it is st
 _SEARCHED = 12_500
 _MOST_ROUNDS = 12  # real text settles in two or three; one built to unfold for ever is dropped whole
 _PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+(?<!/))?>"
+_WORD = r"""[^\s"'\\]{1,500}+"""
+_QUOTED = rf"""\\?["']{_WORD}\\?["']"""
+_LISTS = rf"""{_QUOTED}(?:,\s{{0,40}}+\[?{_QUOTED})++|(?m:(?:^ {{0,40}}+- ["']?{_WORD}["']? *+\r?(?:\n|\Z)){{2,}}+)"""
 
 
 def scrub(text: str, extra: Sequence[str] = ()) -> str:
@@ -114,9 +117,27 @@ def secret_spans(text: str, extra: Sequence[str]) -> Iterator[Span]:
         yield from assignments.find(text, named)
         yield from prose.find(text, lowered, named)
     yield from layouts.find(text, lowered, named)
-    yield from argument_lists.find(text, lambda command: secret_spans(command, ()))
+    yield from _in_argument_lists(text)
     for pattern in extra:
         yield from _matches(pattern, text)
+
+
+def _in_argument_lists(text: str) -> Iterator[Span]:
+    """Reads a command that is a list of strings, as in a traceback or a manifest, as if it were typed."""
+    if "-" not in text or not ("'," in text or '",' in text or "- -" in text or '- "-' in text):
+        return
+    for listed in regex(_LISTS).finditer(text):
+        argument = rf"""- ["']?({_WORD})""" if listed[0].lstrip().startswith("- ") else rf"""["']({_WORD})\\?["']"""
+        arguments = list(regex(argument).finditer(text, *listed.span()))
+        if not any(found[1].startswith("-") for found in arguments):
+            continue
+        starts = [0]
+        for found in arguments:
+            starts.append(starts[-1] + len(found[1]) + 1)
+        for start, end in secret_spans(" ".join(found[1] for found in arguments), ()):
+            place = bisect_right(starts, start) - 1
+            shift = arguments[place].start(1) - starts[place]
+            yield start + shift, min(end + shift, arguments[place].end(1))
 
 
 def _matches(pattern: str, text: str) -> Iterator[Span]:

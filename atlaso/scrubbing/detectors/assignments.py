@@ -176,18 +176,13 @@ def _value(text: str, start: int, end: int, position: int, strength: int, assign
     if spaced and text[position - 2 : position] == "= " and text[end] == "=" and "=" in value[:-2]:
         return None  # an empty value, then the next variable
     if len(bare[0]) == _LONGEST_BARE and not is_stand_in(value[:80]):
-        return position, _end_of_run(text, position)
+        return (regex(_BARE).match(text, position) or bare).span()
     span = position, position + len(value)
     if _is_odd(value, name, strength):
         return None if _is_row_id(name, value) else span
     if not assigned or strength == MAYBE or is_stand_in(value):
         return None
     return _plain_value(text, start, end, span, strength)
-
-
-def _end_of_run(text: str, position: int) -> int:
-    run = regex(_BARE).match(text, position)
-    return run.end() if run else position
 
 
 def _trimmed(value: str) -> str:

@@ -12,8 +12,8 @@ from atlaso.scrubbing.detectors.values import (
     is_words,
 )
 
-_ARGUMENT = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([!#-&(-_a-~]++))"""
 _STRING = r"""(?:'([^'\n]{1,200})'|"([^"\n]{1,200})")"""
+_ARGUMENT = rf"(?:{_STRING}|([!#-&(-_a-~]++))"
 _ANY_STRING = r"""(?:'[^'\n]{0,200}'|"[^"\n]{0,200}"|[\w$.]{1,40})"""
 _OPTIONS = r"(?:(?:[ \t]|\\\r?\n)++(?!&&)[^\s|]{1,500}+){0,16}?(?:[ \t]|\\\r?\n)++"
 _ADDRESS = r"@[a-z][\w-]{0,60}+(?:\.[\w-]{1,60}+){1,5}+"  # an email address, from its @ on
