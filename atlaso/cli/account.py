@@ -8,27 +8,18 @@ from typer import Argument, Option
 from atlaso import hosts
 from atlaso.auth import replies
 from atlaso.auth.device_flow import Code
-from atlaso.cli.common import (
-    at_terminal,
-    confirm,
-    count,
-    daemon,
-    open_browser,
-    queued,
-    say,
-    settings,
-    warn,
-)
+from atlaso.cli import common
+from atlaso.cli.common import at_terminal, confirm, count, daemon, open_browser, say, settings, tool_named, warn
 from atlaso.credentials.vault import fingerprint, fingerprint_in, in_keyring
 from atlaso.errors import AtlasoError, BadInput, StorageError
-from atlaso.install.tools import named
-from atlaso.records import EMBEDDED, TOOLS
+from atlaso.records import EMBEDDED, item_of
 from atlaso.settings import parsers
-from atlaso.store import revocations
+from atlaso.store import Store, revocations
 from atlaso.store.account import Account, read_auth, saved_account
 from atlaso.sync.sign_in import signing_in
 from atlaso.system import processes
-from atlaso.transfer import moving
+from atlaso.transfer import exports
+from atlaso.transfer.importer import Importer
 
 
 def connect(
@@ -40,7 +31,7 @@ def connect(
     from_hook: Annotated[bool, Option("--from-hook", hidden=True)] = False,
 ) -> None:
     """Sign this device in to a brain, by approving a code in your browser."""
-    restore = named([tool])[0] if tool else None
+    restore = tool_named(tool) if tool else None
     if from_hook:
         with signing_in(settings()) as signer:
             signer.for_a_hook(lambda: chosen_server(None), open_browser)
@@ -59,9 +50,7 @@ def disconnect() -> None:
     if not account:
         say("This device is not signed in.")
         return
-    if account.signed_in:
-        with suppress(AtlasoError):
-            daemon().warm_up()  # a last chance to send
+    _try_to_sync(account)  # a last chance to send
     processes.stop_daemon(settings().folder)  # it holds the tokens in memory and the local copy open
     with signing_in(settings()) as signer:
         told, kept = signer.end(account), signer.copy_left_of(account)
@@ -73,24 +62,28 @@ def disconnect() -> None:
         say(f"The brain did not confirm that it still has your memories, so their local copy stays: {kept}")
 
 
-def revoke(tool: Annotated[str, Argument(help=f"One of {', '.join(TOOLS)}.")]) -> None:
+def revoke(tool: Annotated[str, Argument(help=f"One of {common.TOOL_NAMES}.")]) -> None:
     """Cut one tool off from the memory. The others go on."""
-    tool, folder = named([tool])[0], settings().folder
+    tool, folder = tool_named(tool), settings().folder
     account = saved_account(folder)
     revocations.record(folder, tool, None)
     hosts.withdraw_notes(folder, tool)
-    if account and account.signed_in:
-        with suppress(AtlasoError):
-            daemon().warm_up()
+    _try_to_sync(account)
     with signing_in(settings()) as signer:
         signer.drop_tool_token(tool)
     say(f"{tool} is revoked: it neither reads nor writes memory. `atlaso connect --tool {tool}` restores it.")
-    if account and account.signed_in and tool in revocations.unknown_to(folder, account.device_id):
-        say(queued())
+    if account and account.signed_in:
+        common.say_if_unsent(tool not in revocations.unknown_to(folder, account.device_id))
+
+
+def _try_to_sync(account: Account | None) -> None:
+    if account and account.signed_in:
+        with suppress(AtlasoError):
+            daemon().warm_up()
 
 
 def chosen_server(flag: str | None) -> str:
-    """The flag, else ATLASO_SERVER, else the one in use. Here a bad address is an error, not a default."""
+    """Takes the flag, else ATLASO_SERVER, else the brain in use. Here a bad address is an error, not a default."""
     for name, typed in (("--server", flag), ("ATLASO_SERVER", settings().env.get("ATLASO_SERVER"))):
         try:
             if typed and (server := parsers.server(typed)):
@@ -108,9 +101,8 @@ def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | 
     if leaving_embedded:
         with suppress(AtlasoError):
             daemon().gather_embedded()
-    if restore_tool and before and before.signed_in:
-        with suppress(AtlasoError):
-            daemon().warm_up()  # so that what the tool captured while it was revoked is discarded first
+    if restore_tool:
+        _try_to_sync(before)  # so that what the tool captured while it was revoked is discarded first
     if server == EMBEDDED:
         daemon().connect_embedded(restore_tool=restore_tool)
         account = Account(EMBEDDED)
@@ -131,10 +123,11 @@ def sign_in(server: str, restore_tool: str | None = None, take_memories: bool | 
 def _sign_in_remote(server: str, restore_tool: str | None) -> Account:
     folder = settings().folder
     with signing_in(settings(), _may_change_user) as signer, replies.http_client(server) as http:
-        if not restore_tool and (token := _token_for(server)):
+        token = None if restore_tool else _token_for(server)
+        if token:
             account = signer.by_token(http, server, token)
         else:
-            account = signer.by_device_flow(http, server, _show, restore_tool)
+            account = signer.by_device_flow(http, server, _show_code, restore_tool)
     auth = read_auth(folder) or {}
     place = "the OS keyring" if in_keyring(auth) else f"owner-only files in {folder}"
     user = f" as {auth['name']}" if auth.get("name") else ""
@@ -143,7 +136,7 @@ def _sign_in_remote(server: str, restore_tool: str | None) -> Account:
 
 
 def _token_for(server: str) -> str | None:
-    """ATLASO_TOKEN, unless it is known to go with another server."""
+    """Gives ATLASO_TOKEN, unless it is known to go with another server."""
     token, auth = settings().token, read_auth(settings().folder) or {}
     issuer = auth.get("server") if token and fingerprint_in(auth) == fingerprint(token) else settings().server
     return token if issuer in ("", server) else None
@@ -151,7 +144,8 @@ def _token_for(server: str) -> str | None:
 
 def _save_last_copy(former: Account) -> None:
     try:
-        if path := moving.save_last_copy(settings().folder, former):
+        path = exports.save_last_copy(settings().folder, former)
+        if path:
             say(f"{former.server} did not confirm that it still has the former account's memories.")
             say(f"They are saved in {path}: `atlaso import` it to take them along, or delete it.")
     except StorageError as failure:
@@ -164,20 +158,27 @@ def _may_change_user(former: str, new: str) -> bool:
         warn(f"the brain has a new account named {new}, as when it is set up anew, and will be given the local copy")
     else:
         warn(f"this sign-in is for {new}, but this device was signed in as {former}")
-    return not at_terminal() or confirm(f"Store this device's memories in the account of {new}?", False, default=False)
+    return not at_terminal() or confirm(f"Store this device's memories in the account of {new}?", default=False)
 
 
-def _show(code: Code) -> None:
+def _show_code(code: Code) -> None:
     say(f"Open {code.address} and enter the code\n\n    {code.user_code}\n\nWaiting for your approval…")
     open_browser(code.address_with_code)
 
 
 def _offer_to_take_memories(account: Account, agreed: bool) -> None:
-    if not (number := moving.count_embedded(settings().folder)):
+    folder = settings().folder
+    number = sum(1 for _ in exports.everything(folder, Account(EMBEDDED)))
+    if not number:
         return
-    memories = count(number, "memory", "memories")
+    memories = count(number, "memory")
     if not confirm(f"Take the embedded brain's {memories} along to {account.server}?", agreed):
         say(f"The embedded brain keeps its {memories}. `atlaso connect --take-memories` copies them over.")
         return
-    taken = moving.take_embedded(settings().folder, account, lambda: daemon().flush())
-    say(f"Took {count(taken, 'memory', 'memories')} along.")
+    with Store(folder) as store:
+        importer = Importer(store, account, daemon().flush)
+        for record in exports.everything(folder, Account(EMBEDDED), revocations.revoked_tools(folder)):
+            importer.add(item_of(record))
+        importer.commit()
+    daemon().flush()
+    say(f"Took {count(importer.new, 'memory')} along.")

@@ -60,7 +60,7 @@ def remove_user(
 
     with opened(url) as database, closing(Retrieval(database, "", "none")) as retrieval:
         user, memories = users.named(database, name), Memories(database, retrieval)
-        held = count(memories.count(user.id), "memory", "memories")
+        held = count(memories.count(user.id), "memory")
         for team, shared in teams.shared_by(database, user).items():
             say(f"The team {team} keeps the {count(shared, 'note')} that {user.name} shared, under that name.")
         if not confirm(f"Remove {user.name} and their {held} for good?", yes, default=False):

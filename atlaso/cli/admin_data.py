@@ -19,7 +19,7 @@ def backup(file: Annotated[Path, Argument(help="The new file to write.")], url: 
     from atlaso.brain.run import backups
 
     memories = backups.back_up(backups.sqlite_path(url), file.expanduser())
-    say(f"Backed up {count(memories, 'memory', 'memories')} to {file}.")
+    say(f"Backed up {count(memories, 'memory')} to {file}.")
 
 
 def restore(
@@ -34,7 +34,7 @@ def restore(
     if target.exists() and not confirm(f"Replace {target}?", yes, default=False):
         raise BadInput(f"{target} exists and was left as it is; add --yes to replace it")
     restored = backups.restore(file.expanduser(), target)
-    say(f"Restored {count(restored.memories, 'memory', 'memories')} to {target}.")
+    say(f"Restored {count(restored.memories, 'memory')} to {target}.")
     if restored.set_aside:
         say(f"The database that was there is now {restored.set_aside}. Delete it once you are satisfied.")
     say("As devices sync, they give back later memories and repeat the later forgets and revocations that they know.")
@@ -47,5 +47,5 @@ def move(to: Annotated[str, Argument(help="The postgresql:// URL of an empty dat
 
     source = backups.sqlite_path(url)
     copied = to_postgres.move(source, to)
-    say(f"Copied {count(copied['users'], 'user')} and {count(copied['memories'], 'memory', 'memories')}.")
+    say(f"Copied {count(copied['users'], 'user')} and {count(copied['memories'], 'memory')}.")
     say(f"Now give that URL to `atlaso serve --database`. {source} is still there; delete it once you are satisfied.")

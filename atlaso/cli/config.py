@@ -6,20 +6,22 @@ import sys
 from contextlib import suppress
 from typing import Annotated, Any
 
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
 from typer import Argument, Option, Typer
 
-from atlaso.cli.common import Json, at_terminal, daemon, emit_json, prompt, say, settings, warn
+from atlaso.cli.common import TOOL_NAMES, Json, at_terminal, daemon, emit_json, prompt, say, settings, tool_named, warn
 from atlaso.client import daemon_calls
 from atlaso.errors import BadInput
-from atlaso.records import TOOLS
+from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.settings import Settings
 from atlaso.settings.table import CONFIG_VERSION, TABLE, Setting, config_key, is_newer
 from atlaso.store.account import saved_account
-from atlaso.system import files
+from atlaso.system import files, processes
 
 app = Typer(help="Read and change settings.", no_args_is_help=True)
 Key = Annotated[str, Argument(help="A setting's name, as `atlaso config get` lists them.")]
-Tool = Annotated[str | None, Option(help=f"For one tool only: {', '.join(TOOLS)}.")]
+Tool = Annotated[str | None, Option(help=f"For one tool only: {TOOL_NAMES}.")]
 
 _ELSEWHERE = {"server": "run `atlaso connect --server URL`", "token": "set ATLASO_TOKEN and run `atlaso connect`"}
 
@@ -29,16 +31,16 @@ def get(
     key: Annotated[str | None, Argument(help="Default: all.")] = None, tool: Tool = None, as_json: Json = False
 ) -> None:
     """Show settings as they apply now, and where each value comes from. Secrets are hidden."""
-    settings()
-    loaded = Settings(os.environ, _tool(tool))
+    settings()  # for its warnings
+    loaded = Settings(os.environ, tool and tool_named(tool))
     rows = [_state(row, loaded) for row in ([_row(key)] if key else TABLE.values())]
     if as_json:
         emit_json(rows[0] if key else rows)
     elif key:
-        say(_typed(rows[0]["value"]))
+        say(_as_text(rows[0]["value"]))
     else:
         for row in rows:
-            say(f"{row['key']:18} {_typed(row['value']):26} {row['source']}")
+            say(f"{row['key']:18} {_as_text(row['value']):26} {row['source']}")
 
 
 @app.command("set")
@@ -56,16 +58,14 @@ def set_(
     if value is None:
         raise BadInput(f"{row.key} needs a value; `atlaso config unset {row.key}` restores the default")
     try:
-        parsed = row.parse(value)
+        parsed = row.parse(valid_unicode(value))
     except ValueError as error:
         raise BadInput(f"{row.key} {error}") from None
     if row is Settings.embedding_model:
-        from atlaso.cli.onboarding import fetch_model
-
         parsed = os.path.abspath(parsed) if os.path.isdir(parsed) else parsed
         fetch_model(parsed)
-    _save(row, list(parsed) if isinstance(parsed, tuple) else parsed, _tool(tool))
-    say(f"{row.key} = {'(hidden)' if row.secret else _typed(parsed)}")
+    _save(row, list(parsed) if isinstance(parsed, tuple) else parsed, tool)
+    say(f"{row.key} = {'(hidden)' if row.secret else _as_text(parsed)}")
     if os.environ.get(row.variable):
         warn(f"{row.variable} is set in this shell, and wins over the saved value")
 
@@ -74,11 +74,12 @@ def set_(
 def unset(key: Key, tool: Tool = None) -> None:
     """Remove a saved setting."""
     row = _row(key)
-    _save(row, None, _tool(tool))
+    _save(row, None, tool)
     say(f"{row.key} is no longer saved.")
 
 
 def _save(row: Setting[Any], value: Any, tool: str | None) -> None:
+    tool = tool and tool_named(tool)
     if row is Settings.llm_key:
         from atlaso.credentials import llm_key
         from atlaso.credentials.vault import Vault
@@ -92,10 +93,8 @@ def _save(row: Setting[Any], value: Any, tool: str | None) -> None:
         daemon().warm_up()
 
 
-def edit_file(key: str, value: Any, tool: str | None) -> None:
-    import tomlkit
-    from tomlkit.exceptions import TOMLKitError
-
+def edit_file(key: str, value: Any, tool: str | None = None) -> None:
+    """Saves a value in config.toml, in the tool's section if one is named. None removes it."""
     path, text = os.path.join(settings().folder, "config.toml"), f"version = {CONFIG_VERSION}\n"
     try:
         with suppress(FileNotFoundError), open(path, "rb") as file:
@@ -116,6 +115,7 @@ def edit_file(key: str, value: Any, tool: str | None) -> None:
 
 
 def _as_spelled(table: dict[str, Any], key: str) -> str:
+    """Gives a key as the user has spelled it in the file."""
     return next((name for name in table if config_key(name) == config_key(key)), key)
 
 
@@ -127,14 +127,8 @@ def _row(key: str) -> Setting[Any]:
     return TABLE[config_key(key)]
 
 
-def _tool(name: str | None) -> str | None:
-    from atlaso.install.tools import named
-
-    return named([name])[0] if name else None
-
-
 def _state(row: Setting[Any], loaded: Settings) -> dict[str, Any]:
-    value, source = getattr(loaded, row.key), loaded.sources.get(row.key, "default")
+    value, source = loaded.values.get(row.key, row.default), loaded.sources.get(row.key, "default")
     if row is Settings.llm_key and not value and os.path.exists(os.path.join(loaded.folder, "llm.json")):
         value, source = True, "llm.json"
     if row is Settings.server and not value and (account := saved_account(loaded.folder)):
@@ -142,7 +136,23 @@ def _state(row: Setting[Any], loaded: Settings) -> dict[str, Any]:
     return {"key": row.key, "value": "(hidden)" if row.secret and value else value, "source": source}
 
 
-def _typed(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, tuple | list):
         return ", ".join(value)
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def fetch_model(name: str) -> None:
+    from atlaso.brain.retrieval import download
+
+    folder = os.path.join(settings().folder, "models")
+    condition = download.condition(name, folder)
+    if condition == "unsupported":
+        warn(f"{download.NO_RUNTIME}, so recall works by keyword only")
+    elif condition == "missing":
+        say(f"Fetching the embedding model {name}…")
+    elif condition == "damaged":
+        say(f"Fetching the embedding model {name} again, as it is damaged…")
+        processes.stop_daemon(settings().folder)  # it may have loaded the damaged one
+    if condition in ("missing", "damaged"):
+        download.fetch_model(name, folder, progress=True)

@@ -1,20 +1,19 @@
-"""`atlaso start`, `stop`, `restart`, `sync` and `ui`."""
+"""The commands that start, stop or open what runs in the background."""
 
+import sys
 from typing import Annotated
 
 from typer import Option
 
-from atlaso.cli.common import count, daemon, open_browser, say, settings, warn
-from atlaso.cli.writer_run import WriterRun
-from atlaso.client import daemon_calls
+from atlaso.cli.common import TOOL_NAMES, daemon, open_browser, say, settings, tool_named
+from atlaso.mcp.server import McpServer
 from atlaso.store.account import account_for
 from atlaso.system import processes
 
 
 def start() -> None:
     """Start the daemon. Hooks and commands do this by themselves."""
-    account_for(settings())
-    daemon_calls.ensure_running(settings().folder)
+    account_for(settings())  # refuses settings that name another brain than this device uses
     daemon().warm_up()
     say("The daemon is running.")
 
@@ -30,27 +29,6 @@ def restart() -> None:
     start()
 
 
-def sync(
-    retry: Annotated[bool, Option("--retry", help="Also send the items that were set aside.")] = False,
-) -> None:
-    """Send all that waits, have the session writer read what it has not, and bring the local copy up to date."""
-    synced = daemon().sync(retry=retry)
-    run = WriterRun()  # the writer's trouble is no failure of the sync, since it will try again
-    try:
-        run.read()
-    finally:
-        run.report()
-    if run.cap:
-        warn(run.cap)
-    if run.waiting:
-        say(f"Waiting to be read: {count(run.waiting, 'exchange')}.")
-    if run.exchanges or run.notes or run.tidied:
-        synced = daemon().sync()
-    say(f"In sync with {account_for(settings()).place}: {count(synced['memories'], 'memory', 'memories')}.")
-    if synced["refused"]:
-        warn(f"the brain refused {count(synced['refused'], 'item')}; `atlaso status` says why")
-
-
 def ui() -> None:
     """Open the memory in your browser."""
     account = account_for(settings())
@@ -59,3 +37,8 @@ def ui() -> None:
     if account.embedded:
         say("This link works once.")
     open_browser(address)
+
+
+def mcp(tool: Annotated[str, Option(help=f"Whose credential to use: {TOOL_NAMES}.")]) -> None:
+    """Serve MCP on stdin and stdout. `atlaso setup` registers this with each tool."""
+    McpServer(tool_named(tool), sys.stdout.buffer).serve(sys.stdin.buffer)

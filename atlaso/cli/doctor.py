@@ -1,27 +1,33 @@
 """`atlaso doctor`: whether each tool is installed, and whether its hooks work and have been seen to fire."""
 
 import os
+import time
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
 from typer import Option
 
 from atlaso import hosts
-from atlaso.cli import live_test
-from atlaso.cli.common import Json, count, daemon, emit_json, say, settings
-from atlaso.cli.setup import new_plan
+from atlaso.cli.common import Json, count, daemon, emit_json, say, settings, short_time, tool_named, warn
 from atlaso.cli.status import gather
 from atlaso.client import daemon_calls
-from atlaso.errors import AtlasoError, BadInput
+from atlaso.errors import AtlasoError, BadInput, Unavailable
+from atlaso.hooks import live_test
 from atlaso.install import tools
-from atlaso.install.faults import faults, shown
+from atlaso.install.disk import shown
 from atlaso.install.manifest import Install
-from atlaso.install.self_test import probe
+from atlaso.install.plan import Plan
 from atlaso.notes.writer import choice
 from atlaso.records import TOOLS, one_line
 from atlaso.settings import Settings
+from atlaso.store import Store
 from atlaso.system import sqlite
 
+_VERDICTS = {
+    "delivered": "delivered",
+    "dropped": "not delivered: the hook answered, and the reply does not have its word",
+    "no hook fired": "not tried: no hook fired there",
+}
 _CREDENTIALS = {"own": "its own", "shared": "the device's shared token"}
 
 
@@ -47,24 +53,22 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the brain and each tool's hooks, and say how to mend what is wrong."""
+    plan = Plan(os.environ, settings().folder)
+    installs = tools.installed(plan)
     if live is not None:
-        tool = tools.named([live])[0]
-        if all(install.tool != tool for install in tools.installed(new_plan())):
-            raise BadInput(f"{hosts.load(tool).TITLE} is not set up; run `atlaso setup --tool {tool}`")
-        live_test.run(tool, as_json)
+        _live_test(tool_named(live), installs, as_json)
         return
-    status, plan = _status(), new_plan()
-    installs, detected = tools.installed(plan), tools.detected(plan)
-    checkups = {
-        tool: _check(
-            tool, [one for one in installs if one.tool == tool], tool in detected, status["tools"].get(tool, {})
-        )
-        for tool in TOOLS
-    }
-    for tool, checkup in checkups.items():
-        if checkup.installed:
+    status, detected, checkups = _status(), tools.detected(plan), {}
+    for tool in TOOLS:
+        own = [install for install in installs if install.tool == tool]
+        checkups[tool] = checkup = _check(tool, own, status["tools"].get(tool, {}))
+        if own:
             _check_writer(tool, checkup, status.get("writer", {}).get("tools", {}))
-    general = [*status["problems"], *([] if installs else ["no tool is set up; run `atlaso setup`"])]
+        elif tool in detected:
+            checkup.hints.append(f"it is on this machine; run `atlaso setup --tool {tool}`")
+    general = status["problems"]
+    if not installs:
+        general.append("no tool is set up; run `atlaso setup`")
     problems = len(general) + sum(len(checkup.problems) for checkup in checkups.values())
     unproven = [tool for tool, checkup in checkups.items() if checkup.installed and not checkup.last_seen]
     splits = daemon().likely_splits() if status.get("brain_answered") else []
@@ -78,7 +82,7 @@ def doctor(
         emit_json({"ok": not problems, "problems": general, "hints": hints, "never_fired": unproven, "tools": each})
     else:
         if status.get("brain_answered"):
-            say(f"Brain: answers, and holds {count(status['memories'], 'memory', 'memories')}")
+            say(f"Brain: answers, and holds {count(status['memories'], 'memory')}")
         for tool, checkup in checkups.items():
             if checkup.installed or checkup.hints:
                 _print(tool, checkup)
@@ -96,9 +100,9 @@ def doctor(
 
 
 def _status() -> dict[str, Any]:
-    if not os.path.isdir(settings().folder):  # asking would make it
-        return {"tools": {}, "problems": []}
     status: dict[str, Any] = {"tools": {}, "problems": []}
+    if not os.path.isdir(settings().folder):  # asking would make it
+        return status
     try:
         status = gather()
         if status["signed_in"] and not (status["daemon"] or status["daemon_mute"]):  # only the daemon can ask the brain
@@ -109,19 +113,20 @@ def _status() -> dict[str, Any]:
     return status
 
 
-def _check(tool: str, installs: list[Install], detected: bool, status: dict[str, Any]) -> Checkup:
+def _check(tool: str, installs: list[Install], status: dict[str, Any]) -> Checkup:
     facts = ("last_seen", "last_capture", "last_upload", "backlog", "credential")
     checkup = Checkup(bool(installs), **{fact: status[fact] for fact in facts if fact in status})
     if not installs:
-        checkup.hints += [f"it is on this machine; run `atlaso setup --tool {tool}`"] if detected else []
         return checkup
     for install in installs:
-        checkup.problems += faults(install, new_plan().survey([install]))
-        site = new_plan().site(install)
-        checkup.problems += hosts.load(tool).obstacles(site)
-        milliseconds, problem = probe(site)
-        checkup.hook_ms = None if problem else milliseconds
-        checkup.problems += filter(None, [problem])
+        plan = Plan(os.environ, settings().folder)
+        checkup.problems += tools.faults(install, plan.survey([install]))
+        checkup.problems += hosts.load(tool).obstacles(plan.site(install))
+        try:
+            checkup.hook_ms = tools.time_hook(plan.site(install))
+        except Unavailable as failure:
+            checkup.hook_ms = None
+            checkup.problems.append(str(failure))
     if checkup.credential == "revoked":
         checkup.problems.append(f"it is revoked, so it has no memory; `atlaso connect --tool {tool}` restores it")
     if not checkup.last_seen and not checkup.problems:
@@ -153,7 +158,7 @@ def _check_writer(tool: str, checkup: Checkup, in_the_daemon: dict[str, str]) ->
 def _print(tool: str, checkup: Checkup) -> None:
     say(f"{hosts.load(tool).TITLE}: {'installed' if checkup.installed else 'not installed'}")
     if checkup.installed:
-        seen = f"{checkup.last_seen[:19].replace('T', ' ')} UTC" if checkup.last_seen else "never"
+        seen = f"{short_time(checkup.last_seen, seconds=True)} UTC" if checkup.last_seen else "never"
         say(f"  last seen firing  {seen}")
         say(f"  sample prompt     {'no answer' if checkup.hook_ms is None else f'answered in {checkup.hook_ms} ms'}")
         say(f"  credential        {_CREDENTIALS.get(checkup.credential, checkup.credential)}")
@@ -163,3 +168,27 @@ def _print(tool: str, checkup: Checkup) -> None:
         say(f"  problem: {problem}")
     for hint in checkup.hints:
         say(f"  note: {hint}")
+
+
+def _live_test(tool: str, installs: list[Install], as_json: bool) -> None:
+    title, tell = hosts.load(tool).TITLE, warn if as_json else say
+    if all(install.tool != tool for install in installs):
+        raise BadInput(f"{title} is not set up; run `atlaso setup --tool {tool}`")
+    with Store(settings().folder) as store:
+        live_test.begin(store.journal, tool)
+        try:
+            minutes, deadline = live_test.SECONDS // 60, time.monotonic() + live_test.SECONDS
+            tell(f"Start a new chat in {title} and send this. Waiting for {minutes} minutes; Ctrl-C gives up.")
+            tell(f"\n  {live_test.PROMPT}\n")
+            while (verdicts := live_test.verdicts(store.journal, tool)) is None:
+                if time.monotonic() > deadline:
+                    raise AtlasoError(f"no hook of {title} reported a reply; `atlaso doctor` may say why")
+                time.sleep(0.25)
+        finally:
+            live_test.end(store.journal, tool)
+    if as_json:
+        emit_json({"tool": tool, "paths": verdicts})
+    else:
+        say("\n".join(f"  {path:14}  {_VERDICTS[verdict]}" for path, verdict in verdicts.items()))
+    if "delivered" not in verdicts.values():
+        raise AtlasoError(f"no hook's context reached the model in {title}, so it has notes only through MCP")

@@ -1,34 +1,22 @@
-"""`atlaso remember`, `recall`, `recent`, `edit` and `forget`."""
+"""The commands that store, find, correct and erase notes."""
 
 import sys
+from collections.abc import Sequence
 from typing import Annotated, Literal, cast
 
 from typer import Abort, Argument, Option
 
-from atlaso.cli import mentions
-from atlaso.cli.common import (
-    Json,
-    Yes,
-    at_terminal,
-    client,
-    confirm,
-    count,
-    describe,
-    emit_json,
-    queued,
-    say,
-    show,
-)
+from atlaso.cli import common
+from atlaso.cli.common import Json, Limit, at_terminal, client, count, daemon, describe, emit_json, prompt, say
 from atlaso.errors import BadInput, NotFound
-from atlaso.records import Kind
+from atlaso.forgetting.mentions import Mention
+from atlaso.records import Kind, one_line
 from atlaso.system import files
-
-Limit = Annotated[int, Option("--limit", "-n", help="How many at most, up to 100.")]
 
 
 def remember(
     text: Annotated[list[str], Argument(help="What to remember, or - to read it from stdin.")],
-    personal: Annotated[bool, Option("--personal", help="For all projects, not only this one.")] = False,
+    personal: common.Personal = False,
     tag: Annotated[list[str] | None, Option(help="A tag. Repeat it for more.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -38,15 +26,14 @@ def remember(
         emit_json(record)
         return
     say(f"Remembered for {record['project'] or 'all projects'}:\n{describe(record)}")
-    if not sent:
-        say(queued())
+    common.say_if_unsent(sent)
 
 
 def recall(
     query: Annotated[list[str], Argument(help="Words or a question.")], limit: Limit = 5, as_json: Json = False
 ) -> None:
     """Search this project's notes and your personal ones."""
-    show(client().recall(_words(query), limit=limit), as_json, "Nothing found.")
+    common.show_found(client().recall(_words(query), limit=limit), as_json, "Nothing found.")
 
 
 def recent(
@@ -58,7 +45,8 @@ def recent(
 ) -> None:
     """List the newest of this project's notes and your personal ones."""
     kinds = cast(list[Kind], [name.lower() for name in kind or ("note", "rule")])
-    show(client().recent(limit=limit, kinds=kinds), as_json, "Nothing yet. Chat with an agent, or `atlaso remember`.")
+    found = client().recent(limit=limit, kinds=kinds)
+    common.show_found(found, as_json, "Nothing yet. Chat with an agent, or `atlaso remember`.")
 
 
 def edit(
@@ -71,41 +59,99 @@ def edit(
 ) -> None:
     """Correct a memory. Its old text is erased."""
     record = client().edit(id_, text=_words(text) if text else None, scope=scope)
-    likely = mentions.of_notes([record["id"]]) if text else []
+    likely = daemon().likely_mentions([record["id"]]) if text else []
     if as_json:
         emit_json({**record, "mentions": likely})
         return
     say(describe(record))
-    mentions.offer(likely)
+    _offer_mentions(likely)
 
 
 def forget(
-    ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
+    ids: common.OptionalIds = None,
     session: Annotated[str | None, Option(metavar="ID", help="All that came from this session.")] = None,
     project: Annotated[str | None, Option(metavar="KEY", help="All of this project; . is this one.")] = None,
-    yes: Yes = False,
+    yes: common.Yes = False,
     as_json: Json = False,
 ) -> None:
     """Erase memories on every device, for good."""
-    memory = client()
-    project = memory.project if project == "." else project
-    whole = f"the session {session}" if session else project and f"the project {project}"
-    if whole and not ids and at_terminal() and not confirm(f"Forget all of {whole}, for good?", yes, default=False):
+    if project == ".":
+        project = client().project
+    whole = f"the session {session}" if session else f"the project {project}"
+    must_ask = (session or project) and not ids and at_terminal()
+    if must_ask and not common.confirm(f"Forget all of {whole}, for good?", yes, default=False):
         raise Abort
-    forgotten = memory.forget(ids or [], session=session, project=project)
+    forgotten = client().forget(ids or [], session=session, project=project)
     if as_json:
         emit_json(forgotten._asdict())
     elif forgotten.ids:
-        mentions.say_outcome("Forgot", count(len(forgotten.ids), "memory", "memories"), forgotten.remaining)
-        if not forgotten.sent:
-            say(queued())
+        _say_erased("Forgot", count(len(forgotten.ids), "memory"), forgotten.remaining)
+        common.say_if_unsent(forgotten.sent)
         for id_ in forgotten.merged:
             say(f"The merged note {id_} held those words, and went too. Its other originals are in force again.")
-        mentions.offer(forgotten.mentions, ask=forgotten.sent and not yes)
+        _offer_mentions(forgotten.mentions, ask=forgotten.sent and not yes)
     if forgotten.unknown:
         raise NotFound(f"no memory has the id {', '.join(forgotten.unknown)}; `atlaso recall` shows ids")
     if not forgotten.ids:
         raise NotFound(f"no memory is from {whole}; see `atlaso projects` and `atlaso sessions`")
+
+
+def mentions(
+    erase: Annotated[list[str] | None, Option(metavar="ID", help="Erase this sentence for good. Repeat it.")] = None,
+    keep: Annotated[list[str] | None, Option(metavar="ID", help="Let agents be given it again. Repeat it.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Erase or keep the sentences of chats that resemble what you forgot or edited."""
+    if erase or keep:
+        _settle_mentions(erase or [], keep or [], as_json)
+        return
+    found = daemon().likely_mentions([])
+    if as_json:
+        emit_json(found)
+    elif found:
+        _offer_mentions(found)
+    else:
+        say("No likely mentions wait.")
+
+
+def review(
+    new: Annotated[bool, Option("--new", help="Also the notes that you have not looked at yet.")] = False,
+    keep: Annotated[list[str] | None, Option(metavar="ID", help="Keep this note as it is. Repeat it.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Go through the notes that may be outdated or are long unused, and keep, mend or drop each."""
+    operations = daemon(client().project)
+    if keep:
+        operations.keep(keep)
+        say(f"Kept {count(len(set(keep)), 'note')}.")
+        return
+    entries = operations.review(new)
+    if as_json:
+        emit_json([{**entry["record"], "reason": entry["reason"]} for entry in entries])
+        return
+    if not entries:
+        more = "" if new else " `--new` adds the notes that you have not looked at yet."
+        say(f"Nothing to review.{more}")
+        return
+    shown = [f"{describe(entry['record'])}\n    {one_line(entry['reason'])}" for entry in entries]
+    if not _is_interactive():
+        say("\n".join(shown))
+        say("Keep one with `atlaso review --keep ID`, mend it with `atlaso edit`, or drop it with `atlaso forget`.")
+        return
+    for index, entry in enumerate(entries):
+        say(f"\n{index + 1} of {len(entries)}\n{shown[index]}")
+        id_ = entry["record"]["id"]
+        match _choose("[k]eep, [m]end, [d]rop for good", "keep", "mend", "drop"):
+            case "keep":
+                operations.keep([id_])
+            case "mend":
+                text = prompt("New text (empty to skip)", "", show_default=False).strip()
+                if text:
+                    client().edit(id_, text=text)
+            case "drop":
+                client().forget([id_])
+            case "quit":
+                break
 
 
 def _words(given: list[str]) -> str:
@@ -115,3 +161,56 @@ def _words(given: list[str]) -> str:
         return files.decode(sys.stdin.buffer.read())
     except UnicodeDecodeError:
         raise BadInput("stdin is not UTF-8; convert it first") from None
+
+
+def _offer_mentions(found: Sequence[Mention], *, ask: bool = True) -> None:
+    """Lists the mentions, and at a terminal asks about each."""
+    if not found:
+        return
+    say(f"\nPast chats still hold {count(len(found), 'likely mention')}, which no agent is given unasked:")
+    erase, keep = [], []
+    for mention in found:
+        say(f"[{mention['id']}] {mention['stated_at'][:10]} {one_line(mention['text'])}")
+        if ask and _is_interactive():
+            match _choose("[e]rase for good, [k]eep", "erase", "keep"):
+                case "erase":
+                    erase.append(mention["id"])
+                case "keep":
+                    keep.append(mention["id"])
+                case "quit":
+                    break
+    if erase or keep:
+        _settle_mentions(erase, keep)
+    if len(erase) + len(keep) < len(found):
+        say("Decide with `atlaso mentions`, or with `atlaso mentions --erase ID` and `--keep ID`.")
+
+
+def _settle_mentions(erase: list[str], keep: list[str], as_json: bool = False) -> None:
+    remaining = daemon().settle_mentions(erase, keep)
+    if as_json:
+        emit_json({"erased": erase, "kept": keep, "remaining": remaining})
+        return
+    if erase:
+        _say_erased("Erased", count(len(set(erase)), "sentence"), remaining)
+    if keep:
+        say(f"Kept {count(len(set(keep)), 'sentence')}.")
+
+
+def _say_erased(verb: str, what: str, remaining: Sequence[str]) -> None:
+    if remaining:
+        say("\n- ".join([f"Took {what} out of use here, but the text is not gone yet:", *remaining]))
+    else:
+        say(f"{verb} {what}.")
+
+
+def _is_interactive() -> bool:
+    return at_terminal() and sys.stdout.isatty()
+
+
+def _choose(question: str, *choices: str) -> str:
+    """Asks until the answer begins one of the choices, or `skip` or `quit`."""
+    while True:
+        typed = prompt(f"{question}, [s]kip or [q]uit", "s").strip().lower() or "s"
+        for choice in (*choices, "skip", "quit"):
+            if choice.startswith(typed):
+                return choice

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from atlaso import hosts
-from atlaso.cli.common import project_meant, say, settings
+from atlaso.cli.common import project_named_by, say, settings
 from atlaso.errors import BadInput, StorageError
 from atlaso.store import Store, pauses
 from atlaso.system import paths
@@ -68,7 +68,7 @@ def _names(typed: str) -> list[str]:
     is_folder = bool(typed.strip()) and os.path.isdir(folder)
     if not is_folder and paths.real(folder) in pauses.read(settings().folder).folders:
         return [paths.real(folder)]  # it was deleted since
-    key = project_meant(typed)
+    key = project_named_by(typed)
     if settings().project and key == settings().project:
         return [key]
     roots = [project_root(folder)] if is_folder else []
@@ -80,13 +80,11 @@ def _names(typed: str) -> list[str]:
 
 
 def _repositories_below(folder: str, levels: int) -> Iterator[str]:
-    below = []
     with suppress(OSError), os.scandir(folder) as entries:
-        below = [
-            entry.path for entry in entries if not entry.name.startswith(".") and entry.is_dir(follow_symlinks=False)
-        ]
-    for path in below:
-        if repository_at(path):
-            yield path
-        elif levels > 1:
-            yield from _repositories_below(path, levels - 1)
+        for entry in entries:
+            if entry.name.startswith(".") or not entry.is_dir(follow_symlinks=False):
+                continue
+            if repository_at(entry.path):
+                yield entry.path
+            elif levels > 1:
+                yield from _repositories_below(entry.path, levels - 1)

@@ -1,4 +1,4 @@
-"""`atlaso rules`."""
+"""`atlaso rules`, `pin` and `unpin`."""
 
 import os
 import time
@@ -7,44 +7,44 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from atlaso.cli.common import DryRun, Json, client, count, describe, queued, say, show
+from atlaso.cli.common import DryRun, Ids, Json, Personal, client, count, describe, say, say_if_unsent, show_found
 from atlaso.client.public import Found
 from atlaso.errors import NotFound, Unavailable
+from atlaso.install.rules_block import files_holding, sync_rules
 from atlaso.records import Record, plain_id, timestamp
 from atlaso.workspace.project import project_root
 
 app = Typer(help="Standing rules, which every session is given at its start.", no_args_is_help=True)
 _PAGE = 100
-Ids = Annotated[list[str], Argument(metavar="ID...")]
 
 
 @app.command()
-def add(
-    text: Annotated[list[str], Argument(help="The rule.")],
-    personal: Annotated[bool, Option("--personal", help="For all projects, not only this one.")] = False,
-) -> None:
+def add(text: Annotated[list[str], Argument(help="The rule.")], personal: Personal = False) -> None:
     """Add a rule."""
     began = timestamp(time.time())
     record, sent = client().remember(" ".join(text), personal=personal, rule=True)
     done = "Added a rule" if record["stated_at"] >= began else "That is a rule already,"
-    say(f"{done} for {record['project'] or 'all projects'}:\n{describe(record)}" + f"\n{queued()}" * (not sent))
+    say(f"{done} for {record['project'] or 'all projects'}:\n{describe(record)}")
+    say_if_unsent(sent)
 
 
 @app.command("list")
 def list_(as_json: Json = False) -> None:
     """List this project's rules and your personal ones."""
-    show(_rules(), as_json, "No rules. Add one with `atlaso rules add`.")
+    show_found(_rules_in_force(), as_json, "No rules. Add one with `atlaso rules add`.")
 
 
 @app.command()
 def remove(ids: Ids) -> None:
     """Remove rules, for good."""
     rules = [record for record in client().get(ids).records if record["kind"] == "rule"]
-    if unknown := [id_ for id_ in ids if not any(rule["id"].startswith(plain_id(id_)) for rule in rules)]:
+    unknown = [id_ for id_ in ids if not any(rule["id"].startswith(plain_id(id_)) for rule in rules)]
+    if unknown:
         raise NotFound(f"no rule has the id {', '.join(unknown)}; `atlaso rules list` shows ids")
     forgotten = client().forget(ids)
-    say(f"Removed {count(len(forgotten.ids), 'rule')}." + f" {queued()}" * (not forgotten.sent))
-    _say_where_synced(rules)
+    say(f"Removed {count(len(forgotten.ids), 'rule')}.")
+    say_if_unsent(forgotten.sent)
+    _name_outdated_files(rules)
 
 
 def pin(ids: Ids) -> None:
@@ -57,7 +57,7 @@ def unpin(ids: Ids) -> None:
     """Make rules ordinary notes again."""
     notes = client().pin(ids, pinned=False)
     say("\n".join([f"Unpinned {count(len(notes), 'note')}:", *map(describe, notes)]))
-    _say_where_synced(notes)
+    _name_outdated_files(notes)
 
 
 @app.command()
@@ -72,30 +72,26 @@ def sync(
     dry_run: DryRun = False,
 ) -> None:
     """Write the rules into a managed block of this project's instruction files."""
-    from atlaso.install.rules_block import sync_rules
-
-    root = Path(project_root(os.getcwd()))
-    found = _rules().records
+    root, found = Path(project_root(os.getcwd())), _rules_in_force().records
     rules = [record["text"] for record in found if personal or record["scope"] == "project"]
     for path, action in sync_rules(root, rules, target, dry_run):
         say(f"{action:9}  {path.relative_to(root)}")
-    left_out = f" {count(len(found) - len(rules), 'personal rule')} left out; see --personal." * (
-        len(found) > len(rules)
-    )
-    say(f"{count(len(rules), 'rule')}.{left_out}" + " Dry run: nothing was changed." * dry_run)
+    outcome = f"{count(len(rules), 'rule')}."
+    if len(found) > len(rules):
+        outcome += f" {count(len(found) - len(rules), 'personal rule')} left out; see --personal."
+    say(f"{outcome} Dry run: nothing was changed." if dry_run else outcome)
 
 
-def _say_where_synced(former_rules: list[Record]) -> None:
-    """Nothing is written in a project unasked."""
-    from atlaso.install.rules_block import files_holding
-
+def _name_outdated_files(former_rules: list[Record]) -> None:
+    """The files are only named, since nothing is written in a project unasked."""
     root = Path(project_root(os.getcwd()))
-    if paths := files_holding(root, [rule["text"] for rule in former_rules]):
+    paths = files_holding(root, [rule["text"] for rule in former_rules])
+    if paths:
         say(f"Still in {', '.join(path.relative_to(root).as_posix() for path in paths)}; run `atlaso rules sync`.")
 
 
-def _rules() -> Found:
-    """Those in force, oldest first."""
+def _rules_in_force() -> Found:
+    """Gives the oldest first. The first page comes from `recent`, which the local copy can answer too."""
     found = client().recent(limit=_PAGE, kinds=["rule"])
     records, more = found.records, found.has_more
     while more:

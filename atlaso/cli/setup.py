@@ -9,22 +9,25 @@ from typing import Annotated
 from typer import Abort, Option
 
 from atlaso import hosts
-from atlaso.cli import writer_offer
-from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, emit_json, say, settings, warn
-from atlaso.errors import BadInput
+from atlaso.cli import account, common, config, writer_offer
+from atlaso.cli.common import TOOL_NAMES, DryRun, Json, Yes, at_terminal, daemon, emit_json, say, settings, warn
+from atlaso.cli.import_offer import ImportOffer
+from atlaso.errors import BadInput, SignedOut, Unavailable
 from atlaso.install import tools
-from atlaso.install.apply import apply
-from atlaso.install.faults import faults, shown
+from atlaso.install.disk import shown
 from atlaso.install.manifest import Install
-from atlaso.install.plan import Plan
-from atlaso.records import TOOLS
-from atlaso.system import paths, processes
+from atlaso.install.plan import Plan, apply
+from atlaso.records import EMBEDDED, TOOLS
+from atlaso.settings.table import WriterChoice
+from atlaso.store import Store, revocations
+from atlaso.store.account import saved_account
+from atlaso.system import files, paths, processes
 
 
 def setup(
     tool: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help=f"One of {', '.join(TOOLS)}. Repeat it for more. Default: those found."),
+        Option(metavar="NAME", help=f"One of {TOOL_NAMES}. Repeat it for more. Default: those found."),
     ] = None,
     server: Annotated[str | None, Option(metavar="URL", help="Use a remote brain.")] = None,
     project: Annotated[Path | None, Option(metavar="DIR", help="Install in this project only.")] = None,
@@ -32,7 +35,7 @@ def setup(
         bool | None, Option(help="Give Cursor a plugin bundle, not entries in hooks.json. Default: as before.")
     ] = None,
     writer: Annotated[
-        writer_offer.Choice | None,
+        WriterChoice | None,
         Option(help="The model that writes notes: each tool's own, or one for all. It is tried once. Default: ask."),
     ] = None,
     verify: Annotated[bool, Option("--verify", help="Report each file as ok, drift or missing.")] = False,
@@ -41,27 +44,30 @@ def setup(
     as_json: Json = False,
 ) -> None:
     """Connect your coding agents to one memory."""
-    named, folder = tools.named(tool or []), _project_folder(project)
+    named, folder = common.tools_named(tool), _project_folder(project)
     if verify:
-        return _verify(named, folder, as_json)
+        _verify(named, folder, as_json)
+        return
     wanted = _wanted(named, folder, cursor_plugin)
     names = [install.tool for install in wanted]
     writer_offer.check(writer, names)
-    plan = new_plan().set_up(wanted)
-    plan.check_writable()
-    if not _agreed(plan, dry_run, yes, as_json):
-        return None
-    from atlaso.cli.import_offer import offer_imports
-    from atlaso.cli.onboarding import onboard
-
-    onboard(server, names, yes)
+    if not _agreed(new_plan().set_up(wanted), dry_run, yes, as_json):
+        return
+    _connect(server, names)
     done = apply(settings().folder, lambda: new_plan().set_up(wanted))
-    failure = None
+    # `--yes` agrees to the plan, and not to reading old chats or sending any to a model.
+    may_ask, failure = at_terminal() and not yes, None
     try:
         # The writer's setting holds for every tool that is set up, and not only for those of this run.
         everywhere = list(dict.fromkeys([*names, *(install.tool for install in tools.installed(new_plan()))]))
-        failure = writer_offer.offer(writer, everywhere, yes)
-        offer_imports(names, yes, folder)
+        with Store(settings().folder) as store:
+            failure = writer_offer.offer(store, writer, everywhere, may_ask)
+            if may_ask:
+                ImportOffer(store, names, folder).make()
+            else:
+                say(
+                    "No earlier chat was read. `atlaso setup` offers that at a terminal; or see `atlaso import --help`."
+                )
     except (KeyboardInterrupt, Abort):
         say("\nStopped, and nothing is lost. Run `atlaso setup` again to go on from here.")
         raise
@@ -71,7 +77,32 @@ def setup(
             warn(failure)
     if failure and writer:
         sys.exit(1)
-    return None
+
+
+def _connect(flag: str | None, names: list[str]) -> None:
+    """Fetches the model, signs in if need be, mints each tool's credential and proves a round trip."""
+    folder, server = settings().folder, account.chosen_server(flag)
+    saved = saved_account(folder)
+    files.make_folder(folder)
+    files.make_private(folder)
+    if flag:
+        os.environ["ATLASO_SERVER"] = server  # the flag wins for the rest of this command
+    if server == EMBEDDED:
+        try:
+            config.fetch_model(settings().embedding_model)
+        except Unavailable as failure:
+            warn(f"{failure}. Until `atlaso setup` can fetch it, recall works by keyword")
+    if not (saved and saved.signed_in and saved.server == server):
+        account.sign_in(server)
+    active = [tool for tool in names if tool not in revocations.revoked_tools(folder)]
+    try:
+        daemon().round_trip_check(tools=active)
+    except SignedOut:
+        account.sign_in(server)
+        daemon().round_trip_check(tools=active)
+    say("Stored, recalled and forgot a test note.")
+    for tool in set(names) & set(revocations.revoked_tools(folder)):
+        warn(str(revocations.error(tool)))
 
 
 def _say_next_steps(wanted: list[Install], done: Plan) -> None:
@@ -96,28 +127,27 @@ def uninstall(
     as_json: Json = False,
 ) -> None:
     """Take atlaso out of your agents' config. Your memories are kept."""
-    named, present = tools.named(tool or []) or list(TOOLS), tools.installed(new_plan())
+    named, present = common.tools_named(tool) or list(TOOLS), tools.installed(new_plan())
     folder = _project_folder(project, known=[install.project for install in present])
     if folder:
         unwanted = [Install(name, folder) for name in named]
     else:
         unwanted = [install for install in present if install.tool in named]
-    last = {install.key for install in present} <= {install.key for install in unwanted}
+    is_last = {install.key for install in present} <= {install.key for install in unwanted}
 
     def make_plan() -> Plan:
         plan = new_plan().take_down(unwanted)
-        if last:
+        if is_last:
             plan.remove_launchers()
         return plan
 
     plan = make_plan()
-    plan.check_writable()
     if not _agreed(plan, dry_run, yes, as_json) or (not os.path.isdir(settings().folder) and not plan.pending):
         return
     apply(settings().folder, make_plan)
     for install in unwanted:
         hosts.withdraw_notes(settings().folder, install.tool)
-    if last:
+    if is_last:
         processes.stop_daemon(settings().folder)
     for name in {change.tool for change in plan.pending if change.after and change.file.endswith(".json")}:
         if name and (remark := hosts.load(name).AFTER_UNINSTALL):
@@ -148,13 +178,15 @@ def _wanted(named: list[str], project: str | None, plugin: bool | None) -> list[
     present = {install.tool: install for install in installed if install.project == project}
     names = named or list(dict.fromkeys([*tools.detected(plan), *present]))
     if not names:
-        raise BadInput(f"no coding agent was found on this machine; name one with --tool: {', '.join(TOOLS)}")
+        raise BadInput(f"no coding agent was found on this machine; name one with --tool: {TOOL_NAMES}")
     bundled = [name for name in names if hosts.load(name).PLUGIN_BUNDLE]
     if plugin and (project or not bundled):
         raise BadInput("--cursor-plugin installs Cursor for all projects; use it with --tool cursor and no --project")
     if plugin is None:
         plugin = any(install.plugin for install in present.values())
-    for other in (install for install in installed if install.tool in bundled):
+    for other in installed:
+        if other.tool not in bundled:
+            continue
         title = hosts.load(other.tool).TITLE
         if project and other.plugin:
             raise BadInput(f"{title}'s plugin bundle already covers this project; name only other tools with --tool")
@@ -165,6 +197,7 @@ def _wanted(named: list[str], project: str | None, plugin: bool | None) -> list[
 
 def _agreed(plan: Plan, dry_run: bool, yes: bool, as_json: bool) -> bool:
     """Shows the plan. With no terminal there is nobody to ask, and running the command is the consent."""
+    plan.check_writable()
     if as_json and not dry_run:
         raise BadInput("--json only reports; use it with --dry-run or --verify")
     if as_json:
@@ -180,7 +213,7 @@ def _agreed(plan: Plan, dry_run: bool, yes: bool, as_json: bool) -> bool:
     if dry_run:
         say("Dry run: nothing was changed.")
         return False
-    if plan.pending and at_terminal() and not confirm("Go ahead?", yes):
+    if plan.pending and at_terminal() and not common.confirm("Go ahead?", yes):
         raise Abort
     return True
 
@@ -195,7 +228,9 @@ def _verify(named: list[str], project: str | None, as_json: bool) -> None:
     changes = {change.file: change for _, survey in surveys for change in survey}.values()  # the launchers once
     if as_json:
         emit_json([{"tool": c.tool, "file": c.file, "state": c.state, "problem": c.blocked or None} for c in changes])
-    for change in () if as_json else changes:
-        say(f"{change.state:7}  {change.tool or 'all':11}  {shown(change.file)}")
-    if found := [fault for install, survey in surveys for fault in faults(install, survey)]:
-        raise BadInput(found[0] + " (`atlaso doctor` lists the other faults)" * (len(found) > 1))
+    else:
+        for change in changes:
+            say(f"{change.state:7}  {change.tool or 'all':11}  {shown(change.file)}")
+    faults = [fault for install, survey in surveys for fault in tools.faults(install, survey)]
+    if faults:
+        raise BadInput(faults[0] if len(faults) == 1 else f"{faults[0]} (`atlaso doctor` lists the other faults)")

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from atlaso import hosts
 from atlaso.cli.common import Json, client, count, current_project, daemon, emit_json, say, settings
-from atlaso.cli.writer_run import IN_CHAT_REQUEST, turn_on_command
+from atlaso.cli.writer import IN_CHAT_REQUEST, turn_on_command
 from atlaso.client import daemon_calls
 from atlaso.daemon.status import Report, held_locks, without_daemon
 from atlaso.errors import StorageError
@@ -25,15 +25,16 @@ def status(as_json: Json = False) -> None:
         return
     brain = "embedded" if report["server"] == EMBEDDED else report["server"]
     user = f" as {report['account']}" if report["account"] else ""
+    unindexed = f", {report['unindexed']:,} being indexed" if report["unindexed"] else ""
+    dropped = f", {report['dropped']:,} dropped past its cap" if report["dropped"] else ""
     absent = "does not answer" if report["daemon_mute"] else "not running; the next hook or command starts it"
     lines = {
         "Brain": f"{brain}, " + (f"signed in{user}" if report["signed_in"] else "not signed in"),
         "Tokens": {"keyring": "in the OS keyring", "file": "in owner-only files", None: ""}[report["tokens"]],
         "Daemon": "running" if report["daemon"] else absent,
-        "Memories": f"{report['memories']:,}" + f", {report['unindexed']:,} being indexed" * bool(report["unindexed"]),
+        "Memories": f"{report['memories']:,}{unindexed}",
         "Recall": _recall_line(report["embedding"]),
-        "Outbox": f"{report['backlog']:,} waiting"
-        + f", {report['dropped']:,} dropped past its cap" * bool(report["dropped"]),
+        "Outbox": f"{report['backlog']:,} waiting{dropped}",
         "Writer": f"\n{'':10}".join(_writer_lines(report["writer"])),
         "Project": report["project"],
         "Paused": _paused_line(report),
@@ -66,11 +67,13 @@ def gather() -> Report:
 def _paused_line(report: Report) -> str:
     if report["paused"]["everywhere"]:
         return "everywhere"
-    line = ", ".join(named := report["paused"]["projects"])
+    named = report["paused"]["projects"]
+    line = ", ".join(named)
     if named and report["project"] not in named:
         with suppress(StorageError), Store(report["folder"], lock_timeout=1) as store:
             paused = store.projects.paused()
-            if wider := paused.of_project(report["project"]) or paused.of_path(os.getcwd()):
+            wider = paused.of_project(report["project"]) or paused.of_path(os.getcwd())
+            if wider:
                 line += f"; this project is paused as part of {wider}"
     return line
 
@@ -116,5 +119,7 @@ def _ago(moment: str | None) -> str:
     if not moment:
         return "never"
     seconds = time.time() - seconds_of(moment)
-    units = (("d", 86_400), ("h", 3600), ("min", 60))
-    return next((f"{seconds // size:.0f} {unit} ago" for unit, size in units if seconds >= size), "just now")
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return "just now"

@@ -2,17 +2,15 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from atlaso.cli.common import Json, client, count, daemon, emit_json, say
+from atlaso.cli.common import Ids, Json, OptionalIds, client, count, daemon, emit_json, say
 from atlaso.errors import BadInput, NotFound
 from atlaso.records import one_line
 
-Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]
-
 
 def share(
-    ids: Ids = None,
+    ids: OptionalIds = None,
     team: Annotated[str | None, Option(help="The team. Needed only if you are in several.")] = None,
     auto: Annotated[bool, Option("--auto", help="Share this project's future notes.")] = False,
 ) -> None:
@@ -24,14 +22,14 @@ def share(
         say(f"Your new notes in {project} go to {team} from now on. Older notes and work history do not.")
         return
     states = list(operations.share(ids or [], team).values())
-    if shared := states.count("shared"):
-        say(f"Shared {count(shared, 'note')} with {team}.")
-    if waiting := states.count("waiting"):
-        say(f"Offered {count(waiting, 'note')} to {team}, for a maintainer to approve.")
+    if "shared" in states:
+        say(f"Shared {count(states.count('shared'), 'note')} with {team}.")
+    if "waiting" in states:
+        say(f"Offered {count(states.count('waiting'), 'note')} to {team}, for a maintainer to approve.")
 
 
 def unshare(
-    ids: Ids = None,
+    ids: OptionalIds = None,
     team: Annotated[str | None, Option(help="The team. Default: all of yours.")] = None,
     auto: Annotated[bool, Option("--auto", help="Stop sharing this project's future notes.")] = False,
 ) -> None:
@@ -47,7 +45,7 @@ def unshare(
 
 
 def hide(
-    ids: Annotated[list[str], Argument(metavar="ID...")],
+    ids: Ids,
     undo: Annotated[bool, Option("--undo", help="Show them again. The Team page lists hidden notes.")] = False,
 ) -> None:
     """Keep a team's notes from your own agents. The rest of the team still gets them."""
@@ -62,7 +60,8 @@ def teams(as_json: Json = False) -> None:
         return
     for team in found:
         facts = [count(len(team["members"]), "member"), count(team["notes"], "note")]
-        facts += ["needs approval"] * team["needs_approval"]
+        if team["needs_approval"]:
+            facts.append("needs approval")
         say(one_line(f"{team['name']} ({team['role']}): {', '.join(facts)}"))
         for project in team["auto"]:
             say(f"  gets your new notes in {one_line(project)}")
@@ -76,7 +75,8 @@ def _require_one(ids: list[str] | None, auto: bool) -> None:
 
 
 def _only_team() -> str:
-    if not (names := [team["name"] for team in daemon().teams()]):
+    names = [team["name"] for team in daemon().teams()]
+    if not names:
         raise BadInput("you are in no team; whoever runs the brain can add you, with `atlaso admin add-member`")
     if len(names) > 1:
         raise BadInput(one_line(f"you are in several teams; name one with --team: {', '.join(names)}"))
@@ -84,7 +84,8 @@ def _only_team() -> str:
 
 
 def _report(outcome: dict[str, bool], verb: str, if_unknown: str) -> None:
-    if done := sum(outcome.values()):
-        say(f"{verb} {count(done, 'note')}.")
-    if unknown := [id_ for id_, found in outcome.items() if not found]:
+    unknown = [id_ for id_, found in outcome.items() if not found]
+    if len(unknown) < len(outcome):
+        say(f"{verb} {count(len(outcome) - len(unknown), 'note')}.")
+    if unknown:
         raise NotFound(f"{if_unknown} {', '.join(unknown)}; `atlaso recall` shows ids")

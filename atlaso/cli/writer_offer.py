@@ -5,100 +5,97 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable
-from typing import Literal
 
 from atlaso import hosts
-from atlaso.cli.common import at_terminal, confirm, count, daemon, say, settings, warn
+from atlaso.cli.common import confirm, count, daemon, progress_bar, say, settings, warn
 from atlaso.cli.config import edit_file
-from atlaso.cli.progress_bar import progress_bar
-from atlaso.cli.writer_run import IN_CHAT_REQUEST, TOKENS_A_TURN, about_tokens, turn_on_command
+from atlaso.cli.writer import IN_CHAT_REQUEST, TOKENS_A_TURN, about_tokens, turn_on_command
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.notes.writer import endpoint
 from atlaso.notes.writer.choice import Route, allowed_tools, routes
 from atlaso.records import TOOLS
 from atlaso.settings import Settings
+from atlaso.settings.table import WriterChoice
 from atlaso.store import Store
 from atlaso.store.account import account_for
-
-Choice = Literal[
-    "off", "own", "claude", "codex", "cline", "copilot", "droid", "gemini", "kilo", "opencode", "pi", "qwen", "llm"
-]
 
 _DECLINED = "writer-declined"
 
 
-def check(choice: Choice | None, tools: list[str]) -> None:
+def check(choice: WriterChoice | None, tools: list[str]) -> None:
     """Refuses a choice that cannot work, before `setup` changes anything."""
-    if choice in (None, "off", "own"):
+    if not choice or choice in ("off", "own"):
         return
     if choice == "llm" and not any(endpoint.is_configured(_saved(tool)) for tool in tools):
         raise BadInput("--writer llm needs a model; first `atlaso config set` both llm_url and llm_model")
-    found = list(routes(str(choice), tools, _saved()).values())
+    found = list(routes(choice, tools, _saved()).values())
     if all(route.reason for route in found):
         raise BadInput(found[0].reason)
 
 
-def offer(choice: Choice | None, tools: list[str], yes: bool) -> str | None:
-    """Gives what the user must be told last, if a model failed. `--yes` does not agree to sending chats anywhere."""
+def offer(store: Store, choice: WriterChoice | None, tools: list[str], may_ask: bool) -> str | None:
+    """Gives what the user must be told last, if a model failed."""
     if choice and os.environ.get(Settings.writer.variable):
         warn(f"{Settings.writer.variable} is set in this shell, and wins over the saved value in `atlaso sync`")
-    with Store(settings().folder) as store:
-        if choice == "off":
-            _turn_off()
-            return None
-        if choice:
-            wanted = _Wanted(store, choice, tools)
-            wanted.explain()
-            return wanted.turn_on()
-        if "writer" not in settings().sources:
-            return _ask_first_time(store, tools, yes)
-        return _ask_about_more_tools(store, tools, yes) if _saved().writer == "own" else None
+    if choice == "off":
+        _turn_off()
+    elif choice:
+        proposal = _Proposal(store, choice, tools)
+        proposal.explain()
+        return proposal.turn_on()
+    elif "writer" not in settings().sources:
+        return _ask_first_time(store, tools, may_ask)
+    elif _saved().writer == "own":
+        return _ask_about_more_tools(store, tools, may_ask)
+    return None
 
 
-def _ask_first_time(store: Store, tools: list[str], yes: bool) -> str | None:
-    wanted = _Wanted(store, "llm" if endpoint.is_configured(_saved()) else "own", tools)
-    if store.journal.mark(_DECLINED) or not wanted.routes:
+def _ask_first_time(store: Store, tools: list[str], may_ask: bool) -> str | None:
+    proposal = _Proposal(store, "llm" if endpoint.is_configured(_saved()) else "own", tools)
+    if store.journal.mark(_DECLINED) or not proposal.routes:
         return None
-    if not yes and at_terminal():
-        wanted.explain()
-        if confirm("Turn it on?", False):
-            return wanted.turn_on()
+    if may_ask:
+        proposal.explain()
+        if confirm("Turn it on?"):
+            return proposal.turn_on()
         store.journal.stamp(_DECLINED)
     _say(f"The session writer is off, so only explicit statements become notes. `{turn_on_command()}` turns it on.")
     return None
 
 
-def _ask_about_more_tools(store: Store, tools: list[str], yes: bool) -> str | None:
+def _ask_about_more_tools(store: Store, tools: list[str], may_ask: bool) -> str | None:
     """With the writer on, a tool may be new, or its model may have failed last time."""
     untried = [
         tool
         for tool, route in routes("own", tools, _saved()).items()
-        if route.path and (route.setting not in _saved(tool).sources or store.journal.mark(_failed(tool)))
+        if route.path and (route.setting not in _saved(tool).sources or store.journal.mark(_failure_mark(tool)))
     ]
-    wanted = _Wanted(store, "own", untried)
-    if not wanted.routes:
+    proposal = _Proposal(store, "own", untried)
+    if not proposal.routes:
         return None
-    if yes or not at_terminal():
+    if not may_ask:
         remedy = "`atlaso setup --writer own` tries it"
-        say(f"The session writer has not been shown to work for {_titles(wanted.routes)}; {remedy}.")
+        say(f"The session writer has not been shown to work for {_titles(proposal.routes)}; {remedy}.")
         return None
-    wanted.explain()
-    if confirm(f"Turn it on for {_titles(wanted.routes)} too?", False):
-        return wanted.turn_on()
-    for tool in wanted.routes:
+    proposal.explain()
+    if confirm(f"Turn it on for {_titles(proposal.routes)} too?"):
+        return proposal.turn_on()
+    for tool in proposal.routes:
         edit_file("writer", "off", tool)
-        store.journal.release_claims(_failed(tool))
+        store.journal.release_claims(_failure_mark(tool))
     return None
 
 
-class _Wanted:
+class _Proposal:
     """One value of `writer`, for the tools that have no setting of their own."""
 
     def __init__(self, store: Store, choice: str, tools: list[str]) -> None:
         self._store, self._choice = store, choice
         allowed = [tool for tool in tools if tool in allowed_tools(_saved())]
-        self._as_set = [tool for tool in allowed if _has_own_setting(tool) and not store.journal.mark(_failed(tool))]
-        self.routes = routes(choice, [tool for tool in allowed if tool not in self._as_set], _saved())
+        self._kept_as_set = [
+            tool for tool in allowed if _has_own_setting(tool) and not store.journal.mark(_failure_mark(tool))
+        ]
+        self.routes = routes(choice, [tool for tool in allowed if tool not in self._kept_as_set], _saved())
         self._on_request = [tool for tool, route in self.routes.items() if route.reason and choice == "own"]
         # Tools whose chats take the same way to the same model need one call between them.
         self._ways: dict[Route, list[str]] = {}
@@ -120,7 +117,7 @@ class _Wanted:
         for tool in self._on_request:
             if self.routes[tool].name:
                 _say(f"- {_titles([tool])} could be read in the background, but {self.routes[tool].reason}.")
-        for tool in self._as_set:
+        for tool in self._kept_as_set:
             _say(f"- {_titles([tool])} keeps its own setting, writer = {_saved(tool).writer}.")
         is_cheapest = self._ways and self._choice != "llm" and not _saved().writer_model
         model = " on the cheapest model" if is_cheapest else ""
@@ -153,7 +150,8 @@ class _Wanted:
         backlog, paused = self._store.backlog(account_for(settings())), self._store.projects.paused()
         with_a_model = {tool for tools in self._ways.values() for tool in tools if _saved(tool).writer == "off"}
         recent = backlog.chats(backlog.read_unasked_since())
-        if chats := [chat for chat in recent if chat.tool in with_a_model and not paused.cover(chat.project)]:
+        chats = [chat for chat in recent if chat.tool in with_a_model and not paused.cover(chat.project)]
+        if chats:
             tokens = about_tokens(sum(chat.episodes for chat in chats))
             _say(f"It starts with {count(len(chats), 'recent chat')} that atlaso has stored already: {tokens}.")
 
@@ -175,15 +173,15 @@ class _Wanted:
         """The general setting comes last, so that a model that failed is never on, even for a moment."""
         for tool, route in self.routes.items():
             if tool in failed:
-                self._store.journal.stamp(_failed(tool))
+                self._store.journal.stamp(_failure_mark(tool))
                 edit_file("writer", "off", tool)
                 continue
             if route.path:  # an editor starts the daemon without the shell's PATH
-                edit_file(route.setting, route.path, tool if _is_in_section(tool, route.setting) else None)
-            if self._store.journal.mark(_failed(tool)):
+                edit_file(route.setting, route.path, tool if _has_own_setting(tool, route.setting) else None)
+            if self._store.journal.mark(_failure_mark(tool)):
                 edit_file("writer", None, tool)
-                self._store.journal.release_claims(_failed(tool))
-        edit_file("writer", self._choice, None)
+                self._store.journal.release_claims(_failure_mark(tool))
+        edit_file("writer", self._choice)
 
 
 def _say(text: str) -> None:
@@ -198,7 +196,7 @@ def _turn_off() -> None:
     for tool in TOOLS:
         if _has_own_setting(tool) and _saved(tool).writer != "off":
             edit_file("writer", None, tool)
-    edit_file("writer", "off", None)
+    edit_file("writer", "off")
     say("The session writer is off.")
 
 
@@ -207,15 +205,11 @@ def _saved(tool: str | None = None) -> Settings:
     return Settings({}, tool, settings().folder)
 
 
-def _has_own_setting(tool: str) -> bool:
-    return _is_in_section(tool, "writer")
-
-
-def _is_in_section(tool: str, key: str) -> bool:
+def _has_own_setting(tool: str, key: str = "writer") -> bool:
     return _saved(tool).sources.get(key) == f"config.toml [{tool}]"
 
 
-def _failed(tool: str) -> str:
+def _failure_mark(tool: str) -> str:
     """Names the mark which says that `setup`, and not the user, switched this tool's writer off."""
     return f"writer-failed:{tool}:"
 

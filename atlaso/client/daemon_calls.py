@@ -22,7 +22,7 @@ _LOOK_SECONDS = 10  # between looks at a daemon whose operation takes long
 def daemon_in(
     folder: str, *, tool: str | None = None, project: str | None = None, workspace: str | None = None
 ) -> "Operations":
-    """The daemon's operations, as methods. They run on `tool`'s credential, or the shared one."""
+    """Gives the daemon's operations as methods. They run on `tool`'s credential, or the shared one."""
     return cast("Operations", _Proxy(folder, {"tool": tool, "project": project, "workspace": workspace}))
 
 
@@ -74,7 +74,8 @@ def ensure_running(folder: str) -> None:
 
 
 def _is_starting(folder: str) -> bool:
-    if (handle := processes.try_lock(folder, processes.STARTING)) is not None:
+    handle = processes.try_lock(folder, processes.STARTING)
+    if handle is not None:
         os.close(handle)
     return handle is None
 

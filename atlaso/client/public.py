@@ -158,10 +158,9 @@ class Client:
 def _from_root(path: str) -> str:
     if os.path.isabs(path):
         path = paths.relative(path, project_root(os.path.dirname(path))) or path
-    if os.path.isabs(path) or (path := os.path.normpath(path.strip()).replace(os.sep, "/")).split("/")[0] in (
-        ".",
-        "..",
-    ):
+    if not os.path.isabs(path):
+        path = os.path.normpath(path.strip()).replace(os.sep, "/")
+    if os.path.isabs(path) or path.split("/")[0] in (".", ".."):
         raise BadInput(f"files: {path} is not inside a project; give a path from the repository's root")
     return path
 

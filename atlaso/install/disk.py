@@ -4,11 +4,13 @@ import codecs
 import os
 import stat
 from dataclasses import dataclass
+from typing import Literal
 
 from atlaso.errors import BadInput, StorageError
-from atlaso.system import files
+from atlaso.system import files, paths
 
 MAX_BYTES = 64 * 1024 * 1024
+Action = Literal["create", "update", "remove"]
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,15 @@ class Encoding:
         return self.marks + text.encode(self.name, "surrogateescape")
 
 
+def shown(path: str) -> str:
+    """Gives a path as the user would type it, with `~` for the home folder."""
+    path = paths.native(path)
+    home = os.path.join(os.path.expanduser("~"), "")
+    return f"~{os.sep}{path.removeprefix(home)}" if path.startswith(home) else path
+
+
 def read(path: str) -> bytes | None:
-    """None if there is no such file."""
+    """Gives None if there is no such file."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
@@ -50,15 +59,22 @@ def read(path: str) -> bytes | None:
         raise StorageError(f"cannot read {path}: {error.strerror}; check the file and its permissions") from None
 
 
+def action(before: bytes | None, after: bytes | None) -> Action:
+    if before is None:
+        return "create"
+    return "remove" if after is None else "update"
+
+
 def missing_folders(path: str) -> list[str]:
-    """The folders that writing `path` would make, outermost first."""
+    """Gives the folders that writing `path` would make, outermost first."""
     folder = os.path.dirname(os.path.realpath(path))
     return [] if os.path.lexists(folder) else [*missing_folders(folder), folder]
 
 
 def why_unwritable(path: str) -> str | None:
     target = os.path.realpath(path)
-    folder = os.path.dirname(next(iter(missing_folders(path)), target))
+    outermost_new = [*missing_folders(path), target][0]
+    folder = os.path.dirname(outermost_new)
     if not os.path.isdir(folder):
         return f"{folder} is a file where a folder is needed; move it out of the way"
     for place in (target, folder):

@@ -16,10 +16,11 @@ def contents(data_folder: str) -> dict[str, bytes]:
 
 
 def is_ours(program: object, data_folder: str) -> bool:
-    """Whether a host's config names a launcher of ours: this data folder's, or that of one used before."""
+    """Says whether a host's config names a launcher of ours: this data folder's, or that of one used before."""
     if not isinstance(program, str) or "\0" in program:
         return False
-    folder = os.path.dirname(os.path.dirname(program := paths.native(program)))
+    program = paths.native(program)
+    folder = os.path.dirname(os.path.dirname(program))
     if program not in (launchers.path(folder, "hook"), launchers.path(folder, "atlaso")):
         return False
     if os.path.basename(folder) == ".atlaso" or paths.real(folder) == paths.real(data_folder):
@@ -32,6 +33,6 @@ def is_ours(program: object, data_folder: str) -> bool:
 
 
 def is_named_in(content: bytes) -> bool:
-    """For a file that cannot be parsed, in UTF-8 or UTF-16."""
+    """Looks for a launcher's name in a file that cannot be parsed, in UTF-8 or UTF-16."""
     plain = content.replace(b"\0", b"").replace(b"\\\\", b"/").replace(b"\\", b"/")
     return b"/bin/hook" in plain or b"/bin/atlaso" in plain

@@ -27,7 +27,7 @@ class Install:
         return self.tool, self.project
 
     def command(self, verb: str) -> str:
-        """The `atlaso setup` or `atlaso uninstall` that is about this install alone."""
+        """Gives the `atlaso setup` or `atlaso uninstall` that is about this install alone."""
         return shell.join(["atlaso", verb, "--tool", self.tool, *(["--project", self.project] if self.project else [])])
 
 
@@ -69,8 +69,8 @@ class Manifest:
         self.originals[file] = Original(backup, fingerprint(stripped))
 
     def backup_of(self, file: str) -> bytes | None:
-        backup = original.backup if (original := self.originals.get(file)) else None
-        return disk.read(os.path.join(self.backups, backup)) if backup else None
+        original = self.originals.get(file)
+        return disk.read(os.path.join(self.backups, original.backup)) if original and original.backup else None
 
     def save(self) -> None:
         files.make_folder(self.backups)

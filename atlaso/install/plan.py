@@ -1,18 +1,25 @@
-"""Works out every change before any is made, so that one broken file stops the whole run with nothing written."""
+"""Works out every change to the hosts' config, and then makes all of them or none."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from filelock import FileLock, Timeout
+
 from atlaso import hosts
-from atlaso.errors import AtlasoError, BadInput, StorageError
+from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
 from atlaso.hosts.base.config import MARK, Approvals, ConfigEntry, Hook, InstallTarget, McpEntry, OwnFile
 from atlaso.install import disk, launchers
-from atlaso.install.editors.document import Document, liberties, read_values
+from atlaso.install.document import Document, liberties, read_values
 from atlaso.install.manifest import Install, Manifest, fingerprint
-from atlaso.system import paths, shell
+from atlaso.system import files, paths, shell
+
+_LOCK_SECONDS = 30
+_ATTEMPTS = 5
+_PURPOSES = {".md": "skill", ".mdc": "rule", ".js": "plugin", ".ts": "plugin", ".json": "plugin"}
+State = Literal["ok", "drift", "missing"]
 
 
 @dataclass
@@ -22,15 +29,15 @@ class Change:
     what: str
     before: bytes | None
     after: bytes | None
-    state: Literal["ok", "drift", "missing"]  # of our part of the file, as it was found
+    state: State  # of our part of the file, as it was found
     mode: int = 0o600
     blocked: str = ""  # why something of the user's is in the way, and the remedy
 
     @property
-    def action(self) -> Literal["create", "update", "remove"] | None:
+    def action(self) -> disk.Action | None:
         if self.before == self.after:
             return "update" if self.state == "drift" and not self.blocked else None  # drift: it lost its mode
-        return "create" if self.before is None else "remove" if self.after is None else "update"
+        return disk.action(self.before, self.after)
 
 
 class Plan:
@@ -62,27 +69,27 @@ class Plan:
             self.manifest.installs.append(install)
             for file in former.documents:  # first, so that hooks.json and a plugin bundle are never both in force
                 if file not in install.documents:
-                    with self._about(install, file):
+                    with self._reporting_errors(install, file):
                         self._strip(install, file)
             for file in former.own_files:
                 if file not in install.own_files:
                     self._delete(install, file)
             for file in install.documents:
-                with self._about(install, file):
+                with self._reporting_errors(install, file):
                     self._merge(install, file, [piece for piece in pieces if piece.file == file])
             for piece in pieces:
                 if isinstance(piece, OwnFile):
-                    with self._about(install, piece.file):
+                    with self._reporting_errors(install, piece.file):
                         self._place(install, piece)
         return self
 
     def survey(self, installs: Sequence[Install]) -> list[Change]:
-        """The state of each file. One that would stop `setup` is reported as drift, and hides no other."""
+        """Gives the state of each file. One that would stop `setup` is reported as drift, and hides no other."""
         self._only_looking = True
         return self.set_up(installs).changes
 
     @contextmanager
-    def _about(self, install: Install, file: str) -> Iterator[None]:
+    def _reporting_errors(self, install: Install, file: str) -> Iterator[None]:
         try:
             yield
         except AtlasoError as error:
@@ -106,18 +113,18 @@ class Plan:
             self._add(Change(None, file, "launcher", disk.read(file), None, "ok", 0o700))
 
     def _describe(self, install: Install) -> list[ConfigEntry]:
-        """The host's pieces. `install` gets the names of their files."""
+        """Gives the entries that the host asks for, and puts the names of their files in `install`."""
         pieces = hosts.load(install.tool).config(self.site(install))
         install.own_files = [piece.file for piece in pieces if isinstance(piece, OwnFile)]
         install.documents = list(dict.fromkeys(piece.file for piece in pieces if not isinstance(piece, OwnFile)))
         return pieces
 
     def _all_files(self, install: Install) -> Install:
-        """Wherever this install may have left something, with or without a manifest to say so."""
+        """Lists every file in which this install may have left something, with or without a manifest to say so."""
         forms = [Install(install.tool, install.project, plugin) for plugin in (False, True)]
         for form in forms:
             self._describe(form)
-        forms += filter(None, [self.manifest.find(*install.key)])
+        forms += [recorded for recorded in self.manifest.installs if recorded.key == install.key]
         documents = list(dict.fromkeys(file for form in forms for file in form.documents))
         own_files = list(dict.fromkeys(file for form in forms for file in form.own_files))
         return Install(install.tool, install.project, install.plugin, documents, own_files)
@@ -131,7 +138,8 @@ class Plan:
         if any(isinstance(piece, Approvals) or getattr(piece, "approvals", None) for piece in pieces):
             what += "; the agent may read the memory and add notes without asking, but not forget"
         change = Change(install.tool, file, what, before, before, "missing", 0o666 if install.project else 0o600)
-        if other := self._sharer(install, file):
+        other = self._sharer(install, file)
+        if other:
             change.blocked = f"{file} is the same file as one of {other}'s, and each tool needs its own; unlink them"
             install.documents = [name for name in install.documents if name != file]
             return self._add(change, install)
@@ -149,24 +157,24 @@ class Plan:
 
     def _place(self, install: Install, piece: OwnFile) -> None:
         before, after = disk.read(piece.file), os.fsencode(piece.text)
-        mode = (0o777 if piece.event else 0o666) & (0o777 if install.project else 0o700)
+        mode = 0o777 if piece.event else 0o666
+        if not install.project:
+            mode &= 0o700
         state = _state(piece.file, before, after, bool(piece.event))
         change = Change(install.tool, piece.file, _purpose(piece.file), before, after, state, mode)
         if before is not None and MARK.encode() not in before:  # the user's own, or their version of ours
             change.after, change.state = before, "ok"
             site = self.site(install)
-            calls_us = any(
-                os.fsencode(name) in before
-                for name in (site.launcher, shell.join([site.launcher]), site.command(piece.event or "hook"))
-            )
-            if piece.event and not calls_us:
+            spellings = (site.launcher, shell.join([site.launcher]), site.command(piece.event or "hook"))
+            if piece.event and not any(os.fsencode(spelling) in before for spelling in spellings):
                 change.state, change.blocked = "missing", _taken_event(piece, site)
             elif piece.file.endswith((".js", ".ts")) and not launchers.is_named_in(before):
                 change.state, change.blocked = "missing", f"{piece.file} is not ours; rename it and run `atlaso setup`"
         self._add(change, install)
 
     def _strip(self, install: Install, file: str) -> None:
-        if self._sharer(install, file) or not os.path.isfile(file) or (before := disk.read(file)) is None:
+        before = self._read_unshared(install, file)
+        if before is None:
             return
         try:
             after = self._undone(file, before)
@@ -178,13 +186,16 @@ class Plan:
             self._add(Change(install.tool, file, "our entries", before, after, "drift"), install)
 
     def _delete(self, install: Install, file: str) -> None:
-        before = disk.read(file) if os.path.isfile(file) else None
-        if before and MARK.encode() in before and not self._sharer(install, file):
+        before = self._read_unshared(install, file)
+        if before and MARK.encode() in before:
             mode = os.stat(file).st_mode & 0o777
             self._add(Change(install.tool, file, _purpose(file), before, None, "drift", mode), install)
 
+    def _read_unshared(self, install: Install, file: str) -> bytes | None:
+        return disk.read(file) if os.path.isfile(file) and not self._sharer(install, file) else None
+
     def _undone(self, file: str, content: bytes | None) -> bytes | None:
-        """The file without our entries: its backup, byte for byte, if nothing else in it has changed since."""
+        """Gives the file without our entries: its backup, byte for byte, if nothing else in it has changed since."""
         if content is None:
             return None
         original, backup = self.manifest.originals.get(file), self.manifest.backup_of(file)
@@ -196,7 +207,7 @@ class Plan:
         return None if made_by_us and document.is_bare else document.content
 
     def _sharer(self, install: Install, file: str) -> str | None:
-        """Another tool that uses this same file, through a link."""
+        """Names another tool that uses this same file, through a link."""
         for other in self.manifest.installs:
             if other.key != install.key and paths.real(file) in map(paths.real, other.documents + other.own_files):
                 return other.tool
@@ -212,20 +223,19 @@ class Plan:
 
     def check_writable(self) -> None:
         for change in self.pending:
-            if reason := disk.why_unwritable(change.file):
+            reason = disk.why_unwritable(change.file)
+            if reason:
                 raise StorageError(f"cannot {change.action} {change.file}, so nothing was changed: {reason}")
 
 
-def _state(file: str, before: bytes | None, after: bytes, executable: bool) -> Literal["ok", "drift", "missing"]:
+def _state(file: str, before: bytes | None, after: bytes, executable: bool) -> State:
     if before is None:
         return "missing"
     return "ok" if before == after and (not executable or os.access(file, os.X_OK)) else "drift"
 
 
 def _purpose(file: str) -> str:
-    return {".md": "skill", ".mdc": "rule", ".js": "plugin", ".ts": "plugin", ".json": "plugin"}.get(
-        os.path.splitext(file)[1], "hook"
-    )
+    return _PURPOSES.get(os.path.splitext(file)[1], "hook")
 
 
 def _taken_event(piece: OwnFile, site: InstallTarget) -> str:
@@ -235,3 +245,46 @@ def _taken_event(piece: OwnFile, site: InstallTarget) -> str:
         f"run `atlaso setup --tool {site.tool}` {elsewhere}, or have yours pipe its input to: "
         f"{site.command(piece.event or '')}"
     )
+
+
+def apply(data_folder: str, make_plan: Callable[[], Plan]) -> Plan:
+    """Plans afresh, because a running host may have saved its config since the plan was shown."""
+    folder = os.path.join(data_folder, "install")
+    files.make_folder(folder)
+    try:
+        with FileLock(os.path.join(folder, "lock"), timeout=_LOCK_SECONDS, mode=0o600):
+            for _ in range(_ATTEMPTS):
+                plan = make_plan()
+                contested = _attempt(plan)
+                if not contested:
+                    return plan
+    except Timeout:
+        raise Unavailable("another `atlaso setup` or `uninstall` is running; wait for it to end") from None
+    raise Unavailable(f"{contested} keeps changing, so nothing was changed; close the tool that writes it")
+
+
+def _attempt(plan: Plan) -> str | None:
+    """Carries out a plan. If a file has changed meanwhile, it undoes what it did and gives that file."""
+    plan.check_writable()
+    earlier, manifest = Manifest(plan.data_folder), plan.manifest
+    made = [folder for change in plan.pending if change.after for folder in disk.missing_folders(change.file)]
+    earlier.made_folders = manifest.made_folders = sorted({*manifest.made_folders, *made})
+    # What is being added goes on record first, and what is being removed last, so a crash strands nothing.
+    if {install.key for install in manifest.installs} >= {install.key for install in earlier.installs}:
+        manifest.save()
+    done: list[Change] = []
+    try:
+        for change in plan.pending:
+            if disk.read(change.file) != change.before:
+                return change.file
+            disk.write(change.file, change.after, change.mode)
+            done.append(change)
+    finally:
+        if done == plan.pending:
+            manifest.tidy()
+        else:
+            for change in reversed(done):
+                if disk.read(change.file) == change.after:
+                    disk.write(change.file, change.before, change.mode)
+            earlier.tidy()
+    return None

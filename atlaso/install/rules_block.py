@@ -4,7 +4,6 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from atlaso import hosts
 from atlaso.errors import AtlasoError, BadInput, StorageError
@@ -26,40 +25,37 @@ _ALIASES = {
 }
 
 
-class Synced(NamedTuple):
-    path: Path
-    action: Literal["create", "update", "remove", "unchanged"]
-
-
-def sync_rules(root: Path, rules: list[str], targets: list[str] | None, dry_run: bool) -> list[Synced]:
-    """With no rules the block is taken out. With no targets: those that the project uses, or else AGENTS.md.
+def sync_rules(root: Path, rules: list[str], targets: list[str] | None, dry_run: bool) -> list[tuple[Path, str]]:
+    """Gives each file with what was done to it. With no rules the block is taken out.
 
     A target is one of `TARGETS` or a tool's name. If one file cannot be changed, none is.
     """
-    planned: dict[str, tuple[Synced, bytes | None]] = {}
+    planned: dict[str, tuple[Path, str, bytes | None]] = {}
     for target in map(_target, targets) if targets else _in_use(root):
         path = _file_of(root, target)
         if not paths.is_inside(str(path), str(root)):
             raise BadInput(f"{path} is behind a link that leaves the project; remove the link or choose another target")
         before = disk.read(str(path))
         after = _rewritten(path, before, rules)
+        action: str = "unchanged" if after == before else disk.action(before, after)
         if after != before and (reason := disk.why_unwritable(str(path))):
             raise StorageError(f"cannot write {path}, so nothing was changed: {reason}")
-        planned.setdefault(os.path.realpath(path), (_outcome(path, before, after), after))  # CLAUDE.md is often a link
-    for synced, content in () if dry_run else planned.values():
-        if synced.action != "unchanged":
-            disk.write(str(synced.path), content)
-    return [synced for synced, _ in planned.values()]
+        planned.setdefault(os.path.realpath(path), (path, action, after))  # CLAUDE.md is often a link
+    for path, action, content in planned.values():
+        if action != "unchanged" and not dry_run:
+            disk.write(str(path), content)
+    return [(path, action) for path, action, _ in planned.values()]
 
 
 def files_holding(root: Path, rules: list[str]) -> list[Path]:
-    """The project's files whose block lists one of these rules."""
+    """Gives the project's files whose block lists one of these rules."""
     found = []
     for path in (_file_of(root, target) for target in TARGETS):
         with suppress(AtlasoError, ValueError):
             content = disk.read(str(path)) or b""
             text = disk.Encoding.of(content).decode(content)
-            if (span := _find_block(path, text)) and set(map(_bullet, rules)) & set(text[slice(*span)].splitlines()):
+            span = _find_block(path, text)
+            if span and set(map(_bullet, rules)) & set(text[slice(*span)].splitlines()):
                 found.append(path)
     return found
 
@@ -69,7 +65,8 @@ def _file_of(root: Path, target: str) -> Path:
 
 
 def _target(typed: str) -> str:
-    if not (target := _ALIASES.get(typed.strip().lower().removeprefix("./").rstrip("/"))):
+    target = _ALIASES.get(typed.strip().lower().removeprefix("./").rstrip("/"))
+    if not target:
         raise BadInput(f"{typed!r} is not a rules file that atlaso knows; choose from {', '.join(TARGETS)}")
     return target
 
@@ -78,27 +75,23 @@ def _in_use(root: Path) -> list[str]:
     return [target for target in TARGETS if (root / target.partition("/")[0]).exists()] or ["AGENTS.md"]
 
 
-def _outcome(path: Path, before: bytes | None, after: bytes | None) -> Synced:
-    if before == after:
-        return Synced(path, "unchanged")
-    return Synced(path, "create" if before is None else "remove" if after is None else "update")
-
-
 def _rewritten(path: Path, before: bytes | None, rules: list[str]) -> bytes | None:
     encoding, header = disk.Encoding.of(before or b""), _MDC_HEADER if path.suffix == ".mdc" else ""
     try:
         text = encoding.decode(before) if before else header
     except ValueError as error:
         raise BadInput(f"{path} cannot be read as text ({error}); save it as UTF-8") from None
-    newline = found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\n"
+    line_end = re.search(r"\r\n|\r|\n", text)
+    newline = line_end[0] if line_end else "\n"
     span, block = _find_block(path, text), newline.join([_BEGIN, "## Standing rules", "", *map(_bullet, rules), _END])
-    if not span and not rules:
-        return before
-    if not span:  # a file with no final line end gets none, so that taking the block out restores it
-        ends_line = text.endswith(("\n", "\r"))
-        return encoding.encode(
-            text + (newline + block + newline if ends_line else newline * 2 + block if text else block + newline)
-        )
+    if not span:
+        if not rules:
+            return before
+        if not text:
+            return encoding.encode(block + newline)
+        if text.endswith(("\n", "\r")):
+            return encoding.encode(text + newline + block + newline)
+        return encoding.encode(text + newline * 2 + block)  # with no final line end, so that taking it out restores it
     head, tail = text[: span[0]], text[span[1] :]
     if rules:
         return encoding.encode(head + block + tail)
@@ -107,12 +100,12 @@ def _rewritten(path: Path, before: bytes | None, rules: list[str]) -> bytes | No
 
 
 def _bullet(rule: str) -> str:
-    """One line that can neither end the block nor comment out what follows."""
+    """Makes one line that can neither end the block nor comment out what follows."""
     return "- " + one_line(rule).replace("<!--", "&lt;!--")
 
 
 def _find_block(path: Path, text: str) -> tuple[int, int] | None:
-    """From the opening marker to the end of the closing one. Markers quoted in a code block do not count."""
+    """Gives the span of the block with its markers. Markers that are quoted in a code block do not count."""
     found: list[tuple[str, int, int]] = []
     quoted: list[tuple[str, int, int]] = []
     position, fence = 0, ""

@@ -15,26 +15,32 @@ def text(raw: object) -> str:
 
 
 def name(raw: object) -> str:
-    if len(value := text(raw)) > MAX_NAME // 2:
+    value = text(raw)
+    if len(value) > MAX_NAME // 2:
         raise ValueError(f"must be at most {MAX_NAME // 2} characters")
     return value
 
 
 def switch(raw: object) -> bool:
-    if (word := text(raw).lower()) not in (*_ON, *_OFF):
+    word = text(raw).lower()
+    if word not in (*_ON, *_OFF):
         raise ValueError("must be true or false")
     return word in _ON
 
 
 def keyring_mode(raw: object) -> str:
-    if (word := text(raw).lower()) not in ("auto", *_ON, *_OFF):
+    word = text(raw).lower()
+    if word == "auto":
+        return word
+    if word not in (*_ON, *_OFF):
         raise ValueError("must be auto, 1 or 0")
-    return word if word == "auto" else str(int(word in _ON))
+    return "1" if word in _ON else "0"
 
 
 def choice(*words: str) -> Callable[[object], str]:
     def parse(raw: object) -> str:
-        if (word := text(raw).lower()) not in words:
+        word = text(raw).lower()
+        if word not in words:
             raise ValueError(f"must be one of {', '.join(words)}")
         return word
 
@@ -52,16 +58,19 @@ def number(least: int, most: int) -> Callable[[object], int]:
 
 
 def tags(raw: object) -> tuple[str, ...]:
-    found = tuple(filter(None, map(name, raw if isinstance(raw, list) else text(raw).split(","))))
+    listed = raw if isinstance(raw, list) else text(raw).split(",")
+    found = tuple(name(tag) for tag in listed if text(tag))
     if len(found) > 16:
         raise ValueError("must be at most 16 tags")
-    if taken := next(filter(is_reserved, found), None):
-        raise ValueError(f"must be your own, and atlaso itself sets {taken!r}")
+    for tag in found:
+        if is_reserved(tag):
+            raise ValueError(f"must be your own, and atlaso itself sets {tag!r}")
     return found
 
 
 def patterns(raw: object) -> tuple[str, ...]:
-    found = tuple(filter(None, map(text, raw if isinstance(raw, list) else text(raw).splitlines())))
+    listed = raw if isinstance(raw, list) else text(raw).splitlines()
+    found = tuple(text(pattern) for pattern in listed if text(pattern))
     for place, pattern in enumerate(found, 1):
         if "\b" in pattern:  # what TOML makes of a word boundary between double quotes
             raise ValueError(f"must be in single quotes, and number {place} is not, so its \\b became a backspace")
@@ -81,7 +90,7 @@ def bank(raw: object) -> str:
 
 
 def url(raw: object) -> str:
-    """An address that a token may be sent to, in one normal form."""
+    """Gives an address that a token may be sent to, in one normal form."""
     from urllib.parse import urlsplit
 
     parts = urlsplit(text(raw))

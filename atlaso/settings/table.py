@@ -5,7 +5,7 @@ The environment beats a tool's section of config.toml, then the rest of that fil
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, Literal, Self, TypeVar, get_args, overload
 
 from atlaso.errors import BadInput
 from atlaso.records import TOOLS
@@ -14,7 +14,10 @@ from atlaso.system import files, paths
 
 CONFIG_VERSION = 1
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-WRITER_PROGRAMS = ("claude", "codex", "cline", "copilot", "droid", "gemini", "kilo", "opencode", "pi", "qwen")
+WriterChoice = Literal[
+    "off", "own", "claude", "codex", "cline", "copilot", "droid", "gemini", "kilo", "opencode", "pi", "qwen", "llm"
+]
+WRITER_PROGRAMS = tuple(name for name in get_args(WriterChoice) if name not in ("off", "own", "llm"))
 # What these keep out of the memory, or apart in it, cannot be guessed from a slip, so a slip stops capture and recall.
 _PRIVACY = ("disabled", "auto_capture", "auto_recall", "observations", "episodes", "scrub_patterns", "bank", "project")
 T = TypeVar("T")
@@ -74,7 +77,7 @@ class Settings:
     embedding_model = Setting(DEFAULT_MODEL, parsers.text, "An ONNX model on Hugging Face, a folder, or `none`.")
     writer = Setting(
         "off",
-        parsers.choice("off", "own", *WRITER_PROGRAMS, "llm"),
+        parsers.choice(*get_args(WriterChoice)),
         "The [writer's model](writer-models.md): `off`, `own` (each tool's program), one such as `claude`, or `llm`.",
     )
     writer_model = Setting("", parsers.text, "The model that the writer's program asks, in place of its cheapest.")
@@ -83,16 +86,6 @@ class Settings:
         600_000, parsers.number(0, 10**9), "The most tokens, sent and received, that the writer spends in a day."
     )
     writer_timeout_seconds = Setting(300, parsers.number(1, 7_200), "How long the writer waits for one answer.")
-    claude_program = Setting("claude", parsers.text, "The path of `claude`, for the writer.")
-    codex_program = Setting("codex", parsers.text, "The path of `codex`, for the writer.")
-    cline_program = Setting("cline", parsers.text, "The path of `cline`, for the writer.")
-    copilot_program = Setting("copilot", parsers.text, "The path of `copilot`, for the writer.")
-    droid_program = Setting("droid", parsers.text, "The path of `droid`, for the writer.")
-    gemini_program = Setting("gemini", parsers.text, "The path of `gemini`, for the writer.")
-    kilo_program = Setting("kilo", parsers.text, "The path of `kilo`, for the writer.")
-    opencode_program = Setting("opencode", parsers.text, "The path of `opencode`, for the writer.")
-    pi_program = Setting("pi", parsers.text, "The path of `pi`, for the writer.")
-    qwen_program = Setting("qwen", parsers.text, "The path of `qwen`, for the writer.")
     llm_url = Setting("", parsers.optional_url, "An OpenAI-compatible base URL, for the writer and `reflect`.")
     llm_context = Setting(
         4_096, parsers.number(3_072, 2_000_000), "The tokens of context that `llm_model` is run with."
@@ -119,7 +112,7 @@ class Settings:
             self.sources |= dict.fromkeys(("auto_capture", "auto_recall"), "a fault in the settings")
 
     def require_privacy(self) -> None:
-        """For whatever is about to store or send the user's text."""
+        """Must be called by whatever is about to store or send the user's text."""
         if self.privacy_fault:
             raise BadInput(self.privacy_fault)
 
@@ -171,6 +164,11 @@ class Settings:
         return [("config.toml", general), (f"config.toml [{tool}]", own_entries)]
 
 
+for _name in WRITER_PROGRAMS:
+    _row = Setting(_name, parsers.text, f"The path of `{_name}`, for the writer.")
+    _row.__set_name__(Settings, f"{_name}_program")
+    setattr(Settings, _row.key, _row)
+
 TABLE: dict[str, Setting[Any]] = {key: row for key, row in vars(Settings).items() if isinstance(row, Setting)}
 
 
@@ -191,7 +189,7 @@ def config_key(typed: str) -> str:
 
 
 def _may_mean_privacy(key: str, raw: object) -> bool:
-    """Whether an unknown key is a misspelt privacy setting, or an unknown section that holds one."""
+    """Says whether an unknown key is a misspelt privacy setting, or an unknown section that holds one."""
     from difflib import get_close_matches
 
     if isinstance(raw, dict):

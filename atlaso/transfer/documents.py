@@ -31,7 +31,7 @@ def is_document(path: str) -> bool:
 
 
 def instruction_files(root: str) -> list[str]:
-    """Those that any tool loads, each once."""
+    """Gives the files of a project that any tool loads, each once."""
     found = {os.path.realpath(path): path for host in hosts.every() for path in _in_project(host.name, root)}
     return sorted(found.values())
 
@@ -53,7 +53,7 @@ def facts_in(path: str, project: str | None, root: str, env: Mapping[str, str]) 
 
 
 def _texts(document: str) -> list[str]:
-    """Scrubbed whole, since a private passage or a key may span several items."""
+    """The document is scrubbed whole, since a private passage or a key may span several items."""
     return [entry.in_context for entry in markdown.entries(scrub(document))]
 
 
@@ -62,7 +62,7 @@ def _is_in_project(name: str, root: str) -> bool:
 
 
 def _loaded_texts(root: str, env: Mapping[str, str]) -> dict[str, set[str]]:
-    """By text and not by path, since one tool's file is often a copy of another's, a link to it, or imports it."""
+    """Gives what each tool loads. Paths would not do: one tool's file often copies, links or imports another's."""
     by_path: dict[str, list[str]] = {}
     loaded: dict[str, set[str]] = {}
     for host in hosts.every():
@@ -74,10 +74,10 @@ def _loaded_texts(root: str, env: Mapping[str, str]) -> dict[str, set[str]]:
                     by_path[path] = _texts(document)
                 loaded.setdefault(host.name, set()).update(by_path[path])
                 if host.name in ("claude-code", "gemini") and len(waiting) < 50:
-                    named = re.findall(r"(?<!\S)@([\w./-]+\.md)\b", document)
-                    waiting += {os.path.normpath(os.path.join(os.path.dirname(path), name)) for name in named} - {
-                        *waiting
-                    }
+                    for name in re.findall(r"(?<!\S)@([\w./-]+\.md)\b", document):
+                        imported = os.path.normpath(os.path.join(os.path.dirname(path), name))
+                        if imported not in waiting:
+                            waiting.append(imported)
     return loaded
 
 

@@ -2,22 +2,26 @@
 
 import getpass
 import json
+import os
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
-from atlaso.records import KINDS, Record, one_line, replacement
-from atlaso.store import Store
+from atlaso.records import Record, one_line, replacement
+from atlaso.store import Store, revocations
 from atlaso.store.account import Account, account_in, read_auth
+from atlaso.system import files
 from atlaso.transfer.jsonl import VERSION
 
 _HEADINGS = {"rule": "Rules", "note": "Notes", "summary": "Sessions", "episode": "Episodes", "observation": "Actions"}
+_ODD_LINE_ENDS = re.compile("[\x85\u2028\u2029]")  # JSON allows them in a string, but some tools split lines there
 _MARKUP = re.compile(r"(`[^`]+`)|([\\`*_\[\]<>&|~])")
 
 
 def everything(folder: str, account: Account, held: Collection[str] = ()) -> Iterator[Record]:
-    """Every project and bank, with what has yet to be sent, except by the tools in `held`. It needs no daemon."""
+    """Gives the records of every project and bank, with those that tools not in `held` have yet to send."""
     with Store(folder) as store:
         unsent = {record["id"]: record for record in store.outbox(account).records(held)}
         for record in store.local_copy(account).records():
@@ -26,7 +30,7 @@ def everything(folder: str, account: Account, held: Collection[str] = ()) -> Ite
 
 
 def owner(folder: str) -> str:
-    """The account's name, or on the embedded brain the login's."""
+    """Gives the account's name, or on the embedded brain the login's."""
     auth = read_auth(folder) or {}
     if auth.get("name") and not account_in(auth).embedded:
         return str(auth["name"])
@@ -39,28 +43,43 @@ def as_json_lines(records: Iterable[Record], owner: str = "") -> Iterator[str]:
     for record in records:
         whose = {"owner": owner} if owner and record["scope"] == "personal" else {}
         line = json.dumps({**record, **whose, "format": VERSION}, ensure_ascii=False)
-        yield re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line)  # some tools split there
+        yield _ODD_LINE_ENDS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
 
 
 def as_markdown(records: Iterable[Record]) -> Iterator[str]:
     def place(record: Record) -> tuple[str, str]:
         return record["bank"] or "", record["project"] or ""
 
-    yield "# Memories"
+    yield "# Memories\n"
     for (bank, project), group in groupby(sorted(records, key=lambda r: (place(r), r["stated_at"])), place):
-        yield f"\n## {_plain(project) or 'Personal'}" + (f" (bank {_plain(bank)})" if bank else "")
+        in_bank = f" (bank {_plain(bank)})" if bank else ""
+        yield f"\n## {_plain(project) or 'Personal'}{in_bank}\n"
         members = list(group)
-        for kind in sorted(KINDS, key=list(_HEADINGS).index):
-            if of_kind := [record for record in members if record["kind"] == kind]:
-                yield f"\n### {_HEADINGS[kind]}\n"
-                yield from map(_entry, of_kind)
+        for kind, heading in _HEADINGS.items():
+            entries = [_entry(record) for record in members if record["kind"] == kind]
+            if entries:
+                yield f"\n### {heading}\n\n"
+                yield from entries
 
 
 def _entry(record: Record) -> str:
     replaced = f", {replacement(record)}" if record["replaced_by"] else ""
-    return f"- {record['stated_at'][:10]}: {_plain(record['text'])} (`{record['id']}`{replaced})"
+    return f"- {record['stated_at'][:10]}: {_plain(record['text'])} (`{record['id']}`{replaced})\n"
 
 
 def _plain(text: str) -> str:
     """Code spans stay; all other markup is escaped."""
     return _MARKUP.sub(lambda found: found[1] or f"\\{found[2]}", one_line(text))
+
+
+def save_last_copy(folder: str, former: Account) -> str | None:
+    """Turns a former account's local copy into an export, as it may be all that is left. Gives the file."""
+    with Store(folder) as store:
+        if former.embedded or not os.path.exists(store.local_copy(former).db.path):
+            return None
+        held, path = revocations.revoked_tools(folder), None
+        if any(everything(folder, former, held)):
+            path = os.path.join(folder, f"former-account-{time.strftime('%Y%m%d-%H%M%S')}.jsonl")
+            files.write(path, as_json_lines(everything(folder, former, held)))
+        store.remove_copy(former)
+    return path

@@ -1,7 +1,7 @@
 """Putting many items in the outbox, in bounded memory and without holding up a hook."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from atlaso.capture import rewinds
 from atlaso.errors import AtlasoError, Unavailable
@@ -17,11 +17,13 @@ _FLUSH_EVERY = 5_000
 
 
 class Importer:
+    """It works in the caller's own process, so that reading a large file never slows the daemon's answers to hooks."""
+
     def __init__(self, store: Store, account: Account, flush: Callable[[], object] | None) -> None:
         """`flush` has the daemon send what waits. Without it this is a dry run, which only counts."""
-        self.store, self._flush = store, flush
+        self.store, self.account, self._flush = store, account, flush
+        self.is_dry_run = flush is None
         self._outbox, self._copy = store.outbox(account), store.local_copy(account)
-        self._account = account
         self._chunk: dict[str, Item] = {}
         self._backlog, self._origins = store.backlog(account), dict[str, Origin]()
         self._unflushed = 0
@@ -32,20 +34,22 @@ class Importer:
         id_ = record_id(item["client_id"])
         if origin and item["kind"] == "episode":
             self._origins[id_] = origin
-        self.known += id_ in self._chunk
+        if id_ in self._chunk:
+            self.known += 1
         self._chunk.setdefault(id_, item)
         if len(self._chunk) == _CHUNK:
             self.commit()
 
     def withdraw(self, origin: Origin, tally: rewinds.Tally) -> bool:
         """Withdraws what is stored of a chat's turns that the user took back, and returns whether there was any."""
-        if not self._flush:
+        if self.is_dry_run:
             return False
         if tally.rewound:
             self.commit()  # an earlier file of the chat may have just given them
-        return rewinds.withdraw(self.store, self._account.key, origin, tally)
+        return rewinds.withdraw(self.store, self.account.key, origin, tally)
 
     def commit(self) -> None:
+        """Queues what was added. The caller must do this once more at the end."""
         chunk, self._chunk = self._chunk, {}
         origins, self._origins = self._origins, {}
         stored = {record["id"] for record in self._copy.get(list(chunk))}
@@ -57,8 +61,11 @@ class Importer:
                     self.known += 1
                 else:
                     self.new += 1
-                    self._unflushed += bool(self._flush and self._outbox.add(item, None, bulk=True))
-                    if self._flush and id_ in origins:
+                    if self.is_dry_run:
+                        continue
+                    if self._outbox.add(item, None, bulk=True):
+                        self._unflushed += 1
+                    if id_ in origins:
                         self._backlog.add_past(origins[id_], id_, seconds_of(item["captured_at"]))
         if self._flush and self._unflushed >= _FLUSH_EVERY:
             self._unflushed = 0
@@ -71,11 +78,3 @@ class Importer:
         """A chat's new note is not made from an episode that was forgotten or withdrawn."""
         sources = [] if item.get("restored") else item.get("sources", [])
         return self._outbox.was_forgotten(id_) or (bool(sources) and all(map(self._outbox.was_forgotten, sources)))
-
-
-@contextmanager
-def importing(folder: str, account: Account, flush: Callable[[], object] | None) -> Iterator[Importer]:
-    """In the caller's own process, so that reading a large file never slows the daemon's answers to hooks."""
-    with Store(folder) as store:
-        yield (importer := Importer(store, account, flush))
-        importer.commit()

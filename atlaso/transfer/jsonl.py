@@ -15,6 +15,7 @@ from atlaso.records import (
     MAX_TEXT,
     Details,
     Item,
+    Kind,
     Scope,
     checked_details,
     digest,
@@ -33,7 +34,7 @@ _OF_SCOPE = ("scope:", "project:")
 
 
 class Defaults(NamedTuple):
-    """For what a line leaves out."""
+    """These stand in for the fields that a line leaves out."""
 
     scope: Scope
     project: str
@@ -54,10 +55,12 @@ def read(
     encoding = files.encoding_of(file.peek(2))
     lines = io.TextIOWrapper(file, encoding, errors="surrogateescape" if encoding == "utf-8" else "replace")
     for number, line in enumerate(_bounded(lines), 1):
-        if not (line := line.strip("\ufeff\x1a\0\xa0 \t\r\n")):
+        line = line.strip("\ufeff\x1a\0\xa0 \t\r\n")
+        if not line:
             continue
         try:
-            item = _item(fields := _fields(line), defaults)
+            fields = _fields(line)
+            item = _item(fields, defaults)
             if scope_of(item["tags"])[0] == "personal" and not takes_personal(str(fields.get("owner") or "")):
                 continue
             yield item
@@ -68,6 +71,7 @@ def read(
 
 
 def _bounded(lines: IO[str]) -> Iterator[str]:
+    """Gives only the beginning of a line that is too long to hold."""
     while line := lines.readline(MAX_LINE + 1):
         rest = line
         while len(rest) > MAX_LINE and not rest.endswith("\n"):
@@ -97,10 +101,11 @@ def _fields(line: str) -> dict[str, Any]:
 
 def _item(fields: dict[str, Any], defaults: Defaults) -> Item:
     text = fields.get("text", fields.get("content"))
-    if not isinstance(text, str) or not (text := clean(text, MAX_TEXT, defaults.patterns)):
+    text = clean(text, MAX_TEXT, defaults.patterns) if isinstance(text, str) else ""
+    if not text:
         raise ValueError('it has no "text"')
-    kind = next((kind for kind in KINDS if kind == (_name(fields, "kind") or "note").lower()), None)
-    if not kind:
+    kind = cast(Kind, (_name(fields, "kind") or "note").lower())
+    if kind not in KINDS:
         raise ValueError(f'"kind" must be one of {", ".join(KINDS)}')
     tags, stated_at = _tags(fields.get("tags"), defaults.patterns), _moment(fields.get("stated_at"))
     scope, project = _scope(fields, tags, defaults)
@@ -159,6 +164,7 @@ def _moment(given: object) -> str | None:
     if given is None or given == "":
         return None
     with suppress(ValueError):
-        if 0 < (seconds := seconds_of(str(given))) < 1e11:
+        seconds = seconds_of(str(given))
+        if 0 < seconds < 1e11:
             return timestamp(seconds)
     raise ValueError(f'"stated_at" {EXPECTED}')

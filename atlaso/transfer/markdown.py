@@ -77,11 +77,8 @@ def _opens(block: SyntaxTreeNode, following: SyntaxTreeNode | None) -> bool:
     if block.type != "paragraph" or not following or following.type in ("paragraph", "heading", "hr", "html_block"):
         return False
     text = _flat(block)
-    return (
-        text.endswith((":", "："))
-        and bool(_flat(following))
-        and (len(text) <= LONGEST_LEAD or following.type == "fence")
-    )
+    is_short_enough = len(text) <= LONGEST_LEAD or following.type == "fence"
+    return text.endswith((":", "：")) and is_short_enough and bool(_flat(following))
 
 
 def _texts(block: SyntaxTreeNode) -> Iterator[str]:
@@ -104,9 +101,9 @@ def _texts(block: SyntaxTreeNode) -> Iterator[str]:
 
 
 def _flat(node: SyntaxTreeNode) -> str:
-    """On one line. Long code and HTML are left out."""
+    """Puts a block on one line. Long code and HTML are left out."""
     if node.type in ("fence", "code_block"):
-        code = "; ".join(filter(None, map(str.strip, node.content.splitlines())))
+        code = "; ".join(line.strip() for line in node.content.splitlines() if line.strip())
         return f"`{code}`" if 0 < len(code) <= LONGEST_CODE else ""
     if node.type == "inline":
         text = re.sub(r"(?s)<!--.*?-->|^\[[ xX]\] ", "", node.content)

@@ -6,6 +6,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import cache
 from glob import escape, glob
 from pathlib import Path
 from typing import NamedTuple
@@ -13,12 +14,13 @@ from typing import NamedTuple
 from atlaso import hosts
 from atlaso.errors import BadInput
 from atlaso.language.sentences import join, shorten
+from atlaso.notes.items import Fact
 from atlaso.records import Details, NoteType
 from atlaso.scrubbing.scrubber import scrub
+from atlaso.store.projects import Projects
 from atlaso.system import paths
 from atlaso.transfer import markdown
 
-CLAUDE_MEM = "claude-mem"
 ONE_FACT = 900  # characters; a memory file no longer than this is one note
 
 Env = Mapping[str, str]
@@ -33,6 +35,7 @@ _CODEX_TYPES: dict[str, NoteType] = {
     "learnings": "convention",
     "failures and how to do differently": "gotcha",
 }
+_CODEX_FOLDER = r"(?m)^applies_to: *cwd=`?((?:/|~|\\\\|[A-Za-z]:).*?)`?(?:;|,| and | plus |\s*$)"
 _GEMINI_HEADING = "gemini added memories"
 _LASTING_CONCEPTS = {"gotcha", "trade-off", "why-it-exists", "problem-solution"}
 
@@ -45,19 +48,32 @@ class Memory(NamedTuple):
 
 
 def of_tool(tool: str, env: Env, skip: Skip) -> Iterator[Memory]:
-    """Nothing for a tool with no memory of its own."""
-    if reader := {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini}.get(tool):
-        for memory in reader(hosts.load(tool).folder(env), skip):
+    readers = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini}
+    if tool in readers:
+        for memory in readers[tool](hosts.load(tool).folder(env), skip):
             yield memory._replace(details={**memory.details, "loaded_by": [tool]})
+
+
+def facts_of(memories: Sequence[Memory], projects: Projects) -> Iterator[Fact]:
+    """Leaves out the memories of a folder that is paused or has no project."""
+    places = {folder: projects.of_folder(folder) for folder in {memory.folder for memory in memories}}
+    paused = projects.paused(everywhere_too=False)
+    for text, at, folder, details in memories:
+        place = places[folder]
+        project = place.project if place else None
+        if not folder or (project and not paused.cover(project) and not paused.of_path(folder)):
+            yield Fact(text, at, {**details, "writer": "agent"}, project, ("source:agent",))
 
 
 def _claude_code(home: str, skip: Skip) -> Iterator[Memory]:
     for folder in sorted(glob(os.path.join(escape(home), "projects", "*", "memory"))):
-        if found := list(_documents(folder, "*.md", skip)):
-            if workspace := _claude_workspace(os.path.dirname(folder)):
-                yield from (memory for path, text in found for memory in _topic_file(path, text, workspace))
-            else:
-                skip(f"{folder} was skipped: its project's folder is not on this machine")
+        documents = list(_documents(folder, "*.md", skip))
+        workspace = _claude_workspace(os.path.dirname(folder))
+        if workspace:
+            for path, document in documents:
+                yield from _topic_file(path, document, workspace)
+        elif documents:
+            skip(f"{folder} was skipped: its project's folder is not on this machine")
 
 
 def _topic_file(path: str, document: str, workspace: str) -> Iterator[Memory]:
@@ -65,7 +81,8 @@ def _topic_file(path: str, document: str, workspace: str) -> Iterator[Memory]:
     fields = markdown.front_matter(document)
     entries = [entry for entry in markdown.entries(document) if not re.match(r"\[[^\]]+\]\([^)]+\.md\)", entry.text)]
     texts = [entry.in_context for entry in entries]
-    if fields and len(whole := join([entry.text for entry in entries])) <= ONE_FACT:
+    whole = join([entry.text for entry in entries])
+    if fields and len(whole) <= ONE_FACT:
         texts = [whole or fields.get("description", "")]
     details = Details(type=_CLAUDE_TYPES.get(fields.get("type", "").lower(), "decision"))
     return (Memory(text, os.path.getmtime(path), workspace, details) for text in texts)
@@ -75,8 +92,8 @@ def _claude_workspace(folder: str) -> str | None:
     """The folder's name is the workspace's path with a hyphen for all but letters and digits."""
     name = os.path.basename(folder)
     start = f"{name[0]}:{os.sep}" if re.match("[A-Za-z]--", name) else os.sep
-    if found := next(_spelled(start, name.removeprefix(_slug(start))), None):
-        return found
+    for path in _folders_with_slug(start, name.removeprefix(_slug(start))):
+        return path
     for transcript in glob(os.path.join(escape(folder), "*.jsonl")):
         with suppress(OSError, ValueError), open(transcript, encoding="utf-8", errors="replace") as file:
             if cwd := re.search(r'"cwd": ?("(?:[^"\\]|\\.)+")', file.read(200_000)):
@@ -84,14 +101,14 @@ def _claude_workspace(folder: str) -> str | None:
     return None
 
 
-def _spelled(folder: str, rest: str) -> Iterator[str]:
+def _folders_with_slug(folder: str, rest: str) -> Iterator[str]:
     with suppress(OSError):
         for name in os.listdir(folder):
             path, slug = os.path.join(folder, name), _slug(name)
             if rest == slug and os.path.isdir(path):
                 yield path
             elif rest.startswith(f"{slug}-"):
-                yield from _spelled(path, rest[len(slug) + 1 :])
+                yield from _folders_with_slug(path, rest[len(slug) + 1 :])
 
 
 def _slug(path: str) -> str:
@@ -103,9 +120,8 @@ def _codex(home: str, skip: Skip) -> Iterator[Memory]:
     folder = os.path.join(home, "memories")
     for path, document in _documents(folder, "MEMORY.md", skip):
         for group in re.split(r"(?m)^(?=# )", document):
-            if cwd := re.search(
-                r"(?m)^applies_to: *cwd=`?((?:/|~|\\\\|[A-Za-z]:).*?)`?(?:;|,| and | plus |\s*$)", group
-            ):
+            cwd = re.search(_CODEX_FOLDER, group)
+            if cwd:
                 yield from _codex_lessons(path, group, os.path.expanduser(cwd[1].removeprefix("\\\\?\\")))
             elif group.startswith("# ") and any(_codex_lessons(path, group, None)):
                 skip(f'"{group.partition(chr(10))[0][2:80]}" in {path} was skipped: it names no folder')
@@ -115,10 +131,10 @@ def _codex(home: str, skip: Skip) -> Iterator[Memory]:
 
 def _codex_lessons(path: str, document: str, workspace: str | None) -> Iterator[Memory]:
     for entry in markdown.entries(document):
-        if entry.headings and (kind := _CODEX_TYPES.get(entry.headings[-1].lower())):
-            yield Memory(
-                re.sub(r" ?\[Task \d+\]", "", entry.text), os.path.getmtime(path), workspace, Details(type=kind)
-            )
+        kind = _CODEX_TYPES.get(entry.headings[-1].lower()) if entry.headings else None
+        if kind:
+            text = re.sub(r" ?\[Task \d+\]", "", entry.text)
+            yield Memory(text, os.path.getmtime(path), workspace, Details(type=kind))
 
 
 def _gemini(home: str, skip: Skip) -> Iterator[Memory]:
@@ -140,35 +156,39 @@ def _documents(folder: str, pattern: str, skip: Skip) -> Iterator[tuple[str, str
             skip(f"{path} was skipped: {error}")
 
 
-def claude_mem_database(env: Env) -> str:
-    return os.path.join(env.get("CLAUDE_MEM_DATA_DIR") or os.path.join(paths.home(env), ".claude-mem"), "claude-mem.db")
-
-
 def of_claude_mem(path: str, folders: Sequence[str], env: Env, skip: Skip) -> Iterator[Memory]:
-    """It knows a project only by its folder's name."""
+    """Reads the database at `path`, or in its usual place. It knows a project only by its folder's name.
+
+    Of several folders with that name, only the first of `folders` is taken, as the user is in it.
+    """
+    usual_folder = env.get("CLAUDE_MEM_DATA_DIR") or os.path.join(paths.home(env), ".claude-mem")
     chats = glob(os.path.join(escape(hosts.load("claude-code").folder(env)), "projects", "*"))
-    known = {paths.real(folder) for folder in (*folders, *filter(None, map(_claude_workspace, chats)))}
-    places: dict[str, str] = {}
-    for row in claude_mem_lessons(path):
-        if (name := str(row.get("project")).partition("/")[0]) not in places:  # a worktree is "parent/own"
-            fitting = [folder for folder in folders[:1] if os.path.basename(folder) == name]
-            fitting = fitting or [folder for folder in known if os.path.basename(folder) == name]
-            places[name] = fitting[0] if len(fitting) == 1 else ""
-            if not places[name]:
-                skip(f'"{name}" was skipped, as its folder is not clear; run this again from inside it')
+    known = {paths.real(folder) for folder in (*folders, *map(_claude_workspace, chats)) if folder}
+
+    @cache
+    def folder_named(name: str) -> str | None:
+        fitting = [folder for folder in folders[:1] if os.path.basename(folder) == name]
+        fitting = fitting or [folder for folder in known if os.path.basename(folder) == name]
+        if len(fitting) == 1:
+            return fitting[0]
+        skip(f'"{name}" was skipped, as its folder is not clear; run this again from inside it')
+        return None
+
+    for row in claude_mem_lessons(path or os.path.join(usual_folder, "claude-mem.db")):
+        folder = folder_named(str(row.get("project")).partition("/")[0])  # a worktree is "parent/own"
+        at = row.get("created_at_epoch")
+        if not folder or not isinstance(at, int | float):
+            continue
         told = _strings(row.get("facts")) or [str(row.get("narrative") or row.get("text") or "")]
         text = shorten(join([part for part in (str(row.get("title") or ""), *told) if part]), 4 * ONE_FACT)
-        if places[name] and isinstance(at := row.get("created_at_epoch"), int | float):
-            named = _strings(row.get("files_modified"))[:8]
-            files = [paths.relative(os.path.join(places[name], file), places[name]) for file in named]
-            details = Details(
-                type="decision" if row.get("type") == "decision" else "gotcha", files=list(filter(None, files))
-            )
-            yield Memory(shorten(scrub(text), ONE_FACT), at / 1000 if at > 1e11 else at, places[name], details)
+        files = [paths.relative(os.path.join(folder, file), folder) for file in _strings(row.get("files_modified"))[:8]]
+        kind: NoteType = "decision" if row.get("type") == "decision" else "gotcha"
+        details = Details(type=kind, files=[file for file in files if file])
+        yield Memory(shorten(scrub(text), ONE_FACT), at / 1000 if at > 1e11 else at, folder, details)
 
 
 def claude_mem_lessons(path: str) -> Iterator[dict[str, object]]:
-    """Its decisions, traps and reasons. The other observations narrate work."""
+    """Gives its decisions, traps and reasons. The other observations narrate work."""
     if not os.path.isfile(path):
         raise BadInput(f"there is no claude-mem database at {path}; give its path")
     try:
@@ -183,7 +203,7 @@ def claude_mem_lessons(path: str) -> Iterator[dict[str, object]]:
 
 
 def _strings(column: object) -> list[str]:
-    """A column that holds a JSON list."""
+    """Reads a column that holds a JSON list."""
     with suppress(ValueError):
         if isinstance(listed := json.loads(str(column or "[]")), list):
             return [entry for entry in listed if isinstance(entry, str)]

@@ -76,14 +76,14 @@ def chats_in(transcripts: list[Transcript], since: float, on_read: Callable[[], 
 def survey(chats: Iterable[PastChat], store: Store, account: Account) -> Survey:
     """Leaves out paused projects, and does not count the chats that are stored already or off the record."""
     chats = list(chats)
-    # Folders that exist come first, since a deleted worktree is known by its repository.
-    places = sorted(
-        {(chat.workspace or "", chat.remote or "") for chat in chats}, key=lambda p: not os.path.isdir(p[0])
-    )
-    folders = {place: store.projects.of_folder(*place) for place in places}
+    # A deleted worktree is known by its repository, so that must be looked up before it.
+    places = {(chat.workspace or "", chat.remote or "") for chat in chats}
+    existing_first = sorted(places, key=lambda place: not os.path.isdir(place[0]))
+    folders = {place: store.projects.of_folder(*place) for place in existing_first}
     projects: dict[str, RecentProject] = {}
     for folder in sorted(filter(None, folders.values()), key=lambda folder: (_is_temporary(folder.root), folder.root)):
-        if root := _lasting_root(folder.root):
+        root = _lasting_root(folder.root)
+        if root:
             projects.setdefault(folder.project, RecentProject(folder.project, root))
     paused, stray_chats, seen = store.projects.paused(), 0, set()
     for chat in chats:
@@ -96,9 +96,9 @@ def survey(chats: Iterable[PastChat], store: Store, account: Account) -> Survey:
         seen.add((tool, chat.session))
         if key in projects:
             projects[key].transcripts.add(chat.transcript)
-        if is_first_sight and key in projects:
-            projects[key].chats += 1
-            projects[key].turns[tool] += round(chat.turns)
+            if is_first_sight:
+                projects[key].chats += 1
+                projects[key].turns[tool] += round(chat.turns)
         elif is_first_sight:
             stray_chats += 1
     return Survey(in_order(project for project in projects.values() if not paused.cover(project.key)), stray_chats)

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from atlaso.cli.choosing import numbers_in
+from atlaso.cli.import_offer import numbers_in
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.transfer import recent_chats

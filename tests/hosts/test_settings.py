@@ -5,6 +5,7 @@ import json
 import pytest
 
 from atlaso import hosts
+from atlaso.cli.common import tools_named
 from atlaso.install import tools
 from atlaso.install.manifest import Install
 
@@ -82,4 +83,4 @@ def test_a_hosts_variable_moves_its_files(tool, variable, file, machine):
 
 
 def test_a_tool_is_known_by_its_title_and_its_aliases():
-    assert tools.named(["GitHub Copilot", "Qwen Code,kilocode", "agy"]) == ["copilot", "qwen", "kilo", "antigravity"]
+    assert tools_named(["GitHub Copilot", "Qwen Code,kilocode", "agy"]) == ["copilot", "qwen", "kilo", "antigravity"]

@@ -1,9 +1,8 @@
 import pytest
 
 from atlaso.install import tools
-from atlaso.install.apply import apply
 from atlaso.install.manifest import Install
-from atlaso.install.plan import Plan
+from atlaso.install.plan import Plan, apply
 
 
 class Machine:

@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from atlaso.hosts.base.payload import at
-from atlaso.install.editors import toml
+from atlaso.install import toml
 from atlaso.system import jsonc
 
 STRINGS = st.text('ab/*"\\,}] é', max_size=4)

@@ -8,10 +8,11 @@ import tomllib
 import pytest
 
 from atlaso import hosts
+from atlaso.cli.common import tools_named
 from atlaso.errors import BadInput, StorageError, Unavailable
 from atlaso.install import disk, tools
-from atlaso.install.apply import apply
 from atlaso.install.manifest import Install
+from atlaso.install.plan import apply
 from atlaso.records import TOOLS
 from atlaso.system import jsonc
 
@@ -353,4 +354,4 @@ def test_tools_are_detected_by_folder_program_or_extension(machine):
 
 
 def test_tool_names_are_read_as_people_type_them():
-    assert tools.named(["Claude Code", "CURSOR, claude", "gemini_cli"]) == ["claude-code", "cursor", "gemini"]
+    assert tools_named(["Claude Code", "CURSOR, claude", "gemini_cli"]) == ["claude-code", "cursor", "gemini"]

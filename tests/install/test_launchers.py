@@ -9,9 +9,10 @@ import pytest
 
 import atlaso
 from atlaso import hosts
+from atlaso.errors import Unavailable
 from atlaso.hosts.base.config import Hook, OwnFile
 from atlaso.install.manifest import Install
-from atlaso.install.self_test import probe
+from atlaso.install.tools import time_hook
 from atlaso.records import TOOLS
 
 
@@ -28,7 +29,7 @@ def run(command, machine):
 @pytest.mark.parametrize("tool", TOOLS)
 def test_the_installed_command_answers_from_a_home_with_spaces_and_quotes(machine, tool):
     machine.setup(tool)
-    assert probe(site_of(machine, tool)).problem is None
+    assert time_hook(site_of(machine, tool)) > 0
 
 
 def test_the_mcp_launcher_needs_no_path_and_ignores_a_package_in_the_project(machine):
@@ -50,13 +51,14 @@ def test_a_hook_whose_program_is_gone_exits_0_in_silence(machine, monkeypatch, p
     monkeypatch.setattr(sys, "executable", str(stand_in))
     machine.setup("claude-code")
     assert run(site_of(machine, "claude-code").command("UserPromptSubmit"), machine) == (0, "")
-    assert "moved or removed" in probe(site_of(machine, "claude-code")).problem
+    with pytest.raises(Unavailable, match="moved or removed"):
+        time_hook(site_of(machine, "claude-code"))
 
 
 def test_hooks_survive_an_upgrade_that_moves_the_package(machine, monkeypatch):
     monkeypatch.setattr(atlaso, "__file__", str(machine.home / "python3.11/site-packages/atlaso/__init__.py"))
     machine.setup("cursor")
-    assert probe(site_of(machine, "cursor")).problem is None
+    assert time_hook(site_of(machine, "cursor")) > 0
 
 
 def test_setup_from_another_install_rewrites_only_the_launchers(machine, monkeypatch):

@@ -8,13 +8,11 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from atlaso.cli.writer_offer import Choice
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import choice, programs
 from atlaso.notes.writer.calls import BadAnswer, ModelCall, estimate_tokens
@@ -73,7 +71,7 @@ def machine(temporary_home, monkeypatch):
 
 
 def test_every_row_can_be_chosen_and_has_a_setting_for_its_path():
-    assert set(programs.rows()) == set(WRITER_PROGRAMS) == set(get_args(Choice)) - {"off", "own", "llm"}
+    assert set(programs.rows()) == set(WRITER_PROGRAMS)
     assert all(TABLE[programs.path_setting(name)].default == name for name in WRITER_PROGRAMS)
 
 

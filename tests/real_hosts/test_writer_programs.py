@@ -10,9 +10,8 @@ import pytest
 from atlaso import hosts
 from atlaso.credentials.vault import Vault
 from atlaso.errors import Unavailable
-from atlaso.install.apply import apply
 from atlaso.install.manifest import Install
-from atlaso.install.plan import Plan
+from atlaso.install.plan import Plan, apply
 from atlaso.notes.writer.calls import BadAnswer, ModelCall
 from atlaso.notes.writer.choice import WriterModel
 from atlaso.settings import Settings

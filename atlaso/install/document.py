@@ -8,16 +8,14 @@ from atlaso.errors import AtlasoError, BadInput
 from atlaso.hosts.base.actions import MCP_SERVER
 from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, InstallTarget, Liberty, McpEntry
 from atlaso.hosts.base.payload import at, items, text
-from atlaso.install import disk, launchers
-from atlaso.install.editors import toml
+from atlaso.install import disk, launchers, toml
 from atlaso.records import TOOLS
 from atlaso.system import jsonc, shell
-
-Path = tuple[str | int, ...]
+from atlaso.system.jsonc import Path
 
 
 def read_values(file: str) -> dict[str, Any]:
-    """For a look at a host's settings, where a file that cannot be read says nothing."""
+    """Reads a host's settings. A file that cannot be read has none."""
     try:
         return Document(file, disk.read(file), "").values
     except AtlasoError:
@@ -25,7 +23,7 @@ def read_values(file: str) -> dict[str, Any]:
 
 
 def liberties(file: str) -> list[Liberty]:
-    """Where a JSON file that we can read departs from JSON."""
+    """Says where a JSON file that we can read departs from JSON."""
     try:
         document = Document(file, disk.read(file), "")
     except AtlasoError:
@@ -62,7 +60,7 @@ class Document:
 
     @property
     def is_bare(self) -> bool:
-        """Whether nothing is left but what a file needs in order to be valid."""
+        """Says whether nothing is left but what a file needs in order to be valid."""
         return self.values.keys() <= {"version"} and not self.syntax.has_comments(self.text)
 
     def our_entries(self) -> list[Path]:
@@ -106,7 +104,8 @@ class Document:
         self._expect(piece.path[:1], dict)
         self._expect(piece.path, list)
         for name in piece.names:
-            if name not in (listed := items(self.values, *piece.path)):
+            listed = items(self.values, *piece.path)
+            if name not in listed:
                 self._put((*piece.path, len(listed)), name)
 
     def _add_hook(self, piece: Hook) -> None:
@@ -114,7 +113,8 @@ class Document:
         if piece.section:
             self._expect(piece.section, dict)
         self._expect(listed, list)
-        if present := [path for path in self._our_hooks() if path[: len(listed)] == listed]:
+        present = [path for path in self._our_hooks() if path[: len(listed)] == listed]
+        if present:
             self._update(present[0], piece.handler)
         else:
             entry = piece.handler if piece.group is None else {**piece.group, "hooks": [piece.handler]}
@@ -128,7 +128,7 @@ class Document:
                 self._put((*path, key), value)
 
     def _stale_hooks(self, wanted: dict[str, Hook]) -> list[Path]:
-        """Ours that are doubled, under an event that is no longer used, or in a group that would not fire them."""
+        """Finds our hooks that are doubled, under an event no longer used, or in a group that would not fire them."""
         stale, unseen = [], dict(wanted)
         for path in self._our_hooks():
             entry = _entry(path)
@@ -141,9 +141,11 @@ class Document:
         return stale
 
     def _our_hooks(self) -> Iterator[Path]:
-        for section in (("hooks",), ()) if self.syntax is jsonc else ():
+        for section in (("hooks",), ()):
             events = at(self.values, *section)
-            for event in events if isinstance(events, dict) else ():
+            if self.syntax is not jsonc or not isinstance(events, dict):
+                continue
+            for event in events:
                 for place, entry in enumerate(items(events, event)):
                     if self._is_our_hook(entry):
                         yield *section, event, place
@@ -153,11 +155,11 @@ class Document:
 
     def _our_approvals(self) -> Iterator[Path]:
         ours = re.compile(f"mcp__?{MCP_SERVER}__?({'|'.join(InstallTarget.HARMLESS_TOOLS)})")
-        for section, members in self.values.items():
-            for key in members.keys() & {"allow", "allowed"} if isinstance(members, dict) else ():
-                yield from (
-                    (section, key, n) for n, name in enumerate(items(members, key)) if ours.fullmatch(text(name))
-                )
+        for section in self.values:
+            for key in ("allow", "allowed"):
+                for place, name in enumerate(items(self.values, section, key)):
+                    if ours.fullmatch(text(name)):
+                        yield section, key, place
 
     def _is_our_hook(self, handler: object) -> bool:
         """A command of the user's own that merely includes ours is theirs."""
@@ -208,7 +210,7 @@ class Document:
 
 
 def _entry(handler: Path) -> Path:
-    """A handler's entry in its event's list: its group, or itself."""
+    """Gives a handler's entry in its event's list, which is its group or the handler itself."""
     return handler[:-2] if len(handler) > 3 and handler[-2] == "hooks" else handler
 
 

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
@@ -22,8 +23,10 @@ def put(text: str, path: Path, value: object) -> str:
             nested = {key: nested}
         # A new table goes at the very end, where it comes between no comment and the table that it describes.
         if isinstance(value, dict) and isinstance(nested, dict):
-            gap = "\n" if text.endswith("\n") else "\n\n" if text else ""
-            if _parses(appended := text + gap + tomlkit.dumps(nested)):
+            before = text.removesuffix("\n") + "\n\n" if text else ""
+            appended = before + tomlkit.dumps(nested)
+            with suppress(ValueError):  # as when its parent is an inline table
+                loads(appended)
                 return appended
         document = tomlkit.parse(text)
         parent = _walk(document, path[:-1])
@@ -68,14 +71,6 @@ def _walk(table: Any, path: Path) -> Any:
     for key in path:
         table = table[key]
     return table
-
-
-def _parses(text: str) -> bool:
-    try:
-        loads(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _with_plain_newlines(text: str, edit: Callable[[str], str]) -> str:

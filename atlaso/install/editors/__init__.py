@@ -1,1 +1,0 @@
-"""Edits to config files that leave every other character as it was."""
