@@ -70,11 +70,13 @@ def wait(
         try:
             return _redeem(http, code)
         except Unavailable as trouble:  # RFC 8628, section 3.5: poll less often, but go on
-            pause, last_trouble = max(min(max(pause, 1) * 2, 60), interval, trouble.retry_after), trouble
+            doubled = min(max(pause, 1) * 2, 60)
+            pause, last_trouble = max(doubled, interval, trouble.retry_after), trouble
         except OAuth2Error as refusal:
             if refusal.error not in ("authorization_pending", "slow_down"):
                 raise _ending(refusal) from None
-            interval += SLOW_DOWN_SECONDS * (refusal.error == "slow_down")
+            if refusal.error == "slow_down":
+                interval += SLOW_DOWN_SECONDS
             pause, last_trouble = max(interval, 1), None
     raise last_trouble or AuthError(_EXPIRED)
 
@@ -85,7 +87,7 @@ def revoke(http: httpx.Client, token: str) -> None:
     with replies.reaching(http):
         response = http.post(endpoint, data=form)
     if response.content or not response.is_success:  # RFC 7009 allows an empty body
-        replies.read(response)
+        replies.read(response, any_protocol=True)
 
 
 def _redeem(http: httpx.Client, code: Code) -> Grant:
@@ -121,8 +123,8 @@ def _ending(refusal: OAuth2Error) -> AuthError:
 
 
 def _endpoints(http: httpx.Client) -> dict[str, str]:
-    """As paths on the server that the user named, whatever address its metadata gives."""
-    metadata = replies.request(http, "GET", "/.well-known/oauth-authorization-server")
+    """Gives them as paths on the server that the user named, whatever address its metadata gives."""
+    metadata = replies.request(http, "GET", "/.well-known/oauth-authorization-server", any_protocol=True)
     issuer = str(metadata.get("issuer", "")).rstrip("/")
     found = {name: str(metadata.get(f"{name}_endpoint")) for name in ("device_authorization", "token", "revocation")}
     if not issuer or not all(address.startswith(f"{issuer}/") for address in found.values()):
@@ -131,9 +133,9 @@ def _endpoints(http: httpx.Client) -> dict[str, str]:
 
 
 def _seconds(given: Any) -> float:
-    if not 0 <= (seconds := float(given)) <= 86_400:
+    if not 0 <= float(given) <= 86_400:
         raise ValueError(given)
-    return seconds
+    return float(given)
 
 
 def _web_address(address: Any) -> str:

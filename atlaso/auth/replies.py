@@ -81,9 +81,9 @@ def reaching(http: httpx.Client) -> Iterator[None]:
         raise Unavailable(f"cannot reach {_name(http.base_url)} ({cause}); {_REMEDY}") from None
 
 
-def request(http: httpx.Client, method: str, path: str, **options: Any) -> dict[str, Any]:
+def request(http: httpx.Client, method: str, path: str, *, any_protocol: bool = False, **options: Any) -> dict[str, Any]:
     with reaching(http):
-        return read(http.request(method, path, **options))
+        return read(http.request(method, path, **options), any_protocol=any_protocol)
 
 
 def is_token(value: object) -> bool:
@@ -94,10 +94,11 @@ def bearer(token: str, tool: str | None = None) -> dict[str, str]:
     """`tool` is for a tool that has no token of its own, and names itself on the shared one."""
     if not is_token(token):  # httpx would quote it in its error
         raise Unavailable("a stored token is garbled; run `atlaso connect`")
-    return {"Authorization": f"Bearer {token}", **({"X-Atlaso-Tool": tool} if tool else {})}
+    headers = {"Authorization": f"Bearer {token}"}
+    return headers | {"X-Atlaso-Tool": tool} if tool else headers
 
 
-def read(response: httpx.Response) -> dict[str, Any]:
+def read(response: httpx.Response, *, any_protocol: bool = False) -> dict[str, Any]:
     """Gives the body of the brain's good reply, and raises what any other reply means."""
     body, marked = json_object(response), response.headers.get("X-Atlaso-Response") == "1"
     status, name = response.status_code, _name(response.url)
@@ -107,7 +108,7 @@ def read(response: httpx.Response) -> dict[str, Any]:
         raise TokenRejected(f"{name} no longer accepts this token; run `atlaso connect`")
     if status in (401, 403) and cause == "tool_revoked":
         raise ToolRevoked(message)
-    if marked:
+    if marked and not any_protocol:
         _require_our_protocol(response)
     if marked and response.is_success and body is not None:
         return body
@@ -115,7 +116,8 @@ def read(response: httpx.Response) -> dict[str, Any]:
         raise NotFound(message)
     if status in (400, 422) and cause == "invalid_request":
         raise BadInput(message)
-    trouble = Refused if status in ((413, 500) if marked else _FILTERED) else Unavailable
+    may_be_the_content = status in (413, 500) if marked else status in _FILTERED
+    trouble = Refused if may_be_the_content else Unavailable
     who = name if marked else f"something other than a brain at {name}"
     detail = f" ({message})" if cause else ""
     raise trouble(f"{who} answered HTTP {status}{detail}; {_REMEDY}", retry_after(response))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import httpx
 
 from atlaso.auth import replies
-from atlaso.credentials.device_token import signed_out
+from atlaso.credentials.tokens import signed_out
 from atlaso.credentials.vault import Vault
 from atlaso.records import EMBEDDED
 from atlaso.settings import Settings

@@ -1,4 +1,10 @@
-"""One typed method for each route of the brain. No other module of the client knows a `/v1` path."""
+"""One typed method for each route of the brain. A reply of another shape is passing trouble, never data."""
+
+from typing import Any
+from atlaso.auth import replies
+from atlaso.records import COLUMNS, Record, checked_details, record_from
+from atlaso.scrubbing.cleaning import valid_unicode
+from atlaso.scrubbing.scrubber import scrub_stored
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -11,10 +17,11 @@ from atlaso.auth import replies
 from atlaso.recall.eligibility import Situation
 from atlaso.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope, one_line, timestamp
 from atlaso.records.visibility import Move
-from atlaso.sync.records import as_record, objects_in, records_in
 
 Fields = dict[str, Any]
 Send = Callable[..., Fields]  # (method, path, **options of httpx), on some credential
+
+_NEVER_EMPTY = ("id", "text", "kind", "scope", "stated_at", "created_at")
 
 
 class RecallOptions(TypedDict, total=False):
@@ -143,9 +150,9 @@ class BrainApi:
         return cast(HealthReply, self._read("GET", "/v1/health"))
 
     def store(self, items: Sequence[Item], *, are_recent: bool = False) -> dict[str, Receipt]:
-        """By `client_id`. If they `are_recent`, their times are by this device's clock, which the brain corrects."""
+        """Gives receipts by `client_id`. If they `are_recent`, the brain corrects their times for this device's clock."""
         fields = {"items": items, "sent_at": _now() if are_recent else None}
-        results = objects_in(self._write("POST", "/v1/memories/batch", fields), "results")
+        results = _objects_in(self._write("POST", "/v1/memories/batch", fields), "results")
         return {str(result.get("client_id")): _receipt(result) for result in results}
 
     def changes(self, since: int, limit: int, mark: str | None) -> Feed:
@@ -156,20 +163,20 @@ class BrainApi:
 
     def _feed(self, path: str, fields: Mapping[str, object]) -> Feed:
         page: Fields = {"teams": [], "moves": [], "revoked_tools": {}, **self._call("GET", path, fields)}
-        gone, teams, revoked = objects_in(page, "tombstones"), objects_in(page, "teams"), page["revoked_tools"]
+        gone, teams, revoked = _objects_in(page, "tombstones"), _objects_in(page, "teams"), page["revoked_tools"]
         if not isinstance(revoked, dict) or not all(isinstance(ago, int | float) for ago in revoked.values()):
             raise replies.unexpected()
         if not all(isinstance(seq, int) for seq in (page.get("next_cursor"), *(team.get("head") for team in teams))):
             raise replies.unexpected()
         return Feed(
-            records=records_in(page, "deposits"),
+            records=_records_in(page, "deposits"),
             forgotten=[str(tombstone.get("id")) for tombstone in gone if not tombstone.get("expired")],
             expired=[str(tombstone.get("id")) for tombstone in gone if tombstone.get("expired")],
             next_cursor=page["next_cursor"],
             has_more=bool(page.get("has_more")),
             epoch=str(page.get("epoch")),
             mark=str(page.get("mark") or "") or None,
-            moves=[_move(fields) for fields in objects_in(page, "moves")],
+            moves=[_move(fields) for fields in _objects_in(page, "moves")],
             revoked_tools=revoked,
             teams=[TeamHead(str(team.get("id")), str(team.get("name")), team["head"]) for team in teams],
         )
@@ -182,37 +189,37 @@ class BrainApi:
             for entry in (near if isinstance(near, list) else [])
             if isinstance(entry, dict) and isinstance(entry.get("score"), int | float)
         ]
-        return RecallReply(records_in(reply), held_back)
+        return RecallReply(_records_in(reply), held_back)
 
     def briefing(self, project: str, situation: Situation, max_tokens: int) -> list[Record]:
         fields = {"project": project, **situation._asdict(), "max_tokens": max_tokens}
-        return records_in(self._read("GET", "/v1/ambient", fields))
+        return _records_in(self._read("GET", "/v1/ambient", fields))
 
     def search(self, query: str | None, project: str, filters: SearchFilters, limit: int, offset: int = 0) -> Results:
         fields = {"q": query, "project": project, **filters, "limit": limit, "offset": offset}
         reply = self._read("POST", "/v1/search", fields)
-        return Results(records_in(reply), bool(reply.get("has_more")))
+        return Results(_records_in(reply), bool(reply.get("has_more")))
 
     def get(self, ids: Sequence[str], *, fetch: bool = False) -> list[Record]:
-        return records_in(self._read("POST", "/v1/memories/get", {"ids": ids, "fetch": fetch}))
+        return _records_in(self._read("POST", "/v1/memories/get", {"ids": ids, "fetch": fetch}))
 
     def timeline(self, id_: str, before: int, after: int) -> list[Record]:
         fields = {"before": before, "after": after}
-        return records_in(self._read("GET", f"/v1/memories/{_segment(id_)}/timeline", fields))
+        return _records_in(self._read("GET", f"/v1/memories/{_segment(id_)}/timeline", fields))
 
     def reflect(self, topic: str, project: str, limit: int) -> Digest:
         reply = self._read("POST", "/v1/reflect", {"q": topic, "project": project, "limit": limit})
-        return Digest(str(reply.get("digest") or ""), records_in(reply))
+        return Digest(str(reply.get("digest") or ""), _records_in(reply))
 
     def review(self, project: str, *, new: bool) -> list[Reviewed]:
-        entries = objects_in(self._read("GET", "/v1/review", {"project": project, "new": new}), "results")
-        return [Reviewed(record=as_record(entry), reason=str(entry.get("reason"))) for entry in entries]
+        entries = _objects_in(self._read("GET", "/v1/review", {"project": project, "new": new}), "results")
+        return [Reviewed(record=_as_record(entry), reason=str(entry.get("reason"))) for entry in entries]
 
     def stats(self) -> Fields:
         return self._call("GET", "/v1/stats", {"bank": self._bank or ALL_BANKS})
 
     def projects(self) -> list[Fields]:
-        return objects_in(self._call("GET", "/v1/projects", {"bank": self._bank or ALL_BANKS}), "projects")
+        return _objects_in(self._call("GET", "/v1/projects", {"bank": self._bank or ALL_BANKS}), "projects")
 
     def move_project(self, source: str, target: str, *, lasting: bool) -> int:
         fields = {"source": source, "target": target, "lasting": lasting}
@@ -222,17 +229,17 @@ class BrainApi:
         self._write("POST", "/v1/projects/branch", {"project": project, "branch": branch, "fate": fate})
 
     def edit(self, id_: str, **changes: Unpack[EditFields]) -> Record:
-        return as_record(self._write("PATCH", f"/v1/memories/{_segment(id_)}", changes))
+        return _as_record(self._write("PATCH", f"/v1/memories/{_segment(id_)}", changes))
 
     def amend(self, id_: str, details: Mapping[str, object]) -> Record:
         """Merges details into a record's own, as upkeep and not as its user's edit. An empty value removes one."""
-        return as_record(self._write("PATCH", f"/v1/memories/{_segment(id_)}", {"details": details}))
+        return _as_record(self._write("PATCH", f"/v1/memories/{_segment(id_)}", {"details": details}))
 
     def bring_back(self, id_: str, replaced_on: Sequence[str]) -> Record:
         """Puts a replaced note in force again as its user's choice, but for the branches in `replaced_on`."""
         fields = {"replaced_by": None, "details": {"replaced_on": replaced_on}}
         self._confirm_protocol()
-        return as_record(self._send("PATCH", f"/v1/memories/{_segment(id_)}", json=fields))
+        return _as_record(self._send("PATCH", f"/v1/memories/{_segment(id_)}", json=fields))
 
     def forget(self, target: Mapping[str, object]) -> list[str]:
         """`target` is `ids`, or a `session` or a `project` with its `bank` and `until`.
@@ -262,10 +269,10 @@ class BrainApi:
         return cast(CleanupReply, self._write("POST", "/v1/cleanup", {**fields, **options}))
 
     def teams(self) -> list[Fields]:
-        return objects_in(self._call("GET", "/v1/teams"), "teams")
+        return _objects_in(self._call("GET", "/v1/teams"), "teams")
 
     def share(self, team: str, ids: Sequence[str]) -> dict[str, str]:
-        """Each note's state, `shared` or `waiting`, by its id."""
+        """Gives each note's state, `shared` or `waiting`, by its id."""
         return dict(self._write("POST", f"/v1/teams/{_segment(team)}/share", {"ids": ids}).get("states", {}))
 
     def share_automatically(self, team: str, project: str, on: bool) -> None:
@@ -311,3 +318,36 @@ def _move(fields: Fields) -> Move:
 
 def _segment(text: str) -> str:
     return quote(text, safe="")
+
+
+
+
+
+
+
+def _objects_in(reply: Fields, field: str) -> list[dict[str, Any]]:
+    found = reply.get(field)
+    if not isinstance(found, list) or not all(isinstance(entry, dict) for entry in found):
+        raise replies.unexpected()
+    return found
+
+
+def _records_in(reply: Fields, field: str = "results") -> list[Record]:
+    return [_as_record(fields) for fields in _objects_in(reply, field)]
+
+
+def _as_record(fields: Fields) -> Record:
+    tags = fields.get("tags")
+    texts = [fields.get(name) or (None if name in _NEVER_EMPTY else "") for name in COLUMNS if name != "tags"]
+    if not isinstance(tags, list) or not all(isinstance(value, str) for value in (*texts, *tags)):
+        raise replies.unexpected()
+    try:
+        details = checked_details(fields, valid_unicode)
+    except ValueError:
+        raise replies.unexpected() from None
+    record = record_from(fields, details)
+    record["client_id"] = record["client_id"] or record["id"]
+    record["text"] = scrub_stored(valid_unicode(record["text"]))  # it may predate a pattern, or be another client's
+    if isinstance(fields.get("score"), int | float):
+        record["score"] = fields["score"]
+    return record

@@ -8,8 +8,7 @@ from typing import Any
 import httpx
 
 from atlaso.auth import replies
-from atlaso.credentials.device_token import SharedCredential
-from atlaso.credentials.tool_token import ToolCredential
+from atlaso.credentials.tokens import Tokens
 from atlaso.credentials.vault import Vault, fingerprint, fingerprint_in
 from atlaso.errors import BadInput, NotFound, StorageError, TokenRejected, ToolRevoked, Unavailable
 from atlaso.settings import Settings
@@ -27,7 +26,6 @@ class TokenNotAtHand(Unavailable):
 class Connection:
     def __init__(self, account: Account, http: httpx.Client, vault: Vault, settings: Settings) -> None:
         self.account, self.http, self.settings, self._vault = account, http, settings, vault
-        self._shared = SharedCredential(settings.folder, vault)
         self._rejected: dict[str, str] = {}  # a tool's dead token, until it can be dropped under the lock
         self._at_hand: dict[str | None, str | None] = {}
         self._mint_after: dict[str, float] = {}
@@ -35,15 +33,30 @@ class Connection:
     def api(
         self, tool: str | None = None, *, bank: str | None = None, timeout: float | None = None, no_wait: bool = False
     ) -> BrainApi:
-        """On `tool`'s credential, or the shared one. A `no_wait` call takes no lock and asks no keyring."""
+        """It uses `tool`'s credential, or the shared one. A `no_wait` call takes no lock and asks no keyring."""
         send = partial(self._send, tool, no_wait, timeout=timeout or self.http.timeout)
         return BrainApi(send, bank, may_mismatch=not self.account.embedded)
 
+    def prepare(self, tool: str) -> None:
+        """Mints the tool's token, or fetches it from the keyring, so that its hooks find it at hand."""
+        self._token(tool, no_wait=False)
+
+    def is_prepared(self, tool: str) -> bool:
+        """Says whether its last `no_wait` call found its own token at hand, and the brain has not rejected that."""
+        return self._at_hand.get(tool) not in (None, self._rejected.get(tool))
+
+    def allow_minting(self) -> None:
+        self._mint_after.clear()
+
+    @property
+    def _tokens(self) -> Tokens:
+        return Tokens(self.settings, self._vault)
+
     def _send(self, tool: str | None, no_wait: bool, method: str, path: str, **options: Any) -> dict[str, Any]:
         for _ in range(3):
-            token, own = self._token(tool, no_wait)
+            token, is_own = self._token(tool, no_wait)
             try:
-                headers = replies.bearer(token, None if own else tool)
+                headers = replies.bearer(token, None if is_own else tool)
                 return replies.request(self.http, method, path, headers=headers, **options)
             except ToolRevoked:
                 if not tool:
@@ -51,63 +64,44 @@ class Connection:
                 revocations.record(self.settings.folder, tool, self.account.device_id)
                 raise revocations.error(tool) from None
             except TokenRejected as verdict:
-                if tool and own:
+                if tool and is_own:
                     self._rejected[tool] = token
                 elif no_wait:
                     raise Unavailable(str(verdict)) from None
                 else:
-                    self._shared.end("rejected", token)
+                    self._tokens.end_shared("rejected", token)
         raise Unavailable(f"{self.account.place} rejects each token that it issues; check the server")
 
-    def prepare(self, tool: str) -> None:
-        """Mints the tool's token, or fetches it from the keyring, so that its hooks find it at hand."""
-        self._token(tool, no_wait=False)
-
-    def is_prepared(self, tool: str) -> bool:
-        """Whether its last `no_wait` call found its own token at hand, and the brain has not rejected that."""
-        return self._at_hand.get(tool) not in (None, self._rejected.get(tool))
-
-    def allow_minting(self) -> None:
-        self._mint_after.clear()
-
-    def _credential(self, tool: str) -> ToolCredential:
-        return ToolCredential(self.settings.folder, tool, self._vault, self.settings.lock_timeout_ms / 1000)
-
     def _token(self, tool: str | None, no_wait: bool) -> tuple[str, bool]:
-        """The token to use, and whether it is the tool's own."""
+        """Gives the token to use, and whether it is the tool's own."""
         if tool and revocations.is_revoked(self.settings.folder, tool):
             raise revocations.error(tool)
-        fields = self._shared.fields(self.account)
-        own = self._credential(tool).fields(self.account) if tool else None
+        shared = self._tokens.shared_fields(self.account)
+        own = self._tokens.tool_fields(tool, self.account) if tool else None
         if tool and fingerprint_in(own) == fingerprint(self._rejected.get(tool, "")):
             own = None
         if no_wait:
-            token = self._at_hand[tool] = self._vault.at_hand(own)
-            if token:
-                return token, True
-            if token := self._vault.at_hand(fields):
-                return token, False
-            raise TokenNotAtHand("the token has yet to be read from the OS keyring")
+            own_token = self._at_hand[tool] = self._vault.at_hand(own)
+            token = own_token or self._vault.at_hand(shared)
+            if not token:
+                raise TokenNotAtHand("the token has yet to be read from the OS keyring")
+            return token, bool(own_token)
         if own:
             with suppress(Unavailable):  # a token that cannot be read starts no mint
                 return self._vault.read(own), True
         elif tool and (token := self._mint(tool)):
             return token, True
-        return self._vault.read(fields), False
-
-    def _exchange(self, shared_token: str, tool: str) -> str:
-        return BrainApi.on_token(self.http, shared_token).mint(tool)
+        return self._vault.read(shared), False
 
     def _mint(self, tool: str) -> str | None:
-        """None if it cannot be done now, and the tool must go on with the shared token."""
+        """Gives None if it cannot be done now, and the tool must go on with the shared token."""
         if time.monotonic() < self._mint_after.get(tool, 0):
             return None
-        credential = self._credential(tool)
         try:
             if dead := self._rejected.get(tool):
-                credential.drop(dead)
+                self._tokens.drop(tool, dead)
                 self._rejected.pop(tool, None)
-            return credential.mint(self._exchange, self.account, self.settings.keyring)
+            return self._tokens.mint(tool, self.account, lambda shared: BrainApi.on_token(self.http, shared).mint(tool))
         except (Unavailable, StorageError, BadInput, NotFound):
             self._mint_after[tool] = time.monotonic() + _MINT_AGAIN_SECONDS
             return None

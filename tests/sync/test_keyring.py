@@ -10,8 +10,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from atlaso.credentials import os_keyring
-from atlaso.credentials.os_keyring import BUS, OsKeyring
+from atlaso.credentials.vault import BUS, OsKeyring
 from atlaso.errors import Unavailable
 from atlaso.system import ipc
 from tests.support.sandbox import eventually
@@ -142,7 +141,7 @@ def test_a_frozen_keyring_hangs_nothing_and_is_used_again_when_it_thaws(device, 
     before = device.credentials()
     device.queue("Waits for the keyring")
     with desktop.frozen(), monkeypatch.context() as patch:
-        patch.setattr(os_keyring, "DEADLINE_SECONDS", 0.2)
+        patch.setattr("atlaso.system.keyrings.DEADLINE_SECONDS", 0.2)
         for _ in range(2):
             with pytest.raises(Unavailable, match="does not answer"):
                 device.sync()
@@ -154,7 +153,8 @@ def test_a_frozen_keyring_hangs_nothing_and_is_used_again_when_it_thaws(device, 
 def test_a_hook_never_asks_the_keyring(device, monkeypatch):
     device.brains.connection()
     asked = []
-    monkeypatch.setattr(OsKeyring, "_call", lambda _, work: asked.append(work))
+    for name in ("state", "backend"):
+        monkeypatch.setattr(f"atlaso.system.keyrings.{name}", lambda: asked.append(1))
     assert "6543" in device.chat("cursor").turn(PORT_QUESTION) and not asked
 
 

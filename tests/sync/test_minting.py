@@ -11,9 +11,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from atlaso.auth import device_flow, replies
-from atlaso.credentials.device_token import SharedCredential
-from atlaso.credentials.locking import locked
-from atlaso.credentials.tool_token import ToolCredential
+from atlaso.credentials.tokens import Tokens, locked
 from atlaso.credentials.vault import Vault
 from atlaso.errors import Unavailable
 from atlaso.settings import Settings
@@ -44,8 +42,13 @@ for _ in sys.stdin:
 HOLDER = "import fcntl, sys; f = open(sys.argv[1], 'a'); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); input()"
 
 
-def exchange_at(http):
-    return lambda token, tool: BrainApi.on_token(http, token).mint(tool)
+def tokens_in(folder):
+    """As another process has them."""
+    return Tokens(Settings({}, folder=str(folder)), Vault())
+
+
+def mint(folder, tool, account, http):
+    return tokens_in(folder).mint(tool, account, lambda token: BrainApi.on_token(http, token).mint(tool))
 
 
 @contextmanager
@@ -62,7 +65,7 @@ def test_eight_processes_mint_one_token_whether_it_is_missing_or_rejected(served
     user, folder, vault = served.user(new_name()), str(tmp_path), Vault()
     with Store(folder) as store, replies.http_client(served.url) as http, ExitStack() as stack:
         account = SignIn(store, vault, Settings({}, folder=folder)).by_token(http, served.url, user.token)
-        ToolCredential(folder, "codex", vault, 1).mint(exchange_at(http), account, "0")
+        mint(folder, "codex", account, http)
         others = {path: path.read_bytes() for path in (tmp_path / "auth.json", tmp_path / "tools/codex.json")}
         minters = [stack.enter_context(python(MINTER, folder)) for _ in range(8)]
         assert [minter.stdout.readline() for minter in minters] == ["ready\n"] * 8
@@ -78,13 +81,12 @@ def test_eight_processes_mint_one_token_whether_it_is_missing_or_rejected(served
 
 def test_a_late_rejection_leaves_the_token_that_another_process_has_minted(device, network, ada):
     device.brains.connection().prepare("cursor")
-    other = ToolCredential(str(device.folder), "cursor", Vault(), 1)
     minted = []
 
     def overtake(request, forward):
         network.fault = None
-        other.drop()
-        minted.append(other.mint(exchange_at(device.brains.http(network.url)), device.account, "0"))
+        tokens_in(device.folder).drop("cursor")
+        minted.append(mint(device.folder, "cursor", device.account, device.brains.http(network.url)))
         return forward(request)
 
     network.fault = only(BATCH, overtake)
@@ -103,7 +105,8 @@ def test_a_late_rejection_of_the_shared_token_does_not_undo_a_new_sign_in(device
     device.queue("Sent all the same", None)
     device.sync()
     assert device.account.signed_in and len(texts(ada)) == 1
-    assert not SharedCredential(str(device.folder), Vault()).end("rejected", "an-older-token")
+    tokens_in(device.folder).end_shared("rejected", "an-older-token")
+    assert device.account.signed_in
 
 
 def test_an_outage_after_a_rejection_leaves_the_other_credentials(device, network, ada):

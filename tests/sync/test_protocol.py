@@ -125,6 +125,12 @@ def test_signing_in_to_an_old_brain_saves_nothing(new_device, network, ada):
     assert not device.credentials()
 
 
+def test_disconnecting_from_an_old_brain_ends_the_tokens_and_keeps_the_copy(device, network):
+    token, network.fault = device.token(), unnumbered
+    assert device.signer().end(device.account) and device.copy.count() == 1
+    assert network.brain.client(token).get("/v1/me").status_code == 401
+
+
 def test_a_copy_that_an_old_client_filled_gets_the_episodes_that_it_was_not_sent(device, network, ada):
     def without_episodes(request, forward):
         page = json.loads(forward(request).read())

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from atlaso.credentials.os_keyring import OsKeyring
+from atlaso.credentials.vault import OsKeyring
 from atlaso.credentials.vault import Vault
 from atlaso.settings.table import DEFAULT_MODEL
 from atlaso.system import files, ipc, paths, processes, shell

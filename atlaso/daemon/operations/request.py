@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from atlaso.credentials.device_token import signed_out
+from atlaso.credentials.tokens import signed_out
 from atlaso.daemon.runtime import Runtime
 from atlaso.errors import BadInput
 from atlaso.records import ID_LENGTH, MAX_TEXT, NO_PROJECT, SHORTEST_PREFIX, only_match, plain_id
