@@ -81,7 +81,9 @@ def reaching(http: httpx.Client) -> Iterator[None]:
         raise Unavailable(f"cannot reach {_name(http.base_url)} ({cause}); {_REMEDY}") from None
 
 
-def request(http: httpx.Client, method: str, path: str, *, any_protocol: bool = False, **options: Any) -> dict[str, Any]:
+def request(
+    http: httpx.Client, method: str, path: str, *, any_protocol: bool = False, **options: Any
+) -> dict[str, Any]:
     with reaching(http):
         return read(http.request(method, path, **options), any_protocol=any_protocol)
 

@@ -4,16 +4,13 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
-from atlaso.errors import Unavailable
-from atlaso.system import keyrings
-
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar
 
 from atlaso.errors import Unavailable
 from atlaso.settings import Settings
+from atlaso.system import keyrings
 
 Fields = dict[str, Any]
 T = TypeVar("T")
@@ -24,7 +21,6 @@ _OR_FILES = "connect with ATLASO_KEYRING=0 to use files"
 
 _turn = threading.Lock()  # the libraries read the bus's address from the environment, which threads share
 _stuck: dict[str, threading.Thread] = {}
-
 
 
 def fingerprint(token: str) -> str:
@@ -89,9 +85,6 @@ class Vault:
             self._known.pop(fields["fingerprint"], None)
             with suppress(Unavailable):
                 self.keyring.delete(fields["fingerprint"])
-
-
-
 
 
 class OsKeyring:

@@ -16,7 +16,7 @@ from atlaso.store.database import DeviceDatabase, StoreLock, remove_database
 from atlaso.store.journal import Journal
 from atlaso.store.local_copy import LocalCopy
 from atlaso.store.outbox import Outbox
-from atlaso.store.projects import Folder, Projects
+from atlaso.store.projects import Projects
 from atlaso.store.sessions import Sessions
 from atlaso.store.turns import Turns
 
@@ -83,7 +83,7 @@ class Store:
         self._hand_over(Account(account.server), account)
 
     def adopt(self, former: Account, account: Account) -> None:
-        """The same person on a brain that was set up anew. Its feed differs, so the copy is then offered to it."""
+        """Moves the same person to a brain that was set up anew. Its feed differs, so the copy is offered to it."""
         self._hand_over(former, account)
         old, new = self.local_copy(former).db, self.local_copy(account).db
         if os.path.exists(old.path) and not os.path.exists(new.path):
@@ -101,15 +101,16 @@ def _key(account: Account | str) -> str:
 
 
 def known_projects(settings: Settings) -> set[str]:
-    """Those that a chat on this device, or a memory, belongs to. It needs neither the daemon nor the brain."""
+    """Gives those that a chat on this device, or a memory, belongs to. It needs neither the daemon nor the brain."""
     with Store(settings.folder) as store:
         copy = store.local_copy(saved_account(settings.folder) or Account(EMBEDDED))
-        in_memories = (row[0] for row in copy.db.rows("SELECT DISTINCT project FROM records WHERE project NOTNULL"))
+        in_memories = copy.db.column("SELECT DISTINCT project FROM records WHERE project NOTNULL")
         return {*store.sessions.recent_projects(), *in_memories}
 
 
 def project_of(settings: Settings, key: str, workspace: str | None = None) -> str:
-    """The project that a key stands for now. Its folder, if given, keeps that project when its remote changes."""
+    """Gives the project that a key stands for now. Its folder, if given, keeps it when its remote changes."""
     with suppress(StorageError), Store(settings.folder) as store:  # the daemon mends or reports a damaged store
-        return (store.projects.of_folder(workspace) or Folder("", store.projects.of_key(key))).project
+        folder = store.projects.of_folder(workspace)
+        return folder.project if folder else store.projects.of_key(key)
     return key

@@ -60,7 +60,7 @@ def saved_account(folder: str) -> Account | None:
 
 
 def why_offline(folder: str) -> str:
-    """Why a call was served by the local copy, as the start or end of a sentence."""
+    """Says why a call was served by the local copy, as the start or end of a sentence."""
     account = saved_account(folder)
     if account and not account.embedded and not account.signed_in:
         return "this device is signed out (`atlaso connect` signs it in)"
@@ -68,7 +68,7 @@ def why_offline(folder: str) -> str:
 
 
 def account_for(settings: Settings) -> Account:
-    """The account that a session with these settings may use. Only `connect` and `setup` change it."""
+    """Gives the account that a session with these settings may use. Only `connect` and `setup` change it."""
     account = saved_account(settings.folder) or Account(settings.server or EMBEDDED)
     if settings.server and settings.server != account.server:
         source = "ATLASO_SERVER" if settings.sources["server"] == "environment" else "server in config.toml"

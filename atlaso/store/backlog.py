@@ -1,7 +1,6 @@
 """The episodes that the session writer has yet to read, and the log of its work. Neither holds a chat's text."""
 
 import json
-import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypedDict
@@ -10,7 +9,7 @@ from atlaso.records import timestamp
 from atlaso.records.visibility import View
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.journal import Journal
-from atlaso.store.sessions import CaptureSettings, Origin
+from atlaso.store.sessions import IN_VIEW, PROJECT, CaptureSettings, Origin
 
 # Seconds until a chat is read: once it is quiet, after the user has corrected the agent, and after its end.
 QUIET_SECONDS, AFTER_A_CORRECTION, AFTER_THE_END = 300, 45, 5
@@ -18,7 +17,13 @@ MAX_WAITING = 50_000
 RECENT_SECONDS = 7 * 86_400
 _MOST_AT_ONCE = 40
 _LONGEST_PAUSE = 86_400
-_AGREED_SINCE = "writer-reads-since"
+_TIDYINGS_KEPT_SECONDS = 30 * 86_400
+_REFUSALS_SHOWN_SECONDS, _MOST_REFUSALS = 7 * 86_400, 20
+_AGREED_SINCE, _DROPPED = "writer-reads-since", "dropped-note:"  # marks in the journal
+
+_OF_TOOLS = "account = ?1 AND tool IN ?2"
+_CHAT = "account = ?1 AND tool = ?2 AND session = ?3"
+_NAMED = "account = ?1 AND id IN ?2"
 
 
 class Unread(NamedTuple):
@@ -57,12 +62,12 @@ class Backlog:
 
     def read_soon(self, origin: Origin, seconds: float) -> None:
         """Has what waits of a chat read after so many seconds, however the chat goes on."""
-        sql = f"""UPDATE backlog SET due = iif(urgent, min(due, ?4), ?4), urgent = 1 WHERE {_CHAT} AND NOT attempts"""
+        sql = f"UPDATE backlog SET due = iif(urgent, min(due, ?4), ?4), urgent = 1 WHERE {_CHAT} AND NOT attempts"
         self._db.run(sql, self._account, origin.tool, origin.session, time.time() + seconds)
 
     def read_again(self, refusals: Mapping[str, str]) -> None:
+        sql = "UPDATE backlog SET refusal = ?, urgent = 1 WHERE account = ? AND id = ?"
         for id_, reason in refusals.items():
-            sql = "UPDATE backlog SET refusal = ?, urgent = 1 WHERE account = ? AND id = ?"
             self._db.run(sql, reason, self._account, id_)
 
     def read_unasked_since(self) -> float:
@@ -77,9 +82,9 @@ class Backlog:
         """Recent sessions come before history, and each in the order of events. What has failed goes last."""
         now = time.time()
         first = self._db.row(
-            f"""SELECT * FROM backlog WHERE {_OF_TOOLS} AND due <= ?3 AND at >= ?4 AND (?5 ISNULL OR ({_OF_VIEW}))
-            ORDER BY attempts, at < ?7, at LIMIT 1""",
-            *(self._account, json.dumps(tools), now, since, view and view.project, view and view.bank),
+            f"""SELECT * FROM backlog WHERE {_OF_TOOLS} AND due <= ?3 AND at >= ?4 AND (? OR {IN_VIEW})
+            ORDER BY attempts, at < ?, at LIMIT 1""",
+            *(self._account, tools, now, since, view is None, view and view.project, view and view.bank),
             now - RECENT_SECONDS,
         )
         if not first:
@@ -88,55 +93,54 @@ class Backlog:
             f"""SELECT id, due, refusal FROM backlog WHERE {_CHAT} AND labels = ? AND attempts = ? AND +due <= ?
             ORDER BY at LIMIT ?""",
             *(self._account, first["tool"], first["session"], first["labels"], first["attempts"], now),
-            max(1, _MOST_AT_ONCE >> 2 * first["attempts"]),  # fewer after each failure, down to the one that fails
+            max(1, _MOST_AT_ONCE // 4 ** first["attempts"]),  # fewer after each failure, down to the one that fails
         )
         ids, due = [row["id"] for row in rows], max(row["due"] for row in rows)
         refusals = {row["id"]: row["refusal"] for row in rows if row["refusal"]}
-        return Unread(_origin(first), ids, due, first["attempts"], refusals)
+        origin = Origin(first["tool"], first["session"], CaptureSettings.load(first["labels"]))
+        return Unread(origin, ids, due, first["attempts"], refusals)
 
     def next_due(self) -> float | None:
         """Gives the time at which more comes due."""
         sql = "SELECT min(due) FROM backlog WHERE account = ? AND due > ?"
-        due: float | None = self._db.value(sql, self._account, time.time())
-        return due
+        return self._db.number(sql, self._account, time.time())
 
     def hurry(self, tools: Sequence[str]) -> None:
         sql = f"UPDATE backlog SET due = ?3 WHERE {_OF_TOOLS} AND due > ?3"
-        self._db.run(sql, self._account, json.dumps(tools), time.time())
+        self._db.run(sql, self._account, tools, time.time())
 
     def done(self, unread: Unread) -> None:
         """An episode that was revised while it was being read stays."""
-        self._db.run(f"DELETE FROM backlog WHERE {_NAMED} AND due <= ?", *self._named(unread), unread.due)
+        self._db.run(f"DELETE FROM backlog WHERE {_NAMED} AND due <= ?", self._account, unread.ids, unread.due)
 
     def postpone(self, unread: Unread, seconds: float) -> None:
-        self._db.run(f"UPDATE backlog SET due = ?3 WHERE {_NAMED}", *self._named(unread), time.time() + seconds)
+        self._db.run(f"UPDATE backlog SET due = ?3 WHERE {_NAMED}", self._account, unread.ids, time.time() + seconds)
 
     def count_failure(self, unread: Unread) -> None:
-        """For a failure that these very episodes may have caused."""
-        self._db.run(f"UPDATE backlog SET attempts = attempts + 1 WHERE {_NAMED}", *self._named(unread))
+        """Counts a failure that these very episodes may have caused."""
+        self._db.run(f"UPDATE backlog SET attempts = attempts + 1 WHERE {_NAMED}", self._account, unread.ids)
         self.postpone(unread, min(_LONGEST_PAUSE, 300 * 4 ** min(unread.attempts, 9)))
 
     def counts(self) -> dict[str, int]:
-        """By tool."""
+        """Counts the waiting episodes by tool."""
         return self._db.pairs("SELECT tool, count(*) FROM backlog WHERE account = ? GROUP BY tool", self._account)
 
     def count_in(self, view: View, tools: Sequence[str]) -> int:
-        sql = f"""SELECT count(*) FROM backlog WHERE {_OF_TOOLS}
-            AND json_extract(labels, '$.project') = ?3 AND json_extract(labels, '$.bank') IS ?4"""
-        return int(self._db.value(sql, self._account, json.dumps(tools), view.project, view.bank))
+        sql = f"SELECT count(*) FROM backlog WHERE {_OF_TOOLS} AND {IN_VIEW}"
+        return int(self._db.value(sql, self._account, tools, view.project, view.bank))
 
     def chats(self, since: float = 0, until: float = float("inf")) -> list[WaitingChat]:
         """Gives the chats of which episodes of that time wait."""
-        sql = f"""SELECT tool, session, {_PROJECT}, count(*) FROM backlog
+        sql = f"""SELECT tool, session, {PROJECT}, count(*) FROM backlog
             WHERE account = ? AND at >= ? AND at < ? GROUP BY tool, session"""
         return [WaitingChat(*row) for row in self._db.rows(sql, self._account, since, until)]
 
     def remove(self, ids: Sequence[str]) -> None:
-        self._db.run(f"DELETE FROM backlog WHERE {_NAMED}", self._account, json.dumps(ids))
+        self._db.run(f"DELETE FROM backlog WHERE {_NAMED}", self._account, ids)
 
     def leave_out(self, project: str, since: float = 0, until: float = float("inf")) -> None:
         """What waits of this project, from that time, will not be read."""
-        sql = f"DELETE FROM backlog WHERE account = ? AND {_PROJECT} = ? AND at >= ? AND at < ?"
+        sql = f"DELETE FROM backlog WHERE account = ? AND {PROJECT} = ? AND at >= ? AND at < ?"
         self._db.run(sql, self._account, project, since, until)
 
     def _insert(self, verb: str, origin: Origin, id_: str, at: float, due: float) -> None:
@@ -148,25 +152,6 @@ class Backlog:
             *(self._account, origin.tool, origin.session, id_, origin.settings.dump(), at, due),
         )
         self._db.run("DELETE FROM backlog WHERE pk <= ?", (pk or 0) - MAX_WAITING)
-
-    def _named(self, unread: Unread) -> tuple[str, str]:
-        return self._account, json.dumps(unread.ids)
-
-
-def _origin(row: sqlite3.Row) -> Origin:
-    return Origin(row["tool"], row["session"], CaptureSettings.load(row["labels"]))
-
-
-_OF_TOOLS = "account = ?1 AND tool IN (SELECT value FROM json_each(?2))"
-_PROJECT = "json_extract(labels, '$.project')"
-_OF_VIEW = "json_extract(labels, '$.project') = ?5 AND json_extract(labels, '$.bank') IS ?6"
-_CHAT = "account = ?1 AND tool = ?2 AND session = ?3"
-_NAMED = "account = ?1 AND id IN (SELECT value FROM json_each(?2))"
-
-
-_KEPT_SECONDS = 30 * 86_400
-_REFUSALS_SHOWN_SECONDS, _MOST_REFUSALS = 7 * 86_400, 20
-_DROPPED = "dropped-note:"
 
 
 class WriterUse(NamedTuple):
@@ -198,14 +183,11 @@ class WriterLog:
         return WriterUse(*row) if row else WriterUse(0, 0)
 
     def count_call(self, tokens: int) -> None:
-        sql = """INSERT INTO writer_use VALUES (?, 1, ?)
-            ON CONFLICT DO UPDATE SET calls = calls + 1, tokens = tokens + ?2"""
-        self._db.run(sql, _today(), tokens)
+        self._add_use(1, tokens)
 
     def count_tokens(self, tokens: int) -> None:
         """Adds an answer that came later than its call was counted."""
-        sql = "INSERT INTO writer_use VALUES (?, 0, ?) ON CONFLICT DO UPDATE SET tokens = tokens + ?2"
-        self._db.run(sql, _today(), tokens)
+        self._add_use(0, tokens)
 
     def add_refusal(self, session: str, reason: str) -> None:
         sql = "INSERT INTO writer_refusals (account, at, session, reason) VALUES (?, ?, ?, ?) RETURNING pk"
@@ -234,23 +216,23 @@ class WriterLog:
         Journal(self._db).stamp(self._mark(view), at)
 
     def add_tidying(self, view: View, made: list[str], removed: list[str]) -> None:
-        self._db.run("DELETE FROM tidyings WHERE at < ?", time.time() - _KEPT_SECONDS)
-        self._db.run(
-            "INSERT INTO tidyings (account, labels, at, made, removed) VALUES (?, ?, ?, ?, ?)",
-            *(self._account, json.dumps({"project": view.project, "bank": view.bank}), time.time()),
-            *(json.dumps(made), json.dumps(removed)),
-        )
+        self._db.run("DELETE FROM tidyings WHERE at < ?", time.time() - _TIDYINGS_KEPT_SECONDS)
+        labels = json.dumps({"project": view.project, "bank": view.bank})
+        sql = "INSERT INTO tidyings (account, labels, at, made, removed) VALUES (?, ?, ?, ?, ?)"
+        self._db.run(sql, self._account, labels, time.time(), made, removed)
 
     def last_tidying(self, view: View) -> Tidied | None:
-        row = self._db.row(
-            """SELECT pk, at, made, removed FROM tidyings WHERE account = ?
-            AND json_extract(labels, '$.project') = ? AND json_extract(labels, '$.bank') IS ? ORDER BY pk DESC""",
-            *(self._account, view.project, view.bank),
-        )
+        sql = f"SELECT * FROM tidyings WHERE account = ? AND {IN_VIEW} ORDER BY pk DESC"
+        row = self._db.row(sql, self._account, view.project, view.bank)
         return Tidied(row["pk"], row["at"], json.loads(row["made"]), json.loads(row["removed"])) if row else None
 
     def remove_tidying(self, tidied: Tidied) -> None:
         self._db.run("DELETE FROM tidyings WHERE pk = ?", tidied.pk)
+
+    def _add_use(self, calls: int, tokens: int) -> None:
+        sql = """INSERT INTO writer_use VALUES (?, ?, ?)
+            ON CONFLICT DO UPDATE SET calls = calls + ?2, tokens = tokens + ?3"""
+        self._db.run(sql, _today(), calls, tokens)
 
     def _mark(self, view: View) -> str:
         return f"tidied:{self._account}:{view.bank or ''}:{view.project}"

@@ -1,10 +1,12 @@
 """A SQLite file that hooks, commands and the daemon's threads can all use at once."""
 
+import json
 import os
+import re
 import sqlite3
 import time
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any, TypeVar
 
@@ -13,7 +15,8 @@ from atlaso.system import files, sqlite
 
 Migration = Sequence[str | Callable[[sqlite3.Connection], None]]
 _Result = TypeVar("_Result")
-_SIDE_FILES = ("-wal", "-shm")
+_SUFFIXES = ("", "-wal", "-shm")
+_REMEDY = "free some space or mend the folder's permissions"
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.02
 
 
@@ -28,7 +31,7 @@ class Damaged(StorageError):
 
 
 class StoreLock:
-    """One for all the databases of a store, so that no two threads can each hold what the other waits for."""
+    """All the databases of a store share one, so that no two threads can each hold what the other waits for."""
 
     def __init__(self) -> None:
         self._lock, self._uses = RLock(), 0
@@ -52,7 +55,10 @@ class StoreLock:
 
 
 class DeviceDatabase:
-    """Opened on first use. `migrations` is append-only, and the file's `user_version` counts those applied."""
+    """It is opened on first use. `migrations` is append-only, and the file's `user_version` counts those applied.
+
+    A statement may say `IN ?`, with a collection as the value.
+    """
 
     def __init__(
         self, path: str, migrations: Sequence[Migration], lock_timeout: float, lock: StoreLock | None = None
@@ -62,22 +68,29 @@ class DeviceDatabase:
         self._link: sqlite3.Connection | None = None
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
-        with self._using(lambda link: link.execute(sql, values).fetchall()) as rows:
+        statement = _statement(sql, values)
+        with self._using(lambda link: link.execute(*statement).fetchall()) as rows:
             return rows
 
     def row(self, sql: str, *values: object) -> sqlite3.Row | None:
         return next(iter(self.rows(sql, *values)), None)
 
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *values)]
+
     def value(self, sql: str, *values: object) -> Any:
-        row = self.row(sql, *values)
-        return row[0] if row else None
+        return next(iter(self.column(sql, *values)), None)
+
+    def number(self, sql: str, *values: object) -> float | None:
+        return next(iter(self.column(sql, *values)), None)
 
     def pairs(self, sql: str, *values: object) -> dict[str, Any]:
         return {row[0]: row[1] for row in self.rows(sql, *values)}
 
     def run(self, sql: str, *values: object) -> int:
         """Returns the number of rows changed."""
-        with self._using(lambda link: link.execute(sql, values).rowcount) as changed:
+        statement = _statement(sql, values)
+        with self._using(lambda link: link.execute(*statement).rowcount) as changed:
             return changed
 
     @contextmanager
@@ -94,7 +107,7 @@ class DeviceDatabase:
             return isinstance(error, Busy)
 
     def erase_traces(self) -> bool:
-        """Leaves no copy of a deleted row in the file or its log. False if a lock or a full disk prevented that."""
+        """Leaves no trace of a deleted row in the file or its log. Returns False if a lock or a full disk stops it."""
         try:
             self.compact()
         except Damaged:
@@ -118,7 +131,7 @@ class DeviceDatabase:
                 raise self._busy()
 
     def empty_log(self) -> bool:
-        """False if other connections use the log for as long as this one may wait."""
+        """Returns False if other connections use the log for as long as this one may wait."""
         tries = _tries(time.monotonic() + self._lock_timeout)
         return any(not self.value("PRAGMA wal_checkpoint(TRUNCATE)") for _ in tries)
 
@@ -150,7 +163,7 @@ class DeviceDatabase:
     def move_to(self, path: str) -> None:
         with self._locked():
             self.close()
-            for suffix in ("", *_SIDE_FILES):
+            for suffix in _SUFFIXES:
                 if os.path.exists(self.path + suffix):
                     files.replace(self.path + suffix, path + suffix)
 
@@ -224,7 +237,10 @@ class DeviceDatabase:
             link.execute("BEGIN IMMEDIATE")
             for migration in self._migrations[self._version(link) :]:  # another process may have got here first
                 for statement in migration:
-                    link.execute(statement) if isinstance(statement, str) else statement(link)
+                    if isinstance(statement, str):
+                        link.execute(statement)
+                    else:
+                        statement(link)
             link.execute(f"PRAGMA user_version = {len(self._migrations)}")
 
     def _busy(self) -> Busy:
@@ -239,7 +255,10 @@ class DeviceDatabase:
         return StorageError(f"cannot use {self.path}: {error}; {_REMEDY}")
 
 
-_REMEDY = "free some space or mend the folder's permissions"
+def _statement(sql: str, values: Sequence[object]) -> tuple[str, list[object]]:
+    """Binds each collection as a JSON list."""
+    bound = [json.dumps(list(v)) if isinstance(v, Iterable) and not isinstance(v, str | bytes) else v for v in values]
+    return re.sub(r"\bIN (\?\d*)", r"IN (SELECT value FROM json_each(\1))", sql), bound
 
 
 def _tries(deadline: float) -> Iterator[None]:
@@ -265,5 +284,5 @@ def _begin_reading(link: sqlite3.Connection) -> sqlite3.Connection:
 
 
 def remove_database(path: str) -> None:
-    for suffix in ("", *_SIDE_FILES):
+    for suffix in _SUFFIXES:
         files.remove(path + suffix)

@@ -37,7 +37,7 @@ class Journal:
         self._db.run("INSERT OR REPLACE INTO marks VALUES (?, ?)", name, time.time() if at is None else at)
 
     def rising(self, name: str) -> int:
-        """A higher number each time. It follows the clock, so it also rises after this file was lost."""
+        """Gives a higher number each time. It follows the clock, so it also rises after this file was lost."""
         sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = max(value + 1, ?2) RETURNING value"
         return int(self._db.value(sql, name, int(time.time() - 1_700_000_000)))
 
@@ -46,14 +46,13 @@ class Journal:
         self._db.run(sql, name, amount)
 
     def mark(self, name: str) -> float | None:
-        value: float | None = self._db.value("SELECT value FROM marks WHERE name = ?", name)
-        return value
+        return self._db.number("SELECT value FROM marks WHERE name = ?", name)
 
     def marks(self) -> dict[str, float]:
         return self._db.pairs("SELECT name, value FROM marks")
 
     def claim(self, name: str, every: float) -> bool:
-        """True for one caller in each period, whichever process it is in."""
+        """Returns True for one caller in each period, whichever process it is in."""
         # A mark from the future was left by a wrong clock.
         sql = "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = ?2 WHERE abs(value - ?2) > ?"
         return bool(self._db.run(sql, name, time.time(), every))
@@ -63,17 +62,15 @@ class Journal:
 
     def report(self, name: str, message: str, tell_after: float = 0) -> None:
         """The user hears of a fault once, if it lasts for `tell_after` seconds."""
-        self._db.run(
-            "INSERT INTO faults (name, message, tell_at) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET message = ?2",
-            *(name, message, time.time() + tell_after),
-        )
+        sql = "INSERT INTO faults (name, message, tell_at) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET message = ?2"
+        self._db.run(sql, name, message, time.time() + tell_after)
 
     def tell_once(self, message: str) -> None:
-        """For a mishap that is over, and so is no fault once the user has heard of it."""
+        """Tells of a mishap that is over, and so is no fault once the user has heard of it."""
         self.report(f"once:{message}", message)
 
     def resolve(self, *names: str) -> None:
-        self._db.run("DELETE FROM faults WHERE name IN (SELECT value FROM json_each(?))", json.dumps(names))
+        self._db.run("DELETE FROM faults WHERE name IN ?", names)
 
     def faults(self) -> dict[str, str]:
         return self._db.pairs("SELECT name, message FROM faults")
@@ -83,9 +80,9 @@ class Journal:
         due = float("inf") if early else time.time()
         if not self._db.value("SELECT 1 FROM faults WHERE NOT told AND tell_at <= ?", due):
             return []
-        rows = self._db.rows("UPDATE faults SET told = 1 WHERE NOT told AND tell_at <= ? RETURNING message", due)
+        told = self._db.column("UPDATE faults SET told = 1 WHERE NOT told AND tell_at <= ? RETURNING message", due)
         self._db.run("DELETE FROM faults WHERE told AND name LIKE 'once:%'")
-        return [row["message"] for row in rows]
+        return told
 
     def note_injection(self, account: str, injection: Injection) -> None:
         body = json.dumps({**injection, "prompt": None})
@@ -97,7 +94,7 @@ class Journal:
         rows = self._db.rows("SELECT prompt, body FROM injections WHERE account = ? ORDER BY pk DESC", account)
         return [json.loads(row["body"]) | {"prompt": row["prompt"]} for row in rows]
 
-    def erase_prompts(self, is_doomed: Callable[[Injection], bool] = lambda _: True) -> None:
+    def erase_prompts(self, should_erase: Callable[[Injection], bool] = lambda _: True) -> None:
         for row in self._db.rows("SELECT pk, prompt, body FROM injections WHERE prompt != ''"):
-            if is_doomed(json.loads(row["body"]) | {"prompt": row["prompt"]}):
+            if should_erase(json.loads(row["body"]) | {"prompt": row["prompt"]}):
                 self._db.run("UPDATE injections SET prompt = '' WHERE pk = ?", row["pk"])

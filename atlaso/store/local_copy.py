@@ -25,6 +25,9 @@ _UPSERT = f"""INSERT INTO records ({", ".join(_FIELDS)}) VALUES ({", ".join("?" 
     ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _FIELDS)} RETURNING pk"""
 _OWN = f"bank IS NOT '{ALL_BANKS}'"  # as against a team's
 MOST_MATCHES = 1_500  # ranking costs time by the match, and a cold hook has little
+_LATEST_IN_FORCE = "replaced_by ISNULL ORDER BY stated_at DESC, pk DESC LIMIT ?"
+AWAY_SECONDS = 150  # for which a failed attempt stands, which is longer than the pause between two
+PATIENCE_SECONDS, _GIVEN_UP_SECONDS = 10, 3_600
 
 
 class LocalCopy:
@@ -41,12 +44,11 @@ class LocalCopy:
         indexed: dict[int, str] = {}
         with self.db.transaction():
             for record in records:
-                details = json.dumps(details_of(record), ensure_ascii=False)
-                fields: dict[str, object] = {**record, "tags": json.dumps(record["tags"]), "details": details}
+                fields: dict[str, object] = {**record, "details": json.dumps(details_of(record), ensure_ascii=False)}
                 pk = self.db.value(_UPSERT, *(fields[name] for name in _FIELDS))
                 self.db.run("DELETE FROM anchors WHERE pk = ?", pk)
                 if keys := anchors.keys(record):
-                    self.db.run("INSERT INTO anchors SELECT value, ? FROM json_each(?)", pk, json.dumps(list(keys)))
+                    self.db.run("INSERT INTO anchors SELECT value, ? FROM json_each(?)", pk, keys)
                 if record["kind"] in ("note", "rule", "episode"):
                     indexed[pk] = terms.index_text(searchable(record))
             for pk, tokens in zip(indexed, hashed(indexed.values()), strict=True):
@@ -60,50 +62,41 @@ class LocalCopy:
                     self.db.run("DELETE FROM anchors WHERE pk = ?", pk)
 
     def get(self, ids: Sequence[str]) -> list[Record]:
-        found = {r["id"]: r for r in self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids))}
+        found = {r["id"]: r for r in self._select("id IN ?", ids)}
         return [found[id_] for id_ in ids if id_ in found]
 
     def count(self) -> int:
         return int(self.db.value(f"SELECT count(*) FROM records WHERE {_OWN}"))
 
     def newest(self, view: View, kind: Kind, limit: int) -> list[Record]:
-        shown, values = _as_sql(view)
-        where = f"{shown} AND kind = ? AND replaced_by ISNULL ORDER BY stated_at DESC, pk DESC LIMIT ?"
-        return self._select(where, *values, kind, limit)
+        return self._shown(view, f"kind = ? AND {_LATEST_IN_FORCE}", kind, limit)
 
     def notes_to_brief(self, view: View, limit: int) -> list[Record]:
         """Gives the latest, less bare imports, of which thousands would crowd out what was said."""
-        shown, values = _as_sql(view)
         is_backed = " OR ".join(f"instr(details, '\"{name}\"')" for name in BACKING_DETAILS)
-        where = f"""{shown} AND kind = 'note' AND replaced_by ISNULL AND (NOT instr(tags, ?) OR {is_backed})
-            ORDER BY stated_at DESC, pk DESC LIMIT ?"""
-        return self._select(where, *values, json.dumps(IMPORTED), limit)
+        where = f"kind = 'note' AND (NOT instr(tags, ?) OR {is_backed}) AND {_LATEST_IN_FORCE}"
+        return self._shown(view, where, json.dumps(IMPORTED), limit)
 
     def replaced_in(self, view: View, sessions: Sequence[str | None]) -> list[Record]:
-        shown, values = _as_sql(view)
         # `+` keeps SQLite from choosing the index by kind, and so reading every note.
-        where = f"{shown} AND +kind = 'note' AND replaced_by NOTNULL AND session IN (SELECT value FROM json_each(?))"
-        return self._select(where, *values, json.dumps(sessions))
+        return self._shown(view, "+kind = 'note' AND replaced_by NOTNULL AND session IN ?", sessions)
 
     def anchored(self, view: View, keys: Sequence[str]) -> list[Record]:
-        shown, values = _as_sql(view)
-        where = f"""pk IN (SELECT pk FROM anchors WHERE key IN (SELECT value FROM json_each(?)))
-            AND {shown} AND replaced_by ISNULL ORDER BY pk DESC LIMIT 100"""
-        return self._select(where, json.dumps(keys), *values)
+        where = "pk IN (SELECT pk FROM anchors WHERE key IN ?) AND replaced_by ISNULL ORDER BY pk DESC LIMIT 100"
+        return self._shown(view, where, keys)
 
     def latest_sessions(self, view: View, limit: int) -> list[str]:
-        """Those that have a record in the view's project. Personal notes are in every view, and so do not count."""
+        """Gives those that have a record in the view's project. Personal notes are in every view, and do not count."""
         shown, values = _as_sql(view)
         sql = f"""SELECT session FROM records WHERE session NOTNULL AND {shown} AND {_OWN} AND (? OR project NOTNULL)
             GROUP BY session ORDER BY max(stated_at) DESC LIMIT ?"""
-        return [row["session"] for row in self.db.rows(sql, *values, view.all_projects, limit)]
+        return self.db.column(sql, *values, view.all_projects, limit)
 
     def in_session(self, view: View, session: str) -> list[Record]:
-        shown, values = _as_sql(view)
-        return self._select(f"session = ? AND {shown} ORDER BY stated_at, pk", session, *values)
+        return self._shown(view, "session = ? ORDER BY stated_at, pk", session)
 
     def replaced_by(self, ids: Sequence[str]) -> list[Record]:
-        return self._select("replaced_by IN (SELECT value FROM json_each(?))", json.dumps(ids))
+        return self._select("replaced_by IN ?", ids)
 
     def merged_notes(self) -> list[Record]:
         return self._select(f"kind IN ('note', 'rule') AND {_OWN} AND json_extract(details, '$.merged') NOTNULL")
@@ -127,8 +120,7 @@ class LocalCopy:
         return self._select(f"{where} ORDER BY tool, session, bank", stored_since)
 
     def with_text(self, view: View, kind: Kind, text: str) -> list[Record]:
-        shown, values = _as_sql(view)
-        return self._select(f"{shown} AND kind = ? AND text = ? AND {_OWN} AND replaced_by ISNULL", *values, kind, text)
+        return self._shown(view, f"kind = ? AND text = ? AND {_OWN} AND replaced_by ISNULL", kind, text)
 
     def records(self) -> Iterator[Record]:
         last: int | None = 0
@@ -137,30 +129,24 @@ class LocalCopy:
             yield from records
 
     def page(self, after: int) -> tuple[list[Record], int | None]:
-        """The next few of the user's own records, and the `after` of those that follow, or None at the end."""
+        """Gives the next few of the user's own records, and the `after` of those that follow, or None at the end."""
         rows = self.db.rows(f"SELECT * FROM records WHERE pk > ? AND {_OWN} ORDER BY pk LIMIT 500", after)
         return list(map(_record, rows)), rows[-1]["pk"] if rows else None
 
     def starting_with(self, field: Literal["id", "session"], prefix: str) -> list[str]:
         sql = f"SELECT DISTINCT {field} FROM records WHERE {field} BETWEEN ?1 AND ?1 || char(1114111) LIMIT 5"
-        return [row[0] for row in self.db.rows(sql, prefix)]
+        return self.db.column(sql, prefix)
 
     def size(self) -> int:
-        """How many records can be searched, up to a number that is quick to count."""
+        """Counts the records that can be searched, up to a number that is quick to count."""
         return int(self.db.value("SELECT count(*) FROM (SELECT 1 FROM words_docsize LIMIT 20000)"))
-
-    def count_shown(self, view: View, kind: Kind) -> int:
-        """Among the latest 5,000 of that kind."""
-        shown, values = _as_sql(view)
-        latest = "SELECT bank, scope, project FROM records WHERE kind = ? ORDER BY stated_at DESC LIMIT 5000"
-        return int(self.db.value(f"SELECT count(*) FROM ({latest}) WHERE {shown}", kind, *values))
 
     def frequencies(self, words: Sequence[str]) -> dict[str, int]:
         sql = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {MOST_MATCHES})"
         return {word: self.db.value(sql, token) for word, token in tokens_of(words).items()}
 
     def matching(self, view: View, any_of: Sequence[str], notes: int, episodes: int = 0) -> list[Record]:
-        """The best few of each, so that episodes cannot crowd notes out."""
+        """Gives the best few of each kind, so that episodes cannot crowd notes out."""
         shown, values = _as_sql(view)
         ranked = f"""SELECT kind = 'episode', pk FROM (
             SELECT pk, kind, words.rank FROM words CROSS JOIN records ON pk = words.rowid
@@ -169,7 +155,11 @@ class LocalCopy:
         rows = self.db.rows(ranked, *values, " OR ".join(f'"{phrase}"' for phrase in phrases))
         best = [pk for is_episode, pk in rows if not is_episode][:notes]
         best += [pk for is_episode, pk in rows if is_episode][:episodes]
-        return self._select("pk IN (SELECT value FROM json_each(?))", json.dumps(best))
+        return self._select("pk IN ?", best)
+
+    def _shown(self, view: View, where: str, *values: object) -> list[Record]:
+        shown, of_the_view = _as_sql(view)
+        return self._select(f"{shown} AND {where}", *of_the_view, *values)
 
     def _select(self, where: str, *values: object) -> list[Record]:
         return [_record(row) for row in self.db.rows(f"SELECT * FROM records WHERE {where}", *values)]
@@ -185,22 +175,23 @@ def _record(row: sqlite3.Row) -> Record:
     return record_from({**dict(row), "tags": json.loads(row["tags"])}, json.loads(row["details"]))
 
 
-AWAY_SECONDS = 150  # for which a failed attempt stands, which is longer than the pause between two
-PATIENCE_SECONDS, _GIVEN_UP_SECONDS = 10, 3_600
-
-
 def note_attempt(journal: Journal, account: Account, *, failed: bool) -> None:
+    """Records the outcome of a round of syncing, for hooks that run with no daemon."""
     away, waiting = _marks(account)
     with suppress(StorageError):
         if failed:
             journal.stamp(away)
-        for name in (waiting,) if failed else (waiting, away):
-            if journal.mark(name):
-                journal.release_claims(name)
+        elif journal.mark(away):
+            journal.release_claims(away)
+        if journal.mark(waiting):
+            journal.release_claims(waiting)
 
 
 def may_stand_in(journal: Journal, account: Account) -> bool:
-    """Says yes if the brain was away a moment ago, or if no daemon has managed to try it since hooks began to wait."""
+    """Says whether a hook may use the copy of a remote brain, while no daemon can say that it has just tried it.
+
+    The copy knows of no later revocation. So the brain must have been away a moment ago, or hooks have waited too long.
+    """
     away, waiting = _marks(account)
     if 0 <= time.time() - (journal.mark(away) or 0) < AWAY_SECONDS:
         return True

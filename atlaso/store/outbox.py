@@ -22,172 +22,142 @@ class Batch(NamedTuple):
 
 
 class Outbox:
-    """One account's share of the queue."""
+    """One account's share of the queue. `held` names the revoked tools, whose items are neither sent nor shown."""
 
     def __init__(self, db: DeviceDatabase, account: str) -> None:
         self._db, self._account = db, account
 
     def add(self, item: Item, sender: str | None, *, bulk: bool = False) -> bool:
-        """False if it was forgotten, or already waits. Bulk items go after all others."""
+        """Returns False if it was forgotten, or already waits. Bulk items go after all others."""
         id_ = record_id(item["client_id"])
         if self.was_forgotten(id_):
             return False
         kind = "change" if is_change(item) else item.get("kind", "note")
-        row = self._db.row(
+        pk = self._db.value(
             """INSERT INTO items (account, id, revision, sender, bulk, kind, body) VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET revision = excluded.revision, body = excluded.body, refusal = NULL
             WHERE excluded.revision > revision RETURNING pk""",
             *(self._account, id_, item.get("revision", 1), sender or "", bulk, kind),
             json.dumps(item, ensure_ascii=False),
         )
-        if row and row["pk"] % 200 == 0:  # counting a long queue is too slow to do on every turn
+        if pk and pk % 200 == 0:  # counting a long queue is too slow to do on every turn
             self._trim()
-        return row is not None
+        return bool(pk)
 
     def next_batch(self, held: Collection[str]) -> Batch | None:
-        due = "account = ? AND refusal ISNULL AND retry_at <= ?"
-        first = self._db.row(
-            f"""SELECT sender, bulk, attempts, body FROM items
-            WHERE {due} AND sender NOT IN (SELECT value FROM json_each(?)) ORDER BY bulk, pk LIMIT 1""",
-            *(self._account, time.time(), json.dumps(list(held))),
-        )
-        if not first:
+        due, now = "refusal ISNULL AND retry_at <= ?", time.time()
+        rows = self._select("*", f"{due} AND sender NOT IN ? ORDER BY bulk, pk LIMIT 1", now, held)
+        if not rows:
             return None
-        rows = [first]
-        if not first["attempts"]:  # one that has failed goes alone, so that it cannot fail others
-            rows = self._db.rows(
-                f"SELECT body FROM items WHERE {due} AND sender = ? AND bulk = ? AND NOT attempts ORDER BY pk LIMIT ?",
-                *(self._account, time.time(), first["sender"], first["bulk"], MAX_BATCH),
-            )
+        sender, bulk = rows[0]["sender"], rows[0]["bulk"]
+        if not rows[0]["attempts"]:  # one that has failed goes alone, so that it cannot fail others
+            where = f"{due} AND sender = ? AND bulk = ? AND NOT attempts ORDER BY pk LIMIT {MAX_BATCH}"
+            rows = self._select("body", where, now, sender, bulk)
         items: list[Item] = []
         size = 0
         for row in rows:
-            if (size := size + len(row["body"].encode())) <= BATCH_BYTES or not items:
+            size += len(row["body"].encode())
+            if size <= BATCH_BYTES or not items:
                 items.append(json.loads(row["body"]))
-        return Batch(first["sender"] or None, items, bool(first["bulk"]))
+        return Batch(sender or None, items, bool(bulk))
 
     def acknowledge(self, item: Item) -> None:
         """A revision queued while this one was in flight stays."""
-        self._db.run(f"DELETE FROM items WHERE {_SAME}", *self._identity(item))
+        self._delete("id = ? AND revision = ?", *_version(item))
 
     def set_aside(self, item: Item, reason: str) -> None:
-        self._db.run(f"UPDATE items SET refusal = ?, attempts = 0 WHERE {_SAME}", reason[:300], *self._identity(item))
+        self._update(item, "refusal = ?, attempts = 0", reason[:300])
         self._trim()
 
     def postpone(self, item: Item, reason: str) -> None:
-        """The brain works, yet did not take this item."""
-        self._db.run(
-            f"""UPDATE items SET attempts = attempts + 1, retry_at = ? + (1 << 2 * attempts),
-            refusal = CASE WHEN attempts + 1 >= {MAX_ATTEMPTS} THEN ? END WHERE {_SAME}""",
-            *(time.time(), reason[:300], *self._identity(item)),
-        )
+        """The brain works, yet did not take this item. Each pause is four times the last."""
+        changes = f"""attempts = attempts + 1, retry_at = ? + (1 << 2 * attempts),
+            refusal = CASE WHEN attempts + 1 >= {MAX_ATTEMPTS} THEN ? END"""
+        self._update(item, changes, time.time(), reason[:300])
 
     def retry_now(self, *, set_aside_too: bool = False) -> None:
         self._db.run("UPDATE items SET retry_at = 0 WHERE account = ? AND retry_at", self._account)
         if set_aside_too:
-            self._db.run(
-                "UPDATE items SET refusal = NULL, attempts = 1 WHERE account = ? AND refusal NOTNULL", self._account
-            )
+            sql = "UPDATE items SET refusal = NULL, attempts = 1 WHERE account = ? AND refusal NOTNULL"
+            self._db.run(sql, self._account)
 
     def next_due(self, held: Collection[str]) -> float | None:
-        """When something can next be sent, or None if nothing waits that could be."""
-        if self.forget_requests():
-            return 0
-        due: float | None = self._db.value(
-            """SELECT min(retry_at) FROM items
-            WHERE account = ? AND refusal ISNULL AND sender NOT IN (SELECT value FROM json_each(?))""",
-            *(self._account, json.dumps(list(held))),
-        )
-        return due
+        """Gives the time at which something can next be sent, or None if nothing waits that could be."""
+        sql = "SELECT min(retry_at) FROM items WHERE account = ? AND refusal ISNULL AND sender NOT IN ?"
+        return 0 if self.forget_requests() else self._db.number(sql, self._account, held)
 
     def backlog(self) -> dict[str, int]:
-        """Waiting items by tool; those of commands are under ''."""
-        sql = "SELECT sender, count(*) FROM items WHERE account = ? AND refusal ISNULL GROUP BY sender"
-        return self._db.pairs(sql, self._account)
+        """Counts the waiting items by tool; those of commands are under ''."""
+        return dict(self._select("sender, count(*)", "refusal ISNULL GROUP BY sender"))
 
     def postponed(self) -> int:
-        sql = "SELECT count(*) FROM items WHERE account = ? AND refusal IS NULL AND attempts"
-        return int(self._db.value(sql, self._account))
+        return len(self._select("pk", "refusal ISNULL AND attempts"))
 
     def refusals(self) -> list[dict[str, str]]:
-        sql = "SELECT id, refusal AS reason FROM items WHERE account = ? AND refusal NOTNULL ORDER BY pk"
-        return [dict(row) for row in self._db.rows(sql, self._account)]
+        return [dict(row) for row in self._select("id, refusal AS reason", "refusal NOTNULL ORDER BY pk")]
 
     def holds(self, id_: str) -> bool:
-        return bool(self._db.value("SELECT 1 FROM items WHERE account = ? AND id = ?", self._account, id_))
+        return bool(self._select("pk", "id = ?", id_))
 
     def holds_retirement_of(self, ids: Collection[str]) -> bool:
-        """Says whether an item waits that retires one of these notes."""
-        sql = """SELECT 1 FROM items WHERE account = ? AND kind = 'change'
-            AND json_extract(body, '$.retires') IN (SELECT value FROM json_each(?))"""
-        return bool(self._db.value(sql, self._account, json.dumps(list(ids))))
+        return bool(self._select("pk", "kind = 'change' AND json_extract(body, '$.retires') IN ?", ids))
 
     def ids_starting_with(self, prefix: str) -> list[str]:
-        sql = "SELECT id FROM items WHERE account = ? AND id BETWEEN ?2 AND ?2 || '~' AND kind != 'change' LIMIT 5"
-        return [row["id"] for row in self._db.rows(sql, self._account, prefix)]
+        rows = self._select("id", "id BETWEEN ?2 AND ?2 || '~' AND kind != 'change' LIMIT 5", prefix)
+        return [row["id"] for row in rows]
 
     def unsent_notes(self, held: Collection[str]) -> list[Record]:
-        """The newest few, for recall while the brain is away."""
-        rows = self._db.rows(
-            """SELECT body FROM items WHERE account = ? AND bulk = 0
-            AND kind NOT IN ('observation', 'episode', 'change')
-            AND sender NOT IN (SELECT value FROM json_each(?)) ORDER BY pk DESC LIMIT 200""",
-            *(self._account, json.dumps(list(held))),
-        )
-        return [record_of(json.loads(row["body"])) for row in rows]
+        """Gives the newest few, for recall while the brain is away."""
+        where = "bulk = 0 AND kind NOT IN ('observation', 'episode', 'change') AND sender NOT IN ?"
+        return [_record(row) for row in self._select("body", f"{where} ORDER BY pk DESC LIMIT 200", held)]
 
     def of_session(self, tool: str, session: str, kind: Kind) -> list[Record]:
         sql = "SELECT body FROM items WHERE json_extract(body, '$.session') = ? AND +account = ? AND kind = ?"
-        records = (record_of(json.loads(row["body"])) for row in self._db.rows(sql, session, self._account, kind))
+        records = map(_record, self._db.rows(sql, session, self._account, kind))
         return [record for record in records if record["tool"] == tool]
 
     def records(self, held: Collection[str] = ()) -> Iterator[Record]:
         last = 0
-        sql = """SELECT pk, sender, body FROM items NOT INDEXED
-            WHERE account = ? AND pk > ? AND kind != 'change' ORDER BY pk LIMIT 500"""
-        while rows := self._db.rows(sql, self._account, last):
-            yield from (record_of(json.loads(row["body"])) for row in rows if row["sender"] not in held)
+        sql = """SELECT pk, body FROM items NOT INDEXED
+            WHERE account = ? AND pk > ? AND kind != 'change' AND sender NOT IN ? ORDER BY pk LIMIT 500"""
+        while rows := self._db.rows(sql, self._account, last, held):
+            yield from map(_record, rows)
             last = rows[-1]["pk"]
 
     def rewrite(self, changes_to: Callable[[Record], dict[str, Any]]) -> None:
         """Changes the text and details of waiting items in place. One that has no text left is dropped."""
-        for row in self._db.rows("SELECT pk, body FROM items WHERE account = ?", self._account):
-            item = json.loads(row["body"])
-            if changes := changes_to(record_of(item)):
-                body = json.dumps(item | changes, ensure_ascii=False)
-                self._db.run("UPDATE items SET body = ? WHERE pk = ?", body, row["pk"])
-                if not changes.get("text", "-").strip():
-                    self._db.run("DELETE FROM items WHERE pk = ?", row["pk"])
+        for pk, body in self._select("pk, body", "TRUE"):
+            item = json.loads(body)
+            changes = changes_to(record_of(item))
+            if "text" in changes and not changes["text"].strip():
+                self._delete("pk = ?", pk)
+            elif changes:
+                changed = json.dumps(item | changes, ensure_ascii=False)
+                self._db.run("UPDATE items SET body = ? WHERE pk = ?", changed, pk)
 
     def drop_since(self, sender: str, moment: str) -> int:
-        sql = "DELETE FROM items WHERE account = ? AND sender = ? AND json_extract(body, '$.captured_at') >= ?"
-        return self._db.run(sql, self._account, sender, moment)
+        return self._delete("sender = ? AND json_extract(body, '$.captured_at') >= ?", sender, moment)
 
     def drop(self, ids: Collection[str]) -> int:
         """Takes out these items, and the notes and changes that were made from one. They may be added again."""
-        sql = """DELETE FROM items WHERE account = ?1 AND (id IN (SELECT value FROM json_each(?2))
-            OR kind IN ('note', 'change')
-            AND json_extract(body, '$.sources[0]') IN (SELECT value FROM json_each(?2)))"""
-        return self._db.run(sql, self._account, json.dumps(list(ids)))
+        return self._delete("id IN ?2 OR kind IN ('note', 'change') AND json_extract(body, '$.sources[0]') IN ?2", ids)
 
     def drop_about(self, ids: Iterable[str]) -> None:
         """Takes out these items, and those that confirm one, which may say it again."""
-        sql = """DELETE FROM items WHERE account = ?1 AND (id IN (SELECT value FROM json_each(?2))
-            OR kind = 'change' AND json_extract(body, '$.confirms') IN (SELECT value FROM json_each(?2)))"""
-        self._db.run(sql, self._account, json.dumps(list(ids)))
+        self._delete("id IN ?2 OR kind = 'change' AND json_extract(body, '$.confirms') IN ?2", ids)
 
     def discard(self, ids: Iterable[str]) -> None:
         """These ids are also refused from now on, since the brain may never have heard of them."""
         with self._db.transaction():
             for id_ in ids:
-                self._db.run("DELETE FROM items WHERE account = ? AND id = ?", self._account, id_)
+                self._delete("id = ?", id_)
                 self._db.run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", self._account, id_)
 
     def was_forgotten(self, id_: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM forgotten WHERE account = ? AND id = ?", self._account, id_))
 
     def forgotten(self) -> list[str]:
-        return [row["id"] for row in self._db.rows("SELECT id FROM forgotten WHERE account = ?", self._account)]
+        return self._db.column("SELECT id FROM forgotten WHERE account = ?", self._account)
 
     def request_forget(self, request: dict[str, Any]) -> None:
         self._db.run("INSERT INTO forget_requests (account, body) VALUES (?, ?)", self._account, json.dumps(request))
@@ -203,23 +173,31 @@ class Outbox:
     def acknowledge_forget(self, pk: int) -> None:
         self._db.run("DELETE FROM forget_requests WHERE pk = ?", pk)
 
-    def _identity(self, item: Item) -> tuple[str, str, int]:
-        return self._account, record_id(item["client_id"]), item.get("revision", 1)
+    def _select(self, columns: str, where: str, *values: object) -> list[Any]:
+        return self._db.rows(f"SELECT {columns} FROM items WHERE account = ? AND {where}", self._account, *values)
+
+    def _update(self, item: Item, changes: str, *values: object) -> None:
+        sql = f"UPDATE items SET {changes} WHERE account = ? AND id = ? AND revision = ?"
+        self._db.run(sql, *values, self._account, *_version(item))
+
+    def _delete(self, where: str, *values: object) -> int:
+        return self._db.run(f"DELETE FROM items WHERE account = ? AND ({where})", self._account, *values)
 
     def _trim(self) -> None:
         """Past a cap, the least valuable go: observations, episodes, summaries, then the oldest notes."""
-        dropped = 0
         # What only ran out of attempts may be sound, and the brain at fault, so it is kept as long as what waits.
         invalid = f"(refusal NOTNULL AND attempts < {MAX_ATTEMPTS})"
+        order = "ORDER BY kind != 'observation', kind != 'episode', kind != 'summary', pk"
         for state, cap in ((f"NOT {invalid}", MAX_WAITING), (invalid, MAX_SET_ASIDE)):
-            rows = f"FROM items WHERE account = ? AND {state}"
-            if (excess := self._db.value(f"SELECT count(*) {rows}", self._account) - cap) > 0:
-                order = "ORDER BY kind != 'observation', kind != 'episode', kind != 'summary', pk"
-                dropped += self._db.run(
-                    f"DELETE FROM items WHERE pk IN (SELECT pk {rows} {order} LIMIT ?)", self._account, excess
-                )
-        if dropped:
-            Journal(self._db).add("dropped", dropped)
+            excess = self._select("count(*)", state)[0][0] - cap
+            if excess > 0:
+                keys = [row["pk"] for row in self._select("pk", f"{state} {order} LIMIT ?", excess)]
+                Journal(self._db).add("dropped", self._db.run("DELETE FROM items WHERE pk IN ?", keys))
 
 
-_SAME = "account = ? AND id = ? AND revision = ?"
+def _version(item: Item) -> tuple[str, int]:
+    return record_id(item["client_id"]), item.get("revision", 1)
+
+
+def _record(row: Any) -> Record:
+    return record_of(json.loads(row["body"]))

@@ -1,17 +1,21 @@
 """Where the user has paused the memory: everywhere, or in some projects and folders."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from atlaso.errors import StorageError
 from atlaso.system import files, paths
 from atlaso.workspace.git import repository_at
-from atlaso.workspace.project import Site, project_root, site_at
+from atlaso.workspace.project import project_root, site_at
+
+if TYPE_CHECKING:
+    from atlaso.store.projects import Projects
 
 VERSION = 2  # the first has no folders
+EVERYWHERE = "everywhere"
 
 
 class Pauses(NamedTuple):
@@ -44,8 +48,9 @@ def write(folder: str, pauses: Pauses) -> None:
 
 def change(folder: str, *, adding: str | None = None, without: str | None = None) -> None:
     now = read(folder)
-    if (projects := {*now.projects, *filter(None, [adding])} - {without}) != set(now.projects):
-        write(folder, now._replace(projects=tuple(sorted(filter(None, projects)))))
+    projects = {key for key in (*now.projects, adding) if key and key != without}
+    if projects != set(now.projects):
+        write(folder, now._replace(projects=tuple(sorted(projects))))
 
 
 def changed_at(folder: str) -> float:
@@ -60,23 +65,13 @@ def _path(folder: str) -> str:
     return os.path.join(folder, "paused.json")
 
 
-EVERYWHERE = "everywhere"
-
-
-class KnownProjects(Protocol):
-    def of_key(self, key: str) -> str: ...
-
-    def of_site(self, site: Site) -> tuple[str, str]: ...
-
-    def in_window(self, key: str) -> list[str]: ...
-
-    def roots_of(self, project: str) -> list[str]: ...
-
-
 class PauseReach:
-    """It keeps its answers, so each hook call or request makes a new one."""
+    """What the pauses cover: every file below a paused folder or repository, and every project with a folder there.
 
-    def __init__(self, projects: KnownProjects, data_folder: str, everywhere_too: bool) -> None:
+    It keeps its answers, so each hook call or request makes a new one.
+    """
+
+    def __init__(self, projects: "Projects", data_folder: str, everywhere_too: bool) -> None:
         self._projects, self._data_folder = projects, data_folder
         self._named = read(data_folder)
         self._everywhere = everywhere_too and self._named.everywhere
@@ -124,7 +119,10 @@ class PauseReach:
             return None
 
     def _above(self, path: str) -> str | None:
-        return _first(map(self._at, _upwards(path)))
+        """Gives the pause of this path, or of the nearest folder above it that has one."""
+        while not self._at(path) and os.path.dirname(path) != path:
+            path = os.path.dirname(path)
+        return self._at(path)
 
     def _at(self, folder: str) -> str | None:
         """Gives the pause of this very folder."""
@@ -159,13 +157,6 @@ class PauseReach:
                 links = [paths.real(entry.path) for entry in entries if entry.is_symlink()]
                 found |= {os.path.normcase(target): folder for target in links if repository_at(target)}
         return found
-
-
-def _upwards(path: str) -> Iterator[str]:
-    yield path
-    while os.path.dirname(path) != path:
-        path = os.path.dirname(path)
-        yield path
 
 
 def _first(answers: Iterable[str | None]) -> str | None:

@@ -16,6 +16,7 @@ from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.store import pauses
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.pauses import PauseReach
+from atlaso.store.sessions import IN_VIEW, PROJECT
 from atlaso.workspace.git import Branch, Repository, repository_at
 from atlaso.workspace.project import Site, project_key, remote_key, site_of, window_key
 
@@ -39,7 +40,8 @@ class Projects:
 
     def of_folder(self, workspace: str | None, remote: str | None = None) -> Folder | None:
         """Notes a folder that is new, or whose key has changed. `remote` helps if the folder is gone."""
-        return self.of_site(site, remote) if (site := site_of(workspace)) else None
+        site = site_of(workspace)
+        return self.of_site(site, remote) if site else None
 
     def of_site(self, site: Site, remote: str | None = None) -> Folder:
         root, repository, key = site
@@ -54,16 +56,15 @@ class Projects:
         with self._db.transaction():
             if not known or known["clone"] not in ("", clone):  # a moved folder, a worktree, or a new clone
                 known = self._db.row("SELECT * FROM folders WHERE clone = ? AND clone != ''", clone)
-            project = self._after_change(known, key, repository) if known else self._at_first(key, repository)
+            project = self._after_change(known, key, repository) if known else self._of_new_folder(key, repository)
             first_seen_at = known["seen_at"] if known else timestamp(time.time())
             self._db.run("REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", root, clone, key, project, first_seen_at)
-            self._db.run(
-                "UPDATE folders SET own_key = ?, project = ? WHERE clone = ? AND ?3 != ''", key, project, clone
-            )
+            if clone:
+                self._db.run("UPDATE folders SET own_key = ?, project = ? WHERE clone = ?", key, project, clone)
         return Folder(root, project)
 
     def root_of_chat(self, tool: str, session: str, workspace: str | None) -> str | None:
-        """Where the chat began, wherever its shell has gone since."""
+        """Gives the folder in which the chat began, wherever its shell has gone since."""
         began = self._db.value("SELECT workspace FROM chat_folders WHERE tool = ? AND session = ?", tool, session)
         if not began and workspace and os.path.isabs(workspace) and workspace == valid_unicode(workspace):
             self._db.run("REPLACE INTO chat_folders VALUES (?, ?, ?, ?)", tool, session, workspace, time.time())
@@ -74,13 +75,13 @@ class Projects:
         return PauseReach(self, self._data_folder, everywhere_too)
 
     def folders(self) -> list[Folder]:
-        """Those that still exist, the latest first."""
+        """Gives those that still exist, the latest first."""
         rows = self._db.rows("SELECT root, project FROM folders ORDER BY seen_at DESC LIMIT ?", _MOST_FOLDERS)
         return [Folder(*row) for row in rows if os.path.isdir(row["root"])]
 
     def roots_of(self, project: str) -> list[str]:
         """Gives the folders that the project has on this device or, if all are gone, those that it had."""
-        roots = [row["root"] for row in self._db.rows("SELECT root FROM folders WHERE project = ?", project)]
+        roots = self._db.column("SELECT root FROM folders WHERE project = ?", project)
         return list(filter(os.path.isdir, roots)) or roots
 
     def of_window(self, projects: Collection[str]) -> str:
@@ -92,7 +93,7 @@ class Projects:
 
     def in_window(self, key: str) -> list[str]:
         sql = "SELECT substr(name, length(?1) + 1) FROM marks WHERE substr(name, 1, length(?1)) = ?1"
-        return [row[0] for row in self._db.rows(sql, f"window:{key} ")]
+        return self._db.column(sql, f"window:{key} ")
 
     def pending_moves(self) -> dict[str, str]:
         return self._db.pairs("SELECT source, target FROM pending_moves ORDER BY rowid")
@@ -108,10 +109,8 @@ class Projects:
                 # A clone made after a rename, of what now has the old name, is not the renamed project.
                 sql = "UPDATE folders SET project = ? WHERE project = ? AND (? OR seen_at <= ?)"
                 is_news = self._db.run(sql, target, source, move["lasting"], move["at"]) > 0
-                if (
-                    move["lasting"]
-                    and self._db.value("SELECT project FROM project_names WHERE name = ?", source) != target
-                ):
+                named = self._db.value("SELECT project FROM project_names WHERE name = ?", source)
+                if move["lasting"] and named != target:
                     self._db.run("DELETE FROM project_names WHERE name = ?", target)
                     self._db.run("REPLACE INTO project_names VALUES (?, ?)", source, target)
                     is_news = True
@@ -132,16 +131,19 @@ class Projects:
     def prune(self) -> None:
         self._db.run("DELETE FROM chat_folders WHERE at < ?", time.time() - _KEPT_CHAT_DAYS * 86_400)
 
-    def _at_first(self, key: str, repository: Repository | None) -> str:
+    def _of_new_folder(self, key: str, repository: Repository | None) -> str:
         """A new clone of a fork joins the project that it is a fork of, if this device knows only that one."""
         urls = repository.remote_urls() if repository else []
-        if urls and (by_alias := remote_key(urls[0], follow_ssh_alias=False)) and by_alias != key:
+        by_alias = remote_key(urls[0], follow_ssh_alias=False) if urls else None
+        if by_alias and by_alias != key:
             if self.of_key(by_alias) == by_alias and not self._is_known(key, paused_too=False):
                 self._request_move(by_alias, key)  # the first release took an SSH alias for a host
                 return by_alias
             self._extend_pause(by_alias, self.of_key(key))
-        keys = [key, *filter(None, map(remote_key, urls[1:]))]
-        return self.of_key(next((candidate for candidate in keys if self._is_known(candidate)), key))
+        for candidate in (key, *map(remote_key, urls[1:])):
+            if candidate and self._is_known(candidate):
+                return self.of_key(candidate)
+        return self.of_key(key)
 
     def _after_change(self, known: sqlite3.Row, key: str, repository: Repository | None) -> str:
         former, by_key = str(known["project"]), self.of_key(key)
@@ -158,9 +160,9 @@ class Projects:
         return former
 
     def _is_shared(self, known: sqlite3.Row) -> bool:
-        """Whether another clone still has the key that this one has left."""
+        """Says whether another clone still has the key that this one has left."""
         sql = "SELECT root FROM folders WHERE own_key = ? AND clone != ? AND root != ?"
-        others = [row["root"] for row in self._db.rows(sql, known["own_key"], known["clone"], known["root"])]
+        others = self._db.column(sql, known["own_key"], known["clone"], known["root"])
         return any(os.path.isdir(root) and project_key(root) == known["own_key"] for root in others)
 
     def _is_known(self, key: str, *, paused_too: bool = True) -> bool:
@@ -168,7 +170,7 @@ class Projects:
         return is_paused or bool(self._db.value("SELECT 1 FROM folders WHERE ? IN (own_key, project)", key))
 
     def _of_removed(self, path: str, remote: str | None) -> str | None:
-        """The project of a folder that is gone, such as a worktree by the time that its chat is imported."""
+        """Gives the project of a folder that is gone, such as a worktree by the time that its chat is imported."""
         sql = """SELECT project FROM folders WHERE clone != ''
             AND (root = ?1 OR substr(?1, 1, length(root) + 1) = root || ?2)
             ORDER BY length(root) DESC"""
@@ -196,15 +198,10 @@ class Projects:
         """Open chats and what they have left go on under the new key, and a pause goes with them."""
         self._db.run("UPDATE project_names SET project = ? WHERE project = ?", target, source)
         for table in ("sessions", "turns", "backlog", "tidyings"):
-            where = "WHERE json_extract(labels, '$.project') = ?"
-            for (bank,) in self._db.rows(
-                f"SELECT DISTINCT json_extract(labels, '$.bank') FROM {table} {where}", source
-            ):
-                self._db.run(
-                    f"""UPDATE {table} SET labels = json_set(labels, '$.project', ?, '$.bank', ?)
-                    {where} AND json_extract(labels, '$.bank') IS ?""",
-                    *(target, bank and moved_bank(bank, source, target), source, bank),
-                )
+            banks = f"SELECT DISTINCT json_extract(labels, '$.bank') FROM {table} WHERE {PROJECT} = ?"
+            move = f"UPDATE {table} SET labels = json_set(labels, '$.project', ?, '$.bank', ?) WHERE {IN_VIEW}"
+            for bank in self._db.column(banks, source):
+                self._db.run(move, target, bank and moved_bank(bank, source, target), source, bank)
         self._extend_pause(source, target)
         if self.of_key(source) == target or not self._is_known(source, paused_too=False):
             pauses.change(self._data_folder, without=source)

@@ -35,7 +35,7 @@ def lift(folder: str, tool: str) -> None:
 
 
 def unknown_to(folder: str, device_id: str) -> list[str]:
-    """The revoked tools that the brain has yet to hear of for this device."""
+    """Gives the revoked tools that the brain has yet to hear of for this device."""
 
     def known(tool: str) -> bool:
         try:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from atlaso.recall.eligibility import NO_BRANCH, Situation
 from atlaso.records import SCRIPT, Details, Item, Kind, Record, Scope, details_of, digest, scope_tags, timestamp
@@ -17,11 +17,13 @@ Chore = Literal["read_due", "summary_due"]
 KEPT_DAYS = 30
 _MOST_GIVEN = 500
 _MOST_OUTDATED = 20
-_ECHO_SECONDS = 10
+_REPEATED_START_SECONDS = 10
 _REFILED_SUMMARY_LAG = 30
 BRIEFING = "start"  # stands for it among the keys of what was given, or may not have arrived
 _OF_A_WINDOW = ("window", "filed_by")
-_PROJECT = "json_extract(labels, '$.project')"
+# For any table whose `labels` column holds a `CaptureSettings`.
+PROJECT = "json_extract(labels, '$.project')"
+IN_VIEW = f"{PROJECT} = ? AND json_extract(labels, '$.bank') IS ?"
 
 
 class WindowRoot(NamedTuple):
@@ -31,7 +33,7 @@ class WindowRoot(NamedTuple):
 
 
 class CaptureSettings(NamedTuple):
-    """How a capture is filed. Kept with it, since the session's settings are gone by the time it is sent."""
+    """Where and how a capture is stored. They are kept with it, since the session's own are gone when it is sent."""
 
     project: str
     bank: str | None
@@ -132,35 +134,63 @@ class Sessions:
     def __init__(self, db: DeviceDatabase) -> None:
         self._db = db
 
-    def find(self, account: str, tool: str, session_id: str) -> Session | None:
-        sql = "SELECT * FROM sessions WHERE account = ? AND tool = ? AND session = ?"
-        row = self._db.row(sql, account, tool, session_id)
-        return _session(row) if row else None
+    def get(self, pk: int) -> Session:
+        return self._select("pk = ?", pk)[0]
 
-    def recent_projects(self, tool: str | None = None) -> list[str]:
-        """Where a tool's hooks have fired, the latest first."""
-        sql = f"SELECT {_PROJECT} FROM sessions WHERE tool = coalesce(?, tool) GROUP BY 1 ORDER BY max(seen_at) DESC"
-        return [row[0] for row in self._db.rows(sql, tool)]
+    def find(self, account: str, tool: str, session_id: str) -> Session | None:
+        return next(iter(self._select("account = ? AND tool = ? AND session = ?", account, tool, session_id)), None)
+
+    def latest_of(self, tool: str) -> Session | None:
+        return next(iter(self._select("tool = ? ORDER BY seen_at DESC LIMIT 1", tool)), None)
 
     def latest_in(self, account: str, view: View, limit: int, *, unsummarised: bool = False) -> list[Session]:
         """`unsummarised` picks those that have moved on since their summary was written."""
-        sql = f"""SELECT * FROM sessions WHERE account = ? AND {_PROJECT} = ? AND json_extract(labels, '$.bank') IS ?
-            {"AND summary_due NOTNULL" * unsummarised} ORDER BY seen_at DESC LIMIT ?"""
-        return [_session(row) for row in self._db.rows(sql, account, view.project, view.bank, limit)]
+        where = f"account = ? AND {IN_VIEW} AND (summary_due NOTNULL OR NOT ?) ORDER BY seen_at DESC LIMIT ?"
+        return self._select(where, account, view.project, view.bank, unsummarised, limit)
+
+    def matching(self, account: str, session_ids: Iterable[str], project: str | None) -> list[Session]:
+        return self._select(f"account = ? AND (session IN ? OR {PROJECT} = ?)", account, session_ids, project)
+
+    def recent_projects(self, tool: str | None = None) -> list[str]:
+        """Gives those in which a tool's hooks have fired, the latest first."""
+        sql = f"SELECT {PROJECT} FROM sessions WHERE tool = coalesce(?, tool) GROUP BY 1 ORDER BY max(seen_at) DESC"
+        return self._db.column(sql, tool)
 
     def roots(self, active_since: float) -> list[str]:
-        sql = "SELECT DISTINCT json_extract(labels, '$.root') FROM sessions WHERE seen_at >= ?"
-        return [row[0] for row in self._db.rows(sql, active_since) if row[0]]
+        sql = "SELECT DISTINCT json_extract(labels, '$.root') AS root FROM sessions WHERE seen_at >= ? AND root != ''"
+        return self._db.column(sql, active_since)
 
-    def get(self, pk: int) -> Session:
-        return _session(self._db.rows("SELECT * FROM sessions WHERE pk = ?", pk)[0])
+    def touch(self, account: str, tool: str, session_id: str, settings: CaptureSettings) -> Session:
+        sql = """INSERT INTO sessions (account, tool, session, seen_at, labels) VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET seen_at = ?4, labels = ?5, ended = 0 RETURNING *"""
+        return _session(self._db.rows(sql, account, tool, session_id, time.time(), settings.dump())[0])
 
-    def latest_of(self, tool: str) -> Session | None:
-        row = self._db.row("SELECT * FROM sessions WHERE tool = ? ORDER BY seen_at DESC LIMIT 1", tool)
-        return _session(row) if row else None
+    def start(self, session: Session, via: str) -> bool:
+        """Returns False for a repeat: Cursor reports one start to its own hook and to Claude Code's."""
+        sql = """UPDATE sessions SET started_via = ?1, started_at = ?2
+            WHERE pk = ?3 AND (started_via ISNULL OR started_via = ?1 OR started_at < ?2 - ?4)"""
+        return bool(self._db.run(sql, via, time.time(), session.pk, _REPEATED_START_SECONDS))
+
+    def end(self, session: Session) -> None:
+        self._set(session, ended=True)
+
+    def set_transcript(self, session: Session, path: str) -> None:
+        self._set(session, transcript=path)
+
+    def save_echoes(self, session: Session) -> None:
+        """Adds to what is saved, since a hook may have learned more while a transcript was being read."""
+        with self._db.transaction():
+            session.echoes.take_in(Echoes(session.id, self._value(session, "echoes")))
+            self._set(session, echoes=session.echoes.dump())
+
+    def active_before(self, session: Session) -> float | None:
+        """Gives the time at which the chat was last started or prompted, before its latest prompt."""
+        sql = """SELECT max(at) FROM (SELECT started_at AS at FROM sessions WHERE pk = ?1 UNION ALL
+            SELECT at FROM (SELECT at FROM turns WHERE session_pk = ?1 ORDER BY pk DESC LIMIT 1 OFFSET 1))"""
+        return self._db.number(sql, session.pk)
 
     def refile(self, session: Session, settings: CaptureSettings) -> None:
-        """The summary is then queued again, even if its text is the same."""
+        """Moves the chat to another project. Its summary is then queued again, even if its text is the same."""
         sql = "UPDATE sessions SET labels = ?1, summary_digest = NULL, summary_due = ?3 WHERE pk = ?2 AND labels != ?1"
         self._db.run(sql, settings._replace(filed_by=0).dump(), session.pk, time.time() + _REFILED_SUMMARY_LAG)
 
@@ -182,8 +212,7 @@ class Sessions:
 
     def next_turn_at(self, session_pk: int, turn_pk: int) -> float | None:
         sql = "SELECT min(at) FROM turns WHERE session_pk = ? AND at > (SELECT at FROM turns WHERE pk = ?)"
-        at: float | None = self._db.value(sql, session_pk, turn_pk)
-        return at
+        return self._db.number(sql, session_pk, turn_pk)
 
     def mark_paused(self, tool: str, session_id: str, kind: str, value: str) -> None:
         """Keeps a digest of something that was said under a pause. The mark outlasts its session's rows."""
@@ -193,16 +222,15 @@ class Sessions:
         sql = "SELECT 1 FROM turn_owners WHERE fingerprint = ?"
         return bool(self._db.value(sql, digest(tool, kind, value, "paused")))
 
-    def touch(self, account: str, tool: str, session_id: str, settings: CaptureSettings) -> Session:
-        rows = self._db.rows(
-            """INSERT INTO sessions (account, tool, session, seen_at, labels) VALUES (?, ?, ?, ?, ?)
-            ON CONFLICT DO UPDATE SET seen_at = ?4, labels = ?5, ended = 0 RETURNING *""",
-            *(account, tool, session_id, time.time(), settings.dump()),
-        )
-        return _session(rows[0])
+    def keep_off_the_record(self, tool: str, session_id: str) -> None:
+        """Some of this chat was not to be captured, so its transcript must never be read."""
+        self._db.run("INSERT OR IGNORE INTO off_the_record VALUES (?, ?)", tool, session_id)
+
+    def is_off_the_record(self, tool: str, session_id: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM off_the_record WHERE tool = ? AND session = ?", tool, session_id))
 
     def given(self, session: Session) -> list[str]:
-        """The notes that the model already has before it."""
+        """Gives the ids of the notes that the model already has before it."""
         return self._ids(session, "given")
 
     def add_given(self, session: Session, ids: list[str], *, unsure: bool = False) -> list[str]:
@@ -212,7 +240,7 @@ class Sessions:
         return new
 
     def first_time(self, session: Session, keys: list[str]) -> list[str]:
-        """Those that are new to this context, which then has them: a subagent's notes, and versions of a handoff."""
+        """Adds keys, such as of a subagent's notes or a handoff's version, and returns those new to this context."""
         return self._add_new(session, "also_given", keys)
 
     def mark_briefed(self, session: Session, is_unsure: bool) -> bool:
@@ -223,39 +251,12 @@ class Sessions:
 
     def lacks_briefing(self, session: Session, *, even_with_no_start: bool) -> bool:
         """Says whether this context is owed its briefing, as when the start's hook ran out of time."""
-        has_started = self._db.value("SELECT started_at NOTNULL FROM sessions WHERE pk = ?", session.pk)
-        return bool(has_started or even_with_no_start) and BRIEFING not in self._ids(session, "also_given")
+        has_started = self._value(session, "started_at") is not None
+        return (has_started or even_with_no_start) and BRIEFING not in self._ids(session, "also_given")
 
     def take_unshown(self, session: Session, ids: list[str]) -> list[str]:
-        """Those of the session's own notes that the user has not been shown."""
+        """Returns those of the session's own notes that the user has not been shown."""
         return self._add_new(session, "shown", ids[-_MOST_GIVEN:])
-
-    def active_before(self, session: Session) -> float | None:
-        """When the chat was last started or prompted, before its latest prompt."""
-        sql = """SELECT max(at) FROM (SELECT started_at AS at FROM sessions WHERE pk = ?1 UNION ALL
-            SELECT at FROM (SELECT at FROM turns WHERE session_pk = ?1 ORDER BY pk DESC LIMIT 1 OFFSET 1))"""
-        at: float | None = self._db.value(sql, session.pk)
-        return at
-
-    def outdate(self, account: str, records: Sequence[Record]) -> None:
-        """These were changed or removed. Each chat that was given one is told so with its next prompt."""
-        said_in = {record["id"]: record["session"] for record in records}
-        with self._db.transaction():
-            for row in self._db.rows("SELECT * FROM sessions WHERE account = ? AND given != '[]'", account):
-                given = json.loads(row["given"])
-                if stale := [id_ for id_ in given if id_ in said_in]:
-                    # Its own notes count as given, though it has seen neither them nor their ids.
-                    told = [id_ for id_ in stale if said_in[id_] != row["session"]] + json.loads(row["outdated"])
-                    lists = [id_ for id_ in given if id_ not in said_in], told[:_MOST_OUTDATED]
-                    sql = "UPDATE sessions SET given = ?, outdated = ? WHERE pk = ?"
-                    self._db.run(sql, *map(json.dumps, lists), row["pk"])
-
-    def outdated(self, session: Session) -> list[str]:
-        return self._ids(session, "outdated")
-
-    def mark_told(self, session: Session, ids: Sequence[str]) -> None:
-        left = [id_ for id_ in self.outdated(session) if id_ not in ids]
-        self._db.run("UPDATE sessions SET outdated = ? WHERE pk = ?", json.dumps(left), session.pk)
 
     def undelivered(self, session: Session) -> list[str]:
         """Gives what was given by a way that the host may have dropped."""
@@ -263,74 +264,51 @@ class Sessions:
 
     def take_undelivered(self, session: Session) -> list[str]:
         with self._db.transaction():  # tool hooks run in parallel, and only one may repeat the notes
-            if ids := self._ids(session, "undelivered"):
-                self._db.run("UPDATE sessions SET undelivered = '[]' WHERE pk = ?", session.pk)
+            ids = self.undelivered(session)
+            if ids:
+                self._set(session, undelivered=[])
         return ids
 
-    def start(self, session: Session, via: str) -> bool:
-        """False for an echo: Cursor reports one start to its own hook and to Claude Code's."""
-        return bool(
-            self._db.run(
-                """UPDATE sessions SET started_via = ?1, started_at = ?2
-                WHERE pk = ?3 AND (started_via ISNULL OR started_via = ?1 OR started_at < ?2 - ?4)""",
-                *(via, time.time(), session.pk, _ECHO_SECONDS),
-            )
-        )
+    def outdate(self, account: str, records: Sequence[Record]) -> None:
+        """These were changed or removed. Each chat that was given one is told so with its next prompt."""
+        said_in = {record["id"]: record["session"] for record in records}
+        with self._db.transaction():
+            for row in self._db.rows("SELECT * FROM sessions WHERE account = ? AND given != '[]'", account):
+                given = json.loads(row["given"])
+                kept = [id_ for id_ in given if id_ not in said_in]
+                if kept != given:
+                    # Its own notes count as given, though it has seen neither them nor their ids.
+                    to_tell = [id_ for id_ in given if id_ in said_in and said_in[id_] != row["session"]]
+                    outdated = to_tell + json.loads(row["outdated"])
+                    self._set(_session(row), given=kept, outdated=outdated[:_MOST_OUTDATED])
+
+    def outdated(self, session: Session) -> list[str]:
+        return self._ids(session, "outdated")
+
+    def mark_told(self, session: Session, ids: Sequence[str]) -> None:
+        self._set(session, outdated=[id_ for id_ in self.outdated(session) if id_ not in ids])
 
     def reset_context(self, session: Session) -> None:
-        emptied = ", ".join(f"{name} = '[]'" for name in ("given", "undelivered", "also_given", "outdated"))
-        self._db.run(f"UPDATE sessions SET {emptied} WHERE pk = ?", session.pk)
-
-    def end(self, session: Session) -> None:
-        self._db.run("UPDATE sessions SET ended = 1 WHERE pk = ?", session.pk)
-
-    def set_transcript(self, session: Session, path: str) -> None:
-        self._db.run("UPDATE sessions SET transcript = ? WHERE pk = ?", path, session.pk)
-
-    def keep_off_the_record(self, tool: str, session_id: str) -> None:
-        """Some of this chat was not to be captured, so its transcript must never be read."""
-        self._db.run("INSERT OR IGNORE INTO off_the_record VALUES (?, ?)", tool, session_id)
-
-    def is_off_the_record(self, tool: str, session_id: str) -> bool:
-        return bool(self._db.value("SELECT 1 FROM off_the_record WHERE tool = ? AND session = ?", tool, session_id))
-
-    def save_echoes(self, session: Session) -> None:
-        """Adds to what is saved, since a hook may have learned more while a transcript was being read."""
-        with self._db.transaction():
-            session.echoes.take_in(
-                Echoes(session.id, self._db.value("SELECT echoes FROM sessions WHERE pk = ?", session.pk))
-            )
-            self._db.run("UPDATE sessions SET echoes = ? WHERE pk = ?", session.echoes.dump(), session.pk)
+        self._set(session, given=[], undelivered=[], also_given=[], outdated=[])
 
     def summary_changed(self, session: Session, digest: str) -> bool:
-        """True once for each new text, so that a model's better summary stands until the session moves on."""
+        """Returns True once for each new text, so that an unchanged summary is not queued again."""
         sql = "UPDATE sessions SET summary_digest = ?1 WHERE pk = ?2 AND summary_digest IS NOT ?1"
         return bool(self._db.run(sql, digest, session.pk))
 
     def schedule(self, session: Session, chore: Chore, at: float | None) -> None:
-        self._db.run(f"UPDATE sessions SET {chore} = ? WHERE pk = ?", at, session.pk)
+        self._set(session, **{chore: at})
 
     def due(self, chore: Chore, now: float) -> list[Session]:
-        return [_session(row) for row in self._db.rows(f"SELECT * FROM sessions WHERE {chore} <= ?", now)]
+        return self._select(f"{chore} <= ?", now)
 
     def next_due(self, chore: Chore) -> float | None:
-        due: float | None = self._db.value(f"SELECT min({chore}) FROM sessions WHERE {chore} NOTNULL")
-        return due
-
-    def matching(self, account: str, session_ids: Iterable[str], project: str | None) -> list[Session]:
-        rows = self._db.rows(
-            f"""SELECT * FROM sessions WHERE account = ?
-            AND (session IN (SELECT value FROM json_each(?)) OR {_PROJECT} = ?)""",
-            *(account, json.dumps(list(session_ids)), project),
-        )
-        return [_session(row) for row in rows]
+        return self._db.number(f"SELECT min({chore}) FROM sessions WHERE {chore} NOTNULL")
 
     def prune(self) -> None:
+        sql = "DELETE FROM sessions WHERE seen_at < ? AND pk NOT IN (SELECT session_pk FROM turns WHERE due NOTNULL)"
         with self._db.transaction():
-            self._db.run(
-                "DELETE FROM sessions WHERE seen_at < ? AND pk NOT IN (SELECT session_pk FROM turns WHERE due NOTNULL)",
-                time.time() - KEPT_DAYS * 86_400,
-            )
+            self._db.run(sql, time.time() - KEPT_DAYS * 86_400)
             self._db.run("DELETE FROM turns WHERE session_pk NOT IN (SELECT pk FROM sessions)")
 
     def _add_new(self, session: Session, column: str, ids: list[str]) -> list[str]:
@@ -338,17 +316,26 @@ class Sessions:
             return []
         with self._db.transaction():
             known = self._ids(session, column)
-            if new := [id_ for id_ in dict.fromkeys(ids) if id_ not in known]:
-                merged = json.dumps((new + known)[:_MOST_GIVEN])
-                self._db.run(f"UPDATE sessions SET {column} = ? WHERE pk = ?", merged, session.pk)
+            new = [id_ for id_ in dict.fromkeys(ids) if id_ not in known]
+            if new:
+                self._set(session, **{column: (new + known)[:_MOST_GIVEN]})
         return new
 
     def _ids(self, session: Session, column: str) -> list[str]:
-        return list(json.loads(self._db.value(f"SELECT {column} FROM sessions WHERE pk = ?", session.pk)))
+        return list(json.loads(self._value(session, column)))
+
+    def _value(self, session: Session, column: str) -> Any:
+        return self._db.value(f"SELECT {column} FROM sessions WHERE pk = ?", session.pk)
+
+    def _set(self, session: Session, **columns: object) -> None:
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        self._db.run(f"UPDATE sessions SET {changes} WHERE pk = ?", *columns.values(), session.pk)
+
+    def _select(self, where: str, *values: object) -> list[Session]:
+        return [_session(row) for row in self._db.rows(f"SELECT * FROM sessions WHERE {where}", *values)]
 
 
 def _session(row: sqlite3.Row) -> Session:
-    settings = CaptureSettings.load(row["labels"])
     names = row["pk"], row["account"], row["tool"], row["session"]
-    echoes = Echoes(row["session"], row["echoes"])
+    settings, echoes = CaptureSettings.load(row["labels"]), Echoes(row["session"], row["echoes"])
     return Session(*names, settings, row["transcript"], row["seen_at"], echoes, bool(row["ended"]))

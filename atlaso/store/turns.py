@@ -14,6 +14,7 @@ OPEN_SECONDS = 600
 TEXT_KEPT_SECONDS = 6 * 3600  # a reply that comes late is read together with its prompt
 _HAS_TEXT = "(prompt != '' OR reply != '' OR work != '{}')"
 _NO_TEXT = "prompt = '', reply = '', work = '{}'"
+_SEALED = f"{_NO_TEXT}, sealed = 1, due = NULL"
 
 ReplySource = Literal["hook", "transcript"]
 
@@ -60,7 +61,7 @@ def text_digest(text: str) -> str:
 
 
 def turn_key(prompt: str, transcript_id: str | None, occurrence: int) -> str:
-    """The same for a turn whether a hook or a transcript reports it.
+    """A turn has the same key whether a hook or a transcript reports it.
 
     Where transcripts lack the host's id, a turn is "the nth time that this was said in the session".
     """
@@ -81,6 +82,26 @@ class Turns:
     ) -> Turn | None:
         return self._newest(f"session_pk = ? AND {column} = ?", session.pk, value) if value else None
 
+    def before(self, turn: Turn) -> Turn | None:
+        return self._newest("session_pk = ? AND pk < ?", turn.session_pk, turn.pk)
+
+    def last_work(self, session: Session) -> Work:
+        turn = self._newest("session_pk = ? AND work != '{}'", session.pk)
+        return turn.work if turn else Work()
+
+    def with_text(self, session: Session, limit: int) -> list[Turn]:
+        """Gives the latest, oldest first."""
+        latest = self._select(f"WHERE session_pk = ? AND {_HAS_TEXT} ORDER BY pk DESC LIMIT ?", session.pk, limit)
+        return [turn for turn in reversed(latest) if not turn.is_erased]
+
+    def all_with_text(self) -> list[Turn]:
+        return self._select(f"WHERE {_HAS_TEXT}")
+
+    def prompted(self, session: Session) -> list[tuple[str, str]]:
+        """Gives the key and the host's id of each turn that has both an id and a prompt, oldest first."""
+        sql = "SELECT key, host_id FROM turns WHERE session_pk = ? AND host_id NOTNULL AND prompt_digest != ?"
+        return list(self._db.pairs(f"{sql} ORDER BY pk", session.pk, text_digest("")).items())
+
     def occurrences(self, session: Session, prompt: str) -> int:
         sql = "SELECT count(*) FROM turns WHERE session_pk = ? AND prompt_digest = ?"
         return int(self._db.value(sql, session.pk, text_digest(prompt)))
@@ -98,48 +119,21 @@ class Turns:
         self._db.run("UPDATE turns SET host_id = coalesce(?, host_id) WHERE pk = ?", host_id, turn.pk)
 
     def set_scripted(self, turn: Turn) -> None:
-        labels = turn.settings._replace(scripted=True).dump()
-        self._db.run(
-            "UPDATE turns SET labels = ?1, revision = revision + 1 WHERE pk = ?2 AND labels != ?1", labels, turn.pk
-        )
+        sql = "UPDATE turns SET labels = ?1, revision = revision + 1 WHERE pk = ?2 AND labels != ?1"
+        self._db.run(sql, turn.settings._replace(scripted=True).dump(), turn.pk)
 
     def set_prompt(self, session: Session, turn: Turn, prompt: str, key: str) -> None:
-        texts = map(session.echoes.hide, (prompt, turn.reply))  # the reply came before the prompt's secrets were known
-        self._revise(turn, "prompt = ?, reply = ?, prompt_digest = ?, key = ?", *texts, text_digest(prompt), key)
+        reply = session.echoes.hide(turn.reply)  # it came before the prompt's secrets were known
+        self._revise(turn, prompt=session.echoes.hide(prompt), reply=reply, prompt_digest=text_digest(prompt), key=key)
 
     def set_reply(self, session: Session, turn: Turn, reply: str, source: ReplySource) -> None:
         if text_digest(reply) != turn.reply_digest:
-            changes = "reply = ?, reply_digest = ?, reply_source = ?"
-            self._revise(turn, changes, session.echoes.hide(reply), text_digest(reply), source)
+            self._revise(turn, reply=session.echoes.hide(reply), reply_digest=text_digest(reply), reply_source=source)
 
     def set_work(self, turn: Turn, work: Work, due: float) -> None:
         """`due` holds only for a turn that was closed while the agent was still at work."""
         sql = "UPDATE turns SET work = ?, revision = revision + 1, due = coalesce(due, ?) WHERE pk = ? AND NOT sealed"
         self._db.run(sql, json.dumps(work, ensure_ascii=False), due, turn.pk)
-
-    def last_work(self, session: Session) -> Work:
-        turn = self._newest("session_pk = ? AND work != '{}'", session.pk)
-        return turn.work if turn else Work()
-
-    def before(self, turn: Turn) -> Turn | None:
-        return self._newest("session_pk = ? AND pk < ?", turn.session_pk, turn.pk)
-
-    def with_text(self, session: Session, limit: int) -> list[Turn]:
-        """The latest, oldest first."""
-        sql = f"SELECT * FROM turns WHERE session_pk = ? AND {_HAS_TEXT} ORDER BY pk DESC LIMIT ?"
-        return [turn for turn in map(_turn, self._db.rows(sql, session.pk, limit)[::-1]) if not turn.is_erased]
-
-    def prompted(self, session: Session) -> list[tuple[str, str]]:
-        """Gives the key and the host's id of each turn that has both an id and a prompt, oldest first."""
-        sql = (
-            "SELECT key, host_id FROM turns WHERE session_pk = ? AND host_id NOTNULL AND prompt_digest != ? ORDER BY pk"
-        )
-        return [(key, host_id) for key, host_id in self._db.rows(sql, session.pk, text_digest(""))]
-
-    def claim(self, fingerprint: str, session_id: str) -> bool:
-        """False if another session has this turn: a fork's transcript begins with a copy of its parent's."""
-        sql = "INSERT INTO turn_owners VALUES (?, ?) ON CONFLICT DO UPDATE SET session = session RETURNING session"
-        return bool(self._db.value(sql, fingerprint, session_id) == session_id)
 
     def set_due(self, turn: Turn, at: float) -> None:
         self._db.run("UPDATE turns SET due = ? WHERE pk = ? AND due NOTNULL", at, turn.pk)
@@ -148,59 +142,49 @@ class Turns:
         self._db.run("UPDATE turns SET due = ? WHERE session_pk = ? AND due > ?1", at, session.pk)
 
     def due(self, now: float, limit: int) -> list[Turn]:
-        sql = "SELECT * FROM turns INDEXED BY turns_to_close WHERE due <= ? ORDER BY pk LIMIT ?"
-        return [_turn(row) for row in self._db.rows(sql, now, limit)]
+        return self._select("INDEXED BY turns_to_close WHERE due <= ? ORDER BY pk LIMIT ?", now, limit)
 
     def next_due(self) -> float | None:
-        due: float | None = self._db.value("SELECT min(due) FROM turns WHERE due NOTNULL")
-        return due
+        return self._db.number("SELECT min(due) FROM turns WHERE due NOTNULL")
 
     def close(self, turn: Turn) -> bool:
-        """False if the turn changed, or another process closed it, since it was read."""
+        """Returns False if the turn changed, or another process closed it, since it was read."""
         sql = """UPDATE turns SET due = NULL, filed_as = coalesce(filed_as, key)
             WHERE pk = ? AND revision = ? AND due NOTNULL"""
         return bool(self._db.run(sql, turn.pk, turn.revision))
 
-    def seal(self, session: Session, *, open_too: bool) -> None:
-        self._db.run(
-            f"UPDATE turns SET {_NO_TEXT}, sealed = 1, due = NULL WHERE session_pk = ? AND (? OR due ISNULL)",
-            *(session.pk, open_too),
-        )
+    def claim(self, fingerprint: str, session_id: str) -> bool:
+        """Returns False if another session has this turn: a fork's transcript begins with a copy of its parent's."""
+        sql = "INSERT INTO turn_owners VALUES (?, ?) ON CONFLICT DO UPDATE SET session = session RETURNING session"
+        return bool(self._db.value(sql, fingerprint, session_id) == session_id)
 
-    def erase(self, turn: Turn) -> None:
-        """Takes its text away, and seals it."""
-        self._db.run(f"UPDATE turns SET {_NO_TEXT}, sealed = 1, due = NULL WHERE pk = ?", turn.pk)
+    # Not every transcript shows that the writer or a script made a turn, so these marks outlast its session's rows.
 
     def mark_as_the_writers(self, session: Session, turn: Turn) -> None:
-        """Seals it. The mark outlasts its session's rows, since not every transcript shows the writer's calls."""
         self.erase(turn)
         self.claim(digest(session.tool, session.id, turn.key, "writer"), session.id)
 
+    def mark_as_scripted(self, session: Session, turn: Turn) -> None:
+        self.claim(digest(session.tool, session.id, turn.key, "script"), session.id)
+
     def is_the_writers(self, tool: str, session_id: str, key: str) -> bool:
-        sql = "SELECT 1 FROM turn_owners WHERE fingerprint = ?"
-        return bool(self._db.value(sql, digest(tool, session_id, key, "writer")))
+        return self._is_claimed(digest(tool, session_id, key, "writer"))
 
     def was_scripted(self, tool: str, session_id: str, key: str) -> bool:
-        """Says whether the hooks saw a script send this turn, which not every transcript shows."""
-        sql = "SELECT 1 FROM turn_owners WHERE fingerprint = ?"
-        return bool(self._db.value(sql, digest(tool, session_id, key, "script")))
+        return self._is_claimed(digest(tool, session_id, key, "script"))
 
-    def mark_as_scripted(self, session: Session, turn: Turn) -> None:
-        """The mark outlasts its session's rows."""
-        self.claim(digest(session.tool, session.id, turn.key, "script"), session.id)
+    def erase(self, turn: Turn) -> None:
+        self._db.run(f"UPDATE turns SET {_SEALED} WHERE pk = ?", turn.pk)
+
+    def seal(self, session: Session, *, open_too: bool) -> None:
+        self._db.run(f"UPDATE turns SET {_SEALED} WHERE session_pk = ? AND (? OR due ISNULL)", session.pk, open_too)
 
     def seal_since(self, account: str, tool: str, moment: float) -> set[str]:
         """Gives the ids of the sessions that had such turns."""
-        rows = self._db.rows(
-            f"""UPDATE turns SET {_NO_TEXT}, sealed = 1, due = NULL WHERE at >= ? AND NOT sealed
+        sql = f"""UPDATE turns SET {_SEALED} WHERE at >= ? AND NOT sealed
             AND session_pk IN (SELECT pk FROM sessions WHERE account = ? AND tool = ?)
-            RETURNING (SELECT session FROM sessions WHERE sessions.pk = session_pk)""",
-            *(moment, account, tool),
-        )
-        return {row[0] for row in rows}
-
-    def all_with_text(self) -> list[Turn]:
-        return list(map(_turn, self._db.rows(f"SELECT * FROM turns WHERE {_HAS_TEXT}")))
+            RETURNING (SELECT session FROM sessions WHERE sessions.pk = session_pk)"""
+        return set(self._db.column(sql, moment, account, tool))
 
     def cut(self, turn: Turn, cut: Callable[[str], str]) -> None:
         """Takes quotes out of a turn. Its digests stay, so that a transcript does not put them back."""
@@ -212,20 +196,27 @@ class Turns:
     def erase_closed(self, before: float) -> None:
         self._db.run(f"UPDATE turns SET {_NO_TEXT} WHERE due ISNULL AND {_HAS_TEXT} AND at < ?", before)
 
-    def _revise(self, turn: Turn, changes: str, *values: object) -> None:
+    def _is_claimed(self, fingerprint: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM turn_owners WHERE fingerprint = ?", fingerprint))
+
+    def _revise(self, turn: Turn, **columns: str) -> None:
+        changes = ", ".join(f"{name} = ?" for name in columns)
         sql = f"UPDATE OR IGNORE turns SET {changes}, revision = revision + 1, due = ? WHERE pk = ? AND NOT sealed"
-        self._db.run(sql, *values, time.time(), turn.pk)
+        self._db.run(sql, *columns.values(), time.time(), turn.pk)
 
     def _newest(self, where: str, *values: object) -> Turn | None:
-        row = self._db.row(f"SELECT * FROM turns WHERE {where} ORDER BY pk DESC LIMIT 1", *values)
-        return _turn(row) if row else None
+        return next(iter(self._select(f"WHERE {where} ORDER BY pk DESC LIMIT 1", *values)), None)
+
+    def _select(self, clauses: str, *values: object) -> list[Turn]:
+        return [_turn(row) for row in self._db.rows(f"SELECT * FROM turns {clauses}", *values)]
 
 
 def _without(work: Any, cut: Callable[[str], str]) -> Any:
-    """The work less each entry, of any of its lists, that `cut` would change."""
+    """Gives the work less each entry, of any of its lists, that `cut` would change."""
 
     def is_clean(entry: object) -> bool:
-        return cut(text := " ".join(entry) if isinstance(entry, list | tuple) else str(entry)) == text
+        text = " ".join(entry) if isinstance(entry, list | tuple) else str(entry)
+        return cut(text) == text
 
     lists = {name: list(filter(is_clean, value)) for name, value in work.items() if isinstance(value, list)}
     tables = {name: dict(filter(is_clean, value.items())) for name, value in work.items() if isinstance(value, dict)}

@@ -1,11 +1,5 @@
 """One typed method for each route of the brain. A reply of another shape is passing trouble, never data."""
 
-from typing import Any
-from atlaso.auth import replies
-from atlaso.records import COLUMNS, Record, checked_details, record_from
-from atlaso.scrubbing.cleaning import valid_unicode
-from atlaso.scrubbing.scrubber import scrub_stored
-
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, Unpack, cast
@@ -15,8 +9,22 @@ import httpx
 
 from atlaso.auth import replies
 from atlaso.recall.eligibility import Situation
-from atlaso.records import ALL_BANKS, HeldBack, Item, Kind, Record, Scope, one_line, timestamp
+from atlaso.records import (
+    ALL_BANKS,
+    COLUMNS,
+    HeldBack,
+    Item,
+    Kind,
+    Record,
+    Scope,
+    checked_details,
+    one_line,
+    record_from,
+    timestamp,
+)
 from atlaso.records.visibility import Move
+from atlaso.scrubbing.cleaning import valid_unicode
+from atlaso.scrubbing.scrubber import scrub_stored
 
 Fields = dict[str, Any]
 Send = Callable[..., Fields]  # (method, path, **options of httpx), on some credential
@@ -150,7 +158,7 @@ class BrainApi:
         return cast(HealthReply, self._read("GET", "/v1/health"))
 
     def store(self, items: Sequence[Item], *, are_recent: bool = False) -> dict[str, Receipt]:
-        """Gives receipts by `client_id`. If they `are_recent`, the brain corrects their times for this device's clock."""
+        """Gives receipts by `client_id`. If they `are_recent`, the brain corrects their times for a wrong clock."""
         fields = {"items": items, "sent_at": _now() if are_recent else None}
         results = _objects_in(self._write("POST", "/v1/memories/batch", fields), "results")
         return {str(result.get("client_id")): _receipt(result) for result in results}
@@ -318,11 +326,6 @@ def _move(fields: Fields) -> Move:
 
 def _segment(text: str) -> str:
     return quote(text, safe="")
-
-
-
-
-
 
 
 def _objects_in(reply: Fields, field: str) -> list[dict[str, Any]]:

@@ -42,6 +42,13 @@ def test_a_file_several_versions_old_is_migrated_before_its_first_query_and_matc
     assert dump(old) == dump(tmp_path / "new.db")
 
 
+@pytest.mark.parametrize("texts", [["kept", "ü"], {"kept"}, {"kept": 1}.keys(), iter(["kept"])])
+def test_a_statement_takes_any_collection_after_in(old, texts):
+    with opened(old, STEPS[:1]) as database:
+        sql = "SELECT text FROM notes WHERE text NOT IN ? AND text IN ?2 AND text != ?"
+        assert database.column(sql, (), texts, "text") == ["kept"]
+
+
 def test_a_migration_that_is_cut_short_changes_nothing_and_can_run_again(old):
     before = dump(old)
     with opened(old, [*STEPS, ["INSERT INTO nowhere VALUES (1)"]]) as database, pytest.raises(StorageError):

@@ -14,8 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from atlaso.credentials.vault import OsKeyring
-from atlaso.credentials.vault import Vault
+from atlaso.credentials.vault import OsKeyring, Vault
 from atlaso.settings.table import DEFAULT_MODEL
 from atlaso.system import files, ipc, paths, processes, shell
 from atlaso.workspace.project import project_key
