@@ -32,6 +32,7 @@ from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.tables import entries, state
+from atlaso.brain.run import metrics
 from atlaso.records import STATEMENT
 from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, ServedBrain, item
@@ -119,6 +120,7 @@ class Deployment:
 
     def wait_for_indexing(self):
         """Wait for its indexing to end, which would otherwise be billed to the next data set."""
+        time.sleep(metrics.SHARING_SECONDS)  # so that every worker's figures are fresh
         while self.metric("atlaso_indexing") or self.metric("atlaso_model_ready") < self.workers:
             time.sleep(0.1)
 

@@ -80,16 +80,13 @@ def serve(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start one for each core, and we use none
     from atlaso.brain.db.database import database_url, sqlite_file
     from atlaso.brain.run import server
-    from atlaso.brain.run.http import listen
 
     url, models_folder = database_url(database), os.path.join(settings().folder, "models")
     if workers > 1 and sqlite_file(url):
         raise BadInput("--workers needs PostgreSQL, as one process owns an SQLite file; see `atlaso admin move`")
     if workers > 1 and sys.platform == "win32":
         raise BadInput("--workers does not run on Windows; start several brains, each on a port of its own")
-    server.log_to_stderr()
-    with listen(host, port) as listener:
-        server.run(server.Serving(listener, url, config, models_folder, settings().embedding_model, proxies), workers)
+    server.run(server.Serving(url, config, models_folder, settings().embedding_model), host, port, proxies, workers)
 
 
 def _origin(typed: str) -> str:

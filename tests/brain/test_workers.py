@@ -15,24 +15,23 @@ from atlaso.errors import BadInput
 from tests.support.postgres import shared_server
 from tests.support.sandbox import eventually
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the tests find the workers in /proc")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the tests look for the workers in /proc")
 
 
 @pytest.fixture
 def served(serve):
     served = serve("--workers", "2", database_url=shared_server().empty())
-    eventually(lambda: served.log.count("listening on") == 2)
+    eventually(lambda: len(workers_of(served)) == 2)
     return served
 
 
 def workers_of(served):
-    pid = served.process.pid
-    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    return {int(one.labels["pid"]) for one in samples(served, "atlaso_build_info")}
 
 
 def samples(served, name):
     page = httpx.get(f"{served.url}/metrics", trust_env=False, timeout=60).text
-    assert len(re.findall(r"(?m)^# TYPE atlaso_indexing ", page)) == 1
+    assert len(re.findall(rf"(?m)^# TYPE {name} ", page)) <= 1
     return [one for family in text_string_to_metric_families(page) for one in family.samples if one.name == name]
 
 
@@ -42,7 +41,7 @@ def is_closed(port):
     return True
 
 
-def test_workers_share_the_port_the_memories_and_the_metrics_and_stop_together(served):
+def test_workers_share_the_port_and_the_metrics_are_replaced_and_stop_together(served):
     ada, workers = served.user("ada"), workers_of(served)
     ada.headers["Connection"] = "close"
     ada.add("The canary is zebrafinch.")
@@ -54,29 +53,30 @@ def test_workers_share_the_port_the_memories_and_the_metrics_and_stop_together(s
             os.kill(frozen, signal.SIGCONT)
 
     def recalls():
-        counted = samples(served, "atlaso_requests_total")
-        return {one.labels["worker"]: one.value for one in counted if one.labels["route"] == "/v1/recall"}
+        return [one.value for one in samples(served, "atlaso_requests_total") if one.labels["route"] == "/v1/recall"]
 
-    eventually(lambda: recalls() == {"0": 1, "1": 1})
+    eventually(lambda: recalls() == [2])
+    eventually(lambda: len(samples(served, "process_cpu_seconds_total")) == 2)
+
+    killed = min(workers)
+    os.kill(killed, signal.SIGKILL)
+    eventually(lambda: "started again" in served.log)
+    ada.add("Stored meanwhile.")
+    eventually(lambda: len(workers_of(served) - {killed}) == 2)
+    workers = workers_of(served)
+    assert killed not in workers
     assert served.stop() == 0
     assert not [pid for pid in workers if Path(f"/proc/{pid}").exists()]
 
 
-def test_a_killed_worker_is_replaced_and_none_outlives_a_killed_brain(served):
-    ada = served.user("ada")
-    ada.headers["Connection"] = "close"
-    os.kill(workers_of(served)[0], signal.SIGKILL)
-    eventually(lambda: "started again" in served.log)
-    ada.add("Stored meanwhile.")
-    eventually(lambda: served.log.count("listening on") == 3)
-    assert {one.labels["worker"] for one in samples(served, "atlaso_build_info")} == {"0", "1"}
+def test_no_worker_outlives_a_killed_brain(served):
     served.kill()
     eventually(lambda: is_closed(served.port))
 
 
 def test_a_worker_that_cannot_start_stops_the_brain(served):
     shared_server().execute("UPDATE alembic_version SET version_num = '9999'", served.database_url)
-    os.kill(workers_of(served)[0], signal.SIGKILL)
+    os.kill(min(workers_of(served)), signal.SIGKILL)
     assert served.process.wait(60) == 1
     assert "is from a newer atlaso" in served.log and "a worker could not start" in served.log
 

@@ -70,18 +70,13 @@ class Database:
             if self.before_commit:
                 self.before_commit(conn)
 
-    def is_current(self) -> bool:
-        """A database from a newer release is refused untouched."""
-        with self.read() as conn:
-            return migrations.is_current(conn, self.name)
-
     def migrate(self) -> None:
-        """Bring the schema up to date, all or nothing."""
-        current = self.is_current()
-        if not self.is_postgres:
-            with self.read() as conn:
+        """Brings the schema up to date, all or nothing. A database from a newer release is refused untouched."""
+        with self.read() as conn:
+            is_current = migrations.is_current(conn, self.name)
+            if not self.is_postgres:
                 conn.exec_driver_sql("PRAGMA journal_mode = WAL")
-        if not current:
+        if not is_current:
             with self.write() as conn:
                 migrations.upgrade(conn, self.name)
 

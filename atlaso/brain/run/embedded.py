@@ -18,7 +18,7 @@ from atlaso.errors import Unavailable
 from atlaso.settings import Settings
 
 if TYPE_CHECKING:
-    from atlaso.brain.run.viewer_port import ViewerPort
+    from atlaso.brain.run.ports import ViewerPort
 
 
 class EmbeddedBrain:
@@ -67,7 +67,7 @@ class EmbeddedBrain:
         self._database.close()
 
     def _open_viewer(self) -> "ViewerPort | None":
-        from atlaso.brain.run.viewer_port import ViewerPort  # only now: uvicorn is slow to import
+        from atlaso.brain.run.ports import ViewerPort  # only now: uvicorn is slow to import
 
         with self._viewer_lock:
             if not self._viewer and not self._app.state.stopping.is_set():

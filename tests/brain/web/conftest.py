@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from atlaso.brain.accounts import logins
-from atlaso.brain.run.viewer_port import ViewerPort
+from atlaso.brain.run.ports import ViewerPort
 from tests.support.brain import LocalBrain, ada, brain, database_url, serve  # noqa: F401
 
 AXE = Path(__file__).parents[3] / ".tools/axe-core/node_modules/axe-core/axe.min.js"
