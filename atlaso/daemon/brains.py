@@ -31,7 +31,7 @@ class Brains:
         self.vault.follow(self.settings())
 
     def settings(self) -> Settings:
-        """For work that belongs to no session: config.toml, and the few variables that requests last gave."""
+        """Gives those of background work: config.toml, and the few variables that requests last gave."""
         return Settings(self._variables, folder=self._store.folder)
 
     def follow(self, env: dict[str, str], *, replace: bool) -> None:
@@ -48,7 +48,7 @@ class Brains:
         return saved_account(self._store.folder) or Account(self.settings().server or EMBEDDED)
 
     def ready(self, account: Account) -> Connection | None:
-        """For hooks, which cannot wait for one to be made."""
+        """Gives the connection only if it is already made, since a hook cannot wait for that."""
         connection = self._connection
         return connection if connection and connection.account == account else None
 
@@ -57,10 +57,10 @@ class Brains:
             account, settings = self.account(), self.settings()
             if not account.signed_in:
                 account = self._sign_in_unasked(account, settings)
-            if not (connection := self.ready(account)):
-                connection = self._connection = Connection(account, self.http(account.server), self.vault, settings)
-            connection.settings = settings
-            return connection
+            if not self._connection or self._connection.account != account:
+                self._connection = Connection(account, self.http(account.server), self.vault, settings)
+            self._connection.settings = settings
+            return self._connection
 
     def http(self, server: str) -> httpx.Client:
         if server == EMBEDDED:

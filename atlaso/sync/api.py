@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, Unpack, cast
 from urllib.parse import quote
 
@@ -131,13 +132,13 @@ class Feed(NamedTuple):
 
 class BrainApi:
     def __init__(self, send: Send, bank: str | None = None, *, may_mismatch: bool = False) -> None:
-        """Reads look in `bank`; None is the default bank."""
+        """Reads look in `bank`; None is the default bank. A brain that `may_mismatch` is checked before each change."""
         self._send, self._bank, self._may_mismatch = send, bank, may_mismatch
 
     @classmethod
     def on_token(cls, http: httpx.Client, token: str) -> "BrainApi":
         headers = replies.bearer(token)
-        return cls(lambda method, path, **options: replies.request(http, method, path, headers=headers, **options))
+        return cls(partial(replies.request, http, headers=headers))
 
     def me(self) -> Me:
         reply = self._call("GET", "/v1/me")
@@ -191,11 +192,10 @@ class BrainApi:
 
     def recall(self, query: str, **options: Unpack[RecallOptions]) -> RecallReply:
         reply = self._read("POST", "/v1/recall", {"q": query, **options})
-        near = reply.get("held_back")
         held_back = [
             HeldBack(id=str(entry.get("id")), score=entry["score"], reason=str(entry.get("reason")))
-            for entry in (near if isinstance(near, list) else [])
-            if isinstance(entry, dict) and isinstance(entry.get("score"), int | float)
+            for entry in _objects_in({"held_back": [], **reply}, "held_back")
+            if isinstance(entry.get("score"), int | float)
         ]
         return RecallReply(_records_in(reply), held_back)
 

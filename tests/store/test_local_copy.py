@@ -1,3 +1,5 @@
+import sqlite3
+
 from atlaso.records import record_of
 from atlaso.records.visibility import View
 from atlaso.store import Store, erasing
@@ -9,7 +11,14 @@ def note(number, session, **fields):
     return record_of(item) | fields
 
 
-def test_a_handoff_finds_its_chats_replaced_notes_without_reading_the_other_chats(tmp_path):
+def test_a_handoff_finds_its_chats_replaced_notes_without_reading_the_other_chats(tmp_path, monkeypatch):
+    links, connect = [], sqlite3.connect
+
+    def connect_and_keep(*arguments, **options):
+        links.append(connect(*arguments, **options))
+        return links[-1]
+
+    monkeypatch.setattr(sqlite3, "connect", connect_and_keep)
     with Store(str(tmp_path)) as store:
         copy, replaced = (
             store.local_copy(Account("https://brain.example.test", "ada")),
@@ -17,7 +26,8 @@ def test_a_handoff_finds_its_chats_replaced_notes_without_reading_the_other_chat
         )
         copy.put([replaced, note(1, "ours"), *(note(number, "other") for number in range(2, 2_000))])
         steps = []
-        copy.db._link.set_progress_handler(lambda: steps.append(1), 1)
+        (link,) = [link for link in links if link.row_factory]
+        link.set_progress_handler(lambda: steps.append(1), 1)
         assert [record["id"] for record in copy.replaced_in(View(None, "shop"), ["ours"])] == [replaced["id"]]
         assert 0 < len(steps) < 1_000
 

@@ -35,7 +35,7 @@ def connect_embedded(request: Request, restore_tool: str | None) -> None:
 
 
 def gather_embedded(request: Request) -> None:
-    """Before a move. It does not ask which account is meant, as ATLASO_SERVER may already name the next one."""
+    """Stores all that waits before a move. It checks no access, as ATLASO_SERVER may already name the next brain."""
     request.runtime.close_due(everything=True)
     request.runtime.drain()
 

@@ -15,7 +15,8 @@ _STALLED_SECONDS = 120
 
 
 def sync(request: Request, retry: bool = False) -> dict[str, int]:
-    runtime, account = request.runtime, request.account
+    request.require_access()
+    runtime = request.runtime
     processes.wait_for_late_hooks(request.store.folder)
     runtime.close_due(everything=True)
     runtime.brains.connection().allow_minting()
@@ -27,9 +28,8 @@ def sync(request: Request, retry: bool = False) -> dict[str, int]:
     runtime.repositories.look()
     _wait_for_index(request)
     flush(request)  # indexing may have replaced notes
-    held = revocations.revoked_tools(request.store.folder)
     backlog = outbox.backlog()
-    for tool in held:
+    for tool in revocations.revoked_tools(request.store.folder):
         if backlog.get(tool):
             raise Unavailable(f"all else is sent, but {backlog[tool]} items are held: {revocations.error(tool)}")
     if postponed := outbox.postponed():
@@ -66,4 +66,5 @@ def _wait_for_index(request: Request) -> None:
             last, moved_at = pending, time.monotonic()
         elif time.monotonic() - moved_at > _STALLED_SECONDS:
             raise Unavailable(f"all is sent, but the brain has stopped with {pending} memories to index; check its log")
-        time.sleep(pause := min(pause * 1.5, 1))
+        pause = min(pause * 1.5, 1)
+        time.sleep(pause)
