@@ -22,11 +22,10 @@ def every() -> list[Host]:
 
 
 def sender(tool: str, payload: Payload) -> Host:
-    """The host that a payload comes from. Some also run the hooks that were registered for another."""
-    registered = load(tool)
-    if registered.is_surely_its_own(payload):
-        return registered
-    return next((host for host in every() if host.recognises(payload)), registered)
+    """Finds the host that a payload comes from. Cursor and Copilot also run the hooks of Claude Code."""
+    if tool == "claude-code" and ("timestamp" in payload or "conversation_id" in payload):
+        return next((host for host in every() if host.recognises(payload)), load(tool))
+    return load(tool)
 
 
 def withdraw_notes(data_folder: str, *tools: str) -> None:

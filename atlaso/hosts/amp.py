@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import transcripts
 from atlaso.hosts.base.events import PastTurn, ToolCall
-from atlaso.hosts.base.host import Env, PluginHost, Tools
-from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, number, spoken, text
-from atlaso.hosts.base.transcripts import Called, Entry, Returned
+from atlaso.hosts.base.host import PluginHost, Tools
+from atlaso.hosts.base.payload import Env, Payload, at, decoded, first_text, folder, items, number, spoken, text
+from atlaso.hosts.base.transcripts import Entry, Returned
 from atlaso.system import paths
 
 if TYPE_CHECKING:
@@ -21,20 +21,20 @@ class Amp(PluginHost):
     AFTER_SETUP = "Restart Amp."
     PROJECT_FOLDER = ".amp"
     TOOLS: ClassVar[Tools] = {
-        **dict.fromkeys(("Bash", "shell_command"), "command"),
-        **dict.fromkeys(("edit_file", "create_file", "apply_patch"), "edit"),
-        "Read": "read",
-        "todo_write": "todos",
+        "command": ["Bash", "shell_command"],
+        "edit": ["edit_file", "create_file", "apply_patch"],
+        "read": ["Read"],
+        "todos": ["todo_write"],
     }
-    LINE_EVENTS = ()  # a plugin cannot tell a headless run
+    SHOWS_LINES = False  # a plugin cannot tell a headless run
     TURN_KEY = "turn_id"
+    TRANSCRIPTS = ("amp/threads/*.json",)  # releases since March 2026 keep threads on Amp's server alone
 
-    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
+    def tool_call(self, name: str, payload: Payload) -> ToolCall:
         return _call(text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response"))
 
-    def find_transcripts(self, env: Env) -> Iterator[str]:
-        """Releases since March 2026 keep threads on Amp's server alone."""
-        return transcripts.find(env.get("XDG_DATA_HOME") or f"{paths.home(env)}/.local/share", "amp/threads/*.json")
+    def transcripts_folder(self, env: Env) -> str:
+        return paths.xdg_home("DATA", env)
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         thread = transcripts.document(path)  # its folder is named after its messages, so it is read whole
@@ -43,7 +43,7 @@ class Amp(PluginHost):
             content, moment = at(message, "content"), at(message, "meta", "sentAt") or moment
             for block in items(content):
                 if at(block, "type") == "tool_use":
-                    yield Called(text(block, "id"), text(block, "name"), at(block, "input"))
+                    yield transcripts.called(block, "input")
                 elif at(block, "type") == "tool_result":
                     yield Returned(text(block, "toolUseID"), _call("", None, at(block, "run")))
             if at(message, "role") == "assistant":
@@ -52,21 +52,20 @@ class Amp(PluginHost):
                 yield PastTurn(transcripts.stem(path), said, "", None, workspace, transcripts.seconds(moment))
 
     def folder(self, env: Env) -> str:
-        return f"{env.get('XDG_CONFIG_HOME') or f'{paths.home(env)}/.config'}/amp"
+        return f"{paths.xdg_home('CONFIG', env)}/amp"
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        root = self.root(site)
-        settings = (not site.project and site.env.get("AMP_SETTINGS_FILE")) or f"{root}/settings.json"
+        moved = None if site.project else site.env.get("AMP_SETTINGS_FILE")
         return [
-            site.asset(f"{root}/plugins/atlaso.ts", "assets/amp-plugin.js"),
-            site.mcp_server(settings, "amp.mcpServers"),
-            site.skill(f"{site.project}/.agents/skills" if site.project else f"{root}/skills"),
+            site.asset(f"{site.root}/plugins/atlaso.ts", "assets/amp-plugin.js"),
+            site.mcp_server(moved or f"{site.root}/settings.json", "amp.mcpServers"),
+            site.skill(f"{site.project}/.agents" if site.project else site.root),
         ]
 
 
 def _call(name: str, given: object, run: object) -> ToolCall:
     result = decoded(at(run, "result"))
-    printed = text(run, "error") or text(run, "error", "message") or text(result) or text(result, "output")
+    printed = first_text(run, "error", "error.message") or text(result) or text(result, "output")
     return ToolCall(name, given, at(run, "status") != "done", printed, number(result, "exitCode"))
 
 

@@ -6,17 +6,14 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, output, transcripts
-from atlaso.hosts.base.actions import ToolWork, is_the_writers
+from atlaso.hosts.base import transcripts
 from atlaso.hosts.base.events import Event, PastTurn, ToolCall
-from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, spoken, text
+from atlaso.hosts.base.host import Events, Host, Tools
+from atlaso.hosts.base.payload import Env, Payload, at, decoded, folder, items, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
-
-_LOG = "brain/*/.system_generated/logs/transcript.jsonl"
 
 
 class Antigravity(Host):
@@ -31,17 +28,20 @@ class Antigravity(Host):
         "Stop": ("reply", "none"),
     }
     SAMPLE = "PreInvocation", {"conversationId": "sample", "prompt": "Is memory working?"}
+    SESSION_KEYS = ("conversationId",)
+    ROOTS_KEY = "workspacePaths"
+    AGENT_KEY = CWD_KEY = ""
     TOOLS: ClassVar[Tools] = {
-        **dict.fromkeys(("write_to_file", "replace_file_content", "multi_replace_file_content"), "edit"),
-        "run_command": "command",
-        "view_file": "read",
+        "edit": ["write_to_file", "replace_file_content", "multi_replace_file_content"],
+        "command": ["run_command"],
+        "read": ["view_file"],
     }
+    TRANSCRIPTS = ("antigravity*/brain/*/.system_generated/logs/transcript.jsonl",)
 
     def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
         steps = transcripts.tail(text(payload, "transcriptPath"), b'"source"')
         steps = [step for step in steps if step.get("source") in ("USER_EXPLICIT", "MODEL")]
-        last_asked = max((n for n, step in enumerate(steps) if step["source"] != "MODEL"), default=None)
-        is_new_turn = not steps or last_asked == len(steps) - 1
+        is_new_turn = not steps or steps[-1]["source"] != "MODEL"
         if event_name == "SessionStart" and any(step["source"] == "MODEL" for step in steps):
             return None
         if event_name == "PreInvocation" and steps and is_new_turn:
@@ -50,18 +50,7 @@ class Antigravity(Host):
         if not event or event.kind != "prompt" or is_new_turn:
             return event
         planned = max((n for n, step in enumerate(steps) if step.get("tool_calls")), default=len(steps))
-        calls = list(_calls(steps[planned:]))
-        done = list(map(self.work, calls))
-        work = ToolWork(sum((each.actions for each in done), ()), sum((each.reads for each in done), ()))
-        event = event._replace(
-            shown=actions.shown_text(*(part for call in calls for part in (call.given, call.output)))
-        )
-        return event._replace(kind="action", is_the_writers=any(map(is_the_writers, calls)), **work._asdict())
-
-    def situation(self, payload: Payload, env: Env) -> Event:
-        roots = tuple(filter(None, map(folder, items(payload, "workspacePaths"))))
-        session = text(payload, "conversationId")
-        return Event("start", self.name, session, at(list(roots), 0), roots=roots * (len(roots) > 1))
+        return self.with_calls(event._replace(kind="action"), list(_calls(steps[planned:])))
 
     def unwrapped(self, content: object) -> str:
         request = text(content).partition("<ADDITIONAL_METADATA>")[0].partition("</USER_REQUEST>")[0]
@@ -70,11 +59,11 @@ class Antigravity(Host):
     def transcript(self, payload: Payload) -> str | None:
         return text(payload, "transcriptPath") or None
 
-    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
-        return {"injectSteps": [{"ephemeralMessage": output.with_notice(context, notice)}]}
+    def output(self, name: str, context: str, message: str) -> Payload:
+        return {"injectSteps": [{"ephemeralMessage": context}]}
 
-    def find_transcripts(self, env: Env) -> Iterator[str]:
-        return transcripts.find(os.path.dirname(self.folder(env)), f"antigravity*/{_LOG}")
+    def transcripts_folder(self, env: Env) -> str:
+        return os.path.dirname(self.folder(env))
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         chat = os.path.abspath(os.path.join(path, "../../.."))
@@ -95,25 +84,23 @@ class Antigravity(Host):
         return [f"{site.home}/.gemini/antigravity*"]
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        """A plugin, in which every file is ours."""
+        """It gets a plugin, in which every file is ours."""
         from atlaso.hosts.base.config import MARK, OwnFile
 
-        root = f"{self.root(site)}/plugins/atlaso"
-        start, prompt, stop = (
-            [{"type": "command", "command": site.command(event), "timeout": HOOK_SECONDS}] for event in self.EVENTS
-        )
+        root = f"{site.root}/plugins/atlaso"
+        start, prompt, stop = ([site.handler(event)] for event in self.EVENTS)
         # Each set of hooks has a name of our choosing. An unknown key would void the file.
         hooks = {"atlaso-briefing": {"PreInvocation": start}, MARK: {"PreInvocation": prompt, "Stop": stop}}
         return [
             OwnFile(f"{root}/plugin.json", json.dumps({"name": "atlaso", "description": MARK}, indent=2) + "\n"),
             OwnFile(f"{root}/hooks.json", json.dumps(hooks, indent=2) + "\n"),
-            site.mcp_server(f"{root}/mcp_config.json", "mcpServers"),
-            site.skill(f"{root}/skills"),
+            site.mcp_server(f"{root}/mcp_config.json"),
+            site.skill(root),
         ]
 
 
 def _calls(steps: list[Payload]) -> Iterator[ToolCall]:
-    """Those of the first step. Results have no id, so one is matched only to a call that was made alone."""
+    """Gives the calls of the first step. Results have no id, so one is matched only to a call that was made alone."""
     calls = items(steps, 0, "tool_calls")
     printed = text(steps, 1, "content") if len(calls) == 1 else ""
     exited = re.search(r"exited with code (\d{1,9})|failed with exit code: (\d{1,9})", printed[:1000])
@@ -125,7 +112,7 @@ def _calls(steps: list[Payload]) -> Iterator[ToolCall]:
 
 def _workspace(log: str) -> str | None:
     """The log names no workspace, so this is the folder of the first prompt or command that has one."""
-    for step in transcripts.rows(log, 0, lambda line: b'cwd\\"' in line or b'"Cwd"' in line):
+    for step in transcripts.rows(log, 0, b'cwd\\"', b'"Cwd"'):
         metadata = text(step, "content").partition("<ADDITIONAL_METADATA>")[2].partition("</")[0]
         for found in (folder(decoded(metadata), "cwd"), *(folder(call.given, "Cwd") for call in _calls([step]))):
             if found:

@@ -2,15 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.hosts.base import actions, headless, transcripts
 from atlaso.hosts.base.events import EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
-from atlaso.hosts.base.transcripts import Entry, Returned, Rewinds, TreeRow
+from atlaso.hosts.base.host import Host, Tools, events_without
+from atlaso.hosts.base.payload import Env, Payload, at, first_text, folder, items, joined, lines, of_type, spoken, text
+from atlaso.hosts.base.transcripts import Entry, Returned, TreeRow
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -34,8 +34,7 @@ class ClaudeCall(Headless):
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
         result = (headless.events(printed) or [{}])[-1]  # the user's `verbose` makes it a list
-        counts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-        said, tokens = text(result, "result"), headless.total(result.get("usage"), *counts)
+        said, tokens = text(result, "result"), headless.total(result.get("usage"), *headless.ANTHROPIC_COUNTS)
         if result.get("is_error"):
             return ProgramAnswer("", tokens, said or text(result, "errors", 0) or text(result, "subtype"))
         structured = result.get("structured_output")
@@ -52,31 +51,20 @@ class ClaudeCode(Host):
     FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
     WORKSPACE_VARIABLES = ("CLAUDE_PROJECT_DIR",)
     RULES_FILE = "CLAUDE.md"
-    EVENTS: ClassVar[Events] = {
-        "SessionStart": ("start", "sure"),
-        "UserPromptSubmit": ("prompt", "sure"),
-        "PostToolUse": ("action", "sure"),
-        "PostToolUseFailure": ("action", "sure"),
-        "SubagentStart": ("subagent", "sure"),
-        "Stop": ("reply", "none"),
-        "SessionEnd": ("end", "none"),
-    }
-    LINE_EVENTS = ("start", "prompt", "action", "reply")
+    EVENTS = events_without("PreCompact")
+    SHOWS_NOTICES = SHOWS_LINES = True
     TOOLS: ClassVar[Tools] = {
-        **dict.fromkeys(("Bash", "PowerShell"), "command"),
-        **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), "edit"),
-        **dict.fromkeys(("TaskCreate", "TaskUpdate"), "todo"),
-        "Read": "read",
-        "TodoWrite": "todos",
-        "ExitPlanMode": "plan",
+        "command": ["Bash", "PowerShell"],
+        "edit": ["Edit", "MultiEdit", "Write", "NotebookEdit"],
+        "todo": ["TaskCreate", "TaskUpdate"],
+        "read": ["Read"],
+        "todos": ["TodoWrite"],
+        "plan": ["ExitPlanMode"],
     }
     TAKES_SHELL = True
     TURN_KEY = "prompt_id"
     TURN_IDS_IN_TRANSCRIPT = True
     TRANSCRIPTS = ("projects/*/*.jsonl",)
-
-    def is_surely_its_own(self, payload: Payload) -> bool:
-        return "timestamp" not in payload and "conversation_id" not in payload
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
         return env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(_SCRIPTS)
@@ -94,21 +82,20 @@ class ClaudeCode(Host):
     def finished(self, call: ToolCall) -> ToolCall:
         if call.failed:
             return actions.with_exit_code(call, r"\A(?:Error: )?Exit code (\d{1,9})\n?")
-        printed = "\n".join(filter(None, (text(call.result, "stdout"), text(call.result, "stderr"))))
-        return call._replace(output=printed or call.output)
+        return call._replace(output=lines(text(call.result, "stdout"), text(call.result, "stderr")) or call.output)
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         queue: list[str] = []
         rewound = self.rewinds(path, start).prompts
         turn = PastTurn(transcripts.stem(path), "", "")
-        taken_in = ""  # some releases write such a message as a queue entry and as an attachment
+        taken_in = ""  # some releases write a message typed meanwhile as a queue entry and as an attachment
         command = None  # a slash command, until the next row shows that it was meant for the model
-        for row in transcripts.rows(path, start, lambda line: any(marker in line for marker in _MARKERS)):
+        for row in transcripts.rows(path, start, *_MARKERS):
             if any(map(row.get, _NOT_SAID)) or row.get("type") == "progress" or (session and "forkedFrom" in row):
                 continue
             content, moment = at(row, "message", "content"), transcripts.seconds(row.get("timestamp"))
             turn = turn._replace(
-                session=text(row, "forkedFrom", "sessionId") or text(row, "sessionId") or turn.session,
+                session=first_text(row, "forkedFrom.sessionId", "sessionId") or turn.session,
                 workspace=turn.workspace or folder(row, "cwd"),
                 branch=text(row, "gitBranch") if row.get("gitBranch") not in (None, "", "HEAD") else turn.branch,
                 at=moment,
@@ -117,9 +104,11 @@ class ClaudeCode(Host):
             if command and content:
                 yield turn if joined(content).startswith("<local-command-std") else command
                 command = None
-            if (meanwhile := spoken(_typed_meanwhile(row, queue))) and meanwhile != taken_in:
+            meanwhile = spoken(_typed_meanwhile(row, queue))
+            if meanwhile and meanwhile != taken_in:
                 yield turn._replace(prompt=meanwhile)
-            taken_in = meanwhile or ("" if row.get("type") == "assistant" else taken_in)
+            if meanwhile or row.get("type") == "assistant":
+                taken_in = meanwhile
             results = list(transcripts.blocks(content, moment))
             if row.get("type") == "assistant" and at(row, "message", "model") != "<synthetic>":
                 yield spoken(content)
@@ -131,7 +120,7 @@ class ClaudeCode(Host):
                     yield turn._replace(prompt=remark)
             elif row.get("type") == "user":
                 # A fork gives the rows that it copies the `promptId` of its own first turn.
-                turn = turn._replace(turn=text(row, "turnPromptId") or text(row, "promptId") or None)
+                turn = turn._replace(turn=first_text(row, "turnPromptId", "promptId") or None)
                 if _is_prompt(row):  # what is taken back in a fork still stands in the chat that it was copied from
                     turn = turn._replace(rewound=text(row, "uuid") in rewound and "forkedFrom" not in row)
                 if typed := _slash_command(joined(content)):
@@ -141,24 +130,27 @@ class ClaudeCode(Host):
         if command:
             yield command
 
-    def rewinds(self, path: str, start: int) -> Rewinds:
-        rows = transcripts.rows(path, start, lambda line: b'"parentUuid"' in line or b'"rewound"' in line)
-        return transcripts.rewinds_in_tree(_nodes(rows), is_whole=start <= 0)
+    def tree(self, path: str, start: int) -> Iterator[TreeRow]:
+        """Older releases began a new root in the same file for another session, and for `/clear`."""
+        session = None
+        for row in transcripts.rows(path, start, b'"parentUuid"', b'"rewound"'):
+            if row.get("isSidechain"):
+                continue
+            node = _node(row)
+            is_first = node.parent is None and node.role == "prompt"
+            if is_first and (row.get("sessionId") != session or _slash_command(joined(at(row, "message", "content")))):
+                node = node._replace(parent="")
+            session = row.get("sessionId")
+            yield node
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        root = self.root(site)
-        servers = f"{site.env.get(self.FOLDER_VARIABLE) or site.home}/.claude.json"
-        return [
-            *self.hooks(site, f"{root}/settings.json"),
-            site.approvals(f"{root}/settings.json", ("permissions", "allow"), "mcp__atlaso__"),
-            site.mcp_server(f"{site.project}/.mcp.json" if site.project else servers, "mcpServers", type="stdio"),
-            site.skill(f"{root}/skills"),
-        ]
+        file, servers = f"{site.root}/settings.json", f"{site.env.get(self.FOLDER_VARIABLE) or site.home}/.claude.json"
+        server = site.mcp_server(f"{site.project}/.mcp.json" if site.project else servers, type="stdio")
+        return [*site.hooks(file), site.approvals(file), server, site.skill()]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
-        tolerated = ("a byte order mark", "UTF-16 text", "bytes that are not UTF-8")
-        yield from site.unreadable(f"{self.root(site)}/settings.json", self.TITLE, tolerated)
-        yield from self.switched_off(site, ("settings.json", "settings.local.json"), "disableAllHooks", True)
+        yield from site.unreadable("settings.json", "a byte order mark", "UTF-16 text", "bytes that are not UTF-8")
+        yield from site.switched_off("disableAllHooks", True, "settings.json", "settings.local.json")
 
 
 def _is_prompt(row: Payload) -> bool:
@@ -167,21 +159,7 @@ def _is_prompt(row: Payload) -> bool:
 
 
 def _has_results(row: Payload) -> bool:
-    return any(at(block, "type") == "tool_result" for block in items(row, "message", "content"))
-
-
-def _nodes(rows: Iterable[Payload]) -> Iterator[TreeRow]:
-    """Older releases began a new root in the same file for another session, and for `/clear`."""
-    session = None
-    for row in rows:
-        if row.get("isSidechain"):
-            continue
-        node = _node(row)
-        if node.parent is None and node.role == "prompt":
-            is_new = row.get("sessionId") != session or _slash_command(joined(at(row, "message", "content")))
-            node = node._replace(parent="" if is_new else None)
-        session = row.get("sessionId")
-        yield node
+    return bool(of_type("tool_result", at(row, "message", "content")))
 
 
 def _node(row: Payload) -> TreeRow:
@@ -195,8 +173,9 @@ def _node(row: Payload) -> TreeRow:
 
 
 def _typed_meanwhile(row: Payload, queue: list[str]) -> object:
-    """A message that the running turn took in. One that waited for the turn's end has an ordinary row."""
-    if (attached := row.get("attachment")) and text(attached, "type") == "queued_command":
+    """Gives a message that the running turn took in. One that waited for the turn's end has an ordinary row."""
+    attached = row.get("attachment")
+    if text(attached, "type") == "queued_command":
         by_user = text(attached, "commandMode") in ("", "prompt") and text(attached, "origin", "kind") in ("", "human")
         return at(attached, "prompt") if by_user and not at(attached, "isMeta") else ""
     match text(row, "operation"):
@@ -211,8 +190,9 @@ def _typed_meanwhile(row: Payload, queue: list[str]) -> object:
 
 
 def _slash_command(content: str) -> str:
-    """As it was typed, which is how a hook sees it."""
-    if not content.startswith("<command-") or not (name := re.search("<command-name>/?([^<]+)", content)):
+    """Gives it as it was typed, which is how a hook sees it."""
+    name = content.startswith("<command-") and re.search("<command-name>/?([^<]+)", content)
+    if not name:
         return ""
     arguments = content.partition("<command-args>")[2].rpartition("</command-args>")[0]
     return f"/{name[1]} {arguments}".strip()

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, headless, output, transcripts
+from atlaso.hosts.base import actions, headless, transcripts
 from atlaso.hosts.base.actions import ToolWork
 from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, spoken, text
+from atlaso.hosts.base.host import Events, Host, Tools
+from atlaso.hosts.base.payload import Env, Payload, at, decoded, first_text, folder, items, joined, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Rewinds
 from atlaso.system import paths
 
@@ -50,13 +50,7 @@ class ClineCall(Headless):
         }
         settings = json.dumps({"disabledTools": self._TOOLS, "telemetryOptOut": True})
         arguments = ["--json", "--config", os.path.join(request.folder, "cline"), "--auto-approve", "false"]
-        arguments += [
-            "--thinking",
-            "none",
-            "--system",
-            "Answer in text, and use no tool.",
-            *request.model_option(),
-        ]
+        arguments += ["--thinking", "none", "--system", "Answer in text, and use no tool.", *request.model_option()]
         return ProgramRun([*arguments, "Do as follows."], env, {"cline/data/settings/global-settings.json": settings})
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
@@ -90,29 +84,31 @@ class Cline(Host):
         "afterTool": ("action", "none"),
         "afterRun": ("reply", "none"),
     }
+    STARTS_AFRESH = False  # the extension starts a task on every turn
     SAMPLE = "UserPromptSubmit", {"taskId": "sample", "userPromptSubmit": {"prompt": "Is memory working?"}}
+    SESSION_KEYS = ("sessionContext.rootSessionId", "taskId")
+    TURN_KEY = "turnId"
+    ROOTS_KEY = "workspaceRoots"
+    AGENT_KEY = CWD_KEY = ""
+    CALL_KEY = "tool_result.id"
     TOOLS: ClassVar[Tools] = {
-        **dict.fromkeys(("editor", "write_to_file", "replace_in_file", "apply_patch"), "edit"),
-        **dict.fromkeys(("read_files", "read_file"), "read"),
+        "edit": ["editor", "write_to_file", "replace_in_file", "apply_patch"],
+        "read": ["read_files", "read_file"],
     }
     MCP_NAMING = "", "__"
-    TURN_KEY = "turnId"
+    EXIT_CODE_LINE = r"\[Command exited with code (\d{1,9})\]"
+    TRANSCRIPTS = ("*/*.messages.json",)
+    EDITOR_TRANSCRIPTS = (f"*/User/globalStorage/{_EXTENSION}/tasks/*/ui_messages.json",)
     TURN_IDS_IN_TRANSCRIPT = True
 
-    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
-        """The CLI runs the hook files too, adds `sessionContext`, and ignores their output before a tool is used."""
-        if event_name in ("TaskStart", "UserPromptSubmit") and text(payload, "sessionContext", "rootSessionId"):
-            return None
-        event = super().parse(event_name, payload, env)
-        # The extension starts a task on every turn, so the context is not fresh.
-        return event and event._replace(action_id=text(payload, "tool_result", "id") or None, fresh_context=False)
+    def common_fields(self, payload: Payload, env: Env) -> Event:
+        event = super().common_fields(payload, env)
+        return event._replace(agent=text(payload, "taskId"), turn=None) if payload.get("parent_agent_id") else event
 
-    def situation(self, payload: Payload, env: Env) -> Event:
-        session = text(payload, "sessionContext", "rootSessionId") or text(payload, "taskId")
-        roots = tuple(filter(None, map(folder, items(payload, "workspaceRoots"))))
-        agent = text(payload, "taskId") if payload.get("parent_agent_id") else None
-        turn = None if agent else text(payload, self.TURN_KEY) or None
-        return Event("start", self.name, session, at(list(roots), 0), turn, roots=roots * (len(roots) > 1), agent=agent)
+    def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
+        """The CLI runs the hook files too, adds `sessionContext`, and ignores their output before a tool is used."""
+        is_from_cli = text(payload, "sessionContext", "rootSessionId")
+        return None if is_from_cli and name in ("TaskStart", "UserPromptSubmit") else event
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
         path = self.transcript(payload)
@@ -122,14 +118,13 @@ class Cline(Host):
         return self.unwrapped(at(payload, "userPromptSubmit", "prompt") or payload.get("prompt"))
 
     def reply(self, payload: Payload) -> str:
-        extensions = text(payload, "taskComplete", "taskMetadata", "result")
-        return spoken(payload.get("reply") or text(payload, "turn", "outputText") or extensions)
+        return spoken(first_text(payload, "reply", "turn.outputText", "taskComplete.taskMetadata.result"))
 
     def transcript(self, payload: Payload) -> str | None:
-        session = text(payload, "sessionContext", "rootSessionId")
-        return f"{sessions}/{session}/{session}.messages.json" if (sessions := text(payload, "sessions")) else None
+        sessions, session = text(payload, "sessions"), text(payload, "sessionContext", "rootSessionId")
+        return f"{sessions}/{session}/{session}.messages.json" if sessions else None
 
-    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
+    def tool_call(self, name: str, payload: Payload) -> ToolCall:
         """The CLI gives `tool_result`. The extension gives only `postToolUse`, with every value cast to a string."""
         call, cast = payload.get("tool_result"), payload.get("postToolUse")
         given = at(call, "input") or at(cast, "parameters")
@@ -137,33 +132,29 @@ class Cline(Host):
             given = given | {key: decoded(given[key]) for key in given.keys() & {"commands", "files", "file_paths"}}
         result = at(call, "output") or decoded(at(cast, "result"))
         failed = False in (at(cast, "success"), at(result, "success")) or at(result, "isError") is True
-        name = text(call, "name") or text(cast, "toolName")
-        return ToolCall(name, given, failed, text(result) or joined(at(result, "content")), None, result)
+        tool = text(call, "name") or text(cast, "toolName")
+        return ToolCall(tool, given, failed, text(result) or joined(at(result, "content")), None, result)
 
     def work(self, call: ToolCall) -> ToolWork:
         if call.name == "use_mcp_tool":
             return actions.mcp(text(call.given, "server_name"), text(call.given, "tool_name"), call)
         if call.name not in ("run_commands", "execute_command"):
             return super().work(call)
-        outcomes, each = {text(outcome, "query"): outcome for outcome in items(call.result)}, []
-        for line in map(
-            text, items(call.given, "commands") or [at(call.given, "commands") or at(call.given, "command")]
-        ):
+        outcomes = {text(outcome, "query"): outcome for outcome in items(call.result)}
+        commands = items(call.given, "commands") or [at(call.given, "commands") or at(call.given, "command")]
+        works = []
+        for line in map(text, commands):
             outcome = outcomes.get(line)
-            printed = text(outcome, "result") or text(outcome, "error") or call.output
+            printed = first_text(outcome, "result", "error") or call.output
             ran = call._replace(failed=call.failed or at(outcome, "success") is False, output=printed)
-            each.append(actions.command(line, actions.with_exit_code(ran, r"\[Command exited with code (\d{1,9})\]")))
-        return ToolWork(sum((work.actions for work in each), ()), sum((work.reads for work in each), ()))
+            works.append(actions.command(line, self.finished(ran)))
+        return actions.combined(works)
 
-    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
-        return {"cancel": False, "contextModification": output.with_notice(context, notice)}
+    def output(self, name: str, context: str, message: str) -> Payload:
+        return {"cancel": False, "contextModification": context}
 
-    def find_transcripts(self, env: Env) -> Iterator[str]:
-        sessions = env.get("CLINE_SESSION_DATA_DIR") or f"{self.data_folder(env)}/sessions"
-        yield from transcripts.find(sessions, "*/*.messages.json")
-        yield from transcripts.find(
-            paths.app_config(env), f"*/User/globalStorage/{_EXTENSION}/tasks/*/ui_messages.json"
-        )
+    def transcripts_folder(self, env: Env) -> str:
+        return env.get("CLINE_SESSION_DATA_DIR") or f"{self.data_folder(env)}/sessions"
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         if path.endswith("ui_messages.json"):
@@ -185,7 +176,7 @@ class Cline(Host):
 
     def _entries_of(self, path: str) -> Iterator[Entry]:
         meta, manifest = transcripts.head(path), _manifest(path)
-        if meta.get("agent", "lead") != "lead":
+        if at(meta, "agent") not in (None, "lead"):
             return
         session = text(meta, "sessionId") or transcripts.stem(path)
         workspace = folder(manifest, "workspace_root") or folder(manifest, "cwd")
@@ -193,7 +184,8 @@ class Cline(Host):
         for message in transcripts.messages(path):
             content, moment = at(message, "content"), transcripts.seconds(at(message, "ts"))
             yield from transcripts.blocks(content, moment)
-            if at(message, "metadata", "displayRole") == "system" or not (said := spoken(content)):
+            said = spoken(content)
+            if not said or at(message, "metadata", "displayRole") == "system":
                 continue
             if at(message, "role") == "assistant":
                 yield said
@@ -213,19 +205,17 @@ class Cline(Host):
             hook_folders, servers = [f"{site.project}/.clinerules/hooks"], []  # it has no MCP settings for a project
         else:
             # The extension asks xdg-user-dir, which on WSL answers with the home folder itself. The CLI does not ask.
-            documents = dict.fromkeys(map(os.path.realpath, (f"{site.home}/Documents", site.documents())))
+            documents = dict.fromkeys(map(os.path.realpath, (f"{site.home}/Documents", paths.documents(site.env))))
             hook_folders = [f"{place}/Cline/Hooks" for place in documents]
             usual = f"{self.data_folder(site.env)}/settings/cline_mcp_settings.json"
             servers = [site.env.get("CLINE_MCP_SETTINGS_PATH") or usual]
+        approvals = {"autoApprove": [*site.HARMLESS_TOOLS]}
         hook_files = [event for event in self.EVENTS if event[0].isupper()]
         return [
             *(site.hook_script(f"{place}/{event}", event) for place in hook_folders for event in hook_files),
-            site.asset(f"{self.root(site)}/plugins/atlaso.js", "assets/cline-plugin.js"),
-            *(
-                site.mcp_server(file, "mcpServers", approvals={"autoApprove": [*site.HARMLESS_TOOLS]})
-                for file in servers
-            ),
-            site.skill(f"{self.root(site)}/skills"),
+            site.asset(f"{site.root}/plugins/atlaso.js", "assets/cline-plugin.js"),
+            *(site.mcp_server(file, approvals=approvals) for file in servers),
+            site.skill(),
         ]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
@@ -248,14 +238,14 @@ def _is_headless(manifest: object) -> bool:
 
 
 def _older_task(path: str) -> Iterator[Entry]:
-    """From what the extension showed. All that the user typed after the task, at a refusal too, is `user_feedback`."""
+    """Reads what the extension showed. All that the user typed later, at a refusal too, is `user_feedback`."""
     task = os.path.dirname(path)
     session, history = os.path.basename(task), transcripts.document(f"{task}/../../state/taskHistory.json")
     known = next((entry for entry in items(history) if at(entry, "id") == session), None)
+    workspace = folder(known, "cwdOnTaskInitialization")
     for place, row in enumerate(transcripts.messages(path)):
         if not place or at(row, "say") == "user_feedback":
-            workspace, moment = folder(known, "cwdOnTaskInitialization"), transcripts.seconds(at(row, "ts"))
-            yield PastTurn(session, spoken(at(row, "text")), "", None, workspace, moment)
+            yield PastTurn(session, spoken(at(row, "text")), "", None, workspace, transcripts.seconds(at(row, "ts")))
         elif at(row, "say") in ("text", "completion_result"):
             yield spoken(at(row, "text"))
         elif at(row, "ask") == "followup":

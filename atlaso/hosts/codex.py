@@ -10,8 +10,8 @@ from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
+from atlaso.hosts.base.host import Host, Tools
+from atlaso.hosts.base.payload import Env, Payload, at, decoded, folder, items, joined, number, spoken, text
 from atlaso.hosts.base.transcripts import Called, Entry, Returned, Rewinds
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _REQUEST = r"(?m)^## My request(?: for Codex)?:"
 _MARKERS = (b'"event_msg"', b'"turn_context"', b'"request_user_input"', b'"update_plan"', b'"function_call_output"')
 _REWIND_MARKERS = (b'"UserMessage"', b'"user_message"', b'"thread_rolled_back"')
-_PROMPTS = ("UserMessage", "user_message")  # the second is of older releases
+_PROMPTS = ("UserMessage", "user_message")  # names like the second are of older releases
 
 
 class CodexCall(Headless):
@@ -46,7 +46,7 @@ class CodexCall(Headless):
         if not isinstance(servers, list):
             raise Unavailable("it did not list its MCP servers; upgrade Codex")
         off = ",".join(f"{_toml(text(server, 'name'))}={{enabled=false}}" for server in servers)
-        instructions = _toml(os.path.join(request.folder, headless.INSTRUCTIONS_FILE))
+        instructions = _toml(request.instructions)
         arguments = ["exec", "--json", "--ephemeral", "--ignore-rules", "--skip-git-repo-check"]
         arguments += ["--sandbox", "read-only", "--output-schema", headless.SCHEMA_FILE, *request.model_option()]
         for override in (*self._OVERRIDES, f"mcp_servers={{{off}}}", f"model_instructions_file={instructions}"):
@@ -56,11 +56,10 @@ class CodexCall(Headless):
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
         rows = headless.events(printed)
-        message = headless.last([row["item"] for row in rows if text(row, "item", "type")], "agent_message")
+        message = headless.last([at(row, "item") for row in rows], "agent_message")
         tokens = headless.total(headless.last(rows, "turn.completed").get("usage"), "input_tokens", "output_tokens")
-        return ProgramAnswer(
-            text(message, "text"), tokens, text(headless.last(rows, "turn.failed"), "error", "message")
-        )
+        error = text(headless.last(rows, "turn.failed"), "error", "message")
+        return ProgramAnswer(text(message, "text"), tokens, error)
 
 
 def _toml(string: str) -> str:
@@ -77,27 +76,17 @@ class Codex(Host):
     FOLDER_VARIABLE = "CODEX_HOME"
     TEMPLATE_FOLDERS = ("prompts",)
     RUNS_BOTH_INSTALLS = True
-    # Codex trusts a hook by a hash of its entry, so any change to one makes every user review it again.
-    # A subagent's task comes as a prompt.
-    EVENTS: ClassVar[Events] = {
-        "SessionStart": ("start", "sure"),
-        "UserPromptSubmit": ("prompt", "sure"),
-        "PostToolUse": ("action", "sure"),
-        "Stop": ("reply", "none"),
-        "SessionEnd": ("end", "none"),
-    }
-    LINE_EVENTS = ("start", "prompt", "action", "reply")  # `codex exec` prints none
-    TOOLS: ClassVar[Tools] = {"Bash": "command", "apply_patch": "edit", "update_plan": "todos"}
+    SHOWS_NOTICES = SHOWS_LINES = True  # `codex exec` prints none
+    TOOLS: ClassVar[Tools] = {"command": ["Bash"], "edit": ["apply_patch"], "todos": ["update_plan"]}
     TURN_KEY = "turn_id"
     TURN_IDS_IN_TRANSCRIPT = True
     TRANSCRIPTS = tuple(
         f"{top}/**/rollout-*.jsonl{end}" for top in ("archived_sessions", "sessions") for end in ("", ".zst")
     )
 
-    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
+    def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
         """The app runs threads of its own through the user's hooks. They have no transcript, and are given orders."""
-        event = super().parse(event_name, payload, env)
-        if not event or payload.get("transcript_path", "") is not None:
+        if payload.get("transcript_path", "") is not None:
             return event
         if re.match(r"#+ |You are |The following is |Generate ", event.prompt):
             return None
@@ -120,14 +109,14 @@ class Codex(Host):
         whole = joined(content)
         return spoken(re.split(_REQUEST, whole)[-1] if whole.lstrip().startswith(("#", "<")) else whole)
 
-    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
-        call = super().tool_call(event_name, payload)
+    def tool_call(self, name: str, payload: Payload) -> ToolCall:
+        call = super().tool_call(name, payload)
         if call.name == "apply_patch":
             return call._replace(failed=re.match("Exit code: [1-9]", call.output) is not None)
-        # The payload has no exit code. The transcript's last rows have.
-        for row in transcripts.tail(text(payload, "transcript_path") * (call.name == "Bash"), b'"CommandExecution"'):
-            if at(row, "payload", "item", "id") == payload.get("tool_use_id"):
-                return call._replace(exit_code=number(row, "payload", "item", "exit_code"))
+        if call.name == "Bash":  # the payload has no exit code, but the transcript's last rows have
+            for row in transcripts.tail(text(payload, "transcript_path"), b'"CommandExecution"'):
+                if at(row, "payload", "item", "id") == payload.get("tool_use_id"):
+                    return call._replace(exit_code=number(row, "payload", "item", "exit_code"))
         return call
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
@@ -142,7 +131,7 @@ class Codex(Host):
         """A prompt is named by its place among those that were read."""
         standing: list[str] = []
         found, count = Rewinds(set(), [os.path.basename(path)] if _follows_a_revert(path) else []), 0
-        for row in transcripts.rows(path, start, lambda line: any(marker in line for marker in _REWIND_MARKERS)):
+        for row in transcripts.rows(path, start, *_REWIND_MARKERS):
             item = _item(row.get("payload")) if row.get("type") == "event_msg" else None
             if text(item, "type") in _PROMPTS:
                 count += 1
@@ -155,7 +144,7 @@ class Codex(Host):
         return found
 
     def _entries_of(self, path: str, start: int, cut_at: int | None) -> Iterator[Entry]:
-        """From the `event_msg` rows. The `response_item` rows mix the user's words with the harness's."""
+        """Reads the `event_msg` rows. The `response_item` rows mix the user's words with the harness's."""
         meta = transcripts.first_row(path).get("payload")
         if isinstance(at(meta, "source"), dict) or text(meta, "thread_source") not in ("", "user"):
             return  # a subagent's, or a thread of the host's own
@@ -163,14 +152,14 @@ class Codex(Host):
         turn = PastTurn(session, "", "", None, folder(meta, "cwd"), None, text(meta, "git", "branch") or None)
         turn = turn._replace(remote=text(meta, "git", "repository_url") or None, scripted=_is_scripted(meta, None))
         rolled_back, count = self.rewinds(path, start).prompts, 0
-        for row in transcripts.rows(path, start, lambda line: any(marker in line for marker in _MARKERS)):
+        for row in transcripts.rows(path, start, *_MARKERS):
             body, moment = row.get("payload"), transcripts.seconds(row.get("timestamp"))
             turn = turn._replace(turn=text(body, "turn_id") or turn.turn)
             if row.get("type") == "turn_context":
                 turn = turn._replace(workspace=folder(body, "cwd") or turn.workspace)
             item = _item(body)
             content = items(item, "content") or text(item, "message")
-            match text(item, "type"):  # older releases wrote `user_message` and `agent_message`
+            match text(item, "type"):
                 case "task_started":
                     turn = turn._replace(scripted=_is_scripted(meta, body))
                 case "UserMessage" | "user_message" if row.get("type") == "event_msg":
@@ -188,20 +177,18 @@ class Codex(Host):
                     yield from (Returned("", call) for call in _calls(item))
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        root, approved = self.root(site), {tool: {"approval_mode": "approve"} for tool in site.HARMLESS_TOOLS}
-        seconds = {event: 3 if kind == "end" else HOOK_SECONDS for event, (kind, _) in self.EVENTS.items()}
-        return [
-            *(site.grouped_hook(f"{root}/hooks.json", event, timeout) for event, timeout in seconds.items()),
-            site.mcp_server(f"{root}/config.toml", "mcp_servers", approvals={"tools": approved}),
-            site.skill(f"{root}/skills"),
-        ]
+        """Codex trusts a hook by a hash of its entry, so any change to one makes every user review it again."""
+        hooks = [hook._replace(group={}) for hook in site.hooks(f"{site.root}/hooks.json")]
+        hooks[-1].handler["timeout"] = 3  # the most that the end of a session is given
+        approved = {tool: {"approval_mode": "approve"} for tool in site.HARMLESS_TOOLS}
+        return [*hooks, site.mcp_server(f"{site.root}/config.toml", "mcp_servers", {"tools": approved}), site.skill()]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
-        file, settings = f"{self.root(site)}/hooks.json", f"{self.folder(site.env)}/config.toml"
+        file, settings = f"{site.root}/hooks.json", f"{self.folder(site.env)}/config.toml"
         document, states = site.read(file), at(site.read(settings), "hooks", "state")
-        yield from site.unreadable(file, self.TITLE)
+        yield from site.unreadable("hooks.json")
         for switch in ("features.hooks", "features.codex_hooks"):
-            yield from self.switched_off(site, ("config.toml",), switch, False)
+            yield from site.switched_off(switch, False, "config.toml")
         for key in sorted(document.keys() - {"hooks", "description"}):
             yield f"{file} has the key {key!r}, so Codex ignores the whole file; remove that key"
         untrusted = []
@@ -209,8 +196,8 @@ class Codex(Host):
             snake = re.sub("(?<=[a-z])(?=[A-Z])", "_", event).lower()
             for group, entry in enumerate(items(document, "hooks", event)):
                 for index, handler in enumerate(items(entry, "hooks")):
-                    names = (f"{path}:{snake}:{group}:{index}" for path in (file, os.path.realpath(file)))
-                    state = next(filter(None, (at(states, name) for name in names)), None)
+                    place = f":{snake}:{group}:{index}"
+                    state = at(states, file + place) or at(states, os.path.realpath(file) + place)
                     trusted = at(state, "trusted_hash") and at(state, "enabled") is not False
                     if at(handler, "command") == site.command(event) and not trusted:
                         untrusted.append(event)
@@ -248,13 +235,12 @@ def _earlier_files(path: str) -> list[str]:
 
 
 def _calls(item: object) -> Iterator[ToolCall]:
-    """A transcript's item, as a hook reports it."""
+    """Gives a transcript's item as a hook reports it."""
     failed = at(item, "status") == "failed"
-    if at(item, "type") == "CommandExecution" and (argv := items(item, "command")):
-        yield ToolCall(
-            "Bash", {"command": argv[-1]}, failed, text(item, "aggregated_output"), number(item, "exit_code")
-        )
-    elif at(item, "type") == "FileChange" and isinstance(changes := at(item, "changes"), dict):
+    argv, changes, printed = items(item, "command"), at(item, "changes"), text(item, "aggregated_output")
+    if at(item, "type") == "CommandExecution" and argv:
+        yield ToolCall("Bash", {"command": argv[-1]}, failed, printed, number(item, "exit_code"))
+    elif at(item, "type") == "FileChange" and isinstance(changes, dict):
         yield ToolCall("apply_patch", {"files": list(changes)}, failed)
 
 

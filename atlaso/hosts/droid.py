@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, headless, output, transcripts
-from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
+from atlaso.hosts.base import headless, transcripts
+from atlaso.hosts.base.events import Event, EventKind, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, folder, items, spoken, text
+from atlaso.hosts.base.host import Host, Tools
+from atlaso.hosts.base.payload import Env, Payload, at, first_text, folder, items, of_type, spoken, text
 from atlaso.hosts.base.transcripts import Entry
-from atlaso.system import paths
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -27,7 +26,7 @@ class DroidCall(Headless):
     def models(self, env: Env) -> Sequence[str]:
         """A user who works with a model of their own is not moved to Factory's."""
         settings = headless.read_settings(f"{HOST.folder(env)}/settings.json")
-        usual = text(settings, "sessionDefaultSettings", "model") or text(settings, "model")
+        usual = first_text(settings, "sessionDefaultSettings.model", "model")
         return (usual,) if usual.startswith("custom:") else (*self.CHEAP_MODELS, usual)
 
     def command(self, request: ProgramRequest) -> ProgramRun:
@@ -42,45 +41,42 @@ class DroidCall(Headless):
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
         rows = headless.events(printed)
-        result, errors = headless.last(rows, "completion"), [row for row in rows if row.get("type") == "error"]
-        counts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-        cause = "" if result else text(errors, 0, "message")  # the last one says only that it failed
-        return ProgramAnswer(text(result, "finalText"), headless.total(result.get("usage"), *counts), cause)
+        result = headless.last(rows, "completion")
+        tokens = headless.total(result.get("usage"), *headless.ANTHROPIC_COUNTS)
+        cause = "" if result else text(of_type("error", rows), 0, "message")  # the last one says only that it failed
+        return ProgramAnswer(text(result, "finalText"), tokens, cause)
 
 
 class Droid(Host):
+    """No hook fires for a tool call that fails, nor for the prompt of `droid exec`."""
+
     TITLE = "Droid"
     ALIASES = ("factory", "factory-droid")
     PROGRAMS = ("droid",)
     HEADLESS = DroidCall()
-    PROJECT_FOLDER = ".factory"
+    FOLDER = PROJECT_FOLDER = ".factory"
+    HOME_VARIABLE = "FACTORY_HOME_OVERRIDE"
     WORKSPACE_VARIABLES = ("FACTORY_PROJECT_DIR",)
     TEMPLATE_FOLDERS = ("commands",)
     RUNS_BOTH_INSTALLS = True
-    # No hook fires for a tool call that fails, nor for the prompt of `droid exec`.
-    EVENTS: ClassVar[Events] = {
-        "SessionStart": ("start", "sure"),
-        "UserPromptSubmit": ("prompt", "sure"),
-        "PostToolUse": ("action", "sure"),
-        "Stop": ("reply", "none"),
-        "SessionEnd": ("end", "none"),
-    }
+    TURN_KEY = "message_id"
     TOOLS: ClassVar[Tools] = {
-        **dict.fromkeys(("Edit", "MultiEdit", "Create", "ApplyPatch"), "edit"),
-        "Execute": "command",
-        "Read": "read",
-        "TodoWrite": "todos",
-        "ExitSpecMode": "plan",
+        "edit": ["Edit", "MultiEdit", "Create", "ApplyPatch"],
+        "command": ["Execute"],
+        "read": ["Read"],
+        "todos": ["TodoWrite"],
+        "plan": ["ExitSpecMode"],
     }
     MCP_NAMING = "", "___"
+    EXIT_CODE_LINE = r"\[Process exited with code (\d{1,9})\]\s*\Z"
     TURN_IDS_IN_TRANSCRIPT = True
     TRANSCRIPTS = ("sessions/**/*.jsonl",)
 
-    def situation(self, payload: Payload, env: Env) -> Event:
-        event = super().situation(payload, env)
+    def common_fields(self, payload: Payload, env: Env) -> Event:
+        event = super().common_fields(payload, env)
         if caller := text(transcripts.first_row(text(payload, "transcript_path")), "callingSessionId"):
-            return event._replace(session=caller, agent=event.session)
-        return event._replace(turn=text(payload, "message_id") or None if "prompt" in payload else None)
+            return event._replace(session=caller, agent=event.session, turn=None)
+        return event if "prompt" in payload else event._replace(turn=None)
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
         if kind == "start" and payload.get("source") == "startup":
@@ -90,12 +86,6 @@ class Droid(Host):
     def task(self, payload: Payload) -> str:
         prompt = self.prompt(payload)
         return prompt.partition("---BEGIN TASK FROM PARENT AGENT---")[2].partition("---END TASK")[0].strip() or prompt
-
-    def finished(self, call: ToolCall) -> ToolCall:
-        return actions.with_exit_code(call, r"\[Process exited with code (\d{1,9})\]\s*\Z")
-
-    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
-        return output.nested(event_name, output.with_notice(context, notice), "")  # it shows no `systemMessage`
 
     def find_transcripts(self, env: Env) -> Iterator[str]:
         """The session writer's chat is among them for as long as its call lasts."""
@@ -107,9 +97,12 @@ class Droid(Host):
         if meta.get("callingSessionId"):
             return
         scripted = None if session else _began_as_exec(path)  # the hooks also know if a person has resumed it
-        for row in transcripts.rows(path, start, lambda line: b'"hookEventName":' not in line[:400]):
+        for row in transcripts.rows(path, start):
+            if at(row, "message", "hookEventName"):
+                continue
             content, moment = at(row, "message", "content"), transcripts.seconds(row.get("timestamp"))
-            yield from (calls := list(transcripts.blocks(content, moment)))
+            calls = list(transcripts.blocks(content, moment))
+            yield from calls
             if at(row, "message", "role") == "assistant":
                 yield spoken(content)
             elif at(row, "message", "role") == "user" and content and not calls:
@@ -119,25 +112,17 @@ class Droid(Host):
                     turn = PastTurn(chat, prompt, "", text(row, "id") or None, folder(meta, "cwd"), moment)
                     yield turn._replace(scripted=scripted)
 
-    def folder(self, env: Env) -> str:
-        return f"{env.get('FACTORY_HOME_OVERRIDE') or paths.home(env)}/.factory"
-
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         """A `hooks.json` hides the hooks in `settings.json`, so ours go where the user's are. It has no `hooks` key."""
-        root = self.root(site)
-        if os.path.exists(f"{root}/hooks.json"):
-            hooks = [hook._replace(section=()) for hook in self.hooks(site, f"{root}/hooks.json")]
+        if os.path.exists(f"{site.root}/hooks.json"):
+            hooks = [hook._replace(section=()) for hook in site.hooks(f"{site.root}/hooks.json")]
         else:
-            hooks = self.hooks(site, f"{root}/settings.json")
-        return [
-            *hooks,
-            site.mcp_server(f"{root}/mcp.json", "mcpServers", type="stdio"),
-            site.skill(f"{root}/skills"),
-        ]
+            hooks = site.hooks(f"{site.root}/settings.json")
+        return [*hooks, site.mcp_server(f"{site.root}/mcp.json", type="stdio"), site.skill()]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         for key in ("hooksDisabled", "hooks.hooksDisabled"):
-            yield from self.switched_off(site, ("settings.json", "settings.local.json", "hooks.json"), key, True)
+            yield from site.switched_off(key, True, "settings.json", "settings.local.json", "hooks.json")
 
 
 def _began_as_exec(transcript: str) -> bool:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, ClassVar
 from atlaso.hosts.base import actions, headless, transcripts
 from atlaso.hosts.base.events import EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, decoded, first_text, folder, items, joined, spoken, text
+from atlaso.hosts.base.host import HOOK_SECONDS, Events, Host, Tools
+from atlaso.hosts.base.payload import Env, Payload, at, decoded, first_text, folder, items, joined, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned, Rewinds
-from atlaso.system import paths
+from atlaso.system import files, shell
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -23,12 +23,13 @@ class GeminiFamily(Host):
 
     AFTER_SETUP = "Start a new session. Hooks run once you have trusted the folder."
     TEMPLATE_FOLDERS = ("commands",)
+    SHOWS_NOTICES = True
     TOOLS: ClassVar[Tools] = {
-        **dict.fromkeys(("replace", "edit", "write_file", "notebook_edit"), "edit"),
-        **dict.fromkeys(("write_todos", "todo_write"), "todos"),
-        "run_shell_command": "command",
-        "read_file": "read",
-        "exit_plan_mode": "plan",
+        "edit": ["replace", "edit", "write_file", "notebook_edit"],
+        "todos": ["write_todos", "todo_write"],
+        "command": ["run_shell_command"],
+        "read": ["read_file"],
+        "plan": ["exit_plan_mode"],
     }
 
     def unwrapped(self, content: object) -> str:
@@ -38,15 +39,16 @@ class GeminiFamily(Host):
             whole = whole.partition("<user_input>")[2].partition("</user_input>")[0]
         return spoken(whole)
 
-    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
-        call = super().tool_call(event_name, payload)
+    def tool_call(self, name: str, payload: Payload) -> ToolCall:
+        call = super().tool_call(name, payload)
         printed = text(call.result, "error", "message") or joined(at(call.result, "llmContent")) or call.output
         return call._replace(failed=call.failed or bool(at(call.result, "error")), output=printed)
 
     def finished(self, call: ToolCall) -> ToolCall:
         """The model is shown a form, with a line for the output and one for each fact about the process."""
         form = re.sub(r"(\nProcess Group PGID: .*)(?s:.*)", r"\1", call.output.partition("\n</untrusted_context>")[0])
-        if not (start := re.search("(?m)^Output: ", form)):
+        start = re.search("(?m)^Output: ", form)
+        if not start:
             return call
         facts = re.compile(r"(?:\n(?:Error|Exit Code|Signal|Background PIDs|Process Group PGID): .*)+\Z")
         end = facts.search(form, max(start.end(), len(form) - 400))
@@ -55,7 +57,7 @@ class GeminiFamily(Host):
         return call._replace(output="" if printed == "(empty)" else printed, exit_code=code.exit_code)
 
     def returned(self, part: object, moment: float | None) -> Returned:
-        """From a `functionResponse` part of a transcript."""
+        """Reads a `functionResponse` part of a transcript."""
         response = at(part, "functionResponse", "response")
         call = ToolCall("", None, bool(at(response, "error")), first_text(response, "error", "output"))
         if "<hook_context>" in call.output:
@@ -86,17 +88,17 @@ class GeminiCall(Headless):
             "modelConfigs": {"customAliases": {"chat-base-3": {"extends": "chat-base", "modelConfig": least_thought}}},
         }
         variables = headless.file_content(f"{own}/.env") or headless.file_content(f"{os.path.dirname(own)}/.env")
-        files: dict[str, str | bytes] = {".gemini/settings.json": json.dumps(settings), ".gemini/.env": variables}
+        home: dict[str, str | bytes] = {".gemini/settings.json": json.dumps(settings), ".gemini/.env": variables}
         if key := headless.file_content(f"{own}/gemini-credentials.json"):  # where there is no keychain
-            files[".gemini/gemini-credentials.json"] = key
+            home[".gemini/gemini-credentials.json"] = key
         env = {
             **dict.fromkeys(("TMPDIR", "TEMP"), request.folder),  # the report of a failure holds the chat
             "GEMINI_CLI_HOME": request.folder,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
-            "GEMINI_SYSTEM_MD": os.path.join(request.folder, headless.INSTRUCTIONS_FILE),
+            "GEMINI_SYSTEM_MD": request.instructions,
         }
         arguments = ["--extensions", "none", "--allowed-mcp-server-names", "none", "--output-format", "json"]
-        return ProgramRun([*arguments, *request.model_option()], env, files)
+        return ProgramRun([*arguments, *request.model_option()], env, home)
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
         result = decoded(printed)
@@ -112,7 +114,8 @@ class Gemini(GeminiFamily):
     ALIASES = ("gemini-cli",)
     PROGRAMS = ("gemini",)
     HEADLESS = GeminiCall()
-    PROJECT_FOLDER = ".gemini"
+    FOLDER = PROJECT_FOLDER = ".gemini"
+    HOME_VARIABLE = "GEMINI_CLI_HOME"
     WORKSPACE_VARIABLES = ("GEMINI_PROJECT_DIR",)
     RULES_FILE = "GEMINI.md"
     # PreCompress is left out: it fires before every model request, whether or not anything is compressed.
@@ -138,9 +141,10 @@ class Gemini(GeminiFamily):
             meta, rows = transcripts.head(path), transcripts.messages(path)
         else:
             meta, rows = transcripts.first_row(path), transcripts.rows(path, start)
-        if meta.get("kind") == "subagent":
+        if at(meta, "kind") == "subagent":
             return
-        session, workspace = text(meta, "sessionId") or transcripts.stem(path), _workspace(path)
+        session = text(meta, "sessionId") or transcripts.stem(path)
+        workspace = folder(files.read_text(os.path.join(os.path.dirname(path), "../.project_root"), 4096).strip())
         rewound = self.rewinds(path, start).prompts
         seen = set()  # a row is written again each time it is updated
         for row in rows:
@@ -150,7 +154,7 @@ class Gemini(GeminiFamily):
                 for call in items(row, "toolCalls"):
                     if at(call, "result") and text(call, "id") not in seen:
                         seen.add(text(call, "id"))
-                        yield transcripts.Called(text(call, "id"), text(call, "name"), at(call, "args"))
+                        yield transcripts.called(call, "args")
                         yield self.returned(at(call, "result", 0), moment)._replace(id=text(call, "id"))
             elif at(row, "type") == "user" and not any(at(part, "functionResponse") for part in items(content)):
                 if not text(row, "id") or text(row, "id") not in seen:
@@ -173,9 +177,6 @@ class Gemini(GeminiFamily):
                 standing.setdefault(row["id"], row.get("type") == "user")
         return found
 
-    def folder(self, env: Env) -> str:
-        return f"{env.get('GEMINI_CLI_HOME') or paths.home(env)}/.gemini"
-
     def traces(self, site: "InstallTarget") -> list[str]:
         """Antigravity keeps its own files in the same folder."""
         own = ("settings.json", "projects.json", "tmp")
@@ -184,33 +185,21 @@ class Gemini(GeminiFamily):
         return [f"{root}/{name}" for name in own] if shared else [root]
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        file = f"{self.root(site)}/settings.json"
-        return [
-            # A missing command blocks the prompt here, as it would once the data folder is gone.
-            *site.never_failing(self.hooks(site, file, HOOK_SECONDS * 1000)),
-            site.approvals(file, ("tools", "allowed"), "mcp_atlaso_"),
-            site.mcp_server(file, "mcpServers"),
-            site.skill(f"{self.root(site)}/skills"),
-        ]
+        file = f"{site.root}/settings.json"
+        hooks = site.hooks(file, HOOK_SECONDS * 1000)
+        for hook in hooks:  # a missing command blocks the prompt here, as it would once the data folder is gone
+            hook.handler["command"] += shell.NEVER_FAIL
+        return [*hooks, site.approvals(file, ("tools", "allowed")), site.mcp_server(file), site.skill()]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
-        tolerated = ("comments", "bytes that are not UTF-8")
-        yield from site.unreadable(f"{self.root(site)}/settings.json", self.TITLE, tolerated)
-        yield from self.switched_off(site, ("settings.json",), "hooksConfig.enabled", False)
+        yield from site.unreadable("settings.json", "comments", "bytes that are not UTF-8")
+        yield from site.switched_off("hooksConfig.enabled", False, "settings.json")
 
 
 def _is_headless(prompt: object) -> bool:
     """Its only sign is that a headless run puts what a start's hook returned before the prompt."""
     whole = joined(prompt)
     return whole.startswith("<hook_context>") and bool(spoken(whole))
-
-
-def _workspace(transcript: str) -> str | None:
-    try:
-        with open(os.path.join(os.path.dirname(transcript), "../.project_root"), encoding="utf-8") as file:
-            return folder(file.read(4096).strip())
-    except (OSError, ValueError):
-        return None
 
 
 HOST = Gemini()

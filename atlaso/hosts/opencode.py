@@ -6,12 +6,25 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.errors import Unavailable
-from atlaso.hosts.base import actions, headless, output, transcripts
+from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.actions import ToolWork
 from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import Env, Events, Host, Tools
-from atlaso.hosts.base.payload import Payload, at, decoded, folder, items, joined, number, spoken, text
+from atlaso.hosts.base.host import Events, Names, PluginHost, Tools
+from atlaso.hosts.base.payload import (
+    Env,
+    Payload,
+    at,
+    decoded,
+    first_text,
+    folder,
+    items,
+    joined,
+    number,
+    of_type,
+    spoken,
+    text,
+)
 from atlaso.hosts.base.transcripts import Entry, Returned
 from atlaso.system import paths
 
@@ -46,7 +59,7 @@ class OpenCodeCall(Headless):
     def models(self, env: Env) -> Sequence[str]:
         """Never its own choice, which for want of a login is a free model of another vendor."""
         config = self._config(env)
-        state = env.get("XDG_STATE_HOME") or f"{paths.home(env)}/.local/state"
+        state = paths.xdg_home("STATE", env)
         recent = at(headless.read_settings(f"{state}/{self.PROGRAM}/model.json"), "recent", 0)
         last_used = f"{text(recent, 'providerID')}/{text(recent, 'modelID')}" if recent else ""
         return [name for name in (text(config, "small_model"), text(config, "model") or last_used) if name]
@@ -62,11 +75,7 @@ class OpenCodeCall(Headless):
         if not isinstance(config, dict):
             raise Unavailable("it did not list its MCP servers")
         servers = {name: {"enabled": False} for name in config.get("mcp") or ()}
-        variables = {
-            "CONFIG_DIR": os.path.join(request.folder, "config"),
-            "DB": ":memory:",
-            **dict.fromkeys(("DISABLE_PROJECT_CONFIG", "DISABLE_CLAUDE_CODE", "DISABLE_AUTOUPDATE"), "1"),
-        }
+        variables = {"DB": ":memory:", "DISABLE_CLAUDE_CODE": "1", "DISABLE_AUTOUPDATE": "1"}
         return self._run(request, ["--pure"], variables, {"mcp": servers})
 
     def _second_version(self, request: ProgramRequest) -> ProgramRun:
@@ -76,8 +85,7 @@ class OpenCodeCall(Headless):
         """
         session = f"{_WRITER_SESSION}{os.urandom(8).hex()}"
         providers = {key: value for key, value in self._config(request.env).items() if key in self._PROVIDER_KEYS}
-        variables = {"CONFIG_DIR": os.path.join(request.folder, "config"), "DISABLE_PROJECT_CONFIG": "1"}
-        command = self._run(request, ["--standalone", "--session", session], variables, providers)
+        command = self._run(request, ["--standalone", "--session", session], {}, providers)
         return command._replace(afterwards=["session", "delete", "--standalone", session])
 
     def _run(self, request: ProgramRequest, options: list[str], variables: Env, config: Payload) -> ProgramRun:
@@ -85,10 +93,10 @@ class OpenCodeCall(Headless):
         agent = {"mode": "primary", "prompt": f"{{file:../{headless.INSTRUCTIONS_FILE}}}", "permission": {"*": "deny"}}
         config = config | {"agent": {"atlaso-writer": agent}, "share": "disabled", "snapshot": False}
         arguments = ["run", *options, "--agent", "atlaso-writer", "--title", "atlaso", "--format", "json"]
+        arguments += request.model_option()
+        variables = {"CONFIG_DIR": os.path.join(request.folder, "config"), "DISABLE_PROJECT_CONFIG": "1", **variables}
         env = {f"{self.PROGRAM.upper()}_{name}": value for name, value in variables.items()}
-        return ProgramRun(
-            [*arguments, *request.model_option()], env, {f"config/{self.PROGRAM}.json": json.dumps(config)}
-        )
+        return ProgramRun(arguments, env, {f"config/{self.PROGRAM}.json": json.dumps(config)})
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
         rows, tokens = headless.events(printed), 0
@@ -97,20 +105,20 @@ class OpenCodeCall(Headless):
             tokens += headless.total(at(counts, "cache"), "read", "write")
         error = headless.last(rows, "error").get("error")
         said = text(headless.last(rows, "text"), "part", "text")
-        return ProgramAnswer(said, tokens, text(error, "data", "message") or text(error, "message"))
+        return ProgramAnswer(said, tokens, first_text(error, "data.message", "message"))
 
     def _config(self, env: Env) -> Payload:
         config: Payload = {}
         for name in ("config.json", f"{self.PROGRAM}.json", f"{self.PROGRAM}.jsonc"):
-            config |= headless.read_settings(f"{_config_home(env)}/{self.PROGRAM}/{name}")
+            config |= headless.read_settings(f"{paths.xdg_home('CONFIG', env)}/{self.PROGRAM}/{name}")
         return config
 
 
-class OpenCode(Host):
+class OpenCode(PluginHost):
     TITLE = "OpenCode"
     ASKS_BEFORE_MCP_CALLS = False
-    ALIASES: ClassVar[tuple[str, ...]] = ("open-code", "opencode2")
-    PROGRAMS: ClassVar[tuple[str, ...]] = ("opencode", "opencode2")
+    ALIASES: ClassVar[Names] = ("open-code", "opencode2")
+    PROGRAMS: ClassVar[Names] = ("opencode", "opencode2")
     HEADLESS: ClassVar[Headless] = OpenCodeCall()
     AFTER_SETUP = "Restart OpenCode."
     PROJECT_FOLDER = ".opencode"
@@ -122,32 +130,30 @@ class OpenCode(Host):
         "session.idle": ("reply", "none"),
         "session.compacted": ("compact", "none"),
     }
-    LINE_EVENTS = ("start", "prompt", "action", "reply")
+    STARTS_AFRESH = False  # no plugin can tell a new session from an old one
     SAMPLE = "chat.message", {"input": {"sessionID": "sample"}, "output": {"parts": [{"type": "text", "text": "Hi"}]}}
+    SESSION_KEYS = ("input.sessionID", "properties.sessionID")
+    TURN_KEY = "output.message.id"
+    AGENT_KEY = "subagent"
+    CWD_KEY = "directory"
+    REPLY_KEY = "reply"
+    CALL_KEY = "input.callID"
     TOOLS: ClassVar[Tools] = {
-        **dict.fromkeys(("bash", "shell"), "command"),
-        **dict.fromkeys(("edit", "multiedit", "write", "apply_patch", "patch"), "edit"),
-        "read": "read",
-        "todowrite": "todos",
+        "command": ["bash", "shell"],
+        "edit": ["edit", "multiedit", "write", "apply_patch", "patch"],
+        "read": ["read"],
+        "todos": ["todowrite"],
     }
     MCP_NAMING = "", "_"
+    EXIT_CODE_LINE = r"\n?Exited with code (\d{1,9})\Z"
     TURN_IDS_IN_TRANSCRIPT = True
     DELETES_REWOUND_TURNS = True  # with the next prompt; until then the session's `revert` names the first of them
 
-    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
-        if not (event := super().parse(event_name, payload, env)):
-            return None
-        # The first plugin did not pass on what a tool's hook returns. No plugin can tell a new session from an old one.
-        delivery = "none" if event.kind == "action" and "shows" not in payload else event.delivery
-        call = text(payload, "input", "callID") or None
-        shows_line = event.shows_line and payload.get("shows") is True  # version 2 gives a plugin no way to show one
-        return event._replace(action_id=call, delivery=delivery, fresh_context=False, shows_line=shows_line)
-
-    def situation(self, payload: Payload, env: Env) -> Event:
-        session = text(payload, "input", "sessionID") or text(payload, "properties", "sessionID")
-        agent = text(payload, "subagent") or None
-        turn = None if agent else text(payload, "output", "message", "id") or None
-        return Event("start", self.name, session, folder(payload, "directory"), turn, agent=agent)
+    def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
+        if event.kind == "action" and "shows" not in payload:  # the first plugin dropped what a tool's hook returns
+            event = event._replace(delivery="none")
+        # Version 2 gives a plugin no way to show a line.
+        return event if payload.get("shows") is True else event._replace(shows_line=False)
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
         if payload.get("headless") is True:
@@ -161,33 +167,23 @@ class OpenCode(Host):
         prompt = _typed(items(content))
         return spoken(prompt[1:-1].replace('\\"', '"') if _is_quoted(prompt) else prompt)
 
-    def reply(self, payload: Payload) -> str:
-        return spoken(payload.get("reply"))
-
     def transcript(self, payload: Payload) -> str | None:
         """The plugin passes on the variables that say where the database is."""
         env = payload.get("env")
         return self._database({name: text(env, name) for name in env}) if isinstance(env, dict) else None
 
-    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
-        result = payload.get("output")
-        return _call(text(payload, "input", "tool"), at(payload, "input", "args"), result)
+    def tool_call(self, name: str, payload: Payload) -> ToolCall:
+        return _call(text(payload, "input", "tool"), at(payload, "input", "args"), payload.get("output"))
 
     def work(self, call: ToolCall) -> ToolWork:
         return ToolWork() if call.name.startswith(_OWN_TOOLS) else super().work(call)
-
-    def finished(self, call: ToolCall) -> ToolCall:
-        return actions.with_exit_code(call, r"\n?Exited with code (\d{1,9})\Z")
-
-    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
-        return output.for_plugin(context, notice, line)
 
     def find_transcripts(self, env: Env) -> Iterator[str]:
         return filter(os.path.isfile, [self._database(env)])
 
     def _database(self, env: Env) -> str:
-        data = env.get("XDG_DATA_HOME") or f"{paths.home(env)}/.local/share"
-        return os.path.join(data, self.name, env.get(f"{self.name.upper()}_DB") or f"{self.name}.db")
+        file = env.get(f"{self.name.upper()}_DB") or f"{self.name}.db"
+        return os.path.join(paths.xdg_home("DATA", env), self.name, file)
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         with transcripts.database(path, self.TITLE) as database:
@@ -201,9 +197,8 @@ class OpenCode(Host):
                     if data is None:
                         parts = [decoded(part) for (part,) in database.execute(_PARTS, (message,))]
                     else:
-                        parts = items(body := decoded(data), "content") or [
-                            {"type": "text", "text": text(body, "text")}
-                        ]
+                        body = decoded(data)
+                        parts = items(body, "content") or [{"type": "text", "text": text(body, "text")}]
                     moment = transcripts.seconds(created)
                     if role == "user":
                         turn = PastTurn(chat, self.unwrapped(parts), "", message, folder(directory), moment)
@@ -213,28 +208,24 @@ class OpenCode(Host):
                         yield from _answer(parts, moment)
 
     def folder(self, env: Env) -> str:
-        return f"{_config_home(env)}/{self.name}"
+        return f"{paths.xdg_home('CONFIG', env)}/{self.name}"
 
     def traces(self, site: "InstallTarget") -> list[str]:
         return [self.folder(site.env), f"{site.home}/{self.PROJECT_FOLDER}"]
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        root = self.root(site)
-        plain = f"{site.project or root}/{self.name}.json"
+        plain = f"{site.project or site.root}/{self.name}.json"
         file = f"{plain}c" if os.path.exists(f"{plain}c") and not os.path.exists(plain) else plain
         return [
-            site.asset(f"{root}/plugins/atlaso.js", "assets/opencode-plugin.js"),
+            site.asset(f"{site.root}/plugins/atlaso.js", "assets/opencode-plugin.js"),
             site.mcp_server(file, "mcp", type="local", command=site.mcp_argv),
-            site.skill(f"{root}/skills"),
+            site.skill(),
         ]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
-        if site.env.get(variable := f"{self.name.upper()}_PURE", "").lower() in ("1", "true"):
+        variable = f"{self.name.upper()}_PURE"
+        if site.env.get(variable, "").lower() in ("1", "true"):
             yield f"{variable} is set, so {self.TITLE} loads no plugin; unset it"
-
-
-def _config_home(env: Env) -> str:
-    return env.get("XDG_CONFIG_HOME") or f"{paths.home(env)}/.config"
 
 
 def _queries(database: "sqlite3.Connection", wanted: str) -> Iterator[tuple[str, str]]:
@@ -258,7 +249,7 @@ def _state(database: "sqlite3.Connection", table: str, session: str) -> tuple[st
 
 def _typed(parts: list[object]) -> str:
     """Parts marked synthetic are attached files or our own notes."""
-    return joined([part for part in parts if at(part, "type") == "text" and not at(part, "synthetic")])
+    return joined([part for part in of_type("text", parts) if not part.get("synthetic")])
 
 
 def _is_quoted(prompt: str) -> bool:
@@ -268,18 +259,18 @@ def _is_quoted(prompt: str) -> bool:
 
 
 def _call(name: str, given: object, result: object) -> ToolCall:
-    error = text(result, "error") or text(result, "error", "message")
+    error = first_text(result, "error", "error.message")
     printed = error or text(result, "output") or joined(at(result, "content"))
     failed, facts = bool(error) or at(result, "isError") is True, at(result, "metadata")
     return ToolCall(name, given, failed, printed, number(facts, "exit"), facts)
 
 
 def _answer(parts: list[object], moment: float | None) -> Iterator[Entry]:
-    for part in parts:
-        if at(part, "type") == "tool" and at(state := at(part, "state"), "status") in ("completed", "error"):
-            call = _call(text(part, "tool") or text(part, "name"), at(state, "input"), state)
-            yield Returned(text(part, "callID") or text(part, "id"), call, moment)
-    yield spoken([part for part in parts if at(part, "type") == "text"])
+    for part in of_type("tool", parts):
+        if at(part, "state", "status") in ("completed", "error"):
+            call = _call(first_text(part, "tool", "name"), at(part, "state", "input"), part["state"])
+            yield Returned(first_text(part, "callID", "id"), call, moment)
+    yield spoken(of_type("text", parts))
 
 
 HOST = OpenCode()

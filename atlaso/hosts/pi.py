@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, headless, transcripts
+from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.events import EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import Env, PluginHost, Tools
-from atlaso.hosts.base.payload import Payload, at, folder, items, joined, spoken, text
-from atlaso.hosts.base.transcripts import Called, Entry, Returned, Rewinds, TreeRow
+from atlaso.hosts.base.host import PluginHost, Tools
+from atlaso.hosts.base.payload import Env, Payload, at, folder, joined, of_type, spoken, text
+from atlaso.hosts.base.transcripts import Entry, Returned, TreeRow
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -24,7 +24,7 @@ class PiCall(Headless):
         return ProgramRun([*arguments, "--system-prompt", headless.INSTRUCTIONS_FILE, *request.model_option()])
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
-        messages = [row.get("message") for row in headless.events(printed) if row.get("type") == "message_end"]
+        messages = [row.get("message") for row in of_type("message_end", headless.events(printed))]
         replies = [message for message in messages if at(message, "role") == "assistant"] or [{}]
         tokens = sum(headless.total(at(reply, "usage"), "totalTokens") for reply in replies)
         return ProgramAnswer(joined(at(replies[-1], "content")), tokens, text(replies[-1], "errorMessage"))
@@ -39,13 +39,9 @@ class Pi(PluginHost):
     FOLDER, PROJECT_FOLDER = ".pi/agent", ".pi"
     FOLDER_VARIABLE = "PI_CODING_AGENT_DIR"
     TEMPLATE_FOLDERS = ("prompts",)
-    TOOLS: ClassVar[Tools] = {
-        "bash": "command",
-        "powershell": "command",
-        "read": "read",
-        "edit": "edit",
-        "write": "edit",
-    }
+    TOOLS: ClassVar[Tools] = {"command": ["bash", "powershell"], "read": ["read"], "edit": ["edit", "write"]}
+    EXIT_CODE_LINE = r"Command exited with code (\d{1,9})\s*\Z"
+    TRANSCRIPTS = ("**/*.jsonl",)
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
         """The extension says whether Pi has an interface, as it has in a terminal and under an editor."""
@@ -58,11 +54,8 @@ class Pi(PluginHost):
             whole = whole.partition(f"</{pasted[1]}>")[2].lstrip()
         return spoken(whole)
 
-    def finished(self, call: ToolCall) -> ToolCall:
-        return actions.with_exit_code(call, r"Command exited with code (\d{1,9})\s*\Z")
-
-    def find_transcripts(self, env: Env) -> Iterator[str]:
-        return transcripts.find(env.get("PI_CODING_AGENT_SESSION_DIR") or f"{self.folder(env)}/sessions", "**/*.jsonl")
+    def transcripts_folder(self, env: Env) -> str:
+        return env.get("PI_CODING_AGENT_SESSION_DIR") or f"{self.folder(env)}/sessions"
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         meta = transcripts.first_row(path)
@@ -77,22 +70,19 @@ class Pi(PluginHost):
                     yield turn._replace(rewound=text(row, "id") in rewound)
                 case "assistant":
                     yield spoken(content)
-                    calls = (block for block in items(content) if at(block, "type") == "toolCall")
-                    yield from (Called(text(call, "id"), text(call, "name"), at(call, "arguments")) for call in calls)
+                    yield from (transcripts.called(call, "arguments") for call in of_type("toolCall", content))
                 case "toolResult":
                     call = ToolCall("", None, at(message, "isError") is True, text(content, 0, "text"))
                     yield Returned(text(message, "toolCallId"), call, moment)
 
-    def rewinds(self, path: str, start: int) -> Rewinds:
-        rows = transcripts.rows(path, start, lambda line: b'"parentId"' in line)
-        return transcripts.rewinds_in_tree(map(_node, rows), is_whole=start <= 0)
+    def tree(self, path: str, start: int) -> Iterator[TreeRow]:
+        return map(_node, transcripts.rows(path, start, b'"parentId"'))
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        root = self.root(site)
         return [
-            site.asset(f"{root}/extensions/atlaso.js", "assets/pi-extension.js"),
-            site.mcp_server(f"{root}/mcp.json", "mcpServers", exposure="direct"),
-            site.skill(f"{root}/skills"),
+            site.asset(f"{site.root}/extensions/atlaso.js", "assets/pi-extension.js"),
+            site.mcp_server(f"{site.root}/mcp.json", exposure="direct"),
+            site.skill(),
         ]
 
 

@@ -1,15 +1,14 @@
 """Qwen Code: the tools of Gemini CLI, behind the hooks of Claude Code."""
 
-import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.events import Event, PastTurn
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import HOOK_SECONDS, Env, Events
-from atlaso.hosts.base.payload import Payload, at, folder, items, spoken, text
-from atlaso.hosts.base.transcripts import Called, Entry, Rewinds, TreeRow
+from atlaso.hosts.base.host import HOOK_SECONDS, events_without
+from atlaso.hosts.base.payload import Env, Payload, at, first_text, folder, items, spoken, text
+from atlaso.hosts.base.transcripts import Entry, TreeRow
 from atlaso.hosts.gemini import GeminiFamily
 
 if TYPE_CHECKING:
@@ -33,11 +32,7 @@ class QwenCall(Headless):
     def command(self, request: ProgramRequest) -> ProgramRun:
         arguments = ["--safe-mode", "--chat-recording=false", "--max-tool-calls", "0", "--approval-mode", "default"]
         arguments += ["--exclude-tools", self._TOOLS, "--output-format", "json", *request.model_option()]
-        env = {
-            "QWEN_SYSTEM_MD": os.path.join(request.folder, headless.INSTRUCTIONS_FILE),
-            "QWEN_RUNTIME_DIR": request.folder,
-        }
-        return ProgramRun(arguments, env)
+        return ProgramRun(arguments, {"QWEN_SYSTEM_MD": request.instructions, "QWEN_RUNTIME_DIR": request.folder})
 
     def answer(self, printed: str, folder: str) -> ProgramAnswer:
         result = headless.last(headless.events(printed), "result")
@@ -52,35 +47,27 @@ class Qwen(GeminiFamily):
     FOLDER = PROJECT_FOLDER = ".qwen"
     FOLDER_VARIABLE = "QWEN_HOME"
     WORKSPACE_VARIABLES = ("QWEN_PROJECT_DIR",)
-    # SubagentStart is left out: what it returns does not reach the subagent.
     TAKES_SHELL = True
-    EVENTS: ClassVar[Events] = {
-        "SessionStart": ("start", "sure"),
-        "UserPromptSubmit": ("prompt", "sure"),
-        "PostToolUse": ("action", "sure"),
-        "PostToolUseFailure": ("action", "sure"),
-        "Stop": ("reply", "none"),
-        "SessionEnd": ("end", "none"),
-    }
+    EVENTS = events_without("SubagentStart", "PreCompact")  # what the first returns does not reach the subagent
+    TRANSCRIPTS = ("projects/*/chats/*.jsonl",)
 
-    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
-        if event_name == "UserPromptSubmit" and not text(payload, "prompt"):  # it fires after each tool call too
-            return None
-        return super().parse(event_name, payload, env)
+    def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
+        """The prompt's hook fires after each tool call too."""
+        return None if name == "UserPromptSubmit" and not text(payload, "prompt") else event
 
-    def find_transcripts(self, env: Env) -> Iterator[str]:
-        return transcripts.find(env.get("QWEN_RUNTIME_DIR") or self.folder(env), "projects/*/chats/*.jsonl")
+    def transcripts_folder(self, env: Env) -> str:
+        return env.get("QWEN_RUNTIME_DIR") or self.folder(env)
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         rewound, is_rewound = self.rewinds(path, start).prompts, False
-        for row in transcripts.rows(path, start, lambda line: b'"parts"' in line):
+        for row in transcripts.rows(path, start, b'"parts"'):
             if row.get("isSidechain") or (session and "forkedFrom" in row):
                 continue
             parts, moment = items(row, "message", "parts"), transcripts.seconds(row.get("timestamp"))
             if row.get("type") == "assistant":
                 yield spoken([part for part in parts if not at(part, "thought")])
-                calls = filter(None, (at(part, "functionCall") for part in parts))
-                yield from (Called(text(call, "id"), text(call, "name"), at(call, "args")) for call in calls)
+                calls = (at(part, "functionCall") for part in parts)
+                yield from (transcripts.called(call, "args") for call in calls if call)
             elif row.get("type") == "tool_result":
                 yield from (self.returned(part, moment) for part in parts)
             elif row.get("type") == "user":
@@ -88,27 +75,22 @@ class Qwen(GeminiFamily):
                     prompt = spoken(at(row, "systemPayload", "displayText"))
                 else:
                     prompt = self.unwrapped(parts) if text(row, "provenance") in ("", "real_user") else ""
-                chat = text(row, "forkedFrom", "sessionId") or text(row, "sessionId") or transcripts.stem(path)
+                chat = first_text(row, "forkedFrom.sessionId", "sessionId") or transcripts.stem(path)
                 if _node(row).role == "prompt":  # what is taken back in a fork still stands in its source
                     is_rewound = text(row, "uuid") in rewound and "forkedFrom" not in row
                 turn = PastTurn(chat, prompt, "", None, folder(row, "cwd"), moment, text(row, "gitBranch") or None)
                 yield turn._replace(rewound=is_rewound)
 
-    def rewinds(self, path: str, start: int) -> Rewinds:
-        rows = (row for row in transcripts.rows(path, start) if not row.get("isSidechain"))
-        return transcripts.rewinds_in_tree(map(_node, rows), is_whole=start <= 0)
+    def tree(self, path: str, start: int) -> Iterator[TreeRow]:
+        return (_node(row) for row in transcripts.rows(path, start) if not row.get("isSidechain"))
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        file = f"{self.root(site)}/settings.json"
-        return [
-            *self.hooks(site, file, HOOK_SECONDS * 1000),  # older releases take milliseconds, and newer ones either
-            site.approvals(file, ("permissions", "allow"), "mcp__atlaso__"),
-            site.mcp_server(file, "mcpServers"),
-            site.skill(f"{self.root(site)}/skills"),
-        ]
+        file = f"{site.root}/settings.json"
+        hooks = site.hooks(file, HOOK_SECONDS * 1000)  # older releases take milliseconds, and newer ones either
+        return [*hooks, site.approvals(file), site.mcp_server(file), site.skill()]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
-        return self.switched_off(site, ("settings.json",), "disableAllHooks", True)
+        return site.switched_off("disableAllHooks", True, "settings.json")
 
 
 def _node(row: Payload) -> TreeRow:

@@ -20,11 +20,11 @@ make_private, replace = native.make_private, native.replace
 
 
 class Garbled(StorageError):
-    pass
+    """A file is there, but does not hold what it should."""
 
 
 def encoding_of(head: bytes) -> str:
-    """The encoding of a file that starts with these bytes. Windows tools save UTF-16, with a byte order mark."""
+    """Gives the encoding of a file that starts with these bytes. Windows tools save UTF-16, with a byte order mark."""
     return "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
 
 
@@ -32,9 +32,20 @@ def decode(content: bytes) -> str:
     return content.decode(encoding_of(content)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_text(path: str, limit: int = 1 << 20) -> str:
+    """Gives an empty text for anything but a readable file, since opening a named pipe would block."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                content = file.read(min(limit, os.path.getsize(path)))
+            return content.decode("utf-8-sig", "surrogateescape").replace("\0", "")
+    return ""
+
+
 def make_folder(path: str, *, private: bool = True) -> None:
     if not os.path.isdir(path):
-        if (parent := os.path.dirname(path) or ".") != path:  # a drive that does not exist is its own parent
+        parent = os.path.dirname(path) or "."
+        if parent != path:  # a drive that does not exist is its own parent
             make_folder(parent, private=private)
         with suppress(FileExistsError):
             os.mkdir(path, 0o700 if private else 0o777)
@@ -76,7 +87,7 @@ def write_json(path: str, fields: dict[str, Any], version: int) -> None:
 
 
 def read_json(path: str, version: int) -> dict[str, Any] | None:
-    """The object in a file, or None if there is no such file. A later version than `version` is refused."""
+    """Gives the object in a file, or None if there is no such file. A later version than `version` is refused."""
     try:
         with open(path, "rb") as file:
             fields = json.loads(decode(file.read()))
@@ -88,6 +99,7 @@ def read_json(path: str, version: int) -> dict[str, Any] | None:
         fields = None
     if not isinstance(fields, dict):
         raise Garbled(f"{path} does not hold a JSON object; mend or remove it")
-    if isinstance(found := fields.get("version"), int) and found > version:
+    found = fields.get("version")
+    if isinstance(found, int) and found > version:
         raise StorageError(f"{path} is from a newer atlaso; upgrade atlaso")
     return fields

@@ -6,8 +6,7 @@ A path is a sequence of keys and indexes. Of two equal keys the last counts, as 
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 Path = Sequence[str | int]
 
@@ -24,8 +23,7 @@ def _no_constant(name: str) -> NoReturn:
 _DECODER = json.JSONDecoder(parse_constant=_no_constant)
 
 
-@dataclass(frozen=True)
-class _Item:
+class _Item(NamedTuple):
     key: str | int
     value: Any
     start: int  # of the key, if there is one
@@ -34,25 +32,27 @@ class _Item:
     comma: int | None
 
 
-@dataclass(frozen=True)
-class _Container:
+class _Container(NamedTuple):
     start: int
     close: int
     items: list[_Item]
 
-    def find(self, key: str | int) -> _Item | None:
-        return next((item for item in reversed(self.items) if item.key == key), None)
+    @property
+    def by_key(self) -> dict[str | int, _Item]:
+        return {item.key: item for item in self.items}
 
 
 def loads(text: str) -> Any:
-    """The value, or an empty object if there is only space and comments. Raises ValueError, with the line."""
-    if (start := _skip(text, 0)) == len(text):
+    """Gives an empty object if there is only space and comments. Raises ValueError, with the line."""
+    start = _skip(text, 0)
+    if start == len(text):
         return {}
     try:
         value, end = _value(text, start)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
-    if (end := _skip(text, end)) < len(text):
+    end = _skip(text, end)
+    if end < len(text):
         raise json.JSONDecodeError("Expecting the end of the file", text, end)
     return value
 
@@ -61,10 +61,13 @@ def put(text: str, path: Path, value: object) -> str:
     """Replaces the value at `path`, or adds it and any missing parents. An index past the end appends."""
     if _skip(text, 0) == len(text):
         newline = _newline(text)
-        text += f"{newline if text and not text.endswith(newline[-1]) else ''}{{}}{newline}"
+        if text and not text.endswith(newline[-1]):
+            text += newline
+        text += "{}" + newline
     container = _container(text, _skip(text, 0))
     for depth, key in enumerate(path, 1):
-        if not (item := container.find(key)):
+        item = container.by_key.get(key)
+        if not item:
             for parent in reversed(path[depth:]):
                 value = [value] if isinstance(parent, int) else {parent: value}
             return _append(text, container, key, value)
@@ -79,18 +82,19 @@ def remove(text: str, path: Path) -> str:
     """Takes out one member or element with its comma. Comments round it stay."""
     container = _container(text, _skip(text, 0))
     for key in path[:-1]:
-        container = _container(text, _existing(container, key).value_start)
-    item = _existing(container, path[-1])
+        container = _container(text, container.by_key[key].value_start)
+    item = container.by_key[path[-1]]
     earlier = container.items[: container.items.index(item)]
     lead = len(text[: item.start].rstrip(_SPACE))
     before = text[:lead]
     after = text[item.end :] if item.comma is None else text[item.end : item.comma] + text[item.comma + 1 :]
-    if item.comma is None and earlier and (comma := earlier[-1].comma) is not None:
-        before = before[:comma] + before[comma + 1 :]
+    comma_before = earlier[-1].comma if earlier else None
+    if item.comma is None and comma_before:
+        before = before[:comma_before] + before[comma_before + 1 :]
     if lead == container.start + 1 and after.lstrip(_SPACE).startswith(("}", "]")):
         return before + after.lstrip(_SPACE)
     # A comment on the line above must not swallow what shared the item's line.
-    gap = text[((earlier and earlier[-1].comma) or container.start) + 1 : lead]
+    gap = text[(comma_before or container.start) + 1 : lead]
     below_comment = _skip(f"{gap}?", 0) > len(gap)
     if below_comment and not after.lstrip(" \t").startswith(("\r", "\n")):
         return before + text[lead : item.start] + after.lstrip(" \t")
@@ -102,14 +106,8 @@ def has_comments(text: str) -> bool:
 
 
 def has_trailing_commas(text: str) -> bool:
-    bare = re.sub(rf"{_STRING}|//[^\r\n]*|/\*.*?\*/", lambda found: "0" * (found[0][0] == '"'), text, flags=re.DOTALL)
+    bare = re.sub(rf"(?s)({_STRING})|//[^\r\n]*|/\*.*?\*/", lambda found: "0" if found[1] else "", text)
     return re.search(r",\s*[\]}]", bare) is not None
-
-
-def _existing(container: _Container, key: str | int) -> _Item:
-    if not (item := container.find(key)):
-        raise KeyError(key)
-    return item
 
 
 def _append(text: str, container: _Container, key: str | int, value: object) -> str:
@@ -140,15 +138,13 @@ def _dumps(text: str, value: object, indent: str | None) -> str:
 
 
 def _newline(text: str) -> str:
-    return found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\n"
+    found = re.search(r"\r\n|\r|\n", text)
+    return found[0] if found else "\n"
 
 
 def _unit(text: str) -> str:
-    return found[1] if (found := re.search(r'[\r\n]([ \t]+)"', text)) else "  "
-
-
-def _line_before(text: str, position: int) -> str:
-    return text[max(text.rfind("\n", 0, position), text.rfind("\r", 0, position)) + 1 : position]
+    found = re.search(r'[\r\n]([ \t]+)"', text)
+    return found[1] if found else "  "
 
 
 def _starts_line(text: str, position: int) -> bool:
@@ -158,12 +154,13 @@ def _starts_line(text: str, position: int) -> bool:
 
 
 def _indent_at(text: str, position: int) -> str:
-    line = _line_before(text, position)
+    line = text[max(text.rfind("\n", 0, position), text.rfind("\r", 0, position)) + 1 : position]
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
 def _skip(text: str, position: int) -> int:
-    return gap.end() if (gap := _GAP.match(text, position)) else position
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
 
 
 def _value(text: str, start: int) -> tuple[Any, int]:
@@ -195,10 +192,11 @@ def _container(text: str, start: int) -> _Container:
 
 
 def _key(text: str, start: int) -> tuple[str, int]:
-    """A member's key, and where its value starts."""
+    """Gives a member's key, and where its value starts."""
     if not text.startswith('"', start):
         raise json.JSONDecodeError("Expecting a key in double quotes", text, start)
     key, end = _DECODER.raw_decode(text, start)
-    if not text.startswith(":", colon := _skip(text, end)):
+    colon = _skip(text, end)
+    if not text.startswith(":", colon):
         raise json.JSONDecodeError("Expecting ':'", text, colon)
     return key, _skip(text, colon + 1)

@@ -48,7 +48,7 @@ def state() -> State:
 
 
 def is_refusal(error: Exception) -> bool:
-    """Whether the keyring will not take a secret. Windows says so in its own errors, as for a logon over SSH."""
+    """Says whether the keyring will not take a secret. Windows says so in its own errors, as for a logon over SSH."""
     from keyring.errors import PasswordSetError
 
     return isinstance(error, PasswordSetError) or hasattr(error, "winerror")

@@ -17,8 +17,9 @@ def path(data_folder: str, name: str) -> str:
 
 
 def header(mark: str) -> bytes:
-    """What shows a launcher to be ours."""
-    return f"#!/bin/sh\n# {mark}, which rewrites it.\n".removeprefix("#!/bin/sh\n" * bool(SUFFIX)).encode()
+    """Gives the lines that show a launcher to be ours."""
+    shebang = "" if sys.platform == "win32" else "#!/bin/sh\n"
+    return f"{shebang}# {mark}, which rewrites it.\n".encode()
 
 
 def hook(data_folder: str, mark: str) -> bytes:
@@ -78,6 +79,7 @@ if sys.platform == "win32":
         from importlib.resources import files
 
         stub = files("distlib").joinpath("t64-arm.exe" if "(ARM64)" in sys.version else "t64.exe").read_bytes()
-        with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w") as zipped:
             zipped.writestr(zipfile.ZipInfo("__main__.py"), code)  # undated, so the bytes are the same each time
         return stub + f'#!"{python}" {flags} -X utf8\n'.encode() + archive.getvalue()

@@ -35,8 +35,9 @@ class Transport(httpx.BaseTransport):
 
     def route_to(self, url: httpx.URL) -> httpx.BaseTransport:
         """Raises `Unavailable` if a setting of the machine's is in the way."""
+        origin = (url.scheme, url.host, url.port)
         with self._lock:
-            if (origin := (url.scheme, url.host, url.port)) not in self._by_origin:
+            if origin not in self._by_origin:
                 self._by_origin[origin] = self._open(*origin)
             return self._by_origin[origin]
 
@@ -62,7 +63,7 @@ class Transport(httpx.BaseTransport):
 
 
 def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
-    """From the environment, else from the settings of macOS or Windows. Loopback never has one."""
+    """Asks the environment, else the settings of macOS or Windows. Loopback never has one."""
     given = urllib.request.getproxies_environment()
     proxies = given if given.keys() - {"no"} else urllib.request.getproxies()
     proxy = (proxies.get(scheme) or proxies.get("all") or "").strip()
@@ -72,11 +73,12 @@ def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
     if proxies is not given and urllib.request.proxy_bypass(host):
         return None
     kind, _, rest = proxy.rpartition("://")
-    return f"{ {'': 'http', 'socks': 'socks5'}.get(kind.lower(), kind.lower()) }://{rest}"
+    kind = kind.lower() or "http"
+    return f"socks5://{rest}" if kind == "socks" else f"{kind}://{rest}"
 
 
 def _covers(entry: str, host: str, port: int | None) -> bool:
-    """Whether one entry of NO_PROXY is about this host."""
+    """Says whether one entry of NO_PROXY is about this host."""
     entry = entry.strip("\"'").rpartition("://")[2].removesuffix("/")
     if with_port := re.fullmatch(r"(\[.*\]|[^:]*):(\d+)", entry):
         if int(with_port[2]) != port:
@@ -93,7 +95,7 @@ def _covers(entry: str, host: str, port: int | None) -> bool:
 
 
 def _trusted() -> ssl.SSLContext:
-    """What SSL_CERT_FILE and SSL_CERT_DIR name, if set. Else the system's authorities, and certifi's."""
+    """Trusts what SSL_CERT_FILE and SSL_CERT_DIR name, or else the system's authorities, and certifi's."""
     import certifi
 
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Mapping
-from functools import cache
 
 
 def home(env: Mapping[str, str]) -> str:
@@ -12,16 +11,22 @@ def home(env: Mapping[str, str]) -> str:
 
 
 def app_config(env: Mapping[str, str]) -> str:
-    """Where desktop programs such as VS Code keep their settings."""
+    """Says where desktop programs such as VS Code keep their settings."""
     if sys.platform == "win32":
         return env.get("APPDATA") or os.path.join(home(env), "AppData", "Roaming")
     if sys.platform == "darwin":
         return os.path.join(home(env), "Library", "Application Support")
-    return env.get("XDG_CONFIG_HOME") or os.path.join(home(env), ".config")
+    return xdg_home("CONFIG", env)
+
+
+def xdg_home(kind: str, env: Mapping[str, str]) -> str:
+    """Some programs use these folders on every system."""
+    usual = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state"}[kind]
+    return env.get(f"XDG_{kind}_HOME") or f"{home(env)}/{usual}"
 
 
 def native(path: str) -> str:
-    """A path as a host gave it. On Windows, editors write `/c:/work` and Git Bash `/c/work` for `C:\\work`."""
+    """Mends a path that a host gave. On Windows, editors write `/c:/work` and Git Bash `/c/work` for `C:\\work`."""
     if sys.platform == "win32":
         if path[:1] == "/" and path[1:2].isalpha() and path[2:3] in (":", "/", ""):
             path = f"{path[1]}:/{path[2:].lstrip(':/')}"
@@ -31,7 +36,7 @@ def native(path: str) -> str:
 
 
 def real(path: str) -> str:
-    """Without links, and spelled as on the disk, so that two names of one file are equal."""
+    """Resolves links and spells it as on the disk, so that two names of one file are equal."""
     path = os.path.realpath(native(path))  # on Windows this mends the case too
     if sys.platform == "darwin":
         import fcntl
@@ -51,7 +56,7 @@ def real(path: str) -> str:
 
 
 def relative(path: str, root: str) -> str | None:
-    """The way from `root` down to `path`, with forward slashes. None if it is not below `root`."""
+    """Gives the way from `root` down to `path`, with forward slashes, or None if it is not below `root`."""
     path, root = real(os.path.join(native(root), native(path))), os.path.join(real(root), "")
     if not os.path.normcase(path).startswith(os.path.normcase(root)):
         return None
@@ -63,7 +68,7 @@ def is_inside(path: str, folder: str) -> bool:
 
 
 def documents(env: Mapping[str, str]) -> str:
-    """The user's documents folder, wherever the desktop or OneDrive has put it."""
+    """Finds the user's documents folder, wherever the desktop or OneDrive has put it."""
     if sys.platform == "win32":
         import ctypes
 
@@ -84,16 +89,13 @@ def documents(env: Mapping[str, str]) -> str:
 
 
 def shared_folders() -> list[str]:
-    """Those that hold many unrelated things: the home folder, the temporary one and the root."""
+    """Lists those that hold many unrelated things: the home folder, the temporary one and the root."""
     temporary = os.environ.get("TEMP", "/") if sys.platform == "win32" else "/tmp"
-    return [_real_once(folder) for folder in (os.path.expanduser("~"), temporary, "/")]
-
-
-_real_once = cache(real)
+    return [real(folder) for folder in (os.path.expanduser("~"), temporary, "/")]
 
 
 def as_in_wsl(path: str) -> str:
-    """A folder's name under WSL, so that both sides name it alike. Other systems' paths stay as they are."""
+    """Gives a folder's name under WSL, so that both sides name it alike. Other systems' paths stay as they are."""
     if sys.platform == "win32":
         path = path.replace("\\", "/")
         if path[1:2] == ":":
@@ -104,7 +106,7 @@ def as_in_wsl(path: str) -> str:
 
 
 def without_spaces(path: str) -> str:
-    """On Windows, with the short name, such as `JANEDO~1`, of each folder that has one and would need quotes."""
+    """On Windows, puts in the short name, such as `JANEDO~1`, of each folder that would need quotes."""
     if sys.platform == "win32" and (parent := os.path.dirname(path)) != path:
         import ctypes
 

@@ -36,20 +36,21 @@ end_tree = native.end_tree
 
 
 def try_lock(folder: str, name: str) -> int | None:
-    """A descriptor that holds the lock until its last copy is closed, or None if another process has it."""
+    """Gives a descriptor that holds the lock until its last copy is closed, or None if another process has it."""
     files.make_folder(folder)
     return native.lock(os.path.join(folder, name))
 
 
 def machine_variables() -> dict[str, str]:
-    """Those of this process that describe the machine, its user and its network."""
+    """Gives those of this process that describe the machine, its user and its network."""
     given = os.environ.items()
     return {name: value for name, value in given if name in native.MACHINE_VARIABLES or name.upper() in _NETWORK}
 
 
 def start_daemon(folder: str, *, limited: bool) -> int | None:
-    """The new process, unless one is already starting. `limited` spares hooks a daemon that keeps crashing."""
-    if (starting := try_lock(folder, STARTING)) is None:
+    """Gives the new process, unless one is already starting. `limited` spares hooks a daemon that keeps crashing."""
+    starting = try_lock(folder, STARTING)
+    if starting is None:
         return None
     try:
         now = int(time.time())
@@ -73,16 +74,16 @@ def stop_daemon(folder: str) -> bool:
         return False
     starting = _wait_for_lock(folder, STARTING, 3 * _GRACE_SECONDS)
     try:
-        found = False
-        for force in (None, False, True):
-            if force is not None:
+        found, running = False, try_lock(folder, RUNNING)
+        for force in (False, True):
+            if running is None:
                 found = end_daemon(folder, force=force) or found
-            if (running := _wait_for_lock(folder, RUNNING, 0 if force is None else _GRACE_SECONDS)) is not None:
-                os.close(running)
-                return found
-        raise Unavailable(
-            f"a process holds {os.path.join(folder, RUNNING)} and cannot be reached; try again in a minute"
-        )
+                running = _wait_for_lock(folder, RUNNING, _GRACE_SECONDS)
+        if running is None:
+            lock = os.path.join(folder, RUNNING)
+            raise Unavailable(f"a process holds {lock} and cannot be reached; try again in a minute")
+        os.close(running)
+        return found
     finally:
         if starting is not None:
             os.ftruncate(starting, 0)  # those starts were no crashes
@@ -128,7 +129,7 @@ def start_sign_in(folder: str) -> None:
 
 
 def open_browser(address: str) -> None:
-    """Not where the only browser would be a text one, which takes over the terminal."""
+    """Does nothing where the only browser would be a text one, which takes over the terminal."""
     if sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
         spawn_module("webbrowser", ["-t", address], dict(os.environ))  # some openers last as long as the browser
 

@@ -15,7 +15,7 @@ _QUOTE = "['‘’‚‛]"  # PowerShell takes each of these for a single quote
 
 
 def join(words: Sequence[str]) -> str:
-    """For `sh`, or on Windows for PowerShell. There, a command that needs no quotes suits cmd and Git Bash too."""
+    """Quotes for `sh`, or on Windows for PowerShell. A command that needs no quotes suits cmd and Git Bash too."""
     import shlex
 
     return join_for_powershell(words) if sys.platform == "win32" else shlex.join(words)
@@ -35,7 +35,8 @@ def needs_powershell(command: str) -> bool:
 def join_for_powershell(words: Sequence[str]) -> str:
     words = [word.replace(os.sep, "/") if os.path.isabs(word) else word for word in words]
     quoted = [word if re.fullmatch(_PLAIN, word) else quote_for_powershell(word) for word in words]
-    return "& " * (quoted[0] != words[0]) + " ".join(quoted)  # without the &, a quoted program is only printed
+    line = " ".join(quoted)
+    return line if quoted[0] == words[0] else f"& {line}"  # without the &, a quoted program is only printed
 
 
 def quote_for_powershell(word: str) -> str:
@@ -48,7 +49,7 @@ def split_powershell(command: str) -> list[str]:
 
 
 def as_a_host_runs(command: str, script: str | None) -> list[str]:
-    """The arguments that run a hook's `command`, or the `script` that holds it. On Windows, without the shell."""
+    """Gives the arguments that run a hook's `command` or its `script`. On Windows no shell is used."""
     if sys.platform == "win32":
         return split(command.removesuffix(NEVER_FAIL))
     return ["/bin/sh", "-c", join([script]) if script else command]

@@ -1,4 +1,4 @@
-"""Whether the SQLite that came with this Python will do."""
+"""Whether the SQLite that came with this Python will do, and which process holds a file's write lock."""
 
 import os
 import sqlite3
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from atlaso.errors import StorageError
 
 OLDEST = (3, 35)  # for RETURNING; scripts/install.py asks for the same
+_WRITE_LOCK_BYTE = 120  # of the -shm file: https://www.sqlite.org/walformat.html#locks
 LACKS_LOG_FIX = (
     f"this Python's SQLite, {sqlite3.sqlite_version}, has a rare race that can damage a database with several writers, "
     "unless its vendor has patched it. atlaso works with it. To be rid of the race, install a Python with SQLite "
@@ -32,9 +33,6 @@ def require() -> None:
         )
 
 
-_WRITE_LOCK_BYTE = 120  # of the -shm file: https://www.sqlite.org/walformat.html#locks
-
-
 class Holder(NamedTuple):
     pid: int
     program: str
@@ -44,6 +42,7 @@ class Holder(NamedTuple):
 
 
 def lock_holder_of(path: str) -> Holder | None:
+    """Only Linux tells."""
     with suppress(OSError, ValueError):
         inode = os.stat(f"{path}-shm").st_ino
         for line in _read("locks").splitlines():

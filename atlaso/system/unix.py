@@ -25,7 +25,7 @@ replace, remove = os.replace, os.remove
 
 
 def lock(path: str) -> int | None:
-    """A descriptor that holds the lock until its last copy is closed, or None if another process has it."""
+    """Gives a descriptor that holds the lock until its last copy is closed, or None if another process has it."""
     handle = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -36,7 +36,7 @@ def lock(path: str) -> int | None:
 
 
 def spawn_python(arguments: list[str], env: dict[str, str], inherit: Sequence[int]) -> "Popen[bytes]":
-    """Detached, with no streams, and an argument more for each descriptor in `inherit`."""
+    """Starts it detached, with no streams, and an argument more for each descriptor in `inherit`."""
     from subprocess import DEVNULL, Popen
 
     command = [sys.executable, *arguments, *map(str, inherit)]
@@ -68,7 +68,8 @@ def feed(content: bytes, start_reader: Callable[[int], object]) -> None:
 
 
 def end_daemon(folder: str, *, force: bool) -> None:
-    if (pid := unix_socket.daemon_pid(folder)) > 1:  # 0 is one in another PID namespace, and would mean our own group
+    pid = unix_socket.daemon_pid(folder)
+    if pid > 1:  # 0 is one in another PID namespace, and would mean our own group
         os.kill(pid, signal.SIGKILL if force else signal.SIGTERM)
 
 
@@ -89,7 +90,8 @@ def lower_priority() -> None:
 
 
 def make_private(path: str) -> None:
-    if (mode := os.stat(path).st_mode) & 0o077:
+    mode = os.stat(path).st_mode
+    if mode & 0o077:
         os.chmod(path, mode & 0o700)
 
 
@@ -97,4 +99,4 @@ def copy_permissions(original: str, draft: str, executable: bool) -> None:
     old = os.stat(original)
     with suppress(PermissionError):
         os.chown(draft, old.st_uid, old.st_gid)
-    os.chmod(draft, stat.S_IMODE(old.st_mode) | stat.S_IXUSR * executable)
+    os.chmod(draft, stat.S_IMODE(old.st_mode) | (stat.S_IXUSR if executable else 0))

@@ -16,8 +16,8 @@ from atlaso.records.authority import looked_at
 from atlaso.records.times import seconds_of
 from atlaso.workspace.commits import GitFailed, run_git
 
-COMMITS_FOR_FILES, COMMITS_FOR_SYMBOLS = 2_000, 200  # the latest; what was found earlier stays with the note
-MOVED = " is now "
+_COMMITS_FOR_FILES, _COMMITS_FOR_SYMBOLS = 2_000, 200  # the latest; what was found earlier stays with the note
+_MOVED = " is now "
 _MOST_SYMBOLS = 500
 _FILE = re.compile(r"(?<![\w./-])(?:\./)?([\w.@-]+(?:/[\w.@-]+)*\.\w+)")
 _SYMBOL = re.compile(r"(?<![\w./-])(?:\w+\.)*([A-Za-z_]\w{3,})(?!\w|[./-]\w)(\(\))?", re.ASCII)
@@ -25,7 +25,7 @@ _CODE_LIKE = re.compile(r"[a-zA-Z]_[a-zA-Z]|^[a-z]{2,}[A-Z][a-z]|[a-z][A-Z][a-z]
 _HUMPED = re.compile(r"[a-z][A-Z]")
 _ABOUT_ABSENCE = re.compile(r"\b(?:remov|delet|dropp|renam|replac|deprecat|no longer|instead of|(?:never|not|n't) use)")
 
-_in_step = deque[str](maxlen=100)  # the latest checks that found nothing to change
+_unchanged = deque[str](maxlen=100)  # the latest checks that found nothing to change
 
 
 class _Change(NamedTuple):
@@ -35,28 +35,32 @@ class _Change(NamedTuple):
 
 
 def check(root: str, ref: str, notes: Sequence[Record]) -> dict[str, Details]:
-    """By id, the new `files`, `moved` and `missing` of each note for which one of them has changed."""
+    """Gives, by id, the new `files`, `moved` and `missing` of each note for which one of them has changed."""
     tip, at = run_git(root, "log", "-1", "--format=%H %ct", ref, "--").split()
     notes = [note for note in notes if _since(note) <= int(at)]
     # New notes are later than the tip, so between commits nothing is read again.
     state = digest(tip, [(note["id"], note["text"], note.get("files"), note.get("missing")) for note in notes])
-    if not notes or state in _in_step:
+    if not notes or state in _unchanged:
         return {}
     history = _History(root, tip, notes)
-    found = {note["id"]: (note, history.details_of(note)) for note in notes}
-    changed = {id_: new for id_, (note, new) in found.items() if any(new.get(key) != note.get(key, []) for key in new)}
+    changed = {}
+    for note in notes:
+        details = history.details_of(note)
+        if any(value != note.get(key, []) for key, value in details.items()):
+            changed[note["id"]] = details
     if not changed:
-        _in_step.append(state)
+        _unchanged.append(state)
     return changed
 
 
 def symbols_in(text: str) -> list[str]:
-    """Names that only code has. `TypeScript` could be a class, but counts as one only in backticks."""
-    return [
-        match[1]
-        for match in _SYMBOL.finditer(text)
-        if match[2] or _CODE_LIKE.search(match[1]) or (_HUMPED.search(match[1]) and text.count("`", 0, match.end()) % 2)
-    ]
+    """Finds the names that only code has. `TypeScript` could be a class, but counts as one only in backticks."""
+    symbols = []
+    for match in _SYMBOL.finditer(text):
+        name, is_called = match.groups()
+        if is_called or _CODE_LIKE.search(name) or (_HUMPED.search(name) and text.count("`", 0, match.end()) % 2):
+            symbols.append(name)
+    return symbols
 
 
 class _History:
@@ -66,7 +70,7 @@ class _History:
 
     def details_of(self, note: Record) -> Details:
         since, anchors = _since(note), note.get("files", [])
-        moved = dict(entry.partition(MOVED)[::2] for entry in note.get("moved", []))
+        moved = dict(entry.partition(_MOVED)[::2] for entry in note.get("moved", []))
         named = {name: moved.get(name) or self._full_path(name) for name in _FILE.findall(note["text"])}
         now = {path: self._follow(path, since) for path in (*anchors, *named.values())}
         moved |= {name: new for name, path in named.items() if (new := now[path]) and new != path}
@@ -77,12 +81,12 @@ class _History:
         still = [name for name in note.get("missing", []) if not self._is_back(name)]
         return {
             "files": list(dict.fromkeys(now[path] or path for path in anchors)),
-            "moved": [f"{old}{MOVED}{new}" for old, new in moved.items() if not f"/{new}".endswith(f"/{old}")],
+            "moved": [f"{old}{_MOVED}{new}" for old, new in moved.items() if not f"/{new}".endswith(f"/{old}")],
             "missing": [] if _ABOUT_ABSENCE.search(note["text"].lower()) else list(dict.fromkeys(still + gone))[:5],
         }
 
     def _follow(self, path: str, since: int) -> str | None:
-        """Where the file is today."""
+        """Says where the file is today."""
         for _ in range(20):
             last = self._last_change.get(path)
             if not last or last.at < since or last.new_path == path:
@@ -107,7 +111,7 @@ class _History:
     @cached_property
     def _last_change(self) -> dict[str, _Change]:
         last: dict[str, _Change] = {}
-        options = (f"-{COMMITS_FOR_FILES}", "--name-status", "--find-renames", "-z")
+        options = (f"-{_COMMITS_FOR_FILES}", "--name-status", "--find-renames", "-z")
         for at, body in self._commits(*options, self._oldest, self._ref):
             fields = iter(body.strip("\0\n").split("\0"))
             for status, path in zip(fields, fields, strict=False):
@@ -153,8 +157,8 @@ class _History:
         return removed
 
     def _patches(self, symbols: Sequence[str]) -> Iterator[tuple[int, str]]:
-        """Of the files that touch one of them, and a few commits at a time, since a patch can be of any size."""
-        latest = ("--first-parent", f"-{COMMITS_FOR_SYMBOLS}", self._oldest, self._ref, "--")
+        """Reads the patches that touch one of them, a few commits at a time, since a patch can be of any size."""
+        latest = ("--first-parent", f"-{_COMMITS_FOR_SYMBOLS}", self._oldest, self._ref, "--")
         commits = run_git(self._root, "rev-list", *latest).split()
         for first in range(0, len(commits), 10):
             some = ("--no-walk=unsorted", *commits[first : first + 10])
@@ -162,7 +166,7 @@ class _History:
                 yield from self._commits("--patch", "--unified=0", f"-G{'|'.join(symbols)}", *some)
 
     def _commits(self, *options: str) -> Iterator[tuple[int, str]]:
-        """Newest first. A merge is one change, dated when it reached this branch."""
+        """Lists them newest first. A merge is one change, dated when it reached this branch."""
         shown = ("--first-parent", "--diff-merges=first-parent", "--format=%x01%ct%x02", *options)
         for commit in re.split(r"\x01(?=\d+\x02)", run_git(self._root, "log", *shown, "--"))[1:]:
             at, _, body = commit.partition("\x02")

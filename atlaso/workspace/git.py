@@ -4,8 +4,8 @@ import os
 from typing import NamedTuple
 
 from atlaso.records import TRUNKS
+from atlaso.system.files import read_text
 
-_MAX_BYTES = 1 << 20
 _MAX_PACKED_REFS_BYTES = 16 << 20
 _PREFERRED_REMOTES = ("origin", "upstream")
 _HEADS = "refs/heads/"
@@ -34,20 +34,20 @@ class Repository(NamedTuple):
         return os.path.dirname(self.common) if os.path.basename(self.common) == ".git" else self.common
 
     def identity(self) -> str:
-        """Stays when the folder is moved, and differs for a copy or a new clone, even at the same path."""
+        """It stays when the folder is moved, and differs for a copy or a new clone, even at the same path."""
         made_once = os.path.join(self.common, "description")  # an inode's number alone is soon reused
         made_at = os.stat(made_once).st_mtime_ns if os.path.exists(made_once) else 0
         return f"{os.stat(self.common).st_ino}:{made_at}"
 
     def remote_urls(self) -> list[str]:
-        """Preferred remotes first, then by name, so that the order in which they were added does not matter."""
+        """Lists preferred remotes first, then by name, so that the order in which they were added does not matter."""
         config = read_config(os.path.join(self.common, "config"))
         remotes = [(remote, url) for name, remote, url in config if name == "remote.url" and url]
         remotes.sort(key=lambda remote: (remote[0] not in _PREFERRED_REMOTES, remote[0]))
         return [_expanded(url, config) for _, url in remotes]
 
     def branch(self) -> str | None:
-        """None on a detached HEAD, except in a rebase, which names the branch that it will move."""
+        """Gives None on a detached HEAD, except in a rebase, which names the branch that it will move."""
         for name in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name"):
             ref = read_text(os.path.join(self.folder, name)).removeprefix("ref:").strip()
             if ref.startswith(_HEADS) and ref != f"{_HEADS}.invalid":  # what HEAD holds when refs are in a reftable
@@ -55,13 +55,14 @@ class Repository(NamedTuple):
         return None
 
     def trunks(self) -> list[str]:
-        """The names of the branches that work is merged into."""
+        """Names the branches that work is merged into."""
         default = read_text(os.path.join(self.common, "refs/remotes/origin/HEAD")).strip()
         return list(dict.fromkeys(filter(None, [default.partition("refs/remotes/origin/")[2], *TRUNKS])))
 
     def is_side_branch(self, branch: str) -> bool:
-        """Whether it is no trunk, and there is a trunk that it could be merged into."""
-        if branch in TRUNKS or branch in (trunks := self.trunks()):
+        """Says whether it is no trunk, and there is a trunk that it could be merged into."""
+        trunks = self.trunks()
+        if branch in trunks:
             return False
         refs = [f"{prefix}{trunk}" for trunk in trunks for prefix in (_HEADS, "refs/remotes/origin/")]
         if any(os.path.exists(os.path.join(self.common, ref)) for ref in refs):
@@ -70,34 +71,33 @@ class Repository(NamedTuple):
         return any(f" {ref}\n" in packed for ref in refs)
 
     def branch_start(self, branch: str) -> str | None:
-        """Its last commit that is not its own work: where it was made here, or a trunk's that it has taken up since."""
+        """Finds its last commit that is not its own work: where it was made here, or a trunk's that it took up."""
         log = read_text(os.path.join(self.common, "logs", _HEADS, branch)).splitlines()
         if not log or "\tbranch: Created from" not in log[0] or log[0].endswith(f"/{branch}"):  # or another's work
             return None
         taken_up = ("\tmerge", "\tpull", "\trebase", "\treset")
-        return (log[-1] if all(any(how in line for how in taken_up) for line in log[1:]) else log[0]).split(" ")[1]
+        has_no_work = all(any(how in line for how in taken_up) for line in log[1:])
+        return (log[-1] if has_no_work else log[0]).split(" ")[1]
 
     def last_left_at(self, branch: str) -> str | None:
-        """The commit at which this tree last left a branch, which HEAD's log still has after the branch is deleted."""
+        """Finds the commit at which this tree last left a branch. HEAD's log keeps it when the branch is deleted."""
         log = read_text(os.path.join(self.folder, "logs", "HEAD"), _MAX_PACKED_REFS_BYTES)
         before, found, _ = log.rpartition(f"\tcheckout: moving from {branch} to ")
         return before.rpartition("\n")[2].partition(" ")[0] if found else None
 
     def worktree_roots(self) -> list[str]:
-        """Those whose folder was deleted too, until git prunes them."""
+        """Includes those whose folder was deleted, until git prunes them."""
         folder = os.path.join(self.common, "worktrees")
         names = os.listdir(folder) if os.path.isdir(folder) else []
         links = {name: read_text(os.path.join(folder, name, "gitdir")).strip() for name in names}
-        return [
-            os.path.dirname(os.path.normpath(os.path.join(folder, name, link))) for name, link in links.items() if link
-        ]
+        return [os.path.normpath(os.path.join(folder, name, link, os.pardir)) for name, link in links.items() if link]
 
     def ignore_list(self) -> str:
-        """The path of the list that is not committed."""
+        """Gives the path of the list that is not committed."""
         return os.path.join(self.common, "info", "exclude")
 
     def may_track(self, file_name: str) -> bool:
-        """False only if no committed file has this name."""
+        """Says no only if no committed file has this name."""
         try:
             with open(os.path.join(self.folder, "index"), "rb") as index:
                 return file_name.encode() in index.read()
@@ -109,7 +109,8 @@ def repository_at(root: str) -> Repository | None:
     """A worktree or submodule has a `.git` file that points to its folder."""
     folder = os.path.join(root, ".git")
     if not os.path.isdir(folder):
-        if (pointer := read_text(folder)).startswith("gitdir:"):
+        pointer = read_text(folder)
+        if pointer.startswith("gitdir:"):
             folder = os.path.join(root, pointer.removeprefix("gitdir:").strip())
         elif os.path.isfile(os.path.join(root, "HEAD")):
             folder = root  # a bare repository
@@ -118,21 +119,6 @@ def repository_at(root: str) -> Repository | None:
     folder = os.path.realpath(folder)
     common = read_text(os.path.join(folder, "commondir")).strip()
     return Repository(root, folder, os.path.realpath(os.path.join(folder, common)) if common else folder)
-
-
-def read_text(path: str, limit: int = _MAX_BYTES) -> str:
-    """Empty for anything but a readable file: opening a named pipe would block."""
-    if not os.path.isfile(path):
-        return ""
-    try:
-        with open(path, "rb") as file:
-            return (
-                file.read(min(limit, os.fstat(file.fileno()).st_size))
-                .decode("utf-8-sig", "surrogateescape")
-                .replace("\0", "")
-            )
-    except OSError:
-        return ""
 
 
 def read_config(path: str) -> list[ConfigValue]:
@@ -151,7 +137,7 @@ def read_config(path: str) -> list[ConfigValue]:
 
 
 def _expanded(url: str, config: list[ConfigValue]) -> str:
-    """A shorthand such as `gh:me/app` spelled out. Rewrites of full addresses, as to a mirror, are not followed."""
+    """Spells out a shorthand such as `gh:me/app`. Rewrites of full addresses, as to a mirror, are not followed."""
     if "://" in url or "@" in url:
         return url
     for path in ("~/.gitconfig", "~/.config/git/config"):

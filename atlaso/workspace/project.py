@@ -1,4 +1,4 @@
-"""Which project a folder belongs to, going by the folder alone."""
+"""Which project a folder, a remote's address or a typed name stands for."""
 
 import os
 import re
@@ -7,13 +7,22 @@ from typing import NamedTuple
 
 from atlaso.errors import BadInput
 from atlaso.system import paths
-from atlaso.workspace.git import Repository, read_text, repository_at
+from atlaso.system.files import read_text
+from atlaso.workspace.git import Repository, repository_at
 
 MAX_KEY = 150
 
 _REPOSITORY_MARKS = (".git", ".hg", ".jj", ".svn")
 _MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Gemfile", "composer.json")
 _MAX_CLONE_HOPS = 8
+# Hosts that serve the same repositories over SSH under a second name.
+_SAME_HOST = {
+    "ssh.github.com": "github.com",
+    "altssh.gitlab.com": "gitlab.com",
+    "altssh.bitbucket.org": "bitbucket.org",
+    "ssh.dev.azure.com": "dev.azure.com",
+}
+_MAX_INCLUDE_DEPTH = 3
 
 
 class Site(NamedTuple):
@@ -25,7 +34,7 @@ class Site(NamedTuple):
 
 
 def site_of(workspace: str | None) -> Site | None:
-    """None without an absolute path."""
+    """Gives None without an absolute path."""
     if not workspace or "\0" in workspace:
         return None
     if os.path.isabs(workspace):
@@ -49,12 +58,13 @@ def window_key(projects: Iterable[str]) -> str:
 
 
 def project_key(workspace: str | None) -> str | None:
-    """The git remote in normal form, else the root's name and a hash of its path."""
-    return site.key if (site := site_of(workspace)) else None
+    """Gives the git remote in normal form, else the root's name and a hash of its path."""
+    site = site_of(workspace)
+    return site.key if site else None
 
 
 def project_root(folder: str) -> str:
-    """The top of the working tree; outside a repository, the nearest folder with a manifest, or `folder` itself."""
+    """Finds the top of the working tree, else the nearest folder with a manifest, else gives `folder` itself."""
     try:
         folder = paths.real(folder)
     except ValueError:  # no file can have this name
@@ -72,18 +82,18 @@ def project_root(folder: str) -> str:
 
 
 def repository_of(workspace: str | None) -> Repository | None:
-    is_path = workspace and "\0" not in workspace and os.path.isabs(workspace)
-    return repository_at(project_root(workspace)) if workspace and is_path else None
+    site = site_of(workspace)
+    return site.repository if site else None
 
 
 def remote_key(url: str, *, follow_ssh_alias: bool = True) -> str | None:
-    """The key of every clone of that address. None for a path on this machine."""
-    remote = normal_remote(url, follow_ssh_alias=follow_ssh_alias)
+    """Gives the key of every clone of that address, or None for a path on this machine."""
+    remote = _normal_remote(url, follow_ssh_alias)
     return _shortened(_printable(remote)) if remote else None
 
 
 def package_of(root: str, path: str) -> str | None:
-    """The nearest folder with a manifest at or above `path`, from the root. None if that is the root itself."""
+    """Finds the nearest folder with a manifest at or above `path`, from the root, unless that is the root itself."""
     parts = os.path.relpath(os.path.join(root, path), root).split(os.sep)
     while parts and parts[0] not in (os.curdir, os.pardir):
         if _holds(os.path.join(root, *parts), _MANIFESTS):
@@ -119,9 +129,7 @@ def _local_key(root: str) -> str:
 
 
 def _printable(name: str) -> str:
-    """Fit for a tag, a header and a terminal."""
-    if all(character.isalnum() or character in "-_./" for character in name):
-        return name
+    """Makes it fit for a tag, a header and a terminal."""
     return re.sub(r"[^\w./:~+\[\]-]+", "-", name)
 
 
@@ -132,14 +140,15 @@ def _digest(text: str) -> str:
 
 
 def project_named(typed: str, known: Collection[str]) -> str:
-    """From a known key, the end of one such as `shop`, a folder, or a remote's address. Anything else is refused."""
+    """Takes a known key, the end of one such as `shop`, a folder, or a remote's address, and nothing else."""
     typed = typed.strip()
     if typed in known:
         return typed
     name = re.escape(typed.strip("/").removesuffix(".git"))
     found = {key for key in known if name and re.search(rf"(?i)(?:^|/){name}(?:-[\da-f]{{12}})?$", key)}
-    if typed and os.path.isdir(folder := os.path.abspath(os.path.expanduser(typed))):
-        found.update(filter(None, [project_key(folder)]))
+    folder = os.path.abspath(os.path.expanduser(typed))
+    if typed and os.path.isdir(folder):
+        found.add(site_at(project_root(folder)).key)
     elif (remote := remote_key(typed)) and remote in known:
         found.add(remote)
     if len(found) > 1:
@@ -149,18 +158,8 @@ def project_named(typed: str, known: Collection[str]) -> str:
     return found.pop()
 
 
-# Hosts that serve the same repositories over SSH under a second name.
-_SAME_HOST = {
-    "ssh.github.com": "github.com",
-    "altssh.gitlab.com": "gitlab.com",
-    "altssh.bitbucket.org": "bitbucket.org",
-    "ssh.dev.azure.com": "dev.azure.com",
-}
-_MAX_INCLUDE_DEPTH = 3
-
-
-def normal_remote(url: str, *, follow_ssh_alias: bool = True) -> str | None:
-    """`host/path` in lower case, without scheme, credentials, port or `.git`. None for a path on this machine."""
+def _normal_remote(url: str, follow_ssh_alias: bool) -> str | None:
+    """Gives `host/path` in lower case, without scheme, credentials, port or `.git`."""
     scheme, is_url, rest = url.lower().partition("://")
     if is_url and scheme != "file":
         # A password may hold an unescaped slash, so all before the last @ goes.

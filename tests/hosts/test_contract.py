@@ -117,7 +117,7 @@ def test_the_table_in_the_docs_is_true(tool, machine):
     assert "forget" not in approved
     facts = {
         "Run for real": any(driver.tool == tool for driver in DRIVERS.values()),
-        "Line": bool(host.LINE_EVENTS),
+        "Line": host.SHOWS_LINES,
         "Approvals": "remember" in approved,
     }
     if not facts["Run for real"]:

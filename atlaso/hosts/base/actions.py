@@ -22,9 +22,12 @@ _STATUSES: dict[str, TodoStatus] = {
 }  # fmt: skip
 _HEAD, _TAIL = 2_000, 8_000  # of what a command printed
 _MAX_SCRIPT = 20_000  # past this, a command is not searched for the files that it reads
+_MAX_PATH, _MOST_NAMED = 4_000, 100
+_MOST_STRINGS, _DEEPEST, _LONGEST_JSON = 2_000, 8, 200_000
 _HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*+['"\\]?([A-Za-z_][\w.-]*+)"""
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 _WORD = r"""'[^']*+'|"[^"]*+"|&&|\|\||[;|\n]|[^\s;|&'"]++"""
+_PATH_WORD = r"""'([^'\n]*+)'|"([^"\n]*+)"|([^\s;|&<>()='"]++)"""
 _WRITERS_TOOL = rf"{MCP_SERVER}[\W_]{{1,3}}(?:unread_chats|submit_notes)"
 _READERS = ("cat", "bat", "nl", "head", "tail", "less", "sed", "Get-Content")
 
@@ -47,8 +50,8 @@ def work_of(kind: ToolKind, call: ToolCall) -> ToolWork:
             return command(first_text(given, "command", "cmd", "CommandLine"), call)
         case "edit":  # a failed one keeps no error, because hosts quote the file in it
             patch = text(given) or first_text(given, "command", "input", "patch", "patchText")
-            paths = _paths(given) or dict.fromkeys(map(str.strip, re.findall(_PATCHED_FILE, patch)))
-            return ToolWork(tuple(Action("edit", path, call.failed) for path in paths))
+            edited = _paths(given) or dict.fromkeys(map(str.strip, re.findall(_PATCHED_FILE, patch)))
+            return ToolWork(tuple(Action("edit", path, call.failed) for path in edited))
         case _ if call.failed:
             return ToolWork()
         case "read":
@@ -60,6 +63,12 @@ def work_of(kind: ToolKind, call: ToolCall) -> ToolWork:
             return ToolWork(todos=(entry,), merges_todos=True)
         case "plan":
             return ToolWork(plan=text(given, "plan") or text(call.result, "plan"))
+
+
+def combined(works: list[ToolWork]) -> ToolWork:
+    if len(works) == 1:
+        return works[0]
+    return ToolWork(sum((work.actions for work in works), ()), sum((work.reads for work in works), ()))
 
 
 def command(line: str, call: ToolCall) -> ToolWork:
@@ -82,30 +91,32 @@ def mcp(server: str, tool: str, call: ToolCall) -> ToolWork:
 def is_the_writers(call: ToolCall) -> bool:
     """Says whether it calls one of the session writer's MCP tools. Some hosts name the tool in the arguments."""
     given = decoded(call.given)
-    server = first_text(given, "server", "server_name", "ServerName")
-    tool = first_text(given, "toolName", "tool_name", "ToolName")
     if call.name == "execute":  # OpenCode 2's agent calls MCP tools from a script
         return bool(re.search(rf"\btools\.{_WRITERS_TOOL}\(", text(given, "code")))
+    server = first_text(given, "server", "server_name", "ServerName")
+    tool = first_text(given, "toolName", "tool_name", "ToolName")
     return bool(re.search(f"{_WRITERS_TOOL}$", f"{server} {tool}" if server and tool else call.name))
 
 
 def with_exit_code(call: ToolCall, pattern: str) -> ToolCall:
-    """For hosts that give the code only as a line at the start or the end of the output. That line is taken out."""
+    """Takes the code from a line at the start or the end of the output, and removes that line."""
     printed = call.output
-    if not (found := re.match(pattern, printed) or re.compile(pattern).search(printed, max(0, len(printed) - 300))):
+    found = re.match(pattern, printed) or re.compile(pattern).search(printed, max(0, len(printed) - 300))
+    if not found:
         return call
     return call._replace(output=(printed[: found.start()] + printed[found.end() :]).strip(), exit_code=int(found[1]))
 
 
 def _paths(given: object) -> tuple[str, ...]:
-    several = (*items(given, "files"), *items(given, "file_paths"), *items(given, "replacements"))
-    found = (first_text(given, *_PATH_KEYS), *(text(one) or first_text(one, *_PATH_KEYS) for one in several))
+    found = [first_text(given, *_PATH_KEYS)]
+    for key in ("files", "file_paths", "replacements"):
+        found += [text(one) or first_text(one, *_PATH_KEYS) for one in items(given, key)]
     return tuple(dict.fromkeys(filter(None, found)))
 
 
 def _todos(given: object) -> tuple[Todo, ...] | None:
-    listed = next(filter(None, (at(given, key) for key in ("todos", "plan", "todoList"))), at(given, "todos"))
-    if isinstance(listed := decoded(listed), str):  # numbered lines, or a checklist
+    listed = decoded(at(given, "todos") or at(given, "plan") or at(given, "todoList") or at(given, "todos"))
+    if isinstance(listed, str):  # numbered lines, or a checklist
         marked = re.findall(r"(?m)^[ \t]*+(?:\d++\.|[-*]) \[([\w ]{1,12})\] (.+)", listed)
         listed = [{"status": "completed" if mark in "xX" else mark, "content": entry} for mark, entry in marked]
     return tuple(map(_todo, listed)) if isinstance(listed, list) else None
@@ -119,14 +130,14 @@ def _todo(entry: object) -> Todo:
 
 
 def _shortened(output: str) -> str:
-    """Cut between lines, so that the scrubber is not left half of a secret."""
+    """Cuts between lines, so that the scrubber is not left half of a secret."""
     if len(output) <= _HEAD + _TAIL:
         return output
     return "\n…\n".join((output[:_HEAD].rpartition("\n")[0], output[-_TAIL:].partition("\n")[2]))
 
 
 def _files_read(script: str) -> tuple[tuple[str, ...], bool]:
-    """The files that a script prints, and whether it does nothing else. Some agents have no other way to read."""
+    """Gives the files that a script prints, and whether it does nothing else. Some agents have no other way to read."""
     if len(script) > _MAX_SCRIPT or not any(reader in script for reader in _READERS):
         return (), False
     commands: list[list[str]] = [[]]
@@ -139,9 +150,9 @@ def _files_read(script: str) -> tuple[tuple[str, ...], bool]:
     for program, *arguments in filter(None, commands):
         if program in _READERS and not any(word.startswith((">", "-i", "--in-place")) for word in arguments):
             names = [word for word in arguments if not word.startswith(("-", "+")) and not word.isdigit()]
-            files += [
-                os.path.join(folder, name) for name in names[program == "sed" :] if not re.search(r"[<>*$`]", name)
-            ]
+            if program == "sed":
+                names = names[1:]
+            files += [os.path.join(folder, name) for name in names if not re.search(r"[<>*$`]", name)]
         elif program == "cd":
             folder = os.path.join(folder, *arguments[:1])
         else:
@@ -151,25 +162,19 @@ def _files_read(script: str) -> tuple[tuple[str, ...], bool]:
 
 def _without_here_documents(script: str) -> str:
     """Agents write whole files with `cat > name <<EOF`."""
-    if "<<" not in script:
-        return script
     kept: list[str] = []
     awaited: list[str] = []
     for line in script.split("\n"):
         if not awaited:
             kept.append(line)
-            awaited = re.findall(_HERE_DOCUMENT, line)
+            awaited = re.findall(_HERE_DOCUMENT, line) if "<<" in line else []
         elif line.strip() == awaited[0]:
             awaited.pop(0)
     return "\n".join(kept)
 
 
-_MOST_STRINGS, _DEEPEST = 2_000, 8
-_LONGEST_JSON = 200_000
-
-
 def shown_text(*values: object) -> str:
-    """Joins the strings in a call's arguments and result, and keeps the parts that may hold a secret."""
+    """Keeps the parts of a call's arguments and result that may hold a secret, which the agent may then repeat."""
     strings = dict.fromkeys(string for value in values for string in islice(_strings(value, 0), _MOST_STRINGS))
     return likely_parts("\n\n".join(filter(None, strings)))
 
@@ -178,8 +183,7 @@ def _strings(value: object, depth: int) -> Iterator[str]:
     if depth > _DEEPEST:
         return
     if isinstance(value, str):
-        is_json = value.startswith('{"') and len(value) < _LONGEST_JSON
-        inner = decoded(value) if is_json else None
+        inner = decoded(value) if value.startswith('{"') and len(value) < _LONGEST_JSON else None
         yield from _strings(inner, depth + 1) if isinstance(inner, dict) else [value]
     elif isinstance(value, list):
         if all(isinstance(word, str) and len(word) < 200 for word in value):
@@ -194,12 +198,8 @@ def _strings(value: object, depth: int) -> Iterator[str]:
                 yield from _strings(entry, depth + 1)
 
 
-_MAX_PATH, _MOST_NAMED = 4_000, 100
-_PATH_WORD = r"""'([^'\n]*+)'|"([^"\n]*+)"|([^\s;|&<>()='"]++)"""
-
-
 class Touched(NamedTuple):
-    """Absolute paths."""
+    """The absolute paths that an agent's work names."""
 
     edited: tuple[str, ...] = ()
     read: tuple[str, ...] = ()  # or attached
@@ -218,7 +218,7 @@ def touched(actions: Iterable[Action], reads: Iterable[str], prompt: str, folder
             edited.append(action.subject)
         elif action.kind == "command":
             named += _named_in(action.subject)
-    attached = re.findall(r"(?<!\S)@([\w~./\\:-]+)", prompt[:_MAX_SCRIPT])[:_MOST_NAMED] if "@" in prompt else []
+    attached = re.findall(r"(?<!\S)@([\w~./\\:-]+)", prompt[:_MAX_SCRIPT])[:_MOST_NAMED]
     files = (edited, [*reads, *filter(_is_path, attached)], named)
     return Touched(*(tuple(dict.fromkeys(_absolute(name, folder) for name in names)) for names in files))
 

@@ -1,13 +1,14 @@
 """The words in which a host module describes its config. Only the installer imports this at run time."""
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from atlaso import __version__, hosts
-from atlaso.hosts.base.host import PROJECT_COPY
+from atlaso.hosts.base.host import HOOK_SECONDS, PROJECT_COPY, Host
+from atlaso.hosts.base.payload import Env, at
 from atlaso.system import launchers, paths, shell
 
 # A whole file is ours for as long as it holds these words.
@@ -27,18 +28,16 @@ class Hook(NamedTuple):
     section: tuple[str, ...] = ("hooks",)
 
 
-@dataclass(frozen=True)
-class McpEntry:
+class McpEntry(NamedTuple):
     """Our member of the object or table `section`. Keys that the user or the host adds to it are kept."""
 
     file: str
     section: str
     entry: dict[str, Any]
-    approvals: dict[str, Any] = field(default_factory=dict)  # more keys, each set only if it is absent
+    approvals: dict[str, Any]  # more keys, each set only if it is absent
 
 
-@dataclass(frozen=True)
-class Approvals:
+class Approvals(NamedTuple):
     """Our MCP tools in a list of those that the agent may call without asking."""
 
     file: str
@@ -46,8 +45,7 @@ class Approvals:
     names: list[str]
 
 
-@dataclass(frozen=True)
-class Default:
+class Default(NamedTuple):
     """A top-level key that the file needs, set only if it is absent."""
 
     file: str
@@ -55,8 +53,7 @@ class Default:
     value: object
 
 
-@dataclass(frozen=True)
-class OwnFile:
+class OwnFile(NamedTuple):
     file: str
     text: str
     event: str | None = None  # set if the file is the executable hook for an event
@@ -78,7 +75,7 @@ class InstallTarget:
     )
 
     tool: str
-    env: Mapping[str, str]
+    env: Env
     data_folder: str
     read: Callable[[str], dict[str, Any]]  # a config file's values; none if it is absent or broken
     liberties: Callable[[str], list[Liberty]]  # those that a JSON file takes
@@ -86,8 +83,17 @@ class InstallTarget:
     plugin: bool = False  # as a plugin bundle, where the host has those
 
     @property
+    def host(self) -> Host:
+        return hosts.load(self.tool)
+
+    @property
     def home(self) -> str:
         return paths.home(self.env)
+
+    @property
+    def root(self) -> str:
+        """The folder of the tool's settings, in the project if there is one."""
+        return f"{self.project}/{self.host.PROJECT_FOLDER}" if self.project else self.host.folder(self.env)
 
     @property
     def launcher(self) -> str:
@@ -101,58 +107,69 @@ class InstallTarget:
         return shell.join([paths.without_spaces(self.launcher), *self._arguments(event)])
 
     def _arguments(self, event: str) -> list[str]:
-        host = hosts.load(self.tool)
-        if self.project and host.RUNS_BOTH_INSTALLS and host.EVENTS[event][0] == "start":
+        if self.project and self.host.RUNS_BOTH_INSTALLS and self.host.EVENTS[event][0] == "start":
             event += PROJECT_COPY
         return [self.tool, event]
 
-    def unreadable(self, file: str, title: str, allowed: tuple[str, ...] = ()) -> list[str]:
-        """An obstacle if the host is stricter than the installer about this file."""
-        if refused := [liberty for liberty in self.liberties(file) if liberty not in allowed]:
-            return [f"{title} cannot read {file}, which has {' and '.join(refused)}; save it as plain JSON in UTF-8"]
-        return []
-
-    def documents(self) -> str:
-        return paths.documents(self.env)
-
-    def hook(self, file: str, event: str, timeout: int) -> ConfigEntry:
-        return Hook(file, event, {"command": self.command(event), "timeout": timeout})
-
-    def grouped_hook(self, file: str, event: str, timeout: int, matcher: str = "") -> Hook:
+    def handler(self, event: str, timeout: int = HOOK_SECONDS) -> dict[str, Any]:
         handler = {"type": "command", "command": self.command(event), "timeout": timeout}
-        if hosts.load(self.tool).TAKES_SHELL and shell.needs_powershell(self.command(event)):
+        if self.host.TAKES_SHELL and shell.needs_powershell(self.command(event)):
             handler["shell"] = "powershell"
-        return Hook(file, event, handler, {"matcher": matcher} if matcher else {})
+        return handler
 
-    def never_failing(self, hooks: list[Hook]) -> list[Hook]:
+    def hooks(self, file: str, timeout: int = HOOK_SECONDS) -> list[Hook]:
+        """Gives one for each event. Those of tool calls fire only for the tools that the host's `work` knows."""
+        prefix, separator = self.host.MCP_NAMING
+        tools = "|".join(name for names in self.host.TOOLS.values() for name in names)
+        matcher = f"^({tools}|{prefix or f'.*{separator}'}.*)$"
         return [
-            hook._replace(handler=hook.handler | {"command": hook.handler["command"] + shell.NEVER_FAIL})
-            for hook in hooks
+            Hook(file, event, self.handler(event, timeout), {"matcher": matcher} if kind == "action" else {})
+            for event, (kind, _) in self.host.EVENTS.items()
         ]
 
-    def hook_script(self, file: str, event: str) -> ConfigEntry:
+    def bare_hook(self, file: str, event: str) -> Hook:
+        return Hook(file, event, {"command": self.command(event), "timeout": HOOK_SECONDS})
+
+    def hook_script(self, file: str, event: str) -> OwnFile:
         comment = f"{MARK}. Remove this line to keep your own changes."
         text = launchers.script([self.launcher, *self._arguments(event)], comment)
         return OwnFile(file + launchers.SCRIPT_SUFFIX, text, event)
 
-    def mcp_server(self, file: str, section: str, approvals: dict[str, Any] | None = None, **keys: Any) -> ConfigEntry:
+    def mcp_server(
+        self, file: str, section: str = "mcpServers", approvals: dict[str, Any] | None = None, **keys: Any
+    ) -> McpEntry:
         usual = {} if "command" in keys else {"command": self.mcp_argv[0], "args": self.mcp_argv[1:]}
         return McpEntry(file, section, keys | usual, approvals or {})
 
-    def approvals(self, file: str, path: tuple[str, str], prefix: str) -> ConfigEntry:
-        return Approvals(file, path, [prefix + tool for tool in self.HARMLESS_TOOLS])
+    def approvals(self, file: str, path: tuple[str, str] = ("permissions", "allow")) -> Approvals:
+        prefix, separator = self.host.MCP_NAMING
+        return Approvals(file, path, [f"{prefix}atlaso{separator}{tool}" for tool in self.HARMLESS_TOOLS])
 
-    def default(self, file: str, key: str, value: object) -> ConfigEntry:
+    def default(self, file: str, key: str, value: object) -> Default:
         return Default(file, key, value)
 
-    def asset(self, file: str, name: str) -> ConfigEntry:
-        """A copy of a file in the `hosts` package, with the placeholders filled in."""
+    def asset(self, file: str, name: str) -> OwnFile:
+        """Copies a file of the `hosts` package, with the placeholders filled in."""
         text = _asset(name).replace("// @RUN_HOOK@\n", _asset("assets/run-hook.js"))
         text = text.replace("@VERSION@", __version__).replace("@TOOL@", self.tool)
         return OwnFile(file, text.replace('"@LAUNCHER@"', json.dumps(self.launcher)))
 
-    def skill(self, skills_folder: str) -> ConfigEntry:
-        return self.asset(f"{skills_folder}/atlaso-memory/SKILL.md", "assets/skill.md")
+    def skill(self, root: str = "") -> OwnFile:
+        return self.asset(f"{root or self.root}/skills/atlaso-memory/SKILL.md", "assets/skill.md")
+
+    def unreadable(self, name: str, *allowed: Liberty) -> Iterator[str]:
+        """Gives an obstacle if the host is stricter than the installer about this settings file."""
+        file = f"{self.root}/{name}"
+        refused = " and ".join(liberty for liberty in self.liberties(file) if liberty not in allowed)
+        if refused:
+            yield f"{self.host.TITLE} cannot read {file}, which has {refused}; save it as plain JSON in UTF-8"
+
+    def switched_off(self, key: str, off: bool, *names: str) -> Iterator[str]:
+        """Gives an obstacle for each of these settings files in which the dotted `key` turns all hooks off."""
+        for root in dict.fromkeys((self.host.folder(self.env), self.root)):
+            for file in (f"{root}/{name}" for name in names):
+                if at(self.read(file), *key.split(".")) is off:
+                    yield f"{file} sets {key} to {str(off).lower()}, so no hook runs; remove that setting"
 
 
 def _asset(name: str) -> str:

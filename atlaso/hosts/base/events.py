@@ -10,7 +10,7 @@ TodoStatus = Literal["open", "doing", "done", "dropped", ""]
 
 class ToolCall(NamedTuple):
     name: str
-    given: object = None
+    given: object = None  # its arguments
     failed: bool = False
     output: str = ""
     exit_code: int | None = None
@@ -77,7 +77,7 @@ class Event(NamedTuple):
     scripted: bool | None = None  # a script sends the prompts; None if this call does not show who does
 
     def todo_list(self, before: Sequence[Todo]) -> list[Todo]:
-        """The agent's to-do list after this call. Some hosts send the whole list, and others one change to it."""
+        """Gives the agent's to-do list after this call. Some hosts send the whole list, and others one change to it."""
         return updated_todos(before, self.todos, self.merges_todos)
 
 
@@ -112,6 +112,7 @@ def updated_todos(before: Sequence[Todo], changes: Sequence[Todo] | None, merge:
         return list(before if changes is None else changes)
     merged = {todo.id or todo.text: todo for todo in before}
     for change in changes:
-        old = merged.get(key := change.id or change.text, Todo(""))
+        key = change.id or change.text
+        old = merged.get(key, Todo(""))
         merged[key] = Todo(change.text or old.text, change.status or old.status, change.id)
     return [todo for todo in merged.values() if todo.text]

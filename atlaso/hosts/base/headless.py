@@ -4,18 +4,18 @@ A host has such a row only if the call can be made safe: the text that is sent, 
 tool that reads or changes anything, the user's hooks and MCP servers stay off, and no chat stays saved.
 """
 
+import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from atlaso.errors import Unavailable
-from atlaso.hosts.base.payload import Payload, at, decoded, number
+from atlaso.hosts.base.payload import Env, Payload, at, decoded, number, of_type
 from atlaso.system import files
-
-Env = Mapping[str, str]
 
 INSTRUCTIONS_FILE, SCHEMA_FILE = "instructions.txt", "schema.json"  # in the scratch folder of every call
 SCRATCH_PREFIX = "atlaso-writer-"  # of that folder's name
-_NONE: Mapping[str, str] = {}
+ANTHROPIC_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+_NONE: Env = {}
 
 
 class ProgramRequest(NamedTuple):
@@ -25,12 +25,16 @@ class ProgramRequest(NamedTuple):
     env: Env
     query: Callable[[Sequence[str]], str]  # what the program prints for these arguments
 
+    @property
+    def instructions(self) -> str:
+        return os.path.join(self.folder, INSTRUCTIONS_FILE)
+
     def model_option(self) -> list[str]:
         return ["--model", self.model] if self.model else []
 
 
 class ProgramRun(NamedTuple):
-    """The text to read comes on stdin."""
+    """How to run the program, which gets the text to read on stdin."""
 
     arguments: list[str]
     env: Env = _NONE
@@ -54,11 +58,11 @@ class Headless:
     BAD_ANSWER_CODES: ClassVar[tuple[int, ...]] = ()  # exit codes that blame this one answer
 
     def models(self, env: Env) -> Sequence[str]:
-        """Cheapest first. Each is asked only if the one before it is refused."""
+        """Lists them cheapest first. Each is asked only if the one before it is refused."""
         return (*self.CHEAP_MODELS, "")
 
     def obstacle(self, env: Env) -> str:
-        """Why it cannot be used with the user's present settings, if it cannot."""
+        """Says why it cannot be used with the user's present settings, if it cannot."""
         return ""
 
     def command(self, request: ProgramRequest) -> ProgramRun:
@@ -69,7 +73,7 @@ class Headless:
 
 
 def events(printed: str) -> list[Payload]:
-    """The objects in output that is one JSON document, or has one on each line."""
+    """Gives the objects in output that is one JSON document, or has one on each line."""
     whole = decoded(printed)
     if isinstance(whole, dict):
         return [whole]
@@ -78,7 +82,7 @@ def events(printed: str) -> list[Payload]:
 
 
 def last(rows: list[Payload], kind: str) -> Payload:
-    return next((row for row in reversed(rows) if row.get("type") == kind), {})
+    return next(reversed(of_type(kind, rows)), {})
 
 
 def total(counts: object, *keys: str) -> int:
@@ -86,12 +90,12 @@ def total(counts: object, *keys: str) -> int:
 
 
 def total_by_model(models: object, member: str, *keys: str) -> int:
-    """For an object that has an entry for each model, with its counts under `member`."""
+    """Sums an object that has an entry for each model, with its counts under `member`."""
     return sum(total(at(entry, member), *keys) for entry in models.values()) if isinstance(models, dict) else 0
 
 
 def file_content(path: str) -> bytes:
-    """Empty if there is no such file."""
+    """Gives no bytes if there is no such file."""
     try:
         with open(path, "rb") as file:
             return file.read()
@@ -101,8 +105,8 @@ def file_content(path: str) -> bytes:
         raise Unavailable(f"{path} cannot be read: {error.strerror}") from None
 
 
-def read_settings(path: str) -> dict[str, Any]:
-    """A host's JSON file, which may have comments. Empty if there is no such file."""
+def read_settings(path: str) -> Payload:
+    """Reads a host's JSON file, which may have comments, or be absent."""
     from atlaso.system import jsonc  # only now, since hooks load this module
 
     try:

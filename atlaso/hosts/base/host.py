@@ -1,107 +1,145 @@
 """What a host is. The defaults follow Claude Code's hooks, which most hosts have taken over."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-from atlaso.hosts.base import actions, output, transcripts, typed
+from atlaso.hosts.base import actions, transcripts, typed
 from atlaso.hosts.base.actions import ToolKind, ToolWork
 from atlaso.hosts.base.events import Delivery, Event, EventKind, PastTurn, ToolCall
-from atlaso.hosts.base.payload import Payload, at, folder, joined, spoken, text
-from atlaso.hosts.base.transcripts import Rewinds
-from atlaso.system import paths
+from atlaso.hosts.base.payload import Env, Payload, at, first_text, folder, items, joined, lines, spoken, text
+from atlaso.system import paths, shell
 
 if TYPE_CHECKING:
-    from atlaso.hosts.base.config import ConfigEntry, Hook, InstallTarget
+    from atlaso.hosts.base.config import ConfigEntry, InstallTarget
     from atlaso.hosts.base.headless import Headless
     from atlaso.settings import Settings
 
-Env = Mapping[str, str]
 Events = Mapping[str, tuple[EventKind, Delivery]]
-Tools = Mapping[str, ToolKind]
+Tools = Mapping[ToolKind, list[str]]
+Names = tuple[str, ...]
 
 HOOK_SECONDS = 10
-PROJECT_COPY = (
-    "+project"  # after the name of a start in a project's hook, so that the second of two is known as an echo
-)
+# Follows the name of a start in a project's hook, so that the second of two starts is known as an echo.
+PROJECT_COPY = "+project"
+
+CLAUDE_EVENTS: Events = {
+    "SessionStart": ("start", "sure"),
+    "UserPromptSubmit": ("prompt", "sure"),
+    "PostToolUse": ("action", "sure"),
+    "PostToolUseFailure": ("action", "sure"),
+    "SubagentStart": ("subagent", "sure"),
+    "PreCompact": ("compact", "none"),
+    "Stop": ("reply", "none"),
+    "SessionEnd": ("end", "none"),
+}
+
+
+def events_without(*names: str) -> Events:
+    return {name: event for name, event in CLAUDE_EVENTS.items() if name not in names}
 
 
 class Host:
     TITLE: ClassVar[str]
-    ALIASES: ClassVar[tuple[str, ...]] = ()  # other names that people type
-    PROGRAMS: ClassVar[tuple[str, ...]]  # on PATH, any of these shows that the tool is installed
-    AFTER_SETUP: ClassVar[str] = "Start a new session."  # what the user must do before hooks fire
-    AFTER_UNINSTALL: ClassVar[str] = ""  # said if the user has hooks of their own left
+    ALIASES: ClassVar[Names] = ()  # other names that people type
+    PROGRAMS: ClassVar[Names]  # on PATH, any of these shows that the tool is installed
+    HEADLESS: ClassVar["Headless | None"] = None  # how the session writer calls a model through its program
+    AFTER_SETUP = "Start a new session."  # what the user must do before hooks fire
+    AFTER_UNINSTALL = ""  # said if the user has hooks of their own left
 
     FOLDER: ClassVar[str]  # of its settings, from the home folder
-    FOLDER_VARIABLE: ClassVar[str] = ""  # moves that folder
     PROJECT_FOLDER: ClassVar[str]  # of a project's settings, from the project's root
-    WORKSPACE_VARIABLES: ClassVar[tuple[str, ...]] = ()  # name the folder that a session started in
-    RULES_FILE: ClassVar[str] = "AGENTS.md"
-    TEMPLATE_FOLDERS: ClassVar[tuple[str, ...]] = ()  # in the settings: saved prompts that hooks see filled in
-    PLUGIN_BUNDLE: ClassVar[str] = ""  # a part of the path of its hooks, if `setup` can install those as a bundle
-    RUNS_BOTH_INSTALLS: ClassVar[bool] = False  # it runs the user's hook and the project's, though they are equal
-    ASKS_BEFORE_MCP_CALLS: ClassVar[bool] = True  # by default, for a tool that nobody has approved
+    HOME_VARIABLE = FOLDER_VARIABLE = ""  # these move its home folder, and its settings
+    WORKSPACE_VARIABLES: ClassVar[Names] = ()  # name the folder that a session started in; hooks read the first
+    RULES_FILE = "AGENTS.md"
+    TEMPLATE_FOLDERS: ClassVar[Names] = ()  # in the settings: saved prompts that hooks see filled in
+    PLUGIN_BUNDLE = ""  # a part of the path of its hooks, if `setup` can install those as a bundle
+    RUNS_BOTH_INSTALLS = False  # it runs the user's hook and the project's, though they are equal
+    ASKS_BEFORE_MCP_CALLS = True  # by default, for a tool that nobody has approved
     TAKES_SHELL = False  # on Windows its hooks run in Git Bash or cmd, unless one has `shell: powershell`
 
-    EVENTS: ClassVar[Events]  # what each hook is, and what happens to context returned from it
-    LINE_EVENTS: ClassVar[tuple[EventKind, ...]] = ()  # those that can show the user a line
+    # What each hook is, and what happens to context returned from it.
+    EVENTS: ClassVar[Events] = events_without("PostToolUseFailure", "SubagentStart", "PreCompact")
+    SHOWS_NOTICES = False  # if not, the model is asked to tell the person
+    SHOWS_LINES = False  # a hook can show the person a line at any point of a turn
+    STARTS_AFRESH = True  # a start that is no resume or fork leaves the model without its notes
     SAMPLE: ClassVar[tuple[str, Payload]] = "UserPromptSubmit", {"session_id": "sample", "prompt": "Is memory working?"}
+
+    # Where a payload has each value, if anywhere.
+    SESSION_KEYS: ClassVar[Names] = ("session_id",)
+    TURN_KEY = ""
+    AGENT_KEY = "agent_id"
+    CWD_KEY = "cwd"
+    ROOTS_KEY = ""
+    REPLY_KEY = "last_assistant_message"
+    CALL_KEY = "tool_use_id"
+
     TOOLS: ClassVar[Tools]
-    MCP_NAMING: ClassVar[tuple[str, str]] = "mcp__", "__"  # what comes before a server's name, and before its tool's
-    TURN_KEY: ClassVar[str] = ""  # the payload's member with the turn's id
-    TURN_IDS_IN_TRANSCRIPT: ClassVar[bool] = False
-    DELETES_REWOUND_TURNS: ClassVar[bool] = False  # so a turn that its transcript has lost was taken back
-    TRANSCRIPTS: ClassVar[tuple[str, ...]] = ()  # patterns, from the settings folder
-    HEADLESS: ClassVar["Headless | None"] = None  # how the session writer calls a model through its program
+    MCP_NAMING = "mcp__", "__"  # what comes before a server's name, and before its tool's
+    EXIT_CODE_LINE = ""  # a pattern, if only a command's output gives its exit code
+
+    TRANSCRIPTS: ClassVar[Names] = ()  # patterns, from `transcripts_folder`
+    EDITOR_TRANSCRIPTS: ClassVar[Names] = ()  # patterns, from where desktop programs keep their settings
+    TURN_IDS_IN_TRANSCRIPT = False
+    DELETES_REWOUND_TURNS = False  # so a turn that its transcript has lost was taken back
 
     def __init__(self) -> None:
         self.name = type(self).__module__.rpartition(".")[2].replace("_", "-")
 
     # Payloads. A value of an unexpected type reads as absent.
 
-    def is_surely_its_own(self, payload: Payload) -> bool:
-        """False if another host may have run this one's hook."""
-        return True
-
     def recognises(self, payload: Payload) -> bool:
-        """Whether this host sent the payload to another's hook."""
+        """Says whether this host sent the payload to Claude Code's hook."""
         return False
 
-    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
-        """None if there is nothing to do."""
-        env = env or {}
-        if event_name not in self.EVENTS or not (event := self.situation(payload, env)).session:
-            return None
-        kind, delivery = self.EVENTS[event_name]
-        scripted = None if event.agent else self.is_scripted(kind, payload, env)
-        shows_line = kind in self.LINE_EVENTS and not event.agent and not scripted
-        event = event._replace(kind=kind, delivery=delivery, shows_line=shows_line, scripted=scripted)
-        if kind == "action":
-            call, id_ = self.tool_call(event_name, payload), text(payload, "tool_use_id") or None
-            event = event._replace(action_id=id_, is_the_writers=actions.is_the_writers(call))
-            event = event._replace(shown=actions.shown_text(call.given, call.output, call.result))
-            return event._replace(**self.work(call)._asdict())
-        if kind == "subagent" or (event.agent and kind == "prompt"):
-            return event._replace(kind="subagent", task=self.task(payload))
-        if event.agent:
-            return None
-        if kind == "start":
-            return event._replace(turn=None, fresh_context=payload.get("source") not in ("resume", "fork"))
-        if kind == "compact":
-            return event
-        prompt, plan = self.typed(self.prompt(payload), event.workspace, env)
-        if kind == "prompt":
-            return event._replace(prompt=prompt, plan=plan)
-        return event._replace(prompt=prompt, reply=self.reply(payload), transcript=self.transcript(payload))
+    def own_name(self, event_name: str) -> str:
+        """Translates the name under which Claude Code's hook knows an event."""
+        return event_name
 
-    def situation(self, payload: Payload, env: Env) -> Event:
-        """What all its events have in common: the session, the folders, the turn and the subagent."""
-        here, agent = folder(payload, "cwd"), text(payload, "agent_id") or None
-        started = next(filter(None, (folder(env.get(name)) for name in self.WORKSPACE_VARIABLES)), here)
-        turn = None if agent else text(payload, self.TURN_KEY) or None
-        moved = here if here != started else None
-        return Event("start", self.name, text(payload, "session_id"), started, turn, cwd=moved, agent=agent)
+    def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
+        """Gives None if there is nothing to do."""
+        name, env = self.own_name(event_name), env or {}
+        if name not in self.EVENTS:
+            return None
+        event = self.common_fields(payload, env)
+        kind, delivery = self.EVENTS[name]
+        if not event.session or (event.agent and kind not in ("prompt", "action", "subagent")):
+            return None
+        event = event._replace(kind=kind, delivery=delivery)
+        if not event.agent:
+            scripted = self.is_scripted(kind, payload, env)
+            event = event._replace(scripted=scripted, shows_line=self._shows_line(kind) and not scripted)
+        if kind == "action":
+            event = self.with_calls(event, [self.tool_call(name, payload)])
+            event = event._replace(action_id=first_text(payload, self.CALL_KEY) or None)
+        elif kind == "subagent" or event.agent:  # in some hosts a subagent's task comes as a prompt
+            event = event._replace(kind="subagent", task=self.task(payload))
+        elif kind == "start":
+            is_fresh = self.STARTS_AFRESH and payload.get("source") not in ("resume", "fork")
+            event = event._replace(turn=None, fresh_context=is_fresh)
+        elif kind != "compact":
+            prompt, plan = self.typed(self.prompt(payload), event.workspace, env)
+            if kind == "prompt":
+                event = event._replace(prompt=prompt, plan=plan)
+            else:
+                event = event._replace(prompt=prompt, reply=self.reply(payload), transcript=self.transcript(payload))
+        return self.adjusted(event, name, payload)
+
+    def common_fields(self, payload: Payload, env: Env) -> Event:
+        """Reads what all its events have: the session, the folders, the turn and the subagent."""
+        roots = tuple(path for root in items(payload, self.ROOTS_KEY) if (path := folder(root)))
+        here = folder(payload, self.CWD_KEY)
+        named = folder(env.get(self.WORKSPACE_VARIABLES[0])) if self.WORKSPACE_VARIABLES else None
+        workspace = roots[0] if roots else named or here
+        agent = text(payload, self.AGENT_KEY) or None
+        turn = None if agent else first_text(payload, self.TURN_KEY) or None
+        event = Event("start", self.name, first_text(payload, *self.SESSION_KEYS), workspace, turn, agent=agent)
+        return event._replace(roots=roots if len(roots) > 1 else (), cwd=None if here == workspace else here)
+
+    def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
+        """Lets a host change or drop an event that has been read."""
+        return event
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
         """Says whether a script runs the host. After None, the chat stays what it was, which at first is a person's."""
@@ -111,18 +149,20 @@ class Host:
         return self.unwrapped(payload.get("prompt"))
 
     def unwrapped(self, content: object) -> str:
-        """A message from the user, in a payload or a transcript, less what the host put round it."""
+        """Gives a message from the user, in a payload or a transcript, less what the host put round it."""
         return spoken(content)
 
     def typed(self, prompt: str, workspace: str | None, env: Env) -> tuple[str, str]:
-        """The user's own words in an unwrapped prompt, and the plan that it accepts."""
+        """Gives the user's own words in an unwrapped prompt, and the plan that it accepts."""
         if self.TEMPLATE_FOLDERS:
-            roots = [self.folder({**os.environ, **env}), *[f"{workspace}/{self.PROJECT_FOLDER}"] * bool(workspace)]
+            roots = [self.folder({**os.environ, **env})]
+            if workspace:
+                roots.append(f"{workspace}/{self.PROJECT_FOLDER}")
             prompt = typed.without_template(prompt, (f"{r}/{name}" for r in roots for name in self.TEMPLATE_FOLDERS))
         return typed.split_plan(prompt)
 
     def reply(self, payload: Payload) -> str:
-        return spoken(payload.get("last_assistant_message"))
+        return spoken(payload.get(self.REPLY_KEY))
 
     def task(self, payload: Payload) -> str:
         return self.prompt(payload)
@@ -130,43 +170,67 @@ class Host:
     def transcript(self, payload: Payload) -> str | None:
         return text(payload, "transcript_path") or None
 
-    def tool_call(self, event_name: str, payload: Payload) -> ToolCall:
-        result, error = payload.get("tool_response"), text(payload, "error")
-        failed = event_name.endswith("Failure") or at(result, "isError") is True
-        printed = error or joined(result) or joined(at(result, "content"))
+    def tool_call(self, name: str, payload: Payload) -> ToolCall:
+        result = payload.get("tool_response")
+        failed = name.endswith("Failure") or at(result, "isError") is True
+        printed = text(payload, "error") or joined(result) or joined(at(result, "content"))
         return ToolCall(text(payload, "tool_name"), payload.get("tool_input"), failed, printed, result=result)
 
+    def with_calls(self, event: Event, calls: list[ToolCall]) -> Event:
+        work = actions.combined([self.work(call) for call in calls])
+        shown = actions.shown_text(*(part for call in calls for part in (call.given, call.output, call.result)))
+        return event._replace(shown=shown, is_the_writers=any(map(actions.is_the_writers, calls)), **work._asdict())
+
     def work(self, call: ToolCall) -> ToolWork:
-        """For a call in a payload or a transcript."""
-        if kind := self.TOOLS.get(call.name):
-            return actions.work_of(kind, self.finished(call) if kind == "command" else call)
+        """Says what a call in a payload or a transcript did."""
+        for kind, names in self.TOOLS.items():
+            if call.name in names:
+                return actions.work_of(kind, self.finished(call) if kind == "command" else call)
         prefix, separator = self.MCP_NAMING
         server, _, tool = call.name.removeprefix(prefix).partition(separator)
         return actions.mcp(server, tool, call) if call.name.startswith(prefix) else ToolWork()
 
     def finished(self, call: ToolCall) -> ToolCall:
-        """A command's call with its exit code, and its output free of the host's own lines."""
-        return call
+        """Gives a command's call its exit code, and frees its output of the host's own lines."""
+        return actions.with_exit_code(call, self.EXIT_CODE_LINE) if self.EXIT_CODE_LINE else call
 
     # Output
 
     def respond(self, event_name: str, context: str, notice: str, line: str = "") -> str:
-        """The hook's output. `context` is for the model; `notice` must reach the person, and `line` may."""
-        kind, delivery = self.EVENTS.get(event_name, (None, "none"))
-        # Context returned from the end of a turn would start the model again.
-        context, notice = context * (delivery != "none"), notice * self.shows_notice(event_name)
-        line *= kind in self.LINE_EVENTS
-        return output.dumps(self.shaped(event_name, context, notice, line)) if context or notice or line else ""
+        """Gives the hook's output. `context` is for the model; `notice` must reach the person, and `line` may."""
+        name = self.own_name(event_name)
+        kind, delivery = self.EVENTS.get(name, (None, "none"))
+        if delivery == "none":  # context returned from the end of a turn would start the model again
+            context = ""
+        message = line if self._shows_line(kind) else ""
+        if notice and self.shows_notice(name):
+            if self.SHOWS_NOTICES:
+                message = lines(notice, message)
+            else:
+                context += f"\n\nTell the user this once, then carry on with their request: {notice[:600]}"
+                context = context.lstrip()
+        if not (context or message):
+            return ""
+        # A lone surrogate would make the model's API reject the session.
+        context, message = (part.encode(errors="replace").decode() for part in (context, message))
+        return json.dumps(self.output(name, context, message), ensure_ascii=shell.GARBLES_OUTPUT)
 
-    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
-        return output.nested(event_name, context, "\n".join(filter(None, (notice, line))))
+    def output(self, name: str, context: str, message: str) -> Payload:
+        """Codex fails a hook for any key but these."""
+        output: Payload = {"systemMessage": message} if message else {}
+        if context:
+            output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
+        return output
 
     def shows_notice(self, event_name: str) -> bool:
-        kind, delivery = self.EVENTS.get(event_name, (None, "none"))
+        kind, delivery = self.EVENTS.get(self.own_name(event_name), (None, "none"))
         return kind in ("start", "prompt") and delivery != "none"
 
+    def _shows_line(self, kind: EventKind | None) -> bool:
+        return self.SHOWS_LINES and kind in ("start", "prompt", "action", "reply")
+
     def leave_notes(self, event: Event, briefing: str, settings: "Settings") -> None:
-        """At a start, for a host that is given notes through a file as well."""
+        """Is called at a start, for a host that is given notes through a file as well."""
 
     def withdraw_notes(self, data_folder: str) -> None:
         """Removes those files."""
@@ -174,10 +238,14 @@ class Host:
     # Transcripts
 
     def find_transcripts(self, env: Env) -> Iterator[str]:
-        return transcripts.find(self.folder(env), *self.TRANSCRIPTS)
+        yield from transcripts.find(self.transcripts_folder(env), *self.TRANSCRIPTS)
+        yield from transcripts.find(paths.app_config(env), *self.EDITOR_TRANSCRIPTS)
+
+    def transcripts_folder(self, env: Env) -> str:
+        return self.folder(env)
 
     def read_transcript(self, path: str, start: int = 0, session: str | None = None) -> Iterator[PastTurn]:
-        """In bounded memory. In a file of lines, turns that begin before the byte offset `start` are skipped.
+        """Reads in bounded memory. In a file of lines, turns that begin before the byte offset `start` are skipped.
 
         Of a file that holds many sessions, `session` is the only one wanted.
         """
@@ -186,54 +254,37 @@ class Host:
     def entries(self, path: str, start: int, session: str | None) -> Iterator[transcripts.Entry]:
         raise NotImplementedError
 
-    def rewinds(self, path: str, start: int) -> Rewinds:
+    def rewinds(self, path: str, start: int) -> transcripts.Rewinds:
         """Finds the rewinds in a file of lines, from the byte offset `start`."""
-        return Rewinds(set(), [])
+        return transcripts.rewinds_in_tree(self.tree(path, start), is_whole=start <= 0)
+
+    def tree(self, path: str, start: int) -> Iterator[transcripts.TreeRow]:
+        """Gives the rows of a transcript in which each names its parent."""
+        return iter(())
 
     # Setup
 
     def folder(self, env: Env) -> str:
-        return env.get(self.FOLDER_VARIABLE) or f"{paths.home(env)}/{self.FOLDER}"
-
-    def root(self, site: "InstallTarget") -> str:
-        return f"{site.project}/{self.PROJECT_FOLDER}" if site.project else self.folder(site.env)
+        home = env.get(self.HOME_VARIABLE) or paths.home(env)
+        return env.get(self.FOLDER_VARIABLE) or f"{home}/{self.FOLDER}"
 
     def traces(self, site: "InstallTarget") -> list[str]:
-        """Paths that the tool leaves in a home folder. They may hold a `*`."""
+        """Lists the paths that the tool leaves in a home folder. They may hold a `*`."""
         return [self.folder(site.env)]
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        """Everything that `setup` adds."""
+        """Lists everything that `setup` adds."""
         raise NotImplementedError
 
-    def hooks(self, site: "InstallTarget", file: str, timeout: int = HOOK_SECONDS) -> list["Hook"]:
-        """One for each event. Those of tool calls fire only for the tools that `work` knows."""
-        prefix, separator = self.MCP_NAMING
-        matcher = f"^({'|'.join(self.TOOLS)}|{prefix or f'.*{separator}'}.*)$"
-        kinds = {event: kind for event, (kind, _) in self.EVENTS.items()}
-        return [site.grouped_hook(file, event, timeout, matcher * (kind == "action")) for event, kind in kinds.items()]
-
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
-        """What, in the tool's own settings, keeps installed hooks from firing: each a cause and a remedy."""
+        """Names what in the tool's own settings keeps installed hooks from firing, each with a remedy."""
         return iter(())
-
-    def switched_off(self, site: "InstallTarget", names: tuple[str, ...], key: str, off: bool) -> Iterator[str]:
-        """An obstacle for each of these settings files in which the dotted `key` turns all hooks off."""
-        for root in dict.fromkeys((self.folder(site.env), self.root(site))):
-            for file in (f"{root}/{name}" for name in names):
-                if at(site.read(file), *key.split(".")) is off:
-                    yield f"{file} sets {key} to {str(off).lower()}, so no hook runs; remove that setting"
 
 
 class PluginHost(Host):
-    EVENTS: ClassVar[Events] = {
-        "SessionStart": ("start", "sure"),
-        "UserPromptSubmit": ("prompt", "sure"),
-        "PostToolUse": ("action", "sure"),
-        "Stop": ("reply", "none"),
-        "SessionEnd": ("end", "none"),
-    }
-    LINE_EVENTS: ClassVar[tuple[EventKind, ...]] = ("start", "prompt", "action", "reply")
+    """A host that has no hooks but a plugin of ours."""
 
-    def shaped(self, event_name: str, context: str, notice: str, line: str) -> dict[str, object]:
-        return output.for_plugin(context, notice, line)
+    SHOWS_LINES = True
+
+    def output(self, name: str, context: str, message: str) -> Payload:
+        return {key: value for key, value in (("context", context), ("line", message)) if value}

@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from atlaso.scrubbing.cleaning import strip_machine_text
 from atlaso.system import paths
 
 Payload = dict[str, Any]
+Env = Mapping[str, str]
 
 
 def at(value: object, *path: str | int) -> Any:
@@ -22,19 +24,28 @@ def at(value: object, *path: str | int) -> Any:
 
 
 def text(value: object, *path: str | int) -> str:
-    return found if isinstance(found := at(value, *path), str) else ""
+    found = at(value, *path)
+    return found if isinstance(found, str) else ""
 
 
 def first_text(value: object, *keys: str) -> str:
-    return next(filter(None, (text(value, key) for key in keys)), "")
+    """Gives the text under the first key that has one. A dot in a key leads into an object."""
+    found = (text(value, *key.split(".")) for key in keys)
+    return next(filter(None, found), "")
 
 
 def number(value: object, *path: str | int) -> int | None:
-    return found if isinstance(found := at(value, *path), int) else None
+    found = at(value, *path)
+    return found if isinstance(found, int) else None
 
 
 def items(value: object, *path: str | int) -> list[Any]:
-    return found if isinstance(found := at(value, *path), list) else []
+    found = at(value, *path)
+    return found if isinstance(found, list) else []
+
+
+def of_type(kind: str, blocks: object) -> list[Payload]:
+    return [block for block in items(blocks) if at(block, "type") == kind]
 
 
 def decoded(value: object) -> Any:
@@ -45,25 +56,27 @@ def decoded(value: object) -> Any:
         return value
 
 
+def lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
+
+
 def joined(content: object) -> str:
-    """The text of a message whose content is a string or a list of blocks."""
-    if isinstance(content, str):
-        return content
-    return "\n".join(text(block, "text") for block in items(content) if text(block, "text"))
+    """Gives the text of a message whose content is a string or a list of blocks."""
+    return text(content) or lines(*(text(block, "text") for block in items(content)))
 
 
 def spoken(content: object) -> str:
-    """That text, without the wrappers and blocks that a host or a hook added."""
+    """Gives a message's text without the wrappers and blocks that a host or a hook added."""
     return strip_machine_text(joined(content))
 
 
 def folder(value: object, *path: str | int) -> str | None:
-    """A path, or its URI. Editors on Windows write a drive as `/c:/`."""
+    """Reads a path, or its URI. Editors on Windows write a drive as `/c:/`."""
     found = text(value, *path)
     if found.startswith("file:///"):
         from urllib.parse import unquote
 
         found = unquote(found.removeprefix("file://"))
-    if found[2:3] == ":" and re.match("/[A-Za-z]:", found):
+    if re.match("/[A-Za-z]:", found):
         found = found[1:]
     return paths.native(found) if found and "\0" not in found else None

@@ -5,16 +5,16 @@ import json
 import os
 import re
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
 from atlaso.errors import BadInput
-from atlaso.hosts.base import actions, transcripts, typed
-from atlaso.hosts.base.actions import is_the_writers
+from atlaso.hosts.base import typed
+from atlaso.hosts.base.actions import is_the_writers, shown_text
 from atlaso.hosts.base.events import Action, PastTurn, Todo, ToolCall, updated_todos
-from atlaso.hosts.base.payload import items, joined, spoken, text
+from atlaso.hosts.base.payload import Payload, at, decoded, items, joined, spoken, text
 
 if TYPE_CHECKING:
     import sqlite3
@@ -25,6 +25,8 @@ MAX_ROW = 16 * 1024 * 1024  # a longer row is skipped: it is an image or a tool'
 _CHUNK = 1 << 16
 _TAIL = 256 * 1024
 _MAX_ACTIONS = 200  # the last of a turn
+_MOST_ROWS = 100_000  # whose place in a tree is remembered; a rewind to an earlier one is not seen
+_ROOT = ""
 _NOT_RUN = ("The user doesn't want to", "The user rejected", "Permission to use")
 
 
@@ -44,8 +46,39 @@ class Returned(NamedTuple):
 Entry = PastTurn | str | Called | Returned
 
 
-def rows(path: str, start: int = 0, wanted: Callable[[bytes], bool] = bool) -> Iterator[dict[str, Any]]:
-    """The objects in a JSON Lines file. `wanted` saves decoding most lines. A line being written is skipped."""
+class Rewinds(NamedTuple):
+    prompts: set[str]  # those taken back, by whatever the host names their rows
+    marks: list[str]  # a name for each rewind, also for one that may go back to before the part that was read
+
+
+class TreeRow(NamedTuple):
+    """A row of a transcript that is a tree. Its role is one of these:
+
+    prompt   what the user sent
+    rewind   says that the chat goes on from its parent
+    answer   belongs to the latest prompt whatever its parent, since parallel tool calls and compaction branch too
+    other    stays with its parent, and so may lead to a prompt on a new branch
+    """
+
+    id: str
+    parent: object  # None at a root
+    role: Literal["prompt", "rewind", "answer", "other"]
+
+
+def find(folder: str, *patterns: str) -> Iterator[str]:
+    from glob import glob
+
+    for pattern in patterns:
+        paths = (os.path.join(folder, name) for name in sorted(glob(pattern, root_dir=folder, recursive=True)))
+        yield from filter(os.path.isfile, paths)
+
+
+def stem(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]
+
+
+def rows(path: str, start: int = 0, *markers: bytes) -> Iterator[Payload]:
+    """Reads a JSON Lines file, or its lines that hold one of `markers`. A line that is being written is skipped."""
     with _opened(path) as file:
         if start > 0:
             file.seek(start - 1)
@@ -53,42 +86,82 @@ def rows(path: str, start: int = 0, wanted: Callable[[bytes], bool] = bool) -> I
         while line := file.readline(MAX_ROW):
             if len(line) == MAX_ROW and not line.endswith(b"\n"):
                 _skip_rest_of_line(file)
-            elif wanted(line):
-                try:
-                    row = json.loads(line.decode(errors="replace").lstrip("\ufeff"))
-                except (ValueError, RecursionError):
-                    continue
+            elif not markers or any(marker in line for marker in markers):
+                row = decoded(line.decode(errors="replace").lstrip("\ufeff"))
                 if isinstance(row, dict):
                     yield row
 
 
-def head(path: str) -> dict[str, Any]:
-    """The members that come before `messages` in a file that is one JSON object."""
+@contextmanager
+def _opened(path: str) -> Iterator[BinaryIO]:
+    with open(path, "rb") as file:
+        if not path.endswith(".zst"):
+            yield file
+            return
+        import zstandard  # only an import meets a packed file
+
+        try:
+            yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
+        except zstandard.ZstdError as error:
+            raise BadInput(f"{path} cannot be unpacked ({error})") from None
+
+
+def _skip_rest_of_line(file: BinaryIO) -> None:
+    while (piece := file.readline(_CHUNK)) and not piece.endswith(b"\n"):
+        pass
+
+
+def first_row(path: str) -> Payload:
+    return next(rows(path), {}) if os.path.isfile(path) else {}
+
+
+def tail(path: str, marker: bytes) -> list[Payload]:
+    """Gives the last rows that hold `marker`, for what a hook's payload leaves out."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            return list(rows(path, os.path.getsize(path) - _TAIL, marker))
+    return []
+
+
+def subagent_rows(path: str, start: int, since: float) -> Iterator[Payload]:
+    """Reads what subagents left in a transcript, and in their own files that were written after `since`."""
+    if not path.endswith(".jsonl"):
+        return
+    with suppress(OSError):
+        yield from rows(path, start, b'"isSidechain":true', b'"isSidechain": true')
+    for own in find(path.removesuffix(".jsonl"), "subagents/**/*.jsonl"):
+        with suppress(OSError):
+            if os.path.getmtime(own) >= since:
+                yield from rows(own)
+
+
+def shown_to_subagents(path: str, start: int = 0, since: float = 0) -> Iterator[str]:
+    """Gives the parts of their messages that may hold a secret."""
+    return (shown_text(row.get("message")) for row in subagent_rows(path, start, since))
+
+
+def head(path: str) -> object:
+    """Reads the members that come before `messages` in a file that is one JSON object."""
     with open(path, encoding="utf-8-sig", errors="replace") as file:
-        opening = file.read(_CHUNK).partition('"messages"')[0]
-    try:
-        members: dict[str, Any] = json.loads(opening + '"messages": null}')
-    except (ValueError, RecursionError):
-        return {}
-    return members
+        return decoded(file.read(_CHUNK).partition('"messages"')[0] + '"messages": null}')
 
 
 def messages(path: str) -> Iterator[Any]:
-    """The elements of `messages` in such a file, or of a file that is one list, up to the first damaged one."""
+    """Reads the `messages` of such a file, or of a file that is one list, up to the first damaged one."""
     decoder, separator = json.JSONDecoder(), re.compile(r"[\s,]*")
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         buffer = file.read(_CHUNK)
-        if not (opening := re.search(r'\A\s*\[|"messages"\s*:\s*\[', buffer)):
+        opening = re.search(r'\A\s*\[|"messages"\s*:\s*\[', buffer)
+        if not opening:
             return
         position = opening.end()
-        while True:
-            position = gap.end() if (gap := separator.match(buffer, position)) else position
-            if buffer.startswith("]", position):
+        while gap := separator.match(buffer, position):
+            if buffer.startswith("]", gap.end()):
                 return
             try:
-                message, position = decoder.raw_decode(buffer, position)
+                message, position = decoder.raw_decode(buffer, gap.end())
             except (ValueError, RecursionError):
-                buffer, position = buffer[position:], 0
+                buffer, position = buffer[gap.end() :], 0
                 if len(buffer) > MAX_ROW or not (more := file.read(max(_CHUNK, len(buffer)))):
                     return
                 buffer += more
@@ -96,22 +169,8 @@ def messages(path: str) -> Iterator[Any]:
                 yield message
 
 
-def tail(path: str, marker: bytes) -> list[dict[str, Any]]:
-    """The last rows that hold `marker`, for what a hook's payload leaves out."""
-    try:
-        return (
-            list(rows(path, os.path.getsize(path) - _TAIL, lambda line: marker in line)) if os.path.isfile(path) else []
-        )
-    except OSError:
-        return []
-
-
-def first_row(path: str) -> dict[str, Any]:
-    return next(rows(path), {}) if os.path.isfile(path) else {}
-
-
 def document(path: str) -> Any:
-    """A small JSON file beside a transcript, or None."""
+    """Reads a small JSON file beside a transcript. Gives None if it cannot."""
     try:
         with open(path, "rb") as file:
             return json.loads(file.read(MAX_ROW))
@@ -131,14 +190,30 @@ def database(path: str, title: str) -> Iterator["sqlite3.Connection"]:
         raise BadInput(f"{path} cannot be read as {title}'s history ({error}); upgrade atlaso or {title}") from None
 
 
-def blocks(content: object, at: float | None) -> Iterator[Entry]:
-    """The tool calls and results in a message of Anthropic's shape."""
+def seconds(moment: object) -> float | None:
+    """Reads a time in ISO 8601, or in milliseconds since 1970."""
+    from atlaso.records.times import seconds_of  # most hooks need no date
+
+    try:
+        value = moment / 1000 if isinstance(moment, int | float) else seconds_of(str(moment), local=True)
+    except (ValueError, OverflowError):
+        return None
+    return value if 0 < value < 1e11 else None
+
+
+def called(block: object, arguments_key: str) -> Called:
+    return Called(text(block, "id"), text(block, "name"), at(block, arguments_key))
+
+
+def blocks(content: object, moment: float | None) -> Iterator[Called | Returned]:
+    """Gives the tool calls and results in a message of Anthropic's shape."""
     for block in items(content):
         if text(block, "type") == "tool_use":
-            yield Called(text(block, "id"), text(block, "name"), block.get("input"))
+            yield called(block, "input")
         elif text(block, "type") == "tool_result":
             printed, failed = block.get("content"), block.get("is_error") is True
-            yield Returned(text(block, "tool_use_id"), ToolCall("", None, failed, joined(printed), None, printed), at)
+            call = ToolCall("", None, failed, joined(printed), result=printed)
+            yield Returned(text(block, "tool_use_id"), call, moment)
 
 
 def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
@@ -149,15 +224,13 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
     asides: list[PastTurn] = []
     todos: list[Todo] = []
     calls: dict[str, Called] = {}
-    seen: list[str] = []  # that of a dropped turn goes with the next
+    shown: list[str] = []  # that of a dropped turn goes with the next
     for entry in chain(entries, [PastTurn("", "", "")]):
         if isinstance(entry, PastTurn):
             if turn and (turn.prompt or turn.plan):
-                earlier = tuple(done[:-_MAX_ACTIONS])
-                yield turn._replace(
-                    actions=tuple(done[-_MAX_ACTIONS:]), reads=tuple(reads), more_actions=earlier, shown=tuple(seen)
-                )
-                seen = []
+                earlier, latest = tuple(done[:-_MAX_ACTIONS]), tuple(done[-_MAX_ACTIONS:])
+                yield turn._replace(actions=latest, reads=tuple(reads), more_actions=earlier, shown=tuple(shown))
+                shown = []
             yield from (aside._replace(reads=tuple(reads), more_actions=tuple(done)) for aside in asides)
             if turn and turn.session != entry.session:
                 todos = []
@@ -166,22 +239,16 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
         elif isinstance(entry, Called):
             calls[entry.id] = entry
         elif isinstance(entry, Returned):
-            called = calls.pop(entry.id, None)
-            call = entry.call._replace(name=called.name, given=called.given) if called else entry.call
-            seen.append(actions.shown_text(call.given, call.output, call.result))
+            start = calls.pop(entry.id, None)
+            call = entry.call._replace(name=start.name, given=start.given) if start else entry.call
+            shown.append(shown_text(call.given, call.output, call.result))
             if not turn:
                 continue
             if is_the_writers(call):
                 turn = turn._replace(is_the_writers=True)
-            said = [(spoken(words), about) for words, about in typed.said_in_result(call)]
-            aside = PastTurn(turn.session, "", "", None, turn.workspace, entry.at or turn.at, turn.branch)
-            aside = aside._replace(scripted=turn.scripted, rewound=turn.rewound)
-            asides += [
-                aside._replace(prompt=words, reply=about, turn=f"{entry.id}/{place}")
-                for place, (words, about) in enumerate(said)
-                if words
-            ]
-            if not said and not call.output.startswith(_NOT_RUN):
+            if said := typed.said_in_result(call):
+                asides += _asides(turn, entry, said)
+            elif not call.output.startswith(_NOT_RUN):
                 work = host.work(call)
                 done += work.actions
                 reads += work.reads
@@ -192,89 +259,12 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
             turn = turn._replace(reply=entry)
 
 
-def seconds(moment: object) -> float | None:
-    """From ISO 8601, or from milliseconds since 1970."""
-    from atlaso.records.times import seconds_of  # most hooks need no date
-
-    try:
-        value = moment / 1000 if isinstance(moment, int | float) else seconds_of(str(moment), local=True)
-    except (ValueError, OverflowError):
-        return None
-    return value if 0 < value < 1e11 else None
-
-
-def find(folder: str, *patterns: str) -> Iterator[str]:
-    from glob import glob
-
-    for pattern in patterns:
-        paths = (os.path.join(folder, name) for name in sorted(glob(pattern, root_dir=folder, recursive=True)))
-        yield from filter(os.path.isfile, paths)
-
-
-def stem(path: str) -> str:
-    return os.path.basename(path).partition(".")[0]
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[BinaryIO]:
-    if not path.endswith(".zst"):
-        with open(path, "rb") as file:
-            yield file
-        return
-    import zstandard  # only an import meets a packed file
-
-    try:
-        with open(path, "rb") as packed:
-            yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True))
-    except zstandard.ZstdError as error:
-        raise BadInput(f"{path} cannot be unpacked ({error})") from None
-
-
-def _skip_rest_of_line(file: BinaryIO) -> None:
-    while (piece := file.readline(_CHUNK)) and not piece.endswith(b"\n"):
-        pass
-
-
-_SIDECHAIN = rb'"isSidechain": ?true'
-
-
-def shown_to_subagents(path: str, start: int = 0, since: float = 0) -> Iterator[str]:
-    """Gives the parts of their messages that may hold a secret. A file last written before `since` is skipped."""
-    return (actions.shown_text(row.get("message")) for row in subagent_rows(path, start, since))
-
-
-def subagent_rows(path: str, start: int, since: float) -> Iterator[dict[str, Any]]:
-    if not path.endswith(".jsonl"):
-        return
-    with suppress(OSError):
-        yield from transcripts.rows(path, start, lambda line: bool(re.search(_SIDECHAIN, line)))
-    for own in transcripts.find(path.removesuffix(".jsonl"), "subagents/**/*.jsonl"):
-        with suppress(OSError):
-            if os.path.getmtime(own) >= since:
-                yield from transcripts.rows(own)
-
-
-_MOST_ROWS = 100_000  # whose place in a tree is remembered; a rewind to an earlier one is not seen
-_ROOT = ""
-
-# prompt   what the user sent
-# rewind   says that the chat goes on from its parent
-# answer   belongs to the latest prompt whatever its parent, since parallel tool calls and compaction branch too
-# other    stays with its parent, and so may lead to a prompt on a new branch
-Role = Literal["prompt", "rewind", "answer", "other"]
-
-
-class Rewinds(NamedTuple):
-    prompts: set[str]  # those taken back, by whatever the host names their rows
-    marks: list[str]  # a name for each rewind, also for one that may go back to before the part that was read
-
-
-class TreeRow(NamedTuple):
-    """A row of a transcript that is a tree."""
-
-    id: str
-    parent: object  # None at a root
-    role: Role
+def _asides(turn: PastTurn, result: Returned, said: list[tuple[str, str]]) -> Iterator[PastTurn]:
+    """Makes a turn of each thing that the user said in a tool's result."""
+    for place, (words, about) in enumerate(said):
+        if prompt := spoken(words):
+            aside = PastTurn(turn.session, prompt, about, f"{result.id}/{place}", turn.workspace, result.at or turn.at)
+            yield aside._replace(branch=turn.branch, scripted=turn.scripted, rewound=turn.rewound)
 
 
 def rewinds_in_tree(nodes: Iterable[TreeRow], *, is_whole: bool) -> Rewinds:
@@ -285,15 +275,15 @@ def rewinds_in_tree(nodes: Iterable[TreeRow], *, is_whole: bool) -> Rewinds:
     for id_, parent, role in nodes:
         if not id_ or id_ in turn_of or id_ in before:  # a host may write a row again
             continue
-        turn = latest
+        turn, parents_turn = latest, turn_of.get(text(parent))
         if role != "answer":
-            if isinstance(parent, str) and parent in turn_of:
-                turn = turn_of[parent]
+            if parents_turn is not None:
+                turn = parents_turn
             elif parent is None and is_linked and role != "other":
                 turn = _ROOT
             elif parent and turn_of and not is_whole:
                 marks.append(id_)
-        is_linked = is_linked or (isinstance(parent, str) and parent in turn_of)
+        is_linked = is_linked or parents_turn is not None
         if role in ("prompt", "rewind") and turn != latest:
             marks.append(id_)
             latest = turn

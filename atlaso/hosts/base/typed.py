@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 
 from atlaso.hosts.base.events import ToolCall
 from atlaso.hosts.base.payload import at, decoded, first_text, items, text
@@ -26,15 +27,16 @@ _LEAST_TEMPLATE = 20  # characters; a shorter one may be typed by chance
 
 
 def split_plan(prompt: str) -> tuple[str, str]:
-    """What the user typed, and the agent's plan if the prompt is one that they accepted."""
-    if not (opening := re.match(_ACCEPTED, prompt)):
+    """Gives what the user typed, and the agent's plan if the prompt is one that they accepted."""
+    opening = re.match(_ACCEPTED, prompt)
+    if not opening:
         return prompt, ""
     plan, _, remark = prompt[opening.end() :].partition(_ON_PLAN)
     return remark.strip(), plan.partition(_AFTER_PLAN)[0].strip()
 
 
 def said_in_result(call: ToolCall) -> list[tuple[str, str]]:
-    """What the user typed when refusing a call or answering its questions, each with what it was an answer to."""
+    """Gives what the user typed when refusing a call or answering its questions, each with what it answered."""
     if (call.failed or "plan" in call.name) and (refused := re.match(_REFUSED, call.output)):
         file = os.path.basename(first_text(call.given, "file_path", "filePath", "path"))
         subject = file or " ".join(text(call.given, "command").split())[:200]
@@ -73,14 +75,15 @@ def _answer(value: object, note: str) -> str:
 
 
 def without_template(prompt: str, folders: Iterable[str]) -> str:
-    """`/name` and its arguments, if the prompt is a saved template that the host has filled in."""
+    """Gives `/name` and its arguments if the prompt is a saved template that the host has filled in."""
     if len(prompt) < _LEAST_TEMPLATE:
         return prompt
+    unix_prompt = prompt.replace("\r\n", "\n")
     paths = (os.path.join(parent, name) for top in folders for parent, _, names in os.walk(top) for name in names)
-    for _, path in zip(range(_MAX_TEMPLATES), paths, strict=False):
+    for path in islice(paths, _MAX_TEMPLATES):
         if path.endswith((".md", ".toml")) and os.path.isfile(path):
-            pieces = _template(path, os.path.getmtime(path))
-            if (arguments := _filled_in(pieces, prompt)) is not None:
+            arguments = _arguments(_template(path, os.path.getmtime(path)), unix_prompt)
+            if arguments is not None:
                 command = f"/{os.path.basename(path).partition('.')[0]}"
                 return arguments if arguments.startswith("/") else f"{command} {arguments}".strip()
     return prompt
@@ -88,7 +91,7 @@ def without_template(prompt: str, folders: Iterable[str]) -> str:
 
 @lru_cache(_MAX_TEMPLATES)
 def _template(path: str, _written_at: float) -> list[str]:
-    """Its fixed texts, with a placeholder between each two. Empty if it cannot be read or is too short."""
+    """Gives its fixed texts with a placeholder between each two, or none if it is unreadable or too short."""
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             body = file.read(_MAX_TEMPLATE_BYTES)
@@ -102,9 +105,9 @@ def _template(path: str, _written_at: float) -> list[str]:
     return pieces if sum(map(len, pieces[::2])) >= _LEAST_TEMPLATE else []
 
 
-def _filled_in(pieces: list[str], prompt: str) -> str | None:
-    """The arguments. What a command or a file filled in is not the user's."""
-    if not pieces or not (prompt := prompt.replace("\r\n", "\n")).startswith(pieces[0]):
+def _arguments(pieces: list[str], prompt: str) -> str | None:
+    """Gives None if the prompt is not this template. What a command or a file filled in is not the user's."""
+    if not pieces or not prompt.startswith(pieces[0]):
         return None
     arguments, position = [], len(pieces[0])
     for place in range(1, len(pieces), 2):
@@ -112,7 +115,8 @@ def _filled_in(pieces: list[str], prompt: str) -> str | None:
         end = prompt.find(fixed, position) if fixed or place + 2 < len(pieces) else len(prompt)
         if end < 0:
             return None
-        if placeholder[0] not in "!@" and (filled := prompt[position:end].strip()) != placeholder:
+        filled = prompt[position:end].strip()
+        if placeholder[0] not in "!@" and filled != placeholder:
             arguments.append(filled)
         position = end + len(fixed)
     return " ".join(dict.fromkeys(filter(None, [*arguments, prompt[position:].strip()])))

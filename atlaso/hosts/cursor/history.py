@@ -25,7 +25,8 @@ def transcript(path: str, start: int) -> Iterator[Entry]:
     """It has the agent's calls and not their results, so of its work only the edits and the lists are known."""
     session, workspace, written = transcripts.stem(path), _workspace(path), os.path.getmtime(path)
     for row in transcripts.rows(path, start):
-        content = joined(blocks := at(row, "message", "content"))
+        blocks = at(row, "message", "content")
+        content = joined(blocks)
         if row.get("role") == "assistant":
             # "[REDACTED]" stands where the model's thinking was.
             yield spoken(content.replace("\n\n[REDACTED]", "").removeprefix("[REDACTED]"))
@@ -47,9 +48,8 @@ def older_chats(path: str, except_for: Collection[str]) -> Iterator[Entry]:
                 continue
             workspace = workspaces.get(session) or folder(chat, "workspaceIdentifier", "uri", "fsPath")
             moment = transcripts.seconds(at(chat, "createdAt"))
-            keys = (
-                f"bubbleId:{session}:{text(head, 'bubbleId')}" for head in items(chat, "fullConversationHeadersOnly")
-            )
+            headers = items(chat, "fullConversationHeadersOnly")
+            keys = (f"bubbleId:{session}:{text(header, 'bubbleId')}" for header in headers)
             for message in items(chat, "conversation") or (_stored(database, "cursorDiskKV", key) for key in keys):
                 said = spoken(first_text(message, "text", "rawText"))
                 moment = transcripts.seconds(at(message, "createdAt") or at(message, "timestamp")) or moment
@@ -80,17 +80,19 @@ def _workspace(path: str) -> str | None:
     for meta in transcripts.find(f"{project}/../../chats", f"*/{transcripts.stem(path)}/meta.json"):
         return folder(transcripts.document(meta), "cwd")
     slug = _slug(os.path.basename(project))
-    if (drive := paths.native(f"/{slug[:1]}")) != f"/{slug[:1]}":  # on Windows the name begins with one
+    drive = paths.native(f"/{slug[:1]}")
+    if drive != f"/{slug[:1]}":  # on Windows the name begins with one
         return _unslugged(drive, slug[2:])
     return _unslugged("/", slug) if project else None
 
 
 def _time_in(content: str) -> float | None:
-    if not (found := re.search(_TIMESTAMP, content)):
+    found = re.search(_TIMESTAMP, content)
+    if not found:
         return None
     month, day, year, hour, minute, half, sign, hours, minutes = found.groups()
     date = f"{year}-{_MONTHS.find(month) // 3 + 1:02}-{day:0>2}"
-    clock = f"{int(hour) % 12 + 12 * (half == 'P'):02}:{minute}"
+    clock = f"{int(hour) % 12 + (12 if half == 'P' else 0):02}:{minute}"
     return transcripts.seconds(f"{date}T{clock}{sign or '+'}{hours or '0':0>2}:{minutes or '00'}")
 
 
@@ -99,7 +101,7 @@ def _slug(name: str) -> str:
 
 
 def _unslugged(parent: str, slug: str) -> str | None:
-    """The one folder under `parent` that Cursor would name so."""
+    """Finds the one folder under `parent` that Cursor would name so."""
     try:
         names = {name: _slug(name) for name in os.listdir(parent)}
     except OSError:

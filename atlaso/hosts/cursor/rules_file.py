@@ -52,7 +52,8 @@ def _is_ours_to_change(workspace: str, path: str) -> bool:
 
 def _keep_out_of_git(workspace: str) -> bool:
     """Lists the file in the repository's private ignore list. False if git would see it all the same."""
-    if not (repository := repository_of(workspace)):
+    repository = repository_of(workspace)
+    if not repository:
         return not os.path.exists(os.path.join(project_root(workspace), ".git"))
     if repository.may_track(os.path.basename(RULES_FILE)):  # an ignore list does not hide changes to such a file
         return False

@@ -16,6 +16,7 @@ from typing import IO, NamedTuple
 from atlaso import hosts
 from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless
+from atlaso.hosts.base.payload import Env
 from atlaso.notes.writer.calls import BadAnswer, ModelCall, Reply
 from atlaso.records import one_line
 from atlaso.settings import Settings
@@ -175,9 +176,7 @@ class _Program:
             raise Unavailable(_failure(output))
         return output.printed
 
-    def _run(
-        self, arguments: Sequence[str], folder: str, env: headless.Env, deadline: float, stdin: str = ""
-    ) -> _Output:
+    def _run(self, arguments: Sequence[str], folder: str, env: Env, deadline: float, stdin: str = "") -> _Output:
         with (
             tempfile.TemporaryFile(dir=folder) as source,  # not pipes, which a child that it leaves would hold open
             tempfile.TemporaryFile(dir=folder) as output,
