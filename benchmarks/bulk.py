@@ -14,8 +14,8 @@ from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
 from atlaso.brain.memories.rows import to_columns
 from atlaso.brain.retrieval import catalog
+from atlaso.brain.retrieval.index import Embedded
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
-from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.tables import entries, state
 from atlaso.records import MANUAL, record_id, scope_tags

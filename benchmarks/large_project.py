@@ -13,8 +13,8 @@ import numpy as np
 
 from atlaso.brain.retrieval.download import fetch_model, find_model
 from atlaso.brain.retrieval.encoder import Encoder
+from atlaso.brain.retrieval.index import cosines
 from atlaso.brain.retrieval.index.postgres import PostgresIndex
-from atlaso.brain.retrieval.index.protocol import cosines
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.bulk import Filler, settle

@@ -28,8 +28,8 @@ from sqlalchemy import select, update
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.download import fetch_model, find_model
 from atlaso.brain.retrieval.encoder import Encoder
+from atlaso.brain.retrieval.index import Embedded
 from atlaso.brain.retrieval.index.postgres import PostgresIndex
-from atlaso.brain.retrieval.index.protocol import Embedded
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.tables import entries, state
 from atlaso.brain.run import metrics

@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 from atlaso.brain.db.database import Database
 from atlaso.brain.retrieval import catalog, replacement
 from atlaso.brain.retrieval.download import Folder
+from atlaso.brain.retrieval.index import Index
 from atlaso.brain.retrieval.index.postgres import PostgresIndex
-from atlaso.brain.retrieval.index.protocol import Index
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.indexer import Indexer
 from atlaso.brain.retrieval.search import searching

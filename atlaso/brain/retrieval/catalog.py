@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, insert, sele
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.index.protocol import Index, IndexedTerms
+from atlaso.brain.retrieval.index import Index, IndexedTerms
 from atlaso.brain.retrieval.tables import LAYERS, UNEMBEDDED, entries, once_replaced, spaces, state
 from atlaso.forgetting import quotes
 from atlaso.language import stems

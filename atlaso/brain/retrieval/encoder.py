@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from atlaso.brain.retrieval.download import ModelFiles
-from atlaso.brain.retrieval.index.protocol import Vectors, cosines, dots
+from atlaso.brain.retrieval.index import Vectors, cosines
 from atlaso.language.sentences import split_verbatim
 
 VERSION = 1  # raise it whenever the same model would give other vectors, so that they are made again
@@ -65,7 +65,6 @@ class Encoder:
         mean = background.mean(axis=0)
         self._centre = mean * max(1 - COMMON_PART / _length(mean), 0)
         self._background = np.array([_quantized(vector - self._centre) for vector in background])
-        self._background_squares = dots(self._background, self._background)
         self._multilingual = all(self._translates(*pair) for pair in _TRANSLATIONS.items())
         with files.weights.open("rb") as weights:
             digest = hashlib.file_digest(weights, "sha256")
@@ -99,7 +98,7 @@ class Encoder:
 
     def likeness_to_background(self, vector: Vectors) -> float:
         """How like the prompts that need no memory it is."""
-        return float(sum(sorted(cosines(self._background, vector, self._background_squares).tolist())[-2:]) / 2)
+        return float(sum(sorted(cosines(self._background, vector).tolist())[-2:]) / 2)
 
     def exchange(self, said: str, answer: str) -> Vectors:
         """One vector for both sides alike, so that a prompt which only repeats the user's matches half as well."""

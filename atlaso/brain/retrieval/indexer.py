@@ -14,7 +14,7 @@ from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.retrieval.download import Folder, find_model, has_model, is_off
 from atlaso.brain.retrieval.encoder import Encoder
-from atlaso.brain.retrieval.index.protocol import Embedded, Index
+from atlaso.brain.retrieval.index import Embedded, Index
 from atlaso.brain.retrieval.search import candidates
 from atlaso.brain.retrieval.tables import UNEMBEDDED, entries, spaces, state, unindexed
 from atlaso.errors import AtlasoError
@@ -166,12 +166,12 @@ class Indexer:
         with self._database.write() as conn:
             change = update(state).where(state.c.model != encoder.fingerprint)
             if conn.execute(change.values(model=encoder.fingerprint, generation=state.c.generation + 1)).rowcount:
-                self._index.clear_vectors(conn)
+                conn.exec_driver_sql("DELETE FROM index_vectors")
 
     def _warm(self) -> None:
         if (encoder := self.encoder) and not self._closed:
             with self._database.read() as conn:
-                self._index.warm(conn, encoder.width)
+                self._index.warm(conn, encoder.width, is_idle=True)
 
     def _round(self) -> bool:
         """One batch from each space that is behind, so that a large import starves nobody. True if any was done."""
@@ -201,7 +201,7 @@ class Indexer:
                 # An entry that was edited or forgotten meanwhile is gone, and its vectors are dropped here.
                 saved = set(conn.scalars(_FINISH, {"keys": list(keys), "current": generation}))
                 self._index.add_vectors(conn, [item for item in embedded if item and item.entry in saved])
-            self._index.warm(claimed, encoder.width, space)
+            self._index.warm(claimed, encoder.width, is_idle=False)
         return True
 
     def _embed(self, encoder: Encoder, found: candidates.Candidate) -> Embedded | None:

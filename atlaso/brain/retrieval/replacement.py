@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.index.protocol import Index
+from atlaso.brain.retrieval.index import Index
 from atlaso.brain.retrieval.search.candidates import Candidate, load
 from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import prepare

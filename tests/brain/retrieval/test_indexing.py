@@ -9,9 +9,8 @@ from sqlalchemy import select, update
 
 from atlaso.brain.retrieval import encoder
 from atlaso.brain.retrieval.download import fetch_model
-from atlaso.brain.retrieval.index import matrix, sqlite
+from atlaso.brain.retrieval.index import Embedded, IndexedTerms, sqlite
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
-from atlaso.brain.retrieval.index.protocol import Embedded, IndexedTerms
 from atlaso.brain.retrieval.tables import entries, state
 from atlaso.errors import BadInput
 from atlaso.settings.table import DEFAULT_MODEL
@@ -96,27 +95,27 @@ def test_terms_from_another_release_are_made_again(database_url):
         assert me.given("is the puppy in the kitchen") == [NOTE]
 
 
-@pytest.mark.parametrize("whole_up_to", [1_000, 100])
-def test_a_large_space_is_searched_by_its_shortlist(tmp_path, monkeypatch, whole_up_to):
-    for module in (matrix, sqlite):
-        monkeypatch.setattr(module, "EXACT_UP_TO", 10)
-    monkeypatch.setattr(sqlite, "WHOLE_UP_TO", whole_up_to)
-    stored = np.random.default_rng(0).integers(-127, 127, (300, 384), np.int8)
-    index = sqlite.SqliteIndex()
-    with closing(LocalBrain(str(tmp_path / "brain.db"))) as brain:
-        me = Reader(brain, "ada")
-        for _ in range(3):
-            me.say(*["filler"] * 100, tags=["manual"])
+def test_vectors_are_found_as_they_are_added(database_url):
+    stored = np.random.default_rng(0).integers(-127, 127, (50, 2, 384), np.int8)  # two passages each
+    with closing(LocalBrain(database_url)) as brain:
+        index = PostgresIndex() if brain.database.is_postgres else sqlite.SqliteIndex()
+        Reader(brain, "ada").say(*["filler"] * 50, tags=["manual"])
         with brain.database.write() as conn:
             rows = conn.execute(select(entries.c.id, entries.c.space).order_by(entries.c.id)).all()
-            items = [Embedded(*row, vector[None]) for row, vector in zip(rows, stored, strict=True)]
-            index.add_vectors(conn, items[:200])
-            index.warm(conn, 384)
-            index.add_vectors(conn, items[200:])
-            for item in items[::37]:
-                assert index.nearest(conn, [item.space], item.vectors[0], 1, None) == [item.entry]
-            evens = np.array([item.entry for item in items[::2]])
-            assert set(index.nearest(conn, [items[0].space], stored[1], 3, evens)) < set(evens)
+            items, spaces = [Embedded(*row, pair) for row, pair in zip(rows, stored, strict=True)], [rows[0].space]
+            assert index.nearest(conn, spaces, stored[0][0], 1, None) == []
+            for added in (items[:30], items[30:]):
+                index.add_vectors(conn, added)
+                for item in added[::7]:
+                    assert index.nearest(conn, spaces, item.vectors[1], 1, None) == [item.entry]
+            evens = [item.entry for item in items[::2]]
+            assert set() < set(index.nearest(conn, spaces, stored[1][0], 3, evens)) < set(evens)
+            assert index.nearest(conn, spaces, stored[1][0], 3, []) == []
+            for passage in stored[0]:
+                found = index.cosines(conn, [*evens[:2], 10**6], [passage])
+                assert found.keys() == set(evens[:2])
+                assert found[evens[0]] == pytest.approx(1, abs=1e-4)
+                assert found[evens[1]] < 0.3
 
 
 @postgres_only
@@ -196,14 +195,3 @@ def test_a_word_that_was_common_is_looked_up_afresh_once_its_holders_are_gone(da
             assert len(index.postings(conn, [rows[0].space], ["filler"], 10)[0]) == 6
             index.remove_terms(conn, [IndexedTerms(*row, ["filler"]) for row in rows[:5]])
             assert index.postings(conn, [rows[0].space], ["filler"], 3) == [[rows[5].id]]
-
-
-def test_a_matrix_gives_an_entry_the_cosine_of_its_nearest_passage():
-    stored, held = np.random.default_rng(0).integers(-127, 127, (4, 384), np.int8), matrix.Matrix(384, is_whole=True)
-    held.extend(np.array([1, 2]), np.array([9, 7]), stored[:2])
-    held.extend(np.array([3, 4]), np.array([7, 8]), stored[2:])
-    for passage in stored[1:3]:
-        found = held.cosines([7, 8, 99], [passage])
-        assert found.keys() == {7, 8}
-        assert found[7] == pytest.approx(1)
-        assert found[8] < 0.3

@@ -2,48 +2,62 @@
 
 import json
 import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
-from atlaso.brain.retrieval.index.matrix import EXACT_UP_TO, Matrix, highest_cosines
-from atlaso.brain.retrieval.index.protocol import Embedded, Ids, IndexedTerms, Vectors, keyed
+from atlaso.brain.retrieval.index import Embedded, IndexedTerms, Vectors, cosines, lengths_of
 
-CACHED_BYTES = 220_000_000
-WHOLE_UP_TO = 50_000  # entries in a space; past that its vectors stay on disk, and only a shortlist is read
-_SPACES_A_MATCH = 100
-_POSTINGS = (
-    "SELECT (SELECT json_group_array(rowid) FROM "
-    "(SELECT rowid FROM index_terms WHERE index_terms MATCH asked.value ORDER BY rowid DESC LIMIT ?)) "
-    "FROM json_each(?) AS asked"
-)
-_VECTORS = "SELECT entry, vector FROM index_vectors WHERE {} IN (SELECT value FROM json_each(?)) AND length(vector) = ?"
-_ADDED = (
-    "SELECT entry, vector, id FROM index_vectors WHERE space = ? AND id > ? AND id <= ? AND length(vector) = ? "
-    "ORDER BY id LIMIT 4096"
-)
-_HEADS = (
-    "SELECT id, size, (SELECT max(id) FROM index_vectors WHERE space = index_spaces.id), "
-    "(SELECT generation FROM index_state) FROM index_spaces WHERE id IN (SELECT value FROM json_each(?))"
-)
-_LARGE = "SELECT id FROM index_spaces WHERE size > ? AND layer != 'history' ORDER BY size DESC"
+CACHED_BYTES = 220_000_000  # of vectors, besides those of the largest space
+_SPACES_A_MATCH = 100  # FTS5 limits the depth of a query
+
+_POSTINGS = """SELECT (SELECT json_group_array(rowid) FROM (
+    SELECT rowid FROM index_terms WHERE index_terms MATCH asked.value ORDER BY rowid DESC LIMIT ?
+)) FROM json_each(?) AS asked"""
+_VECTORS_OF = """SELECT entry, vector FROM index_vectors
+    WHERE entry IN (SELECT value FROM json_each(?)) AND length(vector) = ?"""
+_VECTORS_ADDED = "SELECT entry, vector FROM index_vectors WHERE space = ? AND id > ? AND id <= ? AND length(vector) = ?"
+_SPACES = """SELECT id, size, (SELECT generation FROM index_state),
+    (SELECT coalesce(max(id), 0) FROM index_vectors WHERE space = index_spaces.id)
+    FROM index_spaces WHERE id IN (SELECT value FROM json_each(?))"""
+_LARGE_SPACES = "SELECT id FROM index_spaces WHERE size > 1000 AND layer != 'history' ORDER BY size DESC"
 
 
-class _Held(NamedTuple):
-    matrix: Matrix
-    made_for: tuple[int, int]  # the generation and the width of its vectors
-    last: int  # the last row of `index_vectors` that it has
+class _Matrix:
+    """One space's vectors, in memory."""
+
+    def __init__(self, generation: int, width: int) -> None:
+        self.generation, self.width = generation, width
+        self.last_row = 0  # of `index_vectors`
+        self.entry_count = 0
+        self.values = bytearray()  # unlike an array, it grows without being copied
+        self._entries = np.empty(0, np.int64)
+        self._lengths = np.empty(0, np.float32)
+
+    def extend(self, rows: Sequence[Row[Any, Any]]) -> None:
+        entries, vectors = [row.entry for row in rows], _stack(rows)
+        self.values += vectors.tobytes()
+        self._entries = np.append(self._entries, entries)
+        self._lengths = np.append(self._lengths, lengths_of(vectors))
+        self.entry_count += len(set(entries))
+
+    def nearest(self, vector: Vectors, count: int, among: list[int] | None) -> list[tuple[float, int]]:
+        """Gives cosines and entries, in no order."""
+        values = cosines(np.frombuffer(self.values, np.int8).reshape(-1, self.width), vector, self._lengths)
+        rows = np.arange(len(values)) if among is None else np.flatnonzero(np.isin(self._entries, among))
+        if len(rows) > count:
+            rows = rows[values[rows].argpartition(-count)[-count:]]
+        return list(zip(values[rows].tolist(), self._entries[rows].tolist(), strict=True))
 
 
 class SqliteIndex:
     def __init__(self) -> None:
-        self._cache: OrderedDict[int, _Held] = OrderedDict()
-        self._cache_lock = threading.Lock()
+        self._matrices: dict[int, _Matrix] = {}  # by space, the most recently used last
+        self._lock = threading.Lock()
 
     def add_terms(self, conn: Connection, documents: Sequence[IndexedTerms]) -> None:
         conn.exec_driver_sql("INSERT INTO index_terms (rowid, terms) VALUES (?, ?)", _fts_rows(documents))
@@ -60,91 +74,74 @@ class SqliteIndex:
         conn.exec_driver_sql("INSERT INTO index_terms (index_terms) VALUES ('optimize')")
 
     def postings(self, conn: Connection, spaces: Sequence[int], terms: Sequence[str], most: int) -> list[list[int]]:
-        groups = [spaces[at : at + _SPACES_A_MATCH] for at in range(0, len(spaces), _SPACES_A_MATCH)]
-        matches = [" OR ".join(f'"{_token(space, term)}"' for space in group) for term in terms for group in groups]
-        lists = [json.loads(entries) for (entries,) in conn.exec_driver_sql(_POSTINGS, (most, json.dumps(matches)))]
-        if (parts := len(groups)) > 1:
-            return [sorted(chain(*lists[at : at + parts]))[-most:] for at in range(0, len(lists), parts)]
-        return lists
+        by_group = []
+        for start in range(0, len(spaces), _SPACES_A_MATCH):
+            group = spaces[start : start + _SPACES_A_MATCH]
+            matches = [" OR ".join(f'"{_token(space, term)}"' for space in group) for term in terms]
+            lists = conn.exec_driver_sql(_POSTINGS, (most, json.dumps(matches))).scalars()
+            by_group.append([json.loads(entries) for entries in lists])
+        return [sorted(chain(*lists))[-most:] for lists in zip(*by_group, strict=True)]
 
     def add_vectors(self, conn: Connection, embedded: Sequence[Embedded]) -> None:
-        if rows := [(entry, space, vector.tobytes()) for entry, space, vectors in embedded for vector in vectors]:
+        rows = [(entry, space, vector.tobytes()) for entry, space, vectors in embedded for vector in vectors]
+        if rows:
             conn.exec_driver_sql("INSERT INTO index_vectors (entry, space, vector) VALUES (?, ?, ?)", rows)
 
-    def clear_vectors(self, conn: Connection) -> None:
-        conn.exec_driver_sql("DELETE FROM index_vectors")
-
     def nearest(
-        self,
-        conn: Connection,
-        spaces: Sequence[int],
-        vector: Vectors,
-        count: int,
-        among: Ids | None,
-        size: int | None = None,
+        self, conn: Connection, spaces: Sequence[int], vector: Vectors, count: int, among: list[int] | None
     ) -> list[int]:
-        with self._cache_lock:
-            matrices = self._matrices(conn, spaces, len(vector))
-            found = [near for matrix in matrices if matrix.is_whole for near in matrix.nearest(vector, count, among)]
-            likely = [key for matrix in matrices if not matrix.is_whole for key in matrix.likely(vector, count, among)]
-        if likely:
-            found += [(cosine, entry) for entry, cosine in _stored_cosines(conn, "id", likely, [vector]).items()]
+        with self._lock:
+            matrices = self._load(conn, spaces, len(vector))
+            found = [near for matrix in matrices for near in matrix.nearest(vector, count, among)]
         return [entry for _, entry in sorted(found, reverse=True)[:count]]
 
-    def warm(self, conn: Connection, width: int, space: int | None = None) -> None:
-        large = [each for (each,) in conn.exec_driver_sql(_LARGE, (EXACT_UP_TO,))]
-        for each in large if space is None else [space]:
-            with self._cache_lock:
-                if each in self._cache or (each in large and self._bytes() < CACHED_BYTES / 2):
-                    self._matrices(conn, [each], width)
+    def cosines(self, conn: Connection, entries: list[int], vectors: Sequence[Vectors]) -> dict[int, float]:
+        rows = conn.exec_driver_sql(_VECTORS_OF, (json.dumps(entries), len(vectors[0]))).all()
+        if not rows:
+            return {}
+        stored = _stack(rows)
+        highest = np.max([cosines(stored, vector) for vector in vectors], axis=0).tolist()
+        return dict(sorted(zip((row.entry for row in rows), highest, strict=True)))  # an entry's highest comes last
 
-    def cosines(
-        self, conn: Connection, spaces: Sequence[int], entries: Sequence[int], vectors: Sequence[Vectors]
-    ) -> dict[int, float]:
-        found, width = dict[int, float](), len(vectors[0])
-        with self._cache_lock:
-            for held in filter(None, map(self._cache.get, spaces)):
-                found |= held.matrix.cosines(entries, vectors) if held.made_for[1] == width else {}
-        if rest := [entry for entry in entries if entry not in found]:
-            found |= _stored_cosines(conn, "entry", rest, vectors)
-        return found
+    def warm(self, conn: Connection, width: int, *, is_idle: bool) -> None:
+        for space in conn.exec_driver_sql(_LARGE_SPACES).scalars().all():
+            with self._lock:
+                if space in self._matrices or sum(self._sizes()) < CACHED_BYTES / 2:
+                    self._load(conn, [space], width)
 
     def claim(self, conn: Connection, space: int) -> bool:
         return True  # one process has the file; a second would only repeat work, which is checked when saved
 
-    def _matrices(self, conn: Connection, spaces: Sequence[int], width: int) -> list[Matrix]:
-        heads = conn.exec_driver_sql(_HEADS, (json.dumps(list(spaces)),)).all()
-        return [self._current(conn, space, size, last, (made, width)) for space, size, last, made in heads if last]
+    def _load(self, conn: Connection, spaces: Sequence[int], width: int) -> list[_Matrix]:
+        """Brings the spaces' matrices up to date. The caller holds the lock."""
+        loaded = []
+        for space, size, generation, last_row in conn.exec_driver_sql(_SPACES, (json.dumps(spaces),)).all():
+            matrix = self._matrices.pop(space, None)
+            # The vectors of removed entries stay in memory until they are a tenth of the space.
+            if (
+                not matrix
+                or (matrix.generation, matrix.width) != (generation, width)
+                or matrix.entry_count > 1.1 * size
+            ):
+                matrix = _Matrix(generation, width)
+            if last_row > matrix.last_row:
+                added = conn.exec_driver_sql(_VECTORS_ADDED, (space, matrix.last_row, last_row, width))
+                for rows in added.partitions(2_000):
+                    matrix.extend(rows)
+                matrix.last_row = last_row
+            self._matrices[space] = matrix
+            loaded.append(matrix)
+        while sum(sorted(self._sizes())[:-1]) > CACHED_BYTES:
+            del self._matrices[next(iter(self._matrices))]
+        return loaded
 
-    def _current(self, conn: Connection, space: int, size: int, last: int, made_for: tuple[int, int]) -> Matrix:
-        held, width = self._cache.pop(space, None), made_for[1]
-        # A removed entry's vectors stay in memory until they are a tenth of the space.
-        is_stale = held and (held.made_for != made_for or held.matrix.entry_count > size * 1.1)
-        if not held or is_stale or (held.matrix.is_whole and size > WHOLE_UP_TO):
-            held = _Held(Matrix(width, is_whole=size <= WHOLE_UP_TO), made_for, 0)
-        if last > held.last:
-            while self._cache and self._bytes() + held.matrix.size > CACHED_BYTES:
-                self._cache.popitem(last=False)
-            while rows := conn.exec_driver_sql(_ADDED, (space, held.last, last, width)).all():
-                entries, _, ids = zip(*rows, strict=True)
-                held.matrix.extend(np.array(ids), np.array(entries), _stack(rows, width))
-                if (held := held._replace(last=rows[-1][2])).last == last:
-                    break
-        self._cache[space] = held._replace(last=max(last, held.last))
-        return held.matrix
-
-    def _bytes(self) -> int:
-        return sum(held.matrix.size for held in self._cache.values())
-
-
-def _stored_cosines(conn: Connection, column: str, keys: Sequence[int], vectors: Sequence[Vectors]) -> dict[int, float]:
-    rows = conn.exec_driver_sql(_VECTORS.format(column), (json.dumps(keys), width := len(vectors[0]))).all()
-    return highest_cosines((row[0] for row in rows), _stack(rows, width), vectors)
+    def _sizes(self) -> list[int]:
+        return [len(matrix.values) for matrix in self._matrices.values()]
 
 
 def _token(space: int, term: str) -> str:
-    """A hash, since FTS5 keeps a deleted entry's tokens until it next merges them, and no file may spell its words."""
-    return keyed(space, f"{crc32(term.encode()):x}")
+    """It is a hash, since FTS5 keeps a deleted entry's tokens for a while, and no file may spell its words."""
+    return f"{space}x{crc32(term.encode()):x}"
 
 
 def _fts_rows(documents: Sequence[IndexedTerms]) -> list[tuple[int, str]]:
@@ -153,5 +150,5 @@ def _fts_rows(documents: Sequence[IndexedTerms]) -> list[tuple[int, str]]:
     ]
 
 
-def _stack(rows: Sequence[Any], width: int) -> Vectors:
-    return np.frombuffer(b"".join(row[1] for row in rows), np.int8).reshape(-1, width)
+def _stack(rows: Sequence[Row[Any, Any]]) -> Vectors:
+    return np.frombuffer(b"".join(row.vector for row in rows), np.int8).reshape(len(rows), -1)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 from atlaso.brain.db import access
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.encoder import Encoder
-from atlaso.brain.retrieval.index.protocol import Ids, Index
+from atlaso.brain.retrieval.index import Index
 from atlaso.brain.retrieval.search import candidates
 from atlaso.brain.retrieval.search.candidates import Candidate
 from atlaso.brain.retrieval.search.parsed_query import ParsedQuery
@@ -26,7 +26,7 @@ class SearchSpace(NamedTuple):
     user_id: str
     spaces: Sequence[int]
     size: int
-    among: Ids | None = None  # the entries that pass its filters, if it has any
+    among: list[int] | None = None  # the entries that pass its filters, if it has any
     teams: tuple[str, ...] = ()  # whose spaces are among them
 
 
@@ -85,17 +85,17 @@ class Evidence:
                 added[entry] += scores[entry]
             scores |= added
 
-    def add_best(self, count: int, among: Ids | None) -> None:
+    def add_best(self, count: int, among: list[int] | None) -> None:
         """Take in the best by words and the nearest by meaning."""
         scores = self._word_scores
         if among is not None:
-            scores = {entry: scores[entry] for entry in scores.keys() & among.tolist()}
+            scores = {entry: scores[entry] for entry in scores.keys() & among}
         least = sorted(scores.values())[-count] if len(scores) > count else 0
         contenders = sorted([entry for entry, score in scores.items() if score >= least])
         found = sorted(contenders, key=scores.__getitem__)[-count:]  # of equals, the latest
         for place, vector in enumerate(self.parsed.vectors):
             wanted = count // 4 if place else count
-            found += self._index.nearest(self._conn, self.within.spaces, vector, wanted, among, self.within.size)
+            found += self._index.nearest(self._conn, self.within.spaces, vector, wanted, among)
         self._load(found)
 
     def add_context(self, around: Sequence[Candidate]) -> None:
@@ -127,6 +127,6 @@ class Evidence:
             unwanted = access.hidden_among(self._conn, self.within.user_id, [found.pk for found in loaded.values()])
             loaded = {entry: found for entry, found in loaded.items() if found.pk not in unwanted}
         if loaded and self._encoder and self.parsed.vectors:
-            self.cosines |= self._index.cosines(self._conn, self.within.spaces, list(loaded), self.parsed.vectors)
+            self.cosines |= self._index.cosines(self._conn, list(loaded), self.parsed.vectors)
         self.candidates.update(loaded)
         self._by_id.update((found.id, found) for found in loaded.values())

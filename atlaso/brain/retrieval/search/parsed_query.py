@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from atlaso.brain.retrieval.encoder import Encoder
-from atlaso.brain.retrieval.index.protocol import Vectors
+from atlaso.brain.retrieval.index import Vectors
 from atlaso.brain.retrieval.search.query import Effort
 from atlaso.language.prompts import without_folders
 from atlaso.language.sentences import split_verbatim

@@ -11,7 +11,7 @@ from atlaso.brain.db import access
 from atlaso.brain.db.access import Reader
 from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
 from atlaso.brain.retrieval.encoder import Encoder
-from atlaso.brain.retrieval.index.protocol import Ids, Index
+from atlaso.brain.retrieval.index import Index
 from atlaso.brain.retrieval.search import for_prompt, ranking
 from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
 from atlaso.brain.retrieval.search.parsed_query import embed, prepare
@@ -124,10 +124,10 @@ def _search_space(conn: Connection, reader: Reader, rows: Sequence[_Space], quer
     return within._replace(among=_passing(conn, within, filters)) if filters else within
 
 
-def _passing(conn: Connection, within: SearchSpace, filters: list[ColumnElement[bool]]) -> Ids:
+def _passing(conn: Connection, within: SearchSpace, filters: list[ColumnElement[bool]]) -> list[int]:
     own = access.within_reach(Reader(within.user_id, within.teams))
     passing = select(entries.c.id).join_from(entries, memories).where(own, entries.c.space.in_(within.spaces), *filters)
-    return np.fromiter(conn.execute(passing).scalars(), np.int64)
+    return list(conn.scalars(passing))
 
 
 def _filters(query: Query) -> list[ColumnElement[bool]]:
