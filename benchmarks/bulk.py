@@ -54,7 +54,8 @@ class Filler:
                     names = {"client_id": f"bulk {seq + number}", "id": record_id(f"bulk {seq + number}")}
                     rows.append(template | names | {"text": f"{one} {other}", "seq": seq + number})
                 pks = dict(conn.execute(memories.insert().returning(memories.c.id, memories.c.pk), rows).all())
-                (((_, space), keys),) = catalog.add(conn, index, [row | {"pk": pks[row["id"]]} for row in rows]).items()
+                keys = catalog.add(conn, index, [row | {"pk": pks[row["id"]]} for row in rows])
+                space = catalog.find_space(conn, catalog.Place.of(template))
                 blends = (((one + other) // 2).astype(np.int8)[None] for (_, one), (_, other) in pairs)
                 embedded = [Embedded(key, space, blend) for key, blend in zip(sorted(keys), blends, strict=True)]
                 index.add_vectors(conn, embedded)

@@ -37,11 +37,11 @@ def turns(sample: dict) -> Iterator[dict]:
 
 
 def shares(rig: Rig, user: str, samples: list[dict], budget: str) -> Iterator[tuple[float, float]]:
-    pks = {row["client_id"]: pk for pk, row in rig.rows(user).items()}
+    ids = {row["client_id"]: row["id"] for row in rig.rows(user).values()}
     for sample in samples:
         for question in sample["qa"]:
             cited = re.findall(r"D:?(\d+):(\d+)", " ".join(question.get("evidence", [])))
-            evidence = {pks.get(f"{sample['sample_id']} D{int(a)}:{int(b)}") for a, b in cited} - {None}
+            evidence = {ids.get(f"{sample['sample_id']} D{int(a)}:{int(b)}") for a, b in cited} - {None}
             if evidence and question["category"] != ADVERSARIAL:
                 found = rig.search(user, question["question"], limit=10, project=sample["sample_id"], budget=budget)
                 yield len(evidence & {*found[:5]}) / len(evidence), len(evidence & {*found}) / len(evidence)

@@ -45,11 +45,11 @@ class Rig:
         with self.database.read() as conn:
             return {row.pk: row._asdict() for row in conn.execute(memories.select().where(memories.c.user_id == user))}
 
-    def search(self, user: str, text: str, **options) -> list[int]:
-        return [hit.pk for hit in self.retrieval.search(user, Query(text, **options))]
+    def search(self, user: str, text: str, **options) -> list[str]:
+        return [record["id"] for record in self.retrieval.search(user, Query(text, **options))]
 
     def given(self, user: str, prompt: str, **options) -> list[dict]:
-        return self.retrieval.for_prompt(user, Query(prompt, "inject", Settings.recall_limit.default, **options)).given
+        return self.retrieval.for_prompt(user, Query(prompt, Settings.recall_limit.default, **options)).given
 
 
 @contextmanager

@@ -13,6 +13,7 @@ _FRAME = re.compile(
     r"|^(?:ok|okay|so|also|again|oh|and)\b[, ]"
 )
 _EMPTY = frozenset(["a", "an", "the", "we", "our", "here", "is", "are", "do"])
+_VERBS = frozenset(["use", "uses", "using", "run", "runs", "prefer", "prefers"])
 # Signs inside a name or before a number count: C++ is not C#, nor 1.5 15, nor -1 1.
 _TOKEN = re.compile(
     r"(?<!\w)[-.~@/]*\w+(?:[-.,:/]+\w+)*[+#]*|[<>=!]=|[<>=+*%$€£¥?]|[^\x00-\u2fff\W]|[\U0001f300-\U0001faff]"
@@ -25,9 +26,6 @@ def gist(text: str) -> int:
     words = _TOKEN.findall(re.sub(r"n't\b|(?<=\bdo)nt\b", " not", _FRAME.sub(" ", plain)))
     kept = [stem(word) if word in _VERBS else word for word in words if word not in _EMPTY]
     return number(" ".join(kept) or plain)
-
-
-_VERBS = frozenset(["use", "uses", "using", "run", "runs", "prefer", "prefers"])
 
 
 def number(text: str) -> int:

@@ -1,6 +1,10 @@
-"""Text as the stems that the brain indexes. Stemming here, and not in the database, makes both rank alike."""
+"""Text as the stems that the brain indexes. Stemming here, and not in the database, makes both databases rank alike.
+
+No hook can load this module, so the local copy uses SQLite's stemmer, which knows only English.
+"""
 
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from importlib.metadata import version
 
@@ -15,13 +19,16 @@ _BY_SCRIPT = {"LATIN": "english", "CYRILLIC": "russian", "GREEK": "greek", "ARAB
 
 
 def stems(text: str) -> list[str]:
-    """In order, with repeats, without stop words."""
-    return [stem(word) for word in terms.words(text) if word not in terms.STOP_WORDS]
+    return [stem(word) for word in terms.telling_words(text)]
+
+
+def stems_of(words: Iterable[str]) -> dict[str, str]:
+    return {word: stem(word) for word in words}
 
 
 @lru_cache(maxsize=16_384)
 def stem(word: str) -> str:
-    """By Snowball. A word does not tell its language, so its script chooses the rules."""
+    """A word does not tell its language, so its script chooses among Snowball's rules."""
     language = word.isalpha() and _BY_SCRIPT.get(unicodedata.name(word[0], "").partition(" ")[0])
     if not language:
         return word

@@ -35,13 +35,18 @@ STOP_WORDS = frozenset(
 
 
 def index_text(text: str) -> str:
-    """What to give a full-text index: words, identifiers whole and in parts, and unspaced scripts as pairs."""
+    """Gives what a full-text index is to hold: words, identifiers whole and in parts, and unspaced scripts as pairs."""
     return " ".join(words(text))
 
 
 def query_terms(text: str) -> list[str]:
-    """The distinct words worth searching for. They hold only letters and digits, so they are safe in any quotes."""
-    return list(dict.fromkeys(word for word in words(text) if word not in STOP_WORDS))
+    """Gives the distinct words worth searching for. They hold only letters and digits, and so are safe in quotes."""
+    return list(dict.fromkeys(telling_words(text)))
+
+
+def telling_words(text: str) -> list[str]:
+    """Gives a text's words in order, with repeats and without stop words."""
+    return [word for word in words(text) if word not in STOP_WORDS]
 
 
 def words(text: str) -> list[str]:
@@ -102,4 +107,6 @@ def _spaced(text: str) -> str:
 def _script(char: str) -> str:
     if not is_unspaced(char):
         return "spaced"
-    return "hiragana" if "\u3041" <= char <= "\u309f" else "katakana" if "\u30a0" <= char <= "\u30ff" else "other"
+    if "\u3041" <= char <= "\u309f":
+        return "hiragana"
+    return "katakana" if "\u30a0" <= char <= "\u30ff" else "other"

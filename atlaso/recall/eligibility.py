@@ -1,6 +1,7 @@
 """Whether a record may be put before a model unasked. The brain and the local copy both decide it here."""
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from atlaso.language import standing
@@ -23,7 +24,7 @@ class Situation(NamedTuple):
 
 
 def withheld(record: Record, situation: Situation) -> str | None:
-    """The reason, in the words that `atlaso why` prints, or None if it may be given."""
+    """Gives the reason, in the words that `atlaso why` prints, or None if it may be given."""
     if record["replaced_by"]:
         return replacement(record)
     if has_ended(record):
@@ -74,14 +75,26 @@ def is_briefed(note: Record) -> bool:
 
 
 def nearness(record: Record, situation: Situation) -> int:
-    """1 for a note of the chat's own package, -1 for one of another package or branch, and else 0."""
+    """Gives 1 for a note of the chat's own package, -1 for one of another package or branch, and else 0."""
     package = record.get("package")
     if record.get("branch", situation.branch) != situation.branch:
         return -1
-    return 0 if not (package and situation.package) else 1 if package == situation.package else -1
+    if not (package and situation.package):
+        return 0
+    return 1 if package == situation.package else -1
 
 
 def has_ended(record: Record) -> bool:
     """An end date with no time holds through that day."""
     end = record.get("ends_at", "")
     return bool(end) and end < timestamp(time.time())[: len(end)]
+
+
+def lineage(record: Record, get: Callable[[str], Record | None]) -> list[Record]:
+    """Gives a record, and then each of its successors that can be read. An imported file can make them a ring."""
+    found: dict[str, Record] = {}
+    current: Record | None = record
+    while current and current["id"] not in found:
+        found[current["id"]] = current
+        current = get(current["replaced_by"]) if current["replaced_by"] else None
+    return list(found.values())

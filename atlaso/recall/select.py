@@ -5,18 +5,18 @@ its lead over the field: how far it scores above the others that are merely on t
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from atlaso.forgetting import mentions
 from atlaso.language import prompts, requests, terms
 from atlaso.recall import threads
-from atlaso.recall.eligibility import A_MENTION, Situation, is_briefed, is_guess, nearness, withheld
-from atlaso.recall.score import shown_score
+from atlaso.recall.eligibility import A_MENTION, Situation, is_briefed, is_guess, lineage, nearness, withheld
+from atlaso.recall.score import Match, layer_of, shown_score
 from atlaso.records import HeldBack, Record, episodes, writer_of
 
-CANDIDATES = 8  # the best matches that are needed of the notes, and as many of the episodes
+CANDIDATES = 8  # the best matches of each layer that are considered, at least
 OF_ONE_CHAT = 2  # episodes that count against a thread, since a discussion's turns are not each other's rivals
 FIELD = slice(2, 6)  # the places, among the best matches, of those that are merely on the topic
 
@@ -31,11 +31,6 @@ SETTLED = 0.3  # for a thread in which the user overruled the agent, for the sam
 
 NEAR_MISSES = 5
 IN_THIS_CONTEXT, TOO_WEAK = "already in this context", "not relevant enough"
-
-
-class Match(NamedTuple):
-    record: Record
-    score: float
 
 
 class Prompt(NamedTuple):
@@ -64,8 +59,11 @@ def needs_no_search(prompt: str) -> bool:
 
 
 def select(matches: Sequence[Match], prompt: Prompt, source: Source) -> Selection:
-    matches = [Match(mentions.givable(r) if r["kind"] == "episode" else r, score) for r, score in matches]
-    best_first = sorted(matches, key=lambda match: (match.score, match.record["stated_at"]), reverse=True)
+    ranked = sorted(matches, key=lambda match: (match.score, match.record["stated_at"]), reverse=True)
+    best_first = [
+        Match(mentions.givable(record) if record["kind"] == "episode" else record, score)
+        for record, score in _shortlist(ranked, max(CANDIDATES, 2 * prompt.limit))
+    ]
     chooser = _Chooser(prompt, source, best_first)
     for record, score in best_first:
         chooser.consider(record, score)
@@ -125,8 +123,8 @@ class _Chooser:
 
     def _choose_note(self, note: Record, score: float) -> str | None:
         """Gives the reason if it is not chosen. A prompt in the words of a replaced note gets its successor."""
-        reason, current = withheld(note, self._prompt.situation), self._current(note)
-        if not current or withheld(current, self._prompt.situation) or current["id"] in self._chosen:
+        reason, current = withheld(note, self._prompt.situation), lineage(note, self._source.get)[-1]
+        if withheld(current, self._prompt.situation) or current["id"] in self._chosen:
             return reason
         if any(terms.words(current["text"]) == terms.words(other["text"]) for other, _ in self._chosen.values()):
             return "repeats another note"
@@ -201,16 +199,18 @@ class _Chooser:
             for record, _ in self._chosen.values()
         )
 
-    def _current(self, note: Record) -> Record | None:
-        seen = set()
-        current: Record | None = note
-        while current and current["replaced_by"] and current["id"] not in seen:
-            seen.add(current["id"])
-            current = self._source.get(current["replaced_by"])
-        return current
-
     def _hold_back(self, record: Record, score: float, reason: str) -> None:
         self._held_back[record["id"]] = HeldBack(id=record["id"], score=shown_score(score), reason=reason)
+
+
+def _shortlist(best_first: Sequence[Match], count: int) -> list[Match]:
+    """Gives the best of each layer. One long chat may fill the episodes' places, so other chats' best are added."""
+    by_layer = defaultdict(list)
+    for match in best_first:
+        by_layer[layer_of(match.record)].append(match)
+    other_chats = _few_of_each_chat(by_layer["episodes"])
+    kept = {record["id"] for matches in (*by_layer.values(), other_chats) for record, _ in matches[:count]}
+    return [match for match in best_first if match.record["id"] in kept]
 
 
 def _field(best_first: Sequence[Match], prompt: Prompt) -> float:

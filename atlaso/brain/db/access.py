@@ -1,6 +1,5 @@
 """Who may read and change what. A user has all rights over their own memories, and none over anyone else's."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, exists, or_, select
@@ -67,10 +66,6 @@ def within_reach(reader: Reader) -> Condition:
 
 def is_hidden(user_id: str | ColumnElement[str]) -> Condition:
     return exists().where(hidden.c.pk == memories.c.pk, hidden.c.user_id == user_id)
-
-
-def hidden_among(conn: Connection, user_id: str, pks: Sequence[int]) -> set[int]:
-    return set(conn.scalars(select(hidden.c.pk).where(hidden.c.user_id == user_id, hidden.c.pk.in_(pks))))
 
 
 def visible(reader: Reader, view: View) -> list[Condition]:

@@ -22,7 +22,7 @@ def remove(tx: Transaction, doomed: Sequence[Row], *, expired: bool = False) -> 
     if not doomed:
         return
     ids, pks = [row["id"] for row in doomed], [row["pk"] for row in doomed]
-    tx.retrieval.removed(tx.conn, tx.user_id, pks)
+    tx.retrieval.removed(tx.conn, pks)
     tx.conn.execute(delete(memories).where(m.pk.in_(pks)))
     folded = delete(repeats).where(repeats.c.user_id == tx.user_id, repeats.c.survivor.in_(ids))
     bury(tx, [*ids, *tx.conn.scalars(folded.returning(repeats.c.id))], expired=expired)

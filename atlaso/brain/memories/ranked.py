@@ -2,11 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from atlaso.brain.db import access
 from atlaso.brain.memories.reading import Page, Reading
 from atlaso.brain.memories.requests import Recall, Reflect, Search
-from atlaso.brain.memories.rows import scrubbed, to_record
-from atlaso.brain.retrieval import Hit, Query
+from atlaso.brain.memories.rows import scrubbed
+from atlaso.brain.retrieval import Query
 from atlaso.language.repeats import gist
 from atlaso.recall import render
 from atlaso.recall.results import current_first
@@ -30,14 +29,14 @@ class CitedDigest(NamedTuple):
 
 class Ranking(Reading):
     def recall(self, user_id: str, request: Recall) -> Recalled:
-        query = _query(request, "mode", "limit", "budget", "exclude", "episodes", "tags", situation=request.situation())
+        query = _query(request, "limit", "budget", "exclude", "episodes", "tags", situation=request.situation())
         if request.mode != "inject":
-            found = current_first(self._load(user_id, query, self.retrieval.search(user_id, query)), request.q)
+            found = current_first(_shown(self.retrieval.search(user_id, query)), request.q)
             return Recalled(found, render.block(found, request.max_tokens).text, [])
         given, held_back = self.retrieval.for_prompt(user_id, query)
         known = [held["id"] for held in held_back if held["reason"] == IN_THIS_CONTEXT]
         self.note_uses(user_id, [*(record["id"] for record in given), *known])
-        found = said_once([scrubbed(record) for record in given], gist)
+        found = _shown(given)
         block = render.block(found, request.max_tokens)
         too_long = [record for record in found if record["id"] not in block.ids]
         held_back += [{"id": r["id"], "score": r["score"], "reason": "no room in the block"} for r in too_long]
@@ -50,23 +49,19 @@ class Ranking(Reading):
         query = _query(request, *filters, limit=SEARCH_DEPTH, budget="high", matches_only=True)
         hits, end = self.retrieval.search(user_id, query), request.offset + request.limit
         if request.order == "relevance":
-            page = self._load(user_id, query, hits[request.offset : end])
+            page = _shown(hits[request.offset : end])
             return Page(current_first(page, request.q), len(hits) > end)
-        found = sorted(self._load(user_id, query, hits), key=_when, reverse=request.order == "newest")
+        found = sorted(_shown(hits), key=_when, reverse=request.order == "newest")
         return Page(found[request.offset : end], len(found) > end)
 
     def reflect(self, user_id: str, request: Reflect) -> CitedDigest:
         query = _query(request, "limit", budget="high", matches_only=True)
-        found = sorted(self._load(user_id, query, self.retrieval.search(user_id, query)), key=_when)
+        found = sorted(_shown(self.retrieval.search(user_id, query)), key=_when)
         return CitedDigest("\n".join(map(_cited, found)), found)
 
-    def _load(self, user_id: str, query: Query, hits: list[Hit]) -> list[Record]:
-        """Leaves out a hit that was forgotten since it was ranked."""
-        with self.read(user_id) as own:
-            teams = access.reader(own.conn, user_id, query.teams).teams
-            stored = {row["pk"]: row for row in own.by_pks([hit.pk for hit in hits], teams)}
-        scored = ((stored[hit.pk], round(float(hit.score), 4)) for hit in hits if hit.pk in stored)
-        return said_once([{**to_record(row), "score": score} for row, score in scored], gist)
+
+def _shown(found: list[Record]) -> list[Record]:
+    return said_once([scrubbed(record) for record in found], gist)
 
 
 def _query(request: Recall | Search | Reflect, *names: str, **others: Any) -> Query:

@@ -96,9 +96,9 @@ class Rows:
     def by_ids(self, ids: Iterable[str]) -> dict[str, Row]:
         return {row["id"]: row for row in self.find(m.id.in_(list(ids)))}
 
-    def by_pks(self, pks: Sequence[int], teams: Sequence[str] = ()) -> list[Row]:
+    def by_pks(self, pks: Sequence[int]) -> list[Row]:
         found = fetch(self.conn, select(memories).where(m.pk.in_(pks))) if pks else []
-        return [row for row in found if row["user_id"] in (self.user_id, *teams)]
+        return [row for row in found if row["user_id"] == self.user_id]
 
     def starting_with(self, prefix: str, bank: str = ALL_BANKS) -> list[Row]:
         """Gives the first few rows whose id begins so."""
@@ -153,7 +153,7 @@ class Transaction(Rows):
         written = pick(columns, *("details" if name in DETAILS else name for name in changes))
         reindex |= any(row.get(name) != after.get(name) for name in (*INDEXED, *_INDEXED_DETAILS))
         if reindex:
-            self.retrieval.removed(self.conn, self.user_id, [row["pk"]])
+            self.retrieval.removed(self.conn, [row["pk"]])
         self.conn.execute(update(memories).where(m.pk == row["pk"]).values(written))
         if reindex:
             self.retrieval.added(self.conn, [columns])

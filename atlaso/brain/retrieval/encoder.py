@@ -6,14 +6,12 @@ import math
 import os
 import re
 import threading
-from collections.abc import Callable
-from functools import cache
 from importlib import resources
 
 import numpy as np
 from numpy.typing import NDArray
 
-from atlaso.brain.retrieval.download import ModelFiles
+from atlaso.brain.retrieval.download import ModelFiles, load_model
 from atlaso.brain.retrieval.index import Vectors, cosines
 from atlaso.language.sentences import split_verbatim
 
@@ -23,6 +21,7 @@ SIDE_TOKENS = 96  # of each side of an episode, from its two ends
 FULL_SIDE = 80  # characters; a shorter side, such as "Done.", counts for less
 PASSAGE_CHARS = 500
 MOST_PASSAGES = 8
+LONG_PROMPT, PART = 280, 200  # characters; past the first, one vector blurs what is asked with what is pasted
 AT_ONCE = (os.cpu_count() or 1) + 1  # more runs would be no faster, and the runtime keeps the memory of each
 
 COMMON_PART = 0.15  # the length that is left of what all vectors share, so that cosines mean the same for any model
@@ -43,19 +42,9 @@ _ENGLISH = frozenset(["the", "this", "that", "these", "what", "how", "when", "wh
 
 class Encoder:
     def __init__(self, files: ModelFiles) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-        from tokenizers import Tokenizer, set_max_threads
-
-        set_max_threads(1)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool, so nothing spins between calls
-        options.enable_mem_pattern = options.enable_mem_reuse = False  # either keeps buffers longer than needed
-        options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(str(files.weights), options, providers=["CPUExecutionProvider"])
+        self._session, self._tokenizer = load_model(files)
         self._running = threading.Semaphore(AT_ONCE)
-        self._inputs = frozenset(given.name for given in self._session.get_inputs())
-        self._tokenizer = Tokenizer.from_file(files.tokenizer).compile()
+        self._inputs = [given.name for given in self._session.get_inputs()]
         pooling = json.loads(files.pooling.read_text("utf-8-sig")) if files.pooling.exists() else {}
         self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
         lines = resources.files(__package__).joinpath("background.txt").read_text("utf-8").splitlines()
@@ -72,13 +61,19 @@ class Encoder:
         self.fingerprint = digest.hexdigest()[:32]
 
     def query(self, text: str, tokens: int) -> Vectors | None:
-        """None if there is nothing in it that the model can read."""
+        """Gives None if there is nothing in it that the model can read."""
         text = text.encode(errors="replace").decode()
         if not (self._multilingual or text.isascii()):
             text = _NOT_LATIN.sub(" ", text)  # to an English model, any two Chinese sentences look alike
         return _quantized(self.embed(text, tokens) - self._centre) if any(map(str.isalpha, text)) else None
 
+    def prompt(self, text: str, tokens: int, parts: int) -> list[Vectors]:
+        """Gives the vector of the whole text, and then those of a long one's last and first sentences."""
+        vectors = [self.query(part, tokens) for part in [text, *_from_the_ends(text)[:parts]]]
+        return [vector for vector in vectors if vector is not None]
+
     def readable_share(self, text: str) -> float:
+        """Says how much of a text is in a script that the model can read."""
         if self._multilingual or text.isascii():
             return 1
         # Two characters of Chinese or Japanese say about as much as six Latin letters.
@@ -89,7 +84,7 @@ class Encoder:
         return latin / (latin + foreign)
 
     def known_share(self, text: str) -> float:
-        """How far it reads as the model's own language, to which any two sentences of another look alike."""
+        """Says how far it reads as the model's own language. To a model, any two sentences of another look alike."""
         words = _PLAIN_WORD.findall(text[:1_000])
         if self._multilingual or len(words) < 3 or 10 * sum(word in _ENGLISH for word in words) >= len(words):
             return 1
@@ -97,29 +92,22 @@ class Encoder:
         return min(max((FOREIGN_PIECES - pieces / len(words)) / (FOREIGN_PIECES - OWN_PIECES), LEAST_KNOWN), 1)
 
     def likeness_to_background(self, vector: Vectors) -> float:
-        """How like the prompts that need no memory it is."""
-        return float(sum(sorted(cosines(self._background, vector).tolist())[-2:]) / 2)
+        """Says how much a prompt resembles those that need no memory."""
+        return float(np.sort(cosines(self._background, vector))[-2:].mean())
 
     def exchange(self, said: str, answer: str) -> Vectors:
-        """One vector for both sides alike, so that a prompt which only repeats the user's matches half as well."""
-        sides = [(text, vector) for text in (said, answer) if (vector := self.query(text, SIDE_TOKENS)) is not None]
-        units = [vector * (min(len(text), FULL_SIDE) / _length(vector.astype(np.float32))) for text, vector in sides]
+        """Gives one vector for both sides, so that a prompt which only repeats the user's matches half as well."""
+        units = []
+        for text in (said, answer):
+            vector = self.query(text, SIDE_TOKENS)
+            if vector is not None:
+                units.append(vector * (min(len(text), FULL_SIDE) / _length(vector.astype(np.float32))))
         return np.array([_quantized(np.sum(units, axis=0))] if units else [], np.int8)
 
     def note(self, text: str) -> Vectors:
-        """One vector for each passage."""
+        """Gives one vector for each passage."""
         vectors = [self.query(passage, NOTE_TOKENS) for passage in _passages(text)]
         return np.array([vector for vector in vectors if vector is not None], np.int8)
-
-    def comparer(self) -> Callable[[str, str], float]:
-        """Gives the cosine of two texts. It embeds each text once, and holds them all for as long as it is kept."""
-        vector_of = cache(lambda text: self.query(text, NOTE_TOKENS))
-
-        def likeness(one: str, other: str) -> float:
-            first, second = vector_of(one), vector_of(other)
-            return 0 if first is None or second is None else float(cosines(first[None], second)[0])
-
-        return likeness
 
     def _translates(self, foreign: str, english: str) -> bool:
         one, other = (_quantized(self.embed(text, NOTE_TOKENS) - self._centre) for text in (foreign, english))
@@ -133,17 +121,18 @@ class Encoder:
         inputs = {"input_ids": ids, "attention_mask": [1] * len(ids), "token_type_ids": [0] * len(ids)}
         with self._running:
             output = self._session.run(None, {name: np.array([inputs[name]], np.int64) for name in self._inputs})[0][0]
-        vector = output if output.ndim == 1 else output[0] if self._first_token_only else np.add.reduce(output)
-        unit: NDArray[np.float32] = vector / _length(vector)
+        if output.ndim > 1:  # a row for each token
+            output = output[0] if self._first_token_only else output.sum(axis=0)
+        unit: NDArray[np.float32] = output / _length(output)
         return unit
 
 
 def _length(vector: NDArray[np.float32]) -> float:
-    return math.sqrt(np.add.reduce(vector * vector))
+    return math.sqrt((vector * vector).sum())
 
 
 def _quantized(vector: NDArray[np.float32]) -> Vectors:
-    scaled: Vectors = np.rint(vector * (127 / np.maximum.reduce(abs(vector)))).astype(np.int8)
+    scaled: Vectors = np.rint(vector * (127 / abs(vector).max())).astype(np.int8)
     return scaled
 
 
@@ -157,3 +146,11 @@ def _passages(text: str) -> list[str]:
                 passages.append("")
             passages[-1] += f" {part}"
     return passages
+
+
+def _from_the_ends(text: str) -> list[str]:
+    """Gives a long text's last sentence, its first, its last but one, and so on."""
+    if len(text) <= LONG_PROMPT:
+        return []
+    said = [sentence[:PART] for sentence in split_verbatim(text) if len(sentence.split()) > 3]
+    return list(dict.fromkeys(sentence for pair in zip(reversed(said), said, strict=True) for sentence in pair))

@@ -6,23 +6,20 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, Row, func, select, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
-from atlaso.brain.retrieval.download import Folder, find_model, has_model, is_off
+from atlaso.brain.retrieval.download import Folder, find_model, is_off
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index import Embedded, Index
-from atlaso.brain.retrieval.search import candidates
-from atlaso.brain.retrieval.tables import UNEMBEDDED, entries, spaces, state, unindexed
+from atlaso.brain.retrieval.tables import INDEXED_MEMORIES, UNEMBEDDED, entries, spaces, state, unindexed
 from atlaso.errors import AtlasoError
 from atlaso.language import prompts
 from atlaso.records import episodes
 from atlaso.system import processes
-
-ModelState = Literal["ready", "loading", "missing", "off"]
 
 OLDEST, NEWEST = 56, 8  # entries in a batch; the newest, so that today's note does not wait behind an import
 LONG_BACKLOG = 10  # batches in a row, as in an import, which leaves much freed memory behind
@@ -33,17 +30,6 @@ RETRY_SECONDS = (1, 2, 5, 15, 60)
 
 log = logging.getLogger(__name__)
 
-_GENERATION = select(state.c.generation).scalar_subquery()
-_PENDING = select(func.count()).select_from(entries.join(spaces)).where(spaces.c.user_id == bindparam("user_id"))
-_BEHIND = entries.c.generation < bindparam("current")
-_SPACES_BEHIND = select(spaces.c.id, spaces.c.user_id).where(spaces.c.id.in_(select(entries.c.space).where(_BEHIND)))
-_OF_MODEL = select(state.c.generation).where(state.c.model == bindparam("model"))
-_BATCH = select(entries.c.id).where(entries.c.space == bindparam("space"))
-_OLDEST = _BATCH.where(_BEHIND).order_by(entries.c.generation, entries.c.id).limit(OLDEST)
-_NEWEST = _BATCH.where(entries.c.generation == UNEMBEDDED).order_by(entries.c.id.desc()).limit(NEWEST)
-_UNFINISHED = entries.c.id.in_(bindparam("keys")), unindexed(entries.c.generation) < bindparam("current")
-_FINISH = update(entries).where(*_UNFINISHED).values(generation=bindparam("current")).returning(entries.c.id)
-
 
 class Indexer:
     def __init__(self, database: Database, index: Index, models_folder: Folder, model_name: str) -> None:
@@ -53,10 +39,9 @@ class Indexer:
         self._thread = threading.Thread(target=self._run, name="atlaso-indexer", daemon=True)
         self._pool = ThreadPoolExecutor(THREADS, "atlaso-embedding")
         self._woken = self._working = self._closed = False
-        self._queries = 0
-        self._choice = 0  # counts calls of `set_model`, so that a model that loads too late is dropped
+        self._searches = 0
         self.model_name = ""
-        self.state: ModelState = "off"
+        self.model_state: Literal["ready", "loading", "missing", "off"] = "off"
         self.encoder: Encoder | None = None
         self.set_model(model_name)
 
@@ -76,41 +61,52 @@ class Indexer:
         self._pool.shutdown()
 
     def wake(self) -> None:
+        """Call it after committing new entries."""
         with self._changed:
-            if self.state in ("ready", "loading"):
+            if self.model_state in ("ready", "loading"):
                 self._woken = True
                 self._changed.notify_all()
 
     def set_model(self, name: str) -> None:
+        """Changes the model, or notices that it has been fetched. Records are embedded again in the background."""
         with self._changed:
-            if name == self.model_name and self.state in ("ready", "loading"):
+            if name == self.model_name and self.model_state in ("ready", "loading"):
                 return
             self.model_name, self.encoder = name, None
-            self.state = "off" if is_off(name) else "loading" if has_model(name, self._models_folder) else "missing"
-            self._choice += 1
+            if find_model(name, self._models_folder):
+                self.model_state = "loading"
+            else:
+                self.model_state = "off" if is_off(name) else "missing"
             self.wake()
 
+    def state(self) -> dict[str, str]:
+        return {"model": self.model_name, "state": self.model_state}
+
     def pending(self, user_id: str) -> int:
-        if self.state in ("missing", "off"):
+        """Gives how many of the user's records wait for the model, or 0 if there is no model to wait for."""
+        model_state = self.model_state
+        if model_state in ("missing", "off"):
             return 0
-        loading = self.state == "loading"  # read first: the generation is known only once it has loaded
+        owned = select(func.count()).select_from(entries.join(spaces)).where(spaces.c.user_id == user_id)
         with self._database.read() as conn:
-            count = conn.execute(_PENDING.where(entries.c.generation < _GENERATION), {"user_id": user_id}).scalar_one()
-            if loading and not count:
-                count = conn.execute(_PENDING, {"user_id": user_id}).scalar_one()
+            behind = owned.where(entries.c.generation < select(state.c.generation).scalar_subquery())
+            count = conn.execute(behind).scalar_one()
+            if model_state == "loading" and not count:  # it may yet turn out to be another model
+                count = conn.execute(owned).scalar_one()
         if count:
             self.wake()
         return count
 
     @contextmanager
     def searching(self) -> Iterator[None]:
+        """Embedding pauses meanwhile."""
         with self._changed:
-            self._queries += 1
+            self._searches += 1
         try:
             yield
         finally:
             with self._changed:
-                self._queries -= 1
+                self._searches -= 1
                 if self._working:
                     self._changed.notify_all()
 
@@ -118,23 +114,22 @@ class Indexer:
         failures = 0
         while self._wait(failures):
             try:
-                if self.state == "loading":
+                if self.model_state == "loading":
                     self._load()
                 rounds = 0
                 while self._round():
                     rounds, failures = rounds + 1, 0
                 if rounds >= LONG_BACKLOG:
                     processes.return_freed_memory()
-                self._warm()
                 failures = 0
             except Exception as error:
                 # Only our own errors are known to hold none of a memory's text.
-                log.warning(
-                    "indexing will be tried again: %s", error if isinstance(error, AtlasoError) else type(error)
-                )
+                cause = error if isinstance(error, AtlasoError) else type(error)
+                log.warning("indexing will be tried again: %s", cause)
                 failures += 1
 
     def _wait(self, failures: int) -> bool:
+        """Waits for work, and gives False once the brain is closing."""
         idle = POLL_SECONDS if self._database.is_postgres else None
         with self._changed:
             self._working = False
@@ -146,8 +141,7 @@ class Indexer:
             return not self._closed
 
     def _load(self) -> None:
-        with self._changed:
-            name, choice = self.model_name, self._choice
+        name = self.model_name
         try:
             files = find_model(name, self._models_folder)
             encoder = Encoder(files) if files else None
@@ -158,64 +152,64 @@ class Indexer:
         if encoder:
             self._adopt(encoder)
         with self._changed:
-            if choice == self._choice:
-                self.encoder, self.state = encoder, "ready" if encoder else "missing"
+            if name == self.model_name and self.model_state == "loading":  # or another was chosen meanwhile
+                self.encoder, self.model_state = encoder, "ready" if encoder else "missing"
 
     def _adopt(self, encoder: Encoder) -> None:
-        """Make it the database's model. Vectors of any other are dropped, and so wait to be made again."""
+        """Makes it the database's model. Vectors of any other are dropped, and so wait to be made again."""
         with self._database.write() as conn:
             change = update(state).where(state.c.model != encoder.fingerprint)
             if conn.execute(change.values(model=encoder.fingerprint, generation=state.c.generation + 1)).rowcount:
                 conn.exec_driver_sql("DELETE FROM index_vectors")
 
-    def _warm(self) -> None:
-        if (encoder := self.encoder) and not self._closed:
-            with self._database.read() as conn:
-                self._index.warm(conn, encoder.width, is_idle=True)
-
     def _round(self) -> bool:
-        """One batch from each space that is behind, so that a large import starves nobody. True if any was done."""
-        if not (encoder := self.encoder):
+        """Embeds a batch of each space that is behind, so that an import starves nobody. Says whether any was done."""
+        encoder = self.encoder
+        if not encoder or self._closed:
             return False
         with self._database.read() as conn:
             generation = _generation(conn, encoder)
-            behind = conn.execute(_SPACES_BEHIND, {"current": generation}).all() if generation else []
-        return sum(self._batch(encoder, generation, space, user_id) for space, user_id in behind) > 0
+            is_behind = spaces.c.id.in_(select(entries.c.space).where(entries.c.generation < generation))
+            behind = conn.execute(select(spaces.c.id, spaces.c.user_id).where(is_behind)).all()
+            self._index.warm(conn, encoder.width, is_idle=not behind)
+        done = [self._batch(encoder, generation, space, user_id) for space, user_id in behind]
+        return any(done)
 
     def _batch(self, encoder: Encoder, generation: int, space: int, user_id: str) -> bool:
         with self._database.read() as claimed:
             if self._closed or not self._index.claim(claimed, space):
                 return False
-            keys = set(claimed.scalars(_OLDEST, {"space": space, "current": generation}))
-            if len(keys) == OLDEST:
-                keys.update(claimed.scalars(_NEWEST, {"space": space}))
-            notes = candidates.load(claimed, keys)
-            spread = self._pool.map if len(notes) > NEWEST else map
-            embedded = list(spread(lambda note: self._embed(encoder, note), notes))
-            if not notes or None in embedded:
+            in_space = select(entries.c.id).where(entries.c.space == space)
+            oldest = in_space.where(entries.c.generation < generation).order_by(entries.c.generation, entries.c.id)
+            newest = in_space.where(entries.c.generation == UNEMBEDDED).order_by(entries.c.id.desc())
+            keys = {*claimed.scalars(oldest.limit(OLDEST)), *claimed.scalars(newest.limit(NEWEST))}
+            rows = claimed.execute(INDEXED_MEMORIES.where(entries.c.id.in_(keys))).all()
+            spread = self._pool.map if len(rows) > NEWEST else map
+            embedded = list(spread(lambda row: self._embed(encoder, row), rows))
+            if not rows or None in embedded:
                 return False
             with self._database.write() as conn:
                 feed.lock(conn, user_id)
                 if _generation(conn, encoder, hold=True) != generation:
                     return False
                 # An entry that was edited or forgotten meanwhile is gone, and its vectors are dropped here.
-                saved = set(conn.scalars(_FINISH, {"keys": list(keys), "current": generation}))
+                unfinished = update(entries).where(entries.c.id.in_(keys), unindexed(entries.c.generation) < generation)
+                saved = set(conn.scalars(unfinished.values(generation=generation).returning(entries.c.id)))
                 self._index.add_vectors(conn, [item for item in embedded if item and item.entry in saved])
-            self._index.warm(claimed, encoder.width, is_idle=False)
         return True
 
-    def _embed(self, encoder: Encoder, found: candidates.Candidate) -> Embedded | None:
-        """None once the brain is closing, or has another model."""
+    def _embed(self, encoder: Encoder, row: Row[*tuple[Any, ...]]) -> Embedded | None:
+        """Gives None once the brain is closing, or has another model."""
         with self._changed:
-            self._changed.wait_for(lambda: not self._queries, SEARCH_WAIT_SECONDS)
+            self._changed.wait_for(lambda: not self._searches, SEARCH_WAIT_SECONDS)
         if self._closed or encoder is not self.encoder:
             return None
-        text = prompts.without_folders(found.text)
-        vectors = encoder.exchange(*episodes.split(text)) if found.kind == "episode" else encoder.note(text)
-        return Embedded(found.entry, found.space, vectors)
+        text = prompts.without_folders(row.text)
+        vectors = encoder.exchange(*episodes.split(text)) if row.kind == "episode" else encoder.note(text)
+        return Embedded(row.entry, row.space, vectors)
 
 
 def _generation(conn: Connection, encoder: Encoder, hold: bool = False) -> int:
-    """0 if a brain that started later has chosen another model. `hold` keeps it from doing so until the commit."""
-    query = _OF_MODEL.with_for_update(read=True) if hold else _OF_MODEL
-    return conn.scalar(query, {"model": encoder.fingerprint}) or 0
+    """Gives 0 if a brain that started later has chosen another model. `hold` keeps it from that until the commit."""
+    query = select(state.c.generation).where(state.c.model == encoder.fingerprint)
+    return conn.scalar(query.with_for_update(read=True) if hold else query) or 0

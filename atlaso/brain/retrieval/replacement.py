@@ -1,124 +1,104 @@
 """Links a note to the later one that gives up its value by name. Hiding a true note is the worse mistake."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories
 from atlaso.brain.retrieval.index import Index
-from atlaso.brain.retrieval.search.candidates import Candidate, load
-from atlaso.brain.retrieval.search.evidence import Evidence, SearchSpace
-from atlaso.brain.retrieval.search.parsed_query import prepare
-from atlaso.brain.retrieval.search.query import EFFORTS
-from atlaso.brain.retrieval.tables import entries, once_replaced, spaces, unindexed
+from atlaso.brain.retrieval.search import WordMatches
+from atlaso.brain.retrieval.tables import INDEXED_MEMORIES, entries, once_replaced, spaces, unindexed
 from atlaso.language import changes
 from atlaso.language.repeats import gist
+from atlaso.language.stems import stems_of
+from atlaso.recall.score import search_terms, without_noise
 from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, authority, details_of, writer_of
 
-NEIGHBOURS = 24  # records of any kind, by keyword
+NEIGHBOURS = 24  # the best by keyword
+TERMS, POSTINGS = 24, 200  # that are looked up to find them, and read of each
 
-_EFFORT = EFFORTS["low"]._replace(terms=24, tokens=160)
-_SIZE = select(spaces.c.size).where(spaces.c.id == bindparam("space"))
-_UNDONE = select(once_replaced.c.pk).where(once_replaced.c.pk == bindparam("pk"))
-_SAME = select(entries.c.id).where(entries.c.gist == bindparam("gist"), entries.c.space == bindparam("space"))
-_SAID_LATER = (
-    select(memories.c.pk)
-    .join(entries)
-    .where(memories.c.user_id == bindparam("user_id"), memories.c.stated_at > bindparam("at"))
-    .where(unindexed(entries.c.space) == bindparam("space"), unindexed(entries.c.id) < bindparam("entry"))
-    .order_by(memories.c.stated_at)
-    .limit(1)
-)
+Note = dict[str, Any]  # its row, with its details
 
 
-class Judge:
-    """Compares notes with their neighbours in one space. The caller holds the user's lock."""
+def link(conn: Connection, index: Index, keys: Sequence[int]) -> None:
+    """Marks what the new entries replace, and those of them that a note already here replaces.
 
-    def __init__(self, conn: Connection, index: Index, user_id: str, space: int) -> None:
-        self._conn, self._index, self._user_id, self._space = conn, index, user_id, space
-
-    @cached_property
-    def _within(self) -> SearchSpace:
-        return SearchSpace(self._user_id, [self._space], self._conn.scalar(_SIZE, {"space": self._space}) or 0)
-
-    def link(self, keys: Sequence[int]) -> None:
-        """Marks what the new notes replace, and those of them that a note already here replaces."""
-        arrived = [note for note in load(self._conn, keys) if note.kind in ("note", "rule") and not note.as_given]
-        statements = {note.entry: note for note in arrived if _may_replace(note)}
-        for note in arrived:
-            if _may_be_replaced(note) and IMPORTED not in note.tags and self._came_late(note):
-                later = (other for other in self._neighbours(note) if other.when() > note.when())
-                statements |= {other.entry: other for other in later if _may_replace(other)}
-        for newer in sorted(statements.values(), key=Candidate.when):
-            for older in self._replaced_by(newer):
-                change = update(memories).where(memories.c.pk == older.pk)
-                seq = feed.next_seq(self._conn, self._user_id)
-                after = self._fields(older)
-                after |= authority.replacement(after, self._fields(newer), newer.id)
-                self._conn.execute(change.values(replaced_by=after["replaced_by"], details=details_of(after), seq=seq))
-                self._conn.execute(insert(once_replaced).values(pk=older.pk))
-
-    def repeated(self, text: str, kind: str) -> Candidate | None:
-        """Gives the note that says the same, unless it has been replaced, if only on a branch."""
-        keys = self._conn.scalars(_SAME, {"gist": gist(text), "space": self._space}).all()
-        same = [note for note in load(self._conn, keys) if note.kind == kind and MANUAL not in note.tags]
-        if not same:
-            return None
-        note = max(same, key=Candidate.when)
-        return None if note.replaced_by or self._fields(note).get("replaced_on") else note
-
-    def _replaced_by(self, newer: Candidate) -> Iterator[Candidate]:
-        change, new = changes.change_in(newer.text), self._fields(newer)
-        if not change or writer_of(new) in ("session", "agent"):  # a model names the notes that it replaces by id
-            return
-        for older in self._neighbours(newer):
-            if not (_may_overrule(newer, older) and changes.ends(change, older.text)):
-                continue
-            old = self._fields(older)
-            was_undone = self._conn.execute(_UNDONE, {"pk": older.pk}).first()
-            was_upheld_since = max(old.get("confirmed_at", ""), old.get("kept_at", "")) > newer.stated_at
-            is_in_package = new.get("package") in (None, old.get("package"))
-            if is_in_package and writer_of(old) != "user" and not was_undone and not was_upheld_since:
-                yield older
-
-    def _fields(self, note: Candidate) -> dict[str, Any]:
-        row = self._conn.execute(select(memories).where(memories.c.pk == note.pk)).mappings().one()
-        return {**row, **row["details"]}
-
-    def _neighbours(self, note: Candidate) -> list[Candidate]:
-        parsed = prepare(note.text[: changes.LONGEST], None, _EFFORT)
-        evidence = Evidence(self._conn, self._index, None, self._within, parsed)
-        evidence.look_up_words(_EFFORT)
-        evidence.add_best(NEIGHBOURS, None)
-        found = evidence.candidates.values()
-        return [other for other in found if other.entry != note.entry and other.kind in ("note", "rule")]
-
-    def _came_late(self, note: Candidate) -> bool:
-        place = {"user_id": self._user_id, "space": note.space, "entry": note.entry}
-        return self._conn.scalar(_SAID_LATER, {"at": note.stated_at, **place}) is not None
+    The caller holds the user's lock.
+    """
+    arrived = [note for note in _notes(conn, entries.c.id.in_(keys)) if not (note["restored"] or note["edited"])]
+    statements = {note["pk"]: note for note in arrived if _may_replace(note)}
+    for note in arrived:
+        if _may_be_replaced(note) and IMPORTED not in note["tags"] and _came_late(conn, note):
+            later = (other for other in _neighbours(conn, index, note) if _when(other) > _when(note))
+            statements |= {other["pk"]: other for other in later if _may_replace(other)}
+    for newer in sorted(statements.values(), key=_when):
+        for older in _neighbours(conn, index, newer):
+            was_undone = select(once_replaced).where(once_replaced.c.pk == older["pk"])
+            if _replaces(newer, older) and not conn.execute(was_undone).first():
+                after = older | authority.replacement(older, newer, newer["id"])
+                change = {"replaced_by": after["replaced_by"], "details": details_of(after)}
+                seq = feed.next_seq(conn, older["user_id"])
+                conn.execute(update(memories).where(memories.c.pk == older["pk"]).values(**change, seq=seq))
+                conn.execute(insert(once_replaced).values(pk=older["pk"]))
 
 
-def _may_overrule(newer: Candidate, older: Candidate) -> bool:
-    """Two notes of one turn complete each other."""
-    if newer.when() <= older.when() or not (_is_said(newer) and _may_be_replaced(older)):
+def repeated(conn: Connection, space: int, text: str, kind: str) -> int | None:
+    """Gives the `pk` of the record that says the same, unless it has been replaced, if only on a branch."""
+    alike = conn.execute(INDEXED_MEMORIES.where(entries.c.space == space, entries.c.gist == gist(text)))
+    same = [row for row in alike if row.kind == kind and MANUAL not in row.tags]
+    latest = max(same, key=lambda row: (row.stated_at, row.pk), default=None)
+    if not latest or latest.replaced_by or latest.details.get("replaced_on"):
+        return None
+    return int(latest.pk)
+
+
+def _notes(conn: Connection, where: ColumnElement[bool]) -> list[Note]:
+    rows = conn.execute(INDEXED_MEMORIES.where(where).order_by(entries.c.id)).mappings()
+    return [{**row, **row["details"]} for row in rows if row["kind"] in ("note", "rule")]
+
+
+def _neighbours(conn: Connection, index: Index, note: Note) -> list[Note]:
+    size = conn.execute(select(spaces.c.size).where(spaces.c.id == note["space"])).scalar_one()
+    wanted = search_terms(without_noise(note["text"][: changes.LONGEST]), stems_of, TERMS)
+    keys = WordMatches(conn, index, {note["space"]: size}, wanted, POSTINGS).best(NEIGHBOURS)
+    return _notes(conn, entries.c.id.in_(keys))
+
+
+def _came_late(conn: Connection, note: Note) -> bool:
+    """Says whether something that was said after it was stored before it."""
+    said_later = memories.c.user_id == note["user_id"], memories.c.stated_at > note["stated_at"]
+    stored_before = unindexed(entries.c.space) == note["space"], unindexed(entries.c.id) < note["entry"]
+    query = select(memories.c.pk).join(entries).where(*said_later, *stored_before)
+    return conn.scalar(query.order_by(memories.c.stated_at).limit(1)) is not None
+
+
+def _replaces(newer: Note, older: Note) -> bool:
+    if _when(newer) <= _when(older) or not _may_be_replaced(older) or writer_of(older) == "user":
         return False
-    same_turn = older.thread is not None and (older.thread, older.stated_at) == (newer.thread, newer.stated_at)
-    return not same_turn
+    if older["session"] and (older["session"], older["stated_at"]) == (newer["session"], newer["stated_at"]):
+        return False  # two notes of one turn complete each other
+    if max(older.get("confirmed_at", ""), older.get("kept_at", "")) > newer["stated_at"]:
+        return False
+    change = changes.change_in(newer["text"])
+    is_in_package = newer.get("package") in (None, older.get("package"))
+    return is_in_package and change is not None and changes.ends(change, older["text"])
 
 
-def _is_said(note: Candidate) -> bool:
-    """By the user: not an agent's report, and not imported, edited or a whole turn, which may hold others' words."""
-    is_own = {"source:agent", TRANSCRIPT, IMPORTED}.isdisjoint(note.tags)
-    return note.kind in ("note", "rule") and not note.as_given and is_own
+def _may_replace(note: Note) -> bool:
+    """Only the user's own words may. An import, an edit or a whole turn may hold someone else's."""
+    if note["restored"] or note["edited"] or {"source:agent", TRANSCRIPT, IMPORTED}.intersection(note["tags"]):
+        return False
+    is_a_models = writer_of(note) in ("session", "agent")  # which names the notes that it replaces by id
+    return not is_a_models and changes.change_in(note["text"]) is not None
 
 
-def _may_replace(note: Candidate) -> bool:
-    return _is_said(note) and changes.change_in(note.text) is not None
+def _may_be_replaced(note: Note) -> bool:
+    is_the_users = MANUAL in note["tags"] and "source:agent" not in note["tags"]
+    is_short = len(note["text"]) <= changes.LONGEST
+    return note["kind"] == "note" and is_short and not is_the_users and not note["replaced_by"]
 
 
-def _may_be_replaced(note: Candidate) -> bool:
-    is_users = MANUAL in note.tags and "source:agent" not in note.tags
-    return note.kind == "note" and not is_users and not note.replaced_by and len(note.text) <= changes.LONGEST
+def _when(note: Note) -> tuple[str, int]:
+    return note["stated_at"], note["pk"]

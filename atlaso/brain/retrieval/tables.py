@@ -1,11 +1,21 @@
 """The tables that both databases share. All but `once_replaced` can be rebuilt from `memories`."""
 
-from sqlalchemy import BigInteger, Column, ColumnElement, ForeignKey, Index, Integer, Table, Text, literal_column
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    literal_column,
+    select,
+)
 
-from atlaso.brain.db.schema import RowKey, metadata
+from atlaso.brain.db.schema import RowKey, memories, metadata
 
 UNEMBEDDED = 0
-LAYERS = {"note": "notes", "rule": "notes", "episode": "episodes", "summary": "history", "observation": "history"}
 
 
 def _link(name: str, target: str, primary_key: bool = False) -> Column[int]:
@@ -56,6 +66,10 @@ entries = Table(
     Index("index_entries_by_gist", "space", "gist"),
     Index("index_entries_by_thread", "thread", "place"),
     sqlite_autoincrement=True,
+)
+
+INDEXED_MEMORIES = select(memories, entries.c.id.label("entry"), *entries.c["space", "thread", "place", "terms"]).join(
+    entries
 )
 
 # A memory that is listed here and has no successor was brought back by its user, and is left alone from then on.
