@@ -90,10 +90,7 @@ def serve(
 
 
 def _origin(typed: str) -> str:
-    try:
-        url = parsers.url(typed)
-    except ValueError as error:
-        raise BadInput(f"--public-url {error}") from None
+    url = checked_url(typed, "--public-url")
     if urlsplit(url).path:
         raise BadInput("--public-url must have no path; give the brain a host name or a port of its own")
     return url
@@ -101,18 +98,19 @@ def _origin(typed: str) -> str:
 
 def _single_sign_on(issuer: str, client_id: str, domains: str, scopes: str, groups_claim: str) -> SingleSignOn | None:
     allowed = frozenset(domain.lstrip("@") for domain in domains.lower().replace(",", " ").split())
-    if not any(given := (issuer.strip(), client_id.strip(), allowed)):
+    given = (issuer.strip(), client_id.strip(), allowed)
+    if not any(given):
         return None
     if not all(given):
         raise BadInput("single sign-on needs --oidc-issuer, --oidc-client-id and --oidc-domains; give all three")
     secret = os.environ.get("ATLASO_OIDC_CLIENT_SECRET", "").strip()
     asked = " ".join(dict.fromkeys(["openid", *scopes.replace(",", " ").split()]))
     return SingleSignOn(
-        issuer_address(issuer, "--oidc-issuer"), client_id.strip(), allowed, secret, asked, groups_claim.strip()
+        checked_url(issuer, "--oidc-issuer"), client_id.strip(), allowed, secret, asked, groups_claim.strip()
     )
 
 
-def issuer_address(typed: str, flag: str) -> str:
+def checked_url(typed: str, flag: str) -> str:
     try:
         return parsers.url(typed)
     except ValueError as error:

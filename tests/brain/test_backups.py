@@ -6,7 +6,7 @@ import pytest
 
 from atlaso.brain.accounts import devices
 from atlaso.brain.run import backups
-from atlaso.cli import admin_data
+from atlaso.cli import admin
 from atlaso.errors import BadInput, NotFound, StorageError, Unavailable
 from tests.support.brain import LocalBrain, item
 from tests.support.postgres import shared_server
@@ -21,16 +21,16 @@ def running(tmp_path):
 def test_a_backup_of_a_running_brain_restores_with_a_new_epoch(running, tmp_path, capsys):
     ada, path, file = running.user("ada"), running.database.path, tmp_path / "backup.db"
     ada.add("The canary is zebrafinch.")
-    admin_data.backup(file, str(path))
+    admin.backup(file, str(path))
     assert "1 memory" in capsys.readouterr().out and stat.S_IMODE(file.stat().st_mode) == 0o600
     ada.add("Said after the backup.")
     epoch = ada.read("/v1/memories/sync")["epoch"]
     with pytest.raises(StorageError, match="stop the brain"):
-        admin_data.restore(file, str(path), yes=True)
+        admin.restore(file, str(path), yes=True)
     running.close()
     with pytest.raises(BadInput, match="--yes"):
-        admin_data.restore(file, str(path))
-    admin_data.restore(file, str(path), yes=True)
+        admin.restore(file, str(path))
+    admin.restore(file, str(path), yes=True)
 
     with closing(LocalBrain(str(path))) as restored:
         client = restored.client(ada.token)
@@ -78,11 +78,11 @@ def test_work_that_comes_after_a_stop_does_not_take_the_file_again(running):
 
 def test_a_backup_overwrites_nothing_and_invents_nothing(running, tmp_path):
     with pytest.raises(BadInput, match="exists"):
-        admin_data.backup(running.database.path, str(running.database.path))
+        admin.backup(running.database.path, str(running.database.path))
     with pytest.raises(NotFound, match="no database"):
-        admin_data.backup(tmp_path / "backup.db", str(tmp_path / "typo.db"))
+        admin.backup(tmp_path / "backup.db", str(tmp_path / "typo.db"))
     with pytest.raises(BadInput, match="pg_dump"):
-        admin_data.backup(tmp_path / "backup.db", "postgresql:///brain")
+        admin.backup(tmp_path / "backup.db", "postgresql:///brain")
     assert [found.name for found in tmp_path.iterdir()] == ["server"]
 
 
@@ -93,13 +93,13 @@ def test_a_move_to_postgresql_keeps_records_tokens_cursors_and_what_was_forgotte
     ada.delete(f"/v1/memories/{ada.store(forgotten)[0]['id']}")
     feed = ada.read("/v1/memories/sync", bank="*")
     with pytest.raises(StorageError, match="stop the brain"):
-        admin_data.move(url, path)
+        admin.move(url, path)
     with running.app.state.memories.write(ada.user_id) as tx:
         tx.schedule_vacuum()  # as a crash would leave it; PostgreSQL has no file to rewrite
     running.close()
-    admin_data.move(url, path)
+    admin.move(url, path)
     with pytest.raises(BadInput, match="already has users"):
-        admin_data.move(url, path)
+        admin.move(url, path)
 
     with closing(LocalBrain(url)) as moved:
         client = moved.client(ada.token)

@@ -7,6 +7,7 @@ from contextlib import closing
 import httpx
 import pytest
 
+from atlaso.brain.db.database import open_database
 from atlaso.brain.run.embedded import EmbeddedBrain
 from tests.support.brain import item
 
@@ -41,9 +42,9 @@ def test_threads_share_the_transport_and_its_files_are_private(client, tmp_path)
     assert modes == {"data": 0o700, "brain": 0o700, "brain.db": 0o600, "brain.db-wal": 0o600, "brain.db-shm": 0o600}
 
 
-def test_a_stuck_write_times_out_while_recall_goes_on(embedded, client):
+def test_a_stuck_write_times_out_while_recall_goes_on(client, tmp_path):
     store(client, "The canary is zebrafinch.")
-    with embedded._database.write():
+    with closing(open_database(str(tmp_path / "data/brain/brain.db"))) as database, database.write():
         with pytest.raises(httpx.ReadTimeout):
             store(client, "Late.", timeout=0.05)
         assert client.post("/v1/recall", json={"q": "canary"}).json()["results"]

@@ -53,7 +53,7 @@ def waiting(database: Database, user_code: str) -> Asker:
 
 
 def decided_by(database: Database, user_code: str, user_id: str) -> tuple[Asker, bool] | None:
-    """Who asked and whether it was approved, if this user has decided on the code already."""
+    """Tells who asked and whether it was approved, if this user has decided on the code already."""
     own = (device_codes.c.user_code == normal_code(user_code), device_codes.c.user_id == user_id)
     with database.read() as conn:
         row = conn.execute(select(*device_codes.c[(*Asker._fields, "approved")]).where(*own)).first()

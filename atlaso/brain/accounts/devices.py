@@ -5,14 +5,15 @@ Every change locks the device's row first, so a mint cannot land after the sign-
 
 import re
 import time
-from typing import TypedDict
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, case, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from atlaso.brain.accounts.tables import SHARED, connections, devices
 from atlaso.brain.accounts.tokens import hashed, new_id, new_token
 from atlaso.brain.db.database import Database
 from atlaso.brain.refusal import Refusal
+from atlaso.errors import BadInput, NotFound
 from atlaso.records import one_line, timestamp
 from atlaso.records.times import seconds_of
 
@@ -23,27 +24,11 @@ _TOOL = re.compile(r"[a-z0-9][a-z0-9._-]{0,39}")
 _ID = re.compile(r"[0-9a-f]{16}")
 
 
-class Tool(TypedDict):
-    tool: str
-    revoked: bool
-    own_token: bool
-    last_used_at: str | None
-    last_capture_at: str | None
-
-
-class Device(TypedDict):
-    id: str
-    label: str
-    created_at: str
-    signed_in: bool
-    last_used_at: str | None
-    tools: list[Tool]
-
-
 def tool_name(typed: str) -> str:
     """Any well-formed name will do, since other clients serve tools that ours does not."""
-    if not _TOOL.fullmatch(name := typed.strip().lower()):
-        raise Refusal(400, "invalid_request", "that is no tool name; give up to 40 letters, digits and . _ -")
+    name = typed.strip().lower()
+    if not _TOOL.fullmatch(name):
+        raise BadInput("that is no tool name; give up to 40 letters, digits and . _ -")
     return name
 
 
@@ -77,7 +62,7 @@ def sign_in(
 
 
 def issue_token(database: Database, user_id: str, label: str) -> str:
-    """The shared token of a new device, with no device flow."""
+    """Gives the shared token of a new device, with no device flow."""
     token = new_token()
     with database.write() as conn:
         sign_in(conn, user_id, token, clean_label(label), None, None)
@@ -103,7 +88,7 @@ def revoke_tool(database: Database, user_id: str, device_id: str, tool: str) -> 
 
 
 def revocations(database: Database, device_id: str) -> dict[str, float]:
-    """Each revoked tool, and how many seconds ago that was, which holds whatever the device's clock says."""
+    """Gives each revoked tool, and how many seconds ago that was, which holds whatever the device's clock says."""
     revoked = connections.c.device_id == device_id, connections.c.revoked_at.is_not(None)
     with database.read() as conn:
         rows = conn.execute(select(connections.c.tool, connections.c.revoked_at).where(*revoked)).all()
@@ -124,7 +109,7 @@ def rename(database: Database, user_id: str, device_id: str, label: str) -> None
 
 
 def remove(database: Database, user_id: str, device_id: str) -> None:
-    """With its tokens and its revocations. One that is gone already is no error."""
+    """Removes a device with its tokens and its revocations. One that is gone already is no error."""
     with database.write() as conn:
         if _lock(conn, user_id, device_id):
             conn.execute(delete(devices).where(devices.c.id == device_id))
@@ -141,52 +126,36 @@ def end_token(database: Database, token: str) -> None:
     with database.write() as conn:
         owner = devices.c.id.in_(held.with_only_columns(connections.c.device_id))
         conn.execute(select(devices.c.id).where(owner).with_for_update())
-        if row := conn.execute(held).first():
+        row = conn.execute(held).first()
+        if row:
             ended = connections.c.device_id == row.device_id if row.tool == SHARED else _is(*row)
             conn.execute(update(connections).where(ended).values(token_hash=None))
 
 
 def record_use(database: Database, user_id: str, device_id: str, tool: str, column: str, when: str) -> None:
-    latest = case((connections.c[column] > when, connections.c[column]), else_=when)
+    later = select(connections.c.tool).where(_is(device_id, tool), connections.c[column] > when)
     with database.write() as conn:
-        if conn.execute(update(connections).where(_is(device_id, tool)).values({column: latest})).rowcount:
-            return
-    with database.write() as conn:  # a tool's first use
-        later = select(connections.c.tool).where(_is(device_id, tool), connections.c[column] > when)
         if _lock(conn, user_id, device_id) and conn.scalar(later) is None:
             _set(conn, device_id, tool, **{column: when})
 
 
-def listing(database: Database, user_id: str) -> list[Device]:
-    """Signed-in devices first, then by last use."""
+def listing(database: Database, user_id: str) -> list[dict[str, Any]]:
+    """Lists the user's devices as `GET /v1/devices` does: signed-in ones first, then by last use."""
     query = select(devices, connections).join(connections).where(devices.c.user_id == user_id)
+    found: dict[str, dict[str, Any]] = {}
     with database.read() as conn:
-        rows = conn.execute(query.order_by(connections.c.tool)).all()
-    found = {
-        row.id: Device(
-            id=row.id,
-            label=row.label,
-            created_at=row.created_at,
-            signed_in=row.token_hash is not None,
-            last_used_at=None,
-            tools=[],
-        )
-        for row in rows
-        if row.tool == SHARED
-    }
-    for row in rows:
-        device = found[row.id]
-        device["last_used_at"] = max(filter(None, (device["last_used_at"], row.last_used_at)), default=None)
-        if row.tool != SHARED:
-            tool = Tool(
-                tool=row.tool,
-                revoked=row.revoked_at is not None,
-                own_token=row.token_hash is not None,
-                last_used_at=row.last_used_at,
-                last_capture_at=row.last_capture_at,
-            )
-            device["tools"].append(tool)
-    return sorted(found.values(), key=lambda d: (d["signed_in"], d["last_used_at"] or ""), reverse=True)
+        for row in conn.execute(query.order_by(connections.c.tool)):  # so a device's own row comes first
+            has_token = row.token_hash is not None
+            if row.tool == SHARED:
+                device = {"id": row.id, "label": row.label, "created_at": row.created_at, "signed_in": has_token}
+                found[row.id] = {**device, "last_used_at": None, "tools": []}
+            else:
+                tool = {"tool": row.tool, "revoked": row.revoked_at is not None, "own_token": has_token}
+                times = {"last_used_at": row.last_used_at, "last_capture_at": row.last_capture_at}
+                found[row.id]["tools"].append(tool | times)
+            if (row.last_used_at or "") > (found[row.id]["last_used_at"] or ""):
+                found[row.id]["last_used_at"] = row.last_used_at
+    return sorted(found.values(), key=lambda device: (device["signed_in"], device["last_used_at"] or ""), reverse=True)
 
 
 def _is(device_id: str, tool: str) -> ColumnElement[bool]:
@@ -194,19 +163,19 @@ def _is(device_id: str, tool: str) -> ColumnElement[bool]:
 
 
 def _lock(conn: Connection, user_id: str, device_id: str) -> bool:
-    """Whether the user has this device."""
+    """Locks the device's row, and says whether the user has this device."""
     owned = select(devices.c.id).where(devices.c.id == device_id, devices.c.user_id == user_id)
     return is_id(device_id) and conn.scalar(owned.with_for_update()) is not None
 
 
 def _require(conn: Connection, user_id: str, device_id: str) -> None:
     if not _lock(conn, user_id, device_id):
-        raise Refusal(404, "not_found", "there is no such device; list your devices for their ids")
+        raise NotFound("there is no such device; list your devices for their ids")
 
 
 def _set(conn: Connection, device_id: str, tool: str, **values: str | None) -> None:
     if conn.execute(update(connections).where(_is(device_id, tool)).values(values)).rowcount:
         return
     if len(conn.execute(select(connections.c.tool).where(connections.c.device_id == device_id)).all()) > MAX_TOOLS:
-        raise Refusal(400, "invalid_request", f"this device has {MAX_TOOLS} tools already; use one of their names")
+        raise BadInput(f"this device has {MAX_TOOLS} tools already; use one of their names")
     conn.execute(insert(connections).values(device_id=device_id, tool=tool, **values))

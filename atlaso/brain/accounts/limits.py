@@ -57,7 +57,7 @@ def refund(database: Database, limit: Limit, subject: str) -> None:
 
 
 def network_of(address: str) -> str:
-    """What one sender controls: an IPv4 address, or an IPv6 /64."""
+    """Gives what one sender controls: an IPv4 address, or an IPv6 /64."""
     try:
         parsed = ipaddress.IPv6Address(address)
     except ValueError:

@@ -15,7 +15,7 @@ LINK_LIFETIME = 300
 
 
 def with_password(database: Database, name: str, password: str, address: str) -> str | None:
-    """The secret for a login cookie, or None if the name or the password is wrong."""
+    """Gives the secret for a login cookie, or None if the name or the password is wrong."""
     name, network = users.normal_name(name[:200]), limits.network_of(address)
     counters = [
         (limits.LOGINS_BY_ADDRESS, network),
@@ -24,28 +24,24 @@ def with_password(database: Database, name: str, password: str, address: str) ->
     ]
     for limit, subject in counters:
         limits.spend(database, limit, subject)
-    if (user := users.verify(database, name, password)) is None:
+    user = users.verify(database, name, password)
+    if user is None:
         return None
     for limit, subject in counters:
         limits.refund(database, limit, subject)
-    return _start(database, user.id, is_link=False)
-
-
-def vouched_for(database: Database, user_id: str) -> str:
-    """The secret for a login cookie, for a user whom a single sign-on provider has named."""
-    return _start(database, user_id, is_link=False)
+    return start(database, user.id)
 
 
 def new_link(database: Database, user_id: str) -> str:
-    return _start(database, user_id, is_link=True)
+    return start(database, user_id, is_link=True)
 
 
 def with_link(database: Database, link: str) -> str | None:
-    """The secret for a login cookie, or None if the link is unknown, expired or used."""
+    """Gives the secret for a login cookie, or None if the link is unknown, expired or used."""
     spent = delete(logins).where(logins.c.secret_hash == hashed(link), logins.c.is_link)
     with database.write() as conn:
         user_id = conn.scalar(spent.where(logins.c.expires_at > time.time()).returning(logins.c.user_id))
-    return _start(database, user_id, is_link=False) if user_id else None
+    return start(database, user_id) if user_id else None
 
 
 def user_of(database: Database, secret: str) -> User | None:
@@ -56,11 +52,9 @@ def user_of(database: Database, secret: str) -> User | None:
 
 
 def any_open(database: Database) -> bool:
+    query = select(logins.c.user_id).where(~logins.c.is_link, logins.c.expires_at > time.time())
     with database.read() as conn:
-        return (
-            conn.scalar(select(logins.c.user_id).where(~logins.c.is_link, logins.c.expires_at > time.time()))
-            is not None
-        )
+        return conn.scalar(query) is not None
 
 
 def end(database: Database, secret: str) -> None:
@@ -68,7 +62,8 @@ def end(database: Database, secret: str) -> None:
         conn.execute(delete(logins).where(logins.c.secret_hash == hashed(secret)))
 
 
-def _start(database: Database, user_id: str, is_link: bool) -> str:
+def start(database: Database, user_id: str, is_link: bool = False) -> str:
+    """Gives the secret for a login cookie or a one-time link. The caller vouches for the user."""
     secret, now = new_token(), time.time()
     row = {"user_id": user_id, "is_link": is_link, "expires_at": now + (LINK_LIFETIME if is_link else LIFETIME)}
     with database.write() as conn:

@@ -37,28 +37,31 @@ class Attempt(OpenIDMixin):
         )
 
     def address(self) -> str:
-        """Where the browser is sent."""
+        """Gives the provider's address that the browser is sent to."""
         with self._talking():
             start = self.server_metadata["authorization_endpoint"]
             return str(self._oauth.create_authorization_url(start, self._state, self._verifier, nonce=self._nonce)[0])
 
     def claims(self, answer: Mapping[str, str]) -> dict[str, Any]:
-        """What the provider vouches for, given the query with which it sent the browser back."""
+        """Gives what the provider vouches for, from the query with which it sent the browser back."""
         if not hmac.compare_digest(answer.get("state", "").encode(), self._state.encode()):
             raise Refusal(400, "wrong_login", "this login was begun in another browser, or too long ago; try again")
         if "code" not in answer:
             raise Refusal(403, "wrong_login", "the provider did not log you in; try again, or ask its administrator")
+        config = self._config
+        credentials: dict[str, Any] = {"auth": httpx.Auth(), "client_id": config.client_id}
+        if config.client_secret:
+            credentials = {"auth": httpx.BasicAuth(quote_plus(config.client_id), quote_plus(config.client_secret))}
         with self._talking():
-            config = self._config
-            basic = httpx.BasicAuth(quote_plus(config.client_id), quote_plus(config.client_secret))
             token = self._oauth.fetch_token(
                 self.server_metadata["token_endpoint"],
                 grant_type="authorization_code",
                 code=answer["code"],
                 code_verifier=self._verifier,
-                **({"auth": basic} if config.client_secret else {"auth": httpx.Auth(), "client_id": config.client_id}),
+                **credentials,
             )
-            if not (claims := dict(self.parse_id_token(token, self._nonce) or {})):
+            claims = dict(self.parse_id_token(token, self._nonce) or {})
+            if not claims:
                 raise ValueError("it gave no ID token")
             # Many providers put the address and the groups only in their user info.
             url = self.server_metadata.get("userinfo_endpoint")
@@ -67,10 +70,9 @@ class Attempt(OpenIDMixin):
                 if info["sub"] != claims["sub"]:
                     raise ValueError("its user info is about someone else")
                 if "email" in info and "email_verified" not in claims:  # the two must come from one source
-                    claims |= {name: info.get(name) for name in ("email", "email_verified")}
-                claims = {
-                    name: info[name] for name in ("preferred_username", config.groups_claim) if name in info
-                } | claims
+                    claims.update(email=info["email"], email_verified=info.get("email_verified"))
+                for name in info.keys() & {"preferred_username", config.groups_claim}:
+                    claims.setdefault(name, info[name])
             return claims
 
     def load_server_metadata(self) -> dict[str, Any]:
@@ -98,7 +100,7 @@ class Attempt(OpenIDMixin):
 
 
 def user_of(database: Database, config: SingleSignOn, claims: Mapping[str, Any]) -> User:
-    """Made at the first login, and from then on known by issuer and subject alone. Its teams follow its groups."""
+    """A user is made at the first login, and then known by issuer and subject alone. Its teams follow its groups."""
     email = str(claims.get("email", "")) if claims.get("email_verified") in (True, "true") else ""
     if "*" not in config.domains and email.partition("@")[2].lower() not in config.domains:
         raise Refusal(
@@ -108,7 +110,7 @@ def user_of(database: Database, config: SingleSignOn, claims: Mapping[str, Any])
     name = re.sub(r"^\W+|[^\w.@+-]", "", users.normal_name(typed))[:90] or "user"
     user = users.of_identity(database, config.issuer, str(claims["sub"]), name)
     groups = claims.get(config.groups_claim) or []
-    teams.follow_groups(
-        database, user, {str(group) for group in (groups if isinstance(groups, list) else [groups]) if group}
-    )
+    if not isinstance(groups, list):
+        groups = [groups]
+    teams.follow_groups(database, user, {str(group) for group in groups if group})
     return user

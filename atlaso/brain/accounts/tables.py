@@ -87,7 +87,7 @@ def sweep(conn: Connection, table: Table, before: float) -> None:
 
 
 def upsert(conn: Connection, table: Table) -> "postgresql.Insert | sqlite.Insert":
-    """An insert that takes `on_conflict_…`, in this database's dialect."""
+    """Gives an insert that takes `on_conflict_…`, in this database's dialect."""
     if conn.dialect.name == "sqlite":
         return sqlite.insert(table)
     from sqlalchemy.dialects.postgresql import insert  # slow to import, and the embedded brain never needs it

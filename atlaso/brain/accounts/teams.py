@@ -5,11 +5,11 @@ import time
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, or_, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from atlaso.brain.accounts.tables import TEAM_PREFIX, upsert, users
 from atlaso.brain.accounts.tokens import new_id
-from atlaso.brain.accounts.users import User, normal_name
+from atlaso.brain.accounts.users import User, insert_owner, normal_name
 from atlaso.brain.db import access, feed
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.team_tables import auto_shares, events, members, shares, teams
@@ -28,25 +28,26 @@ def add(database: Database, name: str) -> Team:
     team = Team(new_id(), normal_name(name))
     if not _NAME.fullmatch(team.name):
         raise BadInput("that team name cannot be used; give up to 50 letters, digits and . - _")
-    owner = {"id": team.id, "name": TEAM_PREFIX + team.name, "created_at": timestamp(time.time())}
     with database.write() as conn:
-        if not conn.scalar(upsert(conn, users).values(owner).on_conflict_do_nothing().returning(users.c.id)):
+        if not insert_owner(conn, User(team.id, TEAM_PREFIX + team.name)):
             raise BadInput(f"the team {team.name} exists already; `atlaso admin set-team` changes it")
         conn.execute(insert(teams).values(**team._asdict(), needs_approval=False))
     return team
 
 
 def named(database: Database, name: str) -> Team:
+    query = select(teams.c.id, teams.c.name).where(teams.c.name == normal_name(name))
     with database.read() as conn:
-        query = select(teams.c.id, teams.c.name).where(teams.c.name == normal_name(name))
-        if not (row := _NAME.fullmatch(normal_name(name)) and conn.execute(query).first()):
-            raise NotFound(f"there is no team {name!r}; `atlaso admin list-teams` shows which there are")
+        row = conn.execute(query).first() if _NAME.fullmatch(normal_name(name)) else None
+    if row is None:
+        raise NotFound(f"there is no team {name!r}; `atlaso admin list-teams` shows which there are")
     return Team._make(row)
 
 
 def configure(database: Database, team: Team, **settings: bool | str | None) -> None:
-    """Those that are None stay as they are."""
-    if given := {name: value for name, value in settings.items() if value is not None}:
+    """Changes the settings that are not None."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    if given:
         with database.write() as conn:
             conn.execute(update(teams).where(teams.c.id == team.id).values(given))
 
@@ -74,7 +75,7 @@ def role(is_maintainer: bool) -> str:
 
 
 def add_member(database: Database, team: Team, user: User, is_maintainer: bool) -> None:
-    """Or changes the role of one."""
+    """Adds a member, or changes the role of one."""
     with database.write() as conn:
         _join(conn, team.id, user, is_maintainer, by_group=False)
 
@@ -98,7 +99,7 @@ def dismiss_all(database: Database, team: Team) -> None:
 
 
 def shared_by(database: Database, user: User) -> dict[str, int]:
-    """How many of the user's notes each team holds."""
+    """Counts the user's notes that each team holds."""
     query = select(teams.c.name, func.count()).join(shares).where(shares.c.author_id == user.id)
     with database.read() as conn:
         return dict(conn.execute(query.where(shares.c.state == "shared").group_by(teams.c.name)).all())
@@ -108,10 +109,9 @@ def follow_groups(database: Database, user: User, groups: Collection[str]) -> No
     """Makes the user's teams those of their groups at the provider. What an admin has set by hand stays."""
     held = (members.c.team_id == teams.c.id) & (members.c.user_id == user.id)
     query = select(teams, members.c.is_maintainer, members.c.by_group).outerjoin(members, held)
+    not_set_by_hand = members.c.by_group.is_not(False)
     with database.write() as conn:
-        for row in conn.execute(
-            query.where(or_(members.c.by_group, members.c.by_group.is_(None))).order_by(teams.c.id)
-        ).all():
+        for row in conn.execute(query.where(not_set_by_hand).order_by(teams.c.id)).all():
             is_maintainer = row.maintainer_group in groups
             if not is_maintainer and row.member_group not in groups:
                 if row.by_group:
@@ -121,7 +121,7 @@ def follow_groups(database: Database, user: User, groups: Collection[str]) -> No
 
 
 def note_event(conn: Connection, team_id: str, who: str, what: str, share: str | None = None) -> None:
-    """Also moves the team's feed on, which refreshes its open pages."""
+    """Records an event, and moves the team's feed on, which refreshes its open pages."""
     feed.next_seq(conn, team_id)
     conn.execute(
         insert(events), {"team_id": team_id, "share": share, "at": timestamp(time.time()), "who": who, "what": what}

@@ -5,10 +5,9 @@ import threading
 import time
 import unicodedata
 from functools import cache
-from itertools import chain, count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from atlaso.brain.accounts.tables import SHARED, TEAM_PREFIX, connections, devices, identities, logins, upsert, users
 from atlaso.brain.accounts.tokens import new_id, new_token
@@ -41,32 +40,36 @@ def add(database: Database, name: str, password: str | None) -> User:
     user = User(new_id(), normal_name(name))
     if not _NAME.fullmatch(user.name):
         raise BadInput("that user name cannot be used; give up to 100 letters, digits and . @ + - _")
-    if not _insert(database, user, None if password is None else _hash(password)):
-        raise BadInput(f"the user {user.name} exists already; `atlaso admin set-password` changes a password")
+    password_hash = None if password is None else _hash(password)
+    with database.write() as conn:
+        if not insert_owner(conn, user, password_hash):
+            raise BadInput(f"the user {user.name} exists already; `atlaso admin set-password` changes a password")
     return user
 
 
 def local(database: Database) -> User:
-    """The embedded brain's one user, made on first use."""
-    _insert(database, User(new_id(), LOCAL_NAME), None)
+    """Gives the embedded brain's one user, made on first use."""
+    with database.write() as conn:
+        insert_owner(conn, User(new_id(), LOCAL_NAME))
     return named(database, LOCAL_NAME)
 
 
 def of_identity(database: Database, issuer: str, subject: str, name: str) -> User:
-    """A new one gets `name`, with a number if that is taken: a name or an address never proves who someone is."""
+    """Finds or adds the user of an account at a provider.
+
+    A new one gets `name`, with a number if that is taken: a name or an address never proves who someone is.
+    """
     known = select(users.c.id, users.c.name).join(identities).filter_by(issuer=issuer, subject=subject)
     with database.write() as conn:
         if not conn.execute(known).first():
-            row = {"id": new_id(), "created_at": timestamp(time.time())}
-            adding = upsert(conn, users).on_conflict_do_nothing().returning(users.c.id)
-            for free in chain([name], (f"{name}-{number}" for number in count(2))):
-                if conn.scalar(adding, {**row, "name": free}):
-                    break
-            linking = upsert(conn, identities).values(issuer=issuer, subject=subject, user_id=row["id"])
-            if not conn.scalar(
-                linking.on_conflict_do_nothing().returning(identities.c.user_id)
-            ):  # a second tab was first
-                conn.execute(delete(users).where(users.c.id == row["id"]))
+            user, number = User(new_id(), name), 1
+            while not insert_owner(conn, user):
+                number += 1
+                user = User(user.id, f"{name}-{number}")
+            linking = upsert(conn, identities).values(issuer=issuer, subject=subject, user_id=user.id)
+            linked = conn.scalar(linking.on_conflict_do_nothing().returning(identities.c.user_id))
+            if not linked:  # a second tab was first
+                conn.execute(delete(users).where(users.c.id == user.id))
         return User._make(conn.execute(known).one())
 
 
@@ -85,8 +88,7 @@ def named(database: Database, name: str) -> User:
 
 def name_of(database: Database, user_id: str) -> str | None:
     with database.read() as conn:
-        name: str | None = conn.scalar(select(users.c.name).where(users.c.id == user_id))
-    return name
+        return conn.execute(select(users.c.name).where(users.c.id == user_id)).scalar()
 
 
 def listing(database: Database) -> list[dict[str, Any]]:
@@ -127,30 +129,31 @@ def verify(database: Database, name: str, password: str) -> User | None:
         # An unknown name costs a hash too, so that timing does not tell which names exist.
         stored = row.password_hash if row and row.password_hash else _decoy()
         try:
-            _hasher().verify(stored, _password_bytes(password[: MAX_PASSWORD + 1]))
+            password_hasher().verify(stored, _password_bytes(password[: MAX_PASSWORD + 1]))
         except VerificationError:
             return None
     return User(row.id, row.name)
 
 
 def _row(database: Database, name: str) -> Any:
-    if not _NAME.fullmatch(name := normal_name(name)):
+    name = normal_name(name)
+    if not _NAME.fullmatch(name):
         return None
     with database.read() as conn:
         return conn.execute(select(users).where(users.c.name == name)).first()
 
 
-def _insert(database: Database, user: User, password_hash: str | None) -> bool:
+def insert_owner(conn: Connection, user: User, password_hash: str | None = None) -> bool:
+    """Adds the row of a user or a team, and says whether its name was free."""
     row = {**user._asdict(), "password_hash": password_hash, "created_at": timestamp(time.time())}
-    with database.write() as conn:
-        return conn.scalar(upsert(conn, users).values(row).on_conflict_do_nothing().returning(users.c.id)) is not None
+    return conn.scalar(upsert(conn, users).values(row).on_conflict_do_nothing().returning(users.c.id)) is not None
 
 
 def _hash(password: str) -> str:
     if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
         raise BadInput(f"the password has {len(password)} characters; give {MIN_PASSWORD} to {MAX_PASSWORD}")
     with _HASHING:
-        return _hasher().hash(_password_bytes(password))
+        return password_hasher().hash(_password_bytes(password))
 
 
 def _password_bytes(password: str) -> bytes:
@@ -159,7 +162,7 @@ def _password_bytes(password: str) -> bytes:
 
 
 @cache
-def _hasher() -> "PasswordHasher":
+def password_hasher() -> "PasswordHasher":
     from argon2 import PasswordHasher
 
     return PasswordHasher()
@@ -167,4 +170,4 @@ def _hasher() -> "PasswordHasher":
 
 @cache
 def _decoy() -> str:
-    return _hasher().hash(new_token())
+    return password_hasher().hash(new_token())

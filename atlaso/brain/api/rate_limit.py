@@ -30,7 +30,7 @@ _BOOK = text(
 class RateLimit:
     def __init__(self, database: Database, per_minute: int, clock: Callable[[], float] = time.time) -> None:
         self._database, self._per_minute, self._clock = database, per_minute, clock
-        self._lot = max(1, per_minute // 100)
+        self._booked_together = max(1, per_minute // 100)
         self._lock = threading.Lock()
         self._booker = ThreadPoolExecutor(1, thread_name_prefix="rate-limit")
         self._counted: Counter[str] = Counter()
@@ -40,18 +40,19 @@ class RateLimit:
         if not self._per_minute:
             return
         now = int(self._clock() * 1000)
-        if (wait := self._closed_until.get(user_id, 0) - now) > 0:
+        wait = self._closed_until.get(user_id, 0) - now
+        if wait > 0:
             message = f"more than {self._per_minute} requests a minute; wait as long as Retry-After says"
             raise Refusal(429, "rate_limited", message, wait / 1000)
         with self._lock:
             self._counted[user_id] += 1
-            if self._counted[user_id] % self._lot:
+            if self._counted[user_id] % self._booked_together:
                 return
         with suppress(TimeoutError):  # behind a long write, the booking lands later and the request goes on
             self._booker.submit(self._book, user_id, now).result(BOOKING_WAIT_SECONDS)
 
     def _book(self, user_id: str, now: int) -> None:
-        cost = self._lot * MINUTE_MS // self._per_minute
+        cost = self._booked_together * MINUTE_MS // self._per_minute
         # A database that takes no writes can still answer a recall.
         with suppress(StorageError, Unavailable), self._database.write() as conn:
             clear_at = conn.execute(_BOOK, {"user_id": user_id, "now": now, "cost": cost}).scalar_one()

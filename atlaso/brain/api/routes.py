@@ -30,7 +30,8 @@ def batch(call: Call, asked: requests.NewItems) -> Reply:
     """Store items. Any batch is safe to send again."""
     outcomes = call.memories.store(call.user_id, asked.items, call.caller.tool, compat.plain_item, asked.sent_at)
     added = [outcome["id"] for outcome in outcomes if outcome["status"] == "added"]
-    if said_at := added and call.state.reports.last_stated(call.user_id, added):
+    said_at = call.state.reports.last_stated(call.user_id, added) if added else None
+    if said_at:
         callers.note_capture(call.database, call.caller, said_at)
     return {"results": outcomes}
 

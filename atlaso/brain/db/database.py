@@ -1,4 +1,4 @@
-"""SQLite or PostgreSQL behind one pair of doors: `read()` and `write()`."""
+"""SQLite or PostgreSQL behind the same `read()` and `write()`."""
 
 import os
 import sqlite3
@@ -49,20 +49,21 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A connection outside any transaction: each statement sees whatever was committed before it began."""
+        """Gives a connection outside any transaction: each statement sees whatever was committed before it began."""
         if self._closed:  # work left on a background thread would open the file again, and keep it open
             raise Unavailable("this brain is stopping; try again shortly", 1)
         try:
             with self.engine.connect() as conn:
                 yield conn
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            if trouble := self._explain(error):
+            trouble = self._explain(error)
+            if trouble:
                 raise trouble from error
             raise
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """One transaction: committed when the block ends, rolled back if it raises."""
+        """Gives one transaction, committed when the block ends, rolled back if it raises."""
         with self._one_writer, self.read() as conn, conn.begin():
             conn.exec_driver_sql("BEGIN" if self.is_postgres else "BEGIN IMMEDIATE")
             conn.info.clear()  # it outlives a transaction, with the pooled connection
@@ -104,7 +105,7 @@ class Database:
             conn.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
 
     def _explain(self, error: exc.DBAPIError | exc.TimeoutError) -> AtlasoError | None:
-        """The error as an operator should read it; None if it is a fault in the statement and not in the database."""
+        """Words the error for an operator. Gives None if the fault is in the statement and not in the database."""
         if isinstance(error, exc.TimeoutError):
             return Unavailable(f"every connection to {self.name} is busy; try again shortly", 1)
         cause = str(error.orig).partition("\n")[0]
@@ -131,13 +132,13 @@ def database_url(url: str | None) -> str:
 
 
 def sqlite_file(url: str) -> Path | None:
-    """None if the URL is PostgreSQL's."""
+    """Gives the file that the URL names, or None if it is PostgreSQL's."""
     address = _parse(url)
     return Path(address.database or "").expanduser().absolute() if address.drivername == "sqlite" else None
 
 
 def open_database(url: str | None) -> Database:
-    """Ready for queries: created if need be, and migrated."""
+    """Creates the database if need be, and migrates it."""
     database = Database(database_url(url))
     try:
         database.migrate()
@@ -189,12 +190,12 @@ def _sqlite_engine(path: Path) -> Engine:
 
 
 def _postgres_engine(address: URL) -> Engine:
-    options = {name: value for name, value in _LIBPQ_DEFAULTS.items() if name not in address.query}
-    # A read is spared two round trips. Nothing is prepared unasked, since one plan may not suit large and small users.
-    driver = {"autocommit": True, "prepare_threshold": 2**31}
+    options: dict[str, Any] = {name: value for name, value in _LIBPQ_DEFAULTS.items() if name not in address.query}
+    # With autocommit a read is spared two round trips. No plan is kept, since one may not suit large and small users.
+    options |= {"autocommit": True, "prepare_threshold": None}
     try:
         # A new connection costs the server a process, and every plan again.
-        engine = create_engine(address, connect_args={**options, **driver}, **_pool_options(kept=CONNECTIONS))
+        engine = create_engine(address, connect_args=options, pool_pre_ping=True, **_pool_options(kept=CONNECTIONS))
     except ImportError:
         raise BadInput("PostgreSQL's driver is not installed; install atlaso as `atlaso[postgres]`") from None
 
@@ -202,15 +203,6 @@ def _postgres_engine(address: URL) -> Engine:
     def configure(connection: Any, _: object) -> None:
         # A brain that freezes inside a transaction must not keep a user's feed locked against the other brains.
         connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '60s'")
-
-    @event.listens_for(engine, "checkout")
-    def replace_if_ended(connection: Any, *_: object) -> None:
-        """As a ping would, with no round trip: a server that ends a session says why, and then hangs up."""
-        try:
-            for _message in range(2):
-                connection.pgconn.consume_input()
-        except engine.dialect.loaded_dbapi.Error:
-            raise exc.DisconnectionError from None
 
     return engine
 

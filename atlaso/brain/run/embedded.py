@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atlaso.brain import web
-from atlaso.brain.accounts import logins
+from atlaso.brain.accounts import logins, users
 from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
@@ -50,11 +49,13 @@ class EmbeddedBrain:
         self._retrieval.set_model(name)
 
     def viewer_link(self) -> str:
-        """An address on loopback that opens the viewer once."""
-        if (viewer := self._open_viewer()) is None:
+        """Gives an address on loopback that opens the viewer once."""
+        viewer = self._open_viewer()
+        if viewer is None:
             raise Unavailable("this brain is stopping; try again shortly", 1)
         viewer.expect_visit()
-        return viewer.url + web.one_time_link_path(self._app)
+        key = logins.new_link(self._database, users.local(self._database).id)
+        return f"{viewer.url}/open?key={key}"
 
     def close(self) -> None:
         self._app.state.stopping.set()

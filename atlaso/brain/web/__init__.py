@@ -1,32 +1,23 @@
 """The web pages: logging in, approving a device, and the viewer."""
 
-from starlette.applications import Starlette
 from starlette.responses import Response
 
-from atlaso.brain.accounts import logins, users
-from atlaso.brain.web import (  # noqa: F401
-    assets,
-    devices,
-    live,
-    login,
-    memories,
-    mentions,
-    overview,
-    projects,
-    recall,
-    review,
-    sessions,
-    teams,
-)
-from atlaso.brain.web.visit import PAGES as PAGES
-from atlaso.brain.web.visit import PageRoute, Visit
+from atlaso.brain.web import activity, devices, live, login, memories, recall, review, teams  # noqa: F401
+from atlaso.brain.web.rendering import static_files
+from atlaso.brain.web.visit import PAGES as PAGES  # each module above has added its own
+from atlaso.brain.web.visit import PageRoute, Visit, page
 from atlaso.errors import NotFound
 
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
-def one_time_link_path(app: Starlette) -> str:
-    """A path that logs one browser in to the embedded brain's viewer."""
-    database = app.state.database
-    return f"/open?key={logins.new_link(database, users.local(database).id)}"
+
+@page("/static/{name}", public=True)
+def asset(visit: Visit) -> Response:
+    name = visit.field("name")
+    if name not in static_files():
+        raise NotFound("there is no such file; check the address")
+    headers = {"Cache-Control": "max-age=31536000, immutable"}  # pages ask with a checksum in the address
+    return Response(static_files()[name], headers=headers, media_type=_MEDIA_TYPES.get(name.rpartition(".")[2]))
 
 
 def _no_such_page(visit: Visit) -> Response:

@@ -14,8 +14,10 @@ from atlaso.errors import BadInput, NotFound
 def show_request(visit: Visit) -> Response:
     if not visit.field("user_code"):
         return visit.render("enter_code.html", problem=None)
-    if decision := codes.decided_by(visit.database, visit.field("user_code"), visit.user_id):
-        return visit.render("decided.html", asker=decision[0], approved=decision[1])
+    decision = codes.decided_by(visit.database, visit.field("user_code"), visit.user_id)
+    if decision:
+        asker, approved = decision
+        return visit.render("decided.html", asker=asker, approved=approved)
     try:
         asker = _look_up(visit)
     except (NotFound, Refusal) as error:

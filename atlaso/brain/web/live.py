@@ -34,7 +34,8 @@ async def _changes(visit: Visit) -> AsyncIterator[str]:
             yield "event: logout\ndata:\n\n"
             return
         if head != told:
-            yield f"data: {(told := head)}\n\n"
+            told = head
+            yield f"data: {head}\n\n"
         if time.monotonic() > deadline:
             yield "event: renew\ndata:\n\n"
             return

@@ -62,14 +62,15 @@ def come_from_provider(visit: Visit) -> Response:
     except Refusal as refusal:
         return refused(visit, refusal, "login.html")
     response = visit.render("opening.html", to=local_path(unquote(back)))
-    guard.set_cookie(visit.request, response, "login", logins.vouched_for(visit.database, user.id), logins.LIFETIME)
+    guard.set_cookie(visit.request, response, "login", logins.start(visit.database, user.id), logins.LIFETIME)
     guard.set_cookie(visit.request, response, "sso", "")
     return response
 
 
 @page("/open", public=True)
 def open_link(visit: Visit) -> Response:
-    if secret := logins.with_link(visit.database, visit.field("key")):
+    secret = logins.with_link(visit.database, visit.field("key"))
+    if secret:
         # A page and not a redirect: a strict cookie is withheld from a redirect that began on another site.
         response = visit.render("opening.html", to="/")
         guard.set_cookie(visit.request, response, "login", secret)

@@ -10,11 +10,11 @@ from atlaso.brain.memories.reading import Page
 from atlaso.brain.memories.requests import MAX_PAGE, Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal
-from atlaso.brain.web.mentions import go_on
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project, version
+from atlaso.brain.web.review import go_to_mentions_or_back
 from atlaso.brain.web.visit import Visit, form, page
 from atlaso.errors import BadInput
-from atlaso.records import ALL_BANKS, MANUAL, MAX_TEXT, Record, Scope, digest, scope_tags
+from atlaso.records import ALL_BANKS, MANUAL, Record, Scope, digest, scope_tags
 
 PAGE_SIZE = 30
 FILTERS = ("project", "scope", "tool", "kind", "since", "until")
@@ -26,12 +26,13 @@ def list_memories(visit: Visit) -> Response:
     kind, projects = chosen.get("kind"), _projects(visit)
     if "project" in chosen:
         chosen["project"] = _project_key(projects, chosen["project"]) or chosen["project"]
+    kinds = [kind] if kind else ["note", "rule"]
     found, has_more = _search(
         visit,
         {"scope": "project" if "project" in chosen else None, **chosen},
         q=visit.field("q"),
         all_projects="project" not in chosen,
-        kinds=[] if kind == "all" else [kind] if kind else ["note", "rule"],
+        kinds=[] if kind == "all" else kinds,
     )
     connected = (tool["tool"] for device in devices.listing(visit.database, visit.user_id) for tool in device["tools"])
     return visit.render(
@@ -70,15 +71,13 @@ def show_memory(visit: Visit) -> Response:
 
 @form("/memories/{id}/edit")
 def edit(visit: Visit) -> Response:
-    record, text = _record(visit), typed_text(visit)
-    scope, project = (
-        _place(visit) if {"scope", "project"} & visit.fields.keys() else (record["scope"], record["project"])
-    )
+    record, text = _record(visit), visit.memory_text("text")
+    scope, project = record["scope"], record["project"]
+    if "scope" in visit.fields or "project" in visit.fields:
+        scope, project = _place(visit)
+    is_stale = visit.field("seen") not in ("", version(record))
     # The second half of a double click is stale too, but asks for what is there.
-    if version(record) not in (
-        visit.field("seen") or version(record),
-        version({**record, "text": text, "scope": scope, "project": project}),
-    ):
+    if is_stale and version(record) != version({**record, "text": text, "scope": scope, "project": project}):
         raise Refusal(409, "conflict", "this memory was changed after you opened the form; look at it again first")
     return _change(visit, "saved", text=text, scope=scope if project or scope == "personal" else None, project=project)
 
@@ -103,7 +102,7 @@ def forget(visit: Visit) -> Response:
     gone = visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]})).forgotten
     if not gone and not visit.reports.was_forgotten(visit.user_id, visit.field("id")):  # by a first click
         raise no_such_memory()
-    return go_on(visit, gone, "traces-left" if visit.memories.has_traces() else "forgotten")
+    return go_to_mentions_or_back(visit, gone, "traces-left" if visit.memories.has_traces() else "forgotten")
 
 
 @page("/rules")
@@ -122,7 +121,7 @@ def list_rules(visit: Visit) -> Response:
 @form("/rules")
 def add_rule(visit: Visit) -> Response:
     # The id comes with the form, so that a double click adds one rule.
-    text, place = typed_text(visit), _place(visit)
+    text, place = visit.memory_text("text"), _place(visit)
     client_id = f"viewer:{digest(visit.field('form_id') or new_id(), text, place)}"
     bank = visit.settings.bank_for(None, place[1], None) if visit.settings else None
     item = {"client_id": client_id, "text": text, "kind": "rule", "bank": bank, "tags": [MANUAL, *scope_tags(*place)]}
@@ -133,12 +132,12 @@ def add_rule(visit: Visit) -> Response:
 
 
 def _search(visit: Visit, filters: dict[str, str | None], **asked: object) -> Page:
-    window = {"bank": ALL_BANKS, "teams": True, "limit": PAGE_SIZE, "offset": (visit.page_number - 1) * PAGE_SIZE}
+    window = {"bank": ALL_BANKS, "teams": True, "limit": PAGE_SIZE, "offset": visit.offset(PAGE_SIZE)}
     return visit.memories.search(visit.user_id, Search.parse({**filters, **asked, **window}))
 
 
 def _sharing(visit: Visit, found: list[Record]) -> dict[str, Any]:
-    """Where the user's own notes are shared, and what they may do with their teams'."""
+    """Tells where the user's own notes are shared, and what they may do with their teams'."""
     reports = visit.memories.team_reports
     offered = reports.offered(visit.user_id, [record["id"] for record in found])
     return {"offered": offered, "rights": reports.rights(visit.teams, found)}
@@ -157,33 +156,29 @@ def _projects(visit: Visit) -> dict[str, str]:
 
 
 def _project_key(projects: dict[str, str], given: str) -> str | None:
-    """From the key itself, or from the name that pages show for it."""
+    """Finds a project by its key, or by the name that pages show for it."""
+    if given in projects:
+        return given
     named = [key for key in projects if short_project(key) == given]
-    return given if given in projects else named[0] if len(named) == 1 else None
+    return named[0] if len(named) == 1 else None
 
 
 def _record(visit: Visit) -> Record:
-    if found := visit.memories.get(visit.user_id, [visit.field("id").lower()], teams=True):
-        return found[0]
-    raise no_such_memory()
+    found = visit.memories.get(visit.user_id, [visit.field("id").lower()], teams=True)
+    if not found:
+        raise no_such_memory()
+    return found[0]
 
 
 def _change(visit: Visit, done: str, **changes: object) -> Response:
     record = visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes), wait=False, teams=True)
-    return go_on(visit, [record["id"]] if "text" in changes else [], done)
-
-
-def typed_text(visit: Visit, name: str = "text") -> str:
-    if not (text := visit.field(name)):
-        raise BadInput("the text is empty; write something, or forget the memory instead")
-    if len(text) > MAX_TEXT:
-        raise BadInput(f"the text has {len(text):,} characters; shorten it to {MAX_TEXT:,}")
-    return visit.scrubbed(name)
+    return go_to_mentions_or_back(visit, [record["id"]] if "text" in changes else [], done)
 
 
 def _place(visit: Visit) -> tuple[Scope, str | None]:
     if visit.field("scope") == "personal" or not (visit.field("scope") or visit.field("project")):
         return "personal", None
-    if not (project := _project_key(_projects(visit), visit.field("project"))):
+    project = _project_key(_projects(visit), visit.field("project"))
+    if not project:
         raise BadInput("that is none of your projects; choose one from the list, or choose every project")
     return "project", project

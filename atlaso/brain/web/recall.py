@@ -39,7 +39,7 @@ def try_prompt(visit: Visit) -> Response:
 
 
 def _what_a_hook_gives(visit: Visit, prompt: str, asked: dict[str, object]) -> tuple[list[Record], list[HeldBack]]:
-    """For a chat that has been given nothing yet. No prompt stands for its start."""
+    """Assumes a chat that has been given nothing yet. An empty prompt stands for its start."""
     if not prompt:
         return visit.memories.briefing(visit.user_id, Briefing.parse(asked)), []
     if not requests.asks_to_carry_on(prompt):
@@ -51,7 +51,7 @@ def _what_a_hook_gives(visit: Visit, prompt: str, asked: dict[str, object]) -> t
 
 
 def _options(visit: Visit, project: str | None) -> dict[str, object]:
-    """As the form has them, else as the user's settings do."""
+    """Takes the options of a recall from the form, else from the user's settings."""
     usual: dict[str, object] = {
         row.key.removeprefix("recall_"): getattr(visit.settings, row.key, row.default)
         for row in (Settings.recall_limit, Settings.recall_max_tokens, Settings.recall_budget)

@@ -41,7 +41,8 @@ def ago(when: str) -> str:
         return f"{moment.day} {moment:%b}" + ("" if moment.year == now.year else f" {moment.year}")
     if minutes < 60:
         return f"{int(minutes)} min ago" if minutes >= 1 else "just now"
-    return f"{counted(int(minutes / 60), 'hour') if minutes < 1440 else counted(int(minutes / 1440), 'day')} ago"
+    hours = int(minutes / 60)
+    return f"{counted(hours, 'hour')} ago" if hours < 24 else f"{counted(hours // 24, 'day')} ago"
 
 
 def counted(number: int, singular: str, plural: str = "") -> str:
@@ -49,29 +50,29 @@ def counted(number: int, singular: str, plural: str = "") -> str:
 
 
 def sentences(message: str) -> str:
-    """An error's `cause; remedy` as a page should put it."""
+    """Turns an error's `cause; remedy` into sentences."""
     return " ".join(f"{part[:1].upper()}{part[1:]}." for part in message.split("; "))
 
 
 def short_project(key: str) -> str:
-    """Without the host, which most of a person's projects share."""
+    """Leaves out the host, which most of a person's projects share."""
     host, _, rest = key.partition("/")
     return rest if rest and "." in host else key
 
 
 def project_names(keys: list[str]) -> dict[str, str]:
-    """Short names, but the whole key where two would read alike."""
+    """Gives short names, but the whole key where two would read alike."""
     taken = Counter(map(short_project, keys))
     return {key: short_project(key) if taken[short_project(key)] == 1 else key for key in keys}
 
 
 def version(record: records.Record) -> str:
-    """Changes with all that an edit form holds."""
+    """Gives a digest of all that an edit form holds, by which a stale form is noticed."""
     return records.digest(record["text"].replace("\r\n", "\n").strip(), record["scope"], record["project"])
 
 
 def matches(text: str, query: str) -> list[str]:
-    """The text in pieces, of which every second is a word of the query."""
+    """Splits the text into pieces, of which every second is a word of the query."""
     words = sorted({word for word in re.findall(r"\w+", query)[:16] if len(word) > 2 or not word.isascii()}, key=len)
     either = "|".join(rf"\b{word}" if word.isascii() else word for word in reversed(words))
     return re.split(f"({either})", text, flags=re.IGNORECASE) if words else [text]

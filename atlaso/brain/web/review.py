@@ -1,30 +1,31 @@
-"""Keeping, mending or dropping many notes at a time."""
+"""Going through many things at a time: notes that want a look, and likely mentions of what was forgotten."""
+
+from collections.abc import Sequence
 
 from starlette.responses import Response
 
 from atlaso.brain.accounts.tokens import new_id
-from atlaso.brain.memories.requests import Edit, Forget
-from atlaso.brain.web.memories import typed_text
-from atlaso.brain.web.mentions import go_on
+from atlaso.brain.memories.requests import Edit, Forget, Mentions
 from atlaso.brain.web.rendering import project_names, version
 from atlaso.brain.web.visit import Visit, form, page
 from atlaso.records import Item, Record, digest, scope_tags
 
-PAGE_SIZE = 25
+NOTES_A_PAGE = 25
+MENTIONS_A_PAGE = 30
 
 
 @page("/review")
 def show_queue(visit: Visit) -> Response:
-    start = (visit.page_number - 1) * PAGE_SIZE
+    start = visit.offset(NOTES_A_PAGE)
     queue = visit.reports.to_review(visit.user_id, visit.field("project"))
-    page = queue[start : start + PAGE_SIZE]
+    page = queue[start : start + NOTES_A_PAGE]
     ids = [id_ for one in page for id_ in (one.id, *one.sources[:1])]
     return visit.render(
         "review.html",
         queue=page,
         records_by_id={record["id"]: record for record in visit.memories.get(visit.user_id, ids)},
         waiting=len(queue),
-        has_more=len(queue) > start + PAGE_SIZE,
+        has_more=len(queue) > start + NOTES_A_PAGE,
         projects=project_names(visit.reports.projects(visit.user_id)),
         form_id=new_id(),
     )
@@ -33,7 +34,7 @@ def show_queue(visit: Visit) -> Response:
 @form("/review")
 def apply(visit: Visit) -> Response:
     kept, mended, dropped, stale = [], {}, [], False
-    for note in visit.memories.get(visit.user_id, visit.fields.getlist("note")[:PAGE_SIZE]):
+    for note in visit.memories.get(visit.user_id, visit.fields.getlist("note")[:NOTES_A_PAGE]):
         id_, seen = note["id"], visit.field(f"seen-{note['id']}")
         choice, typed = visit.field(f"choice-{id_}"), version({**note, "text": visit.field(f"text-{id_}")})
         is_mended = f"text-{id_}" in visit.fields and typed != seen
@@ -44,7 +45,7 @@ def apply(visit: Visit) -> Response:
         elif is_mended or choice == "keep":
             kept.append(_confirmation(visit, note))
             if is_mended:
-                mended[id_] = typed_text(visit, f"text-{id_}")
+                mended[id_] = visit.memory_text(f"text-{id_}")
     for id_, text in mended.items():
         visit.memories.edit(visit.user_id, id_, Edit.parse({"text": text}), wait=False)
     visit.memories.store(visit.user_id, kept)
@@ -52,7 +53,9 @@ def apply(visit: Visit) -> Response:
         visit.memories.forget(visit.user_id, Forget.parse({"ids": dropped}))
     if stale:
         return visit.go_back("reviewed-some")
-    return go_on(visit, [*dropped, *mended], "traces-left" if dropped and visit.memories.has_traces() else "reviewed")
+    return go_to_mentions_or_back(
+        visit, [*dropped, *mended], "traces-left" if dropped and visit.memories.has_traces() else "reviewed"
+    )
 
 
 def _confirmation(visit: Visit, note: Record) -> Item:
@@ -65,3 +68,30 @@ def _confirmation(visit: Visit, note: Record) -> Item:
         writer="user",
         confirms=note["id"],
     )
+
+
+@page("/mentions")
+def list_mentions(visit: Visit) -> Response:
+    found, start = visit.memories.mentions(visit.user_id), visit.offset(MENTIONS_A_PAGE)
+    return visit.render(
+        "mentions.html", found=found[start : start + MENTIONS_A_PAGE], has_more=len(found) > start + MENTIONS_A_PAGE
+    )
+
+
+@form("/mentions/{id}/erase")
+def erase(visit: Visit) -> Response:
+    visit.memories.settle_mentions(visit.user_id, Mentions.parse({"erase": [visit.field("id")]}))
+    return visit.go_back("traces-left" if visit.memories.has_traces() else "erased")
+
+
+@form("/mentions/{id}/keep")
+def keep(visit: Visit) -> Response:
+    visit.memories.settle_mentions(visit.user_id, Mentions.parse({"keep": [visit.field("id")]}))
+    return visit.go_back("kept")
+
+
+def go_to_mentions_or_back(visit: Visit, notes: Sequence[str], done: str) -> Response:
+    """Leads to the likely mentions of notes that were just withdrawn, or back if there are none."""
+    if notes and visit.memories.mentions(visit.user_id, notes):
+        return visit.go("/mentions", done)
+    return visit.go_back(done)

@@ -15,7 +15,7 @@ def show_team(visit: Visit) -> Response:
     if not visit.teams:
         return visit.render("team.html", member=None)
     member = reports.member(visit.user_id, visit.field("name")) if visit.field("name") else visit.teams[0]
-    notes = reports.notes(member, PAGE_SIZE + 1, (visit.page_number - 1) * PAGE_SIZE)
+    notes = reports.notes(member, PAGE_SIZE + 1, visit.offset(PAGE_SIZE))
     return visit.render(
         "team.html",
         member=member,

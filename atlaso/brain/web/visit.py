@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
@@ -18,15 +18,14 @@ from atlaso.brain.accounts.users import User
 from atlaso.brain.config import Config
 from atlaso.brain.db.access import Member
 from atlaso.brain.db.database import Database
+from atlaso.brain.memories import Memories, Reports
 from atlaso.brain.refusal import Refusal, as_refusal
 from atlaso.brain.web import guard, rendering
 from atlaso.brain.web.rendering import link
-from atlaso.errors import AtlasoError
+from atlaso.errors import AtlasoError, BadInput
+from atlaso.records import MAX_TEXT
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
-
-if TYPE_CHECKING:
-    from atlaso.brain.memories import Memories, Reports
 
 MAX_FORM = 2 << 20  # a page of reviews, each at full length in any script
 MAX_PAGE_NUMBER = 10_000
@@ -60,7 +59,7 @@ _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 def local_path(path: str) -> str:
-    """One of our own pages, and never another site's."""
+    """Gives the path if it is one of our own pages, and never another site's."""
     return path if _LOCAL_PATH.fullmatch(path) else "/"
 
 
@@ -100,19 +99,30 @@ class Visit:
 
     @property
     def back(self) -> str:
-        """The page that a form came from."""
+        """Names the page that a form came from."""
         return local_path(self.field("back"))
 
     def field(self, name: str) -> str:
-        """From the path, else from the form of a POST or the query of a GET."""
+        """Reads a field from the path, else from the form of a POST or the query of a GET."""
         value: str = self.request.path_params.get(name) or self.fields.get(name, "")
         return value.replace("\0", "").replace("\r\n", "\n").strip()
 
     def scrubbed(self, name: str) -> str:
-        """A field without secrets, by the user's own patterns too."""
+        """Reads a field and scrubs it, by the user's own patterns too."""
         if self.settings:
             self.settings.require_privacy()
         return scrub(self.field(name), self.settings.scrub_patterns if self.settings else ())
+
+    def memory_text(self, name: str) -> str:
+        length = len(self.field(name))
+        if not length:
+            raise BadInput("the text is empty; write something, or forget the memory instead")
+        if length > MAX_TEXT:
+            raise BadInput(f"the text has {length:,} characters; shorten it to {MAX_TEXT:,}")
+        return self.scrubbed(name)
+
+    def offset(self, page_size: int) -> int:
+        return (self.page_number - 1) * page_size
 
     def turn_to(self, page_number: int) -> str:
         return link(quote(self.request.scope["path"]), **{**self.request.query_params, "page": page_number})

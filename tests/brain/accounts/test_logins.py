@@ -14,7 +14,7 @@ HOME, AWAY = "192.0.2.1", "192.0.2.2"
 
 @pytest.fixture
 def user(database, monkeypatch):
-    monkeypatch.setattr(users, "_hasher", lambda: PasswordHasher(time_cost=1, memory_cost=32, parallelism=1))
+    monkeypatch.setattr(users, "password_hasher", lambda: PasswordHasher(time_cost=1, memory_cost=32, parallelism=1))
     return users.add(database, "Ada", PASSWORD)
 
 

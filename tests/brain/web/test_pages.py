@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from atlaso.brain.accounts import logins
 from atlaso.brain.config import Config
-from atlaso.brain.web import memories, rendering, sessions
+from atlaso.brain.web import activity, memories, rendering
 from atlaso.records import record_id, timestamp
 from atlaso.settings import Settings
 from tests.brain.web import invented
@@ -45,7 +45,7 @@ def test_each_filter_narrows_the_list_with_or_without_words(ada, logged_in):
 
 
 def test_pages_follow_each_other_with_no_gap_or_repeat(ada, logged_in, monkeypatch):
-    for module, size in ((memories, "PAGE_SIZE"), (sessions, "PAGE_SIZE"), (sessions, "TIMELINE_SIZE")):
+    for module, size in ((memories, "PAGE_SIZE"), (activity, "PAGE_SIZE"), (activity, "TIMELINE_SIZE")):
         monkeypatch.setattr(module, size, 2)
     ids = [ada.add(f"Step {n}.", session="a/b?c&d", captured_at=f"2026-01-0{n}") for n in range(1, 6)]
     seen, path = [], "/?scope=personal"

@@ -42,7 +42,8 @@ def upgrade(conn: Connection, name: str, revision: str = "head") -> None:
         conn.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
     if is_current(conn, name):
         return
-    if revision_of(conn) is None and (tables := inspect(conn).get_table_names()):
+    tables = inspect(conn).get_table_names()
+    if tables and revision_of(conn) is None:
         raise StorageError(
             f"{name} holds another program's tables, such as {tables[0]}; give the brain its own database"
         )

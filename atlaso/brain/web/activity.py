@@ -1,0 +1,81 @@
+"""What has happened: the overview, the sessions and the projects."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from starlette.responses import Response
+
+from atlaso.brain.accounts import devices
+from atlaso.brain.memories.requests import MoveProject, Search
+from atlaso.brain.web.visit import Visit, form, page
+from atlaso.errors import BadInput, NotFound
+from atlaso.records import ALL_BANKS
+
+DAYS = 30
+PLACES_SHOWN = 12
+PAGE_SIZE = 20
+TIMELINE_SIZE = 100
+
+
+@page("/overview")
+def overview(visit: Visit) -> Response:
+    places, kinds = visit.reports.counts(visit.user_id)
+    days = visit.reports.activity(visit.user_id, DAYS)
+    return visit.render(
+        "overview.html",
+        kinds=kinds,
+        days=days,
+        top=_scale_top(max(day.kept + day.actions for day in days)),
+        places=places.most_common(PLACES_SHOWN),
+        more_places=max(0, len(places) - PLACES_SHOWN),
+        devices=[device for device in devices.listing(visit.database, visit.user_id) if device["signed_in"]],
+    )
+
+
+def _scale_top(highest: int) -> int:
+    """Gives a round number at or above the highest bar, whose half is whole too."""
+    tops: Iterator[int] = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10))
+    return next(top for top in tops if top >= highest)
+
+
+@page("/sessions")
+def list_sessions(visit: Visit) -> Response:
+    reports = visit.reports
+    ids = reports.session_ids(visit.user_id, PAGE_SIZE + 1, visit.offset(PAGE_SIZE))
+    found = [reports.session(visit.user_id, session_id) for session_id in ids[:PAGE_SIZE]]
+    sessions = [session for session in found if session]
+    return visit.render("sessions.html", sessions=sessions, has_more=len(ids) > PAGE_SIZE)
+
+
+@page("/session")
+def show_session(visit: Visit) -> Response:
+    session = visit.reports.session(visit.user_id, visit.field("id"))
+    if session is None:
+        raise NotFound("there is no such session; its memories may have been forgotten")
+    latest = Search(
+        session=session.id,
+        kinds=["note", "rule", "observation", "episode"],
+        all_projects=True,
+        bank=ALL_BANKS,
+        limit=TIMELINE_SIZE,
+        offset=visit.offset(TIMELINE_SIZE),
+    )
+    steps, has_more = visit.memories.search(visit.user_id, latest)
+    return visit.render("session.html", session=session, steps=steps[::-1], has_more=has_more)
+
+
+@page("/projects")
+def projects(visit: Visit) -> Response:
+    return visit.render("projects.html", found=visit.memories.projects(visit.user_id))
+
+
+@form("/projects")
+def move(visit: Visit) -> Response:
+    source, name = visit.field("source"), visit.field("name")
+    known = {row["project"] for row in visit.memories.projects(visit.user_id)}
+    if name in known and source in known:
+        raise BadInput(f"there is a project {name} already; merge the two, or choose another name")
+    if source in known:  # else this form was sent twice
+        wanted = {"source": source, "target": name or visit.field("target"), "lasting": True}
+        visit.memories.move_project(visit.user_id, MoveProject.parse(wanted))
+    return visit.go_back("reviewed")
