@@ -83,19 +83,18 @@ def test_a_no_is_remembered_and_a_no_to_the_last_release_is_asked_once_more(box,
     assert "Turn it on?" not in box.answer("y", *SETUP).stderr and not config(box)
 
 
-@pytest.mark.parametrize(
-    ("script", "cause"),
-    [
-        ("""echo '{"is_error": true, "result": "Not logged in"}'; exit 1""", "Not logged in"),
-        ("""echo '{"structured_output": {"operations": []}}'""", "wrote no note"),
-        (answers({**PROOF, "quote": "words that nobody said"}), "its note was refused"),
-    ],
-)
-def test_a_model_that_fails_its_test_call_is_not_switched_on(box, claude, script, cause):
-    claude(script)
-    done = box.run(*SETUP, "--writer", "own", check=False)
-    assert done.returncode == 1 and cause in done.stderr and "is off for Claude Code" in done.stderr.splitlines()[-1]
-    assert "writer is on" not in done.stdout and "Set up. Next:" in done.stdout and not config(box)
+def test_a_model_that_fails_its_test_call_is_not_switched_on(box, claude):
+    scripts = {
+        "Not logged in": """echo '{"is_error": true, "result": "Not logged in"}'; exit 1""",
+        "wrote no note": """echo '{"structured_output": {"operations": []}}'""",
+        "its note was refused": answers({**PROOF, "quote": "words that nobody said"}),
+    }
+    for cause, script in scripts.items():  # one sandbox for all, since starting a brain takes seconds
+        claude(script)
+        done = box.run(*SETUP, "--writer", "own", check=False)
+        assert done.returncode == 1 and cause in done.stderr
+        assert "is off for Claude Code" in done.stderr.splitlines()[-1]
+        assert "writer is on" not in done.stdout and "Set up. Next:" in done.stdout and not config(box)
 
 
 def test_one_tools_failure_leaves_the_others_on_and_is_tried_again(box, claude):
