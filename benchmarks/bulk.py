@@ -10,8 +10,8 @@ from sqlalchemy import update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories
-from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
+from atlaso.brain.memories.requests import Clock
 from atlaso.brain.memories.rows import to_columns
 from atlaso.brain.retrieval import catalog
 from atlaso.brain.retrieval.index import Embedded

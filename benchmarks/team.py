@@ -16,9 +16,8 @@ import numpy as np
 
 from atlaso.brain.accounts import teams, users
 from atlaso.brain.memories import Memories
-from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
-from atlaso.brain.memories.requests import MAX_IDS, Briefing, Recall
+from atlaso.brain.memories.requests import MAX_IDS, Briefing, Clock, Recall
 from atlaso.brain.memories.rows import Transaction
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.records import ALL_BANKS, scope_tags

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 from atlaso.forgetting import quotes
 from atlaso.forgetting.quotes import Fingerprint, Sentence
-from atlaso.records import MAX_DETAIL_ENTRIES, TRANSCRIPT, Fields, Record, episodes, timestamp, writer_of
-from atlaso.records.times import seconds_of
+from atlaso.records import MAX_DETAIL_ENTRIES, TRANSCRIPT, Fields, Record, episodes, writer_of
+from atlaso.records.times import days_before
 
 WHOLE = "all"  # in place of a key, it marks every sentence
-ECHO_SECONDS = 86_400  # an open chat still has the note before it, and its agent may repeat it
+ECHO_DAYS = 1  # an open chat still has the note before it, and its agent may repeat it
 _QUOTING_DETAILS = ("commands", "failures", "commits", "todo")
 
 
@@ -37,6 +37,11 @@ class Withdrawal(NamedTuple):
     project: str | None  # None for a personal note, which any project may quote
     marks: Sequence[Fingerprint]
 
+    def reaches(self, record: Fields) -> bool:
+        """Says whether the record lies where the note could be given, and so may quote it."""
+        in_its_bank = (self.bank or None) == (record["bank"] or None)
+        return in_its_bank and (not self.project or record["project"] in (None, self.project))
+
 
 def is_history(fields: Fields) -> bool:
     """Says whether it tells of a chat, and so may quote a note. A note that says the same stands by itself."""
@@ -58,13 +63,14 @@ def changes_on_arrival(record: Fields, recent: Iterable[Withdrawal]) -> dict[str
     """Treats what was said before a forget as if it had been stored by then, and an agent's echo of it alike."""
     earlier: list[Fingerprint] = []
     echoed: list[Fingerprint] = []
-    echoes_since = timestamp(max(seconds_of(record["stated_at"]) - ECHO_SECONDS, 0))
-    for at, bank, project, marks in recent:
-        if (bank or None) == (record["bank"] or None) and (not project or record["project"] in (None, project)):
-            if record["stated_at"] <= at:
-                earlier += marks
-            elif at >= echoes_since and "source:user" not in record["tags"]:  # the user may say it anew
-                echoed += marks
+    echoes_since = days_before(record["stated_at"], ECHO_DAYS)
+    for withdrawal in recent:
+        if not withdrawal.reaches(record):
+            continue
+        if record["stated_at"] <= withdrawal.at:
+            earlier += withdrawal.marks
+        elif withdrawal.at >= echoes_since and "source:user" not in record["tags"]:  # the user may say it anew
+            echoed += withdrawal.marks
     changes = changes_for(record, earlier)
     return changes | changes_for({**record, **changes}, echoed, spare_user=True)
 
@@ -85,7 +91,7 @@ def after_revision(stored: Fields, revised: Fields) -> list[str]:
 
 def givable(record: Record) -> Record:
     """Gives the record as a model may be given it unasked. Its text is empty if nothing is left."""
-    return cast(Record, {**record, **_less(record, _marked(record))}) if record.get("mentions") else record
+    return cast(Record, {**record, **_without(record, _marked(record))}) if record.get("mentions") else record
 
 
 def listed(records: Iterable[Record], notes: Collection[str] = ()) -> list[Mention]:
@@ -113,7 +119,7 @@ def labels_after_edit(fields: Fields, text: str) -> dict[str, Any]:
 
 
 def _changed(record: Fields, doomed: Collection[str], entries: list[str], spare_user: bool = False) -> dict[str, Any]:
-    changes = _less(record, doomed, spare_user=spare_user)
+    changes = _without(record, doomed, spare_user=spare_user)
     entries = _entries_for({**record, **changes}, entries)
     return changes if entries == list(record.get("mentions", ())) else {**changes, "mentions": entries}
 
@@ -127,26 +133,27 @@ def _entries_for(record: Fields, entries: list[str]) -> list[str]:
     return entries[-MAX_DETAIL_ENTRIES:]
 
 
-def _less(record: Fields, keys: Collection[str], *, spare_user: bool = False) -> dict[str, Any]:
+def _without(record: Fields, keys: Collection[str], *, spare_user: bool = False) -> dict[str, Any]:
     """Gives the fields that change when the sentences with these keys are taken out."""
     if not keys:
         return {}
     keys = keys_in(record) if WHOLE in keys else keys
-    after: dict[str, Any] = {
-        name: [left for entry in record[name] if (left := quotes.without(entry, keys))]
-        for name in _QUOTING_DETAILS
-        if record.get(name)
-    }
-    if record["kind"] == "episode":
-        user, agent = before = episodes.split(record["text"])
-        user, agent = user if spare_user else quotes.without(user, keys), quotes.without(agent, keys)
-        is_manners = not user.strip() and Sentence(agent).is_manners
-        after["text"] = record["text"] if (user, agent) == before else "" if is_manners else episodes.join(user, agent)
-    else:
-        after["text"] = quotes.without(record["text"], keys)
-    if after["text"] != record["text"]:
-        after |= labels_after_edit(record, after["text"])
+    text = record["text"]
+    text = _episode_without(text, keys, spare_user) if record["kind"] == "episode" else quotes.without(text, keys)
+    after = {"text": text, **labels_after_edit(record, text)} if text != record["text"] else {}
+    for name in filter(record.get, _QUOTING_DETAILS):
+        entries = (quotes.without(entry, keys) for entry in record[name])
+        after[name] = [entry for entry in entries if entry]
     return {name: value for name, value in after.items() if value != record[name]}
+
+
+def _episode_without(text: str, keys: Collection[str], spare_user: bool) -> str:
+    before = episodes.split(text)
+    user = before.user if spare_user else quotes.without(before.user, keys)
+    agent = quotes.without(before.agent, keys)
+    if (user, agent) == before:
+        return text
+    return "" if not user.strip() and Sentence(agent).is_only_a_lead_in else episodes.join(user, agent)
 
 
 def _sentences(record: Fields, *, spare_user: bool = False) -> list[Sentence]:

@@ -71,8 +71,8 @@ class Sentence:
         return _words(" ".join([*names, *(token for token in tokens if re.search(r"\d", token))]))
 
     @property
-    def is_manners(self) -> bool:
-        """Says whether it is no more than a lead-in, as "Noted." is."""
+    def is_only_a_lead_in(self) -> bool:
+        """It is true of "Noted.", and not of "Yes.", which answers a question."""
         return all(word in _LEAD_IN for word, _ in self._spelled) and not {"yes", "yep"} & dict(self._spelled).keys()
 
     @cached_property
@@ -140,27 +140,24 @@ class Fingerprint(NamedTuple):
 
 def fingerprints(note: Fields, edited_to: str | None = None) -> list[Fingerprint]:
     """Gives one for each sentence of a forgotten note, or for each that an edit changed."""
-    before, after = (list(map(Sentence, sentences(text))) for text in (note["text"], edited_to or ""))
-    left_keys = frozenset[str]().union(*(said.keys for said in after))
+    before = _parsed(note["text"])
+    after = _parsed(edited_to or "")
+    left_keys = frozenset(key for said in after for key in said.keys)
     left = [said for said in before if said.keys & left_keys]
+    left_words = frozenset(word for said in left for word in said.words)
     rewritten = [said for said in after if not any(said.keys & old.keys for old in left)]
-    new_parts = frozenset[int]().union(*(said.parts for said in rewritten))
+    new_parts = frozenset(part for said in rewritten for part in said.parts)
+    sources, quotes = frozenset(note.get("sources", ())), frozenset(note.get("quotes", ()))
     has_long = any(len(said.words) >= 4 for said in before)
     found = []
     for said in before:
-        is_aside = has_long and (
-            said.is_manners or (len(said.text.split()) < 2 and len(said.words) < 2 and not said.values)
-        )
-        if said in left or is_aside or not said.keys:  # "Thanks." is said in every chat
+        is_a_bare_word = len(said.text.split()) < 2 and len(said.words) < 2 and not said.values
+        is_aside = has_long and (said.is_only_a_lead_in or is_a_bare_word)  # "Thanks." is said in every chat
+        if said in left or is_aside or not said.keys:
             continue
-        links = (frozenset(note.get(name, ())) for name in ("sources", "quotes"))
-        mark = Fingerprint(said.words, said.values, said.keys, note["id"], *links)
-        if edited_to is not None:
-            left_words = frozenset[int]().union(*(old.words for old in left))
-            mark = mark._replace(left_words=left_words, left_keys=left_keys)
-        if rewritten:
-            mark = mark._replace(gone=said.parts - new_parts, added=new_parts - said.parts)
-        found.append(mark)
+        gone, added = (said.parts - new_parts, new_parts - said.parts) if rewritten else (frozenset(), frozenset())
+        edit = (gone, added, left_words, left_keys)
+        found.append(Fingerprint(said.words, said.values, said.keys, note["id"], sources, quotes, *edit))
     return found
 
 
@@ -178,30 +175,30 @@ def without(text: str, keys: Iterable[str]) -> str:
             lines.append(line)
         elif kept:
             label = re.match(_LABEL, parts[0]) if kept[0] != parts[0] else None
-            lines.append(mark + (label[0] if label and Sentence(label[0]).is_manners else "") + " ".join(kept))
+            lines.append(mark + (label[0] if label and Sentence(label[0]).is_only_a_lead_in else "") + " ".join(kept))
     return "\n".join(lines)
 
 
 def cut(text: str, marks: Sequence[Fingerprint], record_id: str = "") -> str:
     """Gives the text less the sentences that repeat a withdrawn note."""
-    said = map(Sentence, sentences(text) if marks else ())
+    said = _parsed(text) if marks else []
     return without(text, [one.key for one in said if any(mark.is_repeated_by(one, record_id) for mark in marks)])
 
 
 def resembles(text: str, marks: Sequence[Fingerprint]) -> bool:
     """Says whether a sentence of the text repeats or mentions a withdrawn note."""
-    said = map(Sentence, sentences(text))
+    said = _parsed(text)
     return any(mark.is_repeated_by(one, "") or mark.is_mentioned_by(one, "") for one in said for mark in marks)
 
 
 def locate(quote: str, episode_id: str, text: str) -> list[str]:
     """Gives the entries for a note's `quotes`: the sentences of an episode's text in which the quote first stands."""
-    said = list(map(Sentence, sentences(text)))
+    said = _parsed(text)
     letters = [_letters(one.text) for one in said]
     found = []
-    for part in filter(None, map(_letters, re.split(r"\.{3}|…", quote))):
+    for part in map(_letters, re.split(r"\.{3}|…", quote)):
         start = "".join(letters).find(part)
-        if start < 0 or (len(part) < 10 and part not in letters):  # so few letters turn up anywhere
+        if not part or start < 0 or (len(part) < 10 and part not in letters):  # so few letters turn up anywhere
             continue
         end = 0
         for one, own in zip(said, letters, strict=True):
@@ -226,6 +223,10 @@ def from_json(stored: Iterable[Any]) -> list[Fingerprint]:
         elif not mark[3]:  # an earlier release kept no order of words, so these can only find mentions
             marks.append(Fingerprint(frozenset(mark[0]), frozenset(mark[1]), gone=frozenset(mark[1])))
     return marks
+
+
+def _parsed(text: str) -> list[Sentence]:
+    return [Sentence(said) for said in sentences(text)]
 
 
 def _split(line: str) -> tuple[str, list[str]]:

@@ -57,8 +57,8 @@ STATEMENT = "source:statement"  # a note that holds what the user said is to hol
 SCRIPT = "source:script"  # from a turn that a script began, and not a person
 IMPORTED = "from:import"  # a note from a commit, a document or another memory; it replaces nothing
 
-RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT, IMPORTED)
-RESERVED_PREFIXES = ("scope:", "project:", "polarity:", "source:", "action:")
+_RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT, IMPORTED)
+_RESERVED_PREFIXES = ("scope:", "project:", "polarity:", "source:", "action:")
 
 # There is one tool for each module in `atlaso/hosts`, so adding a file there adds a tool.
 _HOST_FILES = os.listdir(os.path.join(os.path.dirname(os.path.dirname(__file__)), "hosts"))
@@ -166,7 +166,7 @@ def details_of(fields: Fields) -> Details:
 
 
 def checked_details(fields: Fields, clean: Callable[[str], str] = str) -> Details:
-    """The details among fields from outside, each text passed through `clean`. Raises ValueError with the cause."""
+    """Gives the details among fields from outside, each text passed through `clean`. Raises ValueError."""
 
     def text(name: str, value: object) -> str:
         if not isinstance(value, str) or len(value) > MAX_NAME:
@@ -179,15 +179,16 @@ def checked_details(fields: Fields, clean: Callable[[str], str] = str) -> Detail
         if shape == list[str]:
             if not isinstance(value, list) or len(value) > MAX_DETAIL_ENTRIES:
                 raise ValueError(f"{name}: must be a list of at most {MAX_DETAIL_ENTRIES} texts")
-            checked[name] = list(dict.fromkeys(filter(None, (text(name, entry) for entry in value))))
+            entries = dict.fromkeys(text(name, entry) for entry in value)
+            checked[name] = [entry for entry in entries if entry]
         elif shape is int:
             if not isinstance(value, int) or not 0 < value < 2**31:
                 raise ValueError(f"{name}: must be a whole number")
             checked[name] = value
-        elif choices := get_args(shape):
-            if (word := text(name, value).lower()) not in choices:
-                raise ValueError(f"{name}: must be one of {', '.join(choices)}")
-            checked[name] = word
+        elif get_args(shape):
+            checked[name] = text(name, value).lower()
+            if checked[name] not in get_args(shape):
+                raise ValueError(f"{name}: must be one of {', '.join(get_args(shape))}")
         else:
             checked[name] = text(name, value)
     return details_of(checked)
@@ -195,8 +196,8 @@ def checked_details(fields: Fields, clean: Callable[[str], str] = str) -> Detail
 
 def writer_of(record: Fields) -> Writer:
     """A record from before writers were named shows its own by how it was stored."""
-    if named := record.get("writer"):
-        return cast(Writer, named)
+    if record.get("writer"):
+        return cast(Writer, record["writer"])
     if record["kind"] == "rule":
         return "user"
     if MANUAL in record["tags"] and TRANSCRIPT not in record["tags"]:
@@ -205,14 +206,14 @@ def writer_of(record: Fields) -> Writer:
 
 
 def is_change(item: Fields) -> bool:
-    """Whether an item only confirms or retires a note, and so will never be a record."""
+    """Says whether an item only confirms or retires a note, and so will never be a record."""
     return bool(item.get("confirms") or item.get("retires"))
 
 
 def replacement(record: Record) -> str:
-    """What became of it, in words; empty while it holds."""
-    successor = record["replaced_by"]
-    return "" if not successor else RETIRED if successor == RETIRED else f"replaced by {successor}"
+    """Says in words what became of it; empty while it holds."""
+    successor = record["replaced_by"] or ""
+    return successor if successor in ("", RETIRED) else f"replaced by {successor}"
 
 
 def outdated(record: Record) -> str:
@@ -236,13 +237,13 @@ def summary_client_id(tool: str, session: str) -> str:
 
 
 def record_from(fields: Mapping[Any, Any], details: Fields) -> Record:
-    """A record out of any mapping that has its columns. An empty name reads as none."""
+    """Makes a record out of any mapping that has its columns. An empty name reads as none."""
     columns = {name: fields.get(name) or None for name in COLUMNS}
     return cast(Record, {**columns, "text": fields["text"], "tags": fields["tags"], **details})
 
 
 def record_of(item: Item) -> Record:
-    """The record that an item will become."""
+    """Gives the record that an item will become."""
     scope, project = scope_of(item["tags"])
     stated_at = item.get("captured_at") or timestamp(time.time())
     derived = {"id": record_id(item["client_id"]), "scope": scope, "project": project}
@@ -252,7 +253,7 @@ def record_of(item: Item) -> Record:
 
 
 def item_of(record: Record) -> Item:
-    """The item that puts a record in another brain as it is."""
+    """Gives the item that puts a record in another brain as it is."""
     shared = {name: value for name, value in record.items() if name in _SHARED_WITH_ITEMS}
     return cast(Item, {**shared, **details_of(record), "captured_at": record["stated_at"], "restored": True})
 
@@ -263,7 +264,7 @@ def trusted_time(stamp: str) -> str:
 
 
 def timestamp(seconds: float) -> str:
-    """ISO 8601 in UTC, at a fixed width so that it sorts as text."""
+    """Writes ISO 8601 in UTC, at a fixed width so that it sorts as text."""
     whole, millis = divmod(round(seconds * 1000), 1000)
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(whole))}.{millis:03d}Z"
 
@@ -273,14 +274,14 @@ def scope_tags(scope: Scope, project: str | None) -> list[str]:
 
 
 def scope_of(tags: list[str]) -> tuple[Scope, str | None]:
-    """The inverse of `scope_tags`. Tags that contradict each other mean `project`, so that nothing leaks."""
+    """Reverses `scope_tags`. Tags that contradict each other mean `project`, so that nothing leaks."""
     project = next((tag.removeprefix("project:") for tag in tags if tag.startswith("project:")), None)
     return ("project", project or None) if "scope:project" in tags else ("personal", None)
 
 
 def is_reserved(tag: str) -> bool:
     tag = "".join(tag.lower().split())
-    return tag in RESERVED or tag.startswith(RESERVED_PREFIXES)
+    return tag in _RESERVED or tag.startswith(_RESERVED_PREFIXES)
 
 
 def is_id_prefix(text: str) -> bool:
@@ -288,7 +289,7 @@ def is_id_prefix(text: str) -> bool:
 
 
 def only_match(prefix: str, matches: Iterable[str]) -> str:
-    """The one id among those that begin with `prefix`, or the prefix itself if there is none."""
+    """Gives the one id among those that begin with `prefix`, or the prefix itself if there is none."""
     found = sorted(set(matches))
     if len(found) > 1 and prefix not in found:
         raise BadInput(f"several ids begin with {prefix}, such as {' and '.join(found[:2])}; give more of it")

@@ -1,10 +1,9 @@
 """An episode's text: what the user said, then what the agent concluded."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from atlaso.records import Details
+from atlaso.records import Details, Fields
 
 GAP = "[…]"
 PLAN = "[The agent's plan]"  # a quoted line of the user's side, after which the plan follows
@@ -46,7 +45,7 @@ def typed(said: str) -> str:
     return "\n".join(line for line in said.splitlines() if not line.startswith("> "))
 
 
-def searchable(record: Mapping[str, Any]) -> str:
+def searchable(record: Fields) -> str:
     """Gives a note's text with its subject and triggers, and an episode's without the labels that every one has."""
     if record["kind"] == "episode":
         return "\n".join(split(record["text"]))

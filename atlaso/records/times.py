@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, date, datetime, time
 
+from atlaso.records import timestamp
+
 EXPECTED = "must be an ISO 8601 date or time, such as 2026-01-31 or 2026-01-31T09:30:00Z"
 _LAST_SECOND = 253_402_300_799.999  # a later year would have five digits
 
@@ -23,3 +25,7 @@ def seconds_of(text: str, *, end_of_day: bool = False, local: bool = False) -> f
     except (ValueError, OverflowError, OSError):
         raise ValueError(EXPECTED) from None
     return min(max(seconds, 0), _LAST_SECOND)
+
+
+def days_before(moment: str, days: int) -> str:
+    return timestamp(max(seconds_of(moment) - days * 86_400, 0))

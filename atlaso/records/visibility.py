@@ -1,4 +1,4 @@
-"""Which of the memories within a reader's reach a request is shown. The brain and the local copy both follow this."""
+"""Where a memory lies, and which ones a request is shown. The brain and the local copy both follow this."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -17,10 +17,14 @@ class View(NamedTuple):
     all_projects: bool = False
 
     def choices(self) -> list[Choice]:
-        """The rule, as data, so that Python and each store's SQL read the same one. All of its choices must hold."""
-        bank: Choice = (("bank", self.bank or None), ("bank", ALL_BANKS))  # a team's notes lie in every bank
-        place: Choice = (("scope", "personal"), *([("project", self.project)] if self.project else []))
-        return [*([] if self.bank == ALL_BANKS else [bank]), *([] if self.all_projects else [place])]
+        """Gives the rule as data, so that Python and each store's SQL read the same one. All choices must hold."""
+        choices: list[Choice] = []
+        if self.bank != ALL_BANKS:  # a team's notes lie in every bank
+            choices.append((("bank", self.bank or None), ("bank", ALL_BANKS)))
+        if not self.all_projects:
+            personal = ("scope", "personal")
+            choices.append((personal, ("project", self.project)) if self.project else (personal,))
+        return choices
 
     def shows(self, record: Record) -> bool:
         return all(any(record.get(field) == value for field, value in choice) for choice in self.choices())
@@ -31,19 +35,22 @@ def _words(text: str) -> Hashable:
 
 
 def said_once(records: Sequence[Record], key: Callable[[str], Hashable] = _words) -> list[Record]:
-    """Without the teams' notes that only repeat another. A rule stays before a note, then one's own, then the first."""
+    """Drops the teams' notes that only repeat another. A rule stays before a note, then one's own, then the first."""
     if not any("team" in record for record in records):
         return list(records)
     said, repeated = set(), set()
     for record in sorted(records, key=lambda record: (record["kind"] != "rule", "team" in record)):
         if record["kind"] in ("note", "rule") and not record["replaced_by"]:
-            if (fact := key(record["text"])) in said and "team" in record:
+            fact = key(record["text"])
+            if fact in said and "team" in record:
                 repeated.add(record["id"])
             said.add(fact)
     return [record for record in records if record["id"] not in repeated]
 
 
 class Move(TypedDict):
+    """One project's memories moved into another."""
+
     source: str
     target: str
     at: str

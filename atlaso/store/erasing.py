@@ -6,14 +6,14 @@ Call `erase_traces` afterwards. If a crash comes between the two, its next call 
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
 from atlaso.forgetting import mentions, quotes
 from atlaso.forgetting.mentions import Withdrawal
 from atlaso.forgetting.quotes import Fingerprint
-from atlaso.records import Record, item_of, timestamp
+from atlaso.records import Fields, Record, item_of, timestamp
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.store.database import remove_database
@@ -30,7 +30,7 @@ class Withdrawn(NamedTuple):
 
 
 def remove(store: Store, account: Account, records: Sequence[Record], *, quotes_too: bool = True) -> None:
-    """For good: these ids are refused from now on."""
+    """Removes them for good, so that their ids are refused from now on."""
     ids = [record["id"] for record in records]
     withdraw(store, account, list(map(Withdrawn, records)), quotes_too=quotes_too)
     store.outbox(account).discard(ids)
@@ -43,26 +43,28 @@ def withdraw(store: Store, account: Account, gone: Sequence[Withdrawn], *, quote
     """Sees to all that this device holds beside its copy, in which the brain cuts the quotes."""
     if not gone:
         return
-    records, marks = [each.record for each in gone], _Marks(gone if quotes_too else ())
+    records, withdrawals = [each.record for each in gone], _withdrawals(gone) if quotes_too else []
     schedule_erasure(store, account)
-    _keep_recent(store.local_copy(account), marks.withdrawals)
+    if withdrawals:
+        _keep_recent(store.local_copy(account), withdrawals)
     with store.db.transaction():
         for session in store.sessions.matching(account.key, {r["session"] for r in records if r["session"]}, None):
             store.turns.seal(session, open_too=False)  # their text was kept only for a reply that comes late
         store.sessions.outdate(account.key, records)
-        store.journal.erase_prompts(lambda asked: _is_quoted(asked, marks, gone))
-        if not marks.withdrawals:
+        store.journal.erase_prompts(lambda asked: _is_quoted(asked, withdrawals, gone))
+        if not withdrawals:
             return
-        store.outbox(account).rewrite(marks.cut_from)
+        store.outbox(account).rewrite(partial(_cuts, withdrawals))
         for turn in store.turns.all_with_text():
-            store.turns.cut(turn, partial(quotes.cut, marks=marks.of_project(turn.settings.project)))
+            store.turns.cut(turn, partial(quotes.cut, marks=_marks_in(withdrawals, turn.settings.project)))
 
 
 def cut_from_copy(store: Store, account: Account, records: Sequence[Record], *, tell_brain: bool = False) -> None:
     """Does the brain's part while it is away. `tell_brain` is for notes that it never had, and so cannot look for."""
-    copy, outbox, marks = store.local_copy(account), store.outbox(account), _Marks(map(Withdrawn, records))
-    for record in copy.records() if marks.withdrawals else ():
-        if not (changes := marks.cut_from(record)):
+    copy, outbox, withdrawals = store.local_copy(account), store.outbox(account), _withdrawals(map(Withdrawn, records))
+    for record in copy.records() if withdrawals else ():
+        changes = _cuts(withdrawals, record)
+        if not changes:
             continue
         schedule_erasure(store, account)
         changed = cast(Record, record | changes)
@@ -79,9 +81,9 @@ def cut_from_copy(store: Store, account: Account, records: Sequence[Record], *, 
 
 def recent_withdrawals(copy: LocalCopy) -> list[Withdrawal]:
     """Gives the last day's forgets and edits, for the turns that the brain has yet to see."""
-    since = timestamp(time.time() - mentions.ECHO_SECONDS)
+    since = timestamp(time.time() - mentions.ECHO_DAYS * 86_400)
     stored = (entry for entry in json.loads(copy.state(_RECENT) or "[]") if entry[0] >= since)
-    return [Withdrawal(at, bank, project, list(quotes.from_json(marks))) for at, bank, project, marks in stored]
+    return [Withdrawal(at, bank, project, quotes.from_json(marks)) for at, bank, project, marks in stored]
 
 
 def announce_return(store: Store, account: Account, notes: Sequence[Record]) -> None:
@@ -110,7 +112,7 @@ def erase_sessions(
 
 
 def discard_captures(store: Store, account: Account, tool: str, since: float) -> None:
-    """What a revoked tool captured before this device knew. What it had queued before that is only held."""
+    """Drops what a revoked tool captured before this device knew. What it had queued before that is only held."""
     with store.db.transaction():
         chats = store.turns.seal_since(account.key, tool, since)
         for session_id in chats:
@@ -129,54 +131,56 @@ def schedule_erasure(store: Store, account: Account) -> None:
 def erase_traces(store: Store, account: Account) -> bool:
     """Returns whether the files in use are clear of what was removed."""
     copy = store.local_copy(account)
-    owed = copy.state(_TRACES)
-    if not owed:
+    scheduled_at = copy.state(_TRACES)
+    if not scheduled_at:
         return True
     remove_database(f"{copy.db.path}.old")
-    if warning := set_aside_warning(store):
+    warning = set_aside_warning(store)
+    if warning:
         store.journal.tell_once(warning)
     is_done = all([store.db.erase_traces(), copy.db.erase_traces()])
     with copy.db.transaction():
-        if is_done and copy.state(_TRACES) == owed:  # or more was removed meanwhile, and is still owed
+        if is_done and copy.state(_TRACES) == scheduled_at:  # or more has been removed meanwhile
             copy.set_state(_TRACES, False)
     return is_done
 
 
 def set_aside_warning(store: Store) -> str | None:
     """A damaged outbox cannot be edited, and it may hold the only copy of other turns, so it is left to the user."""
-    if not os.path.exists(path := f"{store.db.path}.old"):
+    path = f"{store.db.path}.old"
+    if not os.path.exists(path):
         return None
     return f"the damaged outbox {path} may still hold forgotten text; delete it once you need nothing from it"
 
 
+def _withdrawals(gone: Iterable[Withdrawn]) -> list[Withdrawal]:
+    now, found = timestamp(time.time()), []
+    for record, edited_to in gone:
+        marks = [] if mentions.is_history(record) else quotes.fingerprints(record, edited_to)
+        if marks:
+            found.append(Withdrawal(now, record["bank"], record["project"], marks))
+    return found
+
+
 def _keep_recent(copy: LocalCopy, new: Sequence[Withdrawal]) -> None:
-    if new:
-        with copy.db.transaction():
-            kept = [*recent_withdrawals(copy), *new][-_MOST_RECENT:]
-            copy.set_state(_RECENT, json.dumps([[*each[:3], quotes.as_json(each.marks)] for each in kept]))
+    with copy.db.transaction():
+        kept = [*recent_withdrawals(copy), *new][-_MOST_RECENT:]
+        copy.set_state(_RECENT, json.dumps([[*each[:3], quotes.as_json(each.marks)] for each in kept]))
 
 
-def _is_quoted(asked: Injection, marks: "_Marks", gone: Sequence[Withdrawn]) -> bool:
-    """Whether a prompt that `why` shows says a withdrawn note, or was itself taken out of its episode."""
+def _cuts(withdrawals: Sequence[Withdrawal], record: Fields) -> dict[str, Any]:
+    marks = [mark for each in withdrawals if each.reaches(record) for mark in each.marks]
+    return mentions.changes_for(record, marks) if mentions.is_history(record) else {}
+
+
+def _marks_in(withdrawals: Sequence[Withdrawal], project: str | None) -> list[Fingerprint]:
+    return [mark for each in withdrawals if each.project in (None, project) for mark in each.marks]
+
+
+def _is_quoted(asked: Injection, withdrawals: Sequence[Withdrawal], gone: Sequence[Withdrawn]) -> bool:
+    """Says whether a prompt that `why` shows says a withdrawn note, or was itself taken out of its episode."""
     prompt = asked["prompt"] or ""
     opening = prompt.partition("\n")[0][:80]
     own = (each for each in gone if each.record["session"] == asked["session"])
     was_cut = any(opening in record["text"] and opening not in (edited_to or "") for record, edited_to in own)
-    return was_cut or quotes.resembles(prompt, marks.of_project(asked["project"]))
-
-
-class _Marks:
-    """The fingerprints of what is withdrawn, by the place in which it may have been quoted."""
-
-    def __init__(self, gone: Iterable[Withdrawn]) -> None:
-        now = timestamp(time.time())
-        notes = ((r, quotes.fingerprints(r, edited_to)) for r, edited_to in gone if not mentions.is_history(r))
-        self.withdrawals = [Withdrawal(now, note["bank"], note["project"], marks) for note, marks in notes if marks]
-
-    def of_project(self, project: str | None) -> list[Fingerprint]:
-        return [mark for each in self.withdrawals if each.project in (None, project) for mark in each.marks]
-
-    def cut_from(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        in_its_bank = (each for each in self.withdrawals if each.bank == record["bank"])
-        marks = [mark for each in in_its_bank if each.project in (None, record["project"]) for mark in each.marks]
-        return mentions.changes_for(record, marks) if mentions.is_history(record) else {}
+    return was_cut or quotes.resembles(prompt, _marks_in(withdrawals, asked["project"]))

@@ -162,9 +162,9 @@ class Outbox:
     def request_forget(self, request: dict[str, Any]) -> None:
         self._db.run("INSERT INTO forget_requests (account, body) VALUES (?, ?)", self._account, json.dumps(request))
 
-    def request_forget_of(self, ids: Sequence[str]) -> None:
+    def request_forget_of(self, ids: Sequence[str], **options: object) -> None:
         for first in range(0, len(ids), MAX_FORGET):
-            self.request_forget({"ids": ids[first : first + MAX_FORGET]})
+            self.request_forget({"ids": ids[first : first + MAX_FORGET], **options})
 
     def forget_requests(self) -> list[tuple[int, dict[str, Any]]]:
         rows = self._db.rows("SELECT pk, body FROM forget_requests WHERE account = ? ORDER BY pk", self._account)

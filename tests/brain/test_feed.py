@@ -3,8 +3,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
-from atlaso.brain.memories.clock import Clock
 from atlaso.brain.memories.drafts import draft
+from atlaso.brain.memories.requests import Clock
 from atlaso.records import record_id
 from tests.support.brain import LocalBrain, item
 

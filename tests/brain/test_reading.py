@@ -1,6 +1,6 @@
 import json
 
-from atlaso.brain.memories import briefing
+from atlaso.brain.memories import recalling
 from atlaso.recall import render
 from atlaso.records import record_id
 from tests.support.brain import item
@@ -172,10 +172,10 @@ def test_a_key_note_is_looked_for_only_among_the_latest(ada, monkeypatch):
     ada.add("Dates are UTC.", project="shop", captured_at=day(1))
     ada.add("Money is Decimal.", project="shop", captured_at=day(2))
     minor = [
-        item(f"Widget {n} got a label.", "shop", tags=[], captured_at=day(3)) for n in range(briefing.LATEST_NOTES)
+        item(f"Widget {n} got a label.", "shop", tags=[], captured_at=day(3)) for n in range(recalling.LATEST_NOTES)
     ]
     ada.store(*minor)
-    monkeypatch.setattr(briefing, "KEY_NOTES_AMONG", len(minor) + 1)
+    monkeypatch.setattr(recalling, "KEY_NOTES_AMONG", len(minor) + 1)
     block = ada.read("/v1/ambient", project="shop")["block"]
     assert "Money is Decimal." in block and "Dates are UTC." not in block
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from atlaso.brain.memories.reviewing import NEW, UNUSED
+from atlaso.brain.memories.reading import NEW, UNUSED
 from atlaso.records import timestamp
 
 TAGS = ["scope:project", "project:shop", "manual"]

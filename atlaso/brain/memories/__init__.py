@@ -3,23 +3,21 @@
 import threading
 
 from atlaso.brain.db.database import Database
-from atlaso.brain.memories.briefing import Briefings
 from atlaso.brain.memories.editing import Editing
 from atlaso.brain.memories.following import Following
 from atlaso.brain.memories.forgetting import Forgetting
-from atlaso.brain.memories.ranked import Ranking
+from atlaso.brain.memories.recalling import Recalling
 from atlaso.brain.memories.reports import Reports
 from atlaso.brain.memories.requests import Edit
 from atlaso.brain.memories.storing import Storing
-from atlaso.brain.memories.team_notes import TeamNotes
-from atlaso.brain.memories.team_reports import TeamReports
+from atlaso.brain.memories.teams import TeamNotes, TeamReports
 from atlaso.brain.retrieval import Retrieval
 from atlaso.records import Record
 
 __all__ = ["Memories", "Reports"]
 
 
-class Memories(Storing, Ranking, Briefings, Following, Editing, Forgetting):
+class Memories(Storing, Recalling, Following, Editing, Forgetting):
     def __init__(self, database: Database, retrieval: Retrieval, stopping: threading.Event | None = None) -> None:
         super().__init__(database, retrieval, stopping or threading.Event())
         self.team_notes, self.team_reports = TeamNotes(self), TeamReports(database)

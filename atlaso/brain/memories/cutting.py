@@ -7,7 +7,6 @@ from sqlalchemy import delete, insert, select
 
 from atlaso.brain.db.schema import withdrawals
 from atlaso.brain.memories import deleting
-from atlaso.brain.memories.clock import days_before
 from atlaso.brain.memories.rows import OLDEST_FIRST, Row, Transaction, fetch, m, owned, pick, to_record
 from atlaso.brain.memories.service import CHUNK
 from atlaso.forgetting import mentions, quotes
@@ -15,6 +14,7 @@ from atlaso.forgetting.mentions import Withdrawal, is_history
 from atlaso.forgetting.quotes import Fingerprint
 from atlaso.recall.summary import SessionDigest
 from atlaso.records import SCRIPT, UNFINISHED
+from atlaso.records.times import days_before
 
 KEPT_DAYS = 30  # a device that was offline for longer may bring a quote back
 _MOST_KEPT = 1_000
@@ -52,7 +52,7 @@ def settle(tx: Transaction, erase: Collection[str], keep: Collection[str]) -> No
 
 def recent_withdrawals(tx: Transaction, stated_since: str) -> list[Withdrawal]:
     """Gives the forgets and edits that a record which was stated at that time or later may quote."""
-    since = max(days_before(stated_since, 1), days_before(tx.now, KEPT_DAYS))
+    since = max(days_before(stated_since, mentions.ECHO_DAYS), days_before(tx.now, KEPT_DAYS))
     query = select(withdrawals).where(w.user_id == tx.user_id, w.at >= since).order_by(w.at.desc()).limit(_MOST_KEPT)
     found = tx.conn.execute(query)
     return [Withdrawal(row.at, row.bank, row.project, quotes.from_json(json.loads(row.fingerprints))) for row in found]

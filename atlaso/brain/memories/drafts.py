@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
-from atlaso.brain.memories.clock import Clock
-from atlaso.brain.memories.requests import Edit, NewItem
+from atlaso.brain.memories.requests import Clock, Edit, NewItem
 from atlaso.brain.memories.rows import Row
 from atlaso.errors import BadInput
 from atlaso.records import (

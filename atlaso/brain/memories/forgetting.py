@@ -7,8 +7,7 @@ from sqlalchemy import Select, delete, exists, func, or_, select
 
 from atlaso.brain.db.schema import repeats, tombstones, uses, withdrawals
 from atlaso.brain.memories import cutting, deleting
-from atlaso.brain.memories.clock import Clock
-from atlaso.brain.memories.requests import Cleanup, Forget, Mentions
+from atlaso.brain.memories.requests import Cleanup, Clock, Forget, Mentions
 from atlaso.brain.memories.rows import (
     DETAILS_JSON,
     IS_NOTE_OR_RULE,

@@ -2,20 +2,42 @@
 
 from collections import ChainMap, Counter
 from collections.abc import Sequence
+from datetime import date
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select, tuple_, union_all
+from sqlalchemy import Connection, func, select, tuple_, union_all
 
 from atlaso.brain.db import access
-from atlaso.brain.db.schema import has_tag, memories
-from atlaso.brain.memories import reviewing
+from atlaso.brain.db.access import Condition
+from atlaso.brain.db.schema import has_tag, memories, uses
 from atlaso.brain.memories.requests import Review, Search, Timeline
-from atlaso.brain.memories.rows import NEWEST_FIRST, OLDEST_FIRST, Rows, m, owned, records, to_record
+from atlaso.brain.memories.rows import (
+    IS_NOTE_OR_RULE,
+    NEWEST_FIRST,
+    OLDEST_FIRST,
+    Rows,
+    fetch,
+    m,
+    owned,
+    records,
+    to_record,
+)
 from atlaso.brain.memories.service import Service
-from atlaso.records import ALL_BANKS, Record
+from atlaso.recall.eligibility import has_ended
+from atlaso.records import ALL_BANKS, TRANSCRIPT, Record, details_of, outdated, record_from
+from atlaso.records.authority import is_vouched_for, looked_at
 from atlaso.records.visibility import View
 
 MOST_TO_REVIEW = 200  # in one reply
+NEW, UNUSED = "New", "Unused for half a year"
+_UNUSED_DAYS = 180
+_REVIEWED_AMONG = 2_000  # the latest notes
+
+
+class ToReview(NamedTuple):
+    id: str
+    reason: str
+    sources: Sequence[str]
 
 
 class Page(NamedTuple):
@@ -60,10 +82,10 @@ class Reading(Service):
             later = records(conn, around.where(place > here).order_by(*OLDEST_FIRST).limit(request.after))
         return [*reversed(earlier), to_record(anchor), *later]
 
-    def to_review(self, user_id: str, request: Review) -> list[reviewing.ToReview]:
+    def to_review(self, user_id: str, request: Review) -> list[ToReview]:
         with self.database.read() as conn:
-            queue = reviewing.queue(conn, access.visible(access.Reader(user_id), View(request.bank, request.project)))
-        return [entry for entry in queue if request.new or entry.reason != reviewing.NEW][:MOST_TO_REVIEW]
+            queue = review_queue(conn, access.visible(access.Reader(user_id), View(request.bank, request.project)))
+        return [entry for entry in queue if request.new or entry.reason != NEW][:MOST_TO_REVIEW]
 
     def count(self, user_id: str, bank: str = ALL_BANKS) -> int:
         return int(self._tally(user_id, bank)[0]["count"])
@@ -98,7 +120,7 @@ class Reading(Service):
             return [row._asdict() for row in conn.execute(query)]
 
 
-def _filters(request: Search) -> list[access.Condition]:
+def _filters(request: Search) -> list[Condition]:
     """Gives all that a search asks of a record, but for its place and its words."""
     where = [has_tag(tag) for tag in request.tags]
     if request.kinds:
@@ -109,3 +131,29 @@ def _filters(request: Search) -> list[access.Condition]:
         where.append(m.stated_at <= request.until)
     exact = ((m.scope, request.scope), (m.tool, request.tool), (m.session, request.session))
     return where + [column == value for column, value in exact if value]
+
+
+def review_queue(conn: Connection, where: Sequence[Condition]) -> list[ToReview]:
+    """Gives the notes that want a look: the outdated, the long unused and the new, each newest first."""
+    query = select(memories, uses.c.last_day).outerjoin(uses).where(*where, IS_NOTE_OR_RULE, m.replaced_by.is_(None))
+    entries, latest = [], dict[str | None, str]()
+    for row in fetch(conn, query.order_by(*NEWEST_FIRST).limit(_REVIEWED_AMONG)):
+        note = record_from(row, details_of(row))
+        if has_ended(note):
+            continue
+        # Time is counted to the project's latest note, so that a project at rest does not fill the queue.
+        reason = _reason_to_review(note, latest.setdefault(note["project"], note["stated_at"]), row["last_day"] or "")
+        if reason and TRANSCRIPT not in note["tags"]:
+            entries.append(ToReview(note["id"], reason, note.get("sources", ())))
+    return sorted(entries, key=lambda entry: {UNUSED: 1, NEW: 2}.get(entry.reason, 0))
+
+
+def _reason_to_review(note: Record, today: str, last_used: str) -> str | None:
+    why = outdated(note)
+    if why:
+        return why[0].upper() + why[1:]
+    alive_at = max(note["stated_at"], note.get("confirmed_at", ""), looked_at(note), last_used)
+    idle = date.fromisoformat(today[:10]) - date.fromisoformat(alive_at[:10])
+    if note["kind"] == "note" and idle.days > _UNUSED_DAYS:
+        return UNUSED
+    return None if is_vouched_for(note) else NEW

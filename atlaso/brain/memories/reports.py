@@ -10,7 +10,7 @@ from sqlalchemy import Executable, Select, func, select
 
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import tombstones
-from atlaso.brain.memories import reviewing
+from atlaso.brain.memories import reading
 from atlaso.brain.memories.rows import IS_NOTE_OR_RULE, NEWEST_FIRST, OLDEST_FIRST, m, owned, records
 from atlaso.recall.summary import title as title_of
 from atlaso.records import Record, one_line
@@ -115,10 +115,10 @@ class Reports:
             found |= {step["id"]: step for step in earlier}
         return sorted(found.values(), key=lambda step: (step["stated_at"], not step["replaced_by"]), reverse=True)
 
-    def to_review(self, user_id: str, project: str = "") -> list[reviewing.ToReview]:
+    def to_review(self, user_id: str, project: str = "") -> list[reading.ToReview]:
         in_project = [m.project == project] if project else []
         with self._database.read() as conn:
-            return reviewing.queue(conn, [m.user_id == user_id, *in_project])
+            return reading.review_queue(conn, [m.user_id == user_id, *in_project])
 
     def last_stated(self, user_id: str, ids: Sequence[str]) -> str | None:
         times: list[str] = self._values(_of(user_id, m.stated_at).where(m.id.in_(ids)))

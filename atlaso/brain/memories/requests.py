@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from atlaso import records
 from atlaso.errors import BadInput
 from atlaso.recall.eligibility import Situation
-from atlaso.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS
+from atlaso.records import MAX_BATCH, MAX_NAME, MAX_QUERY, MAX_TAGS, timestamp
 from atlaso.records.times import seconds_of
 
 MAX_RESULTS = 100  # of a ranked answer
@@ -19,6 +20,8 @@ MAX_IDS = 1_000
 MAX_EXCLUDED = 10_000
 MAX_OFFSET = 1_000_000
 MAX_INTEGER = 2**63 - 1
+TOLERANCE_SECONDS = 300  # below this, a difference may be only the request's time on its way
+_LAST_YEAR = 2.5e11  # in seconds; a later one would have five digits
 
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
 
@@ -56,8 +59,8 @@ Name = Annotated[str, Field(max_length=MAX_NAME), BeforeValidator(_one_line)]
 Id = Annotated[Name, BeforeValidator(_word)]
 Tags = Annotated[list[Name], Field(max_length=MAX_TAGS)]
 Question = Annotated[Text, AfterValidator(_head_and_tail)]
-Start = Annotated[str, AfterValidator(lambda value: records.timestamp(seconds_of(value)))]
-End = Annotated[str, AfterValidator(lambda value: records.timestamp(seconds_of(value, end_of_day=True)))]
+Start = Annotated[str, AfterValidator(lambda value: timestamp(seconds_of(value)))]
+End = Annotated[str, AfterValidator(lambda value: timestamp(seconds_of(value, end_of_day=True)))]
 Kind = Annotated[records.Kind, BeforeValidator(_word)]
 Scope = Annotated[records.Scope, BeforeValidator(_word)]
 Results = Annotated[int, Field(ge=1), _at_most(MAX_RESULTS)]
@@ -305,3 +308,29 @@ class BranchFate(RequestBody):
     project: Name
     branch: Name
     fate: Literal["open", "merged", "abandoned"]
+
+
+class Clock:
+    """Gives a sender's times by the brain's clock, since a device's own may be wrong by years."""
+
+    def __init__(self, sent_at: str | None) -> None:
+        """`sent_at` is what the sender's clock showed as it sent the request."""
+        now = time.time()
+        behind = now - seconds_of(sent_at) if sent_at else 0
+        self.now = timestamp(now)
+        self._behind = behind if abs(behind) > TOLERANCE_SECONDS else 0
+
+    def corrected(self, moment: str) -> str:
+        if not self._behind:
+            return moment
+        return timestamp(min(max(seconds_of(moment) + self._behind, 0), _LAST_YEAR))
+
+    def is_future(self, moment: str) -> bool:
+        return seconds_of(moment) > seconds_of(self.now) + TOLERANCE_SECONDS
+
+    def date_of(self, captured_at: str | None) -> str:
+        """Gives no date in the future. A past date is never made older, as the clock may have gone wrong only since."""
+        if not captured_at:
+            return self.now
+        is_wrong = self._behind > 0 or captured_at > self.now
+        return min(self.corrected(captured_at) if is_wrong else captured_at, self.now)
