@@ -72,6 +72,14 @@ def test_the_id_of_a_folded_repeat_forgets_the_note_that_holds_its_text(ada):
     assert ada.ask("/v1/memories/forget", ids=[record_id(repeat["client_id"]), "unknown"])["forgotten"] == [own_id]
 
 
+def test_a_note_can_be_forgotten_after_an_item_with_a_forgotten_id_confirmed_it(ada):
+    note = ada.add("The canary is zebrafinch.")
+    again = item("The canary is zebrafinch.", confirms=note)
+    ada.ask("/v1/memories/forget", ids=[record_id(again["client_id"])], even_unknown=True)
+    ada.store(again)
+    assert ada.ask("/v1/memories/forget", ids=[note])["forgotten"] == [note]
+
+
 def test_forgetting_a_place_touches_nothing_outside_it(ada, monkeypatch):
     monkeypatch.setattr(service, "CHUNK", 2)
     inside = ada.store(*(item(f"old {n}", "shop", captured_at="2026-01-01") for n in range(5)))

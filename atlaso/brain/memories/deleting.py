@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import delete, insert, select, text
+from sqlalchemy import delete, select, text
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.schema import memories, repeats, tombstones
@@ -13,6 +13,11 @@ from atlaso.forgetting import merges
 from atlaso.records import IMPORTED, digest, record_id
 from atlaso.records.visibility import moved_bank
 
+# An item that confirmed a note is buried with it, and its id may have a tombstone already.
+_BURY = text(
+    "INSERT INTO tombstones (user_id, id, seq, expired) VALUES (:user_id, :id, :seq, :expired) "
+    "ON CONFLICT (user_id, id) DO UPDATE SET seq = excluded.seq, expired = tombstones.expired AND excluded.expired"
+)
 # A ban is a tombstone for something other than one id. Sequence number 0 keeps it out of the feed.
 _BAN = text("INSERT INTO tombstones (user_id, id, seq) VALUES (:user_id, :id, 0) ON CONFLICT DO NOTHING")
 
@@ -46,7 +51,7 @@ def bury(tx: Transaction, ids: Collection[str], *, expired: bool = False) -> Non
     if ids:
         numbered = enumerate(ids, feed.next_seq(tx.conn, tx.user_id, len(ids)))
         new = [{"user_id": tx.user_id, "id": id_, "seq": seq, "expired": expired} for seq, id_ in numbered]
-        tx.conn.execute(insert(tombstones), new)
+        tx.conn.execute(_BURY, new)
 
 
 def tombstones_of(tx: Transaction, ids: Collection[str]) -> dict[str, str]:
