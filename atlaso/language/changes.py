@@ -73,7 +73,8 @@ def change_in(text: str) -> StatedChange | None:
         return None
     said = _REASON.sub("", _plain(text))
     for pattern in _CHANGES:
-        if found := pattern.search(said):
+        found = pattern.search(said)
+        if found:
             parts = found.groupdict("")
             rest = f"{said[: found.start()]} {parts.get('subject', '')} {said[found.end() :]}"
             old, new = _words(parts["old"]), _words(parts.get("new", ""))

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
 
 
 def gist(text: str) -> int:
-    """Equal for texts that differ only in case, punctuation, inflection and framing. Word order counts."""
+    """Gives the same number for texts that differ only in case, punctuation, inflection and framing."""
     plain = " ".join(text.casefold().replace("’", "'").split())
     words = _TOKEN.findall(re.sub(r"n't\b|(?<=\bdo)nt\b", " not", _FRAME.sub(" ", plain)))
     kept = [stem(word) if word in _VERBS else word for word in words if word not in _EMPTY]
@@ -29,5 +29,5 @@ def gist(text: str) -> int:
 
 
 def number(text: str) -> int:
-    """A hash that fits a BIGINT."""
+    """Gives a hash that fits a BIGINT."""
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)

@@ -15,18 +15,18 @@ _PATH = (
 
 
 def paths_in(text: str) -> list[str]:
-    """Whatever in a text could be the path or the name of a file."""
+    """Gives whatever in a text could be the path or the name of a file."""
     found = (path.rstrip(".").lstrip("(").removeprefix("./").rstrip("/") for path in re.findall(_PATH, text[:2_000]))
     return list(dict.fromkeys(filter(None, found)))
 
 
 def names(given: str, path: str) -> bool:
-    """Whether `given` is `path`, or the end of it."""
+    """Says whether `given` is `path`, or the end of it."""
     return f"/{path}".endswith(f"/{given}")
 
 
 def files_of(record: Record) -> list[str]:
-    """Its paths from the root, and those that only its text gives, as in a note that the user typed."""
+    """Gives its paths from the root, and those that only its text gives, as in a note that the user typed."""
     files = record.get("files", [])
     return [*files, *(given for given in paths_in(record["text"]) if not any(names(given, file) for file in files))]
 
@@ -44,7 +44,7 @@ def closeness(record: Record, path: str) -> int:
 
 
 def keys(record: Record) -> set[str]:
-    """Under which a record is looked up while the agent works: file names and signatures of errors."""
+    """Gives the file names and the signatures of errors by which a record is looked up while the agent works."""
     if record["kind"] not in ("note", "rule"):
         return set()
     return {*record.get("errors", []), *(path.rpartition("/")[2] for path in files_of(record))}

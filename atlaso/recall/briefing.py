@@ -23,9 +23,9 @@ def choose(records: Sequence[Record], situation: Situation, max_tokens: int | No
     """
     newest_first = sorted(records, key=lambda record: trusted_time(record["stated_at"]), reverse=True)
     allowed = [record for record in newest_first if not withheld(record, situation)]
-    rules, notes, summaries = ([r for r in allowed if r["kind"] == kind] for kind in ("rule", "note", "summary"))
-    untrue = [record for record in records if record["kind"] == "note" and withheld(record, situation)]
-    work = handoff.choose(summaries, situation.branch, untrue)
+    rules, notes = _of_kind(allowed, "rule"), _of_kind(allowed, "note")
+    untrue = [note for note in _of_kind(records, "note") if withheld(note, situation)]
+    work = handoff.choose(_of_kind(allowed, "summary"), situation.branch, untrue)
     room = render.room_for_lines(max_tokens, with_rules=bool(rules)) - len(render.ADVICE)
     room -= sum(map(render.size, rules))
     last_work = render.fitting([work] if work else [], room // 2)
@@ -39,15 +39,19 @@ def choose(records: Sequence[Record], situation: Situation, max_tokens: int | No
 
 def with_handoff(briefing: Sequence[Record], work: Record | None) -> list[Record]:
     """Puts it after the rules, in place of any other, less the sentences that a note of the briefing says too."""
-    rules, notes = ([record for record in briefing if record["kind"] == kind] for kind in ("rule", "note"))
+    rules, notes = _of_kind(briefing, "rule"), _of_kind(briefing, "note")
     work = handoff.without(apart(notes)[0], work) if work else None
     return [*rules, *([work] if work and work["text"] else []), *notes]
 
 
 def apart(records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
     """Gives those that a briefing holds whole, and the notes of which it lists only the subject."""
-    listed = [record for record in records if record["kind"] == "note" and record.get("applies") == "when"]
+    listed = [note for note in _of_kind(records, "note") if note.get("applies") == "when"]
     return [record for record in records if record not in listed], listed
+
+
+def _of_kind(records: Sequence[Record], kind: str) -> list[Record]:
+    return [record for record in records if record["kind"] == kind]
 
 
 def _has_a_place(note: Record) -> bool:

@@ -92,6 +92,6 @@ def _has_a_goal(summary: Record) -> bool:
 
 
 def _is_left_open(summary: Record, later: Sequence[Record]) -> bool:
-    """Unless a later chat took it up or did work of its own, or so much has happened since that nobody will."""
+    """Says whether its work still waits: no later chat took it up or did other work, and few have followed."""
     has_moved_on = any("files" in other or not _has_a_goal(other) for other in later) or len(later) >= _STALE_AFTER
     return "files" in summary and shows_open_work(summary["text"]) and not has_moved_on
