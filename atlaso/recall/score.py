@@ -29,7 +29,7 @@ _LAYERS = {"note": "notes", "rule": "notes", "episode": "episodes", "summary": "
 _IDENTIFIER = r"(?a)\b\w*(?:[A-Za-z][_.]+[A-Za-z]|[a-z][A-Z]|[A-Za-z]\d\d)[\w.]*"
 _FRAME = r"""(?mx)^[ \t]*File\ ".*",\ line\ \d+.*(?:\n\ {4}.*){0,2}\n?  # Python, with the line of source
     |^[ \t]+(?:at|from)\ \S.*(?::\d+|\)|line\ \d+).*\n?  # JavaScript, the JVM, .NET, Ruby
-    |^Traceback\ \(most\ recent\ call\ last\):\s*"""
+    |^Traceback\ \(most\ recent\ call\ last\):[ \t]*\n?"""
 _LIBRARY = (
     r"^Traceback|(?:site|dist)-packages|node_modules|node:|venv/|/usr/|/lib/python|/gems/|/vendor/"
     r"|\bat (?:javax?|jdk|sun|kotlinx?|android|org\.(?:springframework|apache|junit|hibernate)|System|Microsoft)\."
