@@ -27,7 +27,7 @@ def cpu_seconds(pid):
 def fire_on_the_socket(box, tool, event, payload):
     """What a hook's process would send, without the time that it takes to start one."""
     with patch.dict(os.environ, box.env, clear=True), closing(ipc.connect(str(box.data), 30)) as link:
-        link.sendall(ipc.header("hook", tool, event) + payload)
+        link.sendall(ipc.header("hook", tool, event, waits_until=time.monotonic() + 30) + payload)
         reply = ipc.read_reply(link)
     if reply[:1] != ipc.DONE:
         raise SystemExit("the daemon declined a hook")
