@@ -57,6 +57,7 @@ def measure(box, peer, *, daemon):
         runs = {
             "bare interpreter": timed(BARE, box.env),
             "peer's prompt hook": timed(*peer, chat.payload("beforeSubmitPrompt", prompt=prompt)),
+            "session start": timed_hook(chat, "sessionStart"),
             "prompt": timed_hook(chat, "beforeSubmitPrompt", prompt=prompt),
             "tool use": timed_hook(chat, "postToolUse.shell"),
             "file, no note": timed_hook(reader, "PostToolUse.read", **opening("src/colours.py")),
@@ -64,7 +65,6 @@ def measure(box, peer, *, daemon):
             "new error": timed_hook(reader, "PostToolUseFailure", error="Exit code 1\nKeyError: 'attempt'"),
             "reply": timed_hook(chat, "afterAgentResponse", text="Done; the tests pass."),
             "stop": timed_hook(chat, "stop"),
-            "session start": timed_hook(box.chat("cursor"), "sessionStart"),
         }
         if b"the peer answered" not in runs["peer's prompt hook"][1]:
             sys.exit("the peer's hook did not reach its server")

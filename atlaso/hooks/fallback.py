@@ -1,5 +1,6 @@
 """A hook's work done in its own process, when the daemon is absent, mute or of another version."""
 
+import gc
 import os
 import subprocess  # noqa: F401  # the alarm may ring inside any import, and then needs this and threading whole
 import time
@@ -21,6 +22,7 @@ _LEAST_LOCK_SECONDS = 0.02
 
 def fall_back(folder: str, tool: str, event: str, received: bytes, began: float, *, start_daemon: bool) -> bytes:
     """Returns the status that the daemon would have."""
+    gc.disable()  # the process ends within a second
     content = bytearray(received)
 
     def give_up(*_: object) -> None:

@@ -6,8 +6,8 @@ Records are typed dictionaries because hooks load this module, and `dataclasses`
 import os
 import re
 import time
+from _blake2 import blake2b  # hashlib would load OpenSSL, which a hook has no time for
 from collections.abc import Callable, Iterable, Mapping
-from hashlib import blake2b
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from atlaso.errors import BadInput

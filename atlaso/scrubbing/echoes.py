@@ -6,9 +6,9 @@ kept as a short salted digest, and later text is searched for stretches with tha
 
 import json
 import re
+from _blake2 import blake2b  # hashlib would load OpenSSL, which a hook has no time for
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from hashlib import blake2b
 
 from atlaso.language import terms
 from atlaso.scrubbing import detectors, tool_text
