@@ -22,7 +22,6 @@ from atlaso.records import episodes
 from atlaso.system import processes
 
 OLDEST, NEWEST = 56, 8  # entries in a batch; the newest, so that today's note does not wait behind an import
-LONG_BACKLOG = 10  # batches in a row, as in an import, which leaves much freed memory behind
 THREADS = min(max((os.cpu_count() or 1) // 2, 2), 4)  # embed a backlog; the model runs outside the interpreter's lock
 SEARCH_WAIT_SECONDS = 0.02  # before each embedding, at most, so that constant queries cannot stop indexing
 POLL_SECONDS = 5  # on PostgreSQL, for work that another brain left
@@ -116,10 +115,9 @@ class Indexer:
             try:
                 if self.model_state == "loading":
                     self._load()
-                rounds = 0
-                while self._round():
-                    rounds, failures = rounds + 1, 0
-                if rounds >= LONG_BACKLOG:
+                if self._round():
+                    while self._round():
+                        failures = 0
                     processes.return_freed_memory()
                 failures = 0
             except Exception as error:
