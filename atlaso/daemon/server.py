@@ -119,7 +119,9 @@ class Server:
         if kind == "call":
             return ipc.DONE + json.dumps(self._run_operation(env, payload)).encode()
         waits_until = float(env.pop(ipc.WAITS_UNTIL))
-        return self._answer_hook(Call(words[0], " ".join(words[1:]), env, payload, by_daemon=True), link, waits_until)
+        call = Call(words[0], " ".join(words[1:]), env, payload, by_daemon=True)
+        with self._runtime.sync_loop.serving_a_hook():
+            return self._answer_hook(call, link, waits_until)
 
     def _answer_hook(self, call: Call, link: socket.socket, waits_until: float) -> bytes:
         if "ATLASO_PROBE" in call.env:

@@ -12,6 +12,7 @@ from atlaso.store.journal import Journal
 MAX_WAITING = 50_000
 MAX_SET_ASIDE = 1_000
 MAX_ATTEMPTS = 8
+BULK_BATCH = 25  # a prompt may have to share the embedded brain with one
 BATCH_BYTES = 500_000  # half of what common proxies accept by default
 
 
@@ -51,8 +52,8 @@ class Outbox:
             return None
         sender, bulk = rows[0]["sender"], rows[0]["bulk"]
         if not rows[0]["attempts"]:  # one that has failed goes alone, so that it cannot fail others
-            where = f"{due} AND sender = ? AND bulk = ? AND NOT attempts ORDER BY pk LIMIT {MAX_BATCH}"
-            rows = self._select("body", where, now, sender, bulk)
+            where = f"{due} AND sender = ? AND bulk = ? AND NOT attempts ORDER BY pk LIMIT ?"
+            rows = self._select("body", where, now, sender, bulk, BULK_BATCH if bulk else MAX_BATCH)
         items: list[Item] = []
         size = 0
         for row in rows:

@@ -5,9 +5,9 @@ import queue
 import random
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 import httpx
@@ -29,6 +29,7 @@ _STALE_SECONDS = 30  # after this, a hook sets off a pull of what other devices 
 _TRIED_SECONDS = 1_800  # for which a round vouches for the copy, if the brain is then too slow for a hook
 _LASTING_FAILURES, _LASTING_SECONDS = 3, 300
 _WHILE_BRAIN_IS_BUSY = 1.5
+_HOOK_SECONDS = 1
 _DAY = 86_400
 _CLOCK_JUMP, _CLOCK_STEADY = 4 * _DAY, 3 * _DAY
 
@@ -58,7 +59,8 @@ class SyncLoop:
         self._failures = 0
         self._retry_at = self._synced_at = 0.0
         self._tried_at: dict[str, float] = {}  # the last round's end, by a clock that counts sleep, under its account
-        self._round_ended = threading.Condition()
+        self._round_ended, self._hook_ended = threading.Condition(), threading.Condition()
+        self._hooks = 0
         self._unprepared_tools: set[str] = set()
         self._checked: set[str] = set()  # the accounts whose local copy has been read through
         self._waiters: queue.SimpleQueue[Future[bool]] = queue.SimpleQueue()
@@ -82,6 +84,18 @@ class SyncLoop:
         except (AtlasoError, TimeoutError):
             return False
         return True
+
+    @contextmanager
+    def serving_a_hook(self) -> Iterator[None]:
+        """A backlog, as from an import, waits meanwhile."""
+        with self._hook_ended:
+            self._hooks += 1
+        try:
+            yield
+        finally:
+            with self._hook_ended:
+                self._hooks -= 1
+                self._hook_ended.notify_all()
 
     def note_hook(self, tool: str, *, prepared: bool) -> None:
         if not prepared:
@@ -130,6 +144,9 @@ class SyncLoop:
             return self._back_off(error)
         self.note_attempt(failed=False)
         self.away, self._failures, self._retry_at, self._synced_at = False, 0, 0, time.monotonic()
+        if more:
+            with self._hook_ended:
+                self._hook_ended.wait_for(lambda: not self._hooks, _HOOK_SECONDS)
         for waiter in waiters:
             waiter.set_result(more)
         return 0 if more else self._next_pause()

@@ -135,5 +135,9 @@ def _summaries_and_their_replaced_notes(conn: Connection, shown: list[Condition]
     latest = select(memories).where(*shown).order_by(*NEWEST_FIRST)
     summaries = latest.where(m.project == (request.project or None), m.kind == "summary")
     found = fetch(conn, summaries.limit(handoff.CONSIDERED))
-    replaced = m.session.in_([row["session"] for row in found]), m.kind == "note", m.replaced_by.is_not(None)
-    return found + fetch(conn, latest.where(*replaced).limit(KEY_NOTES)) if found else []
+    if not found:
+        return []
+    # Replaced notes are few. The concatenations keep the planner from reading whole chats, or everything by date.
+    of_those_chats = m.session.concat("").in_([row["session"] for row in found])
+    replaced = select(memories).where(*shown, of_those_chats, m.kind == "note", m.replaced_by.is_not(None))
+    return found + fetch(conn, replaced.order_by(m.stated_at.concat("").desc()).limit(KEY_NOTES))

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from atlaso.system import processes
 OLDEST, NEWEST = 56, 8  # entries in a batch; the newest, so that today's note does not wait behind an import
 THREADS = min(max((os.cpu_count() or 1) // 2, 2), 4)  # embed a backlog; the model runs outside the interpreter's lock
 SEARCH_WAIT_SECONDS = 0.02  # before each embedding, at most, so that constant queries cannot stop indexing
+IN_USE_SECONDS = 30  # after a search, one thread embeds, so that the next prompt finds a free core
 POLL_SECONDS = 5  # on PostgreSQL, for work that another brain left
 RETRY_SECONDS = (1, 2, 5, 15, 60)
 
@@ -38,7 +40,7 @@ class Indexer:
         self._thread = threading.Thread(target=self._run, name="atlaso-indexer", daemon=True)
         self._pool = ThreadPoolExecutor(THREADS, "atlaso-embedding")
         self._woken = self._working = self._closed = False
-        self._searches = 0
+        self._searches, self._in_use_until = 0, 0.0
         self.model_name = ""
         self.model_state: Literal["ready", "loading", "missing", "off"] = "off"
         self.encoder: Encoder | None = None
@@ -101,6 +103,7 @@ class Indexer:
         """Embedding pauses meanwhile."""
         with self._changed:
             self._searches += 1
+            self._in_use_until = time.monotonic() + IN_USE_SECONDS
         try:
             yield
         finally:
@@ -182,7 +185,7 @@ class Indexer:
             newest = in_space.where(entries.c.generation == UNEMBEDDED).order_by(entries.c.id.desc())
             keys = {*claimed.scalars(oldest.limit(OLDEST)), *claimed.scalars(newest.limit(NEWEST))}
             rows = claimed.execute(INDEXED_MEMORIES.where(entries.c.id.in_(keys))).all()
-            spread = self._pool.map if len(rows) > NEWEST else map
+            spread = self._pool.map if len(rows) > NEWEST and time.monotonic() > self._in_use_until else map
             embedded = list(spread(lambda row: self._embed(encoder, row), rows))
             if not rows or None in embedded:
                 return False
