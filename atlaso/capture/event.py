@@ -68,6 +68,15 @@ def store_event(store: Store, account: str, settings: Settings, raw: Event, via:
         return Stored(session, event, is_captured)
 
 
+def known_chat(store: Store, account: str, settings: Settings, event: Event) -> Stored | None:
+    """For an event that leaves nothing to store. Gives None if its chat is new or paused."""
+    session = store.sessions.find(account, event.tool, event.session)
+    paused = store.projects.paused()
+    if not session or paused.cover(session.settings.project) or paused.cover_any([event.cwd or event.workspace or ""]):
+        return None
+    return Stored(session, event, is_captured=settings.auto_capture)
+
+
 def _open_place(store: Store, settings: Settings, raw: Event, scrubbed: Event) -> _Place | None:
     """Finds the event's place. If that is paused or cannot be told, it marks the chat, so that no import takes it."""
     try:

@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from atlaso import hosts
+from atlaso.binding.rules import described
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.client.public import Client, Found
 from atlaso.errors import SignedOut, StorageError, Unavailable
@@ -137,7 +138,8 @@ def describe(record: Record, *, with_project: bool = False, with_writer: bool = 
     elif with_writer and record["kind"] == "note":
         writer = _WRITERS.get(writer_of(record)) or _ORIGINS.get(origin(record), "picked from a chat")
         marks += [record.get("type"), writer]
-    marks += [branch_mark(record), replacement(record)]
+    marks += [branch_mark(record), replacement(record), described(record)]
+    marks += [f"with `{command}`" for command in record.get("on_commands", ())]
     listed = ", ".join(mark for mark in marks if mark)
     return one_line(f"{record['id']} {record['stated_at'][:10]} [{listed}] {checked_text(record)}")
 

@@ -18,10 +18,13 @@ def remember(
     text: Annotated[list[str], Argument(help="What to remember, or - to read it from stdin.")],
     personal: common.Personal = False,
     tag: Annotated[list[str] | None, Option(help="A tag. Repeat it for more.")] = None,
+    on_command: Annotated[
+        list[str] | None, Option(metavar="COMMAND", help="Give it when an agent runs this. Repeat it for more.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Store a note as it is given."""
-    record, sent = client().remember(_words(text), personal=personal, tags=tag or [])
+    record, sent = client().remember(_words(text), personal=personal, tags=tag or [], on_commands=on_command or [])
     if as_json:
         emit_json(record)
         return

@@ -1,31 +1,107 @@
 """`atlaso rules`, `pin` and `unpin`."""
 
 import os
+import re
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from atlaso.cli.common import DryRun, Ids, Json, Personal, client, count, describe, say, say_if_unsent, show_found
+from atlaso import hosts
+from atlaso.binding import is_binding
+from atlaso.binding.rules import LONGEST_LIFT_SECONDS, ONLY_THE_USER, is_lifted
+from atlaso.cli.common import (
+    DryRun,
+    Ids,
+    Json,
+    Personal,
+    client,
+    count,
+    describe,
+    say,
+    say_if_unsent,
+    settings,
+    show_found,
+    warn,
+)
+from atlaso.client.daemon_calls import daemon_in
 from atlaso.client.public import Found
-from atlaso.errors import NotFound, Unavailable
+from atlaso.errors import BadInput, NotFound, Unavailable
+from atlaso.install.manifest import Manifest
 from atlaso.install.rules_block import files_holding, sync_rules
 from atlaso.records import Record, plain_id, timestamp
+from atlaso.system import paths
 from atlaso.workspace.project import project_root
+
+if TYPE_CHECKING:
+    from atlaso.daemon.operations import Operations
 
 app = Typer(help="Standing rules, which every session is given at its start.", no_args_is_help=True)
 _PAGE = 100
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("m", "min", "minute"), 60),
+    **dict.fromkeys(("h", "hr", "hour"), 3_600),
+    **dict.fromkeys(("d", "day"), 86_400),
+}
+
+
+Id = Annotated[str, Argument(metavar="ID")]
+Block = Annotated[
+    list[str] | None, Option(metavar="COMMAND", help="Stop an agent from running this command. Repeat it for more.")
+]
+Protect = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Stop an agent from editing these files. Repeat it for more.")
+]
 
 
 @app.command()
-def add(text: Annotated[list[str], Argument(help="The rule.")], personal: Personal = False) -> None:
-    """Add a rule."""
+def add(
+    text: Annotated[list[str], Argument(help="The rule.")],
+    personal: Personal = False,
+    block: Block = None,
+    protect: Protect = None,
+) -> None:
+    """Add a rule. With --block or --protect it is binding: the call is denied, and the agent is given the rule."""
+    if block or protect:
+        _refuse_an_agent()
     began = timestamp(time.time())
-    record, sent = client().remember(" ".join(text), personal=personal, rule=True)
-    done = "Added a rule" if record["stated_at"] >= began else "That is a rule already,"
-    say(f"{done} for {record['project'] or 'all projects'}:\n{describe(record)}")
-    say_if_unsent(sent)
+    reply = _operations().add_rule(" ".join(text), personal, block or [], _from_root(protect or []))
+    rule = reply["record"]
+    done = "Added a rule" if rule["stated_at"] >= began else "That is a rule already,"
+    _say_changed(f"{done} for {rule['project'] or 'all projects'}", reply)
+
+
+@app.command()
+def bind(id_: Id, block: Block = None, protect: Protect = None) -> None:
+    """Make a rule or a note binding, or add to what it stops. This also ends a lift."""
+    _refuse_an_agent()
+    _say_changed("It binds now", _operations().bind(id_, block or [], _from_root(protect or [])))
+
+
+@app.command()
+def unbind(id_: Id) -> None:
+    """Let a rule stop nothing. It is still given to every chat."""
+    _refuse_an_agent()
+    _say_changed("It stops nothing now", _operations().unbind(id_))
+
+
+@app.command()
+def lift(
+    id_: Id,
+    duration: Annotated[str, Option("--for", metavar="TIME", help="Such as 10m, 2h or 1d; at most 30d.")] = "1h",
+) -> None:
+    """Let calls through that a rule would stop, for a while. It then binds again by itself."""
+    _refuse_an_agent()
+    _say_changed("Lifted", _operations().lift(id_, _seconds(duration)))
+
+
+@app.command()
+def accept(id_: Id) -> None:
+    """Make a proposed rule, an imported one or a team's your own, with what it would stop."""
+    _refuse_an_agent()
+    _say_changed("Accepted", _operations().accept_rule(id_))
 
 
 @app.command("list")
@@ -41,6 +117,8 @@ def remove(ids: Ids) -> None:
     unknown = [id_ for id_ in ids if not any(rule["id"].startswith(plain_id(id_)) for rule in rules)]
     if unknown:
         raise NotFound(f"no rule has the id {', '.join(unknown)}; `atlaso rules list` shows ids")
+    if any(map(is_binding, rules)):
+        _refuse_an_agent()
     forgotten = client().forget(ids)
     say(f"Removed {count(len(forgotten.ids), 'rule')}.")
     say_if_unsent(forgotten.sent)
@@ -80,6 +158,59 @@ def sync(
     if len(found) > len(rules):
         outcome += f" {count(len(found) - len(rules), 'personal rule')} left out; see --personal."
     say(f"{outcome} Dry run: nothing was changed." if dry_run else outcome)
+
+
+def _operations() -> "Operations":
+    workspace = None if settings().project else os.getcwd()
+    return daemon_in(settings().folder, project=client().project, workspace=workspace)
+
+
+def _refuse_an_agent() -> None:
+    for host in hosts.every():
+        if any(map(os.environ.get, host.SHELL_VARIABLES)):
+            raise BadInput(f"this shell is {host.TITLE}'s agent's, and {ONLY_THE_USER}")
+
+
+def _from_root(globs: list[str]) -> list[str]:
+    """Takes a path as people type it too: absolute, or from the folder that they are in."""
+    root, found = project_root(os.getcwd()), []
+    for glob in map(os.path.expanduser, globs):
+        start = re.split(r"[*?[]", glob)[0]
+        is_from_here = bool(start) and os.path.exists(start) and not os.path.exists(os.path.join(root, start))
+        within = paths.relative(paths.real(glob), root) if os.path.isabs(glob) or is_from_here else None
+        if within:
+            glob = within if "/" in within else f"/{within}"
+        elif os.path.isabs(glob) and os.path.exists(start) and start.strip("/"):
+            raise BadInput(f"{glob} is outside this project; a rule protects the files of a repository")
+        found.append(glob)
+    return found
+
+
+def _seconds(typed: str) -> int:
+    parts = re.findall(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+) ?", typed.strip().lower())
+    lengths = [float(number) * _UNITS.get(unit.removesuffix("s") or unit, 0) for number, unit in parts]
+    is_whole = "".join(map("".join, parts)) == "".join(typed.lower().split())
+    if not (lengths and all(lengths) and is_whole and 1 <= sum(lengths) <= LONGEST_LIFT_SECONDS):
+        raise BadInput(f"--for must be a time such as 10m, 2h or 1d, of at most 30d, and not {typed!r}")
+    return round(sum(lengths))
+
+
+def _say_changed(outcome: str, reply: dict[str, Any]) -> None:
+    say(f"{outcome}:\n{describe(reply['record'])}")
+    say_if_unsent(reply["sent"])
+    if is_binding(reply["record"]) and not is_lifted(reply["record"]):
+        say("This stops an agent's mistakes. It is no sandbox: a script or another program can still do the same.")
+        _warn_of_unguarded_tools()
+
+
+def _warn_of_unguarded_tools() -> None:
+    for install in Manifest(settings().folder).installs:
+        host = hosts.load(install.tool)
+        events = [name for name, (kind, _) in host.EVENTS.items() if kind == "before"]
+        if not events:
+            warn(f"{host.TITLE} cannot deny a call, so its agent is only told of the rule")
+        elif not any(map(install.has_hook, events)):
+            warn(f"{host.TITLE} does not check binding rules yet; run `{install.command('setup')}`")
 
 
 def _name_outdated_files(former_rules: list[Record]) -> None:

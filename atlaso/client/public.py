@@ -87,15 +87,17 @@ class Client:
         replaces: Sequence[str] = (),
         subject: str | None = None,
         triggers: Sequence[str] = (),
+        on_commands: Sequence[str] = (),
     ) -> Remembered:
         """Stores text as it is given. A rule is part of every session's briefing. With `tool`, a note is the agent's.
 
         `files` are absolute, or from the repository's root. `ends_at` is an ISO 8601 date or time, after which the
         note is no longer given unasked. `replaces` are the ids of notes that this one makes untrue. `subject` is a few
-        words by which a briefing can list it. With `triggers`, it is given when one of those phrases comes up.
+        words by which a briefing can list it. With `triggers`, it is given when one of those phrases comes up,
+        and with `on_commands`, when the agent runs one of those.
         """
         details = {"type": type, "files": list(map(_from_root, _several(files))), "ends_at": ends_at}
-        details |= {"subject": subject, "triggers": _several(triggers)}
+        details |= {"subject": subject, "triggers": _several(triggers), "on_commands": _several(on_commands)}
         answer = self._daemon.remember(text, personal, rule, list(tags), details, _several(replaces))
         remembered = Remembered(answer["record"], answer["sent"])
         remembered.left_out = answer["left_out"]

@@ -121,7 +121,7 @@ class Chooser:
     def _needs_local_copy(self) -> bool:
         if self._has_prompt:
             return bool(self._outdated or self.event.reads or self._carries_on)
-        return self.event.kind in ("subagent", "action")
+        return self.event.kind in ("subagent", "before", "action")
 
     def _require_current_copy(self) -> None:
         account = self._account
@@ -135,7 +135,7 @@ class Chooser:
             return self._for_prompt()
         if self.event.kind == "subagent":
             return self._for_subagent()
-        if self.event.kind == "action":
+        if self.event.kind in ("before", "action"):
             return self._for_action()
         return None
 
@@ -214,7 +214,7 @@ class Chooser:
         return records
 
     def _on_files_and_errors(self) -> list[Record]:
-        if not (self.event.actions or self.event.reads):
+        if not (self.event.actions or self.event.reads or self.event.scripts):
             return []
         from atlaso.context.files_and_errors import notes_for
 

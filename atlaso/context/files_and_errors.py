@@ -1,4 +1,4 @@
-"""Looks up the notes on the files that the agent has just opened, and on the errors that it has just met.
+"""Looks up the notes on the commands that the agent runs, the files that it opens and the errors that it meets.
 
 They come from the local copy alone, so a tool's hook that has nothing to say waits for no brain.
 """
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from atlaso.capture.work import path_from_root
 from atlaso.hosts.base.events import Action, Event
 from atlaso.language import failures
-from atlaso.recall import during_work
+from atlaso.recall import anchors, during_work
 from atlaso.recall.eligibility import withheld
 from atlaso.records import Record
 from atlaso.store import Store
@@ -18,6 +18,10 @@ _MOST_FILES = 8
 
 
 def notes_for(store: Store, session: Session, event: Event, given: list[str]) -> Iterator[Record]:
+    for script in event.scripts:
+        yield from _for_command(store, session, script)
+    if event.kind == "before":
+        return
     for action in event.actions:
         command = action.subject[:2_000]
         if action.kind != "edit" and failures.has_failed(command, action.failed, action.exit_code, action.output):
@@ -32,6 +36,11 @@ def notes_for(store: Store, session: Session, event: Event, given: list[str]) ->
             due, unasked = during_work.for_file(found, path, _request(store, session))
             yield from due
             yield from (note for note in unasked if note["id"] not in given and _may_come_unasked(store, session))
+
+
+def _for_command(store: Store, session: Session, script: str) -> list[Record]:
+    found = _allowed(store.anchored(session.account, session.settings.view, [anchors.ON_A_COMMAND]), session)
+    return during_work.for_command(found, script) if found else []
 
 
 def _for_error(store: Store, session: Session, action: Action) -> list[Record]:

@@ -16,7 +16,11 @@ from atlaso.store import Store
 from atlaso.store.journal import Given, Injection
 from atlaso.store.sessions import Session
 
-_OCCASIONS = {"action": "(the agent used a tool)", "subagent": "(a subagent started)"}
+_OCCASIONS = {
+    "before": "(the agent ran a command)",
+    "action": "(the agent used a tool)",
+    "subagent": "(a subagent started)",
+}
 
 
 class Context(NamedTuple):

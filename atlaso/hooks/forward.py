@@ -2,9 +2,11 @@
 
 import time
 
+from atlaso.hooks import BEFORE_A_TOOL
 from atlaso.system import ipc
 
 DAEMON_SECONDS = 0.62  # what is left of the second is for doing the work here instead
+_LAST_BYTES_SECONDS = 0.005
 
 
 def main(folder: str, tool: str, event: str) -> None:
@@ -22,6 +24,9 @@ def main(folder: str, tool: str, event: str) -> None:
 
         store_later(folder, tool, event, b"".join(received), status)
         ipc.write_stdout(reply[1:])
+    elif not reply and event in BEFORE_A_TOOL and not (ipc.has_binding_rules(folder) or ipc.is_probe()):
+        while ipc.read_within(ipc.STDIN, _LAST_BYTES_SECONDS) and time.monotonic() < began + DAEMON_SECONDS:
+            pass  # a host may report a hook that leaves its input unread
     else:
         from atlaso.hooks.fallback import fall_back
 

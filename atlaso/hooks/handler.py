@@ -9,10 +9,10 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from atlaso import __version__, hosts
-from atlaso.capture.event import Stored, store_event
+from atlaso.capture.event import Stored, known_chat, store_event
 from atlaso.context.choosing import Chooser
 from atlaso.context.giving import Context, Giver
 from atlaso.context.questions import NO_ANSWERS, Answers, Wanted
@@ -20,15 +20,19 @@ from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.hooks import live_test, notices
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
-from atlaso.records import MAX_NAME, TOOLS
+from atlaso.records import EMBEDDED, MAX_NAME, TOOLS
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
-from atlaso.store.account import Account, account_for
+from atlaso.store.account import Account, account_for, saved_account
 from atlaso.store.database import Busy
 from atlaso.system import ipc
 
+if TYPE_CHECKING:
+    from atlaso.hooks.guard import Stop
+
 _DAY = 86_400
+UNCHECKED = "a call went ahead without a check against your binding rules"
 
 
 class Call(NamedTuple):
@@ -87,17 +91,27 @@ class Hook:
         self._activity: list[str] = []
         self._rare_notices: dict[str, float] = {}  # each with the seconds before it may be shown again
         self._status = ipc.DONE
+        self._stop: Stop | None = None
+        self._unchecked: list[str] = []
 
     def store_event(self) -> Wanted | None:
+        event, store, settings = self.event, self.store, self.settings
+        if event.kind == "before":
+            self._check_rules()
+        if self._stop:
+            return None
         with self.reporting_errors():
             self._account = self._allowed_account()
-            event, store, settings = self.event, self.store, self.settings
             if not self._account:
                 store.sessions.keep_off_the_record(event.tool, event.session)
                 return None
-            capture = settings.auto_capture and not live_test.is_its_chat(store.journal, event)
-            via = f"{self.call.tool} {self.call.event_name}"
-            self._stored = stored = store_event(store, self._account.key, settings, event, via, capture)
+            if event.kind == "before":
+                stored = known_chat(store, self._account.key, settings, event)
+            else:
+                capture = settings.auto_capture and not live_test.is_its_chat(store.journal, event)
+                via = f"{self.call.tool} {self.call.event_name}"
+                stored = store_event(store, self._account.key, settings, event, via, capture)
+            self._stored = stored
             if stored and not stored.is_echo and settings.auto_recall and event.delivery != "none":
                 asking = stored.event._replace(prompt=stored.session.echoes.hide(stored.event.prompt))
                 self._chooser = Chooser(store, self._account, settings, stored.session, asking)
@@ -106,6 +120,8 @@ class Hook:
 
     def respond(self, answers: Answers, deadline: float) -> Outcome:
         """After `deadline`, by the monotonic clock, the output may come too late. Nothing then counts as given."""
+        if self._stop:
+            return self._deny(self._stop, deadline)
         is_echo = bool(self._stored and self._stored.is_echo)
         with self.reporting_errors():
             if self._account and self._stored and not is_echo:
@@ -123,7 +139,8 @@ class Hook:
             seconds = time.time() - self._began_at
             log(self.store.folder, self.event, self._context.text, self.notices, seconds, self.call.by_daemon)
         context = f"{self._context.text}\n\n{self._test_word}".strip()
-        output = self.host.respond(self.event_name, context, _for_user(self.notices), _for_user(self._activity))
+        line = _for_user([*self._unchecked, *self._activity])
+        output = self.host.respond(self.event_name, context, _for_user(self.notices), line)
         return Outcome(output, bool(self._stored), self._status)
 
     @contextmanager
@@ -137,6 +154,32 @@ class Hook:
                 self.notices.append(str(error))
             elif self.event.kind == "prompt":
                 self.notices.append(f"this turn is not saved: {error}")
+
+    def _check_rules(self) -> None:
+        """A rule holds in a paused project too. If the check itself fails, the call goes ahead and the user is told."""
+        from atlaso.hooks.guard import Guard
+
+        store, event = self.store, self.event
+        if self.settings.disabled or revocations.is_revoked(store.folder, event.tool):
+            return
+        try:
+            account = saved_account(store.folder) or Account(EMBEDDED)
+            if account.ended != "disconnected":
+                self._stop = Guard(store, account, self.settings, event).stop()
+        except Busy:
+            raise
+        except Exception as error:
+            if not ipc.has_binding_rules(store.folder):
+                return
+            cause = str(error) if isinstance(error, AtlasoError) else f"atlaso hit a bug ({type(error).__name__})"
+            self._unchecked.append(f"{UNCHECKED}: {cause}")
+            if not event.shows_line:
+                with suppress(StorageError):
+                    store.journal.tell_once(self._unchecked[0])
+
+    def _deny(self, stop: "Stop", deadline: float) -> Outcome:
+        reason = stop.for_agent(self.settings.scrub_patterns)
+        return Outcome(self.host.deny(self.event_name, reason, _for_user([stop.for_user()])), active=True)
 
     def _allowed_account(self) -> Account | None:
         """Gives None if this session may not use the memory."""
@@ -176,7 +219,7 @@ class Hook:
             close_due(store)
         if event.shows_line and self.settings.show_activity:
             self._activity = notices.recalled(self._context.records)
-            if event.kind != "action" and time.monotonic() < deadline:
+            if event.kind not in ("before", "action") and time.monotonic() < deadline:
                 with suppress(StorageError):
                     self._activity[:0] = notices.saved(store, stored.session, event)
         if self._may_notify(deadline):

@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 
 from atlaso.errors import StorageError
-from atlaso.hooks import read_only
-from atlaso.hooks.handler import Call, handle
+from atlaso.hooks import BEFORE_A_TOOL, read_only
+from atlaso.hooks.handler import UNCHECKED, Call, handle
 from atlaso.hooks.payload import read_payload
 from atlaso.store import Store
 from atlaso.store.database import Busy
@@ -105,6 +105,10 @@ def _store(call: Call, store: Store, deadline: float) -> bool:
             if store.db.is_held(_LOCK_SECONDS):  # first, so that a revocation in the meantime counts
                 continue
             report_lost(store)
+            if call.event_name in BEFORE_A_TOOL and not deadline:
+                if ipc.has_binding_rules(store.folder):
+                    store.journal.tell_once(f"{UNCHECKED}: {call.tool}'s call could not be read in time")
+                return False
             if call.payload:
                 return handle(call, store, deadline).active
             store.journal.tell_once(f"an event from {call.tool} was too large to read in time, so it was not recorded")

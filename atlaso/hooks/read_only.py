@@ -77,7 +77,7 @@ class ReadOnlyHook(Hook):
             outcome = super().respond(answers, 0 if self._has_failed else deadline)
         if self.off_the_record:
             return outcome._replace(status=ipc.UNSTORED_OFF_THE_RECORD)
-        has_answered = outcome.active and not self._has_failed
+        has_answered = (outcome.active or self.event.kind == "before") and not self._has_failed
         return outcome._replace(status=ipc.UNSTORED if has_answered else ipc.DECLINED)
 
     @contextmanager

@@ -50,6 +50,7 @@ class ClaudeCode(Host):
     FOLDER = PROJECT_FOLDER = ".claude"
     FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
     WORKSPACE_VARIABLES = ("CLAUDE_PROJECT_DIR",)
+    SHELL_VARIABLES = ("CLAUDECODE",)
     RULES_FILE = "CLAUDE.md"
     EVENTS = events_without("PreCompact")
     SHOWS_NOTICES = SHOWS_LINES = True

@@ -30,6 +30,11 @@ class Install:
         """Gives the `atlaso setup` or `atlaso uninstall` that is about this install alone."""
         return shell.join(["atlaso", verb, "--tool", self.tool, *(["--project", self.project] if self.project else [])])
 
+    def has_hook(self, event: str) -> bool:
+        """Says whether its files name our hook for this event. Those of an earlier release lack some."""
+        shared = any(f"{self.tool} {event}".encode() in (disk.read(file) or b"") for file in self.documents)
+        return shared or any(event.encode() in (disk.read(file) or b"") for file in self.own_files)
+
 
 @dataclass
 class Original:

@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any, Literal, NamedTuple, cast
 
 from atlaso import records
+from atlaso.binding import matching
 from atlaso.errors import BadInput
 from atlaso.language import failures
 from atlaso.recall import anchors, summary
@@ -148,13 +149,14 @@ def tied_to(item: Item, settings: CaptureSettings) -> Item:
 
 def _details(given: Mapping[str, Any], patterns: Sequence[str]) -> Details:
     fields = {name: given.get(name) for name in ("type", "files", "subject", "triggers")}
+    fields["on_commands"] = [matching.checked_command(command) for command in given.get("on_commands") or ()]
     if given.get("ends_at"):
         fields["ends_at"] = _end(given["ends_at"])
     try:
         details = records.checked_details(fields, lambda text: scrub(text, patterns))
     except ValueError as error:
         raise BadInput(str(error)) from None
-    if "triggers" in details:
+    if "triggers" in details or "on_commands" in details:
         details["applies"] = "when"
     return details
 

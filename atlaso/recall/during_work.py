@@ -1,4 +1,4 @@
-"""Which notes come with a file that the agent opens, or with an error that it meets.
+"""Which notes come with a command that the agent runs, a file that it opens, or an error that it meets.
 
 A file or an error always yields the same few, so that leaving out what was given leaves nothing.
 """
@@ -6,6 +6,9 @@ A file or an error always yields the same few, so that leaving out what was give
 import math
 from collections.abc import Collection, Sequence
 
+from atlaso.binding.matching import is_command
+from atlaso.binding.programs import programs
+from atlaso.binding.shell import TooDeep
 from atlaso.language import failures
 from atlaso.language.prompts import key_words
 from atlaso.recall import anchors, score
@@ -13,7 +16,7 @@ from atlaso.records import COMMIT, WRITERS, Record, writer_of
 from atlaso.records.authority import is_vouched_for
 from atlaso.records.visibility import said_once
 
-MOST_NOTES = 2  # for one file, or one error
+MOST_NOTES = 2  # for one command, one file or one error
 MOST_UNASKED = 2  # in one context, of the notes that come only because they are all that is known of a file
 _FEW_FILES = 3  # a note on more than these is about none of them
 _SHARED_WORDS, _BEARS = 3, 0.2  # by which a note bears on the user's request: in number, and as a cosine
@@ -35,6 +38,18 @@ def for_file(found: Sequence[Record], path: str, request: str) -> tuple[list[Rec
     bearing = [best] if best and _bearing(best, request, path) >= _BEARS else []
     due = [*the_users, *bearing][:MOST_NOTES]
     return due, others if len(others) == 1 and not due and _stands_for_one_file(others[0]) else []
+
+
+def for_command(found: Sequence[Record], script: str) -> list[Record]:
+    try:
+        started = programs(script)
+    except TooDeep:
+        return []
+
+    def is_due(note: Record) -> bool:
+        return any(is_command(program, command) for command in note.get("on_commands", ()) for program in started)
+
+    return _best_first(list(filter(is_due, found)))[:MOST_NOTES]
 
 
 def word_to_look_up(signature: str) -> str | None:

@@ -41,7 +41,7 @@ def line(record: Record) -> str:
     marks = [origin(record), branch_mark(record), f"in {record['package']}" if "package" in record else ""]
     marks.append("replaced since" if record["replaced_by"] else "")
     said = f"({', '.join(filter(None, marks))}): {checked_text(record)}"
-    return _inert(f"- [{record['id'][:SHORT_ID]}] {record['stated_at'][:10]} {said}")
+    return inert(f"- [{record['id'][:SHORT_ID]}] {record['stated_at'][:10]} {said}")
 
 
 def branch_mark(record: Record) -> str:
@@ -85,7 +85,7 @@ def origin(record: Record) -> str:
 
 def fenced(lines: Iterable[str]) -> str:
     """Any stored text, in the block that marks it as data and keeps it from being captured again."""
-    return "".join([_HEAD, *map(_inert, lines), _FOOT])
+    return "".join([_HEAD, *map(inert, lines), _FOOT])
 
 
 def block(
@@ -131,7 +131,7 @@ def _subjects(notes: Sequence[Record], room: int) -> str:
     entries: list[str] = []
     room -= len(_SUBJECTS)
     for note in notes:
-        entry = _inert(f"[{note['id'][:SHORT_ID]}] {subject(note)}").strip()
+        entry = inert(f"[{note['id'][:SHORT_ID]}] {subject(note)}").strip()
         room -= len(entry.encode()) + 2
         if room < 0:
             break
@@ -146,7 +146,7 @@ def _left_out(rules: Sequence[Record]) -> str:
     return f"Standing rules that did not fit: {len(rules)} ({named}). `atlaso rules list` prints them.\n"
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Gives one line that can neither close the block nor open another."""
     return _DELIMITER.sub("&lt;", one_line(text)) + "\n"
 

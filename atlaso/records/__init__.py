@@ -78,6 +78,13 @@ class Details(TypedDict, total=False):
     subject: str  # a few words, by which a briefing lists it
     applies: Applies  # in every chat, or when its subject comes up
     triggers: list[str]  # phrases that show that its subject has come up
+    on_commands: list[str]  # it is given when the agent runs one of these
+    blocks: list[str]  # of a rule: the commands that it stops; see `binding.rules`
+    protects: list[str]  # and the globs of the files that may not be edited
+    lifted_until: str  # it stops nothing before this time
+    proposed: Literal["repeated", "banned", "imported"]  # why it is offered to its user as a rule
+    would_block: list[str]  # if they accept it
+    would_protect: list[str]
     sources: list[str]  # the ids of the episodes that it rests on
     quotes: list[str]  # "EPISODE KEY", for each sentence that it rests on; see `forgetting.quotes`
     mentions: list[str]  # its sentences that resemble a withdrawn note, and so are not given
@@ -145,6 +152,7 @@ class Item(Details):
     # With one of these the item is not stored. It speaks for or against the note with that id.
     confirms: NotRequired[str]
     retires: NotRequired[str]
+    rebinds: NotRequired[str]  # makes it a rule with this item's `blocks`, `protects` and `lifted_until`
 
 
 class HeldBack(TypedDict):
@@ -206,8 +214,8 @@ def writer_of(record: Fields) -> Writer:
 
 
 def is_change(item: Fields) -> bool:
-    """Says whether an item only confirms or retires a note, and so will never be a record."""
-    return bool(item.get("confirms") or item.get("retires"))
+    """Says whether an item only confirms, retires or rebinds a note, and so will never be a record."""
+    return bool(item.get("confirms") or item.get("retires") or item.get("rebinds"))
 
 
 def replacement(record: Record) -> str:

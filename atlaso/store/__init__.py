@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from atlaso.binding import is_binding
 from atlaso.errors import StorageError
 from atlaso.recall import anchors
 from atlaso.records import EMBEDDED, Record
@@ -19,6 +20,7 @@ from atlaso.store.outbox import Outbox
 from atlaso.store.projects import Projects
 from atlaso.store.sessions import Sessions
 from atlaso.store.turns import Turns
+from atlaso.system import files, ipc
 
 
 class Store:
@@ -59,6 +61,23 @@ class Store:
     def unsent_notes(self, account: Account | str) -> list[Record]:
         """Gives the newest notes in the outbox, less those of revoked tools."""
         return self.outbox(account).unsent_notes(held=revocations.revoked_tools(self.folder))
+
+    def binding_rules(self, account: Account) -> list[Record]:
+        """Gives those of every project, sent or not."""
+        unsent = self.outbox(account).unsent_rules()  # first: a rule is put in the copy before it leaves the outbox
+        found = {rule["id"]: rule for rule in (*self.local_copy(account).binding_rules(), *unsent)}
+        return [rule for rule in found.values() if is_binding(rule)]
+
+    def mark_binding_rules(self, account: Account) -> None:
+        """Keeps the empty file by which a hook with no daemon knows at once whether there is any rule to check."""
+        path = os.path.join(self.folder, ipc.HAS_BINDING_RULES)
+        if os.path.exists(path) == bool(self.binding_rules(account)):
+            return
+        with self.db.transaction():  # so that no rule is added between the look and the removal
+            if self.binding_rules(account):
+                files.write(path, b"")
+            else:
+                files.remove(path)
 
     def anchored(self, account: Account | str, view: View, keys: Sequence[str]) -> list[Record]:
         """Gives the records, sent or not, that have one of these among their `anchors.keys`."""

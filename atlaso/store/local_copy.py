@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
+from atlaso.binding import is_binding
 from atlaso.errors import StorageError
 from atlaso.language import terms
 from atlaso.recall import anchors
@@ -70,6 +71,10 @@ class LocalCopy:
 
     def newest(self, view: View, kind: Kind, limit: int) -> list[Record]:
         return self._shown(view, f"kind = ? AND {_LATEST_IN_FORCE}", kind, limit)
+
+    def binding_rules(self) -> list[Record]:
+        found = self._select("kind = 'rule' AND (instr(details, '\"blocks\"') OR instr(details, '\"protects\"'))")
+        return [rule for rule in found if is_binding(rule)]
 
     def notes_to_brief(self, view: View, limit: int) -> list[Record]:
         """Gives the latest, less bare imports, of which thousands would crowd out what was said."""

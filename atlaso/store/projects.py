@@ -43,6 +43,15 @@ class Projects:
         site = site_of(workspace)
         return self.of_site(site, remote) if site else None
 
+    def look_up(self, path: str) -> Folder | None:
+        """Gives the project that a path lies in, and notes nothing."""
+        site = site_of(path)
+        if not site:
+            return None
+        known = self._db.row("SELECT own_key, project FROM folders WHERE root = ?", valid_unicode(site.root))
+        is_current = known and known["own_key"] == site.key
+        return Folder(site.root, known["project"] if known and is_current else self.of_key(valid_unicode(site.key)))
+
     def of_site(self, site: Site, remote: str | None = None) -> Folder:
         root, repository, key = site
         if not root:

@@ -185,6 +185,8 @@ class SyncLoop:
         finally:
             for tool in revocations.revoked_tools(self._store.folder):
                 hosts.withdraw_notes(self._store.folder, tool)
+            with suppress(StorageError):
+                self._store.mark_binding_rules(account)
         self._update_faults(account)
         self._expire(connection)
         return more

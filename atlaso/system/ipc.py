@@ -33,6 +33,7 @@ UNSTORED, UNSTORED_OFF_THE_RECORD = b"5", b"6"
 WAITS_UNTIL = "ATLASO_WAITS_UNTIL"  # among a hook's variables: when it gives up, by the monotonic clock
 PACKAGE = "PACKAGE"  # among a caller's variables: the folder of its code
 PACKAGE_FOLDER = __file__[: -len("/system/ipc.py")]
+HAS_BINDING_RULES = "has-binding-rules"  # an empty file in the data folder
 STDIN = 0
 GRACE_SECONDS = 0.22  # that a hook waits beyond its deadline for a reply that has begun
 _SESSION_VARIABLES = ("ATLASO_", "DBUS_SESSION_BUS_ADDRESS=", "CI=", "HOME=", "USERPROFILE=")
@@ -112,6 +113,14 @@ def read_within(source: _socket.socket | int, seconds: float) -> bytes | None:
         return None if native.wait(source, None, seconds) is None else source.recv(_CHUNK)
     except OSError:
         return b""
+
+
+def has_binding_rules(folder: str) -> bool:
+    return os.access(f"{folder}/{HAS_BINDING_RULES}", os.F_OK)
+
+
+def is_probe() -> bool:
+    return any(pair.startswith("ATLASO_PROBE=") for pair in native.variables())
 
 
 def write_stdout(output: bytes) -> None:

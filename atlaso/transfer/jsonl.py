@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple, cast
 
+from atlaso.binding.rules import as_a_proposal
 from atlaso.errors import BadInput
 from atlaso.records import (
     ALL_BANKS,
@@ -133,7 +134,9 @@ def _item(fields: dict[str, Any], defaults: Defaults) -> Item:
 
 def _details(fields: dict[str, Any], patterns: Sequence[str]) -> Details:
     """Other programs' files use these common names for things of their own, so only an export's are read."""
-    return checked_details(fields, lambda value: scrub(valid_unicode(value), patterns)) if "format" in fields else {}
+    if "format" not in fields:
+        return {}
+    return checked_details(as_a_proposal(fields), lambda value: scrub(valid_unicode(value), patterns))
 
 
 def _scope(fields: dict[str, Any], tags: list[str], defaults: Defaults) -> tuple[Scope, str | None]:

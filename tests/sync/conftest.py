@@ -10,6 +10,7 @@ from sqlalchemy import delete
 from atlaso.brain.accounts.tables import attempts
 from atlaso.brain.config import Config
 from atlaso.hooks import entry
+from tests.support.bench import bench  # noqa: F401
 from tests.support.brain import LocalBrain, ServedBrain
 from tests.support.sandbox import Sandbox
 from tests.sync.rig import Device, Network, new_name

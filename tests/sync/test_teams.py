@@ -93,3 +93,17 @@ def test_no_file_holds_the_note_after_the_next_sync(local_brain, team, device, a
         }[ending]()
         device.sync()
     assert device.files_holding("listens on port") == []
+
+
+def test_a_teams_rule_binds_a_member_who_accepts_it_and_no_teammate_can_then_lift_it(team, device, bo):
+    rule = bo.add("Never run the seeds.", project=PROJECT, kind="rule", blocks=["make seed"])
+    bo.ask(f"/v1/teams/{team}/share", ids=[rule])
+    device.sync()
+    chat, call = device.chat(), {"tool_name": "Bash", "tool_input": {"command": "make seed"}}
+    chat.send("PreToolUse", **call)
+    assert not chat.output
+    device.ask("accept_rule", id_=next(each["id"] for each in device.copy.of_team(team) if "blocks" in each))
+    bo.ask("/v1/memories/unshare", ids=[rule])
+    device.sync()
+    chat.send("PreToolUse", **call)
+    assert chat.output["hookSpecificOutput"]["permissionDecision"] == "deny"

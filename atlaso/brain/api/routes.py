@@ -4,12 +4,14 @@ from typing import Annotated
 
 from fastapi import Query
 
+from atlaso.binding.rules import ONLY_THE_USER
 from atlaso.brain.accounts import callers, devices, users
 from atlaso.brain.api import compat
 from atlaso.brain.api.routing import AnyProtocolCall, ApiCall, Call, Reply, json_router
 from atlaso.brain.memories import requests
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal
+from atlaso.errors import BadInput
 from atlaso.recall import briefing, render
 from atlaso.records import ALL_BANKS
 
@@ -105,6 +107,7 @@ def reflect(call: Call, asked: requests.Reflect) -> Reply:
 @router.patch("/v1/memories/{id}")
 def edit(call: Call, id: str, asked: requests.Edit) -> Reply:
     """Change a record."""
+    _refuse_a_tool_binding_rules(call, [id])
     edited = call.memories.edit(call.user_id, id, asked, teams=not call.caller.tool)
     return compat.records([edited])[0]
 
@@ -113,6 +116,7 @@ def edit(call: Call, id: str, asked: requests.Edit) -> Reply:
 def delete(call: Call, id: str) -> Reply:
     """Forget one record for good."""
     wanted = requests.Forget.parse({"ids": [id]})
+    _refuse_a_tool_binding_rules(call, [id])
     if not call.memories.forget(call.user_id, wanted).forgotten:
         raise no_such_memory()
     return {"deleted": True}
@@ -121,6 +125,7 @@ def delete(call: Call, id: str) -> Reply:
 @router.post("/v1/memories/forget")
 def forget(call: Call, asked: requests.Forget) -> Reply:
     """Forget records, a session or a project for good."""
+    _refuse_a_tool_binding_rules(call, asked.ids or [], asked.project, asked.session)
     return call.memories.forget(call.user_id, asked)._asdict()
 
 
@@ -166,6 +171,7 @@ def projects(call: Call, asked: Annotated[requests.InBank, Query()]) -> Reply:
 @router.post("/v1/projects/move")
 def move_project(call: Call, asked: requests.MoveProject) -> Reply:
     """Move one project's records into another."""
+    _refuse_a_tool_binding_rules(call, [], asked.source)
     return {"moved": call.memories.move_project(call.user_id, asked)}
 
 
@@ -231,3 +237,16 @@ def _person(call: ApiCall) -> str:
     if call.caller.tool:
         raise Refusal(403, "forbidden", "an agent's tool cannot change what is shared; use the shared token")
     return call.user_id
+
+
+def _refuse_a_tool_binding_rules(
+    call: ApiCall, ids: list[str], project: str | None = None, session: str | None = None
+) -> None:
+    """An agent's tool may change or forget anything but a binding rule."""
+    if not call.caller.tool:
+        return
+    prefixes = tuple(id_.strip().lower() for id_ in ids)
+    for rule in call.memories.binding_rules(call.user_id):
+        is_from_there = (project and rule["project"] == project) or (session and rule["session"] == session)
+        if rule["id"].startswith(prefixes) or is_from_there:
+            raise BadInput(ONLY_THE_USER)

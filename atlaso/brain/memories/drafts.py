@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
+from atlaso.binding import rules
 from atlaso.brain.memories.requests import Clock, Edit, NewItem
 from atlaso.brain.memories.rows import Row
 from atlaso.errors import BadInput
@@ -39,7 +40,9 @@ def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft
     if any(tag.lower().startswith("scope:") and tag.removeprefix("scope:") not in SCOPES for tag in tags):
         raise BadInput(f"tags: this brain knows only the scopes {' and '.join(SCOPES)}; upgrade it")
     times = {name: min(getattr(item, name) or "", clock.now) for name in ("confirmed_at", "edited_at")}
-    given = {**cast(dict[str, Any], fields), **times, "ends_at": item.ends_at}
+    given = {**cast(dict[str, Any], fields), **times, "ends_at": item.ends_at, "lifted_until": item.lifted_until}
+    if tool and (item.rebinds or any(map(given.get, rules.FIELDS))):
+        raise BadInput(rules.ONLY_THE_USER)
     details = _checked(given if item.restored else given | dict.fromkeys(KEPT_BY_THE_BRAIN))
     scope, project = scope_of(tags)
     own_id = record_id(item.client_id)
@@ -76,7 +79,8 @@ def rewording(row: Row, request: Edit) -> Row:
 
 def amendments(details: Mapping[str, Any]) -> Row:
     """Gives those of an edit's details that a client may change. An empty value removes one."""
-    given = {name: details[name] for name in DETAILS if name in details and name not in (*KEPT_BY_THE_BRAIN, "writer")}
+    fixed = (*KEPT_BY_THE_BRAIN, *rules.FIELDS, "writer")
+    given = {name: details[name] for name in DETAILS if name in details and name not in fixed}
     ends_at = NewItem.parse({"client_id": "-", "text": "", "ends_at": given.get("ends_at") or None}).ends_at
     return dict.fromkeys(given) | _checked({**given, "ends_at": ends_at})
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, insert, update
 
+from atlaso.binding import is_binding, rules
 from atlaso.brain.db.schema import project_moves
 from atlaso.brain.memories import cutting, deleting, drafts
 from atlaso.brain.memories.following import moves_of
 from atlaso.brain.memories.requests import BranchFate, Edit, MoveProject
-from atlaso.brain.memories.rows import Row, Transaction, changed, has_detail, m, owned, to_record
+from atlaso.brain.memories.rows import Row, Transaction, changed, has_detail, m, owned, records, to_record
 from atlaso.brain.memories.service import Service
 from atlaso.errors import BadInput
 from atlaso.forgetting import mentions
@@ -30,6 +31,18 @@ class Editing(Service):
                     deleting.remove(tx, merged)
                     edited = tx.one(row["id"])  # it is in force again
         return to_record(edited)
+
+    def bind(self, user_id: str, record_id: str, binding: rules.Binding) -> Record:
+        with self.write(user_id) as tx:
+            row = tx.one(record_id)
+            if row["kind"] not in ("note", "rule") or row["replaced_by"]:
+                raise BadInput("only a note or a rule that still holds can bind")
+            return to_record(bind(tx, row, binding))
+
+    def binding_rules(self, user_id: str) -> list[Record]:
+        with self.database.read() as conn:
+            found = records(conn, owned(user_id, m.kind == "rule", has_detail("blocks", "protects")))
+        return [rule for rule in found if is_binding(rule)]
 
     def count_fetches(self, user_id: str, fetched: Sequence[Record]) -> None:
         self.note_uses(user_id, [record["id"] for record in fetched])
@@ -65,6 +78,12 @@ class Editing(Service):
             return sum(tx.update(row, _changes_by_fate(tx, row, request)) != row for row in on_a_branch)
 
 
+def bind(tx: Transaction, row: Row, binding: rules.Binding) -> Row:
+    """Makes a note or a rule its user's rule, which stops exactly this."""
+    by_the_user = {"edited": True, "edited_at": tx.now, "tags": drafts.as_users_words(row["tags"]), "mentions": []}
+    return tx.rewrite(row, rules.changes_by_binding(binding) | by_the_user)
+
+
 def _asked_changes(row: Row, request: Edit, now: str) -> Row:
     scope = request.scope or ("project" if request.project else row["scope"])
     project = (request.project or row["project"]) if scope == "project" else None
@@ -81,6 +100,8 @@ def _asked_changes(row: Row, request: Edit, now: str) -> Row:
     if request.brings_back:
         details.setdefault("replaced_on", [])
     changes |= {**details, "edited": True, "edited_at": now}
+    if changes["kind"] != row["kind"]:  # a rule that is pinned again does not bind unasked
+        changes |= dict.fromkeys(rules.FIELDS)
     is_reworded = changes["text"] != row["text"]
     if is_reworded:  # these were said of the old text
         changes |= {"missing": [], "moved": [], **mentions.labels_after_edit(changed(row, details), changes["text"])}

@@ -124,6 +124,8 @@ class NewItem(RequestBody):
     replaces: Annotated[list[Id], Field(max_length=MAX_BATCH)] = []
     confirms: Id = ""
     retires: Id = ""
+    rebinds: Id = ""
+    lifted_until: Start | None = None
     ends_at: End | None = None
     confirmed_at: Start | None = None
     edited_at: Start | None = None

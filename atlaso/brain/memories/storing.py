@@ -5,9 +5,11 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from sqlalchemy import delete, insert, select
 
+from atlaso.binding import is_binding, rules
 from atlaso.brain.db.schema import repeats, tombstones
 from atlaso.brain.memories import cutting, deleting
 from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft, as_users_words, draft
+from atlaso.brain.memories.editing import bind
 from atlaso.brain.memories.requests import Clock
 from atlaso.brain.memories.rows import INDEXED, Row, Transaction, changed, pick
 from atlaso.brain.memories.service import Service
@@ -30,7 +32,7 @@ from atlaso.records.authority import is_vouched_for
 from atlaso.scrubbing.scrubber import scrub
 
 _UNKNOWN = "no one memory has that id"
-_FILLED_IN = ("type", "files", "commands", "errors", "subject", "applies", "triggers")
+_FILLED_IN = ("type", "files", "commands", "errors", "subject", "applies", "triggers", "on_commands")
 _OWN_TO_A_NOTE = ("scope:", "project:", "polarity:", "source:")
 
 
@@ -64,7 +66,7 @@ class Storing(Service):
                 outcomes[place] = _invalid(item, error)
         if drafts:
             with self.write(user_id) as tx:
-                intake = Intake(tx, [each.row for each in drafts.values()])
+                intake = Intake(tx, [each.row for each in drafts.values()], by_a_tool=bool(tool))
                 outcomes |= {place: intake.take(each) for place, each in drafts.items()}
                 intake.flush()
                 if intake.edits:
@@ -79,8 +81,8 @@ class Storing(Service):
 class Intake:
     """One batch, inside one transaction. It reads ahead what the items need, and inserts the new rows together."""
 
-    def __init__(self, tx: Transaction, batch: Sequence[Row]) -> None:
-        self._tx = tx
+    def __init__(self, tx: Transaction, batch: Sequence[Row], by_a_tool: bool = False) -> None:
+        self._tx, self._by_a_tool = tx, by_a_tool
         self._bans = deleting.bans_against(tx, batch)
         named = {id_ for row in batch for id_ in (*self._bans[row["id"]], *row.get("merged", ()), row["replaced_by"])}
         self._gone = deleting.tombstones_of(tx, named - {None})
@@ -94,9 +96,12 @@ class Intake:
 
     def take(self, draft: Draft) -> ItemOutcome:
         new, item = draft
-        if new["id"] in self._waiting or item.confirms or item.retires:
+        changes_a_note = item.confirms or item.retires or item.rebinds
+        if new["id"] in self._waiting or changes_a_note:
             self.flush()
-        if item.confirms or item.retires:
+        if self._by_a_tool and self._touches_a_binding_rule(draft):
+            return _rejected(new, rules.ONLY_THE_USER)
+        if changes_a_note:
             return self._change_note(draft)
         cuts = self._cuts(new)
         new = changed(new, cuts)
@@ -121,6 +126,11 @@ class Intake:
             self._tx.insert(list(self._waiting.values()))
             self._stored |= self._waiting
             self._waiting = {}
+
+    def _touches_a_binding_rule(self, draft: Draft) -> bool:
+        new, item = draft
+        named = [self._named(id_) for id_ in (item.retires, *item.replaces) if id_]
+        return any(row and is_binding(row) for row in (self._stored.get(new["id"]), *named))
 
     def _cuts(self, new: Row) -> Row:
         """Gives what recent forgets and edits do to it. What a user or an agent stores on purpose is left as it is."""
@@ -172,7 +182,7 @@ class Intake:
 
     def _change_note(self, draft: Draft) -> ItemOutcome:
         new, item = draft
-        note = self._named(item.confirms or item.retires)
+        note = self._named(item.confirms or item.retires or item.rebinds)
         if not note:
             return _rejected(new, _UNKNOWN)
         if item.retires:
@@ -180,6 +190,9 @@ class Intake:
             return _rejected(new, reason) if reason else _already_held(new, note)
         if note["kind"] not in ("note", "rule") or note["bank"] != new["bank"]:
             return _rejected(new, "it is not a note of this bank")
+        if item.rebinds:
+            self._stored[note["id"]] = bind(self._tx, note, rules.Binding.of(new))
+            return _already_held(new, note)
         return _already_held(new, note if new["id"] in self._repeats else self._confirm(note, new, by_name=True))
 
     def _named(self, wanted: str) -> Row | None:
@@ -269,6 +282,8 @@ def _changes_by_confirming(note: Row, new: Row, *, with_tags: bool) -> Row:
         if note.get(place) != new.get(place):
             changes[place] = ""
     changes["abandoned_at"] = ""
+    if writer == "user":
+        changes["on_commands"] = list(dict.fromkeys(note.get("on_commands", []) + new.get("on_commands", [])))
     for name in ("sources", "quotes"):
         changes[name] = list(dict.fromkeys(note.get(name, []) + new.get(name, [])))
         del changes[name][1 : 1 - MAX_DETAIL_ENTRIES]  # the first and the latest stay
@@ -291,7 +306,7 @@ def _changes_by_confirming(note: Row, new: Row, *, with_tags: bool) -> Row:
 
 def _changes_by_revising(stored: Row, new: Row) -> Row:
     changes = pick(new, *INDEXED, *DETAILS, "revision")
-    changes |= {name: stored[name] for name in KEPT_BY_THE_BRAIN if name in stored}
+    changes |= {name: stored[name] for name in (*KEPT_BY_THE_BRAIN, *rules.FIELDS) if name in stored}
     if "mentions" in stored or "mentions" in new:
         changes["mentions"] = mentions.after_revision(stored, new)
     return changes

@@ -4,6 +4,7 @@ from typing import Any
 
 from atlaso.daemon.operations import (
     account,
+    binding,
     history,
     moving,
     reading,
@@ -44,6 +45,12 @@ class Operations(Request):
     remember = writing.remember
     edit = writing.edit
     pin = writing.pin
+
+    add_rule = binding.add_rule
+    bind = binding.bind
+    unbind = binding.unbind
+    lift = binding.lift
+    accept_rule = binding.accept_rule
 
     make_chats_due = writer.make_chats_due
     write_notes = writer.write_notes

@@ -24,6 +24,7 @@ class Request:
         self, runtime: Runtime, env: dict[str, str], tool: str | None, project: str | None, workspace: str | None = None
     ) -> None:
         self.runtime, self.store, self.tool, self.workspace = runtime, runtime.store, tool, workspace
+        self._env = env
         folder = self.store.projects.of_folder(workspace)
         self.project = folder.project if folder else self.store.projects.of_key(project or NO_PROJECT)
         self.settings = Settings(env, tool, self.store.folder)
@@ -43,6 +44,9 @@ class Request:
             if self.settings.disabled or paused.cover(self.project) or paused.of_path(self.workspace or ""):
                 raise BadInput("the user has switched the memory off here, with ATLASO_DISABLED or `atlaso pause`")
         return account
+
+    def in_project(self, project: str) -> "Request":
+        return Request(self.runtime, self._env, self.tool, project)
 
     def require_access(self) -> None:
         _ = self.account

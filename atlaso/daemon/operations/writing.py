@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from atlaso import hosts
+from atlaso.binding import is_binding, rules
 from atlaso.capture.roots import placed
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.errors import BadInput, NotFound
@@ -40,6 +41,7 @@ def remember(
     tags: list[str],
     details: Mapping[str, Any] = {},
     replaces: Sequence[str] = (),
+    binding: rules.Binding | None = None,
 ) -> Fields:
     began = time.time()
     store, account, view = request.store, request.account, request.view
@@ -58,6 +60,10 @@ def remember(
     if item["writer"] == "agent" and not personal and request.workspace and (site := site_of(request.workspace)):
         settings = CaptureSettings.of(request.settings, "", request.project, "", "", "")
         item = tied_to(item, placed(settings, site, request.workspace))
+    if binding and (binding.blocks or binding.protects):
+        if request.tool:
+            raise BadInput(rules.ONLY_THE_USER)
+        item |= {"blocks": list(binding.blocks), "protects": list(binding.protects)}
     outbox = store.outbox(account)
     record = _stored_already(request, text, kind, scope)
     if rule and not record and (note := _stored_already(request, text, "note", scope)):
@@ -72,6 +78,7 @@ def remember(
     elif set(own_tags) - set(record["tags"]) or any(details.values()) or outranks(record_of(item), record):
         outbox.add({**item, "confirms": record["id"]}, request.tool)
         record = {**record, "tags": list(dict.fromkeys([*record["tags"], *own_tags]))}
+    store.mark_binding_rules(account)
     request.sync_once()
     if request.tool and revocations.is_revoked(store.folder, request.tool):
         erasing.discard_captures(store, account, request.tool, since=began)
@@ -117,6 +124,8 @@ def _replaceable(request: Request, given: Sequence[str], new: Record) -> list[st
     for id_ in ids:
         if id_ not in known:
             raise NotFound(f"nothing was stored: no memory has the id {id_}")
+        if is_binding(known[id_]):
+            raise BadInput(f"nothing was stored: {id_} is a binding rule, which `atlaso rules remove` ends")
         if reason := "it is a team's note" if known[id_].get("team") else protection(known[id_], new):
             raise BadInput(f"nothing was stored: {id_} cannot be replaced, as {reason}; the user can `atlaso edit` it")
     return ids

@@ -40,6 +40,7 @@ class ToolWork(NamedTuple):
     todos: tuple[Todo, ...] | None = None
     merges_todos: bool = False
     plan: str = ""
+    scripts: tuple[str, ...] = ()
 
 
 def work_of(kind: ToolKind, call: ToolCall) -> ToolWork:
@@ -68,17 +69,19 @@ def work_of(kind: ToolKind, call: ToolCall) -> ToolWork:
 def combined(works: list[ToolWork]) -> ToolWork:
     if len(works) == 1:
         return works[0]
-    return ToolWork(sum((work.actions for work in works), ()), sum((work.reads for work in works), ()))
+    actions, reads = sum((work.actions for work in works), ()), sum((work.reads for work in works), ())
+    return ToolWork(actions, reads, scripts=sum((work.scripts for work in works), ()))
 
 
-def command(line: str, call: ToolCall) -> ToolWork:
-    line = _without_here_documents(line).strip()
+def command(script: str, call: ToolCall) -> ToolWork:
+    line = _without_here_documents(script).strip()
     if not line or line.startswith("atlaso "):
-        return ToolWork()
+        return ToolWork(scripts=(script,))
     failed = call.failed or bool(call.exit_code)
     reads, only_reads = _files_read(line)
     output = "" if only_reads and not failed else _shortened(call.output)
-    return ToolWork((Action("command", line, failed, output, call.exit_code),), () if failed else reads)
+    action = Action("command", line, failed, output, call.exit_code)
+    return ToolWork((action,), () if failed else reads, scripts=(script,))
 
 
 def mcp(server: str, tool: str, call: ToolCall) -> ToolWork:

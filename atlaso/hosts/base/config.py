@@ -121,9 +121,10 @@ class InstallTarget:
         """Gives one for each event. Those of tool calls fire only for the tools that the host's `work` knows."""
         prefix, separator = self.host.MCP_NAMING
         tools = "|".join(name for names in self.host.TOOLS.values() for name in names)
-        matcher = f"^({tools}|{prefix or f'.*{separator}'}.*)$"
+        guarded = "|".join([*self.host.TOOLS["command"], *self.host.TOOLS["edit"]])
+        matchers = {"action": f"^({tools}|{prefix or f'.*{separator}'}.*)$", "before": f"^({guarded})$"}
         return [
-            Hook(file, event, self.handler(event, timeout), {"matcher": matcher} if kind == "action" else {})
+            Hook(file, event, self.handler(event, timeout), {"matcher": matchers[kind]} if kind in matchers else {})
             for event, (kind, _) in self.host.EVENTS.items()
         ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-EventKind = Literal["start", "prompt", "action", "subagent", "reply", "compact", "end"]
+EventKind = Literal["start", "prompt", "before", "action", "subagent", "reply", "compact", "end"]
 Delivery = Literal["none", "unsure", "sure"]
 TodoStatus = Literal["open", "doing", "done", "dropped", ""]
 
@@ -40,6 +40,7 @@ class Event(NamedTuple):
 
     start     a session begins or resumes
     prompt    the user sent `prompt`; empty if the host, not the user, started the turn
+    before    the agent is about to run `scripts`, or to make the edits in `actions`; the call can still be denied
     action    the agent used a tool; `actions` is empty if there is nothing to record
     subagent  the subagent `agent` starts on `task`; context returned from this call goes to it alone
     reply     the agent answered or stopped; `reply` is empty if the payload has none
@@ -55,6 +56,7 @@ class Event(NamedTuple):
     prompt: str = ""  # on a reply too, where the host repeats it
     reply: str = ""
     actions: tuple[Action, ...] = ()
+    scripts: tuple[str, ...] = ()  # the command lines of a call, whole; never to be stored
     action_id: str | None = None  # the host's id for the tool call
     transcript: str | None = None  # if set, it is read in the background for turns that no hook reported
     # What happens to context returned from this call. After "unsure", it is repeated once on the turn's first

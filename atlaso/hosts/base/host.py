@@ -27,6 +27,7 @@ PROJECT_COPY = "+project"
 CLAUDE_EVENTS: Events = {
     "SessionStart": ("start", "sure"),
     "UserPromptSubmit": ("prompt", "sure"),
+    "PreToolUse": ("before", "sure"),
     "PostToolUse": ("action", "sure"),
     "PostToolUseFailure": ("action", "sure"),
     "SubagentStart": ("subagent", "sure"),
@@ -52,6 +53,7 @@ class Host:
     PROJECT_FOLDER: ClassVar[str]  # of a project's settings, from the project's root
     HOME_VARIABLE = FOLDER_VARIABLE = ""  # these move its home folder, and its settings
     WORKSPACE_VARIABLES: ClassVar[Names] = ()  # name the folder that a session started in; hooks read the first
+    SHELL_VARIABLES: ClassVar[Names] = ()  # set in the shell of its agent, and not in a terminal of the user's
     RULES_FILE = "AGENTS.md"
     TEMPLATE_FOLDERS: ClassVar[Names] = ()  # in the settings: saved prompts that hooks see filled in
     PLUGIN_BUNDLE = ""  # a part of the path of its hooks, if `setup` can install those as a bundle
@@ -104,13 +106,13 @@ class Host:
             return None
         event = self.common_fields(payload, env)
         kind, delivery = self.EVENTS[name]
-        if not event.session or (event.agent and kind not in ("prompt", "action", "subagent")):
+        if not event.session or (event.agent and kind not in ("prompt", "before", "action", "subagent")):
             return None
         event = event._replace(kind=kind, delivery=delivery)
         if not event.agent:
             scripted = self.is_scripted(kind, payload, env)
             event = event._replace(scripted=scripted, shows_line=self._shows_line(kind) and not scripted)
-        if kind == "action":
+        if kind in ("before", "action"):
             event = self.with_calls(event, [self.tool_call(name, payload)])
             event = event._replace(action_id=first_text(payload, self.CALL_KEY) or None)
         elif kind == "subagent" or event.agent:  # in some hosts a subagent's task comes as a prompt
@@ -222,12 +224,21 @@ class Host:
             output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
         return output
 
+    def deny(self, event_name: str, reason: str, line: str) -> str:
+        """Gives the output that stops a call. `reason` is for the model, and `line` for the person."""
+        reason, line = (part.encode(errors="replace").decode() for part in (reason, line))
+        return json.dumps(self.denial(self.own_name(event_name), reason, line), ensure_ascii=shell.GARBLES_OUTPUT)
+
+    def denial(self, name: str, reason: str, line: str) -> Payload:
+        decision = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason}
+        return self.output(name, "", line if self.SHOWS_LINES else "") | {"hookSpecificOutput": decision}
+
     def shows_notice(self, event_name: str) -> bool:
         kind, delivery = self.EVENTS.get(self.own_name(event_name), (None, "none"))
         return kind in ("start", "prompt") and delivery != "none"
 
     def _shows_line(self, kind: EventKind | None) -> bool:
-        return self.SHOWS_LINES and kind in ("start", "prompt", "action", "reply")
+        return self.SHOWS_LINES and kind in ("start", "prompt", "before", "action", "reply")
 
     def leave_notes(self, event: Event, briefing: str, settings: "Settings") -> None:
         """Is called at a start, for a host that is given notes through a file as well."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from atlaso.settings import Settings
 
 _OTHER_EVENTS = (
-    *("preToolUse", "beforeShellExecution", "afterShellExecution", "beforeMCPExecution", "beforeReadFile"),
+    *("beforeShellExecution", "afterShellExecution", "beforeMCPExecution", "beforeReadFile"),
     *("afterFileEdit", "afterAgentThought", "subagentStop", "workspaceOpen", "beforeTabFileRead", "afterTabFileEdit"),
 )
 # The first releases of the editor and of the CLI that are reported to pass on a start's context, with every request.
@@ -35,6 +35,7 @@ class Cursor(Host):
     EVENTS: ClassVar[Events] = {
         "sessionStart": ("start", "unsure"),
         "beforeSubmitPrompt": ("prompt", "unsure"),
+        "preToolUse": ("before", "sure"),
         "postToolUse": ("action", "sure"),
         "postToolUseFailure": ("action", "sure"),
         "afterMCPExecution": ("action", "none"),  # postToolUse reports the same call, but without the server's name
@@ -75,7 +76,7 @@ class Cursor(Host):
         event = event._replace(may_lack_a_start=True)  # as after /new
         if event.kind == "start" and _keeps_start(text(payload, "cursor_version")):
             return event._replace(delivery="sure")
-        if event.kind == "action":  # a subagent's come under an id of its own, with no word of its parent's
+        if event.kind in ("before", "action"):  # a subagent's come under an id of its own, with no word of its parent's
             own_transcript = transcripts.stem(text(payload, "transcript_path")) == event.session
             return event._replace(may_be_subagent="parent_tool_call_id" in payload or not own_transcript)
         attached = (folder(each, "file_path") for each in of_type("file", payload.get("attachments")))
@@ -104,6 +105,9 @@ class Cursor(Host):
     def output(self, name: str, context: str, message: str) -> Payload:
         output: Payload = {"additional_context": context}
         return output | {"continue": True} if name == "beforeSubmitPrompt" else output
+
+    def denial(self, name: str, reason: str, line: str) -> Payload:
+        return {"permission": "deny", "agent_message": reason, "user_message": reason}
 
     def leave_notes(self, event: Event, briefing: str, settings: "Settings") -> None:
         from atlaso.hosts.cursor import rules_file
