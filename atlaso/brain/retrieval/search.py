@@ -19,7 +19,7 @@ from atlaso.recall import results, score, threads
 from atlaso.recall import select as selection
 from atlaso.recall.eligibility import Situation
 from atlaso.recall.score import Candidate, Match, Scorer, SearchTerms
-from atlaso.records import Record, record_from, record_id, summary_client_id
+from atlaso.records import Record, record_from
 from atlaso.records.visibility import View
 
 EVERYWHERE = 0.25  # the share of records past which a word, such as the project's own name, tells none of them apart
@@ -142,8 +142,9 @@ class Search:
         said = self._shown.where(*of_the_chat, m.kind.in_(["episode", "note", "rule"])).limit(_IN_A_CHAT)
         before = said.where(m.stated_at < episode["stated_at"]).order_by(m.stated_at.desc(), m.pk.desc())
         onward = said.where(m.stated_at >= episode["stated_at"]).order_by(m.stated_at, m.pk)
-        summary_id = record_id(summary_client_id(episode["tool"] or "", episode["session"]))
-        summary = select(memories).where(m.user_id == self._reader.user_id, m.id == summary_id)
+        # The concatenation has the planner read the project's summaries, and not the whole of a long chat.
+        in_project = m.user_id == self._reader.user_id, m.project == episode["project"], m.kind == "summary"
+        summary = select(memories).where(*in_project, m.session.concat("") == episode["session"])
         return [*reversed(self._records(before)), *self._records(onward), *self._records(summary)]
 
     def _ranked(self, *layers: str) -> list[Match]:
