@@ -17,7 +17,7 @@ from atlaso.forgetting import mentions
 from atlaso.records import ALL_BANKS, NO_PROJECT, RETIRED, digest, record_id, scope_tags, writer_of
 
 # A team sees these of a note, and nothing else. Its sources, session, tool and the author's own tags stay behind.
-_LABELS = ("subject", "applies", "triggers")
+_LABELS = ("subject", "applies", "triggers", "on_commands", "blocks", "protects")
 _SUBSTANCE = ("text", "project", "type", "files", "commands", "errors", "branch", "package")
 _STANDING = ("ends_at", "abandoned_at", "confirmations", "confirmed_at", "moved", "missing")
 _SHARED_TAGS = ("source:", "polarity:")
