@@ -23,7 +23,7 @@ def checked_command(typed: str) -> str:
         raise BadInput(f"a command may have at most {MAX_NAME} characters; give only its first words")
     try:
         found = shell.commands(text)
-    except shell.TooDeep:
+    except shell.TooComplex:
         found = []
     if len(found) != 1 or any(shell.UNKNOWN in word for word in found[0].words):
         raise BadInput(f"{typed!r} must be one command, such as `make seed`, with no &&, | or $")
@@ -46,7 +46,7 @@ def runs(script: str, command: str) -> bool:
     """Says whether the script runs the command that a rule or a note names."""
     try:
         return any(is_command(program, command) for program in programs(script))
-    except shell.TooDeep:
+    except shell.TooComplex:
         return False
 
 
@@ -98,7 +98,7 @@ def patched_files(program: Program) -> list[str]:
 def _words(command: str) -> list[str]:
     try:
         found = shell.commands(command)
-    except shell.TooDeep:
+    except shell.TooComplex:
         return []
     return found[0].words if found else []
 

@@ -22,7 +22,7 @@ _STARTERS = {
     "uv run": ("-p --python --with --group --extra --project --directory --package --env-file", 0),
     "conda run": ("-n -p --name --prefix", 0),
     "docker exec": ("-e -u -w --env --user --workdir", 1),
-    **dict.fromkeys(("nohup", "exec", "command", "builtin", "setsid", "stdbuf", "bunx", "cross-env"), ("", 0)),
+    **dict.fromkeys(("nohup", "exec", "command", "builtin", "setsid", "stdbuf", "bunx", "cross-env", "rtk"), ("", 0)),
     **dict.fromkeys(("poetry run", "pdm run", "pipenv run", "pipx run", "bundle exec", "mise exec"), ("", 0)),
     **dict.fromkeys(("npm exec", "pnpm exec", "pnpm dlx", "yarn dlx", "python -m"), ("", 0)),
     **dict.fromkeys(
@@ -43,7 +43,7 @@ class Program(NamedTuple):
 
 
 def programs(script: str, folder: str = "", depth: int = 0) -> list[Program]:
-    """Raises `shell.TooDeep`."""
+    """Raises `shell.TooComplex`."""
     found: list[Program] = []
     for words, given in shell.commands(script, depth):
         if words[0] in ("cd", "pushd") and words[1:] and len(folder) < 1_000:
@@ -62,7 +62,7 @@ def name_of(path: str) -> str:
 def _started_by(program: Program, depth: int) -> Iterator[Program]:
     """Gives the program itself, and then what it starts."""
     if depth > shell.DEEPEST:
-        raise shell.TooDeep
+        raise shell.TooComplex
     yield program
     for script in _scripts_of(program):
         yield from programs(script, program.folder, depth)

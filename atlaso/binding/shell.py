@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 DEEPEST = 20  # substitutions and shells within each other
+MOST_STEPS = 100_000  # about 20,000 words; a quoted text or a here-document is one step
 
 _BLANKS = re.compile(r"(?:[ \t\r]|\\\r?\n)*+(?:#[^\n]*+)?")
 _REDIRECTION = re.compile(r"\d*+(?:<<<|<<-?|[<>]&|>>|>\||<>|[<>](?!\())|&>>?")
@@ -19,8 +20,8 @@ _LONGEST_VALUE = 2_000  # of a variable, so that one which doubles itself cannot
 UNKNOWN = "\0"  # stands for what only running the script would tell
 
 
-class TooDeep(Exception):
-    """The script nests more than `DEEPEST` levels."""
+class TooComplex(Exception):
+    """The script nests more than `DEEPEST` levels, or takes more than `MOST_STEPS` to read."""
 
 
 class Command(NamedTuple):
@@ -37,14 +38,15 @@ def commands(script: str, depth: int = 0) -> list[Command]:
 
 class _Reader:
     def __init__(self, script: str, found: list[Command], variables: dict[str, str], depth: int) -> None:
-        self._script, self._at, self._depth = script, 0, depth
+        self._script, self._depth = script, depth
+        self._at = self._steps = 0
         self.found, self._variables = found, variables
         self._awaited: list[tuple[str, bool, Command]] = []  # here-documents: the last line, and whether it is quoted
 
     def read_list(self, *, until_bracket: bool) -> None:
         self._depth += 1
         if self._depth > DEEPEST:
-            raise TooDeep
+            raise TooComplex
         command, brackets = Command([], []), 0
         while True:
             self._take(_BLANKS)
@@ -185,6 +187,9 @@ class _Reader:
         return "$"
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        self._steps += 1
+        if self._steps > MOST_STEPS:
+            raise TooComplex
         found = pattern.match(self._script, self._at)
         if found:
             self._at = found.end()

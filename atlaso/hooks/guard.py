@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from atlaso.binding import matching, rules
 from atlaso.binding.programs import Program, programs
-from atlaso.binding.shell import TooDeep
+from atlaso.binding.shell import TooComplex
 from atlaso.errors import BadInput
 from atlaso.hosts.base.events import Event
 from atlaso.recall import render
@@ -65,8 +65,8 @@ class Guard:
             return None
         try:
             return next(self._stops(), None)
-        except TooDeep:
-            raise BadInput("its command nests too deeply to be read") from None
+        except TooComplex:
+            raise BadInput("its command is too long or nests too deeply to be read") from None
 
     def _stops(self) -> Iterator[Stop]:
         for action in self._event.actions:

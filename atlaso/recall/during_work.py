@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from atlaso.binding.matching import is_command
 from atlaso.binding.programs import programs
-from atlaso.binding.shell import TooDeep
+from atlaso.binding.shell import TooComplex
 from atlaso.language import failures
 from atlaso.language.prompts import key_words
 from atlaso.recall import anchors, score
@@ -43,7 +43,7 @@ def for_file(found: Sequence[Record], path: str, request: str) -> tuple[list[Rec
 def for_command(found: Sequence[Record], script: str) -> list[Record]:
     try:
         started = programs(script)
-    except TooDeep:
+    except TooComplex:
         return []
 
     def is_due(note: Record) -> bool:

@@ -133,8 +133,10 @@ def test_any_text_is_read_to_its_end():
     for _ in range(3_000):
         script = "".join(draw.choices(pieces, k=draw.randrange(14)))
         assert all(isinstance(program.name, str) for program in programs(script))
-    with pytest.raises(shell.TooDeep):
-        programs("$(" * 10_000)
+    for script in ("$(" * 10_000, "a;" * 500_000):
+        with pytest.raises(shell.TooComplex):
+            programs(script)
+    assert matching.runs("cat > a <<'E'\n" + "some words\n" * 100_000 + "E\nmake seed", "make seed")
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
