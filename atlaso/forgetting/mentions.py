@@ -113,9 +113,18 @@ def keys_in(record: Fields) -> set[str]:
 
 
 def labels_after_edit(fields: Fields, text: str) -> dict[str, Any]:
-    """Gives a note's subject and triggers as they are once its text is this. They must not keep what was taken out."""
+    """Gives a note's subject, triggers and proposal once its text is this. They must not keep what was taken out."""
     triggers = [trigger for trigger in fields.get("triggers", []) if trigger.casefold() in text.casefold()]
-    return {name: value for name, value in (("subject", ""), ("triggers", triggers)) if name in fields}
+    commands = [
+        command
+        for command in fields.get("on_commands", [])
+        if command in text or (fields.get("writer") != "session" and command not in fields.get("text", ""))
+    ]
+    labels: dict[str, Any] = {"subject": "", "triggers": triggers, "on_commands": commands}
+    labels |= {"would_block": [], "would_protect": []}
+    if fields.get("proposed") != "repeated":  # nothing is left of a ban
+        labels["proposed"] = ""
+    return {name: value for name, value in labels.items() if name in fields}
 
 
 def _changed(record: Fields, doomed: Collection[str], entries: list[str], spare_user: bool = False) -> dict[str, Any]:

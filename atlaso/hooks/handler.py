@@ -222,6 +222,8 @@ class Hook:
             if event.kind not in ("before", "action") and time.monotonic() < deadline:
                 with suppress(StorageError):
                     self._activity[:0] = notices.saved(store, stored.session, event)
+                    if event.kind != "prompt":
+                        self._activity += notices.proposals(store, stored.session)
         if self._may_notify(deadline):
             self._gather_notices(account, stored)
 
@@ -239,6 +241,8 @@ class Hook:
         self._rare_notices |= dict.fromkeys(settings.warnings, _DAY)
         if self.event.kind == "start" and stored.is_captured:
             self.notices += notices.unread_chats(self.store, stored.session, settings)
+            if not (self.event.shows_line and settings.show_activity):
+                self.notices += notices.proposals(self.store, stored.session, rarely=True)
 
 
 def _for_user(messages: list[str]) -> str:

@@ -1,5 +1,6 @@
 """The lines that tell the user, and not the model, what was recalled, what was saved and what waits to be read."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,6 +14,8 @@ from atlaso.store.sessions import Session
 
 LEAST_WAITING = 12  # exchanges; most leave no note, so fewer are not worth a turn
 _UNREAD_EVERY = 86_400
+_PROPOSALS_EVERY = 7 * 86_400  # where the model has to pass the line on
+_PROPOSAL_TOLD = "told:proposal:"
 _NO_MODEL = "no-background-model:"
 _QUOTED, _NAMED = 3, 8
 
@@ -51,6 +54,27 @@ def saved(store: Store, session: Session, event: Event) -> list[str]:
     elif lines:
         lines[-1] += f" (undo: atlaso forget {notes[0]['id'][:SHORT_ID] if len(notes) == 1 else 'ID'})"
     return lines
+
+
+def proposals(store: Store, session: Session, *, rarely: bool = False) -> list[str]:
+    """Gives one line for the proposed rules that are new. With `rarely` a model may read it, so it quotes none."""
+    copy, journal = store.local_copy(session.account), store.journal
+    new = [note for note in copy.proposals(session.settings.view) if not journal.mark(_PROPOSAL_TOLD + note["id"])]
+    if not new or session.settings.scripted:
+        return []
+    if rarely and not journal.claim("told:proposals", _PROPOSALS_EVERY):
+        return []
+    new = [note for note in new if journal.claim(_PROPOSAL_TOLD + note["id"], math.inf)]
+    formers = copy.replaced_by([note["id"] for note in new])
+    amended = {former["replaced_by"] for former in formers if journal.mark(_PROPOSAL_TOLD + former["id"])}
+    new = [note for note in new if note["id"] not in amended]
+    if len(new) > 1:
+        return [f"{len(new)} things that you said could be rules; `atlaso review` shows them"]
+    if not new:
+        return []
+    what = "something" if rarely else _quoted(new[0], 70)
+    said = f"you have said {what} again" if new[0]["proposed"] == "repeated" else f"you ruled out {what}"
+    return [f"{said}; `atlaso review` can make it a rule"]
 
 
 def _quoted(record: Record, limit: int) -> str:

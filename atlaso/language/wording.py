@@ -8,7 +8,10 @@ import re
 from functools import cache
 from typing import Literal, NamedTuple
 
-Cue = Literal["opening", "order", "habit", "decision", "everywhere", "about_user", "passing", "trouble", "correction"]
+Cue = Literal[
+    "opening", "order", "habit", "decision", "everywhere", "about_user", "passing", "trouble", "correction",
+    "ban", "condition", "doing",
+]  # fmt: skip
 
 
 class Wording(NamedTuple):
@@ -21,6 +24,9 @@ class Wording(NamedTuple):
     passing: str  # it is a guess, is meant for now, or points to something that another chat cannot see
     trouble: str  # the message reports a fault
     correction: str  # it turns down what the agent did
+    ban: str  # it forbids something
+    condition: str  # it holds only at times, or has an exception
+    doing: str  # a word for running or using a command, which says nothing of which one
 
 
 _A_REPO = r"(?:repo|repository|project|code ?base|service|monorepo)"
@@ -94,6 +100,15 @@ ENGLISH = Wording(
         ^(?:no|nope|wrong|actually|stop|don't|do not|that's not|not like)\b
         \binstead\b|\bi (?:said|told you)\b
     """,
+    ban=r"\b(?:never|not|no|dont|stop|avoid|banned|forbidden|off.limits|instead of|hands off)\b|n't\b|\bleave .* alone",
+    condition=r"""
+        \b(?:before|after|until|till|unless|without|except|if|when|whenever|while|only|first|yet|once)\b
+        \b(?:for now|right now|this time|today|forget)\b
+    """,
+    doing=r"""
+        ^(?:run|running|ran|use|using|used|call|calling|execute|dont|command|commands|anymore|directly|yourself)$
+        ^(?:told|said|remember|repo|repository|project|agents?)$
+    """,
 )
 
 SPANISH_AND_PORTUGUESE = Wording(
@@ -123,6 +138,9 @@ SPANISH_AND_PORTUGUESE = Wording(
     """,
     trouble=r"\b(?:error|erro|falla|falha|problema)\b",
     correction=r"^(?:não|así no|mejor)\b|\b(?:en vez de|en lugar de|em vez de)\b",
+    ban=r"\b(?:nunca|jamás|jamais|não)\b",
+    condition=r"\b(?:antes|después|depois|hasta|até|sin|sem|salvo|excepto|exceto|si|cuando|quando|solo|só|a menos)\b",
+    doing=r"^(?:uses|usar|ejecutes|ejecutar|execute|rode|más|mais)$",
 )
 
 FRENCH = Wording(
@@ -141,6 +159,9 @@ FRENCH = Wording(
     passing=r"\b(?:pour l'instant|cette fois|aujourd'hui|peut-être|je pense|ça|cela|ceci)\b",
     trouble=r"\b(?:erreur|échoue|problème)\b",
     correction=r"^(?:non|pas comme)\b|\b(?:au lieu d|plutôt)",
+    ban=r"\b(?:jamais|pas|ne)\b",
+    condition=r"\b(?:avant|après|sans|sauf|si|quand|seulement|tant que)\b",
+    doing=r"^(?:lance|lancer|utilise|utiliser|exécute|plus)$",
 )
 
 GERMAN = Wording(
@@ -162,6 +183,9 @@ GERMAN = Wording(
     passing=r"\b(?:vorerst|erstmal|diesmal|heute|vielleicht|ich glaube|das hier)\b",
     trouble=r"\b(?:fehler|kaputt)",
     correction=r"^(?:nein|falsch|nicht so)\b|\bstattdessen\b",
+    ban=r"\b(?:nie|niemals|nicht|kein)\b",
+    condition=r"\b(?:bevor|vor|nachdem|bis|ohne|außer|wenn|falls|nur|solange)\b",
+    doing=r"^(?:führe|ausführen|benutze|benutzen|verwende|verwenden|wieder|mehr)$",
 )
 
 RUSSIAN = Wording(
@@ -179,6 +203,9 @@ RUSSIAN = Wording(
     passing=r"\b(?:пока|сейчас|сегодня|в этот раз|наверное|может быть|это|этот|здесь|тут)\b",
     trouble=r"\b(?:ошибк|не работает|падает|почему)",
     correction=r"^(?:нет|не так|не надо|стоп)\b|\bвместо\b",
+    ban=r"\b(?:никогда|не|нельзя)\b",
+    condition=r"\b(?:перед|до|после|пока|без|кроме|если|когда|только)\b",
+    doing=r"^(?:запускай|запускать|используй|использовать|больше)$",
 )
 
 CHINESE_AND_JAPANESE = Wording(
@@ -195,6 +222,9 @@ CHINESE_AND_JAPANESE = Wording(
     passing=r"暂时|这次|今天|可能|上面|とりあえず|今回|今日|たぶん",
     trouble=r"报错|错误|失败|エラー|失敗",
     correction=r"^(?:不对|不是|不要|错了|いいえ|違う)",
+    ban=r"不要|禁止|ないで",
+    condition=r"之前|以前|之后|除非|如果|时|暂|前に|まで|場合|なしで|限り",
+    doing="",
 )
 
 _LANGUAGES = (ENGLISH, SPANISH_AND_PORTUGUESE, FRENCH, GERMAN, RUSSIAN, CHINESE_AND_JAPANESE)

@@ -76,6 +76,10 @@ class LocalCopy:
         found = self._select("kind = 'rule' AND (instr(details, '\"blocks\"') OR instr(details, '\"protects\"'))")
         return [rule for rule in found if is_binding(rule)]
 
+    def proposals(self, view: View) -> list[Record]:
+        where = f"kind = 'note' AND instr(details, '\"proposed\":') AND {_OWN} AND replaced_by ISNULL"
+        return self._shown(view, where)
+
     def notes_to_brief(self, view: View, limit: int) -> list[Record]:
         """Gives the latest, less bare imports, of which thousands would crowd out what was said."""
         is_backed = " OR ".join(f"instr(details, '\"{name}\"')" for name in BACKING_DETAILS)

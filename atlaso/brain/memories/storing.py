@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select
 
 from atlaso.binding import is_binding, rules
 from atlaso.brain.db.schema import repeats, tombstones
-from atlaso.brain.memories import cutting, deleting
+from atlaso.brain.memories import cutting, deleting, proposing
 from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft, as_users_words, draft
 from atlaso.brain.memories.editing import bind
 from atlaso.brain.memories.requests import Clock
@@ -155,6 +155,7 @@ class Intake:
             formers = self._tx.by_ids(replaces).values()
             for name in ("confirmations", "fetches"):
                 new = changed(new, {name: sum(row.get(name, 0) for row in formers) or new.get(name)})
+            new = changed(new, proposing.after_replacing(self._tx, list(formers), new))
         self._waiting[new["id"]] = new
         return _added(new)
 
@@ -185,6 +186,8 @@ class Intake:
         note = self._named(item.confirms or item.retires or item.rebinds)
         if not note:
             return _rejected(new, _UNKNOWN)
+        if item.retires and "proposed" in note and writer_of(new) == "session" and "quotes" not in new:
+            return _already_held(new, note)  # a tidying that had not seen the proposal
         if item.retires:
             reason = _replace(self._tx, note, new, RETIRED)
             return _rejected(new, reason) if reason else _already_held(new, note)
@@ -217,7 +220,8 @@ class Intake:
 
     def _confirm(self, note: Row, new: Row, *, by_name: bool) -> Row:
         if self._drop_repeat(new) != note["id"]:  # each item counts once
-            note = self._tx.rewrite(note, _changes_by_confirming(note, new, with_tags=by_name))
+            proposal = proposing.after_confirming(self._tx, note, new)
+            note = self._tx.rewrite(note, proposal | _changes_by_confirming(note, new, with_tags=by_name))
         self._tx.conn.execute(insert(repeats), pick(new, "user_id", "id", "revision") | {"survivor": note["id"]})
         self._repeats[new["id"]] = note["id"], new["revision"]
         self._stored[note["id"]] = note
@@ -307,6 +311,8 @@ def _changes_by_confirming(note: Row, new: Row, *, with_tags: bool) -> Row:
 def _changes_by_revising(stored: Row, new: Row) -> Row:
     changes = pick(new, *INDEXED, *DETAILS, "revision")
     changes |= {name: stored[name] for name in (*KEPT_BY_THE_BRAIN, *rules.FIELDS) if name in stored}
+    if stored["text"] == new["text"] and "confirmed_at" in stored:  # what later turns added to it stays
+        changes |= pick(stored, *rules.PROPOSAL_FIELDS, "on_commands", "sources", "quotes")
     if "mentions" in stored or "mentions" in new:
         changes["mentions"] = mentions.after_revision(stored, new)
     return changes

@@ -83,4 +83,4 @@ def closest_first(notes: Iterable[Record], text: str) -> list[Record]:
 
 
 def _state(note: Record) -> tuple[object, ...]:
-    return note["text"], note["kind"], note["replaced_by"], note.get("kept_at")
+    return note["text"], note["kind"], note["replaced_by"], note.get("kept_at"), note.get("proposed")

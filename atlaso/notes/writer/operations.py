@@ -11,7 +11,7 @@ from atlaso.language import standing
 from atlaso.language.prompts import key_words
 from atlaso.notes import pasted
 from atlaso.notes.items import NoteDraft, Source
-from atlaso.notes.writer import calls
+from atlaso.notes.writer import calls, proposing
 from atlaso.notes.writer.calls import BadAnswer, BrokenRule, Entry, text_of
 from atlaso.notes.writer.request import OPS, SUMMARY_PARTS, ReadingRequest, is_the_users
 from atlaso.records import (
@@ -47,6 +47,7 @@ class Operation(NamedTuple):
     episode: Episode
     note: Record | None  # that it updates, confirms or retires
     draft: NoteDraft
+    says_it_again: bool = False  # the user typed the instruction that `note` holds
 
 
 class RefusedOperation(NamedTuple):
@@ -71,6 +72,11 @@ class Quote(NamedTuple):
     is_typed: bool = False
     is_approved: bool = False
     is_pasted: bool = False
+
+    @property
+    def is_the_users_own(self) -> bool:
+        """Says whether it was typed in a message that cannot be a paste, and so may propose a rule."""
+        return self.is_typed and not pasted.may_hold_a_paste(episodes.typed(self.episode.prompt))
 
 
 class _ShownChat:
@@ -104,6 +110,14 @@ class _ShownChat:
             if entries := quotes.locate(quote, episode.id, text):
                 return entries
         return []
+
+    def commands_and_ban(self, entry: Entry, quote: str, found: Quote) -> Details:
+        details = Details(on_commands=proposing.command_triggers(entry, self._all))
+        if found.is_the_users_own:
+            lines = episodes.typed(found.episode.prompt).splitlines()
+            said = next((line for line in lines if _is_in(quote, line)), "")
+            details |= proposing.ban(entry, said, self._all[: self._all.index(found.episode)][-2:])
+        return details_of(details)
 
     def _accepted(self, quote: str, approval: str, proposed: Episode, is_pasted: bool) -> Episode | None:
         if _is_in(quote, proposed.prompt.partition(PLAN)[2]) and "files" in proposed.details:
@@ -189,7 +203,11 @@ def _checked(entry: Entry, request: ReadingRequest, chat: _ShownChat, cited: Epi
             draft = draft._replace(scope="project")
     if note and op != "confirm":
         _check_may_change(note, draft, quote.episode, op)
-    return Operation(op, quote.episode, note, draft)
+    if op != "retire":
+        draft.details.update(chat.commands_and_ban(entry, said, quote))
+    is_again = op == "confirm" or (op == "update" and entry.get("again") is True)
+    says_it_again = bool(note and is_again and quote.is_the_users_own and proposing.is_instruction(note))
+    return Operation(op, quote.episode, note, draft, says_it_again)
 
 
 def _change(said: str, quote: Quote, note: Record) -> NoteDraft:
@@ -255,5 +273,6 @@ def _details(entry: Entry, episode: Episode, former: Record | None) -> Details:
         "sources": list(dict.fromkeys([episode.id, *kept.get("sources", [])]))[:_MOST_SOURCES],
         "files": files[:_MOST_FILES],
         "ends_at": ends_at,
+        "on_commands": kept.get("on_commands"),
     }
     return details_of({**fields, **calls.marks_of(entry, kept)})

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Protocol
 
+from atlaso.binding.rules import PROPOSAL_FIELDS
 from atlaso.forgetting import mentions
 from atlaso.language import terms
 from atlaso.notes import items
-from atlaso.notes.writer import operations, request
+from atlaso.notes.writer import operations, proposing, request
 from atlaso.notes.writer.jobs import Job, JobOutcome, closest_first
 from atlaso.recall import eligibility
 from atlaso.records import NO_PROJECT, SCRIPT, Item, Record, details_of, digest, episodes, timestamp
@@ -118,12 +119,16 @@ class Reading(Job):
         return Episode(record["id"], *said, seconds_of(record["stated_at"]), details_of(record))
 
     def _item(self, operation: operations.Operation) -> Item:
-        op, episode, note, draft = operation
+        op, episode, note, draft, says_it_again = operation
         details = details_of({**draft.details, **self._scrubbed_details(draft.details)})
+        now = self.origin.session, timestamp(episode.at)
+        if note and says_it_again and proposing.are_two_chats([now, *proposing.times_said(note, self._copy)]):
+            details["proposed"] = "repeated"
         replaces = [note["id"]] if note and op == "update" else []
         is_guess = any(guess["id"] == episode.id for guess in self._guesses)
         if is_guess:
             replaces.append(episode.id)
+            details = details_of({**details, **dict.fromkeys(PROPOSAL_FIELDS)})  # it may have been pasted
         if is_guess or not self.origin.settings.episodes:
             details["sources"] = details["sources"][1:]
         draft = draft._replace(text=self._scrub(draft.text), details=details)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from atlaso.language import prompts
+from atlaso.language import bans, prompts
 from atlaso.notes.writer.calls import APPLIES, TEXT, TEXTS, ModelCall, answer_tokens, object_of
 from atlaso.records import NOTE_TYPES, STATEMENT, Record, episodes, timestamp, writer_of
 from atlaso.records.episodes import Episode, cut
@@ -26,6 +26,8 @@ _OPERATION = object_of(
     personal={"type": "boolean"},
     files=TEXTS,
     ends=TEXT,
+    **dict.fromkeys(("on_commands", "bans", "protects"), TEXTS),
+    again={"type": "boolean"},
 )
 SCHEMA = object_of(
     operations={"type": "array", "items": _OPERATION}, summary=object_of(**dict.fromkeys(SUMMARY_PARTS, TEXT))
@@ -62,7 +64,8 @@ def build(
     entries = []
     for number, (episode, following) in enumerate(zip(new, [*new[1:], None], strict=True), 1):
         reply = episode.reply if following and _answers(following, episode) else cut(episode.reply, _REPORT)
-        entries.append({"id": f"E{number}", **_exchange(episode._replace(reply=reply), refusals.get(episode.id))})
+        entry = _exchange(episode._replace(reply=reply), refusals.get(episode.id))
+        entries.append({"id": f"E{number}", **entry, **_last_work(episode, following)})
     exchanges = fitting(entries, room) or [_squeezed(new[0], room)]
     return ReadingRequest(
         ModelCall(INSTRUCTIONS, as_json(data | {"exchanges": exchanges}), SCHEMA),
@@ -112,7 +115,17 @@ def _before(earlier: Sequence[Episode], first: Episode, room: int) -> list[dict[
         is_proposal = not entries and _answers(first, episode)
         reply = cut(episode.reply, room * 2 // 3 if is_proposal else _EARLIER)
         entries.append(without_empty({"user": cut(episode.prompt, _EARLIER), "agent": reply}))
+    if entries and _size(with_work := entries[0] | _last_work(earlier[-1], first)) < room:
+        entries[0] = with_work
     return fitting(entries, room)[::-1]
+
+
+def _last_work(episode: Episode, following: Episode | None) -> dict[str, Any]:
+    """A ban may point at what the agent has just done."""
+    if not following or not bans.banning(episodes.typed(following.prompt)[:_EARLIER]):
+        return {}
+    work = {"files": episode.details.get("files", [])[-5:], "commands": episode.details.get("commands", [])[-5:]}
+    return without_empty(work)
 
 
 def _note(label: str, note: Record, last: Episode) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 from atlaso.forgetting.merges import is_replaced_by
 from atlaso.notes.items import polarity_tag
-from atlaso.notes.writer import calls, operations, request
+from atlaso.notes.writer import calls, operations, proposing, request
 from atlaso.notes.writer.calls import APPLIES, TEXT, TEXTS, BrokenRule, Entry, ModelCall, object_of, text_of
 from atlaso.notes.writer.jobs import Job, JobOutcome, closest_first
 from atlaso.records import (
@@ -49,7 +49,8 @@ SCHEMA = object_of(operations={"type": "array", "items": _OPERATION})
 LEAST_CHANGES = 8  # new notes since the last tidying; a quarter of them all, in a project that has many
 _MOST_NOTES = 120
 _FROM_ITS_NOTES = 0.7  # the least share of a merged note's words that the notes before it had
-_MOST_LISTED = {"sources": 10, "files": 10, "errors": 10, "quotes": MAX_DETAIL_ENTRIES}  # in a merged note
+# In a merged note:
+_MOST_LISTED = {"sources": 10, "files": 10, "errors": 10, "on_commands": 10, "quotes": MAX_DETAIL_ENTRIES}
 
 
 class Tidying(Job):
@@ -167,6 +168,8 @@ class Tidying(Job):
             "type": latest.get("type"),
             "merged": ids,
         }
+        if proposing.holds_a_repeat(notes, self._copy):
+            details["proposed"] = "repeated"
         for name, most in _MOST_LISTED.items():
             entries = (one for note in reversed(notes) for one in cast(dict[str, list[str]], note).get(name, []))
             details[name] = list(dict.fromkeys(entries))[:most]
@@ -193,6 +196,8 @@ class Tidying(Job):
 def _may_be_tidied(note: Record) -> bool:
     """Says whether a model wrote this note of a project, and the user has not made it their own."""
     if note["kind"] != "note" or note["scope"] != "project" or note.keys() & {"kept_at", "edited_at"}:
+        return False
+    if "proposed" in note:  # it waits for the user as it is
         return False
     if note.get("replaced_on"):  # a merged note would bring it back on the branch that amended it
         return False
