@@ -26,7 +26,10 @@ from atlaso.system import paths
 
 _MOST_FOLDERS = 20  # that one script enters, and whose projects are looked up
 _CHANGE_A_RULE = ("rules remove", "rules lift", "rules bind", "rules unbind", "unpin", "edit", "forget")
-_END_ALL_RULES = ("uninstall", "revoke", "disconnect", "config set disabled", "forget --project", "projects rename")
+_END_ALL_RULES = (
+    *("uninstall", "revoke", "disconnect", "forget --project", "projects rename", "projects merge"),
+    *("config set disabled", "config set bank", "config set project"),
+)
 
 
 class Stop(NamedTuple):

@@ -140,10 +140,10 @@ class Outbox:
         return [_record(row) for row in self._select("body", "bulk = 0 AND kind = 'rule'")]
 
     def amend(self, id_: str, changes: dict[str, Any]) -> None:
-        """Changes one waiting item in place. An empty value removes a field."""
+        """Changes a waiting item as its user, on whose credential it then goes. An empty value removes a field."""
         for pk, body in self._select("pk, body", "id = ?", id_):
             item = {name: value for name, value in (json.loads(body) | changes).items() if value or name not in changes}
-            sql = "UPDATE items SET body = ?, kind = ? WHERE pk = ?"
+            sql = "UPDATE items SET body = ?, kind = ?, sender = '' WHERE pk = ?"
             self._db.run(sql, json.dumps(item, ensure_ascii=False), item.get("kind", "note"), pk)
 
     def drop_since(self, sender: str, moment: str) -> int:

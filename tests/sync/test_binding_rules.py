@@ -157,3 +157,12 @@ def test_an_imported_rule_binds_only_once_it_is_accepted(device, tmp_path):
     assert not denial(device.chat(), command="make seed")
     device.ask("accept_rule", id_=next(device.copy.records())["id"])
     assert denial(device.chat(), command="make seed")
+
+
+def test_a_tools_note_that_is_bound_before_it_was_sent_arrives_as_a_rule(device, network, ada):
+    network.fault = OFFLINE
+    id_ = device.queue(REASON, project=PROJECT)
+    device.ask("bind", id_=id_, commands=["make seed"], globs=[])
+    network.fault = None
+    device.sync()
+    assert [(rule["kind"], rule["blocks"]) for rule in ada.everything()] == [("rule", ["make seed"])]
