@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Option, Typer
 
@@ -12,7 +12,7 @@ from atlaso import capture
 from atlaso.cli import common
 from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, count, daemon, emit_json, say, settings
 from atlaso.errors import BadInput
-from atlaso.records import one_line
+from atlaso.records import one_line, week
 from atlaso.system import files
 from atlaso.transfer import exports
 
@@ -54,7 +54,7 @@ def export(
 
 
 def stats(as_json: Json = False) -> None:
-    """Count the memories by kind, scope, tool and bank."""
+    """Say what the memory did this week, and count the memories by kind, scope, tool and bank."""
     found = daemon().stats()
     found["disk_bytes"] = 0
     for folder, _, names in os.walk(settings().folder):
@@ -64,12 +64,28 @@ def stats(as_json: Json = False) -> None:
     if as_json:
         emit_json(found)
         return
+    _say_week(found)
     span = f", from {found['oldest'][:10]} to {found['newest'][:10]}" if found["total"] else ""
     say(f"{count(found['total'], 'memory')}{span}; {found['replaced']:,} replaced")
     for group, unnamed in (("kinds", ""), ("scopes", ""), ("tools", "commands"), ("banks", "default")):
         if found[group]:
             say(f"  {group:7} " + ", ".join(f"{one_line(name) or unnamed} {n:,}" for name, n in found[group].items()))
     say(f"{found['disk_bytes'] / 1e6:,.1f} MB in {settings().folder}")
+
+
+def _say_week(found: dict[str, Any]) -> None:
+    if found.get("offline"):
+        say(f"The memories are those of the local copy: {found['offline']}\n")
+    rows = [["This week (UTC)", "total", *(day["day"][5:] for day in found["days"])]]
+    for name, label in week.LABELS.items():
+        if found[name] is not None:
+            rows.append([f"  {label}", f"{found[name]:,}", *(f"{day[name]:,}" for day in found["days"])])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for label, *numbers in rows:
+        say("  ".join([label.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]))
+    if found["learned"] is None:
+        say("  On this device alone. What was learned and repeated needs the brain, at this version.")
+    say("")
 
 
 def cleanup(

@@ -56,6 +56,7 @@ class Giver(NamedTuple):
             if choice.outdated:
                 self.store.sessions.mark_told(self.session, choice.outdated)
             self._note_for_why(choice, new, too_long=[record for record in records if record not in fitting])
+            self._count(block.text, len(new))
             return Context(block.text, new)
         return Context(block.text)
 
@@ -63,9 +64,16 @@ class Giver(NamedTuple):
         sessions = self.store.sessions
         if not sessions.take_undelivered(self.session):  # tool hooks run in parallel, and another got there first
             return self.give(Choice(choice.records)) if choice.records else Context()
-        sessions.add_given(self.session, [record["id"] for record in choice.records])
         records = [*repeated, *choice.records]
-        return Context(self._block(choice, records, self._advice(choice, records)).text)
+        block = self._block(choice, records, self._advice(choice, records))
+        with self.store.db.transaction():
+            new_ids = sessions.add_given(self.session, [record["id"] for record in choice.records])
+            self._count(block.text, len(set(new_ids).intersection(block.ids)))
+        return Context(block.text)
+
+    def _count(self, text: str, given: int) -> None:
+        tokens = len(text.encode(errors="replace")) // render.BYTES_PER_TOKEN
+        self.store.counts(self.session.account).add(given=given, context_tokens=tokens)
 
     def _block(self, choice: Choice, records: list[Record], advice: str) -> render.Block:
         """A record may be older than a pattern, so each is scrubbed again."""

@@ -20,7 +20,7 @@ from atlaso.errors import AtlasoError, BadInput, StorageError
 from atlaso.hooks import live_test, notices
 from atlaso.hosts.base.events import Event
 from atlaso.hosts.base.host import PROJECT_COPY
-from atlaso.records import EMBEDDED, MAX_NAME, TOOLS
+from atlaso.records import EMBEDDED, MAX_NAME, TOOLS, digest
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.settings import Settings
 from atlaso.store import Store, revocations
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from atlaso.hooks.guard import Stop
 
 _DAY = 86_400
+_COUNTING_SECONDS = 0.01  # for which a denial waits for the write lock
 UNCHECKED = "a call went ahead without a check against your binding rules"
 
 
@@ -179,7 +180,23 @@ class Hook:
 
     def _deny(self, stop: "Stop", deadline: float) -> Outcome:
         reason = stop.for_agent(self.settings.scrub_patterns)
-        return Outcome(self.host.deny(self.event_name, reason, _for_user([stop.for_user()])), active=True)
+        output = self.host.deny(self.event_name, reason, _for_user([stop.for_user()]))
+        return Outcome(output, active=True, status=self._count_stop(deadline))
+
+    def _count_stop(self, deadline: float) -> bytes:
+        """Gives the answer's status. With `UNSTORED`, the hook that gets it leaves the counting to `late`."""
+        if self.call.by_daemon and time.monotonic() >= deadline:  # the hook may be denying the call by itself
+            return ipc.UNSTORED
+        event = self.event
+        call = digest(event.tool, event.session, event.turn, event.action_id) if event.action_id else None
+        try:
+            counts = self.store.counts(saved_account(self.store.folder) or Account(EMBEDDED))
+            counts.add(blocked=1, once_for=call, lock_timeout=_COUNTING_SECONDS)  # Cursor may run two hooks for a call
+        except Busy:
+            return ipc.UNSTORED
+        except Exception:  # the denial matters more than its count
+            return ipc.DONE
+        return ipc.DONE
 
     def _allowed_account(self) -> Account | None:
         """Gives None if this session may not use the memory."""

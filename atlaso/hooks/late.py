@@ -110,7 +110,10 @@ def _store(call: Call, store: Store, deadline: float) -> bool:
                     store.journal.tell_once(f"{UNCHECKED}: {call.tool}'s call could not be read in time")
                 return False
             if call.payload:
-                return handle(call, store, deadline).active
+                outcome = handle(call, store, deadline)
+                if outcome.status == ipc.UNSTORED:  # the lock was taken again before a stop was counted
+                    continue
+                return outcome.active
             store.journal.tell_once(f"an event from {call.tool} was too large to read in time, so it was not recorded")
             return False
         except Busy:

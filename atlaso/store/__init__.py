@@ -13,6 +13,7 @@ from atlaso.settings import Settings
 from atlaso.store import revocations, schema
 from atlaso.store.account import Account, saved_account
 from atlaso.store.backlog import Backlog, WriterLog
+from atlaso.store.counts import Counts
 from atlaso.store.database import DeviceDatabase, StoreLock, remove_database
 from atlaso.store.journal import Journal
 from atlaso.store.local_copy import LocalCopy
@@ -52,6 +53,9 @@ class Store:
 
     def writer_log(self, account: Account | str) -> WriterLog:
         return WriterLog(self.db, _key(account))
+
+    def counts(self, account: Account | str) -> Counts:
+        return Counts(self.db, _key(account))
 
     def local_copy(self, account: Account | str) -> LocalCopy:
         path = os.path.join(self.folder, "copies", f"{_key(account)}.db")
@@ -110,7 +114,7 @@ class Store:
 
     def _hand_over(self, former: Account, account: Account) -> None:
         with self.db.transaction():
-            for table in ("items", "forget_requests", "forgotten", "sessions", "backlog", "tidyings"):
+            for table in ("items", "forget_requests", "forgotten", "sessions", "backlog", "tidyings", "counts"):
                 sql = f"UPDATE OR IGNORE {table} SET account = ? WHERE account = ?"
                 self.db.run(sql, account.key, former.key)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypedDict
 
 from atlaso.records import timestamp
 from atlaso.records.visibility import View
+from atlaso.store.counts import Counts
 from atlaso.store.database import DeviceDatabase
 from atlaso.store.journal import Journal
 from atlaso.store.sessions import IN_VIEW, PROJECT, CaptureSettings, Origin
@@ -179,15 +180,17 @@ class WriterLog:
         self._db, self._account = db, account
 
     def use_today(self) -> WriterUse:
-        row = self._db.row("SELECT calls, tokens FROM writer_use WHERE day = ?", _today())
-        return WriterUse(*row) if row else WriterUse(0, 0)
+        today = time.strftime("%Y-%m-%d")
+        sql = """SELECT total(writer_calls), total(writer_tokens) FROM counts
+            WHERE date(at, 'unixepoch', 'localtime') = ?"""
+        return WriterUse(*map(int, self._db.rows(sql, today)[0]))
 
     def count_call(self, tokens: int) -> None:
-        self._add_use(1, tokens)
+        Counts(self._db, self._account).add(writer_calls=1, writer_tokens=tokens)
 
     def count_tokens(self, tokens: int) -> None:
         """Adds an answer that came later than its call was counted."""
-        self._add_use(0, tokens)
+        Counts(self._db, self._account).add(writer_tokens=tokens)
 
     def add_refusal(self, session: str, reason: str) -> None:
         sql = "INSERT INTO writer_refusals (account, at, session, reason) VALUES (?, ?, ?, ?) RETURNING pk"
@@ -229,14 +232,5 @@ class WriterLog:
     def remove_tidying(self, tidied: Tidied) -> None:
         self._db.run("DELETE FROM tidyings WHERE pk = ?", tidied.pk)
 
-    def _add_use(self, calls: int, tokens: int) -> None:
-        sql = """INSERT INTO writer_use VALUES (?, ?, ?)
-            ON CONFLICT DO UPDATE SET calls = calls + ?2, tokens = tokens + ?3"""
-        self._db.run(sql, _today(), calls, tokens)
-
     def _mark(self, view: View) -> str:
         return f"tidied:{self._account}:{view.bank or ''}:{view.project}"
-
-
-def _today() -> str:
-    return time.strftime("%Y-%m-%d")

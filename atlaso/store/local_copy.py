@@ -69,6 +69,16 @@ class LocalCopy:
     def count(self) -> int:
         return int(self.db.value(f"SELECT count(*) FROM records WHERE {_OWN}"))
 
+    def stats(self, bank: str | None) -> dict[str, Any]:
+        """Counts as the brain's `/v1/stats` does. None is every bank."""
+        own = f"FROM records WHERE {_OWN} AND (?1 ISNULL OR bank = ?1)"
+        sums = "count(*) AS total, count(replaced_by) AS replaced, min(stated_at) AS oldest, max(stated_at) AS newest"
+        found = dict(self.db.rows(f"SELECT {sums} {own}", bank)[0])
+        for column in ("kind", "scope", "tool", "bank"):
+            sql = f"SELECT coalesce({column}, ?2), count(*) {own} GROUP BY 1 ORDER BY 2 DESC"
+            found[f"{column}s"] = self.db.pairs(sql, bank, "default" if column == "bank" else "none")
+        return found
+
     def newest(self, view: View, kind: Kind, limit: int) -> list[Record]:
         return self._shown(view, f"kind = ? AND {_LATEST_IN_FORCE}", kind, limit)
 

@@ -96,7 +96,13 @@ OUTBOX: list[Migration] = [
         "ALTER TABLE backlog ADD COLUMN urgent INTEGER NOT NULL DEFAULT 0",  # later turns do not put it off
         "ALTER TABLE backlog ADD COLUMN refusal TEXT",  # why the writer's operation on it was refused
         "CREATE INDEX backlog_by_due ON backlog (account, due)",
-        "CREATE TABLE writer_use (day TEXT PRIMARY KEY, calls INTEGER NOT NULL, tokens INTEGER NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE counts (
+            pk INTEGER PRIMARY KEY AUTOINCREMENT, account TEXT NOT NULL, at REAL NOT NULL, once_for TEXT UNIQUE,
+            given INTEGER NOT NULL DEFAULT 0, fetched INTEGER NOT NULL DEFAULT 0, blocked INTEGER NOT NULL DEFAULT 0,
+            context_tokens INTEGER NOT NULL DEFAULT 0,
+            writer_calls INTEGER NOT NULL DEFAULT 0, writer_tokens INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX counts_by_time ON counts (at)",
+        "CREATE TABLE counter AS SELECT lower(hex(randomblob(8))) AS id",
         """CREATE TABLE writer_refusals (
             pk INTEGER PRIMARY KEY, account TEXT NOT NULL, at REAL NOT NULL, session TEXT NOT NULL,
             reason TEXT NOT NULL)""",

@@ -22,6 +22,7 @@ from atlaso.records import (
     one_line,
     record_from,
     timestamp,
+    week,
 )
 from atlaso.records.visibility import Move
 from atlaso.scrubbing.cleaning import valid_unicode
@@ -225,6 +226,15 @@ class BrainApi:
 
     def stats(self) -> Fields:
         return self._call("GET", "/v1/stats", {"bank": self._bank or ALL_BANKS})
+
+    def send_counts(self, counter: str, days: Sequence[week.Day]) -> None:
+        self._call("POST", "/v1/counts", {"counter": counter, "days": days})
+
+    def this_week(self) -> list[week.Day]:
+        days = _objects_in(self._call("GET", "/v1/counts"), "days")
+        if not all(isinstance(day.get(name), int) for day in days for name in week.LABELS):
+            raise replies.unexpected()
+        return [{**day, "day": one_line(str(day.get("day")))} for day in days]
 
     def projects(self) -> list[Fields]:
         return _objects_in(self._call("GET", "/v1/projects", {"bank": self._bank or ALL_BANKS}), "projects")

@@ -4,15 +4,18 @@ import time
 from contextlib import suppress
 
 from atlaso.auth import replies
-from atlaso.errors import BadInput, SignedOut, ToolRevoked, Unavailable
+from atlaso.errors import BadInput, NotFound, SignedOut, StorageError, ToolRevoked, Unavailable
 from atlaso.records import MAX_NAME, TOOLS, Item, one_line, record_id, record_of
 from atlaso.store import Store, erasing, revocations
 from atlaso.store.account import read_auth
+from atlaso.store.counts import Counts
 from atlaso.store.erasing import Withdrawn
 from atlaso.store.outbox import Batch
-from atlaso.sync.api import Receipt
+from atlaso.sync.api import BrainApi, Receipt
 from atlaso.sync.connection import Connection
 from atlaso.sync.pull import OnWithdrawn, Pull
+
+_COUNTS_SECONDS = 2
 
 
 class Round:
@@ -49,6 +52,9 @@ class Round:
         if self._pull_page():
             return True
         erasing.erase_traces(self._store, self._account)
+        if not self._next_batch():
+            with suppress(Unavailable, StorageError):  # counts are worth no back-off; the next round takes them
+                send_counts(self._store.counts(self._account), self._connection.api(timeout=_COUNTS_SECONDS))
         return bool(self._next_batch() or self._outbox.forget_requests())
 
     def _pull_page(self) -> bool:
@@ -131,6 +137,15 @@ class Round:
             reasons.append(f"the brain refused {what}: {receipt.reason}")
         for reason in reasons:
             self._store.writer_log(self._account).add_refusal(item.get("session") or "", one_line(reason)[:MAX_NAME])
+
+
+def send_counts(counts: Counts, brain: BrainApi) -> None:
+    """Sends the week's totals, if any has changed. They are safe to send again."""
+    last = counts.last_unsent()
+    if last:
+        with suppress(NotFound, BadInput):  # an older brain keeps no counts, and is not asked in every round
+            brain.send_counts(counts.counter(), counts.by_day())
+        counts.mark_sent(last)
 
 
 def _held_forgotten_text(receipt: Receipt) -> bool:

@@ -1,4 +1,5 @@
 import json
+import re
 
 from tests.support.invented import github_token
 
@@ -145,6 +146,7 @@ def test_stats_projects_status_and_cleanup(shell):
     shell.run("sync")
     before = shell.json("stats")
     assert before["kinds"] == {"observation": 150, "note": 2, "episode": 1}
+    assert before["learned"] == 1 and re.search(r"Notes learned +1( +[01]){7}\n", shell.run("stats").stdout)
     assert f"*     153  {before['newest'][:10]}  {shell.project}" in shell.run("projects").stdout
     status = shell.json("status")
     assert (status["problems"], status["backlog"], status["tools"]["cursor"]["credential"]) == ([], 0, "own")

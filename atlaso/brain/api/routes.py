@@ -162,6 +162,19 @@ def stats(call: Call, asked: Annotated[requests.InBank, Query()]) -> Reply:
     return call.memories.stats(call.user_id, asked.bank)
 
 
+@router.get("/v1/counts")
+def this_week(call: Call) -> Reply:
+    """What the memory did on each of the last seven days."""
+    return {"days": call.memories.this_week(call.user_id)}
+
+
+@router.post("/v1/counts")
+def save_counts(call: Call, asked: requests.DeviceCounts) -> Reply:
+    """Take one device's totals by day. They are safe to send again."""
+    call.memories.save_counts(call.user_id, asked)
+    return {"saved": True}
+
+
 @router.get("/v1/projects")
 def projects(call: Call, asked: Annotated[requests.InBank, Query()]) -> Reply:
     """Each project with its count, the latest first."""

@@ -136,7 +136,17 @@ repeats = Table(
     Column("id", Text, primary_key=True),
     Column("survivor", Text, nullable=False),
     Column("revision", BigInteger, nullable=False),
+    Column("said_at", Text),  # only if it was the user who said it again, in another chat
     Index("repeats_by_survivor", "user_id", "survivor"),
+)
+
+# Each device's totals by day; see `records.week`. A `counter` is one device's outbox.
+device_counts = Table(
+    "device_counts",
+    metadata,
+    _owner(),
+    *(Column(name, Text, primary_key=True) for name in ("day", "counter", "name")),
+    Column("total", BigInteger, nullable=False),
 )
 
 # On how many days each memory has matched a prompt, and the last of them (as 2026-01-31).

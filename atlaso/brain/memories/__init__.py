@@ -3,6 +3,7 @@
 import threading
 
 from atlaso.brain.db.database import Database
+from atlaso.brain.memories.counting import Counting
 from atlaso.brain.memories.editing import Editing
 from atlaso.brain.memories.following import Following
 from atlaso.brain.memories.forgetting import Forgetting
@@ -17,7 +18,7 @@ from atlaso.records import Record
 __all__ = ["Memories", "Reports"]
 
 
-class Memories(Storing, Recalling, Following, Editing, Forgetting):
+class Memories(Storing, Recalling, Following, Editing, Forgetting, Counting):
     def __init__(self, database: Database, retrieval: Retrieval, stopping: threading.Event | None = None) -> None:
         super().__init__(database, retrieval, stopping or threading.Event())
         self.team_notes, self.team_reports = TeamNotes(self), TeamReports(database)

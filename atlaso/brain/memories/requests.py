@@ -66,6 +66,7 @@ Scope = Annotated[records.Scope, BeforeValidator(_word)]
 Results = Annotated[int, Field(ge=1), _at_most(MAX_RESULTS)]
 PageSize = Annotated[int, Field(ge=1), _at_most(MAX_PAGE)]
 Count = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
+Total = Annotated[int, Field(ge=0, le=10**12)]
 Neighbours = Annotated[int, Field(ge=0), _at_most(MAX_RESULTS)]
 
 
@@ -310,6 +311,20 @@ class BranchFate(RequestBody):
     project: Name
     branch: Name
     fate: Literal["open", "merged", "abandoned"]
+
+
+class DayCounts(RequestBody):
+    day: Start
+    given: Total = 0
+    fetched: Total = 0
+    blocked: Total = 0
+    context_tokens: Total = 0
+    writer_tokens: Total = 0
+
+
+class DeviceCounts(RequestBody):
+    counter: Annotated[str, Field(pattern="^[0-9a-f]{8,32}$")]
+    days: Annotated[list[DayCounts], Field(max_length=31)]
 
 
 class Clock:

@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select
 
 from atlaso.binding import is_binding, rules
 from atlaso.brain.db.schema import repeats, tombstones
-from atlaso.brain.memories import cutting, deleting, proposing
+from atlaso.brain.memories import counting, cutting, deleting, proposing
 from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft, as_users_words, draft
 from atlaso.brain.memories.editing import bind
 from atlaso.brain.memories.requests import Clock
@@ -222,7 +222,8 @@ class Intake:
         if self._drop_repeat(new) != note["id"]:  # each item counts once
             proposal = proposing.after_confirming(self._tx, note, new)
             note = self._tx.rewrite(note, proposal | _changes_by_confirming(note, new, with_tags=by_name))
-        self._tx.conn.execute(insert(repeats), pick(new, "user_id", "id", "revision") | {"survivor": note["id"]})
+        repeat = {"survivor": note["id"], "said_at": counting.time_of_repeat(note, new)}
+        self._tx.conn.execute(insert(repeats), pick(new, "user_id", "id", "revision") | repeat)
         self._repeats[new["id"]] = note["id"], new["revision"]
         self._stored[note["id"]] = note
         return note

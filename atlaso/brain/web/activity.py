@@ -1,6 +1,7 @@
 """What has happened: the overview, the sessions and the projects."""
 
 from collections.abc import Iterator
+from datetime import date
 from itertools import count
 
 from starlette.responses import Response
@@ -9,7 +10,7 @@ from atlaso.brain.accounts import devices
 from atlaso.brain.memories.requests import MoveProject, Search
 from atlaso.brain.web.visit import Visit, form, page
 from atlaso.errors import BadInput, NotFound
-from atlaso.records import ALL_BANKS
+from atlaso.records import ALL_BANKS, week
 
 DAYS = 30
 PLACES_SHOWN = 12
@@ -21,8 +22,12 @@ TIMELINE_SIZE = 100
 def overview(visit: Visit) -> Response:
     places, kinds = visit.reports.counts(visit.user_id)
     days = visit.reports.activity(visit.user_id, DAYS)
+    this_week = visit.memories.this_week(visit.user_id)
     return visit.render(
         "overview.html",
+        week=this_week,
+        labels=week.LABELS,
+        dates=[date.fromisoformat(day["day"]) for day in this_week],
         kinds=kinds,
         days=days,
         top=_scale_top(max(day.kept + day.actions for day in days)),

@@ -7,14 +7,17 @@ from typing import Any
 from atlaso.capture.handoff import latest
 from atlaso.daemon.operations.reflecting import reasoned_answer
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
+from atlaso.errors import BadInput, NotFound, SignedOut, StorageError, Unavailable
 from atlaso.forgetting.mentions import is_history
 from atlaso.notes.writer import endpoint
-from atlaso.records import KINDS, MAX_QUERY, NO_PROJECT, SHORT_ID, Kind, Record
+from atlaso.records import KINDS, MAX_QUERY, NO_PROJECT, SHORT_ID, Kind, Record, week
 from atlaso.store.local_recall import LocalRecall
 from atlaso.sync.api import BrainApi, Results, SearchFilters
+from atlaso.sync.round import send_counts
+from atlaso.system import late_hooks
 
 MOST_RESULTS = 100
+_LATE_HOOKS_SECONDS, _COUNTING_SECONDS = 2, 0.2
 Fields = dict[str, Any]
 
 
@@ -42,9 +45,13 @@ def get(request: Request, ids: list[str]) -> Fields:
     bounded(len(ids), "the number of ids", 1, MOST_RESULTS)
     wanted = request.full_ids(ids)
     by_an_agent = bool(request.tool)
-    return _or_from_local_copy(
+    found = _or_from_local_copy(
         request, lambda brain: Results(brain.get(wanted, fetch=by_an_agent)), lambda local: local.get(wanted)
     )
+    if by_an_agent:
+        with suppress(StorageError):
+            request.store.counts(request.account).add(fetched=len(found["records"]), lock_timeout=_COUNTING_SECONDS)
+    return found
 
 
 def projects_of(request: Request, ids: list[str]) -> list[str]:
@@ -95,7 +102,24 @@ def reflect(request: Request, topic: str, limit: int) -> Fields:
 
 
 def stats(request: Request) -> Fields:
-    return request.brain().stats()
+    """Without the brain, the week is this device's alone, and the counts that only the brain has are None."""
+    late_hooks.wait_for(request.store.folder, _LATE_HOOKS_SECONDS)
+    request.require_access()
+    with suppress(StorageError):
+        request.catch_up()
+    counts = request.store.counts(request.account)
+    try:
+        brain = request.brain()
+        with suppress(StorageError):
+            send_counts(counts, brain)
+        found = brain.stats()
+        with suppress(NotFound):  # an older brain keeps no counts
+            days = brain.this_week()
+            return {**found, **week.totals(days), "days": days}
+    except (Unavailable, SignedOut, StorageError) as cause:
+        found = {**request.local_copy.stats(request.view.bank), "offline": str(cause)}
+    days = [dict.fromkeys(week.LABELS) | day for day in counts.by_day()]
+    return {**found, **dict.fromkeys(week.LABELS), **week.totals(days, week.ON_A_DEVICE), "days": days}
 
 
 def projects(request: Request) -> list[Fields]:

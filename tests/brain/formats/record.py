@@ -13,6 +13,7 @@ from atlaso.brain.accounts.tables import connections
 from atlaso.brain.accounts.tokens import hashed
 from atlaso.brain.db.migrations import REVISIONS
 from atlaso.records import record_id
+from atlaso.records.week import dates
 from tests.support.brain import LocalBrain, item
 from tests.support.postgres import Postgres, programs
 
@@ -32,6 +33,7 @@ def fill(url):
             item("Soon forgotten.", client_id="forgotten"),
         )
         ada.delete(f"/v1/memories/{record_id('forgotten')}")
+        ada.ask("/v1/counts", counter="0123abcd", days=[{"day": dates()[-1], "blocked": 2}])
         with brain.database.write() as conn:
             conn.execute(update(connections).values(token_hash=hashed(TOKEN)))
 

@@ -4,7 +4,7 @@ import random
 import time
 
 from atlaso.brain.accounts import devices, teams, users
-from atlaso.records import episodes, record_id, timestamp
+from atlaso.records import episodes, record_id, timestamp, week
 from tests.support.brain import item
 
 SHOP, BILLING, DOCS = (f"github.com/fernhill/{name}" for name in ("storefront", "billing-api", "handbook"))
@@ -96,6 +96,10 @@ def fill(api, database):
             items.append(item(text, project, tool="cursor", kind=kind, captured_at=when))
     for first in range(0, len(items), 100):
         api.store(*items[first : first + 100])
+
+    most = {"given": 60, "fetched": 6, "blocked": 4, "context_tokens": 14_000, "writer_tokens": 180_000}
+    days = [{"day": day, **{name: dice.randrange(top) for name, top in most.items()}} for day in week.dates()]
+    api.ask("/v1/counts", counter="0123abcd", days=days)
 
     laptop = api.read("/v1/me")["device_id"]
     for tool, hours in (("claude-code", 0.1), ("cursor", 2), ("codex", 7)):

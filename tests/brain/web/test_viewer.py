@@ -3,7 +3,7 @@
 import httpx
 from playwright.sync_api import expect
 
-from atlaso.records import record_id
+from atlaso.records import record_id, week
 from tests.brain.web import invented
 from tests.support.brain import item
 from tests.support.signin import ask_for_code
@@ -202,7 +202,11 @@ def test_the_overview_counts_and_revokes(site, page):
     cursor = site.client(site.ada.ask("/v1/device/exchange", tool="cursor")["token"])
     items = [item("One.", "shop"), item("Two.", "shop", kind="observation"), item("Three.")]
     cursor.post("/v1/memories/batch", json={"items": items})
+    site.ada.ask("/v1/counts", counter="0123abcd", days=[{"day": week.dates()[0], "blocked": 1_300}])
     page.goto(f"{site.url}/overview")
+    stops = page.get_by_role("region", name="This week").get_by_role("figure", name="Calls stopped")
+    expect(stops.locator("b")).to_have_text("1,300")
+    assert " 1,300; " in stops.get_by_role("img").get_attribute("aria-label")
     expect(page.get_by_role("region", name="By project").get_by_role("listitem")).to_have_text(["shop2", "Personal1"])
     expect(page.locator(".chart title").last).to_contain_text("2 memories, 1 turn or action")
     expect(page.get_by_role("region", name="Connections")).to_contain_text("Last capture just now")
