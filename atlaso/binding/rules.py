@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from atlaso.binding import is_binding, matching
@@ -38,9 +39,16 @@ def is_lifted(rule: Fields) -> bool:
 
 def proposed(record: Fields) -> Binding:
     """Gives what would bind if the user accepted this note, imported rule or team's rule."""
-    if record.get("team"):
-        return Binding(record.get("blocks", ()), record.get("protects", ()))
-    return Binding.of(record).adding(record.get("would_block", ()), record.get("would_protect", ()))
+    is_shared = bool(record.get("team"))
+    binding = Binding() if is_shared else Binding.of(record)
+    # An import or a teammate may name what is no command or path. That is neither shown nor bound.
+    for command in record.get("blocks" if is_shared else "would_block", ()):
+        with suppress(BadInput):
+            binding = binding.adding([command], [])
+    for glob in record.get("protects" if is_shared else "would_protect", ()):
+        with suppress(BadInput):
+            binding = binding.adding([], [glob])
+    return binding
 
 
 def changes_by_binding(binding: Binding) -> dict[str, Any]:

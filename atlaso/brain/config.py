@@ -25,6 +25,7 @@ class Config:
     embedded: bool = False
     injections: Callable[[], list[dict[str, Any]]] | None = None
     settings: Callable[[], Settings] | None = None  # its user's; a served brain cannot see anyone's
+    on_form: Callable[[], None] | None = None  # called after the viewer has taken a form
     rate_limit: int = DEFAULT_RATE_LIMIT  # requests a minute for each user; 0 for no limit
     sso: SingleSignOn | None = None
     metrics_token: str | None = None

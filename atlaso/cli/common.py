@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from atlaso import hosts
+from atlaso.binding.accepting import is_accepted
 from atlaso.binding.rules import described
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.client.public import Client, Found
@@ -150,7 +151,11 @@ def show_found(found: Found, as_json: bool, if_empty: str, *, with_project: bool
     if as_json:
         emit_json(found.records)
     else:
-        lines = [describe(record, with_project=with_project, with_writer=True) for record in found.records]
+        lines = []
+        for record in found.records:
+            if "team" in record and is_accepted(record, found.records):  # so it is not offered again
+                record = {**record, "blocks": [], "protects": []}
+            lines.append(describe(record, with_project=with_project, with_writer=True))
         say("\n".join(lines) or if_empty)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, cast
 
 from typer import Abort, Argument, Option
 
-from atlaso.cli import common
+from atlaso.cli import common, proposals
 from atlaso.cli.common import Json, Limit, at_terminal, client, count, daemon, describe, emit_json, prompt, say
 from atlaso.errors import BadInput, NotFound
 from atlaso.forgetting.mentions import Mention
@@ -119,10 +119,12 @@ def mentions(
 
 def review(
     new: Annotated[bool, Option("--new", help="Also the notes that you have not looked at yet.")] = False,
-    keep: Annotated[list[str] | None, Option(metavar="ID", help="Keep this note as it is. Repeat it.")] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="ID", help="Keep this note, and decline its proposal. Repeat it.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Go through the notes that may be outdated or are long unused, and keep, mend or drop each."""
+    """Accept or decline proposed rules, and keep, mend or drop the notes that may be outdated or are long unused."""
     operations = daemon(client().project)
     if keep:
         operations.keep(keep)
@@ -130,19 +132,34 @@ def review(
         return
     entries = operations.review(new)
     if as_json:
-        emit_json([{**entry["record"], "reason": entry["reason"]} for entry in entries])
+        listed: list[dict[str, object]] = []
+        for entry in entries:
+            evidence = {"proposal": entry["proposal"]} if entry["proposal"] else {}
+            listed.append({**entry["record"], "reason": entry["reason"], **evidence})
+        emit_json(listed)
         return
     if not entries:
         more = "" if new else " `--new` adds the notes that you have not looked at yet."
         say(f"Nothing to review.{more}")
         return
-    shown = [f"{describe(entry['record'])}\n    {one_line(entry['reason'])}" for entry in entries]
+    shown = []
+    for entry in entries:
+        lines = proposals.evidence(entry["record"], entry["proposal"]) if entry["proposal"] else []
+        shown.append("\n    ".join([describe(entry["record"]), one_line(entry["reason"]), *lines]))
     if not _is_interactive():
         say("\n".join(shown))
+        if entries[0]["proposal"]:
+            say("Accept a proposed rule with `atlaso rules accept ID`, in a terminal of your own. Keeping it declines.")
         say("Keep one with `atlaso review --keep ID`, mend it with `atlaso edit`, or drop it with `atlaso forget`.")
         return
+    key = ""
     for index, entry in enumerate(entries):
         say(f"\n{index + 1} of {len(entries)}\n{shown[index]}")
+        if entry["proposal"]:
+            key = proposals.decide(entry["record"], key)
+            if key == "q":
+                break
+            continue
         id_ = entry["record"]["id"]
         match _choose("[k]eep, [m]end, [d]rop for good", "keep", "mend", "drop"):
             case "keep":

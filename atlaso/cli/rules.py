@@ -65,26 +65,26 @@ def add(
 ) -> None:
     """Add a rule. With --block or --protect it is binding: the call is denied, and the agent is given the rule."""
     if block or protect:
-        _refuse_an_agent()
+        refuse_an_agent()
     began = timestamp(time.time())
     reply = _operations().add_rule(" ".join(text), personal, block or [], _from_root(protect or []))
     rule = reply["record"]
     done = "Added a rule" if rule["stated_at"] >= began else "That is a rule already,"
-    _say_changed(f"{done} for {rule['project'] or 'all projects'}", reply)
+    say_changed(f"{done} for {rule['project'] or 'all projects'}", reply)
 
 
 @app.command()
 def bind(id_: Id, block: Block = None, protect: Protect = None) -> None:
     """Make a rule or a note binding, or add to what it stops. This also ends a lift."""
-    _refuse_an_agent()
-    _say_changed("It binds now", _operations().bind(id_, block or [], _from_root(protect or [])))
+    refuse_an_agent()
+    say_changed("It binds now", _operations().bind(id_, block or [], _from_root(protect or [])))
 
 
 @app.command()
 def unbind(id_: Id) -> None:
     """Let a rule stop nothing. It is still given to every chat."""
-    _refuse_an_agent()
-    _say_changed("It stops nothing now", _operations().unbind(id_))
+    refuse_an_agent()
+    say_changed("It stops nothing now", _operations().unbind(id_))
 
 
 @app.command()
@@ -93,15 +93,15 @@ def lift(
     duration: Annotated[str, Option("--for", metavar="TIME", help="Such as 10m, 2h or 1d; at most 30d.")] = "1h",
 ) -> None:
     """Let calls through that a rule would stop, for a while. It then binds again by itself."""
-    _refuse_an_agent()
-    _say_changed("Lifted", _operations().lift(id_, _seconds(duration)))
+    refuse_an_agent()
+    say_changed("Lifted", _operations().lift(id_, _seconds(duration)))
 
 
 @app.command()
 def accept(id_: Id) -> None:
     """Make a proposed rule, an imported one or a team's your own, with what it would stop."""
-    _refuse_an_agent()
-    _say_changed("Accepted", _operations().accept_rule(id_))
+    refuse_an_agent()
+    say_changed("Accepted", _operations().accept_rule(id_))
 
 
 @app.command("list")
@@ -118,7 +118,7 @@ def remove(ids: Ids) -> None:
     if unknown:
         raise NotFound(f"no rule has the id {', '.join(unknown)}; `atlaso rules list` shows ids")
     if any(map(is_binding, rules)):
-        _refuse_an_agent()
+        refuse_an_agent()
     forgotten = client().forget(ids)
     say(f"Removed {count(len(forgotten.ids), 'rule')}.")
     say_if_unsent(forgotten.sent)
@@ -165,7 +165,7 @@ def _operations() -> "Operations":
     return daemon_in(settings().folder, project=client().project, workspace=workspace)
 
 
-def _refuse_an_agent() -> None:
+def refuse_an_agent() -> None:
     for host in hosts.every():
         if any(map(os.environ.get, host.SHELL_VARIABLES)):
             raise BadInput(f"this shell is {host.TITLE}'s agent's, and {ONLY_THE_USER}")
@@ -195,7 +195,7 @@ def _seconds(typed: str) -> int:
     return round(sum(lengths))
 
 
-def _say_changed(outcome: str, reply: dict[str, Any]) -> None:
+def say_changed(outcome: str, reply: dict[str, Any]) -> None:
     say(f"{outcome}:\n{describe(reply['record'])}")
     say_if_unsent(reply["sent"])
     if is_binding(reply["record"]) and not is_lifted(reply["record"]):

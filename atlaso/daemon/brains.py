@@ -2,6 +2,7 @@
 
 import gc
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import httpx
@@ -25,6 +26,7 @@ class Brains:
     def __init__(self, store: Store, variables: dict[str, str]) -> None:
         self._store, self._variables = store, variables
         self.vault = Vault()
+        self.on_viewer_form: Callable[[], None] | None = None
         self._lock = threading.RLock()
         self._connection: Connection | None = None
         self._embedded: EmbeddedBrain | None = None
@@ -79,7 +81,11 @@ class Brains:
                 from atlaso.brain.run.embedded import EmbeddedBrain
 
                 self._embedded = EmbeddedBrain(
-                    self._store.folder, self.settings().embedding_model, self._injections, self.settings
+                    self._store.folder,
+                    self.settings().embedding_model,
+                    self._injections,
+                    self.settings,
+                    self.on_viewer_form,
                 )
                 gc.freeze()  # a full collection over all that was just imported would stall a prompt
             return self._embedded

@@ -28,6 +28,7 @@ class Runtime:
             self.store.journal.report("damaged", message)
         self.brains = Brains(self.store, variables)
         self.sync_loop = SyncLoop(self.store, self.brains)
+        self.brains.on_viewer_form = self.sync_loop.wake  # hooks read rules from the local copy
         self.hook_recall = HookRecall(self.store, self.brains, self.sync_loop)
         self.writer = WriterLoop(self.store, self.brains, self.sync_loop)
         self.repositories = Repositories(self.store, self.brains, self.sync_loop)

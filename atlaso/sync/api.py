@@ -9,6 +9,7 @@ from urllib.parse import quote
 import httpx
 
 from atlaso.auth import replies
+from atlaso.binding.accepting import Proposal
 from atlaso.recall.eligibility import Situation
 from atlaso.records import (
     ALL_BANKS,
@@ -79,6 +80,7 @@ class CleanupReply(TypedDict):
 class Reviewed(TypedDict):
     record: Record
     reason: str
+    proposal: Proposal | None
 
 
 class Me(NamedTuple):
@@ -222,7 +224,10 @@ class BrainApi:
 
     def review(self, project: str, *, new: bool) -> list[Reviewed]:
         entries = _objects_in(self._read("GET", "/v1/review", {"project": project, "new": new}), "results")
-        return [Reviewed(record=_as_record(entry), reason=str(entry.get("reason"))) for entry in entries]
+        return [
+            Reviewed(record=_as_record(entry), reason=str(entry.get("reason")), proposal=entry.get("proposal"))
+            for entry in entries
+        ]
 
     def stats(self) -> Fields:
         return self._call("GET", "/v1/stats", {"bank": self._bank or ALL_BANKS})

@@ -4,6 +4,7 @@ import pytest
 
 from atlaso.brain.memories.reading import NEW, UNUSED
 from atlaso.records import timestamp
+from tests.brain.web import invented
 
 TAGS = ["scope:project", "project:shop", "manual"]
 
@@ -40,3 +41,20 @@ def test_each_reason_is_listed_in_order_until_the_user_keeps_or_mends_the_note(a
         add(f"Kept {id_}", confirms=id_)
     ada.patch(f"/v1/memories/{outdated}", json={"text": "src/push.py runs before billing"})
     assert queue(ada, new=True) == []
+
+
+def test_a_proposal_of_any_age_comes_first_with_the_users_words_and_what_it_would_have_stopped(ada, add, monkeypatch):
+    monkeypatch.setattr("atlaso.brain.memories.reading._REVIEWED_AMONG", 1)
+    proposed = invented.propose(ada, "shop", captured_at="2020-01-01")
+    outdated = add("src/sync.py runs before billing", missing=["src/sync.py"])
+    ada.add("Ran `make seed`", kind="observation", project="other")
+    ada.add("Ran `make seed`", kind="observation", project="shop", bank="other")
+    ada.add("Edited /tmp/db/seeds", kind="observation", project="shop")
+    first, second = ada.read("/v1/review", project="shop")["results"]
+    assert (first["id"], second["id"]) == (proposed, outdated) and "proposal" not in second
+    proposal = first["proposal"]
+    said = [(one["at"][:10], one["text"]) for one in proposal["said"]]
+    assert said == [("2026-03-03", "Do not run make seed here."), ("2026-03-09", "I told you, no seeding!")]
+    assert (proposal["blocks"], proposal["stopped"], proposal["checked"]) == (["make seed"], 3, 5)
+    stopped = [one["text"] for one in proposal["latest_stopped"]]
+    assert stopped == ["Edited db/seeds/users.sql", "cd api && make seed", "make seed"]

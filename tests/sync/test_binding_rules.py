@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from atlaso.binding import accepting
 from atlaso.errors import BadInput
 from atlaso.records import timestamp
 from atlaso.store import pauses, revocations
@@ -166,3 +167,12 @@ def test_a_tools_note_that_is_bound_before_it_was_sent_arrives_as_a_rule(device,
     network.fault = None
     device.sync()
     assert [(rule["kind"], rule["blocks"]) for rule in ada.everything()] == [("rule", ["make seed"])]
+
+
+def test_a_proposal_that_changed_since_it_was_shown_is_not_accepted(device, ada):
+    id_ = ada.add(REASON, project=PROJECT, proposed="banned", would_block=["make seed"])
+    shown = accepting.version(device.ask("review", new=False)[0]["record"])
+    ada.patch(f"/v1/memories/{id_}", json={"details": {"would_block": ["make"]}})
+    with pytest.raises(BadInput, match="changed since it was shown"):
+        device.ask("accept_rule", id_=id_, seen=shown)
+    assert not denial(device.chat(), command="make seed")

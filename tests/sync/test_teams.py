@@ -3,6 +3,8 @@
 import pytest
 
 from atlaso.brain.accounts import teams, users
+from atlaso.cli.common import show_found
+from atlaso.client.public import Found
 from atlaso.errors import BadInput, SignedOut
 from tests.brain.teams.conftest import join, leave
 from tests.sync.rig import OFFLINE, PORT_NOTE, PORT_QUESTION, PROJECT, new_name, sign_out_on_brain, texts
@@ -95,7 +97,7 @@ def test_no_file_holds_the_note_after_the_next_sync(local_brain, team, device, a
     assert device.files_holding("listens on port") == []
 
 
-def test_a_teams_rule_binds_a_member_who_accepts_it_and_no_teammate_can_then_lift_it(team, device, bo):
+def test_a_teams_rule_binds_a_member_who_accepts_it_and_no_teammate_can_then_lift_it(team, device, bo, capsys):
     rule = bo.add("Never run the seeds.", project=PROJECT, kind="rule", blocks=["make seed"])
     bo.ask(f"/v1/teams/{team}/share", ids=[rule])
     device.sync()
@@ -103,6 +105,9 @@ def test_a_teams_rule_binds_a_member_who_accepts_it_and_no_teammate_can_then_lif
     chat.send("PreToolUse", **call)
     assert not chat.output
     device.ask("accept_rule", id_=next(each["id"] for each in device.copy.of_team(team) if "blocks" in each))
+    show_found(Found([*device.copy.records(), *device.copy.of_team(team)], False), False, "")
+    listed = capsys.readouterr().out
+    assert "in team" in listed and "stops `make seed`" in listed and "if you accept" not in listed
     bo.ask("/v1/memories/unshare", ids=[rule])
     device.sync()
     chat.send("PreToolUse", **call)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
+from atlaso.binding.accepting import is_proposal
 from atlaso.binding.rules import ONLY_THE_USER
 from atlaso.brain.accounts import callers, devices, users
 from atlaso.brain.api import compat
@@ -150,10 +151,13 @@ def cleanup(call: Call, asked: requests.Cleanup) -> Reply:
 
 @router.get("/v1/review")
 def review(call: Call, asked: Annotated[requests.Review, Query()]) -> Reply:
-    """The notes that want a look from their user, each with its `reason`."""
+    """The notes that want a look from their user, each with its `reason`. Proposed rules come first."""
     queue = call.memories.to_review(call.user_id, asked)
     found = {record["id"]: record for record in call.memories.get(call.user_id, [entry.id for entry in queue])}
-    return {"results": [{**found[entry.id], "reason": entry.reason} for entry in queue if entry.id in found]}
+    results: Reply = {entry.id: {**found[entry.id], "reason": entry.reason} for entry in queue if entry.id in found}
+    for id_, proposal in call.memories.evidence(call.user_id, list(filter(is_proposal, found.values()))).items():
+        results[id_]["proposal"] = proposal
+    return {"results": list(results.values())}
 
 
 @router.get("/v1/stats")

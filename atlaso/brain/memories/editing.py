@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, insert, update
 
-from atlaso.binding import is_binding, rules
+from atlaso.binding import accepting, is_binding, rules
 from atlaso.brain.db.schema import project_moves
 from atlaso.brain.memories import cutting, deleting, drafts
 from atlaso.brain.memories.following import moves_of
 from atlaso.brain.memories.requests import BranchFate, Edit, MoveProject
 from atlaso.brain.memories.rows import Row, Transaction, changed, has_detail, m, owned, records, to_record
 from atlaso.brain.memories.service import Service
+from atlaso.brain.refusal import Refusal
 from atlaso.errors import BadInput
 from atlaso.forgetting import mentions
 from atlaso.records import MAX_TEXT, RETIRED, Record
@@ -32,11 +33,14 @@ class Editing(Service):
                     edited = tx.one(row["id"])  # it is in force again
         return to_record(edited)
 
-    def bind(self, user_id: str, record_id: str, binding: rules.Binding) -> Record:
+    def bind(self, user_id: str, record_id: str, binding: rules.Binding, seen: str) -> Record:
+        """`seen` is the record's `accepting.version` as the user was shown it."""
         with self.write(user_id) as tx:
             row = tx.one(record_id)
             if row["kind"] not in ("note", "rule") or row["replaced_by"]:
                 raise BadInput("only a note or a rule that still holds can bind")
+            if accepting.version(to_record(row)) != seen:
+                raise Refusal(409, "conflict", accepting.CHANGED)
             return to_record(bind(tx, row, binding))
 
     def binding_rules(self, user_id: str) -> list[Record]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select, tuple_, union_all
 
+from atlaso.binding.accepting import is_proposal
 from atlaso.brain.db import access
 from atlaso.brain.db.access import Condition
 from atlaso.brain.db.schema import has_tag, memories, uses
@@ -17,6 +18,7 @@ from atlaso.brain.memories.rows import (
     OLDEST_FIRST,
     Rows,
     fetch,
+    has_detail,
     m,
     owned,
     records,
@@ -28,8 +30,13 @@ from atlaso.records import ALL_BANKS, TRANSCRIPT, Record, details_of, outdated, 
 from atlaso.records.authority import is_vouched_for, looked_at
 from atlaso.records.visibility import View
 
-MOST_TO_REVIEW = 200  # in one reply
+MOST_TO_REVIEW, MOST_PROPOSALS = 200, 25  # in one reply
 NEW, UNUSED = "New", "Unused for half a year"
+_PROPOSED = {
+    "repeated": "Proposed rule: you said it again",
+    "banned": "Proposed rule: you banned it",
+    "imported": "Proposed rule: from an import",
+}
 _UNUSED_DAYS = 180
 _REVIEWED_AMONG = 2_000  # the latest notes
 
@@ -38,6 +45,7 @@ class ToReview(NamedTuple):
     id: str
     reason: str
     sources: Sequence[str]
+    is_proposal: bool = False
 
 
 class Page(NamedTuple):
@@ -85,7 +93,9 @@ class Reading(Service):
     def to_review(self, user_id: str, request: Review) -> list[ToReview]:
         with self.database.read() as conn:
             queue = review_queue(conn, access.visible(access.Reader(user_id), View(request.bank, request.project)))
-        return [entry for entry in queue if request.new or entry.reason != NEW][:MOST_TO_REVIEW]
+        proposals = [entry for entry in queue if entry.is_proposal]
+        notes = [entry for entry in queue if not entry.is_proposal and (request.new or entry.reason != NEW)]
+        return [*proposals[:MOST_PROPOSALS], *notes][:MOST_TO_REVIEW]
 
     def count(self, user_id: str, bank: str = ALL_BANKS) -> int:
         return int(self._tally(user_id, bank)[0]["count"])
@@ -134,12 +144,16 @@ def _filters(request: Search) -> list[Condition]:
 
 
 def review_queue(conn: Connection, where: Sequence[Condition]) -> list[ToReview]:
-    """Gives the notes that want a look: the outdated, the long unused and the new, each newest first."""
+    """Gives the notes that want a look: the proposed, the outdated, the long unused and the new, each newest first."""
     query = select(memories, uses.c.last_day).outerjoin(uses).where(*where, IS_NOTE_OR_RULE, m.replaced_by.is_(None))
+    query = query.order_by(*NEWEST_FIRST).limit(_REVIEWED_AMONG)
     entries, latest = [], dict[str | None, str]()
-    for row in fetch(conn, query.order_by(*NEWEST_FIRST).limit(_REVIEWED_AMONG)):
+    for note in records(conn, query.where(has_detail("proposed"))):  # a note of any age may be said again
+        if is_proposal(note) and not has_ended(note):
+            entries.append(ToReview(note["id"], _PROPOSED[note["proposed"]], (), is_proposal=True))
+    for row in fetch(conn, query):
         note = record_from(row, details_of(row))
-        if has_ended(note):
+        if has_ended(note) or is_proposal(note):
             continue
         # Time is counted to the project's latest note, so that a project at rest does not fill the queue.
         reason = _reason_to_review(note, latest.setdefault(note["project"], note["stated_at"]), row["last_day"] or "")

@@ -27,11 +27,14 @@ class EmbeddedBrain:
         model: str,
         injections: Callable[[], list[dict[str, Any]]],
         settings: Callable[[], Settings] | None = None,
+        on_form: Callable[[], None] | None = None,
     ) -> None:
         self._database = open_database(os.path.join(folder, "brain", "brain.db"))
         self._retrieval = Retrieval(self._database, os.path.join(folder, "models"), model)
         self._app = create_app(
-            self._database, self._retrieval, Config(embedded=True, injections=injections, settings=settings)
+            self._database,
+            self._retrieval,
+            Config(embedded=True, injections=injections, settings=settings, on_form=on_form),
         )
         self._viewer: ViewerPort | None = None
         self._viewer_lock = threading.Lock()

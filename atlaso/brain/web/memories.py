@@ -1,11 +1,10 @@
-"""The list of memories, one memory with its history, the rules, and every way to mend them."""
+"""The list of memories, one memory with its history, and every way to mend them."""
 
 from typing import Any
 
 from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
-from atlaso.brain.accounts.tokens import new_id
 from atlaso.brain.memories.reading import Page
 from atlaso.brain.memories.requests import MAX_PAGE, Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
@@ -14,7 +13,7 @@ from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project,
 from atlaso.brain.web.review import go_to_mentions_or_back
 from atlaso.brain.web.visit import Visit, form, page
 from atlaso.errors import BadInput
-from atlaso.records import ALL_BANKS, MANUAL, Record, Scope, digest, scope_tags
+from atlaso.records import ALL_BANKS, Record, Scope, scope_tags
 
 PAGE_SIZE = 30
 FILTERS = ("project", "scope", "tool", "kind", "since", "until")
@@ -23,11 +22,11 @@ FILTERS = ("project", "scope", "tool", "kind", "since", "until")
 @page("/")
 def list_memories(visit: Visit) -> Response:
     chosen = {name: visit.field(name) for name in FILTERS if visit.field(name)}
-    kind, projects = chosen.get("kind"), _projects(visit)
+    kind, projects = chosen.get("kind"), projects_of(visit)
     if "project" in chosen:
         chosen["project"] = _project_key(projects, chosen["project"]) or chosen["project"]
     kinds = [kind] if kind else ["note", "rule"]
-    found, has_more = _search(
+    found, has_more = search_page(
         visit,
         {"scope": "project" if "project" in chosen else None, **chosen},
         q=visit.field("q"),
@@ -38,7 +37,7 @@ def list_memories(visit: Visit) -> Response:
     return visit.render(
         "memories.html",
         found=found,
-        **_sharing(visit, found),
+        **sharing_of(visit, found),
         has_more=has_more,
         filtered=bool(chosen),
         projects=projects,
@@ -48,7 +47,7 @@ def list_memories(visit: Visit) -> Response:
 
 @page("/memories/{id}")
 def show_memory(visit: Visit) -> Response:
-    record = _record(visit)
+    record = asked_record(visit)
     history = visit.reports.history(visit.user_id, record)
     tags = [tag for tag in record["tags"] if tag not in scope_tags(record["scope"], record["project"])]
     return visit.render(
@@ -56,7 +55,7 @@ def show_memory(visit: Visit) -> Response:
         record=record,
         tags=tags,
         history=history,
-        **_sharing(visit, [record]),
+        **sharing_of(visit, [record]),
         events=[
             event
             for one in visit.teams
@@ -65,16 +64,16 @@ def show_memory(visit: Visit) -> Response:
         ],
         sources=visit.memories.get(visit.user_id, record.get("sources", [])),
         drawn=_notes_drawn_from(visit, record),
-        projects=_projects(visit),
+        projects=projects_of(visit),
     )
 
 
 @form("/memories/{id}/edit")
 def edit(visit: Visit) -> Response:
-    record, text = _record(visit), visit.memory_text("text")
+    record, text = asked_record(visit), visit.memory_text("text")
     scope, project = record["scope"], record["project"]
     if "scope" in visit.fields or "project" in visit.fields:
-        scope, project = _place(visit)
+        scope, project = chosen_place(visit)
     is_stale = visit.field("seen") not in ("", version(record))
     # The second half of a double click is stale too, but asks for what is there.
     if is_stale and version(record) != version({**record, "text": text, "scope": scope, "project": project}):
@@ -105,38 +104,12 @@ def forget(visit: Visit) -> Response:
     return go_to_mentions_or_back(visit, gone, "traces-left" if visit.memories.has_traces() else "forgotten")
 
 
-@page("/rules")
-def list_rules(visit: Visit) -> Response:
-    found, has_more = _search(visit, {}, all_projects=True, kinds=["rule"])
-    return visit.render(
-        "rules.html",
-        found=found,
-        **_sharing(visit, found),
-        has_more=has_more,
-        projects=_projects(visit),
-        form_id=new_id(),
-    )
-
-
-@form("/rules")
-def add_rule(visit: Visit) -> Response:
-    # The id comes with the form, so that a double click adds one rule.
-    text, place = visit.memory_text("text"), _place(visit)
-    client_id = f"viewer:{digest(visit.field('form_id') or new_id(), text, place)}"
-    bank = visit.settings.bank_for(None, place[1], None) if visit.settings else None
-    item = {"client_id": client_id, "text": text, "kind": "rule", "bank": bank, "tags": [MANUAL, *scope_tags(*place)]}
-    (outcome,) = visit.memories.store(visit.user_id, [item])
-    if outcome["status"] not in ("added", "duplicate"):
-        raise BadInput(outcome.get("reason") or "this form was used already; reload the page and add the rule again")
-    return visit.go_back("added")
-
-
-def _search(visit: Visit, filters: dict[str, str | None], **asked: object) -> Page:
+def search_page(visit: Visit, filters: dict[str, str | None], **asked: object) -> Page:
     window = {"bank": ALL_BANKS, "teams": True, "limit": PAGE_SIZE, "offset": visit.offset(PAGE_SIZE)}
     return visit.memories.search(visit.user_id, Search.parse({**filters, **asked, **window}))
 
 
-def _sharing(visit: Visit, found: list[Record]) -> dict[str, Any]:
+def sharing_of(visit: Visit, found: list[Record]) -> dict[str, Any]:
     """Tells where the user's own notes are shared, and what they may do with their teams'."""
     reports = visit.memories.team_reports
     offered = reports.offered(visit.user_id, [record["id"] for record in found])
@@ -151,7 +124,7 @@ def _notes_drawn_from(visit: Visit, record: Record) -> list[Record]:
     return [note for note in found if record["id"] in note.get("sources", ())]
 
 
-def _projects(visit: Visit) -> dict[str, str]:
+def projects_of(visit: Visit) -> dict[str, str]:
     return project_names(visit.reports.projects(visit.user_id, [one.team_id for one in visit.teams]))
 
 
@@ -163,7 +136,7 @@ def _project_key(projects: dict[str, str], given: str) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
-def _record(visit: Visit) -> Record:
+def asked_record(visit: Visit) -> Record:
     found = visit.memories.get(visit.user_id, [visit.field("id").lower()], teams=True)
     if not found:
         raise no_such_memory()
@@ -175,10 +148,10 @@ def _change(visit: Visit, done: str, **changes: object) -> Response:
     return go_to_mentions_or_back(visit, [record["id"]] if "text" in changes else [], done)
 
 
-def _place(visit: Visit) -> tuple[Scope, str | None]:
+def chosen_place(visit: Visit) -> tuple[Scope, str | None]:
     if visit.field("scope") == "personal" or not (visit.field("scope") or visit.field("project")):
         return "personal", None
-    project = _project_key(_projects(visit), visit.field("project"))
+    project = _project_key(projects_of(visit), visit.field("project"))
     if not project:
         raise BadInput("that is none of your projects; choose one from the list, or choose every project")
     return "project", project

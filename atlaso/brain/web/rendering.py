@@ -11,6 +11,8 @@ from urllib.parse import urlencode
 from zlib import crc32
 
 from atlaso import hosts, records
+from atlaso.binding import accepting, is_binding, rules
+from atlaso.recall.eligibility import has_ended
 from atlaso.records import episodes
 
 if TYPE_CHECKING:
@@ -92,15 +94,23 @@ def _environment() -> "Environment":
     )
     environment.filters.update(
         ago=ago,
+        binding_version=accepting.version,
         counted=counted,
         exchange=episodes.split,
         matches=matches,
+        offer=rules.proposed,
         sentences=sentences,
         short_project=short_project,
         thousands="{:,}".format,
         version=version,
         writer=records.writer_of,
         tool_name=lambda tool: TOOL_NAMES.get(tool, tool),
+    )
+    environment.tests.update(
+        accepted=accepting.is_accepted,
+        binding=is_binding,
+        in_force=lambda record: not record["replaced_by"] and not has_ended(record),
+        lifted=rules.is_lifted,
     )
     environment.globals.update(
         link=link, MAX_TEXT=records.MAX_TEXT, RETIRED=records.RETIRED, assets=crc32(b"".join(static_files().values()))

@@ -1,13 +1,16 @@
-"""Going through many things at a time: notes that want a look, and likely mentions of what was forgotten."""
+"""Going through many things at a time: proposed rules, notes that want a look, and likely mentions."""
 
 from collections.abc import Sequence
 
 from starlette.responses import Response
 
+from atlaso.binding import accepting, rules
 from atlaso.brain.accounts.tokens import new_id
 from atlaso.brain.memories.requests import Edit, Forget, Mentions
+from atlaso.brain.refusal import Refusal
 from atlaso.brain.web.rendering import project_names, version
 from atlaso.brain.web.visit import Visit, form, page
+from atlaso.errors import BadInput
 from atlaso.records import Item, Record, digest, scope_tags
 
 NOTES_A_PAGE = 25
@@ -20,11 +23,15 @@ def show_queue(visit: Visit) -> Response:
     queue = visit.reports.to_review(visit.user_id, visit.field("project"))
     page = queue[start : start + NOTES_A_PAGE]
     ids = [id_ for one in page for id_ in (one.id, *one.sources[:1])]
+    found = {record["id"]: record for record in visit.memories.get(visit.user_id, ids)}
+    proposed = [one for one in page if one.is_proposal and one.id in found]
     return visit.render(
         "review.html",
-        queue=page,
-        records_by_id={record["id"]: record for record in visit.memories.get(visit.user_id, ids)},
-        waiting=len(queue),
+        proposed=proposed,
+        evidence=visit.memories.evidence(visit.user_id, [found[one.id] for one in proposed]),
+        queue=[one for one in page if not one.is_proposal],
+        records_by_id=found,
+        waiting=sum(not one.is_proposal for one in queue),
         has_more=len(queue) > start + NOTES_A_PAGE,
         projects=project_names(visit.reports.projects(visit.user_id)),
         form_id=new_id(),
@@ -38,7 +45,7 @@ def apply(visit: Visit) -> Response:
         id_, seen = note["id"], visit.field(f"seen-{note['id']}")
         choice, typed = visit.field(f"choice-{id_}"), version({**note, "text": visit.field(f"text-{id_}")})
         is_mended = f"text-{id_}" in visit.fields and typed != seen
-        if version(note) not in (seen, typed):
+        if version(note) not in (seen, typed) or accepting.is_proposal(note):  # keeping would decline it unseen
             stale = stale or is_mended or bool(choice)
         elif choice == "drop":
             dropped.append(id_)
@@ -56,6 +63,27 @@ def apply(visit: Visit) -> Response:
     return go_to_mentions_or_back(
         visit, [*dropped, *mended], "traces-left" if dropped and visit.memories.has_traces() else "reviewed"
     )
+
+
+@form("/review/{id}/{decision}")
+def decide_on_proposal(visit: Visit) -> Response:
+    found = visit.memories.get(visit.user_id, [visit.field("id")])
+    if not found or not accepting.is_proposal(found[0]):  # as after a first click
+        return visit.go_back("decided-already")
+    note, seen = found[0], visit.field("seen")
+    if seen != accepting.version(note):
+        raise Refusal(409, "conflict", accepting.CHANGED)
+    match visit.field("decision"):
+        case "accept":
+            visit.memories.bind(visit.user_id, note["id"], rules.proposed(note), seen)
+            return visit.go_back("accepted")
+        case "plain":
+            visit.memories.bind(visit.user_id, note["id"], rules.Binding(), seen)
+            return visit.go_back("accepted-plain")
+        case "decline":
+            visit.memories.store(visit.user_id, [_confirmation(visit, note)])
+            return visit.go_back("declined")
+    raise BadInput("that is no decision on a proposal; reload the page")
 
 
 def _confirmation(visit: Visit, note: Record) -> Item:

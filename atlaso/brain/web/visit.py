@@ -23,7 +23,7 @@ from atlaso.brain.refusal import Refusal, as_refusal
 from atlaso.brain.web import guard, rendering
 from atlaso.brain.web.rendering import link
 from atlaso.errors import AtlasoError, BadInput
-from atlaso.records import MAX_TEXT
+from atlaso.records import MAX_TEXT, Record
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
 
@@ -41,6 +41,14 @@ CONFIRMATIONS = {
     "kept": "Kept. Agents may be given it again.",
     "traces-left": "Removed, but traces are still in the brain's files. It keeps trying to clear them.",
     "added": "Rule added.",
+    "added-already": "That is a rule already.",
+    "widened": "That was a rule already. It now stops these.",
+    "bound": "It binds now.",
+    "unbound": "It stays a rule, and stops nothing.",
+    "lifted": "Lifted. It binds again by itself.",
+    "accepted": "Accepted. It is your rule now.",
+    "accepted-plain": "It is your rule now, and stops nothing.",
+    "decided-already": "That is no longer proposed.",
     "reviewed": "Done.",
     "reviewed-some": "Done, but for notes that changed meanwhile. They are still here.",
     "shared": "Shared.",
@@ -85,6 +93,10 @@ class Visit:
         return self.memories.team_reports.memberships(self.user_id)
 
     @cached_property
+    def binding_rules(self) -> list[Record]:
+        return self.memories.binding_rules(self.user_id)
+
+    @cached_property
     def settings(self) -> Settings | None:
         return self.config.settings() if self.config.settings else None
 
@@ -108,10 +120,13 @@ class Visit:
         return value.replace("\0", "").replace("\r\n", "\n").strip()
 
     def scrubbed(self, name: str) -> str:
-        """Reads a field and scrubs it, by the user's own patterns too."""
+        return self.scrub(self.field(name))
+
+    def scrub(self, text: str) -> str:
+        """Scrubs by the user's own patterns too."""
         if self.settings:
             self.settings.require_privacy()
-        return scrub(self.field(name), self.settings.scrub_patterns if self.settings else ())
+        return scrub(text, self.settings.scrub_patterns if self.settings else ())
 
     def memory_text(self, name: str) -> str:
         length = len(self.field(name))
@@ -168,6 +183,8 @@ class PageRoute(Route):
             response = self._check_and_handle(visit, body)
         except (Refusal, AtlasoError) as error:
             response = refused(visit, error, "error.html")
+        if body is not None and visit.user and visit.config.on_form:
+            visit.config.on_form()
         response.headers.update(guard.HEADERS)
         return response
 
@@ -212,9 +229,9 @@ def _ask_for_login(visit: Visit, posted: bool) -> Response:
     return visit.go("/login" if visit.here == "/" else link("/login", back=visit.here))
 
 
-def refused(visit: Visit, error: Refusal | AtlasoError, template: str) -> Response:
+def refused(visit: Visit, error: Refusal | AtlasoError, template: str, **values: Any) -> Response:
     """Renders the page with the reason on it, under the status and headers that the API would give."""
     refusal = as_refusal(error)
-    response = visit.render(template, refusal.status, problem=refusal.message)
+    response = visit.render(template, refusal.status, problem=refusal.message, **values)
     response.headers.update(refusal.headers())
     return response

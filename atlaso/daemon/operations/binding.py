@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, cast
 
-from atlaso.binding import is_binding, rules
+from atlaso.binding import accepting, is_binding, rules
 from atlaso.binding.rules import Binding
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.daemon.operations.writing import remember
@@ -44,10 +44,15 @@ def lift(request: Request, id_: str, seconds: int) -> Reply:
     return _rebind(request, rule, Binding.of(rule)._replace(lifted_until=until))
 
 
-def accept_rule(request: Request, id_: str) -> Reply:
-    """For a team's rule, the user gets one of their own, which no teammate can change."""
+def accept_rule(request: Request, id_: str, seen: str = "", plain: bool = False) -> Reply:
+    """For a team's rule, the user gets one of their own, which no teammate can change.
+
+    `seen` is the `accepting.version` that the user was shown. With `plain`, the rule stops nothing more than it did.
+    """
     record = _find(request, id_)
-    binding = rules.proposed(record)
+    if seen and seen != accepting.version(record):
+        raise BadInput(f"{record['id']}: {accepting.CHANGED}")
+    binding = Binding.of(record) if plain else rules.proposed(record)
     if "team" in record and (binding.blocks or binding.protects):
         there = request.in_project(record["project"] or request.project)
         return add_rule(there, record["text"], False, list(binding.blocks), list(binding.protects))

@@ -4,6 +4,7 @@ import random
 import time
 
 from atlaso.brain.accounts import devices, teams, users
+from atlaso.forgetting import quotes
 from atlaso.records import episodes, record_id, timestamp, week
 from tests.support.brain import item
 
@@ -71,6 +72,20 @@ def add_team(brain, ada, ids):
         teams.configure(brain.database, team, needs_approval=text == TEAM_NOTES[-1][-1])
         said = {"type": type_, "captured_at": timestamp(time.time() - hours * HOUR)}
         people[name].ask("/v1/teams/fernhill/share", ids=[people[name].add(text, project=project, **said)])
+
+
+def propose(api, project=SHOP, text="Never run the seeds: they wipe the shared data.", **fields):
+    """A proposed rule, with the two chats in which it was said and some recorded work. Gives its id."""
+    sources, quoted = [], []
+    for day, words in (("03", "Do not run make seed here."), ("09", "I told you, no seeding!")):
+        chat = episodes.join(f"The cart is empty again. {words}", "Sorry. I will not seed again.")
+        when = {"session": f"seeds-{day}", "captured_at": f"2026-03-{day}T10:00:00Z"}
+        sources.append(api.add(chat, project=project, kind="episode", commands=["make seed"], **when))
+        quoted += quotes.locate(words, sources[-1], chat)
+    work = ("Ran `cd api && make seed`, which failed: no `db`", "Ran `echo make seed`", "Edited db/seeds/users.sql")
+    api.store(*(item(line, project, kind="observation", session="seeds-09") for line in work))
+    asked = {"proposed": "repeated", "would_block": ["make seed"], "would_protect": ["db/seeds"], **fields}
+    return api.add(text, project=project, writer="session", sources=sources, quotes=quoted, **asked)
 
 
 def fill(api, database):

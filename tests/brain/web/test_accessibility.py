@@ -29,6 +29,10 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(site, page, axe, lo
     ids = invented.fill(site.ada, site.database)
     invented.add_team(site, site.ada, ids)
     site.ada.add("staging_" * 40, project="p" * 200, session="s" * 200)
+    invented.propose(site.ada, would_block=["make seed", "deploy_" * 40])
+    lifted = site.ada.add(
+        "No resets.", kind="rule", blocks=["make reset"], lifted_until="2999-01-01", on_commands=["gh"]
+    )
     code = ask_for_code(site.client(), label="x" * 100, tool="cline", restore_tool="cline")["user_code"]
     for path in (
         "/sessions",
@@ -41,6 +45,7 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(site, page, axe, lo
         "/?q=staging+npm&kind=all",
     ):
         check(path)
+    check(f"/memories/{lifted}/bind")
     check(f"/memories/{ids[invented.CHAT]}")
     check(f"/memories/{ids[invented.REPLACED]}")
     for action in ("Edit", "Forget"):

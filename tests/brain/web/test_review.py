@@ -60,3 +60,49 @@ def test_a_notes_page_shows_its_subject_and_triggers_as_text(ada, logged_in):
     id_ = ada.add("Use libvips.", subject="<b>Images</b>", applies="when", triggers=["<img>"])
     page = logged_in.get(f"/memories/{id_}").text
     assert "&lt;b&gt;Images" in page and "<code>&lt;img&gt;</code>" in page and "When it bears on the work" in page
+
+
+def test_one_key_accepts_a_proposal_but_none_that_has_only_just_appeared_or_changed(site, page):
+    def bound():
+        return [(rule["text"], rule.get("blocks")) for rule in site.ada.everything() if rule["kind"] == "rule"]
+
+    site.ada.add("Alpha holds.", writer="gate")
+    id_ = invented.propose(site.ada, text="No seeds.")
+    page.clock.install()
+    page.goto(f"{site.url}/review")
+    proposal, accept = page.locator(".proposal"), page.get_by_role("button", name="Accept", exact=True)
+    expect(proposal).to_be_focused()
+    expect(proposal).to_contain_text(re.compile("Do not run make seed here.*no seeding!.*stopped 3 of 4", re.S))
+    for key in ("a", "y", "Enter", "j", "d", "k"):
+        page.keyboard.press(key)
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
+    site.ada.patch(f"/v1/memories/{id_}", json={"details": {"would_block": ["make reset"]}})
+    expect(proposal).to_contain_text("make reset")
+    for _ in range(3):
+        page.keyboard.press("b")
+    expect(accept).to_be_disabled()
+    assert bound() == []
+    page.clock.run_for(1_000)
+    page.keyboard.press("b")
+    expect(page.get_by_role("status")).to_have_text("Accepted. It is your rule now.")
+    expect(page.get_by_role("button", name="Apply: drop 1")).to_be_visible()
+    assert bound() == [("No seeds.", ["make reset"])]
+
+
+def test_a_proposal_is_decided_only_as_it_was_shown(ada, logged_in):
+    def decide(id_, decision, seen=None):
+        seen = seen or re.search(rf'id="proposal-{id_}-(\w+)"', logged_in.get("/review").text)[1]
+        return submit(logged_in, f"/review/{id_}/{decision}", seen=seen).status_code
+
+    proposed = {"writer": "session", "proposed": "banned", "would_block": ["make seed", "a && b"]}
+    ids = {name: ada.add(f"<i>{name}</i>", **proposed) for name in ("accept", "plain", "decline")}
+    assert "<i>" not in logged_in.get("/review").text
+    assert [decide(id_, name, seen="stale") for name, id_ in ids.items()] == [409] * 3
+    assert [decide(id_, name) for name, id_ in ids.items()] == [303] * 3
+    assert (
+        decide(ids["decline"], "accept", seen="late") == 303 and "no longer proposed" in logged_in.get("/review").text
+    )
+    found = {record["id"]: record for record in ada.everything()}
+    outcomes = [(found[id_]["kind"], found[id_].get("blocks")) for id_ in ids.values()]
+    assert outcomes == [("rule", ["make seed"]), ("rule", None), ("note", None)]
+    assert not any(record.keys() & {"proposed", "would_block"} for record in found.values())

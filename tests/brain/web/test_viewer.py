@@ -86,7 +86,7 @@ def test_the_keyboard_alone_is_enough_and_keeps_its_place(site, page):
     page.keyboard.press("Tab")
     expect(page.get_by_role("link", name="Skip to the content")).to_be_focused()
     page.get_by_role("link", name="Note 0.").focus()
-    for key in ("Tab", "Tab", "Enter", "End", "!", "Control+Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter", "End", "!", "Control+Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("link", name="Note 0.!")).to_be_in_viewport()
     expect(page.get_by_role("button", name="Edit").last).to_be_focused()
@@ -238,3 +238,27 @@ def test_stored_text_is_never_markup(site, page):
         page.goto(str(httpx.URL(site.url + path, params=query)))
         assert odd in page.locator("main").text_content(), path
         assert page.locator("i, [data-stray]").count() == 0, path
+
+
+def test_a_binding_rule_is_added_lifted_changed_and_unbound(site, page):
+    page.goto(f"{site.url}/rules")
+    page.get_by_label("New rule").fill("No seeds.")
+    page.get_by_label("Commands to block").fill("$ make seed\n\nmake a; make b")
+    press(page, "Add rule")
+    expect(page.get_by_role("alert")).to_contain_text("Line 3 of the commands must be one command")
+    expect(page.get_by_label("Commands to block")).to_have_value("$ make seed\n\nmake a; make b")
+    page.get_by_label("Commands to block").fill("$ make seed")
+    press(page, "Add rule")
+    expect(page.locator(".stops")).to_have_text("Stops make seed")
+    page.get_by_role("link", name="Change or lift").click()
+    press(page, "Lift")
+    expect(page.locator(".stops")).to_contain_text("Lifted make seed until")
+    press(page, "End the lift")
+    for commands, paths, said, left in (("", "*.lock", "It binds now.", 1), ("", "", "It stays a rule", 0)):
+        page.get_by_role("link", name="Change or lift").click()
+        page.get_by_label("Commands to block").fill(commands)
+        page.get_by_label("Paths to protect").fill(paths)
+        press(page, "Save")
+        expect(page.get_by_role("status")).to_contain_text(said)
+        expect(page.locator(".stops")).to_have_text(["Stops edits of *.lock"] * left)
+    assert stored(site, "kind", "text") == [("rule", "No seeds.")]

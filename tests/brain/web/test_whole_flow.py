@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 from atlaso.brain.accounts import users
-from tests.support.sandbox import PROGRAM
+from tests.support.sandbox import PROGRAM, eventually
 from tests.support.signin import PASSWORD
+from tests.sync.test_binding_rules import denial
 
 
 @contextmanager
@@ -91,6 +92,13 @@ def test_ui_opens_the_embedded_viewer_once_and_it_shows_real_injections(tab, box
     real = tab.get_by_role("region", name="Last real injections").get_by_role("article").first
     expect(real.get_by_role("heading")).to_have_text("which port does the staging database listen on?")
     expect(real.get_by_role("listitem")).to_contain_text(re.compile(r"Score \d\.\d\d\s*The staging database"))
+
+    tab.get_by_role("link", name="Rules").click()
+    tab.get_by_label("New rule").fill("No seeds.")
+    tab.get_by_label("Commands to block").fill("make seed")
+    tab.get_by_role("button", name="Add rule").click()
+    eventually((box.data / "has-binding-rules").exists)  # with no hook or command to set off a sync
+    assert "No seeds." in denial(box.chat(), command="make seed")
 
     with chromium.new_context() as context:
         stranger = context.new_page()
