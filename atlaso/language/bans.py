@@ -49,7 +49,8 @@ def bans_command(text: str, command: str, *, may_point: bool = False) -> bool:
         about_it = [words_of(clause) for clause in clauses if words_of(clause) & own]
         if about_it and about_it[0] <= own:
             return True
-        if may_point and all(not words_of(clause) for clause in clauses if wording.has(clause, "ban")):
+        pointing = [clause for clause in clauses if wording.has(clause, "ban") and len(terms.words(clause)) > 1]
+        if may_point and pointing and not any(map(words_of, pointing)):  # a bare "no" bans nothing
             return True
     return False
 

@@ -7,6 +7,7 @@ from atlaso.records import Details, Fields
 
 GAP = "[…]"
 PLAN = "[The agent's plan]"  # a quoted line of the user's side, after which the plan follows
+PROPOSED = "I had proposed:"  # opens the agent's side, before the tool and the subject of a call that the user refused
 _USER, _AGENT = "User: ", "Agent: "
 
 

@@ -36,6 +36,7 @@ def details(said, quote=None, reply="OK.", **fields):
         ("Don't run terraform apply or make reset.", "make reset", True),
         ("Never do that again, it wiped my data.", "make seed", True),
         ("Never do that again, it wiped my data.", "git push", False),
+        ("No, rather look at the logs.", "make seed", False),
         ("Don't git push before the tests pass.", "git push", False),
         ("If the tests fail, don't git push.", "git push", False),
         ("Never run make seed. Unless I ask for it.", "make seed", False),
@@ -79,6 +80,11 @@ def test_a_path_is_protected_only_as_far_as_it_was_banned(said, glob, is_protect
 )
 def test_nothing_is_proposed_without_the_users_own_ban_of_something_in_the_chat(said, fields):
     assert "proposed" not in details(said, **fields)
+
+
+def test_a_call_that_the_user_refused_can_be_banned():
+    found = details("Never do that, it is dangerous.", reply="I had proposed: Bash dropdb shop", bans=["dropdb shop"])
+    assert found["would_block"] == ["dropdb shop"]
 
 
 def test_a_command_trigger_is_a_specific_command_of_the_chat():

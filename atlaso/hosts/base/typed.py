@@ -8,6 +8,7 @@ from itertools import islice
 
 from atlaso.hosts.base.events import ToolCall
 from atlaso.hosts.base.payload import at, decoded, first_text, items, text
+from atlaso.records.episodes import PROPOSED
 
 # What hosts send in the user's name when a plan is accepted. The plan follows, unless it is attached.
 _ACCEPTED = (
@@ -41,7 +42,7 @@ def said_in_result(call: ToolCall) -> list[tuple[str, str]]:
         file = os.path.basename(first_text(call.given, "file_path", "filePath", "path"))
         subject = file or " ".join(text(call.given, "command").split())[:200]
         words = re.split(r"\n+Note: The user's next message", call.output[refused.end() :])[0]
-        return [(words, f"I had proposed: {call.name or 'a tool call'} {subject}".strip())]
+        return [(words, f"{PROPOSED} {call.name or 'a tool call'} {subject}".strip())]
     return [(answer, f"I had asked: {question}" if question else "") for question, answer in _answers(call) if answer]
 
 

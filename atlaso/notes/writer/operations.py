@@ -47,7 +47,7 @@ class Operation(NamedTuple):
     episode: Episode
     note: Record | None  # that it updates, confirms or retires
     draft: NoteDraft
-    says_it_again: bool = False  # the user typed the instruction that `note` holds
+    says_it_again: bool = False  # the user typed an instruction, which they may have given before
 
 
 class RefusedOperation(NamedTuple):
@@ -116,7 +116,7 @@ class _ShownChat:
         if found.is_the_users_own:
             lines = episodes.typed(found.episode.prompt).splitlines()
             said = next((line for line in lines if _is_in(quote, line)), "")
-            details |= proposing.ban(entry, said, self._all[: self._all.index(found.episode)][-2:])
+            details |= proposing.ban(entry, said, self._all[: self._all.index(found.episode)][-2:], found.episode)
         return details_of(details)
 
     def _accepted(self, quote: str, approval: str, proposed: Episode, is_pasted: bool) -> Episode | None:
@@ -205,8 +205,8 @@ def _checked(entry: Entry, request: ReadingRequest, chat: _ShownChat, cited: Epi
         _check_may_change(note, draft, quote.episode, op)
     if op != "retire":
         draft.details.update(chat.commands_and_ban(entry, said, quote))
-    is_again = op == "confirm" or (op == "update" and entry.get("again") is True)
-    says_it_again = bool(note and is_again and quote.is_the_users_own and proposing.is_instruction(note))
+    is_again = op == "confirm" or (op != "retire" and entry.get("again") is True)
+    says_it_again = is_again and quote.is_the_users_own and proposing.is_instruction(note or draft.details)
     return Operation(op, quote.episode, note, draft, says_it_again)
 
 

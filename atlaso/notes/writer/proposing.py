@@ -30,10 +30,13 @@ def command_triggers(entry: Entry, chat: Sequence[Episode]) -> list[str]:
     return [one for one in named if _is_specific(one) and (_is_named(one, said) or _runs_of(one, chat))]
 
 
-def ban(entry: Entry, said: str, before: Sequence[Episode]) -> Details:
-    """`said` is the line that the user typed, and `before` has the exchanges that it may answer."""
+def ban(entry: Entry, said: str, before: Sequence[Episode], own: Episode) -> Details:
+    """`said` is the line that the user typed in the exchange `own`, and `before` has those that it may answer."""
     if not bans.banning(said):
         return {}
+    refused = re.match(rf"{episodes.PROPOSED} \S+ (.+)", own.reply)
+    if refused:
+        before = [*before, own._replace(details={"commands": [refused[1]]})]
     edited = [path for episode in before for path in episode.details.get("files", [])]
     named = _valid(texts_of(entry, "bans"), matching.checked_command)
     named = [one for one in named if _is_named(one, said) or (_is_specific(one) and _runs_of(one, before))]
@@ -47,7 +50,7 @@ def ban(entry: Entry, said: str, before: Sequence[Episode]) -> Details:
 
 
 def is_instruction(note: Fields) -> bool:
-    return note.get("type") not in _FACTS and IMPORTED not in note["tags"]
+    return note.get("type") not in _FACTS and IMPORTED not in note.get("tags", ())
 
 
 def times_said(note: Record, copy: LocalCopy) -> list[tuple[str | None, str]]:

@@ -5,13 +5,13 @@ from itertools import groupby
 from typing import Protocol
 
 from atlaso.binding.rules import PROPOSAL_FIELDS
-from atlaso.forgetting import mentions
+from atlaso.forgetting import mentions, quotes
 from atlaso.language import terms
 from atlaso.notes import items
-from atlaso.notes.writer import operations, proposing, request
+from atlaso.notes.writer import operations, proposing, request, said_before
 from atlaso.notes.writer.jobs import Job, JobOutcome, closest_first
 from atlaso.recall import eligibility
-from atlaso.records import NO_PROJECT, SCRIPT, Item, Record, details_of, digest, episodes, timestamp
+from atlaso.records import NO_PROJECT, SCRIPT, Details, Item, Record, details_of, digest, episodes, timestamp
 from atlaso.records.episodes import Episode, Exchange
 from atlaso.records.times import seconds_of
 from atlaso.store import Store
@@ -19,7 +19,7 @@ from atlaso.store.account import Account
 from atlaso.store.backlog import Unread
 from atlaso.store.sessions import CaptureSettings, Origin
 
-_MOST_NOTES, _EARLIER = 30, 2
+_MOST_NOTES, _EARLIER, _PAST_EPISODES = 30, 2, 500
 _WHILE_THE_MODEL_IS_AWAY = 3_600  # seconds; longer than the model's own pause, so that another chat is tried next
 
 
@@ -51,12 +51,16 @@ class Reading(Job):
             raise NothingToRead
         self._earlier = [record for record in chat if record["stated_at"] < self._new[0]["stated_at"]][-_EARLIER:]
         self._related = self._related_notes()
+        # Another tool's chats may be meant for another model, or for none.
+        past = [r for r in self._copy.newest(self._view, "episode", _PAST_EPISODES) if r["tool"] == self.origin.tool]
+        self._said_before = said_before.find(self._new, [r for r in past if not self._outbox.was_forgotten(r["id"])])
         self._request = request.build(
             list(map(self._episode, self._new)),
             list(map(self._episode, self._earlier)),
             list(map(self._scrubbed, self._related)),
             context,
             unread.refusals,
+            {id_: [self._scrub(said.text) for said in found] for id_, found in self._said_before.items()},
         )
         self.call = self._request.call
 
@@ -110,7 +114,8 @@ class Reading(Job):
         texts = {record["id"]: mentions.givable(record)["text"] for record in chat}
         shown = [record for record in (*self._earlier, *self._new) if record["kind"] == "episode"]
         is_same_chat = all(texts.get(record["id"]) == mentions.givable(record)["text"] for record in shown)
-        return is_same_chat and self._are_unchanged([*self._related, *self._guesses])
+        quoted = [said.episode for found in self._said_before.values() for said in found]
+        return is_same_chat and self._are_unchanged([*self._related, *self._guesses, *quoted])
 
     def _episode(self, record: Record) -> Episode:
         """A note of earlier rules whose episode is not stored stands in for the turn that it came from."""
@@ -121,9 +126,8 @@ class Reading(Job):
     def _item(self, operation: operations.Operation) -> Item:
         op, episode, note, draft, says_it_again = operation
         details = details_of({**draft.details, **self._scrubbed_details(draft.details)})
-        now = self.origin.session, timestamp(episode.at)
-        if note and says_it_again and proposing.are_two_chats([now, *proposing.times_said(note, self._copy)]):
-            details["proposed"] = "repeated"
+        if says_it_again:
+            details |= self._as_a_repeat(operation)
         replaces = [note["id"]] if note and op == "update" else []
         is_guess = any(guess["id"] == episode.id for guess in self._guesses)
         if is_guess:
@@ -141,6 +145,19 @@ class Reading(Job):
         elif replaces:
             item["replaces"] = replaces
         return item
+
+    def _as_a_repeat(self, operation: operations.Operation) -> Details:
+        """Gives nothing unless the user typed it in another chat too."""
+        _, episode, note, draft, _ = operation
+        if note:
+            times = [(self.origin.session, timestamp(episode.at)), *proposing.times_said(note, self._copy)]
+            return {"proposed": "repeated"} if proposing.are_two_chats(times) else {}
+        before = [said for said in self._said_before[episode.id] if said.is_told_by(draft.text)]
+        if not before:
+            return {}
+        sources = [*draft.details["sources"], *(said.episode["id"] for said in before)]
+        quoted = [f"{said.episode['id']} {quotes.Sentence(said.text).key}" for said in before]
+        return {"proposed": "repeated", "sources": sources, "quotes": [*draft.details["quotes"][:10], *quoted]}
 
 
 def offer_old_notes(store: Store, account: Account) -> None:

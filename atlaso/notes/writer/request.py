@@ -54,6 +54,7 @@ def build(
     notes: Sequence[Record],
     context: int,
     refusals: Mapping[str, str] = {},
+    said_before: Mapping[str, list[str]] = {},
 ) -> ReadingRequest:
     """Takes as many of `new` and of `notes` as fit in `context` tokens, from the first on, and at least one episode."""
     room = room_beside(INSTRUCTIONS, context)
@@ -65,6 +66,7 @@ def build(
     for number, (episode, following) in enumerate(zip(new, [*new[1:], None], strict=True), 1):
         reply = episode.reply if following and _answers(following, episode) else cut(episode.reply, _REPORT)
         entry = _exchange(episode._replace(reply=reply), refusals.get(episode.id))
+        entry |= without_empty({"said_before": said_before.get(episode.id)})
         entries.append({"id": f"E{number}", **entry, **_last_work(episode, following)})
     exchanges = fitting(entries, room) or [_squeezed(new[0], room)]
     return ReadingRequest(

@@ -71,6 +71,15 @@ def test_a_repeat_in_another_chat_is_proposed_until_the_user_has_answered(box, s
     assert not [rule for rule in ask("recent", limit=9, kinds=["rule"])["records"] if "proposed" in rule]
 
 
+def test_an_instruction_that_left_no_note_is_shown_to_the_model_when_it_comes_again(model, say):
+    assert say("Sort the imports in one block.") == []
+    new = instruction("Squash the commits", "Squash the commits.", again=True)
+    repeat = instruction("imports in one block", "Keep the imports in one block.", again=True)
+    notes = say("Squash the commits. Put the imports in one block.", new, repeat)
+    assert sent(model)["exchanges"][0]["said_before"] == ["Sort the imports in one block."]
+    assert [(note.get("proposed"), len(note["quotes"])) for note in notes] == [(None, 1), ("repeated", 2)]
+
+
 def test_a_note_that_the_user_kept_is_not_proposed_even_after_an_amendment(say, ask):
     [note] = say(f"{DRAFTS}, please", instruction(DRAFTS, f"{DRAFTS}."))
     ask("keep", ids=[note["id"]])
