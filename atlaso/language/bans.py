@@ -4,7 +4,8 @@ import re
 
 from atlaso.language import sentences, terms, wording
 
-_CLAUSE_BREAK = r"(?i)[,;:!()，。](?:\s|$)|[(，。]| [-–—] |\b(?:because|since|and|or|but|so|instead of|rather than)\b"
+_CLAUSE_BREAK = r"(?i)[,;:!](?:\s|$)|[，。]| [-–—] |\b(?:because|since|but|so)\b"
+_PART_BREAK = r"(?i)[()]|\b(?:and|or|instead of)\b"
 _WORD = r"(?<![\w-])--?[a-z][\w-]*|[a-zß-ÿа-яё\d]+"
 _STEM = 4  # letters, so that "seeds" and "seeding" are `seed`
 
@@ -45,12 +46,13 @@ def bans_command(text: str, command: str, *, may_point: bool = False) -> bool:
     """
     own = stems_of(command)
     for sentence in outright(text):
-        clauses = [clause for clause in re.split(_CLAUSE_BREAK, sentence) if clause.strip()]
-        about_it = [words_of(clause) for clause in clauses if words_of(clause) & own]
+        clauses = [clause for clause in re.split(_CLAUSE_BREAK, sentence) if wording.has(clause, "ban")]
+        parts = [words_of(part) for clause in clauses for part in re.split(_PART_BREAK, clause)]
+        about_it = [words for words in parts if words & own]
         if about_it and about_it[0] <= own:
             return True
-        pointing = [clause for clause in clauses if wording.has(clause, "ban") and len(terms.words(clause)) > 1]
-        if may_point and pointing and not any(map(words_of, pointing)):  # a bare "no" bans nothing
+        is_a_bare_no = all(len(terms.words(clause)) < 2 for clause in clauses)
+        if may_point and not is_a_bare_no and not any(parts):
             return True
     return False
 

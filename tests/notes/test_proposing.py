@@ -37,6 +37,7 @@ def details(said, quote=None, reply="OK.", **fields):
         ("Never do that again, it wiped my data.", "make seed", True),
         ("Never do that again, it wiped my data.", "git push", False),
         ("No, rather look at the logs.", "make seed", False),
+        ("Never use mocks, run make seed.", "make seed", False),
         ("Don't git push before the tests pass.", "git push", False),
         ("If the tests fail, don't git push.", "git push", False),
         ("Never run make seed. Unless I ask for it.", "make seed", False),
