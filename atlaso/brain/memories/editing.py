@@ -105,7 +105,7 @@ def _asked_changes(row: Row, request: Edit, now: str) -> Row:
         details.setdefault("replaced_on", [])
     changes |= {**details, "edited": True, "edited_at": now}
     if changes["kind"] != row["kind"]:  # a rule that is pinned again does not bind unasked
-        changes |= dict.fromkeys(rules.FIELDS)
+        changes |= dict.fromkeys((*rules.FIELDS, *rules.PROPOSAL_FIELDS))
     is_reworded = changes["text"] != row["text"]
     if is_reworded:  # these were said of the old text
         changes |= {"missing": [], "moved": [], **mentions.labels_after_edit(changed(row, details), changes["text"])}
