@@ -20,9 +20,10 @@ class Amp(PluginHost):
     PROGRAMS = ("amp",)
     AFTER_SETUP = "Restart Amp."
     PROJECT_FOLDER = ".amp"
+    SHELL_VARIABLES = ("AMP_CURRENT_THREAD_ID",)
     TOOLS: ClassVar[Tools] = {
         "command": ["Bash", "shell_command"],
-        "edit": ["edit_file", "create_file", "apply_patch"],
+        "edit": ["edit_file", "create_file", "apply_patch", "delete_file", "undo_edit"],
         "read": ["Read"],
         "todos": ["todo_write"],
     }

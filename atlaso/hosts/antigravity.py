@@ -1,4 +1,4 @@
-"""Google Antigravity. Its hooks say only that the model is about to be called, so the rest is read from its log."""
+"""Google Antigravity. Its hooks have no prompt, result or reply, so those are read from its log."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from atlaso.hosts.base.events import Event, PastTurn, ToolCall
 from atlaso.hosts.base.host import Events, Host, Tools
 from atlaso.hosts.base.payload import Env, Payload, at, decoded, folder, items, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned
+from atlaso.system import shell
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -21,10 +22,12 @@ class Antigravity(Host):
     ALIASES = ("agy", "antigravity-cli")
     PROGRAMS = ("agy", "antigravity")
     FOLDER, PROJECT_FOLDER = ".gemini/config", ".agents"
+    SHELL_VARIABLES = ("ANTIGRAVITY_AGENT",)
     # PreInvocation is installed twice: as a start, and for the prompt or the step that came before the call.
     EVENTS: ClassVar[Events] = {
         "SessionStart": ("start", "sure"),
         "PreInvocation": ("prompt", "sure"),
+        "PreToolUse": ("before", "none"),  # any output but a decision, even `{}`, denies the call
         "Stop": ("reply", "none"),
     }
     SAMPLE = "PreInvocation", {"conversationId": "sample", "prompt": "Is memory working?"}
@@ -39,6 +42,8 @@ class Antigravity(Host):
     TRANSCRIPTS = ("antigravity*/brain/*/.system_generated/logs/transcript.jsonl",)
 
     def parse(self, event_name: str, payload: Payload, env: Env | None = None) -> Event | None:
+        if event_name == "PreToolUse":
+            return super().parse(event_name, payload, env)
         steps = transcripts.tail(text(payload, "transcriptPath"), b'"source"')
         steps = [step for step in steps if step.get("source") in ("USER_EXPLICIT", "MODEL")]
         is_new_turn = not steps or steps[-1]["source"] != "MODEL"
@@ -58,6 +63,12 @@ class Antigravity(Host):
 
     def transcript(self, payload: Payload) -> str | None:
         return text(payload, "transcriptPath") or None
+
+    def tool_call(self, name: str, payload: Payload) -> ToolCall:
+        return ToolCall(text(payload, "toolCall", "name"), at(payload, "toolCall", "args"))
+
+    def denial(self, name: str, reason: str, line: str) -> Payload:
+        return {"decision": "deny", "reason": reason}
 
     def output(self, name: str, context: str, message: str) -> Payload:
         return {"injectSteps": [{"ephemeralMessage": context}]}
@@ -88,9 +99,16 @@ class Antigravity(Host):
         from atlaso.hosts.base.config import MARK, OwnFile
 
         root = f"{site.root}/plugins/atlaso"
-        start, prompt, stop = ([site.handler(event)] for event in self.EVENTS)
+        start, prompt, before, stop = ([site.handler(event)] for event in self.EVENTS)
+        # It denies the call if this hook fails. On Windows it runs hooks in cmd, which takes no PowerShell quotes.
+        before[0]["command"] += " || exit 0"
+        guard = [{"matcher": "|".join(site.guarded_tools), "hooks": before}]
+        guards = {} if shell.needs_powershell(before[0]["command"]) else {"PreToolUse": guard}
         # Each set of hooks has a name of our choosing. An unknown key would void the file.
-        hooks = {"atlaso-briefing": {"PreInvocation": start}, MARK: {"PreInvocation": prompt, "Stop": stop}}
+        hooks = {
+            "atlaso-briefing": {"PreInvocation": start},
+            MARK: {"PreInvocation": prompt, **guards, "Stop": stop},
+        }
         return [
             OwnFile(f"{root}/plugin.json", json.dumps({"name": "atlaso", "description": MARK}, indent=2) + "\n"),
             OwnFile(f"{root}/hooks.json", json.dumps(hooks, indent=2) + "\n"),

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, ClassVar
 from atlaso.hosts.base import actions, headless, transcripts
 from atlaso.hosts.base.events import EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import Host, Tools, events_without
+from atlaso.hosts.base.host import Events, Host, Tools, events_without
 from atlaso.hosts.base.payload import Env, Payload, at, first_text, folder, items, joined, lines, of_type, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned, TreeRow
+from atlaso.system import shell
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -50,12 +51,12 @@ class ClaudeCode(Host):
     FOLDER = PROJECT_FOLDER = ".claude"
     FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
     WORKSPACE_VARIABLES = ("CLAUDE_PROJECT_DIR",)
-    SHELL_VARIABLES = ("CLAUDECODE",)
+    SHELL_VARIABLES = ("CLAUDE_CODE_CHILD_SESSION",)  # its editor extensions set CLAUDECODE in the user's terminals too
     RULES_FILE = "CLAUDE.md"
-    EVENTS = events_without("PreCompact")
+    EVENTS: ClassVar[Events] = {**events_without("PreCompact"), "PreToolUse": ("before", "sure")}
     SHOWS_NOTICES = SHOWS_LINES = True
     TOOLS: ClassVar[Tools] = {
-        "command": ["Bash", "PowerShell"],
+        "command": ["Bash", "PowerShell", "Monitor"],
         "edit": ["Edit", "MultiEdit", "Write", "NotebookEdit"],
         "todo": ["TaskCreate", "TaskUpdate"],
         "read": ["Read"],
@@ -147,7 +148,12 @@ class ClaudeCode(Host):
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         file, servers = f"{site.root}/settings.json", f"{site.env.get(self.FOLDER_VARIABLE) or site.home}/.claude.json"
         server = site.mcp_server(f"{site.project}/.mcp.json" if site.project else servers, type="stdio")
-        return [*site.hooks(file), site.approvals(file), server, site.skill()]
+        hooks = {hook.event: hook for hook in site.hooks(file)}
+        # Cursor translates a plain list of names, and no pattern.
+        before = hooks["PreToolUse"] = hooks["PreToolUse"]._replace(group={"matcher": "|".join(site.guarded_tools)})
+        if site.project:  # Copilot runs these too, and denies the call if the launcher is missing, as for a teammate
+            before.handler["command"] = shell.never_failing_group(before.handler["command"])
+        return [*hooks.values(), site.approvals(file), server, site.skill()]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         yield from site.unreadable("settings.json", "a byte order mark", "UTF-16 text", "bytes that are not UTF-8")

@@ -69,18 +69,21 @@ class Cline(Host):
     AFTER_SETUP = "Start a new task. In VS Code, hooks must be on: Cline's Settings > Features > Hooks."
     FOLDER = PROJECT_FOLDER = ".cline"
     FOLDER_VARIABLE = "CLINE_DIR"
+    SHELL_VARIABLES = ("CLINE_CONNECTOR_CLI_LAUNCH", "CLINE_ACTIVE")  # the CLI's, and the extension's
     RULES_FILE = ".clinerules"
     TEMPLATE_FOLDERS = ("workflows", "../.clinerules/workflows", "../Documents/Cline/Workflows")
     EVENTS: ClassVar[Events] = {
         # The extension drops the context of a start and a prompt in some releases, but never that of a tool.
         "TaskStart": ("start", "unsure"),
         "UserPromptSubmit": ("prompt", "unsure"),
+        "PreToolUse": ("before", "none"),
         "PostToolUse": ("action", "sure"),
         "TaskComplete": ("reply", "none"),
         "TaskCancel": ("reply", "none"),
         # The plugin's.
         "setup": ("start", "sure"),
         "beforeRun": ("prompt", "sure"),
+        "beforeTool": ("before", "none"),
         "afterTool": ("action", "none"),
         "afterRun": ("reply", "none"),
     }
@@ -92,6 +95,7 @@ class Cline(Host):
     AGENT_KEY = CWD_KEY = ""
     CALL_KEY = "tool_result.id"
     TOOLS: ClassVar[Tools] = {
+        "command": ["run_commands", "execute_command"],
         "edit": ["editor", "write_to_file", "replace_in_file", "apply_patch"],
         "read": ["read_files", "read_file"],
     }
@@ -106,9 +110,12 @@ class Cline(Host):
         return event._replace(agent=text(payload, "taskId"), turn=None) if payload.get("parent_agent_id") else event
 
     def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
-        """The CLI runs the hook files too, adds `sessionContext`, and ignores their output before a tool is used."""
+        """The CLI runs the hook files too, and adds `sessionContext`.
+
+        It ignores their output at a turn's start, and their denial would end the task, so the plugin does both.
+        """
         is_from_cli = text(payload, "sessionContext", "rootSessionId")
-        return None if is_from_cli and name in ("TaskStart", "UserPromptSubmit") else event
+        return None if is_from_cli and name in ("TaskStart", "UserPromptSubmit", "PreToolUse") else event
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
         path = self.transcript(payload)
@@ -125,25 +132,28 @@ class Cline(Host):
         return f"{sessions}/{session}/{session}.messages.json" if sessions else None
 
     def tool_call(self, name: str, payload: Payload) -> ToolCall:
-        """The CLI gives `tool_result`. The extension gives only `postToolUse`, with every value cast to a string."""
-        call, cast = payload.get("tool_result"), payload.get("postToolUse")
+        """The CLI gives the call as it is. The extension gives only a form in which every value is cast to a string."""
+        call = payload.get("tool_result") or payload.get("tool_call")
+        cast = payload.get("postToolUse") or payload.get("preToolUse")
         given = at(call, "input") or at(cast, "parameters")
         if isinstance(given, dict):
             given = given | {key: decoded(given[key]) for key in given.keys() & {"commands", "files", "file_paths"}}
         result = at(call, "output") or decoded(at(cast, "result"))
         failed = False in (at(cast, "success"), at(result, "success")) or at(result, "isError") is True
         tool = text(call, "name") or text(cast, "toolName")
-        return ToolCall(tool, given, failed, text(result) or joined(at(result, "content")), None, result)
+        printed = text(result) or joined(at(result, "content")) or text(result, "error")
+        return ToolCall(tool, given, failed, printed, None, result)
 
     def work(self, call: ToolCall) -> ToolWork:
         if call.name == "use_mcp_tool":
             return actions.mcp(text(call.given, "server_name"), text(call.given, "tool_name"), call)
-        if call.name not in ("run_commands", "execute_command"):
+        if call.name not in self.TOOLS["command"] or actions.was_stopped(call):
             return super().work(call)
         outcomes = {text(outcome, "query"): outcome for outcome in items(call.result)}
-        commands = items(call.given, "commands") or [at(call.given, "commands") or at(call.given, "command")]
+        commands = at(call.given, "commands") or call.given  # it takes one or a list, each a line or an object
         works = []
-        for line in map(text, commands):
+        for command in items(commands) or [commands]:
+            line = text(command) or actions.script_in(command)
             outcome = outcomes.get(line)
             printed = first_text(outcome, "result", "error") or call.output
             ran = call._replace(failed=call.failed or at(outcome, "success") is False, output=printed)
@@ -152,6 +162,12 @@ class Cline(Host):
 
     def output(self, name: str, context: str, message: str) -> Payload:
         return {"cancel": False, "contextModification": context}
+
+    def denial(self, name: str, reason: str, line: str) -> Payload:
+        """The plugin skips the one call. A hook file can only cancel the task."""
+        if name == "beforeTool":
+            return {"skip": True, "reason": reason}
+        return {"cancel": True, "errorMessage": reason, "contextModification": reason}
 
     def transcripts_folder(self, env: Env) -> str:
         return env.get("CLINE_SESSION_DATA_DIR") or f"{self.data_folder(env)}/sessions"

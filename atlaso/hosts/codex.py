@@ -10,7 +10,7 @@ from atlaso.errors import Unavailable
 from atlaso.hosts.base import headless, transcripts
 from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
-from atlaso.hosts.base.host import Host, Tools
+from atlaso.hosts.base.host import Events, Host, Tools
 from atlaso.hosts.base.payload import Env, Payload, at, decoded, folder, items, joined, number, spoken, text
 from atlaso.hosts.base.transcripts import Called, Entry, Returned, Rewinds
 
@@ -75,7 +75,9 @@ class Codex(Host):
     FOLDER = PROJECT_FOLDER = ".codex"
     FOLDER_VARIABLE = "CODEX_HOME"
     TEMPLATE_FOLDERS = ("prompts",)
+    SHELL_VARIABLES = ("CODEX_THREAD_ID",)
     RUNS_BOTH_INSTALLS = True
+    EVENTS: ClassVar[Events] = {**Host.EVENTS, "PreToolUse": ("before", "sure")}
     SHOWS_NOTICES = SHOWS_LINES = True  # `codex exec` prints none
     TOOLS: ClassVar[Tools] = {"command": ["Bash"], "edit": ["apply_patch"], "todos": ["update_plan"]}
     TURN_KEY = "turn_id"
@@ -86,7 +88,7 @@ class Codex(Host):
 
     def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
         """The app runs threads of its own through the user's hooks. They have no transcript, and are given orders."""
-        if payload.get("transcript_path", "") is not None:
+        if event.kind == "before" or payload.get("transcript_path", "") is not None:
             return event
         if re.match(r"#+ |You are |The following is |Generate ", event.prompt):
             return None
@@ -113,7 +115,7 @@ class Codex(Host):
         call = super().tool_call(name, payload)
         if call.name == "apply_patch":
             return call._replace(failed=re.match("Exit code: [1-9]", call.output) is not None)
-        if call.name == "Bash":  # the payload has no exit code, but the transcript's last rows have
+        if call.name == "Bash" and name == "PostToolUse":  # only the transcript's last rows have the exit code
             for row in transcripts.tail(text(payload, "transcript_path"), b'"CommandExecution"'):
                 if at(row, "payload", "item", "id") == payload.get("tool_use_id"):
                     return call._replace(exit_code=number(row, "payload", "item", "exit_code"))
@@ -178,7 +180,8 @@ class Codex(Host):
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
         """Codex trusts a hook by a hash of its entry, so any change to one makes every user review it again."""
-        hooks = [hook._replace(group={}) for hook in site.hooks(f"{site.root}/hooks.json")]
+        hooks = site.hooks(f"{site.root}/hooks.json")
+        hooks = [hook if hook.event == "PreToolUse" else hook._replace(group={}) for hook in hooks]
         hooks[-1].handler["timeout"] = 3  # the most that the end of a session is given
         approved = {tool: {"approval_mode": "approve"} for tool in site.HARMLESS_TOOLS}
         return [*hooks, site.mcp_server(f"{site.root}/config.toml", "mcp_servers", {"tools": approved}), site.skill()]

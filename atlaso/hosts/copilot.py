@@ -12,7 +12,7 @@ from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, 
 from atlaso.hosts.base.host import CLAUDE_EVENTS, Host, Tools
 from atlaso.hosts.base.payload import Env, Payload, at, first_text, folder, spoken, text
 from atlaso.hosts.base.transcripts import Called, Entry, Returned
-from atlaso.system import files, paths
+from atlaso.system import files, paths, shell
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -59,16 +59,17 @@ class Copilot(Host):
     FOLDER, PROJECT_FOLDER = ".copilot", ".github"
     FOLDER_VARIABLE = "COPILOT_HOME"
     WORKSPACE_VARIABLES = ("COPILOT_PROJECT_DIR",)
+    SHELL_VARIABLES = ("COPILOT_AGENT_SESSION_ID", "COPILOT_AGENT")  # the CLI's, and the editor's
     TEMPLATE_FOLDERS = ("prompts",)
     RUNS_BOTH_INSTALLS = True
     EVENTS = CLAUDE_EVENTS
     SESSION_KEYS = ("parent_agent_id", "session_id", "sessionId")
     # The CLI's hooks use Claude Code's names, and its transcripts its own. The longer names are the editor's.
     TOOLS: ClassVar[Tools] = {
-        "command": ["Bash", "bash", "powershell", "run_in_terminal"],
+        "command": ["Bash", "bash", "powershell", "run_in_terminal", "send_to_terminal"],
         "edit": [
             *("Edit", "Write", "edit", "create", "apply_patch", "create_file", "insert_edit_into_file"),
-            *("replace_string_in_file", "multi_replace_string_in_file"),
+            *("replace_string_in_file", "multi_replace_string_in_file", "edit_notebook_file", "str_replace_editor"),
         ],
         "read": ["Read", "view", "read_file"],
         "todos": ["TodoWrite", "update_todo", "manage_todo_list"],
@@ -102,6 +103,10 @@ class Copilot(Host):
     def output(self, name: str, context: str, message: str) -> Payload:
         """The CLI reads the first member, and the editor the other."""
         return {"additionalContext": context} | super().output(name, context, message)
+
+    def denial(self, name: str, reason: str, line: str) -> Payload:
+        nested = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"permissionDecision": "deny", "permissionDecisionReason": reason, "hookSpecificOutput": nested}
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         meta = transcripts.first_row(path).get("data")
@@ -140,9 +145,13 @@ class Copilot(Host):
         editors = [settings for settings in _editor_folders(site.env) if os.path.isdir(settings)]
         if site.project and editors:
             editors = [f"{site.project}/.vscode"]
+        handlers = site.hooks(hooks)
+        before = next(hook.handler for hook in handlers if hook.event == "PreToolUse")
+        before["command"] += shell.NEVER_FAIL  # the CLI denies the call if this hook fails
+        before["matcher"] = "|".join(site.guarded_tools)
         return [
             site.default(hooks, "version", 1),
-            *(hook._replace(group=None) for hook in site.hooks(hooks)),
+            *(hook._replace(group=None) for hook in handlers),
             site.mcp_server(f"{site.root}/mcp{'' if site.project else '-config'}.json", tools=["*"]),
             *(site.mcp_server(f"{settings}/mcp.json", "servers", type="stdio") for settings in editors),
             site.skill(),

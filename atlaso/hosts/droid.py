@@ -57,6 +57,7 @@ class Droid(Host):
     FOLDER = PROJECT_FOLDER = ".factory"
     HOME_VARIABLE = "FACTORY_HOME_OVERRIDE"
     WORKSPACE_VARIABLES = ("FACTORY_PROJECT_DIR",)
+    SHELL_VARIABLES = ("FACTORY_EXEC_TARGET_AUTONOMY",)  # of `droid exec`; none is known for the terminal UI
     TEMPLATE_FOLDERS = ("commands",)
     RUNS_BOTH_INSTALLS = True
     TURN_KEY = "message_id"

@@ -27,7 +27,7 @@ class GeminiFamily(Host):
     TOOLS: ClassVar[Tools] = {
         "edit": ["replace", "edit", "write_file", "notebook_edit"],
         "todos": ["write_todos", "todo_write"],
-        "command": ["run_shell_command"],
+        "command": ["run_shell_command", "monitor"],
         "read": ["read_file"],
         "plan": ["exit_plan_mode"],
     }
@@ -117,11 +117,13 @@ class Gemini(GeminiFamily):
     FOLDER = PROJECT_FOLDER = ".gemini"
     HOME_VARIABLE = "GEMINI_CLI_HOME"
     WORKSPACE_VARIABLES = ("GEMINI_PROJECT_DIR",)
+    SHELL_VARIABLES = ("GEMINI_CLI",)
     RULES_FILE = "GEMINI.md"
     # PreCompress is left out: it fires before every model request, whether or not anything is compressed.
     EVENTS: ClassVar[Events] = {
         "SessionStart": ("start", "sure"),
         "BeforeAgent": ("prompt", "sure"),
+        "BeforeTool": ("before", "none"),
         "AfterTool": ("action", "sure"),
         "AfterAgent": ("reply", "none"),
         "SessionEnd": ("end", "none"),
@@ -135,6 +137,9 @@ class Gemini(GeminiFamily):
 
     def reply(self, payload: Payload) -> str:
         return spoken(payload.get("prompt_response")).removeprefix("[no response text]")
+
+    def denial(self, name: str, reason: str, line: str) -> Payload:
+        return {"decision": "deny", "reason": reason}
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         if path.endswith(".json"):  # older releases wrote one document

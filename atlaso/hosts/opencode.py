@@ -122,10 +122,13 @@ class OpenCode(PluginHost):
     HEADLESS: ClassVar[Headless] = OpenCodeCall()
     AFTER_SETUP = "Restart OpenCode."
     PROJECT_FOLDER = ".opencode"
+    # Version 2 sets it, and in version 1 the plugin does. The app's own terminals have OPENCODE.
+    SHELL_VARIABLES = ("OPENCODE_SESSION_ID",)
     TEMPLATE_FOLDERS = ("commands", "command")
     EVENTS: ClassVar[Events] = {
         "session.created": ("start", "sure"),
         "chat.message": ("prompt", "sure"),
+        "tool.execute.before": ("before", "none"),
         "tool.execute.after": ("action", "sure"),
         "session.idle": ("reply", "none"),
         "session.compacted": ("compact", "none"),
@@ -139,7 +142,7 @@ class OpenCode(PluginHost):
     REPLY_KEY = "reply"
     CALL_KEY = "input.callID"
     TOOLS: ClassVar[Tools] = {
-        "command": ["bash", "shell"],
+        "command": ["bash", "shell", "background_process"],
         "edit": ["edit", "multiedit", "write", "apply_patch", "patch"],
         "read": ["read"],
         "todos": ["todowrite"],

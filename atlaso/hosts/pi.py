@@ -1,5 +1,6 @@
 """Pi. Its hooks are the callbacks of an extension, which sends payloads in Claude Code's shape."""
 
+import os
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
@@ -38,6 +39,7 @@ class Pi(PluginHost):
     AFTER_SETUP = "Restart Pi, or enter /reload."
     FOLDER, PROJECT_FOLDER = ".pi/agent", ".pi"
     FOLDER_VARIABLE = "PI_CODING_AGENT_DIR"
+    SHELL_VARIABLES = ("PI_SESSION_ID",)
     TEMPLATE_FOLDERS = ("prompts",)
     TOOLS: ClassVar[Tools] = {"command": ["bash", "powershell"], "read": ["read"], "edit": ["edit", "write"]}
     EXIT_CODE_LINE = r"Command exited with code (\d{1,9})\s*\Z"
@@ -53,6 +55,14 @@ class Pi(PluginHost):
         while pasted := re.match(r'<(skill|file) name="', whole):
             whole = whole.partition(f"</{pasted[1]}>")[2].lstrip()
         return spoken(whole)
+
+    def tool_call(self, name: str, payload: Payload) -> ToolCall:
+        """Pi drops an `@` before a path, and expands `~`."""
+        call = super().tool_call(name, payload)
+        path = text(call.given, "path")
+        if not path.startswith(("@", "~/")):
+            return call
+        return call._replace(given={**payload["tool_input"], "path": os.path.expanduser(path.removeprefix("@"))})
 
     def transcripts_folder(self, env: Env) -> str:
         return env.get("PI_CODING_AGENT_SESSION_DIR") or f"{self.folder(env)}/sessions"

@@ -47,6 +47,7 @@ class Qwen(GeminiFamily):
     FOLDER = PROJECT_FOLDER = ".qwen"
     FOLDER_VARIABLE = "QWEN_HOME"
     WORKSPACE_VARIABLES = ("QWEN_PROJECT_DIR",)
+    SHELL_VARIABLES = ("QWEN_CODE",)
     TAKES_SHELL = True
     EVENTS = events_without("SubagentStart", "PreCompact")  # what the first returns does not reach the subagent
     TRANSCRIPTS = ("projects/*/chats/*.jsonl",)

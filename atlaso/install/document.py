@@ -164,7 +164,7 @@ class Document:
     def _is_our_hook(self, handler: object) -> bool:
         """A command of the user's own that merely includes ours is theirs."""
         try:
-            program, tool, _, *rest = shell.split(text(handler, "command").removesuffix(shell.NEVER_FAIL))
+            program, tool, _, *rest = shell.split(shell.without_never_fail(text(handler, "command")))
         except ValueError:
             return False
         return tool in TOOLS and not rest and launchers.is_ours(program, self.data_folder)

@@ -28,6 +28,15 @@ def split(command: str) -> list[str]:
     return split_powershell(command) if sys.platform == "win32" else shlex.split(command)
 
 
+def never_failing_group(command: str) -> str:
+    """Adds `NEVER_FAIL` so that the command still gets a here-document that a host appends. Windows is left out."""
+    return command if sys.platform == "win32" else f"({command}{NEVER_FAIL})"
+
+
+def without_never_fail(command: str) -> str:
+    return command.removeprefix("(").removesuffix(f"{NEVER_FAIL})").removesuffix(NEVER_FAIL)
+
+
 def needs_powershell(command: str) -> bool:
     return command.startswith("& ")
 

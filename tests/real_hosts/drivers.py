@@ -13,6 +13,7 @@ from tests.real_hosts.offline import URL
 
 ROOT = Path(__file__).parent.parent.parent
 INSTALLS = ROOT / ".tools/hosts"
+FINISH = "touch finished"
 UNSHARE = ["unshare", "-n" if os.getuid() == 0 else "-rn"]
 
 
@@ -57,13 +58,13 @@ class Driver:
         """What a user does once, after `atlaso setup`."""
 
     def subagent(self, task):
-        """The steps that hand a task to a subagent, where the host can give one context."""
+        """The steps that hand a task to a subagent, where the host has those. Its last act is `FINISH`."""
         return []
 
     def say(self, prompt, *steps, reply="Done.", options=()):
         """Runs one turn, and returns the agent's own requests as JSON text, without those for a title."""
         with tempfile.NamedTemporaryFile("r") as log:
-            script = [step | {"for": prompt[:60]} for step in (*steps, {"text": reply})]
+            script = [{"for": prompt[:60]} | step for step in (*steps, {"text": reply})]
             command = self._command([*self.arguments(prompt), *options], script, log.name)
             # Not a pipe: a process that the host leaves running would hold it open.
             with tempfile.TemporaryFile("w+") as output:
@@ -162,7 +163,7 @@ class Codex(Driver):
     def write(self, path, content):
         return {
             "tool": "apply_patch",
-            "raw": f"*** Begin Patch\n*** Add File: {path.name}\n+{content}\n*** End Patch\n",
+            "raw": f"*** Begin Patch\n*** Add File: {path.relative_to(self.project)}\n+{content}\n*** End Patch\n",
         }
 
     def mcp(self, tool, **arguments):
@@ -170,7 +171,10 @@ class Codex(Driver):
 
     def subagent(self, task):
         spawn = {"tool": "spawn_agent", "namespace": "multi_agent_v1", "input": {"message": task}}
-        return [spawn, self.shell("sleep 2")]  # it runs beside its parent
+        return [
+            spawn,
+            self.shell("for _ in $(seq 90); do [ -e finished ] || sleep 0.1; done"),
+        ]  # it runs beside its parent
 
 
 class Cline(Driver):
@@ -233,6 +237,9 @@ class Gemini(Driver):
 
     def mcp(self, tool, **arguments):
         return {"tool": f"mcp_atlaso_{tool}", "input": arguments}
+
+    def subagent(self, task):
+        return [{"tool": "invoke_agent", "input": {"agent_name": "generalist", "prompt": task}}]
 
 
 class OpenCode(Driver):
@@ -343,6 +350,10 @@ class Qwen(Gemini):
 
     def mcp(self, tool, **arguments):
         return {"tool": f"mcp__atlaso__{tool}", "input": arguments}
+
+    def subagent(self, task):
+        given = {"description": "Look", "prompt": task, "subagent_type": "general-purpose", "run_in_background": False}
+        return [{"tool": "agent", "input": given}]
 
 
 class Pi(Driver):

@@ -7,6 +7,7 @@ A script is a list of steps. Each request that offers tools takes the next step:
   {"status": 404, "error": "..."}         a refusal, of every request that it is "for"
 A step's "before" is a command to run first. In a reply, {test words} stands for those of `doctor --live` so far.
 A step's "for" is text that the request must hold, which a subagent's does not.
+A step with "unless" is a subagent's: it is taken out of turn, by a request that lacks that text.
 A step with "always" is taken even by a request that offers no tools.
 Requests with no tools (titles, summaries) and requests past the end get a fixed text.
 The body of every request is appended to the log.
@@ -134,7 +135,8 @@ def gemini(step, stream):
 def serve(steps, log_path, port, run):
     """Start on 127.0.0.1 in a thread and return the server."""
     refusals, lock = [step for step in steps if "status" in step], threading.Lock()
-    steps = [step for step in steps if "status" not in step]
+    asides = [step for step in steps if "unless" in step]
+    steps = [step for step in steps if "status" not in step and "unless" not in step]
 
     class Handler(BaseHTTPRequestHandler):
         def log_message(self, *args):
@@ -173,6 +175,14 @@ def serve(steps, log_path, port, run):
                 step = next((refusal for refusal in refusals if refusal["for"] in path + said), None)
                 if not step and steps and (offers_tools or "always" in steps[0]) and steps[0].get("for", "") in said:
                     step = steps.pop(0)
+                if (
+                    not step
+                    and asides
+                    and offers_tools
+                    and asides[0]["for"] in said
+                    and asides[0]["unless"] not in said
+                ):
+                    step = asides.pop(0)
                 step = step or {"text": "Mock reply."}
                 with open(log_path, "a") as log:
                     log.write(json.dumps(body) + "\n")

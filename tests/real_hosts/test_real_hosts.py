@@ -12,7 +12,8 @@ from tests.real_hosts.drivers import DRIVERS
 def test_the_host_that_blocks_on_a_missing_command_works_once_the_data_folder_is_gone(tool, desk):
     desk.atlaso("stop")
     shutil.rmtree(desk.home / ".atlaso")
-    assert "Still there?" in desk.host.say("Still there?")[0]
+    assert "Still there?" in desk.host.say("Still there?", desk.host.shell("touch ran"))[0]
+    assert (desk.project / "ran").exists()
 
 
 @pytest.mark.parametrize("tool", ["codex"])
@@ -30,12 +31,20 @@ def test_codex_with_the_users_hooks_and_the_projects_is_briefed_once_they_are_tr
 
 @pytest.mark.parametrize("tool", ["copilot"])
 def test_copilot_runs_a_projects_claude_hooks_and_the_turn_is_its_own(tool, desk):
-    desk.atlaso("rules", "add", "Never push to the release branch.")
+    desk.atlaso("rules", "add", "Never push to the release branch.", "--block", "touch pushed")
     desk.atlaso("setup", "--yes", "--tool", "claude-code", "--project", str(desk.project))
     desk.atlaso("uninstall", "--yes", "--tool", "copilot")
     desk.host.env["GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS"] = "true"
-    request = desk.host.say("We decided that this repo always uses Typst for invoice rendering.")[0]
-    assert request.count("Never push to the release branch.") == 1
+    launcher, away = str(desk.home / ".atlaso/bin/hook"), str(desk.home / "hook")
+    steps = [
+        desk.host.shell("touch pushed"),
+        desk.host.shell("touch ran") | {"before": ["mv", launcher, away]},  # it denies a call if the hook fails
+        desk.host.shell("true") | {"before": ["mv", away, launcher]},
+    ]
+    requests = desk.host.say("We decided that this repo always uses Typst for invoice rendering.", *steps)
+    assert requests[0].count("Never push to the release branch.") == 1
+    assert "`touch pushed`: Never push" in requests[1]
+    assert [(desk.project / name).exists() for name in ("pushed", "ran")] == [False, True]
     assert [m["tool"] for m in desk.memories() if m["kind"] == "note"] == ["copilot"]
 
 

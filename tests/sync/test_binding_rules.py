@@ -56,7 +56,7 @@ def test_from_the_command_line_to_each_hook_with_and_without_the_daemon(box):
 
     assert "terminal of their own" in denial(chat, command=f"atlaso rules lift {id_[:6]}")
     assert not denial(chat, command="atlaso rules list")
-    assert "only the user" in box.run("rules", "lift", id_, check=False, CLAUDECODE="1").stderr
+    assert "only the user" in box.run("rules", "lift", id_, check=False, CLAUDE_CODE_CHILD_SESSION="1").stderr
     assert "--for must be" in box.run("rules", "lift", id_, "--for", "soon", check=False).stderr
     assert "lifted until" in box.run("rules", "lift", id_, "--for", "1h 30 min").stdout
     assert not denial(chat, command="make seed")

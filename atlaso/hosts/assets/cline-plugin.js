@@ -10,11 +10,10 @@ let session = {};
 const briefed = new Set();
 const turns = new Map();
 
-// Returns the context for the model.
 function hook(event, snapshot, fields) {
   const { conversationId, parentAgentId } = snapshot ?? {};
   const situation = { taskId: conversationId, parent_agent_id: parentAgentId, turnId: turns.get(conversationId) };
-  return runHook(event, { ...situation, ...session, ...fields }).contextModification;
+  return runHook(event, { ...situation, ...session, ...fields });
 }
 
 export default {
@@ -31,12 +30,17 @@ export default {
     beforeRun({ snapshot }) {
       const message = snapshot?.messages?.findLast((each) => each.metadata?.displayRole !== "system");
       if (message?.role !== "user") return undefined;
-      const briefing = briefed.has(snapshot.conversationId) ? "" : hook("setup", snapshot);
+      const briefing = briefed.has(snapshot.conversationId) ? "" : hook("setup", snapshot).contextModification;
       briefed.add(snapshot.conversationId);
       turns.set(snapshot.conversationId, message.id);
       const prompt = Array.isArray(message.content) ? message.content.filter((part) => part.type === "text") : message.content;
-      const context = together(briefing, hook("beforeRun", snapshot, { prompt, sessions }));
+      const context = together(briefing, hook("beforeRun", snapshot, { prompt, sessions }).contextModification);
       return context ? { appendContext: context } : undefined;
+    },
+    beforeTool({ snapshot, toolCall, input }) {
+      if (!GUARDED.has(toolCall?.toolName)) return undefined;
+      const { skip, reason } = hook("beforeTool", snapshot, { tool_call: { name: toolCall.toolName, input } });
+      return skip ? { skip, reason } : undefined;
     },
     afterTool({ snapshot, toolCall, input, result }) {
       const call = { id: toolCall?.toolCallId, name: toolCall?.toolName, input, output: result?.output };

@@ -22,8 +22,9 @@ function connect(lookUp, show) {
   async function hook(event, id, input, fields) {
     const { root, directory } = await known(id);
     const situation = { directory, subagent: root === id ? undefined : id, shows: Boolean(show), headless };
-    const { context, line } = runHook(event, { ...situation, input: { ...input, sessionID: root }, ...fields });
+    const { context, line, denial } = runHook(event, { ...situation, input: { ...input, sessionID: root }, ...fields });
     if (line) show?.(line);
+    if (denial) throw new Error(denial); // which stops the call, and is given to the model as its result
     return context;
   }
 
@@ -34,6 +35,9 @@ function connect(lookUp, show) {
       const briefing = session.briefed || session.root !== id ? "" : await hook("session.created", id);
       session.briefed = true;
       return together(briefing, await hook("chat.message", id, {}, { output: { message: { id: messageID }, parts } }));
+    },
+    async check(id, input) {
+      if (GUARDED.has(input.tool)) await hook("tool.execute.before", id, input);
     },
     tool: (id, input, output) => hook("tool.execute.after", id, input, { output }),
     said(id, text) {
@@ -72,6 +76,11 @@ async function server({ client, directory }) {
       const id = `${parts.at(-1).id}m`; // parts are ordered by id
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
     },
+    "tool.execute.before": (input, { args }) => atlaso.check(input.sessionID, { ...input, args }),
+    // Marks the agent's shell as version 2 does, so that `atlaso rules` can tell it from the user's.
+    "shell.env": async ({ sessionID, callID }, output) => {
+      if (sessionID && callID) output.env.OPENCODE_SESSION_ID = sessionID;
+    },
     "tool.execute.after": async (input, output) => {
       const text = await atlaso.tool(input.sessionID, input, output);
       if (text && Array.isArray(output.content)) output.content.push({ type: "text", text });
@@ -100,6 +109,7 @@ async function setup(host) {
       if (text) request.messages[place] = { ...message, content: [...message.content, { type: "text", text }] };
     });
   });
+  await host.tool.hook("execute.before", (call) => atlaso.check(call.sessionID, { tool: call.tool, callID: call.id, args: call.input }));
   await host.tool.hook("execute.after", async (call) => {
     const output = { content: call.result?.content, metadata: call.result?.metadata, error: call.error };
     const text = await atlaso.tool(call.sessionID, { tool: call.tool, callID: call.id, args: call.input }, output);

@@ -8,9 +8,9 @@ export default function (pi) {
   function hook(event, host, fields) {
     const { sessionManager: session, cwd, hasUI: shows } = host;
     const situation = { session_id: session.getSessionId(), transcript_path: session.getSessionFile(), cwd, shows };
-    const { context, line } = runHook(event, { ...situation, ...fields });
-    if (line) host.ui.notify(line, "info");
-    return context;
+    const answer = runHook(event, { ...situation, ...fields });
+    if (answer.line) host.ui.notify(answer.line, "info");
+    return answer;
   }
 
   const hidden = (content) => ({ customType: "atlaso", content, display: false });
@@ -22,15 +22,20 @@ export default function (pi) {
     source = "compact";
   });
   pi.on("before_agent_start", ({ prompt }, host) => {
-    const briefing = source && hook("SessionStart", host, { source });
+    const briefing = source && hook("SessionStart", host, { source }).context;
     source = undefined;
-    const context = together(briefing, hook("UserPromptSubmit", host, { prompt }));
+    const context = together(briefing, hook("UserPromptSubmit", host, { prompt }).context);
     return context ? { message: hidden(context) } : undefined;
+  });
+  pi.on("tool_call", ({ toolName, toolCallId, input }, host) => {
+    const call = { tool_name: toolName, tool_use_id: toolCallId, tool_input: input };
+    const reason = GUARDED.has(toolName) && hook("PreToolUse", host, call).denial;
+    return reason ? { block: true, reason } : undefined;
   });
   // A message typed meanwhile starts no agent. The transcript has it, filled in, when the turn ends.
   pi.on("tool_result", ({ toolName, toolCallId, input, content, isError }, host) => {
     const call = { tool_name: toolName, tool_use_id: toolCallId, tool_input: input, tool_response: { content, isError } };
-    const text = hook("PostToolUse", host, call);
+    const text = hook("PostToolUse", host, call).context;
     return text ? { content: [...content, { type: "text", text }] } : undefined;
   });
   pi.on("agent_end", ({ messages }, host) => {

@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 
 const LAUNCHER = "@LAUNCHER@";
 const TOOL = "@TOOL@";
+const GUARDED = new Set("@GUARDED@"); // the tools whose calls a binding rule may stop
 const TIMEOUT_MS = 1300; // a hook takes under a second, and a host may allow a callback with two calls only 3 s
 
 // Runs the atlaso hook and returns its answer. It waits, since a headless run exits as soon as its turn ends,

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from atlaso.hosts.base.events import Action, PastTurn, Todo, TodoStatus, ToolCall
-from atlaso.hosts.base.payload import at, decoded, first_text, items, text
+from atlaso.hosts.base.payload import at, decoded, first_text, folder, items, text
 from atlaso.scrubbing.detectors.mentions import strength_of
 from atlaso.scrubbing.tool_text import likely_parts
 from atlaso.system import paths
@@ -17,6 +17,7 @@ MCP_SERVER = "atlaso"
 ToolKind = Literal["command", "read", "edit", "todos", "todo", "plan"]
 
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "TargetFile", "AbsolutePath")
+_FOLDER_KEYS = ("workdir", "cwd", "Cwd", "dir_path", "directory", "working_directory")
 _STATUSES: dict[str, TodoStatus] = {
     "in_progress": "doing", "in-progress": "doing", "completed": "done", "cancelled": "dropped", "deleted": "dropped",
 }  # fmt: skip
@@ -29,6 +30,7 @@ _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 _WORD = r"""'[^']*+'|"[^"]*+"|&&|\|\||[;|\n]|[^\s;|&'"]++"""
 _PATH_WORD = r"""'([^'\n]*+)'|"([^"\n]*+)"|([^\s;|&<>()='"]++)"""
 _WRITERS_TOOL = rf"{MCP_SERVER}[\W_]{{1,3}}(?:unread_chats|submit_notes)"
+_STOPPED = r"Not run, because [^:\n]{0,60}binding rule"  # how `hooks/guard.py` begins its reason
 _READERS = ("cat", "bat", "nl", "head", "tail", "less", "sed", "Get-Content")
 
 
@@ -48,10 +50,12 @@ def work_of(kind: ToolKind, call: ToolCall) -> ToolWork:
     given = decoded(call.given)
     match kind:
         case "command":
-            return command(first_text(given, "command", "cmd", "CommandLine"), call)
+            return command(script_in(given), call)
+        case "edit" if at(given, "command") == "view":  # one tool both shows and edits
+            return work_of("read", call)
         case "edit":  # a failed one keeps no error, because hosts quote the file in it
             patch = text(given) or first_text(given, "command", "input", "patch", "patchText")
-            edited = _paths(given) or dict.fromkeys(map(str.strip, re.findall(_PATCHED_FILE, patch)))
+            edited = dict.fromkeys([*_paths(given), *map(str.strip, re.findall(_PATCHED_FILE, patch))])
             return ToolWork(tuple(Action("edit", path, call.failed) for path in edited))
         case _ if call.failed:
             return ToolWork()
@@ -64,6 +68,27 @@ def work_of(kind: ToolKind, call: ToolCall) -> ToolWork:
             return ToolWork(todos=(entry,), merges_todos=True)
         case "plan":
             return ToolWork(plan=text(given, "plan") or text(call.result, "plan"))
+
+
+def script_in(given: object) -> str:
+    """Reads a command from a call's arguments: a line, a list of words, or a program with its `args`."""
+    line = first_text(given, "command", "cmd", "CommandLine")
+    words = items(given, "command") or items(given, "cmd") or items(given, "args")
+    if not words:
+        return line
+    import shlex
+
+    return f"{line} {shlex.join(map(str, words))}".strip()
+
+
+def working_folder(call: ToolCall) -> str:
+    """Gives the folder that a command's call names, which may be relative or empty."""
+    return folder(first_text(decoded(call.given), *_FOLDER_KEYS)) or ""
+
+
+def was_stopped(call: ToolCall) -> bool:
+    """Some hosts report a call that a rule denied as if it had run and failed."""
+    return "Not run, " in call.output[:200] and bool(re.search(_STOPPED, call.output[:300]))
 
 
 def combined(works: list[ToolWork]) -> ToolWork:

@@ -103,6 +103,11 @@ class InstallTarget:
     def mcp_argv(self) -> list[str]:
         return [launchers.path(self.data_folder, "atlaso"), "mcp", "--tool", self.tool]
 
+    @property
+    def guarded_tools(self) -> list[str]:
+        """The tools whose calls a binding rule may stop."""
+        return [*self.host.TOOLS["command"], *self.host.TOOLS["edit"]]
+
     def command(self, event: str) -> str:
         return shell.join([paths.without_spaces(self.launcher), *self._arguments(event)])
 
@@ -121,7 +126,7 @@ class InstallTarget:
         """Gives one for each event. Those of tool calls fire only for the tools that the host's `work` knows."""
         prefix, separator = self.host.MCP_NAMING
         tools = "|".join(name for names in self.host.TOOLS.values() for name in names)
-        guarded = "|".join([*self.host.TOOLS["command"], *self.host.TOOLS["edit"]])
+        guarded = "|".join(self.guarded_tools)
         matchers = {"action": f"^({tools}|{prefix or f'.*{separator}'}.*)$", "before": f"^({guarded})$"}
         return [
             Hook(file, event, self.handler(event, timeout), {"matcher": matchers[kind]} if kind in matchers else {})
@@ -153,6 +158,7 @@ class InstallTarget:
         """Copies a file of the `hosts` package, with the placeholders filled in."""
         text = _asset(name).replace("// @RUN_HOOK@\n", _asset("assets/run-hook.js"))
         text = text.replace("@VERSION@", __version__).replace("@TOOL@", self.tool)
+        text = text.replace('"@GUARDED@"', json.dumps(self.guarded_tools))
         return OwnFile(file, text.replace('"@LAUNCHER@"', json.dumps(self.launcher)))
 
     def skill(self, root: str = "") -> OwnFile:

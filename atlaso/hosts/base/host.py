@@ -27,7 +27,7 @@ PROJECT_COPY = "+project"
 CLAUDE_EVENTS: Events = {
     "SessionStart": ("start", "sure"),
     "UserPromptSubmit": ("prompt", "sure"),
-    "PreToolUse": ("before", "sure"),
+    "PreToolUse": ("before", "none"),  # few hosts pass its context on, so a command's note waits for the result
     "PostToolUse": ("action", "sure"),
     "PostToolUseFailure": ("action", "sure"),
     "SubagentStart": ("subagent", "sure"),
@@ -181,10 +181,15 @@ class Host:
     def with_calls(self, event: Event, calls: list[ToolCall]) -> Event:
         work = actions.combined([self.work(call) for call in calls])
         shown = actions.shown_text(*(part for call in calls for part in (call.given, call.output, call.result)))
+        if len(calls) == 1 and work.scripts and (named := actions.working_folder(calls[0])):
+            here = os.path.normpath(os.path.join(event.cwd or event.workspace or "", named))
+            event = event._replace(cwd=None if here == event.workspace else here)
         return event._replace(shown=shown, is_the_writers=any(map(actions.is_the_writers, calls)), **work._asdict())
 
     def work(self, call: ToolCall) -> ToolWork:
         """Says what a call in a payload or a transcript did."""
+        if actions.was_stopped(call):
+            return ToolWork()
         for kind, names in self.TOOLS.items():
             if call.name in names:
                 return actions.work_of(kind, self.finished(call) if kind == "command" else call)
@@ -299,3 +304,6 @@ class PluginHost(Host):
 
     def output(self, name: str, context: str, message: str) -> Payload:
         return {key: value for key, value in (("context", context), ("line", message)) if value}
+
+    def denial(self, name: str, reason: str, line: str) -> Payload:
+        return self.output(name, "", line if self.SHOWS_LINES else "") | {"denial": reason}

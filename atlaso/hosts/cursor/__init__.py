@@ -30,6 +30,7 @@ class Cursor(Host):
     AFTER_SETUP = "Restart Cursor."
     FOLDER = PROJECT_FOLDER = ".cursor"
     WORKSPACE_VARIABLES = ("CURSOR_PROJECT_DIR", "WORKSPACE_FOLDER_PATHS")
+    SHELL_VARIABLES = ("CURSOR_AGENT",)
     RULES_FILE = ".cursor/rules/atlaso.mdc"
     PLUGIN_BUNDLE = "/plugins/local/atlaso/hooks/"
     EVENTS: ClassVar[Events] = {
@@ -107,6 +108,7 @@ class Cursor(Host):
         return output | {"continue": True} if name == "beforeSubmitPrompt" else output
 
     def denial(self, name: str, reason: str, line: str) -> Payload:
+        """Its own runtime gives the model `user_message`, and its documentation says `agent_message`."""
         return {"permission": "deny", "agent_message": reason, "user_message": reason}
 
     def leave_notes(self, event: Event, briefing: str, settings: "Settings") -> None:
@@ -136,10 +138,12 @@ class Cursor(Host):
         root, bundle = site.root, f"{site.root}/plugins/local/atlaso"
         hooks, rest = (f"{bundle}/hooks/hooks.json", bundle) if site.plugin else (f"{root}/hooks.json", root)
         manifest = [] if site.project else [site.asset(f"{bundle}/.cursor-plugin/plugin.json", "cursor/plugin.json")]
+        handlers = {event: site.bare_hook(hooks, event) for event in self.EVENTS}
+        handlers["preToolUse"].handler["matcher"] = f"^({'|'.join(site.guarded_tools)})$"
         return [
             *manifest,
             site.default(hooks, "version", 1),
-            *(site.bare_hook(hooks, event) for event in self.EVENTS),
+            *handlers.values(),
             site.mcp_server(f"{rest}/mcp.json"),
             site.asset(f"{root if site.project else bundle}/rules/atlaso-recall.mdc", "cursor/rule.mdc"),
             site.skill(rest),
