@@ -134,7 +134,7 @@ class Document:
             entry = _entry(path)
             hook, matcher = unseen.get(str(entry[-2])), text(self.values, *entry, "matcher")
             shape = (entry[:-2], entry != path, matcher)
-            if hook and shape == (hook.section, hook.group is not None, text(hook.group, "matcher")):
+            if hook and shape == (hook.section, hook.group is not None, text(hook.group or hook.handler, "matcher")):
                 del unseen[hook.event]
             else:
                 stale.append(path)

@@ -85,7 +85,9 @@ CASES = [
 
 @pytest.fixture
 def call(bench):
-    bench.outbox.add(item(RULE, kind="rule", blocks=["make seed"], protects=["generated"]), None)
+    bench.outbox.add(
+        item(RULE, "git.example.test/acme/shop", kind="rule", blocks=["make seed"], protects=["generated"]), None
+    )
 
     def call(tool, event, payload, name, given):
         return bench.fire(tool, event, json.dumps(payload(str(bench.project()), name, given)))

@@ -80,7 +80,7 @@ def test_without_the_data_folder_hosts_that_would_block_on_a_missing_command_see
     pieces = hosts.load(tool).config(site_of(machine, tool))
     commands = [piece.handler["command"] for piece in pieces if isinstance(piece, Hook)]
     commands += [[piece.file] for piece in pieces if isinstance(piece, OwnFile) and piece.event]
-    assert [run(command, machine) for command in commands] == [(0, "")] * 5
+    assert [run(command, machine) for command in commands] == [(0, "")] * 6
 
 
 @pytest.mark.parametrize(
