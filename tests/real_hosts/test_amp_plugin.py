@@ -50,3 +50,5 @@ def test_a_turn_is_briefed_and_stored_and_a_failure_stays_one(box, tmp_path):
     assert read["output"]["content"].startswith("1: x\n\n") and "stamper" in read["output"]["content"]
     assert edit["status"] == "error" and edit["error"].startswith("No match\n\n") and unknown is None
     assert [note["tool"] for note in notes(box.memories(), "Typst")] == ["amp"]
+    (box.data / "bin/hook").unlink()
+    assert send(("tool.call", {"tool": "Bash", "input": {"cmd": "git push"}})) == [{"action": "allow"}]
