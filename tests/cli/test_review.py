@@ -72,7 +72,7 @@ def test_one_key_decides_on_a_proposal_but_not_in_an_agents_shell(shell):
     shell.run("import", "-", stdin="\n".join(lines))
     listed = shell.run("review").stdout
     assert "Would block: make seed" in listed and "atlaso rules accept ID" in listed
-    assert "only the user" in review_at_a_terminal(shell, "a", CLAUDECODE="1")
+    assert "only the user" in review_at_a_terminal(shell, "a", CLAUDE_CODE_CHILD_SESSION="1")
     assert shell.json("review")[0]["proposal"]["blocks"] == ["make seed"]
     review_at_a_terminal(shell, "nap")
     found = [(note["text"], note["kind"], note.get("blocks"), note.get("proposed")) for note in shell.json("recent")]
