@@ -54,7 +54,8 @@ def proposed(record: Fields) -> Binding:
 def changes_by_binding(binding: Binding) -> dict[str, Any]:
     """Gives the fields of a note or a rule that its user has bound so. An empty value removes one."""
     own = {"blocks": list(binding.blocks), "protects": list(binding.protects), "lifted_until": binding.lifted_until}
-    return {"kind": "rule", "writer": "user", **dict.fromkeys(PROPOSAL_FIELDS), **own}
+    on_every_branch = dict.fromkeys(("branch", "abandoned_at", "replaced_on"))
+    return {"kind": "rule", "writer": "user", **dict.fromkeys(PROPOSAL_FIELDS), **on_every_branch, **own}
 
 
 def as_a_proposal(fields: Fields) -> dict[str, Any]:

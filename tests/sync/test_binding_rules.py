@@ -162,11 +162,12 @@ def test_an_imported_rule_binds_only_once_it_is_accepted(device, tmp_path):
 
 def test_a_tools_note_that_is_bound_before_it_was_sent_arrives_as_a_rule(device, network, ada):
     network.fault = OFFLINE
-    id_ = device.queue(REASON, project=PROJECT)
+    id_ = device.queue(REASON, project=PROJECT, branch="spike")
     device.ask("bind", id_=id_, commands=["make seed"], globs=[])
     network.fault = None
     device.sync()
     assert [(rule["kind"], rule["blocks"]) for rule in ada.everything()] == [("rule", ["make seed"])]
+    assert "branch" not in ada.everything()[0]
 
 
 def test_a_proposal_that_changed_since_it_was_shown_is_not_accepted(device, ada):
