@@ -10,7 +10,7 @@ from pathlib import Path
 
 from atlaso.brain.accounts import users
 from atlaso.brain.db.database import open_database
-from atlaso.brain.retrieval.download import find_model
+from atlaso.brain.download import find_model
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.settings.table import DEFAULT_MODEL
 from benchmarks.bulk import Filler

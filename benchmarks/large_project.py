@@ -11,7 +11,7 @@ from statistics import mean, median
 
 import numpy as np
 
-from atlaso.brain.retrieval.download import fetch_model, find_model
+from atlaso.brain.download import fetch_model, find_model
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index import cosines
 from atlaso.brain.retrieval.index.postgres import PostgresIndex

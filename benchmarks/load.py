@@ -26,7 +26,7 @@ from pathlib import Path
 from sqlalchemy import select, update
 
 from atlaso.brain.db.schema import memories
-from atlaso.brain.retrieval.download import fetch_model, find_model
+from atlaso.brain.download import fetch_model, find_model
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index import Embedded
 from atlaso.brain.retrieval.index.postgres import PostgresIndex

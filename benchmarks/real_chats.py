@@ -27,7 +27,7 @@ from functools import cache
 from pathlib import Path
 from statistics import mean
 
-from atlaso.brain.retrieval.download import fetch_model
+from atlaso.brain.download import fetch_model
 from atlaso.capture.close import close_due
 from atlaso.context.questions import Answers
 from atlaso.daemon import hook_recall

@@ -14,9 +14,9 @@ import numpy as np
 from atlaso.brain.accounts import users
 from atlaso.brain.db.database import open_database
 from atlaso.brain.db.schema import memories
+from atlaso.brain.download import fetch_model
 from atlaso.brain.memories import Memories
 from atlaso.brain.retrieval import Query, Retrieval
-from atlaso.brain.retrieval.download import fetch_model
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.records import MAX_BATCH, digest
 from atlaso.settings import Settings

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import httpx
-from authlib.oauth2.base import OAuth2Error
-from authlib.oauth2.client import OAuth2Client
 
 from atlaso.auth import replies
 from atlaso.errors import AuthError, Unavailable
@@ -62,6 +60,8 @@ def wait(
     sleep: Callable[[float], None] = time.sleep,
     clock: Callable[[], float] = time.monotonic,
 ) -> Grant:
+    from authlib.oauth2.base import OAuth2Error  # authlib is slow to import, and most runs sign nobody in
+
     deadline = clock() + code.expires_in * CLOCK_MARGIN
     interval = pause = code.interval
     last_trouble = None
@@ -74,7 +74,7 @@ def wait(
             pause, last_trouble = max(doubled, interval, trouble.retry_after), trouble
         except OAuth2Error as refusal:
             if refusal.error not in ("authorization_pending", "slow_down"):
-                raise _ending(refusal) from None
+                raise _ending(str(refusal.error)) from None
             if refusal.error == "slow_down":
                 interval += SLOW_DOWN_SECONDS
             pause, last_trouble = max(interval, 1), None
@@ -92,6 +92,8 @@ def revoke(http: httpx.Client, token: str) -> None:
 
 def _redeem(http: httpx.Client, code: Code) -> Grant:
     # authlib's core client, not its httpx integration, which switches to httpx2 when the MCP SDK is installed.
+    from authlib.oauth2.client import OAuth2Client
+
     oauth = OAuth2Client(http, CLIENT_ID)
     oauth.register_compliance_hook("access_token_response", _from_the_brain)
     with replies.reaching(http):
@@ -114,12 +116,12 @@ def _from_the_brain(response: httpx.Response) -> httpx.Response:
     return response
 
 
-def _ending(refusal: OAuth2Error) -> AuthError:
-    if refusal.error == "access_denied":
+def _ending(error: str) -> AuthError:
+    if error == "access_denied":
         return AuthError("the sign-in was denied in the browser; run `atlaso connect` to try again")
-    if refusal.error == "expired_token":
+    if error == "expired_token":
         return AuthError(_EXPIRED)
-    return AuthError(f"the brain refused the sign-in ({one_line(str(refusal.error))}); run `atlaso connect` again")
+    return AuthError(f"the brain refused the sign-in ({one_line(error)}); run `atlaso connect` again")
 
 
 def _endpoints(http: httpx.Client) -> dict[str, str]:

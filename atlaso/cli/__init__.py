@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 from atlaso import __version__
 from atlaso.cli.common import say, warn
 from atlaso.errors import AtlasoError
-from atlaso.system import shell
+from atlaso.system import importing, shell
 
 # Help panel -> command -> "module:attribute". The attribute is a function, or a `Typer` of subcommands.
 COMMANDS = {
@@ -66,8 +66,9 @@ COMMANDS = {
 
 def main() -> None:
     shell.prepare_streams()
-    program = typer.main.get_command(build(sys.argv[1] if sys.argv[1:] else None))
-    _hide_flag_types(program)
+    with importing.quickly():
+        program = typer.main.get_command(build(sys.argv[1] if sys.argv[1:] else None))
+        _hide_flag_types(program)
     program(prog_name="atlaso", windows_expand_args=False)
 
 

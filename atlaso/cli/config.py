@@ -143,7 +143,7 @@ def _as_text(value: object) -> str:
 
 
 def fetch_model(name: str) -> None:
-    from atlaso.brain.retrieval import download
+    from atlaso.brain import download
 
     folder = os.path.join(settings().folder, "models")
     condition = download.condition(name, folder)

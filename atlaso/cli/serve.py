@@ -12,6 +12,7 @@ from atlaso.brain.config import DEFAULT_RATE_LIMIT, Config, SingleSignOn
 from atlaso.cli.common import settings, warn
 from atlaso.errors import BadInput
 from atlaso.settings import parsers
+from atlaso.system import importing
 
 DEFAULT_PORT = 8420
 LOOPBACK = ("127.0.0.1", "::1")
@@ -78,8 +79,9 @@ def serve(
         warn("other machines sign in only over https; put a TLS proxy in front, and give its address as --public-url")
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start one for each core, and we use none
-    from atlaso.brain.db.database import database_url, sqlite_file
-    from atlaso.brain.run import server
+    with importing.quickly():
+        from atlaso.brain.db.database import database_url, sqlite_file
+        from atlaso.brain.run import server
 
     url, models_folder = database_url(database), os.path.join(settings().folder, "models")
     if workers > 1 and sqlite_file(url):

@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 
 from atlaso.daemon.log import BrainLog, log_failure
-from atlaso.system import ipc, processes
+from atlaso.system import importing, ipc, processes
 
 _MUTE_SECONDS = 4
 _TAKEOVER_SECONDS = 20
@@ -21,7 +21,8 @@ def main(folder: str, starting_lock: int) -> None:
     sys.setswitchinterval(0.0005)  # a hook's thread must not queue for long behind background work
     logging.getLogger("atlaso").addHandler(BrainLog(folder))
     first_variables = {name: os.environ.pop(name) for name in processes.BACKGROUND_VARIABLES if name in os.environ}
-    from atlaso.daemon.server import Server
+    with importing.quickly():
+        from atlaso.daemon.server import Server
 
     server = Server(folder, first_variables)
     os.close(starting_lock)

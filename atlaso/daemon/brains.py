@@ -1,6 +1,5 @@
 """The way to the current account's brain: a warm connection, or the embedded brain itself."""
 
-import gc
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from atlaso.store import Store
 from atlaso.store.account import Account, saved_account
 from atlaso.sync.connection import Connection
 from atlaso.sync.sign_in import SignIn
-from atlaso.system import processes
+from atlaso.system import importing, processes
 
 if TYPE_CHECKING:
     from atlaso.brain.run.embedded import EmbeddedBrain
@@ -78,16 +77,12 @@ class Brains:
     def embedded(self) -> "EmbeddedBrain":
         with self._lock:
             if not self._embedded:
-                from atlaso.brain.run.embedded import EmbeddedBrain
+                with importing.quickly():  # a full collection over all of this would also stall a prompt
+                    from atlaso.brain.run.embedded import EmbeddedBrain
 
-                self._embedded = EmbeddedBrain(
-                    self._store.folder,
-                    self.settings().embedding_model,
-                    self._injections,
-                    self.settings,
-                    self.on_viewer_form,
-                )
-                gc.freeze()  # a full collection over all that was just imported would stall a prompt
+                    self._embedded = EmbeddedBrain(
+                        self._store.folder, self.settings().embedding_model, self._injections, self.settings
+                    )
             return self._embedded
 
     def refresh_model(self) -> None:

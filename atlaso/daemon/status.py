@@ -133,7 +133,7 @@ def _embedding(settings: Settings, account: Account, reported: Report | None) ->
     """A brain says only that its model is missing. The embedded one's files tell why."""
     if not account.embedded or (reported and reported["state"] != "missing"):
         return reported
-    from atlaso.brain.retrieval.download import condition
+    from atlaso.brain.download import condition
 
     name = settings.embedding_model
     state = condition(name, os.path.join(settings.folder, "models"))

@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from atlaso.auth import replies
-from atlaso.brain.retrieval import download
+from atlaso.brain import download
 from atlaso.errors import Unavailable
 from atlaso.records import PROTOCOL, PROTOCOL_HEADER
 from atlaso.settings.table import DEFAULT_MODEL
@@ -126,7 +126,7 @@ def test_the_model_comes_through_socks_from_a_hub_that_only_the_system_trusts_an
         pytest.skip("it needs a mount namespace, to replace the system's authorities in")
     script = """
 from pathlib import Path
-from atlaso.brain.retrieval.download import condition, fetch_model
+from atlaso.brain.download import condition, fetch_model
 for _ in range(2):
     fetch_model("acme/model", "models")
     print(condition("acme/model", "models"))

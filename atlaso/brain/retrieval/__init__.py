@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from atlaso.brain.db.database import Database
+from atlaso.brain.download import Folder
 from atlaso.brain.retrieval import catalog, replacement
-from atlaso.brain.retrieval.download import Folder
 from atlaso.brain.retrieval.index.postgres import PostgresIndex
 from atlaso.brain.retrieval.index.sqlite import SqliteIndex
 from atlaso.brain.retrieval.indexer import Indexer

@@ -11,7 +11,7 @@ from importlib import resources
 import numpy as np
 from numpy.typing import NDArray
 
-from atlaso.brain.retrieval.download import ModelFiles, load_model
+from atlaso.brain.download import ModelFiles, load_model
 from atlaso.brain.retrieval.index import Vectors, cosines
 from atlaso.language.sentences import split_verbatim
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, func, select, update
 
 from atlaso.brain.db import feed
 from atlaso.brain.db.database import Database
-from atlaso.brain.retrieval.download import Folder, find_model, is_off
+from atlaso.brain.download import Folder, find_model, is_off
 from atlaso.brain.retrieval.encoder import Encoder
 from atlaso.brain.retrieval.index import Embedded, Index
 from atlaso.brain.retrieval.tables import INDEXED_MEMORIES, UNEMBEDDED, entries, spaces, state, unindexed

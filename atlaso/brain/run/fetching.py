@@ -7,7 +7,7 @@ import sys
 import threading
 from contextlib import ExitStack, suppress
 
-from atlaso.brain.retrieval.download import fetch_model
+from atlaso.brain.download import fetch_model
 from atlaso.errors import AtlasoError, Unavailable
 from atlaso.system import files
 

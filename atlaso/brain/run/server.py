@@ -26,8 +26,8 @@ from uvicorn.supervisors import Multiprocess
 from atlaso.brain.app import create_app
 from atlaso.brain.config import Config
 from atlaso.brain.db.database import open_database
+from atlaso.brain.download import NO_RUNTIME, condition
 from atlaso.brain.retrieval import Retrieval
-from atlaso.brain.retrieval.download import NO_RUNTIME, condition
 from atlaso.brain.run import fetching, metrics, ports
 from atlaso.errors import AtlasoError, Unavailable
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from atlaso.brain.retrieval.download import fetch_model
+from atlaso.brain.download import fetch_model
 from atlaso.records import STATEMENT, timestamp
 from atlaso.settings.table import DEFAULT_MODEL
 from tests.support.brain import LocalBrain, item

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from sqlalchemy import select, update
 
+from atlaso.brain.download import fetch_model
 from atlaso.brain.retrieval import encoder
-from atlaso.brain.retrieval.download import fetch_model
 from atlaso.brain.retrieval.index import Embedded, IndexedTerms, sqlite
 from atlaso.brain.retrieval.index.postgres import PostgresIndex, index_large_spaces
 from atlaso.brain.retrieval.tables import entries, state
