@@ -1,4 +1,6 @@
+import gc
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -17,6 +19,16 @@ OF_THE_REAL_USER = ("ATLASO_", "XDG_", "DBUS_", "CLAUDE_", "CODEX_", "CURSOR_", 
 
 # The other tests drive POSIX shells, signals and file modes.
 FOR_WINDOWS = ("system/test_windows.py", "system/test_processes.py", "system/test_files.py", "system/test_shell.py")
+
+
+def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would every program that a test starts.
+    if not hasattr(config, "workerinput"):  # workers inherit it
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every module and test
 
 
 def pytest_ignore_collect(collection_path, config):

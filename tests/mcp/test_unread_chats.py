@@ -238,7 +238,7 @@ async def test_a_due_tidying_is_offered_and_the_command_shows_it_undoes_it_and_t
     assert "not both" in box.run("tidy", "--undo", "--last", cwd=project, check=False).stderr
     assert "is off" in box.run("tidy", cwd=project, check=False, ATLASO_WRITER="off").stderr
     with HTTPServer(("127.0.0.1", 0), DropsTheFirstNote) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         model = {"ATLASO_WRITER": "llm", "ATLASO_LLM_MODEL": "small"}
         done = box.run("tidy", cwd=project, ATLASO_LLM_URL=f"http://127.0.0.1:{server.server_port}/v1", **model)
         server.shutdown()

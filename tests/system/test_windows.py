@@ -174,6 +174,8 @@ def test_without_the_daemon_and_with_the_outbox_locked_the_turn_still_arrives(de
 
 
 def test_doctor_finds_every_hook_working_and_uninstall_leaves_only_the_memories(desktop):
+    desktop.run("start")  # under wine, a daemon that is loading its libraries may seem stuck
+    eventually(lambda: desktop.json("status")["embedding"]["state"] == "ready", 120)
     report = json.loads(desktop.run("doctor", "--json", check=False).stdout)
     problems = [problem for tool in report["tools"].values() for problem in tool["problems"]]
     assert [problem for problem in report["problems"] + problems if "trust them" not in problem] == []
