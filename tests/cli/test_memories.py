@@ -139,6 +139,8 @@ def test_a_pause_stops_capture_and_recall_where_it_applies(shell):
 
 
 def test_stats_projects_status_and_cleanup(shell):
+    shell.run("sync")
+    learned = shell.json("stats")["learned"] + 1  # it counts the other tests' notes too
     old = [{"text": f"Ran {n} {'make ' * 900}", "kind": "observation", "stated_at": "2020-01-01"} for n in range(150)]
     lines = [*old, {"text": "An old note", "stated_at": "2020-01-01"}]
     shell.run("import", "-", stdin="".join(f"{json.dumps(line)}\n" for line in lines))
@@ -146,7 +148,8 @@ def test_stats_projects_status_and_cleanup(shell):
     shell.run("sync")
     before = shell.json("stats")
     assert before["kinds"] == {"observation": 150, "note": 2, "episode": 1}
-    assert before["learned"] == 1 and re.search(r"Notes learned +1( +[01]){7}\n", shell.run("stats").stdout)
+    assert before["learned"] == learned == sum(day["learned"] for day in before["days"])
+    assert re.search(rf"Notes learned +{learned}( +\d+){{7}}\n", shell.run("stats").stdout)
     assert f"*     153  {before['newest'][:10]}  {shell.project}" in shell.run("projects").stdout
     status = shell.json("status")
     assert (status["problems"], status["backlog"], status["tools"]["cursor"]["credential"]) == ([], 0, "own")
