@@ -5,7 +5,7 @@ import re
 from atlaso.records import Record
 
 ELSEWHERE, IN_ITS_FOLDER, LISTED, SPOKEN_OF = range(4)
-ON_A_COMMAND = "$ command"  # the one key of all such notes, which are few
+ON_A_COMMAND, PROPOSED = "$ command", "$ proposed"  # each is the one key of all such notes, which are few
 
 _IN_EVERY_FOLDER = r"(?:index|main|mod|page|route|layout|types|utils|__init__)\.\w+"
 _HOLDS_EVERYTHING = ("src", "lib", "app", "apps", "packages")
@@ -48,5 +48,9 @@ def keys(record: Record) -> set[str]:
     """Gives what a record is looked up by while the agent works: file names, signatures of errors, and commands."""
     if record["kind"] not in ("note", "rule"):
         return set()
-    commands = [ON_A_COMMAND] if "on_commands" in record else []
-    return {*commands, *record.get("errors", []), *(path.rpartition("/")[2] for path in files_of(record))}
+    found = {*record.get("errors", []), *(path.rpartition("/")[2] for path in files_of(record))}
+    if "on_commands" in record:
+        found.add(ON_A_COMMAND)
+    if "proposed" in record:
+        found.add(PROPOSED)
+    return found

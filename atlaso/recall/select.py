@@ -151,17 +151,20 @@ class _Chooser:
             return TOO_WEAK
         if episode["id"] in self._covered or self._has_a_discussion_of(episode["session"]):
             return "part of another entry"
+        explains = lead >= SETTLED and threads.explains(episode, self._prompt.text)
+        objection = None if explains else self._objection_to_it_alone(episode, lead)
+        if objection and not stands_out:  # the usual case, in which its chat need not be read
+            return objection
         chat = self._source.chat_around(episode)
         thread = threads.around(episode, chat)
         if stands_out and threads.settles(thread, self._prompt.text):
             return self._choose_thread(thread, chat, score)
-        if lead >= SETTLED and threads.explains(episode, self._prompt.text):
-            return self._choose_thread(threads.with_answers(episode, thread), chat, score)
+        return objection or self._choose_thread(threads.with_answers(episode, thread), chat, score)
+
+    def _objection_to_it_alone(self, episode: Record, lead: float) -> str | None:
         if not (self._is_answer(episode) or threads.is_a_remark(episode)):
             return "the user settled nothing in it"
-        if lead < (self._least_lead if threads.is_short(episode) else SETTLED):
-            return TOO_WEAK
-        return self._choose_thread(threads.with_answers(episode, thread), chat, score)
+        return TOO_WEAK if lead < (self._least_lead if threads.is_short(episode) else SETTLED) else None
 
     def _choose_thread(self, thread: list[Record], chat: Sequence[Record], score: float) -> str | None:
         ids = [turn["id"] for turn in thread]

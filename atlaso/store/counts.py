@@ -23,7 +23,6 @@ class Counts:
         sql = f"INSERT OR IGNORE INTO counts (account, at, once_for, {names}) VALUES (?, ?, ?{places})"
         with self._db.transaction(lock_timeout):
             self._db.run(sql, self._account, time.time(), once_for, *amounts.values())
-            self._db.run("DELETE FROM counts WHERE at < ?", time.time() - _KEPT_SECONDS)
 
     def by_day(self) -> list[week.Day]:
         sums = ", ".join(f"sum({name}) AS {name}" for name in week.ON_A_DEVICE)
@@ -39,6 +38,7 @@ class Counts:
 
     def mark_sent(self, last: int) -> None:
         Journal(self._db).stamp(self._sent, last)
+        self._db.run("DELETE FROM counts WHERE at < ?", time.time() - _KEPT_SECONDS)
 
     def counter(self) -> str:
         """Names this file to the brain. A device's id would not do: it may change, or serve several machines."""

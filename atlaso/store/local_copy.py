@@ -87,8 +87,8 @@ class LocalCopy:
         return [rule for rule in found if is_binding(rule)]
 
     def proposals(self, view: View) -> list[Record]:
-        where = f"kind = 'note' AND instr(details, '\"proposed\":') AND {_OWN} AND replaced_by ISNULL"
-        return self._shown(view, where)
+        found = self.anchored(view, [anchors.PROPOSED])
+        return [note for note in found if note["kind"] == "note" and "team" not in note]
 
     def notes_to_brief(self, view: View, limit: int) -> list[Record]:
         """Gives the latest, less bare imports, of which thousands would crowd out what was said."""

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from atlaso.auth import replies
-from atlaso.errors import BadInput, NotFound, SignedOut, StorageError, ToolRevoked, Unavailable
+from atlaso.errors import BadInput, SignedOut, StorageError, ToolRevoked, Unavailable
 from atlaso.records import MAX_NAME, TOOLS, Item, one_line, record_id, record_of
 from atlaso.store import Store, erasing, revocations
 from atlaso.store.account import read_auth
@@ -143,7 +143,7 @@ def send_counts(counts: Counts, brain: BrainApi) -> None:
     """Sends the week's totals, if any has changed. They are safe to send again."""
     last = counts.last_unsent()
     if last:
-        with suppress(NotFound, BadInput):  # an older brain keeps no counts, and is not asked in every round
+        with suppress(BadInput):  # totals that it refuses, as under a wrong clock, are not sent again in every round
             brain.send_counts(counts.counter(), counts.by_day())
         counts.mark_sent(last)
 

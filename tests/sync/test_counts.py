@@ -11,7 +11,7 @@ from atlaso.hooks.handler import Call, Hook, handle
 from atlaso.hooks.read_only import ReadOnlyHook
 from atlaso.records import week
 from atlaso.system import ipc
-from tests.sync.rig import FAULTS, MARKED, OFFLINE, PORT_NOTE, PROJECT, answer, only, texts
+from tests.sync.rig import FAULTS, OFFLINE, PORT_NOTE, PROJECT, only, texts
 
 COUNTS = "/v1/counts"
 
@@ -90,16 +90,6 @@ def test_counts_cause_no_round_and_no_request_when_unchanged_and_hold_nothing_up
     device.sync()
     assert len(texts(ada)) == 3 and len(network.to(COUNTS)) == 4
     assert week.totals(ada.read(COUNTS)["days"])["blocked"] == 1
-
-
-def test_a_brain_that_keeps_no_counts_is_asked_once_and_stats_gives_the_devices(device, network):
-    network.fault = only(COUNTS, answer(404, MARKED | {"X-Atlaso-Error": "not_found"}, json={}))
-    handle(seeding(device), device.store)
-    device.sync()
-    device.sync()
-    assert len(network.to(COUNTS)) == 1
-    found = device.ask("stats")
-    assert (found["total"], found["blocked"], found["learned"]) == (1, 1, None) and "offline" not in found
 
 
 def test_a_stop_counts_once_however_often_its_call_is_handled(device):

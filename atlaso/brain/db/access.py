@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, or_, select
 
 from atlaso.brain.db.schema import DEFAULT_BANK, memories, users
 from atlaso.brain.db.team_tables import hidden, members, teams
@@ -53,11 +53,14 @@ def memberships(conn: Connection, user_id: str) -> list[Member]:
     return [Member(*row) for row in conn.execute(query)]
 
 
+_TEAMS_OF = select(members.c.team_id).where(members.c.user_id == bindparam("user_id"))
+
+
 def reader(conn: Connection, user_id: str, with_teams: bool) -> Reader:
     """A client that does not ask for teams' notes would take them for its user's own."""
     if not with_teams:
         return Reader(user_id)
-    return Reader(user_id, tuple(sorted(conn.scalars(select(members.c.team_id).where(members.c.user_id == user_id)))))
+    return Reader(user_id, tuple(sorted(conn.scalars(_TEAMS_OF, {"user_id": user_id}))))
 
 
 def within_reach(reader: Reader) -> Condition:

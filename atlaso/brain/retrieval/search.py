@@ -1,12 +1,12 @@
 """Finds a query's candidates in the keyword and vector indexes. `atlaso.recall` scores them and chooses."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, or_, select
 
 from atlaso.brain.db import access
 from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
@@ -27,6 +27,24 @@ _IN_A_CHAT = 2 * threads.MOST_TURNS  # records read on each side of an episode: 
 
 m = memories.c
 Condition = ColumnElement[bool]
+
+# Building a statement takes longer than running it, so those of every prompt are built once.
+_MODEL = select(state.c.model)
+_SHOWN = INDEXED_MEMORIES.where(
+    unindexed(entries.c.space).in_(bindparam("spaces", expanding=True)), ~access.is_hidden(bindparam("reader"))
+)
+_ENTRIES = _SHOWN.where(entries.c.id.in_(bindparam("keys", expanding=True))).order_by(entries.c.id)
+_SAID_IN_CHAT = _SHOWN.where(
+    m.user_id == bindparam("reader"), m.session == bindparam("chat"), m.kind != "summary", m.kind != "observation"
+).limit(_IN_A_CHAT)
+_SAID_BEFORE = _SAID_IN_CHAT.where(m.stated_at < bindparam("at")).order_by(m.stated_at.desc(), m.pk.desc())
+_SAID_ONWARD = _SAID_IN_CHAT.where(m.stated_at >= bindparam("at")).order_by(m.stated_at, m.pk)
+_SUMMARY = select(memories).where(
+    m.user_id == bindparam("reader"),
+    m.project == bindparam("project"),
+    m.kind == "summary",
+    m.session.concat("") == bindparam("chat"),  # so that the planner does not read the whole of a long chat
+)
 
 
 class Effort(NamedTuple):
@@ -85,7 +103,7 @@ class WordMatches:
     def best(self, count: int, among: list[int] | None = None) -> list[int]:
         """Of equal entries, it gives the latest."""
         keys = self._sums.keys() if among is None else self._sums.keys() & among
-        return heapq.nlargest(count, keys, key=lambda key: (self._sums[key], key))
+        return sorted(sorted(keys, reverse=True), key=self._sums.__getitem__, reverse=True)[:count]
 
 
 class Search:
@@ -97,17 +115,15 @@ class Search:
         self._text = score.without_noise(query.text)
         self._wanted = score.search_terms(self._text, stems_of, self._effort.terms)
 
-        choices = View(query.bank, query.project, query.all_projects).choices()
-        in_view = [or_(*(spaces.c[field] == (value or DEFAULT_BANK) for field, value in choice)) for choice in choices]
-        self._spaces = conn.execute(select(spaces).where(spaces.c.user_id.in_(self._reader.owners), *in_view)).all()
-        is_in_view = unindexed(entries.c.space).in_([space.id for space in self._spaces])
-        self._shown = INDEXED_MEMORIES.where(is_in_view, ~access.is_hidden(user_id))
+        view = View(query.bank, query.project, query.all_projects)
+        self._spaces = conn.execute(_spaces_in(view, tuple(self._reader.owners))).all()
+        self._in_view = {"spaces": [space.id for space in self._spaces], "reader": user_id}
 
         self._encoder: Encoder | None = None
         self._vectors: list[Vectors] = []  # of the whole text, then of any parts
         self._readable = 0.0  # the share of the text that they stand for
         # Another brain may have changed the model.
-        if encoder and self._spaces and encoder.fingerprint == conn.scalar(select(state.c.model)):
+        if encoder and self._spaces and encoder.fingerprint == conn.scalar(_MODEL):
             self._encoder = encoder
             self._vectors = encoder.prompt(self._text, self._effort.tokens, self._effort.parts)
             self._readable = encoder.readable_share(self._text) * encoder.known_share(self._text)
@@ -132,20 +148,15 @@ class Search:
         return results.notes_first(matches, self._query.limit)
 
     def get(self, id_: str, *conditions: Condition) -> Record | None:
-        found = self._records(self._shown.where(m.user_id.in_(self._reader.owners), m.id == id_, *conditions))
+        found = self._records(_SHOWN.where(m.user_id.in_(self._reader.owners), m.id == id_, *conditions))
         return found[0] if found else None
 
     def chat_around(self, episode: Record) -> list[Record]:
         if not episode["session"]:
             return []
-        of_the_chat = m.user_id == self._reader.user_id, m.session == episode["session"]
-        said = self._shown.where(*of_the_chat, m.kind.in_(["episode", "note", "rule"])).limit(_IN_A_CHAT)
-        before = said.where(m.stated_at < episode["stated_at"]).order_by(m.stated_at.desc(), m.pk.desc())
-        onward = said.where(m.stated_at >= episode["stated_at"]).order_by(m.stated_at, m.pk)
-        # The concatenation has the planner read the project's summaries, and not the whole of a long chat.
-        in_project = m.user_id == self._reader.user_id, m.project == episode["project"], m.kind == "summary"
-        summary = select(memories).where(*in_project, m.session.concat("") == episode["session"])
-        return [*reversed(self._records(before)), *self._records(onward), *self._records(summary)]
+        place = {"chat": episode["session"], "at": episode["stated_at"], "project": episode["project"]}
+        before, onward, summary = (self._records(query, **place) for query in (_SAID_BEFORE, _SAID_ONWARD, _SUMMARY))
+        return [*reversed(before), *onward, *summary]
 
     def _ranked(self, *layers: str) -> list[Match]:
         query, effort, words = self._query, self._effort, self._look_up(*layers)
@@ -198,9 +209,9 @@ class Search:
     def _read(self, keys: set[int], vectors: list[Vectors]) -> dict[int, Candidate]:
         """Gives the candidates by entry, oldest first."""
         cosines = self._index.cosines(self._conn, list(keys), vectors) if vectors else {}
-        query = self._shown.where(entries.c.id.in_(keys), *self._filters).order_by(entries.c.id)
+        query = _ENTRIES.where(*self._filters) if self._filters else _ENTRIES
         found = {}
-        for row in self._conn.execute(query).mappings():
+        for row in self._conn.execute(query, {**self._in_view, "keys": list(keys)}).mappings().all():
             key, record, trust = row["entry"], record_from(row, row["details"]), 0.0
             if self._encoder and key in cosines:
                 trust = min(self._readable, self._encoder.readable_share(record["text"]))
@@ -208,8 +219,9 @@ class Search:
             found[key] = Candidate(record, terms, cosine, trust, row["thread"], row["place"] or 0)
         return found
 
-    def _records(self, query: Select[Any]) -> list[Record]:
-        return [record_from(row, row["details"]) for row in self._conn.execute(query).mappings()]
+    def _records(self, query: Select[Any], **values: object) -> list[Record]:
+        rows = self._conn.execute(query, {**self._in_view, **values}).mappings()
+        return [record_from(row, row["details"]) for row in rows]
 
     def _play_down_common_words(self, words: WordMatches) -> list[Vectors]:
         """The model cannot know that a name is on every record here, and would rank by that name above all."""
@@ -222,6 +234,13 @@ class Search:
             return self._vectors
         whole, *parts = self._vectors
         return [((whole.astype(np.int16) + plain) // 2).astype(np.int8), *parts]
+
+
+@lru_cache(maxsize=256)
+def _spaces_in(view: View, owners: tuple[str, ...]) -> Select[Any]:
+    choices = view.choices()
+    in_view = [or_(*(spaces.c[field] == (value or DEFAULT_BANK) for field, value in choice)) for choice in choices]
+    return select(spaces).where(or_(*(spaces.c.user_id == owner for owner in owners)), *in_view)
 
 
 def _filters(query: Query) -> list[Condition]:

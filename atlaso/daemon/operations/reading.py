@@ -7,7 +7,7 @@ from typing import Any
 from atlaso.capture.handoff import latest
 from atlaso.daemon.operations.reflecting import reasoned_answer
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.errors import BadInput, NotFound, SignedOut, StorageError, Unavailable
+from atlaso.errors import BadInput, SignedOut, StorageError, Unavailable
 from atlaso.forgetting.mentions import is_history
 from atlaso.notes.writer import endpoint
 from atlaso.records import KINDS, MAX_QUERY, NO_PROJECT, SHORT_ID, Kind, Record, week
@@ -112,10 +112,8 @@ def stats(request: Request) -> Fields:
         brain = request.brain()
         with suppress(StorageError):
             send_counts(counts, brain)
-        found = brain.stats()
-        with suppress(NotFound):  # an older brain keeps no counts
-            days = brain.this_week()
-            return {**found, **week.totals(days), "days": days}
+        days = brain.this_week()
+        return {**brain.stats(), **week.totals(days), "days": days}
     except (Unavailable, SignedOut, StorageError) as cause:
         found = {**request.local_copy.stats(request.view.bank), "offline": str(cause)}
     days = [dict.fromkeys(week.LABELS) | day for day in counts.by_day()]
