@@ -1,5 +1,6 @@
 """The daemon's life: become the only one, serve, leave nothing behind."""
 
+import gc
 import logging
 import os
 import sys
@@ -18,6 +19,7 @@ def main(folder: str, starting_lock: int) -> None:
     os.chdir("/")
     if not _take_over(folder):
         return
+    gc.set_threshold(20_000)  # or several collections would fall within each prompt
     sys.setswitchinterval(0.0005)  # a hook's thread must not queue for long behind background work
     logging.getLogger("atlaso").addHandler(BrainLog(folder))
     first_variables = {name: os.environ.pop(name) for name in processes.BACKGROUND_VARIABLES if name in os.environ}

@@ -19,7 +19,7 @@ from atlaso.records import ALL_BANKS
 router = json_router()
 
 
-@router.post("/v1/recall")
+@router.post("/v1/recall", response_model=None)  # checking the reply would take a prompt through another thread
 def recall(call: Call, asked: requests.Recall) -> Reply:
     """The personal memories and the project's that best answer `q`, with the block for a model."""
     asked.episodes &= not call.is_core

@@ -1,7 +1,7 @@
 """Finds a query's candidates in the keyword and vector indexes. `atlaso.recall` scores them and chooses."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, or_, select
 
 from atlaso.brain.db import access
 from atlaso.brain.db.schema import DEFAULT_BANK, has_tag, memories
-from atlaso.brain.retrieval.encoder import Encoder
+from atlaso.brain.retrieval.encoder import AT_ONCE, Encoder
 from atlaso.brain.retrieval.index import Index, Vectors
 from atlaso.brain.retrieval.tables import INDEXED_MEMORIES, entries, spaces, state, unindexed
 from atlaso.language.periods import named_period
@@ -27,6 +27,8 @@ _IN_A_CHAT = 2 * threads.MOST_TURNS  # records read on each side of an episode: 
 
 m = memories.c
 Condition = ColumnElement[bool]
+
+_EMBEDDERS = ThreadPoolExecutor(AT_ONCE, "atlaso-query")
 
 # Building a statement takes longer than running it, so those of every prompt are built once.
 _MODEL = select(state.c.model)
@@ -95,15 +97,17 @@ class WordMatches:
         many = max(most, self.size // 20)
         self.counts = {term: len(keys) if len(keys) < most else many for term, keys in holders.items()}
         self.scorer = Scorer(wanted, self.counts, self.size)
-        self._sums: dict[int, float] = defaultdict(float)
-        for term, weight in self.scorer.weights.items():
-            for key in holders[term]:
-                self._sums[key] += weight
+        keys = np.array([key for term in holders for key in holders[term]], np.int64)
+        weights = np.repeat([self.scorer.weights[term] for term in holders], [len(each) for each in holders.values()])
+        self._keys, places = np.unique(keys, return_inverse=True)
+        self._sums = np.bincount(places, weights)
 
     def best(self, count: int, among: list[int] | None = None) -> list[int]:
         """Of equal entries, it gives the latest."""
-        keys = self._sums.keys() if among is None else self._sums.keys() & among
-        return sorted(sorted(keys, reverse=True), key=self._sums.__getitem__, reverse=True)[:count]
+        ranked = self._keys[np.argsort(self._sums, kind="stable")[::-1]]
+        if among is not None:
+            ranked = ranked[np.isin(ranked, among)]
+        return [int(key) for key in ranked[:count]]
 
 
 class Search:
@@ -120,19 +124,24 @@ class Search:
         self._in_view = {"spaces": [space.id for space in self._spaces], "reader": user_id}
 
         self._encoder: Encoder | None = None
-        self._vectors: list[Vectors] = []  # of the whole text, then of any parts
+        self._embedding: Future[list[Vectors]] | None = None
         self._readable = 0.0  # the share of the text that they stand for
         # Another brain may have changed the model.
         if encoder and self._spaces and encoder.fingerprint == conn.scalar(_MODEL):
             self._encoder = encoder
-            self._vectors = encoder.prompt(self._text, self._effort.tokens, self._effort.parts)
+            self._embedding = _EMBEDDERS.submit(encoder.prompt, self._text, self._effort.tokens, self._effort.parts)
             self._readable = encoder.readable_share(self._text) * encoder.known_share(self._text)
+
+    @property
+    def _vectors(self) -> list[Vectors]:
+        """Gives that of the whole text, then those of any parts. They are made while the words are looked up."""
+        return self._embedding.result() if self._embedding else []
 
     def for_prompt(self) -> selection.Selection:
         query, matches = self._query, list[Match]()
         count = max(self._effort.candidates // 2, selection.CANDIDATES, 2 * query.limit)
-        for layer in ("notes", "commits", "episodes"):
-            if words := self._look_up(layer):
+        for words in [self._look_up(layer) for layer in ("notes", "commits", "episodes")]:
+            if words:
                 found = self._read(self._best(words, self._vectors, count, self._filters), self._vectors)
                 matches += [Match(candidate.record, words.scorer.score(candidate)) for candidate in found.values()]
         likeness = selection.USUAL_LIKENESS
