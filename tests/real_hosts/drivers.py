@@ -163,7 +163,7 @@ class Codex(Driver):
     def write(self, path, content):
         return {
             "tool": "apply_patch",
-            "raw": f"*** Begin Patch\n*** Add File: {path.relative_to(self.project)}\n+{content}\n*** End Patch\n",
+            "raw": f"*** Begin Patch\n*** Add File: {os.path.relpath(path, self.project)}\n+{content}\n*** End Patch\n",
         }
 
     def mcp(self, tool, **arguments):

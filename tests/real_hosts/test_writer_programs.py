@@ -189,6 +189,10 @@ ANSWER = {
             "personal": False,
             "files": [],
             "ends": "",
+            "on_commands": [],
+            "bans": [],
+            "protects": [],
+            "again": False,
         }
     ],
     "summary": {"goal": "Tune the crawler", "done": "", "dropped": "", "next": ""},
