@@ -18,6 +18,7 @@ from benchmarks.hook_rig import HISTORY, filled_box, filler, status_of
 from tests.support.daemon import daemon_pid
 
 IDLE_SECONDS, TURNS_A_SESSION = 60, 20
+SETTLING_SECONDS = 30  # the last hook sets off a look at the repositories, up to 15 seconds later
 
 
 def cpu_seconds(pid):
@@ -53,7 +54,7 @@ def main():
             chat.turn(f"{turn['user']} {filler(draw, 3)}", turn["assistant"])
         print(f"peak {status_of(pid, 'VmHWM'):.0f} MB; last / after the first tenth {sizes[-1] / sizes[1]:.2f}")
         box.run("sync")
-        time.sleep(5)
+        time.sleep(SETTLING_SECONDS)
         before = cpu_seconds(pid)
         time.sleep(IDLE_SECONDS)
         print(f"idle for {IDLE_SECONDS} s: {(cpu_seconds(pid) - before) * 1000:.1f} ms of CPU")

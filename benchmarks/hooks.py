@@ -53,14 +53,14 @@ def measure(box, peer, *, daemon):
     for prompt in prompts:
         if not daemon:  # after this many recent starts, a hook starts no daemon
             (box.data / processes.STARTING).write_text(f"{int(time.time())} " * 9)
-        chat, reader = box.chat("cursor"), box.chat("claude-code")
-        timed_hook(reader, "SessionStart")
+        chat, reader, runner = box.chat("cursor"), box.chat("claude-code"), box.chat("claude-code")
+        timed_hook(runner, "SessionStart")
         runs = {
             "bare interpreter": timed(BARE, box.env),
             "peer's prompt hook": timed(*peer, chat.payload("beforeSubmitPrompt", prompt=prompt)),
             "session start": timed_hook(chat, "sessionStart"),
             "prompt": timed_hook(chat, "beforeSubmitPrompt", prompt=prompt),
-            "before a command": timed_hook(reader, "PreToolUse", tool_name="Bash", tool_input={"command": "make test"}),
+            "before a command": timed_hook(runner, "PreToolUse", tool_name="Bash", tool_input={"command": "make test"}),
             "tool use": timed_hook(chat, "postToolUse.shell"),
             "file, no note": timed_hook(reader, "PostToolUse.read", **opening("src/colours.py")),
             "file with a note": timed_hook(reader, "PostToolUse.read", **opening("src/pager.py")),
