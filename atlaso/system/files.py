@@ -28,8 +28,8 @@ def encoding_of(head: bytes) -> str:
     return "utf-16" if head.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
 
 
-def decode(content: bytes) -> str:
-    return content.decode(encoding_of(content)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def decode(content: bytes, errors: str = "strict") -> str:
+    return content.decode(encoding_of(content), errors).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: str, limit: int = 1 << 20) -> str:

@@ -38,14 +38,15 @@ class Entry(NamedTuple):
 
 
 def read(path: str) -> str:
+    """Gives a file's text, with U+FFFD for each bad character. A file that is full of them is refused."""
     with open(path, "rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path} is larger than {MAX_BYTES >> 20} MB; split it")
-    try:
-        return files.decode(content).rstrip("\x1a")
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8; save it as UTF-8") from None
+    document = files.decode(content, "replace").rstrip("\x1a")
+    if document.count("\ufffd") + document.count("\0") > 10 + len(document) // 10:
+        raise BadInput(f"{path} is not UTF-8; save it as UTF-8")
+    return document
 
 
 def front_matter(document: str) -> dict[str, str]:

@@ -77,16 +77,21 @@ def test_a_document_is_read_item_by_item_under_its_headings(tmp_path, saved):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("- café".encode("latin-1"), "UTF-8"),
+        ("- Деньги храним в копейках".encode("cp1251"), "UTF-8"),
         (b"- a\n" * 300_000, "larger than 1 MB"),
         (b"# Memories\n\n## shop\n\n### Notes\n\n- 2026-01-31: a (`id`)\n", "JSON Lines"),
     ],
-    ids=["latin-1", "huge", "export"],
+    ids=["cp1251", "huge", "export"],
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, cause):
     (tmp_path / "guide.md").write_bytes(content)
     with pytest.raises(BadInput, match=cause):
         facts(tmp_path, "guide.md")
+
+
+def test_one_bad_character_costs_only_itself(tmp_path):
+    (tmp_path / "guide.md").write_bytes(b"- The title is \xe7\xa5.\n- Use tabs.\n")
+    assert [fact.text for fact in facts(tmp_path, "guide.md")] == ["The title is \ufffd.", "Use tabs."]
 
 
 def test_a_private_passage_may_span_items(tmp_path):
