@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -18,7 +18,7 @@ from atlaso.cli.common import at_terminal, count, current_project, daemon, say, 
 from atlaso.errors import BadInput
 from atlaso.notes.commits import MOST_COMMITS, History
 from atlaso.notes.items import Fact, item_of_fact
-from atlaso.records import one_line, scope_of, timestamp
+from atlaso.records import Record, one_line, scope_of, timestamp
 from atlaso.settings import Settings
 from atlaso.store import Store, project_of
 from atlaso.store.account import Account, account_for
@@ -127,11 +127,24 @@ class ImportRun(Importer):
     def add_memories(self, memories: Iterable[other_memories.Memory]) -> None:
         self.add_facts(other_memories.facts_of(list(memories), self.store.projects))
 
+    def add_source(self, name: str, project: str | None, facts: Iterable[Fact]) -> None:
+        """Makes these facts all that the file says, in this project or, with None, in the personal notes."""
+        items = filter(None, (item_of_fact(fact, settings()) for fact in facts))
+        self.tally(self.imported.take(name, items, _notes_of(project)))
+
+    def sources(self, project: str | None) -> set[str]:
+        return self.imported.names(_notes_of(project))
+
     def add_facts(self, facts: Iterable[Fact]) -> None:
         for fact in self.progress.track(list(facts), description="Reading"):
             item = item_of_fact(fact, settings())
             if item:
                 self.add(item)
+
+
+def _notes_of(project: str | None) -> Callable[[Record], bool]:
+    place = project, settings().bank_for(None, project, None)
+    return lambda note: (note["project"], note["bank"]) == place
 
 
 @contextmanager
@@ -151,6 +164,8 @@ def import_run(dry_run: bool = False) -> Iterator[ImportRun]:
     outcome = f"{'Would import' if dry_run else 'Imported'} {count(run.new, 'memory')}"
     if run.known:
         outcome += f"; {run.known:,} already known"
+    if run.retired:
+        outcome += f"; {run.retired:,} retired as no longer said"
     if run.forgotten:
         outcome += f"; {run.forgotten:,} left out as forgotten"
     say(f"{outcome}.")

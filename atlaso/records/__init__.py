@@ -106,6 +106,8 @@ class Details(TypedDict, total=False):
     read_until: str  # of a summary: the time of the last episode that the session writer has read
     kept_at: str  # when the user last reviewed it and kept it
     loaded_by: list[str]  # the tools that read it from a file of their own, and so are not given it
+    imported_from: list[str]  # the files that say it; see `notes.sources`
+    unsaid_at: str  # when it was retired because the last of those no longer said it
     confirmations: int  # how often it was said again; the brain counts
     confirmed_at: str
     fetches: int  # how often an agent has asked for it by its id; the brain counts
@@ -166,6 +168,7 @@ class HeldBack(TypedDict):
 # Each has a column in the brain and in the local copy. The details share one, as JSON.
 COLUMNS = tuple(name for name in Record.__annotations__ if name in Record.__required_keys__)
 DETAILS = tuple(Details.__annotations__)
+TOLD_BY_A_SOURCE = ("imported_from", "loaded_by", "type", "subject", "applies", "triggers")  # anew, at each import
 _SHARED_WITH_ITEMS = tuple(name for name in COLUMNS if name in Item.__annotations__)
 
 

@@ -13,7 +13,7 @@ from atlaso.errors import StorageError
 from atlaso.language import terms
 from atlaso.recall import anchors
 from atlaso.recall.eligibility import BACKING_DETAILS
-from atlaso.records import ALL_BANKS, COLUMNS, IMPORTED, Kind, Record, details_of, record_from
+from atlaso.records import ALL_BANKS, COLUMNS, COMMIT, IMPORTED, Kind, Record, details_of, record_from
 from atlaso.records.episodes import searchable
 from atlaso.records.visibility import View
 from atlaso.store.account import Account
@@ -119,6 +119,11 @@ class LocalCopy:
 
     def merged_notes(self) -> list[Record]:
         return self._select(f"kind IN ('note', 'rule') AND {_OWN} AND json_extract(details, '$.merged') NOTNULL")
+
+    def imports(self) -> list[Record]:
+        """Gives the notes from documents and from other programs' memories, retired ones too."""
+        where = f"kind IN ('note', 'rule') AND {_OWN} AND instr(tags, ?) AND NOT instr(tags, ?)"
+        return self._select(where, json.dumps(IMPORTED), json.dumps(COMMIT))
 
     def with_mentions(self) -> list[Record]:
         return self._select(f"{_OWN} AND instr(details, '\"mentions\"')")

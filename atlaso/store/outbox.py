@@ -136,6 +136,10 @@ class Outbox:
                 changed = json.dumps(item | changes, ensure_ascii=False)
                 self._db.run("UPDATE items SET body = ? WHERE pk = ?", changed, pk)
 
+    def imports(self) -> list[Record]:
+        where = "kind IN ('note', 'rule') AND json_extract(body, '$.imported_from') NOTNULL"
+        return [_record(row) for row in self._select("body", where)]
+
     def unsent_rules(self) -> list[Record]:
         return [_record(row) for row in self._select("body", "bulk = 0 AND kind = 'rule'")]
 

@@ -8,11 +8,11 @@ from glob import escape, glob
 
 from atlaso import hosts
 from atlaso.errors import BadInput
+from atlaso.notes import markdown
 from atlaso.notes.items import Fact
 from atlaso.recall import anchors
 from atlaso.records import Details
 from atlaso.scrubbing.scrubber import scrub
-from atlaso.transfer import markdown
 
 SUFFIXES = (".md", ".markdown", ".mdc")
 

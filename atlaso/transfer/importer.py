@@ -1,10 +1,13 @@
 """Putting many items in the outbox, in bounded memory and without holding up a hook."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 
 from atlaso.capture import rewinds
 from atlaso.errors import AtlasoError, Unavailable
+from atlaso.notes.sources import Outcome, Sources
 from atlaso.records import Item, record_id
 from atlaso.records.times import seconds_of
 from atlaso.store import Store
@@ -27,7 +30,20 @@ class Importer:
         self._chunk: dict[str, Item] = {}
         self._backlog, self._origins = store.backlog(account), dict[str, Origin]()
         self._unflushed = 0
-        self.new = self.known = self.forgotten = 0
+        self.new = self.known = self.forgotten = self.retired = 0
+
+    @cached_property
+    def imported(self) -> Sources:
+        return Sources(self.store, self.account, dry_run=self.is_dry_run)
+
+    def tally(self, outcomes: Counter[Outcome]) -> None:
+        """Counts what a source has put in the outbox."""
+        self.new += outcomes["new"]
+        self.known += outcomes["known"]
+        self.forgotten += outcomes["forgotten"]
+        self.retired += outcomes["retired"]
+        self._unflushed += outcomes["new"] + outcomes["retired"]
+        self.commit()
 
     def add(self, item: Item, origin: Origin | None = None) -> None:
         """`origin` is given for what comes from a chat, whose episodes a writer has yet to read."""

@@ -14,12 +14,12 @@ from typing import NamedTuple
 from atlaso import hosts
 from atlaso.errors import BadInput
 from atlaso.language.sentences import join, shorten
+from atlaso.notes import markdown
 from atlaso.notes.items import Fact
 from atlaso.records import Details, NoteType
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store.projects import Projects
 from atlaso.system import paths
-from atlaso.transfer import markdown
 
 ONE_FACT = 900  # characters; a memory file no longer than this is one note
 

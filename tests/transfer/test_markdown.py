@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from atlaso.errors import BadInput
 from atlaso.hosts.cursor import rules_file
-from atlaso.transfer import documents, markdown
+from atlaso.notes import markdown
+from atlaso.transfer import documents
 
 GUIDE = """---
 description: ours

@@ -19,12 +19,14 @@ from atlaso.forgetting import mentions
 from atlaso.language.repeats import gist
 from atlaso.records import (
     DETAILS,
+    IMPORTED,
     MANUAL,
     MAX_DETAIL_ENTRIES,
     MAX_TAGS,
     MAX_TEXT,
     RETIRED,
     STATEMENT,
+    TOLD_BY_A_SOURCE,
     authority,
     writer_of,
 )
@@ -173,9 +175,10 @@ class Intake:
     def _revise(self, stored: Row, new: Row) -> ItemOutcome:
         changes = _lost_since_backup(self._tx, stored, new) if new["restored"] else {}
         if not changes:
-            if new["revision"] <= stored["revision"] or stored["edited"]:
+            is_from_a_source = IMPORTED in stored["tags"] and bool(new.keys() & {"imported_from", "unsaid_at"})
+            if new["revision"] <= stored["revision"] or (stored["edited"] and not is_from_a_source):
                 return _already_held(new, stored)
-            changes = _changes_by_revising(stored, new)
+            changes = _changes_by_its_source(stored, new) if is_from_a_source else _changes_by_revising(stored, new)
         elif changes.get("text", stored["text"]) != stored["text"] and "edited_at" in new:
             self.edits.append((stored, changes["text"]))
         self._stored[new["id"]] = self._tx.rewrite(stored, changes)
@@ -216,7 +219,12 @@ class Intake:
             self.flush()
         self._gists.add(said)
         pk = self._tx.retrieval.find_repeat(self._tx.conn, self._tx.user_id, new)
-        return None if pk is None else self._confirm(self._tx.by_pks([pk])[0], new, by_name=False)
+        if pk is None or "unsaid_at" in new:
+            return None
+        note = self._tx.by_pks([pk])[0]
+        if "imported_from" in new and IMPORTED in note["tags"]:  # each of them must be able to go with its own file
+            return None
+        return self._confirm(note, new, by_name=False)
 
     def _confirm(self, note: Row, new: Row, *, by_name: bool) -> Row:
         if self._drop_repeat(new) != note["id"]:  # each item counts once
@@ -317,6 +325,18 @@ def _changes_by_revising(stored: Row, new: Row) -> Row:
     if "mentions" in stored or "mentions" in new:
         changes["mentions"] = mentions.after_revision(stored, new)
     return changes
+
+
+def _changes_by_its_source(stored: Row, new: Row) -> Row:
+    """A file's word does not change a note that the user has edited, pinned or said in a chat."""
+    changes = pick(new, "imported_from", "revision")
+    if stored["edited"] or stored["kind"] == "rule" or writer_of(stored) == "user" or "sources" in stored:
+        return changes
+    if "unsaid_at" in new:
+        return changes if stored["replaced_by"] else changes | {"unsaid_at": new["unsaid_at"], "replaced_by": RETIRED}
+    if "unsaid_at" in stored:
+        changes |= pick(new, "unsaid_at", "replaced_by", "stated_at")
+    return changes | pick(new, *TOLD_BY_A_SOURCE)
 
 
 def _lost_since_backup(tx: Transaction, stored: Row, offered: Row) -> Row:
