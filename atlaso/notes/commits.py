@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cached_property
 
 from atlaso.language.sentences import join, shorten, split
 from atlaso.notes.items import Fact, item_of_fact
 from atlaso.notes.pasted import is_machine_line
-from atlaso.records import COMMIT, Details, Item, record_id
+from atlaso.notes.reverts import Reverts, may_undo, named_subject
+from atlaso.records import COMMIT, Details, Item, digest, record_id
 from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
@@ -18,6 +18,7 @@ from atlaso.workspace.git import Repository
 MOST_COMMITS = 10_000  # the latest
 FEW_FILES = 8  # a note cannot be about each file of a sweeping change
 _IN_AN_ID = 600  # characters. The ids of stored and of forgotten notes follow from a wording of this length.
+_MOST_REPLACED = 8  # by one note; any more are retired
 _READ_AGAIN = 20  # commits, in case the latest were rewritten
 MAX_NOTE = 1_200
 LONGEST_BODY = 4_000  # characters that are read
@@ -36,7 +37,6 @@ _TRAILER = r"""(?ix)
     (?:\#\d|https?:|[0-9a-f]{7,}\b)
   | \(cherry\ picked | this\ reverts\ commit | https?://\S+$ | .{0,4}generated\ (?:with|by) | -{3,}$
 """
-_REVERTED = r"(?i)this reverts commit ([0-9a-f]{7,64})"
 _QUOTED_SUBJECT = r'(?i)revert:? "?(.*?)"?(?: \(#\d+\))?$'
 _REASON_IN_SUBJECT = r"\b(?:because|since|due to|so that) [^…]{15,}$"
 _REASON = r"""(?ix)
@@ -51,9 +51,9 @@ def _is_revert(subject: str) -> bool:
     return subject.lower().startswith(("revert ", "revert:"))
 
 
-def note_of(subject: str, body: str, longest: int = MAX_NOTE) -> str:
+def note_of(subject: str, body: str, longest: int = MAX_NOTE, *, as_written: bool = False) -> str:
     """Gives the subject and the sentences that explain it, or "" for a chore or a mere list of changes."""
-    reverts = re.match(_QUOTED_SUBJECT, subject) if _is_revert(subject) else None
+    reverts = re.match(_QUOTED_SUBJECT, subject) if _is_revert(subject) and not as_written else None
     if re.match(_CHORE, reverts[1] if reverts else subject) or (reverts and _is_revert(reverts[1])):
         return ""
     paragraphs = _paragraphs(body[:LONGEST_BODY])
@@ -85,7 +85,8 @@ def _paragraphs(body: str) -> list[str]:
 
 class History:
     def __init__(self, store: Store, account: Account, repository: Repository, project: str) -> None:
-        self._store, self._account, self._repository, self._project = store, account, repository, project
+        self._store, self._repository, self._project = store, repository, project
+        self._outbox, self._copy = store.outbox(account), store.local_copy(account)
         self._root = repository.root
         self._mark = f"commits:{account.key}:{repository.main_root}"  # how many have been read; 0 if none will be
 
@@ -110,9 +111,9 @@ class History:
             return False
         settings.require_privacy()
         most = min(max(unread, 0) + _READ_AGAIN, MOST_COMMITS)
-        fresh = [item for item in self.items(settings, most) if not self._is_stored(item)]
+        fresh = [item for item in self.items(settings, most) if self._is_new(item)]
         with self._store.db.transaction():
-            added = [self._store.outbox(self._account).add(item, None, bulk=True) for item in fresh]
+            added = [self._outbox.add(item, None, bulk=True) for item in fresh]
             self.follow(True)
         return any(added)
 
@@ -120,49 +121,74 @@ class History:
         self, settings: Settings, most: int = MOST_COMMITS, on_read: Callable[[], object] = lambda: None
     ) -> Iterator[Item]:
         """Gives the notes oldest first, but for commits that were reverted and those whose files are all gone."""
-        found, reverted = [], set[str]()
-        for commit in commits.latest(self._root, self._tip, most):
+        latest = commits.latest(self._root, self._tip, most)
+        must_look_back = most < MOST_COMMITS and any(map(may_undo, latest))
+        known = commits.latest(self._root, self._tip, MOST_COMMITS) if must_look_back else latest
+        reverts = Reverts(self._root, self._tip, self._project, known[::-1])
+        found = {}
+        for commit in reversed(latest):
             on_read()
-            if commit.hash[:7] not in reverted and not commit.author.endswith("[bot]"):
-                reverted.update(hash_[:7].lower() for hash_ in re.findall(_REVERTED, commit.body))
-                if text := _text(commit):
-                    found.append((commit, text))
-        touched = commits.files_of(self._root, (commit.hash for commit, _ in found))
-        present = commits.files_at(self._root, self._tip) if found else set()
-        for commit, text in reversed(found):
+            if commit not in reverts.overtaken:
+                found[commit] = self._facts(commit, reverts, settings)
+        touched = commits.files_of(self._root, (commit.hash for commit in found if found[commit]))
+        present = commits.files_at(self._root, self._tip) if touched else set()
+        for commit, facts in found.items():
             files = [path for path in touched.get(commit.hash, []) if path in present]
-            if touched.get(commit.hash) and not files:
-                continue
-            if item := self._item(commit, text, files, settings):
-                if undone := list(self._undone_by(commit, settings)):
-                    item["replaces"] = undone
-                yield item
+            for fact in facts:
+                fact.details["files"] = files if len(files) <= FEW_FILES else []
+            items = _items(facts, settings) if files or not touched.get(commit.hash) else []
+            undone = self._notes_undone_by(commit, reverts, settings)
+            if undone and items and self._is_new(items[0]):
+                items[0]["replaces"], undone = [id_ for id_, _ in undone[:_MOST_REPLACED]], undone[_MOST_REPLACED:]
+            yield from items
+            for id_, note in undone:
+                yield {**note, "client_id": digest("reverted", id_, commit.hash), "retires": id_}
 
-    def _item(self, commit: commits.Commit, text: str, files: list[str], settings: Settings) -> Item | None:
-        details = Details(
-            type="gotcha" if _is_revert(commit.subject) else "decision",
-            files=files if len(files) <= FEW_FILES else [],
-        )
-        return item_of_fact(
-            Fact(text, commit.at, details, self._project, (COMMIT,), _text(commit, _IN_AN_ID)), settings
-        )
+    def _facts(self, commit: commits.Commit, reverts: Reverts, settings: Settings) -> list[Fact]:
+        """A commit that brings changes back tells their reasons anew, as their first notes may have been replaced."""
+        restored, undone = (reverts.changes(commit, restored=flag) for flag in (True, False))
+        if restored:
+            remark = commit.body if len(restored) == 1 else ""
+            wanted = [change for change in restored if not self._was_forgotten(change, reverts, settings)]
+            retold = [change._replace(hash=commit.hash, body=f"{change.body}\n\n{remark}") for change in wanted]
+            texts = [_text(change) for change in retold]
+            return [Fact(text, commit.at, Details(type="decision"), self._project, (COMMIT,)) for text in texts if text]
+        # In `revert: bring back the footer`, the words are not those of what was tried.
+        tried = named_subject(commit.subject) if commit.subject.lower().startswith('revert "') else ""
+        if len(undone) == 1 and commit.subject.lower().startswith("revert"):
+            tried = re.sub(r" \(#\d+\)$", "", undone[0].subject)
+        text = _text(commit._replace(subject=f'Revert "{tried}"')) if tried else _text(commit, as_written=True)
+        if not text or commit.author.endswith("[bot]"):
+            return []
+        details = Details(type="gotcha" if tried or _is_revert(commit.subject) else "decision")
+        return [Fact(text, commit.at, details, self._project, (COMMIT,), _text(commit, _IN_AN_ID))]
 
-    def _undone_by(self, revert: commits.Commit, settings: Settings) -> Iterator[str]:
-        """Gives the ids of the stored notes whose commits it reverts."""
-        for hash_ in re.findall(_REVERTED, revert.body)[:FEW_FILES]:
-            with suppress(commits.GitFailed):  # it was never in this clone
-                for commit in commits.latest(self._root, hash_, 1):
-                    item = self._item(commit, _text(commit), [], settings)
-                    if item and self._is_stored(item):
-                        yield record_id(item["client_id"])
+    def _notes_undone_by(self, commit: commits.Commit, reverts: Reverts, settings: Settings) -> list[tuple[str, Item]]:
+        """Gives the id and the item of each that is stored and still stands, or waits to be sent."""
+        facts = [fact for earlier in reverts.overtaken_by(commit) for fact in self._facts(earlier, reverts, settings)]
+        undone = []
+        for item in _items(facts, settings):
+            id_ = record_id(item["client_id"])
+            if any(not note["replaced_by"] for note in self._copy.get([id_])) or self._outbox.holds(id_):
+                undone.append((id_, item))
+        return undone
 
-    def _is_stored(self, item: Item) -> bool:
-        return bool(self._store.local_copy(self._account).get([record_id(item["client_id"])]))
+    def _was_forgotten(self, commit: commits.Commit, reverts: Reverts, settings: Settings) -> bool:
+        items = _items(self._facts(commit, reverts, settings), settings)
+        return any(self._outbox.was_forgotten(record_id(item["client_id"])) for item in items)
+
+    def _is_new(self, item: Item) -> bool:
+        id_ = record_id(item["client_id"])
+        return not (self._copy.get([id_]) or self._outbox.holds(id_) or self._outbox.was_forgotten(id_))
 
     def _read_so_far(self) -> int:
         return int(self._store.journal.mark(self._mark) or 0)
 
 
-def _text(commit: commits.Commit, longest: int = MAX_NOTE) -> str:
-    note = note_of(commit.subject, commit.body, longest)
+def _items(facts: list[Fact], settings: Settings) -> list[Item]:
+    return [item for fact in facts if (item := item_of_fact(fact, settings))]
+
+
+def _text(commit: commits.Commit, longest: int = MAX_NOTE, *, as_written: bool = False) -> str:
+    note = note_of(commit.subject, commit.body, longest, as_written=as_written)
     return note and f"{note} ({commit.hash[:8]})"

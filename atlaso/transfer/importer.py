@@ -76,7 +76,10 @@ class Importer:
                 elif id_ in stored or self._outbox.holds(id_):
                     self.known += 1
                 else:
-                    self.new += 1
+                    if "retires" in item:
+                        self.retired += 1
+                    else:
+                        self.new += 1
                     if self.is_dry_run:
                         continue
                     if self._outbox.add(item, None, bulk=True):

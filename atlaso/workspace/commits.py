@@ -85,12 +85,23 @@ def trunk_of(repository: Repository) -> str:
     return Branches(repository).trunk() or run_git(repository.root, "rev-parse", "-q", "--verify", "HEAD").strip()
 
 
-def latest(root: str, tip: str, most: int) -> list[Commit]:
-    """Lists them newest first, without merges."""
-    options = ("--no-merges", "--topo-order", f"--max-count={most}", "-z", "--format=%H%n%at%n%an%n%s%n%b")
+def latest(root: str, tip: str, most: int, *, merges: bool = False) -> list[Commit]:
+    """Lists them newest first: either the merges, or all others."""
+    which = "--merges" if merges else "--no-merges"
+    options = (which, "--topo-order", f"--max-count={most}", "-z", "--format=%H%n%at%n%an%n%s%n%b")
     entries = run_git(root, "log", *options, tip, "--", timeout=_SECONDS).split("\0")
     rows = (entry.replace("\r", "").split("\n", 4) for entry in entries if entry)
     return [Commit(hash_, float(at or 0), author, subject, body) for hash_, at, author, subject, body in rows]
+
+
+def merged_by(root: str, merge: str) -> list[str]:
+    """Gives the hashes of the commits that a merge brought in, oldest first."""
+    return run_git(root, "rev-list", "--no-merges", "--reverse", f"{merge}^..{merge}", "--").split()
+
+
+def added_at(folder: str, file: str) -> float | None:
+    times = run_git(folder, "log", "--diff-filter=A", "--max-count=1", "--format=%at", "--", file)
+    return float(times) if times.strip() else None
 
 
 def count(root: str, tip: str) -> int:
