@@ -249,9 +249,8 @@ def _instruction_files(project: RecentProject) -> Iterator[Source]:
                 items += found
 
     def add(run: ImportRun) -> None:
-        run.add_facts(
-            fact for path in paths for fact in documents.facts_in(path, project.key, project.root, os.environ)
-        )
+        for failure in run.add_documents(documents.Documents(project.key, project.root, os.environ), paths):
+            warn(failure)
 
     if paths:
         files = one_line(os.path.relpath(paths[0], project.root))

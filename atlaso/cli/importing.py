@@ -32,10 +32,11 @@ _MOST_REMARKS = 50  # on the lines of one file
 
 
 def import_(
-    file: Annotated[
-        Path | None,
+    files: Annotated[
+        list[Path] | None,
         Argument(
-            help="Markdown, a claude-mem database, JSON Lines, or - for those on stdin. With --from git, a folder."
+            help="Markdown files or folders of them, a claude-mem database, JSON Lines, or - for those on stdin."
+            " With --from git, a folder."
         ),
     ] = None,
     source: Annotated[
@@ -56,11 +57,14 @@ def import_(
     dry_run: common.DryRun = False,
 ) -> None:
     """Bring memories in. Repeating it adds no duplicates, and what you forgot stays forgotten."""
-    source, path = source.strip().lower().replace("_", "-"), str(file or "")
+    source, paths = source.strip().lower().replace("_", "-"), [str(file) for file in files or ()]
+    path = paths[0] if paths else ""
     if not source and path.lower().endswith((".db", ".sqlite", ".sqlite3")):
         source = "claude-mem"
     if days is not None and (days < 1 or source in ("", "git", "claude-mem")):
         raise BadInput("--days takes a number from 1 on, and goes with --from TOOL")
+    if source and len(paths) > 1:
+        raise BadInput(f"an import from {source} takes one path at most")
     if source == "git":
         _from_git(path, dry_run, follow)
     elif source == "claude-mem":
@@ -74,10 +78,7 @@ def import_(
     else:
         if personal is None:
             personal = not (skip_personal or settings().project or repository_of(os.getcwd()))
-        if documents.is_document(path):
-            _from_document(path, personal, dry_run)
-        else:
-            _from_json_lines(path, personal, dry_run, skip_personal)
+        _from_files(paths, personal, dry_run, skip_personal)
 
 
 class ImportRun(Importer):
@@ -132,6 +133,30 @@ class ImportRun(Importer):
         items = filter(None, (item_of_fact(fact, settings()) for fact in facts))
         self.tally(self.imported.take(name, items, _notes_of(project)))
 
+    def add_documents(self, reader: documents.Documents, paths: Sequence[str]) -> list[str]:
+        """Takes files and folders, and gives the reason for each file that it could not take."""
+        known, paused = self.sources(reader.project), self.store.projects.paused(everywhere_too=False)
+        files: list[str] = []
+        failures: list[str] = []
+        for path in paths:
+            gone = [name for name in sorted(known) if reader.is_gone_from(name, path)]
+            with _noting(failures):
+                if os.path.isdir(path):
+                    files += documents.in_folder(path)
+                elif not gone:
+                    files.append(path)
+                for name in gone:
+                    self.add_source(name, reader.project, [])
+        for path in self.progress.track(list(dict.fromkeys(files)), description="Reading"):
+            with _noting(failures):
+                if pause := paused.of_path(os.path.abspath(path)):
+                    raise BadInput(f"{path} is paused; run `atlaso resume --project {pause}` first")
+                self.add_source(reader.name_of(path), reader.project, reader.facts_in(path))
+                for older in reader.superseded_by(path):
+                    if older not in files and reader.name_of(older) in known:
+                        self.add_source(reader.name_of(older), reader.project, reader.facts_in(older))
+        return failures
+
     def sources(self, project: str | None) -> set[str]:
         return self.imported.names(_notes_of(project))
 
@@ -177,10 +202,7 @@ def _from_git(folder: str, dry_run: bool, follow: bool) -> None:
     if not repository:
         raise BadInput(f"{workspace} is not in a git repository")
     project = project_of(settings(), project_key(workspace) or "", workspace) if folder else current_project()
-    with Store(settings().folder) as store:
-        pause = store.projects.paused(everywhere_too=False).of_project(project)
-    if pause:
-        raise BadInput(f"{project} is paused; run `atlaso resume --project {pause}` first")
+    _refuse_if_paused(project)
     with import_run(dry_run) as run:
         size = run.add_commits(repository, project, follow)
     read = count(size, "commit") if size <= MOST_COMMITS else f"the latest {count(MOST_COMMITS, 'commit')}"
@@ -210,18 +232,54 @@ def _from_claude_mem(database: str, dry_run: bool) -> None:
         run.add_memories(other_memories.of_claude_mem(database, folders, os.environ, warn))
 
 
-def _from_document(path: str, personal: bool, dry_run: bool) -> None:
-    project = None if personal else current_project()
-    facts = list(documents.facts_in(path, project, project_root(os.getcwd()), os.environ))
-    if not facts:
-        raise BadInput(f"{path} has no list item, paragraph or table row to import")
-    if personal:
-        say(f"This takes the {count(len(facts), 'item')} of {path} as your personal notes, for all your projects.")
+def _refuse_if_paused(project: str) -> None:
+    with Store(settings().folder) as store:
+        pause = store.projects.paused(everywhere_too=False).of_project(project)
+    if pause:
+        raise BadInput(f"{project} is paused; run `atlaso resume --project {pause}` first")
+
+
+@contextmanager
+def _noting(failures: list[str]) -> Iterator[None]:
+    """One bad file does not stop the others."""
+    try:
+        yield
+    except BadInput as error:
+        failures.append(str(error))
+    except OSError as error:
+        failures.append(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _from_files(paths: list[str], personal: bool, dry_run: bool, skip_personal: bool) -> None:
+    markdown = [path for path in paths if documents.is_document(path) or os.path.isdir(path)]
+    failures = _from_documents(markdown, personal, dry_run) if markdown else []
+    for path in paths:
+        if path not in markdown:
+            with _noting(failures):
+                _from_json_lines(path, personal, dry_run, skip_personal)
+    for failure in failures[:-1]:
+        warn(failure)
+    if failures:
+        raise BadInput(failures[-1])
+
+
+def _from_documents(paths: list[str], personal: bool, dry_run: bool) -> list[str]:
+    reader = documents.Documents(None if personal else current_project(), project_root(os.getcwd()), os.environ)
+    if reader.project:
+        _refuse_if_paused(reader.project)
+    else:
+        say(f"This takes {', '.join(paths)} as your personal notes, for all your projects.")
     with import_run(dry_run) as run:
-        run.add_facts(facts)
-    readers = sorted({tool for fact in facts for tool in fact.details["loaded_by"]})
-    if readers:
-        say(f"What a tool loads by itself is not repeated to it: {', '.join(readers)}.")
+        failures = run.add_documents(reader, paths)
+    if reader.not_in_force:
+        say(f"{count(len(reader.not_in_force), 'decision record')} not in force will be found only by a search.")
+    if reader.readers:
+        say(f"What a tool loads by itself is not repeated to it: {', '.join(sorted(reader.readers))}.")
+    for path in sorted(reader.damaged):
+        warn(f"{path} has bytes that are not UTF-8, which were read as \ufffd; save it as UTF-8 and import it again")
+    if not (failures or run.new or run.known or run.forgotten or run.retired):
+        return [f"found nothing to import in {', '.join(paths)}; templates and indexes are skipped"]
+    return failures
 
 
 def _from_json_lines(path: str, personal: bool, dry_run: bool, skip_personal: bool) -> None:

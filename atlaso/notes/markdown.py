@@ -55,9 +55,23 @@ def front_matter(document: str) -> dict[str, str]:
     return {name.lower(): value.strip("\"'") for name, value in fields}
 
 
+def body(document: str) -> str:
+    """Gives it without its front matter, and without what atlaso wrote there."""
+    return re.sub(_OURS, "", re.sub(_FRONT_MATTER, "", document)).replace("\xa0", " ")
+
+
+def paragraphs(text: str) -> list[str]:
+    """Gives each block on one line, with only the words of its links. Tables and pictures are left out."""
+    lines = (_flat(block) for block in _blocks(text) if block.type != "table")
+    return [re.sub(r"!\[[^\]]*\]\([^)]*\)|\[([^\]]+)\](?:\([^)]*\)|\[[^\]]*\])", r"\1", line) for line in lines]
+
+
+def _blocks(text: str) -> list[SyntaxTreeNode]:
+    return SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(text)).children
+
+
 def entries(document: str) -> Iterator[Entry]:
-    body = re.sub(_OURS, "", re.sub(_FRONT_MATTER, "", document)).replace("\xa0", " ")
-    blocks = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(body)).children
+    blocks = _blocks(body(document))
     headings: dict[str, str] = {}
     lead = ""  # a paragraph that opens the block below it
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):

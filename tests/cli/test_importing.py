@@ -26,6 +26,16 @@ def test_commits_follow_once_imported(tmp_path):
         box.run("sync")
         old, new = sorted(notes(box.memories(), "Cache the cart"), key=lambda note: "reverted" in note["text"])
         assert old["replaced_by"] == new["id"]
+
+        def standing(words):
+            box.run("sync")
+            return [note["text"] for note in notes(box.memories(), words) if not note["replaced_by"]]
+
+        shop.commit('Reapply "Cache the cart" (#9)', {"cart.py": "cache = {}\n"})
+        (restored,) = standing("Cache the cart")
+        assert "slow checkout" in restored and "reverted" not in restored
+        shop.commit("fix: revert #9", {"cart.py": "pass\n"})
+        assert not standing("Cache the cart")
         box.run("import", "--from", "git", "--no-follow", cwd=shop.root)
         shop.commit(CACHE.replace("cart", "menu"), {"menu.py": "pass\n"})
         box.run("sync")
@@ -37,6 +47,43 @@ def test_commits_follow_once_imported(tmp_path):
         assert "(imported): Deploying: Staging listens" in claude.ask("which port does staging listen on?")
         codex = box.chat("codex", shop.root)
         assert "port 6543" not in codex.start() + codex.ask("which port does staging listen on?")
+
+
+def test_a_folder_is_kept_in_step_with_its_files(tmp_path):
+    record = "# {}\n\nDate: 2021-03-04\n\n## Status\n\nAccepted\n\n{}\n\n## Decision\n\nThe job queue runs on {}.\n"
+    with Sandbox(tmp_path, ATLASO_EMBEDDING_MODEL="none") as box:
+        shop = GitRepository(tmp_path / "shop", "git@git.example.test:acme/shop.git")
+        files = {"a.md": "- Use tabs.\n", "b.md": "- Use pnpm.\n", "c.md": "- Use Kamal.\n", "bad.md": "\0" * 99}
+        files["adr/0001-queue.md"] = record.format("1. Job queue", "", "Redis")
+        shop.commit("Start", {f"docs/{name}": text for name, text in files.items()})
+        box.setup("claude-code")
+        docs = shop.root / "docs"
+
+        def standing():
+            return {n["text"]: n["imported_from"] for n in notes(box.memories()) if not n["replaced_by"]}
+
+        done = box.run("import", "docs", "missing.md", cwd=shop.root, check=False)
+        assert done.returncode and "bad.md is not UTF-8" in done.stderr and "missing.md: No such" in done.stderr
+        assert "Imported 4 memories" in done.stdout
+
+        (docs / "bad.md").unlink()
+        (docs / "a.md").unlink()
+        (docs / "b.md").rename(docs / "tools.md")
+        (docs / "c.md").write_text("")
+        box.run("import", ".", cwd=docs)
+        first = "Job queue (accepted). The job queue runs on Redis. (docs/adr/0001-queue.md)"
+        assert standing() == {"Use pnpm.": ["docs/tools.md"], first: ["docs/adr/0001-queue.md"]}
+
+        (docs / "adr/0002-queue.md").write_text(record.format("2. Job queue", "Supersedes ADR-0001", "Postgres"))
+        box.run("import", "docs/adr/0002-queue.md", cwd=shop.root)
+        chat = box.chat("claude-code", shop.root)
+        assert "queue" not in chat.start()
+        given = chat.ask("what did we decide that the job queue runs on?")
+        assert "2021-03-04 (imported)" in given and "Postgres" in given and "Redis" not in given
+
+        box.run("pause", "--project", shop.root)
+        assert "is paused" in box.run("import", "docs", cwd=shop.root, check=False).stderr
+        assert "is paused" in box.run("import", docs, "--personal", check=False).stderr
 
 
 def test_a_projects_export_leaves_personal_notes_out_and_an_import_says_whose_they_are(tmp_path):

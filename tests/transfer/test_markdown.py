@@ -56,7 +56,7 @@ ITEMS = [
 
 
 def facts(root, name):
-    return list(documents.facts_in(str(root / name), "shop", str(root), {"HOME": str(root / "home")}))
+    return documents.Documents("shop", str(root), {"HOME": str(root / "home")}).facts_in(str(root / name))
 
 
 @pytest.mark.parametrize(
