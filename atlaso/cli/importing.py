@@ -18,7 +18,7 @@ from atlaso.cli.common import at_terminal, count, current_project, daemon, say, 
 from atlaso.errors import BadInput
 from atlaso.notes.commits import MOST_COMMITS, History
 from atlaso.notes.items import Fact, item_of_fact
-from atlaso.records import Record, one_line, scope_of, timestamp
+from atlaso.records import Record, one_line, record_id, scope_of, timestamp
 from atlaso.settings import Settings
 from atlaso.store import Store, project_of
 from atlaso.store.account import Account, account_for
@@ -138,6 +138,7 @@ class ImportRun(Importer):
         known, paused = self.sources(reader.project), self.store.projects.paused(everywhere_too=False)
         files: list[str] = []
         failures: list[str] = []
+        all_gone: set[str] = set()
         for path in paths:
             gone = [name for name in sorted(known) if reader.is_gone_from(name, path)]
             with _noting(failures):
@@ -145,17 +146,26 @@ class ImportRun(Importer):
                     files += documents.in_folder(path)
                 elif not gone:
                     files.append(path)
-                for name in gone:
-                    self.add_source(name, reader.project, [])
+                all_gone.update(gone)
         for path in self.progress.track(list(dict.fromkeys(files)), description="Reading"):
             with _noting(failures):
                 if pause := paused.of_path(os.path.abspath(path)):
                     raise BadInput(f"{path} is paused; run `atlaso resume --project {pause}` first")
                 self.add_source(reader.name_of(path), reader.project, reader.facts_in(path))
+                self._retire_fragments(reader, path)
                 for older in reader.superseded_by(path):
                     if older not in files and reader.name_of(older) in known:
                         self.add_source(reader.name_of(older), reader.project, reader.facts_in(older))
+        for name in sorted(all_gone):  # last, so that a renamed file's notes simply stay
+            self.add_source(name, reader.project, [])
         return failures
+
+    def _retire_fragments(self, reader: documents.Documents, path: str) -> None:
+        """Earlier releases stored a decision record item by item, and with no source."""
+        for item in filter(None, (item_of_fact(fact, settings()) for fact in reader.fragments_of(path))):
+            note = self.imported.notes.get(record_id(item["client_id"]))
+            if note and not note.get("imported_from") and not note["replaced_by"]:
+                self.retired += self.imported.unsay(note, "")
 
     def sources(self, project: str | None) -> set[str]:
         return self.imported.names(_notes_of(project))

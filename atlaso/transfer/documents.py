@@ -118,6 +118,12 @@ class Documents:
             facts.append(Fact(text, at, details, self.project))
         return facts
 
+    def fragments_of(self, path: str) -> list[Fact]:
+        """Gives the items of a file that is not read item by item."""
+        document = markdown.read(path)
+        rest = _split(document, os.path.basename(path))[1]
+        return [] if rest else [Fact(text, 0, {}, self.project) for text in _texts(document)]
+
     def _fact_of_record(self, record: DecisionRecord, path: str) -> Fact:
         others = [other for records in self._beside(path).values() for other in records if other != record]
         if record.stands and any(other.was_accepted and other.supersedes & record.names for other in others):
