@@ -33,6 +33,8 @@ def request(method, **params):
     [
         (b"{\xff\n", -32700),
         (b"[]\n", -32600),
+        (b"{}\n", -32600),
+        (b'{"id": null, "method": "ping"}\n', -32600),
         pytest.param(b"x" * (2 * MAX_MESSAGE_BYTES + 5) + b"\n", -32600, id="too long"),
         (request("sampling/create"), -32601),
         (request("tools/call", name="erase"), -32602),
@@ -40,7 +42,7 @@ def request(method, **params):
     ],
 )
 def test_a_bad_message_gets_its_error_and_the_server_goes_on(line, code):
-    answers = {reply["id"] == "last": reply for reply in replies(line, b"\r\n", PING)}
+    answers = {reply.get("id") == "last": reply for reply in replies(line, b"\r\n", PING)}
     assert answers[False]["error"]["code"] == code and answers[True]["result"] == {}
 
 
@@ -50,6 +52,36 @@ def test_the_handshake_agrees_on_a_version(asked, given):
         b"\xef\xbb\xbf" + request("initialize", protocolVersion=asked), b'{"method": "notifications/x"}\n'
     )
     assert reply["result"]["protocolVersion"] == given
+
+
+@pytest.mark.parametrize(
+    ("version", "has_id"), [(None, False), ("2025-11-25", False), ("2025-06-18", True), ("2024-11-05", True)]
+)
+def test_an_id_that_cannot_be_read_is_null_or_absent_as_the_version_says(version, has_id):
+    handshake = request("initialize", protocolVersion=version) if version else b""
+    refusal = replies(handshake, b"{\n")[-1]
+    assert ("id" in refusal, refusal.get("id"), refusal["error"]["code"]) == (has_id, None, -32700)
+
+
+def batch_replies(version, *batches):
+    lines = (json.dumps(batch).encode() + b"\n" for batch in batches)
+    return replies(request("initialize", protocolVersion=version), *lines)[1:]
+
+
+def test_a_batch_is_answered_in_one_array_with_nothing_for_its_notifications():
+    call = {"id": "call", "method": "tools/call", "params": {"name": "recall"}}
+    silent = [{"method": "notifications/initialized"}, {"id": "unknown", "result": {}}]
+    batch = [{"id": 0, "method": "ping"}, *silent, call, 7, {"id": 2, "method": "initialize"}]
+    [[ping, called, *refused]] = batch_replies("2025-03-26", silent, batch)
+    assert ping == {"jsonrpc": "2.0", "id": 0, "result": {}}
+    assert called["id"] == "call" and "query is required" in called["result"]["content"][0]["text"]
+    assert [(each["id"], each["error"]["code"]) for each in refused] == [(None, -32600), (2, -32600)]
+
+
+@pytest.mark.parametrize(("version", "batch"), [("2025-03-26", []), ("2025-06-18", [{"id": 1, "method": "ping"}])])
+def test_an_empty_batch_or_one_in_another_version_gets_one_error(version, batch):
+    [refusal] = batch_replies(version, batch)
+    assert refusal["error"]["code"] == -32600
 
 
 @given(st.sampled_from(["initialize", "server/discover", "tools/list", "tools/call"]), JSON)
