@@ -74,6 +74,8 @@ def _answer(store: Store, session: Session, event: Event) -> None:
     last = turns.last(session)
     if not turn and last and _continues(last, event):
         turn = last
+        if event.reply and not last.host_id and load(event.tool).REPLY_ID_MAY_DIFFER:  # more replies may follow
+            turns.set_host_id(last, event.turn)
     if not event.reply:
         if turn:
             turns.close_open(session, time.time() + _REPLY_LAG)
@@ -89,6 +91,8 @@ def _continues(last: Turn, event: Event) -> bool:
     """Says whether a reply that names no known turn belongs to the last one."""
     if event.prompt and text_digest(event.prompt) != last.prompt_digest:
         return False
+    if not last.reply_source and load(event.tool).REPLY_ID_MAY_DIFFER:
+        return True
     if event.turn and last.host_id and not event.prompt:  # it answers a prompt that no hook reported
         return last.reply_digest == text_digest(event.reply)
     return last.reply_source != "hook" or last.reply_digest == text_digest(event.reply)
@@ -103,7 +107,8 @@ def _add_work(store: Store, session: Session, event: Event) -> None:
     for action in event.actions:
         if seen := log.add_action(action, event.cwd or event.workspace):
             client_id = digest(session.tool, session.id, event.action_id or (turn and turn.key), seen.text)
-            tags = [f"action:{action.kind}", FAILED] if seen.failed else [f"action:{action.kind}"]
+            label = "action:delete" if action.deletes else f"action:{action.kind}"
+            tags = [label, FAILED] if seen.failed else [label]
             made = session.origin.item(client_id, "observation", seen.text, now, tags=tags)
             store.outbox(session.account).add(made, session.tool)
     if not event.agent:

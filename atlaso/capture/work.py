@@ -58,13 +58,16 @@ class WorkLog:
             failed = failures.has_failed(subject, failed, action.exit_code, action.output)
         error = self._error_in(action.output) if failed else ""
 
-        text = f"Ran `{subject}`" if action.kind == "command" else f"{_VERBS[action.kind]} {subject}"
+        verb = "Deleted" if action.deletes else _VERBS[action.kind]
+        text = f"{verb} `{subject}`" if action.kind == "command" else f"{verb} {subject}"
         if failed:
             text += f", which failed: {error}" if error else ", which failed"
         if commit := self._commit_made_by(action):
             text += f"; committed {commit}"
             self._work["commits"] = _with(self._work.get("commits", []), commit)
-        if action.kind == "edit" and not failed and not os.path.isabs(subject):  # else a scratch file
+        if action.deletes and not failed:  # a note must not be tied to a file that is gone
+            self._work["files"] = [file for file in self._work.get("files", []) if file != subject]
+        elif action.kind == "edit" and not failed and not os.path.isabs(subject):  # else a scratch file
             self._work["files"] = _with(self._work.get("files", []), subject)
         if action.kind == "command" and not commands.is_lookup(subject):
             below_root = path_from_root(".", folder, self._root)

@@ -122,6 +122,7 @@ def _check(tool: str, installs: list[Install], status: dict[str, Any]) -> Checku
         plan = Plan(os.environ, settings().folder)
         checkup.problems += tools.faults(install, plan.survey([install]))
         checkup.problems += hosts.load(tool).obstacles(plan.site(install))
+        checkup.hints += hosts.load(tool).doubts(plan.site(install))
         try:
             checkup.hook_ms = tools.time_hook(plan.site(install))
         except Unavailable as failure:

@@ -32,7 +32,7 @@ def setup(
     server: Annotated[str | None, Option(metavar="URL", help="Use a remote brain.")] = None,
     project: Annotated[Path | None, Option(metavar="DIR", help="Install in this project only.")] = None,
     cursor_plugin: Annotated[
-        bool | None, Option(help="Give Cursor a plugin bundle, not entries in hooks.json. Default: as before.")
+        bool | None, Option(help="Give Cursor its MCP server and skill in a plugin. Default: as before.")
     ] = None,
     writer: Annotated[
         WriterChoice | None,
@@ -110,7 +110,8 @@ def _say_next_steps(wanted: list[Install], done: Plan) -> None:
     say(f"\nSet up, except in {', '.join(left_out)} (see above). Next:" if left_out else "\nSet up. Next:")
     for install in wanted:
         host = hosts.load(install.tool)
-        for step in list(host.obstacles(done.site(install))) or [host.AFTER_SETUP]:
+        needed = list(host.obstacles(done.site(install))) or [host.AFTER_SETUP]
+        for step in (*needed, *host.optional_steps(done.site(install))):
             say(f"  {host.TITLE}: {step}")
     if any(install.project for install in wanted):
         say("The project's files now name paths on this machine, so keep those changes out of shared commits.")

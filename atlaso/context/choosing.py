@@ -21,7 +21,7 @@ from atlaso.settings import Settings
 from atlaso.store import Store, local_copy
 from atlaso.store.account import Account
 from atlaso.store.local_recall import LocalRecall
-from atlaso.store.sessions import BRIEFING, Session, WindowRoot
+from atlaso.store.sessions import BRIEFING, OUTDATED, Session, WindowRoot
 
 _MOST_ROOTS = 5  # of a window, whose notes are given
 
@@ -59,8 +59,10 @@ class Chooser:
         self._given = store.sessions.given(session)
         if self._has_prompt:
             self._outdated = store.sessions.outdated(session)
-        if event.kind == "action":
+        if event.kind == "action" or (event.replaces_start and event.delivery == "sure"):
             self._undelivered = store.sessions.undelivered(session)
+        if event.replaces_start:  # the model loses what the last start gave
+            self._given = []
         if self._has_prompt or (event.kind == "action" and not self._undelivered):
             self._is_briefing = store.sessions.lacks_briefing(session, even_with_no_start=event.may_lack_a_start)
 
@@ -121,7 +123,7 @@ class Chooser:
     def _needs_local_copy(self) -> bool:
         if self._has_prompt:
             return bool(self._outdated or self.event.reads or self._carries_on)
-        return self.event.kind in ("subagent", "before", "action")
+        return self.event.kind in ("subagent", "before", "action") or bool(self._undelivered)
 
     def _require_current_copy(self) -> None:
         account = self._account
@@ -137,6 +139,8 @@ class Chooser:
             return self._for_subagent()
         if self.event.kind in ("before", "action"):
             return self._for_action()
+        if self._undelivered:  # the last turn called no tool
+            return Choice(self._as_first_given(self._undelivered), outdated=self._undelivered_changes())
         return None
 
     def _for_prompt(self) -> Choice:
@@ -159,11 +163,14 @@ class Chooser:
         choice = Choice(self._on_files_and_errors())
         if not self._undelivered:
             return choice if choice.records else None
-        choice = choice._replace(repeated=self._as_first_given(self._undelivered))
+        choice = choice._replace(repeated=self._as_first_given(self._undelivered), outdated=self._undelivered_changes())
         if BRIEFING not in self._undelivered:
             return choice
         _, listed = briefing.apart(self._from_local_copy(self._questions(None)[0]).records)
         return choice._replace(is_briefing=True, listed=listed)
+
+    def _undelivered_changes(self) -> list[str]:
+        return [key.removeprefix(OUTDATED) for key in self._undelivered if key.startswith(OUTDATED)]
 
     def _with_briefing(self, due: Choice) -> Choice:
         """A briefing that comes late goes in one block with what its event is due."""
@@ -174,7 +181,8 @@ class Chooser:
         rules = [record for record in whole if record["kind"] == "rule"]
         due_ids = {record["id"] for record in due.records}
         listed = [note for note in listed if note["id"] not in due_ids]
-        return Choice([*rules, *due.records, *whole], due.held_back, answer.from_brain, is_briefing=True, listed=listed)
+        records = [*rules, *due.records, *whole]
+        return due._replace(records=records, from_brain=answer.from_brain, is_briefing=True, listed=listed)
 
     def _corrections(self) -> list[Record]:
         """Gives what now stands in the place of notes that this chat was given."""

@@ -46,16 +46,22 @@ class Giver(NamedTuple):
         block = self._block(choice, records, advice)
         fitting = [record for record in records if record["id"] in block.ids]
         with suppress(StorageError), self.store.db.transaction():  # the notes matter more than the bookkeeping
+            sessions, is_unsure = self.store.sessions, self.event.delivery == "unsure"
+            is_repeat = self.event.replaces_start and not sessions.lacks_briefing(self.session, even_with_no_start=True)
             if not self._mark_briefed(choice):
                 return Context()
             new = self._mark_given(fitting)
-            if fitting and not new:  # a second hook for the same event got there first
+            if self.event.replaces_start:  # the block stays whole, and has what the host dropped
+                if not is_unsure:
+                    sessions.take_undelivered(self.session)
+            elif fitting and not new:  # a second hook for the same event got there first
                 return Context()
-            if new != fitting:
+            elif new != fitting:
                 block = self._block(choice, new, advice)
             if choice.outdated:
-                self.store.sessions.mark_told(self.session, choice.outdated)
-            self._note_for_why(choice, new, too_long=[record for record in records if record not in fitting])
+                sessions.mark_told(self.session, choice.outdated, unsure=is_unsure)
+            if new or not is_repeat:
+                self._note_for_why(choice, new, too_long=[record for record in records if record not in fitting])
             self._count(block.text, len(new))
             return Context(block.text, new)
         return Context(block.text)
@@ -86,7 +92,7 @@ class Giver(NamedTuple):
         event = self.event
         if not (choice.is_briefing and self.settings.agent_notes and self.is_captured) or event.agent:
             return ""
-        if records or choice.listed:
+        if records or choice.listed or event.replaces_start:
             return render.ADVICE
         is_first = self.store.sessions.lacks_briefing(self.session, even_with_no_start=event.may_lack_a_start)
         return render.ADVICE if event.kind == "start" and is_first else ""

@@ -20,6 +20,7 @@ _MOST_OUTDATED = 20
 _REPEATED_START_SECONDS = 10
 _REFILED_SUMMARY_LAG = 30
 BRIEFING = "start"  # stands for it among the keys of what was given, or may not have arrived
+OUTDATED = "outdated:"  # before a note's id, it stands for the word that the note has changed
 _OF_A_WINDOW = ("window", "filed_by")
 # For any table whose `labels` column holds a `CaptureSettings`.
 PROJECT = "json_extract(labels, '$.project')"
@@ -280,13 +281,15 @@ class Sessions:
                     # Its own notes count as given, though it has seen neither them nor their ids.
                     to_tell = [id_ for id_ in given if id_ in said_in and said_in[id_] != row["session"]]
                     outdated = to_tell + json.loads(row["outdated"])
-                    self._set(_session(row), given=kept, outdated=outdated[:_MOST_OUTDATED])
+                    undelivered = [id_ for id_ in json.loads(row["undelivered"]) if id_ not in said_in]
+                    self._set(_session(row), given=kept, outdated=outdated[:_MOST_OUTDATED], undelivered=undelivered)
 
     def outdated(self, session: Session) -> list[str]:
         return self._ids(session, "outdated")
 
-    def mark_told(self, session: Session, ids: Sequence[str]) -> None:
+    def mark_told(self, session: Session, ids: Sequence[str], *, unsure: bool = False) -> None:
         self._set(session, outdated=[id_ for id_ in self.outdated(session) if id_ not in ids])
+        self._add_new(session, "undelivered", [OUTDATED + id_ for id_ in ids if unsure])
 
     def reset_context(self, session: Session) -> None:
         self._set(session, given=[], undelivered=[], also_given=[], outdated=[])

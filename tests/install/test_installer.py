@@ -289,15 +289,15 @@ def test_clines_hooks_also_go_where_the_extension_looks_on_wsl(machine):
     assert (machine.home / "Documents/Cline/Hooks/TaskStart").exists()
 
 
-def test_cursor_has_the_plugin_bundle_or_hooks_json_never_both(machine):
+def test_cursors_plugin_bundle_takes_all_but_the_hooks(machine):
     path = machine.write(".cursor/hooks.json", THEIRS[".cursor/hooks.json"])
     bundle, before = machine.home / ".cursor/plugins/local/atlaso", machine.snapshot()
     machine.setup("cursor")
-    with_hooks_json = machine.snapshot()
+    with_hooks_json, hooks = machine.snapshot(), path.read_bytes()
     machine.setup("cursor", plugin=True)
-    assert path.read_text() == THEIRS[".cursor/hooks.json"]
+    assert path.read_bytes() == hooks
     assert {str(file.relative_to(bundle)) for file in machine.snapshot() if file.is_file() and file != path} == {
-        *(".cursor-plugin/plugin.json", "hooks/hooks.json", "mcp.json"),
+        *(".cursor-plugin/plugin.json", "mcp.json"),
         *("rules/atlaso-recall.mdc", "skills/atlaso-memory/SKILL.md"),
     }
     assert values(bundle / ".cursor-plugin/plugin.json")["name"] == "atlaso"

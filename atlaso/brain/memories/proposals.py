@@ -20,7 +20,7 @@ _MOST_CALLS, _MOST_EPISODES = 5_000, 500  # the latest, of one project
 _MOST_COMPARISONS = 20_000  # for one proposal, so one that names much is tried on fewer calls
 _MOST_SHOWN = 3
 _LONGEST_QUOTE = 400
-_OBSERVED = re.compile(r"(?:Ran `(.+?)`|Edited (.+?))(?:, which failed.*|; committed .*)?")
+_OBSERVED = re.compile(r"(?:Ran `(.+?)`|(?:Edited|Deleted) (.+?))(?:, which failed.*|; committed .*)?")
 
 
 class Call(NamedTuple):

@@ -27,6 +27,8 @@ _MAX_PATH, _MOST_NAMED = 4_000, 100
 _MOST_STRINGS, _DEEPEST, _LONGEST_JSON = 2_000, 8, 200_000
 _HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*+['"\\]?([A-Za-z_][\w.-]*+)"""
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
+_DELETED_FILE = r"(?m)^\*\*\* Delete File: (.+)"
+_DELETERS = ("Delete", "delete_file")
 _WORD = r"""'[^']*+'|"[^"]*+"|&&|\|\||[;|\n]|[^\s;|&'"]++"""
 _PATH_WORD = r"""'([^'\n]*+)'|"([^"\n]*+)"|([^\s;|&<>()='"]++)"""
 _WRITERS_TOOL = rf"{MCP_SERVER}[\W_]{{1,3}}(?:unread_chats|submit_notes)"
@@ -56,7 +58,8 @@ def work_of(kind: ToolKind, call: ToolCall) -> ToolWork:
         case "edit":  # a failed one keeps no error, because hosts quote the file in it
             patch = text(given) or first_text(given, "command", "input", "patch", "patchText")
             edited = dict.fromkeys([*_paths(given), *map(str.strip, re.findall(_PATCHED_FILE, patch))])
-            return ToolWork(tuple(Action("edit", path, call.failed) for path in edited))
+            deleted = set(edited if call.name in _DELETERS else map(str.strip, re.findall(_DELETED_FILE, patch)))
+            return ToolWork(tuple(Action("edit", path, call.failed, deletes=path in deleted) for path in edited))
         case _ if call.failed:
             return ToolWork()
         case "read":

@@ -25,6 +25,7 @@ class Action(NamedTuple):
     failed: bool = False
     output: str = ""  # what a command printed, failed or not, less its middle if long; the error of a failed MCP call
     exit_code: int | None = None  # None where the host does not give it
+    deletes: bool = False  # the edit removes its file
 
 
 class Todo(NamedTuple):
@@ -59,10 +60,11 @@ class Event(NamedTuple):
     scripts: tuple[str, ...] = ()  # the command lines of a call, whole; never to be stored
     action_id: str | None = None  # the host's id for the tool call
     transcript: str | None = None  # if set, it is read in the background for turns that no hook reported
-    # What happens to context returned from this call. After "unsure", it is repeated once on the turn's first
-    # action that can carry it.
+    # What happens to context returned from this call. After "unsure", it is repeated once, with the next
+    # action or `replaces_start` that can carry it.
     delivery: Delivery = "none"
     fresh_context: bool = False  # a start after which the model has none of the notes given before
+    replaces_start: bool = False  # a start whose context takes the place of the last start's; the chat keeps the rest
     may_lack_a_start: bool = False  # the host does not report every chat's start
     shows_line: bool = False  # a line returned from this call is shown to a person, and not to the model or a script
     roots: tuple[str, ...] = ()  # every folder of a window that holds several, with `workspace` first

@@ -56,7 +56,7 @@ class Host:
     SHELL_VARIABLES: ClassVar[Names] = ()  # set in the shell of its agent, and not in a terminal of the user's
     RULES_FILE = "AGENTS.md"
     TEMPLATE_FOLDERS: ClassVar[Names] = ()  # in the settings: saved prompts that hooks see filled in
-    PLUGIN_BUNDLE = ""  # a part of the path of its hooks, if `setup` can install those as a bundle
+    PLUGIN_BUNDLE = ""  # a part of a path that only its plugin bundle has, if `setup` can install one
     RUNS_BOTH_INSTALLS = False  # it runs the user's hook and the project's, though they are equal
     ASKS_BEFORE_MCP_CALLS = True  # by default, for a tool that nobody has approved
     TAKES_SHELL = False  # on Windows its hooks run in Git Bash or cmd, unless one has `shell: powershell`
@@ -71,6 +71,7 @@ class Host:
     # Where a payload has each value, if anywhere.
     SESSION_KEYS: ClassVar[Names] = ("session_id",)
     TURN_KEY = ""
+    REPLY_ID_MAY_DIFFER = False  # a reply may name another turn than its prompt did
     AGENT_KEY = "agent_id"
     CWD_KEY = "cwd"
     ROOTS_KEY = ""
@@ -294,6 +295,14 @@ class Host:
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         """Names what in the tool's own settings keeps installed hooks from firing, each with a remedy."""
+        return iter(())
+
+    def optional_steps(self, site: "InstallTarget") -> Iterator[str]:
+        """Says what the user may want to do that `setup` cannot do for them."""
+        return iter(())
+
+    def doubts(self, site: "InstallTarget") -> Iterator[str]:
+        """Names for `doctor` what may be in the way, in settings that cannot be read from here."""
         return iter(())
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from atlaso.hosts.base import transcripts
 from atlaso.hosts.base.events import Event, EventKind, ToolCall
 from atlaso.hosts.base.host import Events, Host, Tools
-from atlaso.hosts.base.payload import Env, Payload, at, decoded, folder, joined, number, of_type, text
+from atlaso.hosts.base.payload import Env, Payload, at, decoded, folder, items, joined, number, of_type, text
 from atlaso.hosts.base.transcripts import Entry
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ _OTHER_EVENTS = (
 # The first releases of the editor and of the CLI that are reported to pass on a start's context, with every request.
 _EDITOR_KEEPS_START, _CLI_KEEPS_START = (3, 20, 17), (2026, 7, 17)
 _CLI_REPORTS_PROMPTS = (2026, 9, 10)  # except under `-p`
+# What the SDK's runtime calls itself. It starts and ends a session round every prompt, and drops the prompt's context.
+_SDK_VERSION = "1.0.0"
 
 
 class Cursor(Host):
@@ -32,7 +34,7 @@ class Cursor(Host):
     WORKSPACE_VARIABLES = ("CURSOR_PROJECT_DIR", "WORKSPACE_FOLDER_PATHS")
     SHELL_VARIABLES = ("CURSOR_AGENT",)
     RULES_FILE = ".cursor/rules/atlaso.mdc"
-    PLUGIN_BUNDLE = "/plugins/local/atlaso/hooks/"
+    PLUGIN_BUNDLE = "/plugins/local/atlaso/mcp.json"
     EVENTS: ClassVar[Events] = {
         "sessionStart": ("start", "unsure"),
         "beforeSubmitPrompt": ("prompt", "unsure"),
@@ -46,9 +48,11 @@ class Cursor(Host):
         "preCompact": ("compact", "none"),
         "sessionEnd": ("end", "none"),
     }
+    STARTS_AFRESH = False  # a new chat has a new id
     SAMPLE = "beforeSubmitPrompt", {"conversation_id": "sample", "cursor_version": "0", "prompt": "Is memory working?"}
     SESSION_KEYS = ("parent_conversation_id", "conversation_id", "session_id")
     TURN_KEY = "generation_id"
+    REPLY_ID_MAY_DIFFER = True
     AGENT_KEY = "subagent_id"
     ROOTS_KEY = "workspace_roots"
     CWD_KEY = ""
@@ -70,13 +74,18 @@ class Cursor(Host):
         return "beforeSubmitPrompt" if event_name == "UserPromptSubmit" else event_name[:1].lower() + event_name[1:]
 
     def common_fields(self, payload: Payload, env: Env) -> Event:
-        """A subagent's start has the turn too."""
-        return super().common_fields(payload, env)._replace(turn=text(payload, self.TURN_KEY) or None)
+        """A subagent's start has the turn too. Where Cursor knows no turn, it repeats the chat's id."""
+        turn = text(payload, self.TURN_KEY)
+        is_known = turn and turn != text(payload, "conversation_id")
+        return super().common_fields(payload, env)._replace(turn=turn if is_known else None)
 
     def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
         event = event._replace(may_lack_a_start=True)  # as after /new
-        if event.kind == "start" and _keeps_start(text(payload, "cursor_version")):
-            return event._replace(delivery="sure")
+        version = text(payload, "cursor_version")
+        if event.kind == "start":
+            return event._replace(replaces_start=True, delivery="sure" if _keeps_start(version) else "unsure")
+        if event.kind == "end" and version == _SDK_VERSION:  # or the session writer would be called for every turn
+            return event._replace(kind="reply")
         if event.kind in ("before", "action"):  # a subagent's come under an id of its own, with no word of its parent's
             own_transcript = transcripts.stem(text(payload, "transcript_path")) == event.session
             return event._replace(may_be_subagent="parent_tool_call_id" in payload or not own_transcript)
@@ -134,9 +143,9 @@ class Cursor(Host):
         return history.older_chats(path, newer)
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:
-        """The editor reads no rules from the home folder, except those in a plugin."""
+        """The editor reads no rules from the home folder, except a plugin's. The SDK runs no plugin's hooks."""
         root, bundle = site.root, f"{site.root}/plugins/local/atlaso"
-        hooks, rest = (f"{bundle}/hooks/hooks.json", bundle) if site.plugin else (f"{root}/hooks.json", root)
+        hooks, rest = f"{root}/hooks.json", bundle if site.plugin else root
         manifest = [] if site.project else [site.asset(f"{bundle}/.cursor-plugin/plugin.json", "cursor/plugin.json")]
         handlers = {event: site.bare_hook(hooks, event) for event in self.EVENTS}
         handlers["preToolUse"].handler["matcher"] = f"^({'|'.join(site.guarded_tools)})$"
@@ -152,12 +161,37 @@ class Cursor(Host):
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         file = f"{site.root}/hooks.json"
         events = at(site.read(file), "hooks")
-        for event in events if isinstance(events, dict) and not site.plugin else ():
+        for event in events if isinstance(events, dict) else ():
             if event not in self.EVENTS and event not in _OTHER_EVENTS:
                 yield (
                     f"{file} names the event {event!r}, and Cursor ignores the whole file if it does not know an "
                     "event; check the spelling"
                 )
+
+    def optional_steps(self, site: "InstallTarget") -> Iterator[str]:
+        """A list in permissions.json replaces the one in the editor's settings, so `setup` starts none."""
+        files = [f"{root}/permissions.json" for root in (site.root, self.folder(site.env))]
+        lists = {file: site.read(file)["mcpAllowlist"] for file in files if "mcpAllowlist" in site.read(file)}
+        allowed = [entry for entries in lists.values() for entry in items(entries)]
+        server = "plugin-atlaso-atlaso" if site.plugin else "atlaso"
+        missing = [f"{server}:{tool}" for tool in site.HARMLESS_TOOLS if f"{server}:{tool}" not in allowed]
+        if not missing or f"{server}:*" in allowed:
+            return
+        where = "the MCP allowlist in Cursor Settings (an `mcpAllowlist` in permissions.json would replace your list)"
+        if lists:
+            where = f"`mcpAllowlist` in {next(iter(lists))}"
+        yield f"To let its agent use the memory without asking, add these to {where}: {', '.join(missing)}."
+        yield f"Its CLI takes each as `Mcp({server}:recall)`, under `permissions.allow` in its cli-config.json."
+
+    def doubts(self, site: "InstallTarget") -> Iterator[str]:
+        if not site.project:
+            held = "MCP server, skill and rule are" if site.plugin else "fallback rule is"
+            yield (
+                f"our {held} in a local plugin, which may not load for two reasons: "
+                'a team\'s admin has not turned on "Allow Local Plugin Imports" (off on Enterprise), or "Include '
+                'third-party Plugins, Skills, and other configs" is off in Cursor Settings. The hooks are in '
+                "hooks.json and need neither, since Cursor's SDK runs no plugin's hooks"
+            )
 
 
 def _numbers(version: str) -> tuple[int, ...]:
@@ -166,7 +200,7 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 def _keeps_start(version: str) -> bool:
     numbers = _numbers(version)
-    return numbers >= (_CLI_KEEPS_START if numbers > (2000,) else _EDITOR_KEEPS_START)
+    return version == _SDK_VERSION or numbers >= (_CLI_KEEPS_START if numbers > (2000,) else _EDITOR_KEEPS_START)
 
 
 HOST = Cursor()
