@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from atlaso.capture import paused_turns, record, roots
 from atlaso.errors import StorageError
-from atlaso.hosts.base.actions import Touched, touched
+from atlaso.hosts.base.actions import Touched, named_in_plan, touched
 from atlaso.hosts.base.events import Event
+from atlaso.hosts.base.helper_chats import is_helpers_folder, is_helpers_prompt
 from atlaso.records import NO_PROJECT
 from atlaso.records.visibility import View
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean, valid_unicode
@@ -36,7 +37,12 @@ class _Place(NamedTuple):
 
 
 def store_event(store: Store, account: str, settings: Settings, raw: Event, via: str, capture: bool) -> Stored | None:
-    """Returns None if all that the chat works on is paused. `via` names the installed hook, as a host may run two."""
+    """Returns None if all that the chat works on is paused, or if the chat is another program's helper.
+
+    `via` names the installed hook, as a host may run two.
+    """
+    if _is_a_helpers_chat(store, account, raw):
+        return None
     prompt, reply = (clean(text, MAX_TURN_TEXT, settings.scrub_patterns) for text in (raw.prompt, raw.reply))
     event = raw._replace(prompt=prompt, reply=reply)
     place = _open_place(store, settings, raw, event)
@@ -75,6 +81,15 @@ def known_chat(store: Store, account: str, settings: Settings, event: Event) -> 
     if not session or paused.cover(session.settings.project) or paused.cover_any([event.cwd or event.workspace or ""]):
         return None
     return Stored(session, event, is_captured=settings.auto_capture)
+
+
+def _is_a_helpers_chat(store: Store, account: str, event: Event) -> bool:
+    """A chat's first prompt decides, since the user may paste a helper's prompt into a chat of their own."""
+    if event.kind == "prompt" and is_helpers_prompt(event.prompt):
+        session = store.sessions.find(account, event.tool, event.session)
+        if not (session and store.turns.last(session)):
+            store.sessions.mark_paused(event.tool, event.session, "helper", event.session)
+    return is_helpers_folder(event.workspace) or store.sessions.is_marked_paused(event.tool, "helper", event.session)
 
 
 def _open_place(store: Store, settings: Settings, raw: Event, scrubbed: Event) -> _Place | None:
@@ -119,7 +134,10 @@ def _place_of(store: Store, settings: Settings, event: Event) -> _Place | None:
         own = roots.placed(own, site, began_in if began_in and root == folders[0].root else root)
     here = event.cwd or event.workspace
     files = touched(event.actions, event.reads, event.prompt, here) if paused or own.window else Touched()
-    touches_a_pause = event.kind in ("prompt", "action", "reply") and paused.cover_any([here or "", *files.all])
+    named = [here or "", *files.all, *(named_in_plan(event.plan, here) if paused and event.plan else ())]
+    touches_a_pause = event.kind in ("prompt", "action", "reply") and paused.cover_any(named)
+    if event.kind == "prompt" and is_helpers_prompt(event.prompt):  # it may quote any project's chats
+        touches_a_pause = True
     return _Place(own, bool(paused_roots) or allowed != folders, touches_a_pause, files)
 
 

@@ -10,8 +10,9 @@ from atlaso import hosts
 from atlaso.capture import paused_turns, rewinds, roots, work
 from atlaso.errors import BadInput, StorageError
 from atlaso.hosts.base import transcripts
-from atlaso.hosts.base.actions import touched, touched_in
+from atlaso.hosts.base.actions import named_in_plan, touched, touched_in
 from atlaso.hosts.base.events import PastTurn, ToolCall
+from atlaso.hosts.base.helper_chats import is_helpers_prompt
 from atlaso.hosts.base.payload import at, text
 from atlaso.records import digest
 from atlaso.scrubbing.cleaning import MAX_TURN_TEXT, clean
@@ -40,7 +41,8 @@ class PausedPast:
         """`folder` stands in where the transcript does not say where the turn took place."""
         if not self.reach:
             return False
-        if self.reach.cover_any([turn.workspace or "", *touched_in(turn, folder).all]):
+        files = (*touched_in(turn, folder).all, *named_in_plan(turn.plan, turn.workspace or folder))
+        if self.reach.cover_any([turn.workspace or "", *turn.other_folders, *files]):
             return True
         return not self._by_subagents.isdisjoint((turn.turn, turn.at))
 
@@ -70,8 +72,8 @@ def keyed(
 ) -> Iterator[tuple[str, PastTurn]]:
     """Gives each turn, scrubbed, with the key that its hooks would have given it.
 
-    It leaves out a fork's copies, the session writer's own turns and those that a pause kept out, though they count
-    among the times that their prompt was said.
+    It leaves out a fork's copies, the turns of the session writer or another program's helper, and those that a
+    pause kept out, though they count among the times that their prompt was said.
     """
     times_said: Counter[tuple[str, str]] = Counter()
     for turn in past:
@@ -82,6 +84,8 @@ def keyed(
         times_said[turn.session, said] += 1
         mark = _kept_by_a_fork(turn)
         if mark and not store.turns.claim(digest(tool, mark, said), turn.session):
+            continue
+        if is_helpers_prompt(turn.prompt):
             continue
         if turn.is_the_writers or store.turns.is_the_writers(tool, turn.session, key):
             continue

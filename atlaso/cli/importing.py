@@ -25,6 +25,7 @@ from atlaso.store.account import Account, account_for
 from atlaso.system import processes
 from atlaso.transfer import documents, exports, history, jsonl, other_memories, recent_chats
 from atlaso.transfer.importer import Importer
+from atlaso.transfer.places import Places
 from atlaso.workspace.git import Repository
 from atlaso.workspace.project import project_key, project_root, repository_of
 
@@ -111,11 +112,12 @@ class ImportRun(Importer):
         skip_personal: bool = False,
     ) -> None:
         """Takes the turns from `since` on, and with `projects` only theirs, as one file may hold the chats of many."""
-        earliest = timestamp(since)
+        earliest, places = timestamp(since), Places(self.store)
         task = self.progress.add_task("Importing chats", total=sum(transcript.size for transcript in transcripts))
         for _, tool, path, size in transcripts:
             try:
-                for item, origin in history.items_in(path, tool, self.store, Settings(os.environ, tool), self.withdraw):
+                own = Settings(os.environ, tool)
+                for item, origin in history.items_in(path, tool, self.store, own, self.withdraw, places):
                     is_elsewhere = projects is not None and origin.settings.project not in projects
                     is_skipped = skip_personal and scope_of(item["tags"])[0] == "personal"
                     if item["captured_at"] >= earliest and not is_elsewhere and not is_skipped:
@@ -124,6 +126,12 @@ class ImportRun(Importer):
                 warn(f"{path} was skipped: {error}")
             self.progress.advance(task, size)
         self.progress.remove_task(task)
+        unplaced = places.count_unplaced(since)
+        if unplaced and projects is None:
+            warn(
+                f"{count(unplaced, 'chat')} could not be placed in a project and stayed out, as the folder is gone or "
+                "not named. Put it back where it was, if it is gone, and run this again from inside it"
+            )
 
     def add_memories(self, memories: Iterable[other_memories.Memory]) -> None:
         self.add_facts(other_memories.facts_of(list(memories), self.store.projects))
@@ -296,12 +304,17 @@ def _from_json_lines(path: str, personal: bool, dry_run: bool, skip_personal: bo
     project = current_project()
     bank = settings().bank_for(None, project, None)
     defaults = jsonl.Defaults("personal" if personal else "project", project, bank, settings().scrub_patterns)
-    bad = remarks = 0
+    bad = remarks = withheld = 0
     file = Path(path)
     source = cast(io.BufferedReader, sys.stdin.buffer) if path == "-" else file.open("rb")
     with source, import_run(dry_run) as run:
         size = os.fstat(source.fileno()).st_size if source.seekable() else None
         task = run.progress.add_task("Reading", total=size)
+        paused = run.store.projects.paused(everywhere_too=False)
+
+        @cache
+        def is_paused(key: str | None) -> bool:
+            return bool(key and paused and (paused.cover(run.store.projects.of_key(key)) or paused.of_path(key)))
 
         @cache
         def takes_personal(owner: str) -> bool:
@@ -317,10 +330,14 @@ def _from_json_lines(path: str, personal: bool, dry_run: bool, skip_personal: bo
                     bad += 1
                 if remarks <= _MOST_REMARKS:
                     warn(f"{path}, line {entry.number}: {entry.reason}")
+            elif is_paused(scope_of(entry["tags"])[1]):
+                withheld += 1
             else:
                 run.add(entry)
             if size and number % 200 == 0 and not source.closed:
                 run.progress.update(task, completed=source.tell())
+    if withheld:
+        warn(f"{count(withheld, 'line')} of paused projects stayed out; `atlaso resume` and import again to take them")
     if bad:
         raise BadInput(f"{count(bad, 'line')} could not be read; mend them and import the file again")
 

@@ -40,6 +40,7 @@ class Amp(PluginHost):
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         thread = transcripts.document(path)  # its folder is named after its messages, so it is read whole
         workspace, moment = folder(thread, "env", "initial", "trees", 0, "uri"), at(thread, "created")
+        trees = tuple(folder(tree, "uri") or "" for tree in items(thread, "env", "initial", "trees"))
         for message in () if at(thread, "mainThreadID") else items(thread, "messages"):
             content, moment = at(message, "content"), at(message, "meta", "sentAt") or moment
             for block in items(content):
@@ -50,7 +51,8 @@ class Amp(PluginHost):
             if at(message, "role") == "assistant":
                 yield spoken(content)
             elif at(message, "role") == "user" and (said := spoken(content)):
-                yield PastTurn(transcripts.stem(path), said, "", None, workspace, transcripts.seconds(moment))
+                turn = PastTurn(transcripts.stem(path), said, "", None, workspace, transcripts.seconds(moment))
+                yield turn._replace(other_folders=trees)
 
     def folder(self, env: Env) -> str:
         return f"{paths.xdg_home('CONFIG', env)}/amp"

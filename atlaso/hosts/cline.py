@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
@@ -11,7 +12,7 @@ from atlaso.hosts.base.events import Event, EventKind, PastTurn, ToolCall
 from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, ProgramRun
 from atlaso.hosts.base.host import Events, Host, Tools
 from atlaso.hosts.base.payload import Env, Payload, at, decoded, first_text, folder, items, joined, spoken, text
-from atlaso.hosts.base.transcripts import Entry, Rewinds
+from atlaso.hosts.base.transcripts import Called, Entry, Returned, Rewinds
 from atlaso.system import paths
 
 if TYPE_CHECKING:
@@ -201,7 +202,8 @@ class Cline(Host):
             content, moment = at(message, "content"), transcripts.seconds(at(message, "ts"))
             yield from transcripts.blocks(content, moment)
             said = spoken(content)
-            if not said or at(message, "metadata", "displayRole") == "system":
+            is_summary = at(message, "metadata", "kind") == "compaction_summary"
+            if not said or is_summary or at(message, "metadata", "displayRole") == "system":
                 continue
             if at(message, "role") == "assistant":
                 yield said
@@ -258,7 +260,7 @@ def _older_task(path: str) -> Iterator[Entry]:
     task = os.path.dirname(path)
     session, history = os.path.basename(task), transcripts.document(f"{task}/../../state/taskHistory.json")
     known = next((entry for entry in items(history) if at(entry, "id") == session), None)
-    workspace = folder(known, "cwdOnTaskInitialization")
+    workspace = folder(known, "cwdOnTaskInitialization") or _told_folder(path)
     for place, row in enumerate(transcripts.messages(path)):
         if not place or at(row, "say") == "user_feedback":
             yield PastTurn(session, spoken(at(row, "text")), "", None, workspace, transcripts.seconds(at(row, "ts")))
@@ -266,6 +268,21 @@ def _older_task(path: str) -> Iterator[Entry]:
             yield spoken(at(row, "text"))
         elif at(row, "ask") == "followup":
             yield text(decoded(at(row, "text")), "question")
+        elif at(row, "ask") == "plan_mode_respond":
+            yield text(decoded(at(row, "text")), "response")
+        elif "command" in (at(row, "say"), at(row, "ask")):  # no row says how it ended
+            yield Called(str(place), "execute_command", {"commands": text(row, "text").removesuffix("REQ_APP")})
+        elif "tool" in (at(row, "say"), at(row, "ask")):
+            shown = decoded(at(row, "text"))
+            is_edit = text(shown, "tool") in ("editedExistingFile", "newFileCreated", "fileDeleted")
+            yield Returned("", ToolCall("editor" if is_edit else "read_file", {"path": text(shown, "path")}))
+
+
+def _told_folder(task: str) -> str | None:
+    """Gives the folder that the first request names. The list of tasks may have lost it, or lie in a database."""
+    request = next((row for row in transcripts.messages(task) if at(row, "say") == "api_req_started"), None)
+    told = re.findall(r"(?m)^# Current Working Directory \((.+)\) Files", text(decoded(at(request, "text")), "request"))
+    return folder(told[-1]) if told else None
 
 
 HOST = Cline()

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
 
 _REQUEST = r"(?m)^## My request(?: for Codex)?:"
-_MARKERS = (b'"event_msg"', b'"turn_context"', b'"request_user_input"', b'"update_plan"', b'"function_call_output"')
+_MARKERS = (b'"event_msg"', b'"turn_context"', b'"function_call', b'"custom_tool_call')
 _REWIND_MARKERS = (b'"UserMessage"', b'"user_message"', b'"thread_rolled_back"')
 _PROMPTS = ("UserMessage", "user_message")  # names like the second are of older releases
+_OLDER_TOOLS = ("shell", "shell_command", "exec_command", "apply_patch")
 
 
 class CodexCall(Headless):
@@ -154,6 +155,7 @@ class Codex(Host):
         turn = PastTurn(session, "", "", None, folder(meta, "cwd"), None, text(meta, "git", "branch") or None)
         turn = turn._replace(remote=text(meta, "git", "repository_url") or None, scripted=_is_scripted(meta, None))
         rolled_back, count = self.rewinds(path, start).prompts, 0
+        is_older = False  # older releases have no item for a command or an edit, only the model's call
         for row in transcripts.rows(path, start, *_MARKERS):
             body, moment = row.get("payload"), transcripts.seconds(row.get("timestamp"))
             turn = turn._replace(turn=text(body, "turn_id") or turn.turn)
@@ -166,11 +168,16 @@ class Codex(Host):
                     turn = turn._replace(scripted=_is_scripted(meta, body))
                 case "UserMessage" | "user_message" if row.get("type") == "event_msg":
                     count += 1
+                    is_older = text(item, "type") == "user_message"
                     was_reverted = cut_at is not None and (number(row, "ordinal") or 0) >= cut_at
                     rewound = was_reverted or str(count) in rolled_back
                     yield turn._replace(prompt=self.unwrapped(content), at=moment, rewound=rewound)
                 case "AgentMessage" | "agent_message":
                     yield spoken(content)
+                case "function_call" | "custom_tool_call" if is_older and text(item, "name") in _OLDER_TOOLS:
+                    yield _older_call(item)
+                case "function_call_output" | "custom_tool_call_output" if is_older:
+                    yield Returned(text(item, "call_id"), _older_result(text(item, "output")), moment)
                 case "function_call":
                     yield Called(text(item, "call_id"), text(item, "name"), text(item, "arguments"))
                 case "function_call_output":
@@ -237,12 +244,34 @@ def _earlier_files(path: str) -> list[str]:
     return [files[id_] for id_ in sorted(files) if id_ < own[-36:]]
 
 
+def _older_call(item: object) -> Called:
+    given = decoded(at(item, "arguments") or at(item, "input"))
+    words = items(given, "command")
+    if text(item, "name") == "apply_patch" or words[:1] == ["apply_patch"]:
+        return Called(text(item, "call_id"), "apply_patch", text(words, 1) or given)
+    if text(words, 1) in ("-lc", "-c", "-Command"):
+        given["command"] = words[-1]
+    return Called(text(item, "call_id"), "Bash", given)
+
+
+def _older_result(output: str) -> ToolCall:
+    """The exit code is in JSON round the output, or in a few lines before it."""
+    wrapped = decoded(output)
+    code, printed = number(wrapped, "metadata", "exit_code"), text(wrapped, "output") or output
+    facts, _, rest = output.partition("\nOutput:\n")
+    if stated := re.search(r"(?m)^(?:Exit code:|Process exited with code) (\d{1,9})$", facts[:300]):
+        code, printed = int(stated[1]), rest
+    return ToolCall("", None, bool(code), printed, code)
+
+
 def _calls(item: object) -> Iterator[ToolCall]:
     """Gives a transcript's item as a hook reports it."""
     failed = at(item, "status") == "failed"
     argv, changes, printed = items(item, "command"), at(item, "changes"), text(item, "aggregated_output")
     if at(item, "type") == "CommandExecution" and argv:
-        yield ToolCall("Bash", {"command": argv[-1]}, failed, printed, number(item, "exit_code"))
+        yield ToolCall(
+            "Bash", {"command": argv[-1], "cwd": at(item, "cwd")}, failed, printed, number(item, "exit_code")
+        )
     elif at(item, "type") == "FileChange" and isinstance(changes, dict):
         yield ToolCall("apply_patch", {"files": list(changes)}, failed)
 

@@ -149,7 +149,7 @@ class Gemini(GeminiFamily):
         if at(meta, "kind") == "subagent":
             return
         session = text(meta, "sessionId") or transcripts.stem(path)
-        workspace = folder(files.read_text(os.path.join(os.path.dirname(path), "../.project_root"), 4096).strip())
+        workspace = _workspace(path)
         rewound = self.rewinds(path, start).prompts
         seen = set()  # a row is written again each time it is updated
         for row in rows:
@@ -166,6 +166,10 @@ class Gemini(GeminiFamily):
                     turn = PastTurn(session, self.unwrapped(content), "", None, workspace, moment)
                     yield turn._replace(scripted=_is_headless(content), rewound=text(row, "id") in rewound)
                 seen.add(text(row, "id"))
+
+    def folder_names(self, path: str) -> list[str]:
+        meta = transcripts.head(path) if path.endswith(".json") else transcripts.first_row(path)
+        return [text(meta, "projectHash")] if text(meta, "projectHash") else super().folder_names(path)
 
     def rewinds(self, path: str, start: int) -> Rewinds:
         """A rewind names the first message that it takes back."""
@@ -199,6 +203,16 @@ class Gemini(GeminiFamily):
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         yield from site.unreadable("settings.json", "comments", "bytes that are not UTF-8")
         yield from site.switched_off("hooksConfig.enabled", False, "settings.json")
+
+
+def _workspace(transcript: str) -> str | None:
+    """Newer releases mark a project's folder of chats, and list it. Older ones only name it by a hash."""
+    own = os.path.dirname(os.path.dirname(transcript))
+    if marked := folder(files.read_text(os.path.join(own, ".project_root"), 4096).strip()):
+        return marked
+    listed = at(transcripts.document(os.path.join(own, "../../projects.json")), "projects")
+    pairs = listed.items() if isinstance(listed, dict) else ()
+    return next((folder(path) for path, name in pairs if name == os.path.basename(own)), None)
 
 
 def _is_headless(prompt: object) -> bool:

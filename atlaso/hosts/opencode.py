@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar
 
 from atlaso.errors import Unavailable
@@ -25,7 +26,7 @@ from atlaso.hosts.base.payload import (
     spoken,
     text,
 )
-from atlaso.hosts.base.transcripts import Entry, Returned
+from atlaso.hosts.base.transcripts import Called, Entry, Returned
 from atlaso.system import paths
 
 if TYPE_CHECKING:
@@ -48,6 +49,11 @@ _SECOND_VERSION = """
     ORDER BY session.id, message.seq
 """
 _PARTS = "SELECT data FROM part WHERE message_id = ? AND json_extract(data, '$.type') IN ('text', 'tool') ORDER BY id"
+_CALLS = """
+    SELECT part.id, json_extract(part.data, '$.tool'), json_extract(part.data, '$.state.input')
+    FROM message JOIN part ON part.message_id = message.id
+    WHERE message.session_id = ? AND json_extract(part.data, '$.type') = 'tool'
+"""
 _WRITER_SESSION = "ses_atlaso"  # the start of the id of a chat that the session writer has in version 2
 _OWN_TOOLS = ("todo_", "plan_", "web_", "code_", "list_", "read_", "kilo_")  # their names look like an MCP tool's
 
@@ -173,7 +179,13 @@ class OpenCode(PluginHost):
     def transcript(self, payload: Payload) -> str | None:
         """The plugin passes on the variables that say where the database is."""
         env = payload.get("env")
-        return self._database({name: text(env, name) for name in env}) if isinstance(env, dict) else None
+        if not isinstance(env, dict):
+            return None
+        env = {name: text(env, name) for name in env}
+        if env.get(f"{self.name.upper()}_DB"):
+            return self._database(env)
+        # No plugin is told its build's channel, whose database is the one that has just been written.
+        return max(self.find_transcripts(env), key=transcripts.last_written, default=self._database(env))
 
     def tool_call(self, name: str, payload: Payload) -> ToolCall:
         return _call(text(payload, "input", "tool"), at(payload, "input", "args"), payload.get("output"))
@@ -182,7 +194,10 @@ class OpenCode(PluginHost):
         return ToolWork() if call.name.startswith(_OWN_TOOLS) else super().work(call)
 
     def find_transcripts(self, env: Env) -> Iterator[str]:
-        return filter(os.path.isfile, [self._database(env)])
+        """A build from outside the release channels has a database of its own. Some of Kilo's have OpenCode's name."""
+        data = os.path.join(paths.xdg_home("DATA", env), self.name)
+        found = [self._database(env), *transcripts.find(data, f"{self.name}.db", f"{self.name}-*.db", "opencode-*.db")]
+        return iter({os.path.realpath(path): path for path in found if os.path.isfile(path)}.values())
 
     def _database(self, env: Env) -> str:
         file = env.get(f"{self.name.upper()}_DB") or f"{self.name}.db"
@@ -196,6 +211,7 @@ class OpenCode(PluginHost):
                     if chat != current:
                         current, is_rewound = chat, False
                         reverted_from, began_headless = _state(database, table, chat)
+                        workspace = _workspace(database, table, chat, folder(directory))
                     is_rewound = is_rewound or message == reverted_from
                     if data is None:
                         parts = [decoded(part) for (part,) in database.execute(_PARTS, (message,))]
@@ -204,11 +220,13 @@ class OpenCode(PluginHost):
                         parts = items(body, "content") or [{"type": "text", "text": text(body, "text")}]
                     moment = transcripts.seconds(created)
                     if role == "user":
-                        turn = PastTurn(chat, self.unwrapped(parts), "", message, folder(directory), moment)
+                        turn = PastTurn(chat, self.unwrapped(parts), "", message, workspace, moment)
+                        turn = turn._replace(other_folders=(folder(directory) or "",))
                         yield turn._replace(scripted=began_headless or _is_quoted(_typed(parts)), rewound=is_rewound)
                         began_headless = False  # a person may have taken the chat up
                     elif role == "assistant":
                         yield from _answer(parts, moment)
+                        yield from _subagents_calls(database, parts) if data is None else ()
 
     def folder(self, env: Env) -> str:
         return f"{paths.xdg_home('CONFIG', env)}/{self.name}"
@@ -250,6 +268,21 @@ def _state(database: "sqlite3.Connection", table: str, session: str) -> tuple[st
     return "" if at(revert, "partID") else text(revert, "messageID"), asks_nothing
 
 
+def _workspace(database: "sqlite3.Connection", table: str, session: str, directory: str | None) -> str | None:
+    """For a folder that is gone, such as a worktree, gives the repository that the session's project id stands for."""
+    import sqlite3
+
+    if directory and os.path.isdir(directory):
+        return directory
+    query = (
+        f"SELECT worktree FROM project JOIN {table} s ON project.id = s.project_id WHERE s.id = ? AND worktree != '/'"
+    )
+    with suppress(sqlite3.OperationalError):  # the tables vary by release
+        for (worktree,) in database.execute(query, (session,)):
+            return folder(worktree)
+    return directory
+
+
 def _typed(parts: list[object]) -> str:
     """Parts marked synthetic are attached files or our own notes."""
     return joined([part for part in of_type("text", parts) if not part.get("synthetic")])
@@ -266,6 +299,15 @@ def _call(name: str, given: object, result: object) -> ToolCall:
     printed = error or text(result, "output") or joined(at(result, "content"))
     failed, facts = bool(error) or at(result, "isError") is True, at(result, "metadata")
     return ToolCall(name, given, failed, printed, number(facts, "exit"), facts)
+
+
+def _subagents_calls(database: "sqlite3.Connection", parts: list[object]) -> Iterator[Called]:
+    """Gives them with no result, so that they count for a pause and not as the turn's own work."""
+    for part in of_type("tool", parts):
+        if child := text(part, "state", "metadata", "sessionId"):
+            yield from (
+                Called(id_, name or "", decoded(given)) for id_, name, given in database.execute(_CALLS, (child,))
+            )
 
 
 def _answer(parts: list[object], moment: float | None) -> Iterator[Entry]:

@@ -50,7 +50,7 @@ class Qwen(GeminiFamily):
     SHELL_VARIABLES = ("QWEN_CODE",)
     TAKES_SHELL = True
     EVENTS = events_without("SubagentStart", "PreCompact")  # what the first returns does not reach the subagent
-    TRANSCRIPTS = ("projects/*/chats/*.jsonl",)
+    TRANSCRIPTS = ("projects/*/chats/*.jsonl", "tmp/*/chats/session-*.json")
 
     def adjusted(self, event: Event, name: str, payload: Payload) -> Event | None:
         """The prompt's hook fires after each tool call too."""
@@ -60,6 +60,9 @@ class Qwen(GeminiFamily):
         return env.get("QWEN_RUNTIME_DIR") or self.folder(env)
 
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
+        if path.endswith(".json"):
+            yield from self._older_chat(path)
+            return
         rewound, is_rewound = self.rewinds(path, start).prompts, False
         for row in transcripts.rows(path, start, b'"parts"'):
             if row.get("isSidechain") or (session and "forkedFrom" in row):
@@ -82,6 +85,18 @@ class Qwen(GeminiFamily):
                 turn = PastTurn(chat, prompt, "", None, folder(row, "cwd"), moment, text(row, "gitBranch") or None)
                 yield turn._replace(rewound=is_rewound)
 
+    def _older_chat(self, path: str) -> Iterator[Entry]:
+        """A subagent's task is saved as a prompt too. Where the user's have a reminder, only that tells them apart."""
+        session = text(transcripts.head(path), "sessionId") or transcripts.stem(path)
+        has_reminders = any(map(_has_reminder, transcripts.messages(path)))
+        for row in transcripts.messages(path):
+            if at(row, "type") == "qwen":
+                yield spoken(at(row, "content"))
+                yield from (transcripts.called(call, "args") for call in items(row, "toolCalls"))
+            elif at(row, "type") == "user" and _has_reminder(row) == has_reminders:
+                moment = transcripts.seconds(at(row, "timestamp"))
+                yield PastTurn(session, self.unwrapped(at(row, "content")), "", at=moment)
+
     def tree(self, path: str, start: int) -> Iterator[TreeRow]:
         return (_node(row) for row in transcripts.rows(path, start) if not row.get("isSidechain"))
 
@@ -92,6 +107,10 @@ class Qwen(GeminiFamily):
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         return site.switched_off("disableAllHooks", True, "settings.json")
+
+
+def _has_reminder(row: object) -> bool:
+    return text(row, "content").startswith("<system-reminder>You have powerful specialized agents")
 
 
 def _node(row: Payload) -> TreeRow:

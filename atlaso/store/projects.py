@@ -88,6 +88,10 @@ class Projects:
         rows = self._db.rows("SELECT root, project FROM folders ORDER BY seen_at DESC LIMIT ?", _MOST_FOLDERS)
         return [Folder(*row) for row in rows if os.path.isdir(row["root"])]
 
+    def all_roots(self) -> list[str]:
+        """Gives those that are gone too."""
+        return self._db.column("SELECT root FROM folders")
+
     def roots_of(self, project: str) -> list[str]:
         """Gives the folders that the project has on this device or, if all are gone, those that it had."""
         roots = self._db.column("SELECT root FROM folders WHERE project = ?", project)

@@ -12,10 +12,13 @@ from typing import NamedTuple
 from atlaso import hosts
 from atlaso.errors import BadInput
 from atlaso.hosts.base.events import PastTurn
+from atlaso.hosts.base.helper_chats import is_helpers_folder, is_helpers_prompt
+from atlaso.hosts.base.transcripts import last_written
 from atlaso.records import NO_PROJECT, record_id, summary_client_id
 from atlaso.store import Store
 from atlaso.store.account import Account
 from atlaso.system import paths
+from atlaso.transfer.places import Places
 from atlaso.workspace.project import repository_of
 
 MOST_READ = 100_000_000  # bytes. Of more, the same share of each file is read, and the rest is estimated.
@@ -58,8 +61,7 @@ def transcripts_since(tools: Iterable[str], since: float, env: Mapping[str, str]
     for tool in tools:
         for path in hosts.load(tool).find_transcripts(env):
             with suppress(FileNotFoundError):  # the tool may be clearing out old ones
-                # A database's latest changes may be in its log alone.
-                written_at = max(map(os.path.getmtime, [path, *filter(os.path.exists, [f"{path}-wal"])]))
+                written_at = last_written(path)
                 if written_at >= since:
                     found.append(Transcript(written_at, tool, path, os.path.getsize(path)))
     return sorted(found)
@@ -75,7 +77,7 @@ def chats_in(transcripts: list[Transcript], since: float, on_read: Callable[[], 
 
 def survey(chats: Iterable[PastChat], store: Store, account: Account) -> Survey:
     """Leaves out paused projects, and does not count the chats that are stored already or off the record."""
-    chats = list(chats)
+    chats = list(_with_workspaces(chats, Places(store)))
     # A deleted worktree is known by its repository, so that must be looked up before it.
     places = {(chat.workspace or "", chat.remote or "") for chat in chats}
     existing_first = sorted(places, key=lambda place: not os.path.isdir(place[0]))
@@ -109,6 +111,14 @@ def in_order(projects: Iterable[RecentProject]) -> list[RecentProject]:
     return sorted(projects, key=lambda project: (_is_temporary(project.root), -project.turns.total()))
 
 
+def _with_workspaces(chats: Iterable[PastChat], places: Places) -> Iterator[PastChat]:
+    for chat in chats:
+        workspace = chat.workspace
+        with suppress(OSError, BadInput):
+            workspace = workspace or places.workspace_of(chat.transcript.tool, chat.session, chat.transcript.path)
+        yield chat._replace(workspace=workspace)
+
+
 def _chats_of(transcript: Transcript, since: float, share: float) -> Iterator[PastChat]:
     host, path, size = hosts.load(transcript.tool), transcript.path, transcript.size
     # Only a plain file of lines can be entered in the middle.
@@ -124,6 +134,8 @@ def _chats_of(transcript: Transcript, since: float, share: float) -> Iterator[Pa
         if (turn.at or transcript.written_at) >= since:
             turns[turn.session] += 1
     for session, first in firsts.items():
+        if is_helpers_folder(first.workspace) or is_helpers_prompt(first.prompt):
+            continue
         if turns[session] or not sampled:  # the sample may lie within one long turn
             # A sample begins within a turn that is not counted, and on average holds half of it.
             estimate = (turns[session] + 0.5) * size / (size - start) if start else turns[session]

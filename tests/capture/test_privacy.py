@@ -33,7 +33,7 @@ def test_what_was_scrubbed_from_a_prompt_stays_out_of_the_rest_of_the_session(be
 
 def test_and_out_of_an_import(bench):
     rows = [
-        {"type": role, "message": {"content": text}}
+        {"type": role, "message": {"content": text}, "cwd": str(bench.root)}
         for turn in CHAT
         for role, text in zip(("user", "assistant"), turn, strict=True)
     ]

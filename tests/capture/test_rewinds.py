@@ -31,6 +31,7 @@ class Tree:
     def add(self, role, text, **more):
         self.count += 1
         row = {"parentUuid": self.leaf, "uuid": f"row{self.count}", "type": role, "message": {"content": text}}
+        row["cwd"] = str(self.chat.project)
         with self.path.open("a") as file:
             print(json.dumps(row | {"promptId": self.chat.turn_id, "sessionId": self.chat.session} | more), file=file)
         self.leaf = row["uuid"]

@@ -63,7 +63,7 @@ def test_a_transcript_tells_each_turn_apart_live_and_on_import(bench, attended, 
     bench.env["ATLASO_ATTENDED"] = attended
     chat, said = bench.chat("claude-code"), {"sdk-cli": ORDERS, "cli": TYPST}
     rows = ({"type": "user", "entrypoint": by, "message": {"content": text}} for by, text in said.items())
-    path = write(bench.root / f"{chat.session}.jsonl", *rows)
+    path = write(bench.root / f"{chat.session}.jsonl", *(row | {"cwd": str(chat.project)} for row in rows))
     imported = items_in(path, "claude-code", bench.store, Settings(bench.env))
     assert [item["text"] for item, _ in imported if item["kind"] == "note"] == notes
     chat.send("SessionEnd", transcript_path=path)

@@ -67,7 +67,7 @@ def test_it_stays_out_of_turns_that_only_a_transcript_has(bench, place, way):
         write(path.with_suffix("") / "subagents/agent-1.jsonl", work)
         work = []
     asked, answered = ({"type": r, "message": {"content": t}} for r, t in (("user", ASKED), ("assistant", REPLY)))
-    write(path, [asked, *work, answered])
+    write(path, [asked | {"cwd": str(chat.project)}, *work, answered])
     if way == "import":
         stored = [item for item, _ in items_in(str(path), "claude-code", bench.store, Settings(bench.env))]
     else:

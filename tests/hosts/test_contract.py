@@ -49,6 +49,8 @@ def test_an_import_finds_the_turn_and_gives_it_the_id_that_the_hooks_gave(tool, 
     session = Session(bench, tool, DECISION)
     session.play()
     assert [Path(path) for path in hosts.load(tool).find_transcripts(bench.env)] == [session.transcript]
+    if tool == "cline":
+        session.transcript.with_name("17.json").write_text(json.dumps({"cwd": str(bench.project())}))
     found = history.items_in(str(session.transcript), tool, bench.store, Settings(bench.env, tool))
     notes = [record_of(item) for item, _ in found if item["kind"] == "note"]
     assert [note["text"] for note in notes] == [DECISION]

@@ -9,7 +9,7 @@ from atlaso.transfer import recent_chats
 from tests.hosts.sessions import Session
 
 SHOP = "git.example.test/acme/shop"
-FOLDER_IS_NAMED_ELSEWHERE = ("cline", "cursor", "gemini")  # in a file that these sessions do not have
+FOLDER_IS_NAMED_ELSEWHERE = ("cline",)  # in a file that this session does not have
 
 
 @pytest.mark.parametrize("tool", TOOLS)

@@ -259,6 +259,12 @@ def touched_in(turn: PastTurn, folder: str | None) -> Touched:
     return touched((*turn.more_actions, *turn.actions), turn.reads, turn.prompt, turn.workspace or folder)
 
 
+def named_in_plan(plan: str, folder: str | None) -> list[str]:
+    """Gives the paths that may lie outside the project. An accepted plan may sum up a chat that is now over."""
+    names = re.findall(r"(?<![\w.:/])(?:~|\.\.|[A-Za-z]:)?[/\\][\w./\\-]*\w", plan[:_MAX_SCRIPT])
+    return [_absolute(name, folder) for name in names[:_MOST_NAMED]]
+
+
 def _named_in(script: str) -> list[str]:
     words = ["".join(parts) for parts in re.findall(_PATH_WORD, script[:_MAX_SCRIPT])]
     entered = [word for before, word in pairwise(words) if before in ("cd", "pushd", "-C")]

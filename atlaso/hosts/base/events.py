@@ -108,7 +108,9 @@ class PastTurn(NamedTuple):
     rewound: bool = False  # the user took it back
     shown: tuple[str, ...] = ()  # as in an `Event`, for each tool call
     reads: tuple[str, ...] = ()  # the files that the agent opened
-    more_actions: tuple[Action, ...] = ()  # those beyond what `actions` holds, or of the turn that this was said in
+    # Those beyond what `actions` holds, those with no result, or those of the turn that this was said in.
+    more_actions: tuple[Action, ...] = ()
+    other_folders: tuple[str, ...] = ()  # that its window held, or that a command ran in
 
 
 def updated_todos(before: Sequence[Todo], changes: Sequence[Todo] | None, merge: bool) -> list[Todo]:

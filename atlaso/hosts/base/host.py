@@ -261,6 +261,11 @@ class Host:
     def transcripts_folder(self, env: Env) -> str:
         return self.folder(env)
 
+    def folder_names(self, path: str) -> list[str]:
+        """Gives the names that may be a hash or a slug of a transcript's workspace."""
+        top = os.path.join(self.transcripts_folder(os.environ), "")
+        return os.path.dirname(path.removeprefix(top)).split(os.sep)[:2] if path.startswith(top) else []
+
     def read_transcript(self, path: str, start: int = 0, session: str | None = None) -> Iterator[PastTurn]:
         """Reads in bounded memory. In a file of lines, turns that begin before the byte offset `start` are skipped.
 

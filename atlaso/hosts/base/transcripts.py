@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
 from atlaso.errors import BadInput
 from atlaso.hosts.base import typed
-from atlaso.hosts.base.actions import is_the_writers, shown_text
+from atlaso.hosts.base.actions import combined, is_the_writers, shown_text, working_folder
 from atlaso.hosts.base.events import Action, PastTurn, Todo, ToolCall, updated_todos
 from atlaso.hosts.base.payload import Payload, at, decoded, items, joined, spoken, text
 
@@ -71,6 +71,13 @@ def find(folder: str, *patterns: str) -> Iterator[str]:
     for pattern in patterns:
         paths = (os.path.join(folder, name) for name in sorted(glob(pattern, root_dir=folder, recursive=True)))
         yield from filter(os.path.isfile, paths)
+
+
+def last_written(path: str) -> float:
+    """A database's latest changes may be in its log alone."""
+    with suppress(FileNotFoundError):
+        return max(os.path.getmtime(path), os.path.getmtime(f"{path}-wal"))
+    return os.path.getmtime(path)
 
 
 def stem(path: str) -> str:
@@ -224,22 +231,30 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
     asides: list[PastTurn] = []
     todos: list[Todo] = []
     calls: dict[str, Called] = {}
+    awaited: dict[str, Called] = {}  # this turn's calls that have no result, which some hosts never record
+    folders: set[str] = set()
     shown: list[str] = []  # that of a dropped turn goes with the next
     for entry in chain(entries, [PastTurn("", "", "")]):
         if isinstance(entry, PastTurn):
+            unfinished = combined([host.work(ToolCall(call.name, call.given)) for call in awaited.values()])
+            begun = unfinished.actions
+            reads += unfinished.reads
+            seen: dict[str, Any] = {"reads": tuple(reads), "other_folders": tuple(folders)}
             if turn and (turn.prompt or turn.plan):
-                earlier, latest = tuple(done[:-_MAX_ACTIONS]), tuple(done[-_MAX_ACTIONS:])
-                yield turn._replace(actions=latest, reads=tuple(reads), more_actions=earlier, shown=tuple(shown))
+                earlier, latest = (*done[:-_MAX_ACTIONS], *begun), tuple(done[-_MAX_ACTIONS:])
+                yield turn._replace(actions=latest, more_actions=earlier, shown=tuple(shown), **seen)
                 shown = []
-            yield from (aside._replace(reads=tuple(reads), more_actions=tuple(done)) for aside in asides)
+            yield from (aside._replace(more_actions=(*done, *begun), **seen) for aside in asides)
             if turn and turn.session != entry.session:
                 todos = []
             prompt, plan = host.typed(entry.prompt, entry.workspace, {})
             turn, done, reads, asides = entry._replace(prompt=prompt, plan=plan), [], [], []
+            awaited, folders = {}, set(entry.other_folders)
         elif isinstance(entry, Called):
-            calls[entry.id] = entry
+            calls[entry.id] = awaited[entry.id] = entry
         elif isinstance(entry, Returned):
             start = calls.pop(entry.id, None)
+            awaited.pop(entry.id, None)
             call = entry.call._replace(name=start.name, given=start.given) if start else entry.call
             shown.append(shown_text(call.given, call.output, call.result))
             if not turn:
@@ -252,6 +267,8 @@ def turns(host: "Host", entries: Iterable[Entry]) -> Iterator[PastTurn]:
                 work = host.work(call)
                 done += work.actions
                 reads += work.reads
+                if work.scripts and (ran_in := working_folder(call)):
+                    folders.add(os.path.join(turn.workspace or "", ran_in))
                 todos = updated_todos(todos, work.todos, work.merges_todos)
                 listed = turn.todos if work.todos is None else tuple(todos)
                 turn = turn._replace(todos=listed, plan=work.plan or turn.plan)

@@ -64,7 +64,7 @@ class Cursor(Host):
         "todos": ["TodoWrite"],
         "plan": ["CreatePlan"],
     }
-    TRANSCRIPTS = ("*/agent-transcripts/*/*.jsonl", "*/agent-transcripts/*.jsonl")
+    TRANSCRIPTS = ("*/agent-transcripts/*/*.jsonl", "*/agent-transcripts/*.jsonl", "*/agent-transcripts/*.txt")
     EDITOR_TRANSCRIPTS = ("Cursor/User/globalStorage/state.vscdb",)
 
     def recognises(self, payload: Payload) -> bool:
@@ -137,9 +137,11 @@ class Cursor(Host):
     def entries(self, path: str, start: int, session: str | None) -> Iterator[Entry]:
         from atlaso.hosts.cursor import history
 
+        if session and path.endswith(".txt"):  # it cannot be entered in the middle, so only an import reads it
+            return iter(())
         if not path.endswith(".vscdb"):
             return history.transcript(path, start)
-        newer = {transcripts.stem(file) for file in self.find_transcripts(os.environ)}
+        newer = {transcripts.stem(file) for file in self.find_transcripts(os.environ) if file.endswith(".jsonl")}
         return history.older_chats(path, newer)
 
     def config(self, site: "InstallTarget") -> list["ConfigEntry"]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from atlaso.errors import BadInput
 from atlaso.hosts.base import transcripts
 from atlaso.hosts.base.events import PastTurn, ToolCall
-from atlaso.hosts.base.payload import at, decoded, first_text, folder, items, joined, spoken, text
-from atlaso.hosts.base.transcripts import Entry, Returned
+from atlaso.hosts.base.payload import Payload, at, decoded, first_text, folder, items, joined, spoken, text
+from atlaso.hosts.base.transcripts import Called, Entry, Returned
 from atlaso.system import paths
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ _CHATS = "SELECT substr(key, 14), value FROM cursorDiskKV WHERE key > 'composerD
 def transcript(path: str, start: int) -> Iterator[Entry]:
     """It has the agent's calls and not their results, so of its work only the edits and the lists are known."""
     session, workspace, written = transcripts.stem(path), _workspace(path), os.path.getmtime(path)
-    for row in transcripts.rows(path, start):
+    rows = _rows_of_text(path) if path.endswith(".txt") else transcripts.rows(path, start)
+    for place, row in enumerate(rows):
         blocks = at(row, "message", "content")
         content = joined(blocks)
         if row.get("role") == "assistant":
@@ -32,11 +33,29 @@ def transcript(path: str, start: int) -> Iterator[Entry]:
             yield spoken(content.replace("\n\n[REDACTED]", "").removeprefix("[REDACTED]"))
             calls = (block for block in items(blocks) if text(block, "name") not in ("", "Shell"))
             yield from (Returned("", ToolCall(call["name"], call.get("input"))) for call in calls)
+            commands = (block for block in items(blocks) if text(block, "name") == "Shell")
+            yield from (Called(f"{place}.{n}", "Shell", call.get("input")) for n, call in enumerate(commands))
         elif row.get("role") == "user" and content:
             # Attached files and the editor's state come before the query.
-            _, opened, query = content.partition("<user_query>")
+            before, opened, query = content.partition("<user_query>")
+            if "<summary_content>" in before or "[Previous conversation summary]" in before:
+                continue  # it quotes earlier queries, and the turn goes on
             prompt = spoken(query.rpartition("</user_query>")[0] or query if opened else content)
             yield PastTurn(session, prompt, "", None, workspace, _time_in(content) or written)
+
+
+def _rows_of_text(path: str) -> Iterator[Payload]:
+    """Reads the plain text that earlier releases wrote, as the rows of a newer transcript."""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        _, *parts = re.split(r"(?m)^(user|assistant):\n", file.read(transcripts.MAX_ROW))
+    for role, body in zip(parts[::2], parts[1::2], strict=True):
+        said, *steps = re.split(r"(?m)^\[(?=Tool call\]|Tool result\]|Thinking\])", body)
+        blocks: list[Payload] = [{"text": body if role == "user" else re.sub("(?s)<think>.*?</think>", "", said)}]
+        for step in steps:
+            if name := re.match(r"Tool call\] (\S+)", step):
+                given = re.findall(r"(?m)^  (path|command): (.+)", step)
+                blocks.append({"name": name[1], "input": dict(reversed(given))})
+        yield {"role": role, "message": {"content": blocks}}
 
 
 def older_chats(path: str, except_for: Collection[str]) -> Iterator[Entry]:
@@ -54,7 +73,9 @@ def older_chats(path: str, except_for: Collection[str]) -> Iterator[Entry]:
                 said = spoken(first_text(message, "text", "rawText"))
                 moment = transcripts.seconds(at(message, "createdAt") or at(message, "timestamp")) or moment
                 workspace = workspace or folder(message, "workspaceProjectDir") or folder(message, "workspaceUris", 0)
-                yield PastTurn(session, said, "", None, workspace, moment) if at(message, "type") == 1 else said
+                roots = tuple(folder(uri) or "" for uri in items(message, "workspaceUris"))
+                turn = PastTurn(session, said, "", None, workspace, moment, other_folders=roots)
+                yield turn if at(message, "type") == 1 else said
 
 
 def _chats_by_workspace(storage: str) -> Iterator[tuple[str, str | None]]:
