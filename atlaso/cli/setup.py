@@ -13,7 +13,7 @@ from atlaso.cli import account, common, config, writer_offer
 from atlaso.cli.common import TOOL_NAMES, DryRun, Json, Yes, at_terminal, daemon, emit_json, say, settings, warn
 from atlaso.cli.import_offer import ImportOffer
 from atlaso.errors import BadInput, SignedOut, Unavailable
-from atlaso.install import tools
+from atlaso.install import leftovers, tools
 from atlaso.install.disk import shown
 from atlaso.install.manifest import Install
 from atlaso.install.plan import Plan, apply
@@ -106,16 +106,30 @@ def _connect(flag: str | None, names: list[str]) -> None:
 
 
 def _say_next_steps(wanted: list[Install], done: Plan) -> None:
+    _say_what_to_declare(done)
     left_out = [shown(change.file) for change in done.changes if change.blocked]
     say(f"\nSet up, except in {', '.join(left_out)} (see above). Next:" if left_out else "\nSet up. Next:")
     for install in wanted:
         host = hosts.load(install.tool)
+        if any(change.declare for change in done.changes if change.tool == install.tool):
+            say(f"  {host.TITLE}: Declare what is printed above; `atlaso setup --verify` then checks it.")
         needed = list(host.obstacles(done.site(install))) or [host.AFTER_SETUP]
         for step in (*needed, *host.optional_steps(done.site(install))):
             say(f"  {host.TITLE}: {step}")
     if any(install.project for install in wanted):
-        say("The project's files now name paths on this machine, so keep those changes out of shared commits.")
+        say("The project's files now name atlaso, so keep those changes out of commits unless your team uses it.")
     say("`atlaso doctor` shows whether each tool's hooks fire.")
+
+
+def _say_what_to_declare(plan: Plan) -> None:
+    whole = {file for install in plan.manifest.installs for file in install.own_files}
+    for change in plan.changes:
+        if change.declare:
+            what = "these entries beside your own, in place of any earlier ones of atlaso"
+            if change.file in whole:
+                what = "it as an executable file with this text" if change.mode & 0o100 else "it with this text"
+            say(f"\n{shown(change.file)} is read-only. Where it is made, as in Home Manager, declare {what}:\n")
+            say(change.declare.rstrip())
 
 
 def uninstall(
@@ -143,7 +157,10 @@ def uninstall(
         return plan
 
     plan = make_plan()
-    if not _agreed(plan, dry_run, yes, as_json) or (not os.path.isdir(settings().folder) and not plan.pending):
+    if not _agreed(plan, dry_run, yes, as_json, says_obstacles=dry_run):
+        return
+    if not (os.path.isdir(settings().folder) or plan.pending):
+        common.say_list("Left in place", leftovers.in_config(plan, unwanted))
         return
     apply(settings().folder, make_plan)
     for install in unwanted:
@@ -154,7 +171,23 @@ def uninstall(
         if name and (remark := hosts.load(name).AFTER_UNINSTALL):
             say(remark)
     if plan.pending:
-        say(f"Removed. Your memories are kept in {shown(settings().folder)}. Restart any agent that is running.")
+        say("Removed. Restart any agent that is running.")
+    _say_what_is_left(plan, unwanted, is_last)
+
+
+def _say_what_is_left(plan: Plan, removed: list[Install], is_last: bool) -> None:
+    for file in (change.file for change in plan.pending if change.what == "our entries"):
+        if os.path.islink(file) or os.path.islink(os.path.dirname(file)):
+            say(f"{shown(file)} is linked. If another home shares it and keeps atlaso, run `atlaso setup` there.")
+    left = list(leftovers.in_config(plan, removed))
+    if is_last:
+        left += leftovers.elsewhere(settings().folder)
+    else:
+        for install in tools.installed(new_plan()):
+            where = f" in {shown(install.project)}" if install.project else ""
+            left.append(f"{hosts.load(install.tool).TITLE}{where}: still set up")
+        left.append(f"{shown(settings().folder)}: your memories, settings and credentials")
+    common.say_list("Left in place", left)
 
 
 def new_plan() -> Plan:
@@ -196,22 +229,32 @@ def _wanted(named: list[str], project: str | None, plugin: bool | None) -> list[
     return [Install(name, project, plugin and name in bundled) for name in names]
 
 
-def _agreed(plan: Plan, dry_run: bool, yes: bool, as_json: bool) -> bool:
+def _agreed(plan: Plan, dry_run: bool, yes: bool, as_json: bool, says_obstacles: bool = True) -> bool:
     """Shows the plan. With no terminal there is nobody to ask, and running the command is the consent."""
     plan.check_writable()
     if as_json and not dry_run:
         raise BadInput("--json only reports; use it with --dry-run or --verify")
     if as_json:
         listed = [change for change in plan.changes if change.action or change.blocked]
-        emit_json([{"tool": c.tool, "file": c.file, "action": c.action, "problem": c.blocked or None} for c in listed])
+        emit_json(
+            [
+                {"tool": c.tool, "file": c.file, "action": c.action}
+                | {"problem": c.blocked or None, "declare": c.declare or None}
+                for c in listed
+            ]
+        )
         return False
-    say("Plan:" if plan.pending else "No file needs to change.")
+    is_blocked = any(change.blocked for change in plan.changes)
+    say("Plan:" if plan.pending else f"No file {'can' if is_blocked else 'needs to'} change.")
     for change in plan.pending:
         say(f"  {change.action:6}  {shown(change.file)}  ({change.what})")
     for change in plan.changes:
-        if change.blocked:
+        if change.declare:
+            say(f"  {'skip':6}  {shown(change.file)}  (read-only; what to declare follows)")
+        elif change.blocked and says_obstacles:
             warn(change.blocked)
     if dry_run:
+        _say_what_to_declare(plan)
         say("Dry run: nothing was changed.")
         return False
     if plan.pending and at_terminal() and not common.confirm("Go ahead?", yes):

@@ -1,5 +1,6 @@
 """Amp. Its hooks are the callbacks of a plugin, which sends payloads in Claude Code's shape."""
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 class Amp(PluginHost):
     TITLE = "Amp"
+    HOME_NAMES = ("${HOME}",)
     ASKS_BEFORE_MCP_CALLS = False
     PROGRAMS = ("amp",)
     AFTER_SETUP = "Restart Amp."
@@ -61,9 +63,18 @@ class Amp(PluginHost):
         moved = None if site.project else site.env.get("AMP_SETTINGS_FILE")
         return [
             site.asset(f"{site.root}/plugins/atlaso.ts", "assets/amp-plugin.js"),
-            site.mcp_server(moved or f"{site.root}/settings.json", "amp.mcpServers"),
+            site.mcp_server(moved or _settings_file(site), "amp.mcpServers"),
             site.skill(f"{site.project}/.agents" if site.project else site.root),
         ]
+
+
+def _settings_file(site: "InstallTarget") -> str:
+    """A `settings.json` hides `settings.jsonc`, so one that holds only our server is given up."""
+    plain = f"{site.root}/settings.json"
+    values = site.read(plain)
+    servers = values.get("amp.mcpServers")
+    only_ours = len(values) == 1 and isinstance(servers, dict) and list(servers) == ["atlaso"]
+    return f"{plain}c" if os.path.exists(f"{plain}c") and (only_ours or not os.path.exists(plain)) else plain
 
 
 def _call(name: str, given: object, run: object) -> ToolCall:

@@ -11,7 +11,6 @@ from atlaso.hosts.base.headless import Headless, ProgramAnswer, ProgramRequest, 
 from atlaso.hosts.base.host import Events, Host, Tools, events_without
 from atlaso.hosts.base.payload import Env, Payload, at, first_text, folder, items, joined, lines, of_type, spoken, text
 from atlaso.hosts.base.transcripts import Entry, Returned, TreeRow
-from atlaso.system import shell
 
 if TYPE_CHECKING:
     from atlaso.hosts.base.config import ConfigEntry, InstallTarget
@@ -44,6 +43,7 @@ class ClaudeCall(Headless):
 
 class ClaudeCode(Host):
     TITLE = "Claude Code"
+    HOME_NAMES = ("${HOME}",)
     ALIASES = ("claude",)
     PROGRAMS = ("claude",)
     HEADLESS = ClaudeCall()
@@ -150,9 +150,7 @@ class ClaudeCode(Host):
         server = site.mcp_server(f"{site.project}/.mcp.json" if site.project else servers, type="stdio")
         hooks = {hook.event: hook for hook in site.hooks(file)}
         # Cursor translates a plain list of names, and no pattern.
-        before = hooks["PreToolUse"] = hooks["PreToolUse"]._replace(group={"matcher": "|".join(site.guarded_tools)})
-        if site.project:  # Copilot runs these too, and denies the call if the launcher is missing, as for a teammate
-            before.handler["command"] = shell.never_failing_group(before.handler["command"])
+        hooks["PreToolUse"] = hooks["PreToolUse"]._replace(group={"matcher": "|".join(site.guarded_tools)})
         return [*hooks.values(), site.approvals(file), server, site.skill()]
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:

@@ -189,9 +189,22 @@ class Codex(Host):
         """Codex trusts a hook by a hash of its entry, so any change to one makes every user review it again."""
         hooks = site.hooks(f"{site.root}/hooks.json")
         hooks = [hook if hook.event == "PreToolUse" else hook._replace(group={}) for hook in hooks]
+        hooks = [hook._replace(is_trusted=self._has_trusted(site)) for hook in hooks]
         hooks[-1].handler["timeout"] = 3  # the most that the end of a session is given
         approved = {tool: {"approval_mode": "approve"} for tool in site.HARMLESS_TOOLS}
         return [*hooks, site.mcp_server(f"{site.root}/config.toml", "mcp_servers", {"tools": approved}), site.skill()]
+
+    def _has_trusted(self, site: "InstallTarget") -> bool:
+        """Says whether the user has reviewed any hook in the file that holds ours."""
+        file, states = (
+            f"{site.root}/hooks.json",
+            at(site.read(f"{self.folder(site.env)}/config.toml"), "hooks", "state"),
+        )
+        return isinstance(states, dict) and any(key.startswith((file, os.path.realpath(file))) for key in states)
+
+    def leftovers(self, site: "InstallTarget") -> Iterator[str]:
+        if self._has_trusted(site):
+            yield f"{self.folder(site.env)}/config.toml: Codex's record of the hooks that you trusted, in hooks.state"
 
     def obstacles(self, site: "InstallTarget") -> Iterator[str]:
         file, settings = f"{site.root}/hooks.json", f"{self.folder(site.env)}/config.toml"
@@ -209,7 +222,7 @@ class Codex(Host):
                     place = f":{snake}:{group}:{index}"
                     state = at(states, file + place) or at(states, os.path.realpath(file) + place)
                     trusted = at(state, "trusted_hash") and at(state, "enabled") is not False
-                    if at(handler, "command") == site.command(event) and not trusted:
+                    if re.search(rf"bin/hook\S* {self.name} {event}", text(handler, "command")) and not trusted:
                         untrusted.append(event)
         if untrusted:
             which = "" if len(untrusted) == len(self.EVENTS) else f" for {', '.join(untrusted)}"

@@ -52,6 +52,7 @@ class CopilotCall(Headless):
 
 class Copilot(Host):
     TITLE = "GitHub Copilot"
+    HOME_NAMES = ("${HOME}",)
     ALIASES = ("copilot-cli", "vscode", "vs-code")
     PROGRAMS = ("copilot",)
     HEADLESS = CopilotCall()
@@ -145,6 +146,7 @@ class Copilot(Host):
         editors = [settings for settings in _editor_folders(site.env) if os.path.isdir(settings)]
         if site.project and editors:
             editors = [f"{site.project}/.vscode"]
+        in_editors = (site.mcp_server(f"{settings}/mcp.json", "servers", type="stdio") for settings in editors)
         handlers = site.hooks(hooks)
         before = next(hook.handler for hook in handlers if hook.event == "PreToolUse")
         before["command"] += shell.NEVER_FAIL  # the CLI denies the call if this hook fails
@@ -153,7 +155,7 @@ class Copilot(Host):
             site.default(hooks, "version", 1),
             *(hook._replace(group=None) for hook in handlers),
             site.mcp_server(f"{site.root}/mcp{'' if site.project else '-config'}.json", tools=["*"]),
-            *(site.mcp_server(f"{settings}/mcp.json", "servers", type="stdio") for settings in editors),
+            *(server._replace(home_names=("${userHome}", "${env:HOME}")) for server in in_editors),
             site.skill(),
         ]
 

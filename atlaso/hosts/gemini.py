@@ -111,6 +111,7 @@ class GeminiCall(Headless):
 
 class Gemini(GeminiFamily):
     TITLE = "Gemini CLI"
+    HOME_NAMES = ("$HOME", "${HOME}")
     ALIASES = ("gemini-cli",)
     PROGRAMS = ("gemini",)
     HEADLESS = GeminiCall()

@@ -122,6 +122,7 @@ class OpenCodeCall(Headless):
 
 class OpenCode(PluginHost):
     TITLE = "OpenCode"
+    HOME_NAMES = ("{env:HOME}",)
     ASKS_BEFORE_MCP_CALLS = False
     ALIASES: ClassVar[Names] = ("open-code", "opencode2")
     PROGRAMS: ClassVar[Names] = ("opencode", "opencode2")

@@ -42,6 +42,7 @@ class QwenCall(Headless):
 
 class Qwen(GeminiFamily):
     TITLE = "Qwen Code"
+    HOME_NAMES = ("$HOME", "${HOME}")
     PROGRAMS = ("qwen",)
     HEADLESS = QwenCall()
     FOLDER = PROJECT_FOLDER = ".qwen"

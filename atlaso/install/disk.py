@@ -72,16 +72,24 @@ def missing_folders(path: str) -> list[str]:
 
 
 def why_unwritable(path: str) -> str | None:
-    target = os.path.realpath(path)
-    outermost_new = [*missing_folders(path), target][0]
-    folder = os.path.dirname(outermost_new)
+    folder = _nearest_folder(path)
     if not os.path.isdir(folder):
         return f"{folder} is a file where a folder is needed; move it out of the way"
-    for place in (target, folder):
+    place = read_only_place(path)
+    return f"{place} is read-only; make it writable" if place else None
+
+
+def read_only_place(path: str) -> str | None:
+    """Gives the file, its link's target or the folder that keeps `path` from being written."""
+    for place in (os.path.realpath(path), _nearest_folder(path)):
         # The mode counts even for root, who could ignore it: someone made this read-only on purpose.
         if os.path.exists(place) and not (os.access(place, os.W_OK) and os.stat(place).st_mode & 0o222):
-            return f"{place} is read-only; make it writable"
+            return place
     return None
+
+
+def _nearest_folder(path: str) -> str:
+    return os.path.dirname([*missing_folders(path), os.path.realpath(path)][0])
 
 
 def write(path: str, content: bytes | None, new_mode: int = 0o666) -> None:

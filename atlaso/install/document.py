@@ -8,16 +8,18 @@ from atlaso.errors import AtlasoError, BadInput
 from atlaso.hosts.base.actions import MCP_SERVER
 from atlaso.hosts.base.config import Approvals, ConfigEntry, Default, Hook, InstallTarget, Liberty, McpEntry
 from atlaso.hosts.base.payload import at, items, text
-from atlaso.install import disk, launchers, toml
+from atlaso.install import calls, disk, toml
+from atlaso.install.calls import Call
+from atlaso.install.launchers import Places
 from atlaso.records import TOOLS
-from atlaso.system import jsonc, shell
+from atlaso.system import jsonc, paths
 from atlaso.system.jsonc import Path
 
 
 def read_values(file: str) -> dict[str, Any]:
     """Reads a host's settings. A file that cannot be read has none."""
     try:
-        return Document(file, disk.read(file), "").values
+        return Document(file, disk.read(file), Places()).values
     except AtlasoError:
         return {}
 
@@ -25,7 +27,7 @@ def read_values(file: str) -> dict[str, Any]:
 def liberties(file: str) -> list[Liberty]:
     """Says where a JSON file that we can read departs from JSON."""
     try:
-        document = Document(file, disk.read(file), "")
+        document = Document(file, disk.read(file), Places())
     except AtlasoError:
         return []
     is_utf8 = document.encoding.name == "utf-8"
@@ -43,8 +45,8 @@ class Document:
     text: str
     values: dict[str, Any]
 
-    def __init__(self, file: str, content: bytes | None, data_folder: str) -> None:
-        self.file, self.data_folder = file, data_folder
+    def __init__(self, file: str, content: bytes | None, places: Places) -> None:
+        self.file, self.places = file, places
         self.syntax = toml if file.endswith(".toml") else jsonc
         self.encoding = disk.Encoding.of(content or b"")
         try:
@@ -68,12 +70,23 @@ class Document:
         hooks = list(self._our_hooks())
         return [*hooks, *servers, *(self._our_approvals() if hooks else ())]
 
+    def other_entries(self) -> Iterator[str]:
+        """Describes the entries that have to do with atlaso and are not ours to take out."""
+        for path, call in self._hook_calls():
+            if self.places.owns(call) and not call.is_alone:
+                yield f"your own {_entry(path)[-2]} hook, which calls atlaso"
+            elif not self.places.owns(call) and (call.from_home or call.is_guarded):
+                yield f"the hooks for another home's {disk.shown(call.program)}"
+        if any(at(self.values, key, MCP_SERVER, "command") and not self._is_our_server(key) for key in self.values):
+            yield "another MCP server named atlaso"
+
     def has_foreign_server(self, piece: McpEntry) -> bool:
         return at(self.values, piece.section, MCP_SERVER) is not None and not self._is_our_server(piece.section)
 
     def add(self, pieces: Sequence[ConfigEntry]) -> None:
         """Afterwards each piece is there once. One already there stays in its place, which Codex's trust depends on."""
-        hooks = {piece.event: piece for piece in pieces if isinstance(piece, Hook)}
+        worded = (self._as_worded_here(piece) for piece in pieces if isinstance(piece, Hook))
+        hooks = {hook.event: hook for hook in worded if hook}
         while stale := self._stale_hooks(hooks):
             self._remove(stale[-1], keep={"hooks": {}})
         for piece in pieces:
@@ -84,18 +97,39 @@ class Document:
                     self._add_server(piece)
                 case Approvals():
                     self._add_approvals(piece)
-                case Hook():
-                    self._add_hook(piece)
+                case Hook() if piece.event in hooks:
+                    self._add_hook(hooks[piece.event])
 
     def strip(self, original: dict[str, Any]) -> None:
         """Takes out our entries, and the lists and objects left empty unless `original` had them."""
         while ours := self.our_entries():
             self._remove(ours[-1], keep=original)
 
+    def _as_worded_here(self, piece: Hook) -> Hook | None:
+        """Keeps a wording that works and is the user's, or trusted. Gives None if a hook of their own calls ours."""
+        wanted = calls.in_command(piece.handler["command"], self.places.home)
+        for path, call in self._hook_calls():
+            if _entry(path)[-2] != piece.event or not self.places.works(call):
+                continue
+            # What follows the event only marks a project's hook.
+            if not wanted or call.arguments[0] != wanted.arguments[0] or call.arguments[1].split("+")[0] != piece.event:
+                continue
+            if not call.is_alone:
+                return None
+            found = at(self.values, *path)
+            if found["command"] != piece.handler["command"] and (call.from_home or piece.is_trusted):
+                return piece._replace(handler=found | {k: v for k, v in piece.handler.items() if k == "matcher"})
+        return piece
+
     def _add_server(self, piece: McpEntry) -> None:
         self._expect((piece.section,), dict)
         path: Path = (piece.section, MCP_SERVER)
-        self._update((*path, "transport") if at(self.values, *path, "transport") else path, piece.entry)
+        words = self._server_words(piece.section)
+        call = calls.in_arguments(words, self.places.home, piece.home_names)
+        same_tool = " ".join(words).split()[-3:] == " ".join(_words(piece.entry)).split()[-3:]
+        is_bare_path = call and call.program == paths.native(words[0])
+        if is_bare_path or not (call and self.places.works(call) and same_tool):
+            self._update((*path, "transport") if at(self.values, *path, "transport") else path, piece.entry)
         for key, value in piece.approvals.items():
             if at(self.values, *path, key) is None:
                 self._put((*path, key), value)
@@ -140,18 +174,31 @@ class Document:
                 stale.append(path)
         return stale
 
-    def _our_hooks(self) -> Iterator[Path]:
+    def _our_hooks(self) -> list[Path]:
+        """A command of the user's own that merely includes ours is theirs."""
+        return [path for path, call in self._hook_calls() if call.is_alone and self.places.owns(call)]
+
+    def _hook_calls(self) -> Iterator[tuple[Path, Call]]:
+        for path in self._handlers():
+            handler = at(self.values, *path)
+            if items(handler, "args"):  # it runs with no shell, which no release has asked for
+                call = calls.in_arguments(_words(handler), self.places.home)
+                call = call._replace(is_alone=False) if call else None
+            else:
+                call = calls.in_command(text(handler, "command"), self.places.home)
+            if call and len(call.arguments) == 2 and call.arguments[0] in TOOLS:
+                yield path, call
+
+    def _handlers(self) -> Iterator[Path]:
         for section in (("hooks",), ()):
             events = at(self.values, *section)
             if self.syntax is not jsonc or not isinstance(events, dict):
                 continue
             for event in events:
                 for place, entry in enumerate(items(events, event)):
-                    if self._is_our_hook(entry):
-                        yield *section, event, place
-                    for index, handler in enumerate(items(entry, "hooks")):
-                        if self._is_our_hook(handler):
-                            yield *section, event, place, "hooks", index
+                    yield *section, event, place
+                    for index in range(len(items(entry, "hooks"))):
+                        yield *section, event, place, "hooks", index
 
     def _our_approvals(self) -> Iterator[Path]:
         ours = re.compile(f"mcp__?{MCP_SERVER}__?({'|'.join(InstallTarget.HARMLESS_TOOLS)})")
@@ -161,18 +208,13 @@ class Document:
                     if ours.fullmatch(text(name)):
                         yield section, key, place
 
-    def _is_our_hook(self, handler: object) -> bool:
-        """A command of the user's own that merely includes ours is theirs."""
-        try:
-            program, tool, _, *rest = shell.split(shell.without_never_fail(text(handler, "command")))
-        except ValueError:
-            return False
-        return tool in TOOLS and not rest and launchers.is_ours(program, self.data_folder)
-
     def _is_our_server(self, section: str) -> bool:
+        call = calls.in_arguments(self._server_words(section), self.places.home)
+        return call is not None and self.places.owns(call)
+
+    def _server_words(self, section: str) -> list[str]:
         entry = at(self.values, section, MCP_SERVER)
-        command = at(entry, "command") or at(entry, "transport", "command")  # Cline moves it there when it saves
-        return launchers.is_ours(at(command, 0) or command, self.data_folder)
+        return _words(entry if at(entry, "command") else at(entry, "transport"))  # Cline moves it there when it saves
 
     def _remove(self, path: Path, keep: dict[str, Any]) -> None:
         if _entry(path) != path and len(at(self.values, *path[:-1])) == 1:
@@ -207,6 +249,11 @@ class Document:
 
     def _misshapen(self, what: str, shape: str) -> BadInput:
         return BadInput(f"in {self.file}, {what} is not {shape}, so nothing was changed; mend that file")
+
+
+def _words(entry: object) -> list[str]:
+    """Gives the program and the arguments of a server or a hook."""
+    return [text(word) for word in items(entry, "command") or [at(entry, "command"), *items(entry, "args")]]
 
 
 def _entry(handler: Path) -> Path:

@@ -57,6 +57,7 @@ class Manifest:
             self.installs = [Install(**fields) for fields in saved.get("installs", [])]
             self.originals = {file: Original(**fields) for file, fields in saved.get("originals", {}).items()}
             self.made_folders: list[str] = list(saved.get("made_folders", []))
+            self.data_folders: list[str] = sorted({*saved.get("data_folders", []), data_folder})  # it may be moved
         except (TypeError, AttributeError):
             raise StorageError(f"{self._path} is damaged; remove it and run `atlaso setup`") from None
 
@@ -87,6 +88,7 @@ class Manifest:
             "installs": [asdict(install) for install in self.installs],
             "originals": {file: asdict(original) for file, original in self.originals.items()},
             "made_folders": self.made_folders,
+            "data_folders": self.data_folders,
         }
         files.write_json(self._path, fields, VERSION)
 

@@ -1,4 +1,4 @@
-"""Works out every change to the hosts' config, and then makes all of them or none."""
+"""Works out every change to the hosts' config, and then makes all of them or none. Read-only files are left out."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from atlaso import hosts
 from atlaso.errors import AtlasoError, BadInput, StorageError, Unavailable
 from atlaso.hosts.base.config import MARK, Approvals, ConfigEntry, Hook, InstallTarget, McpEntry, OwnFile
-from atlaso.install import disk, launchers
+from atlaso.install import calls, disk, launchers
 from atlaso.install.document import Document, liberties, read_values
 from atlaso.install.manifest import Install, Manifest, fingerprint
 from atlaso.system import files, paths, shell
@@ -32,6 +32,7 @@ class Change:
     state: State  # of our part of the file, as it was found
     mode: int = 0o600
     blocked: str = ""  # why something of the user's is in the way, and the remedy
+    declare: str = ""  # what the user must put in a file that is read-only
 
     @property
     def action(self) -> disk.Action | None:
@@ -46,7 +47,9 @@ class Plan:
     def __init__(self, env: Mapping[str, str], data_folder: str) -> None:
         self.env, self.data_folder = env, data_folder
         self.manifest = Manifest(data_folder)
+        self.places = launchers.Places(paths.home(env), data_folder, self.manifest.data_folders)
         self.changes: list[Change] = []
+        self.left: list[str] = []  # what has to do with atlaso and is the user's, so that `take_down` leaves it
         self._only_looking = False
 
     @property
@@ -126,12 +129,13 @@ class Plan:
             self._describe(form)
         forms += [recorded for recorded in self.manifest.installs if recorded.key == install.key]
         documents = list(dict.fromkeys(file for form in forms for file in form.documents))
+        documents += [file[:-1] for file in documents if file.endswith(".jsonc") and file[:-1] not in documents]
         own_files = list(dict.fromkeys(file for form in forms for file in form.own_files))
         return Install(install.tool, install.project, install.plugin, documents, own_files)
 
     def _merge(self, install: Install, file: str, pieces: list[ConfigEntry]) -> None:
         before = disk.read(file)
-        document = Document(file, before, self.data_folder)
+        document = Document(file, before, self.places)
         had_ours = bool(document.our_entries())
         kinds = {"hooks": Hook, "MCP server": McpEntry}
         what = " and ".join(name for name, kind in kinds.items() if any(isinstance(piece, kind) for piece in pieces))
@@ -144,16 +148,22 @@ class Plan:
             install.documents = [name for name in install.documents if name != file]
             return self._add(change, install)
         if any(isinstance(piece, McpEntry) and document.has_foreign_server(piece) for piece in pieces):
-            change.blocked = f"{file} has another MCP server named atlaso; rename or remove it, then run `atlaso setup`"
+            change.blocked = (
+                f"{file} has another MCP server named atlaso, or one for a data folder that is not here; "
+                "rename or remove it, then run `atlaso setup`"
+            )
         document.add(pieces)
         change.after = document.content
-        if had_ours:
+        if had_ours or not (change.action or change.blocked):
             change.state = "drift" if change.after != before or change.blocked else "ok"
         if change.action or file not in self.manifest.originals:
             original = self._undone(file, before)
-            document.strip(Document(file, original, self.data_folder).values)
+            document.strip(Document(file, original, self.places).values)
             self.manifest.remember(file, original, document.content)
-        return self._add(change, install)
+        alone = Document(file, None, self.places)
+        if change.action and disk.read_only_place(file):
+            alone.add(pieces)
+        return self._add(change, install, declare=alone.text)
 
     def _place(self, install: Install, piece: OwnFile) -> None:
         before, after = disk.read(piece.file), os.fsencode(piece.text)
@@ -164,13 +174,12 @@ class Plan:
         change = Change(install.tool, piece.file, _purpose(piece.file), before, after, state, mode)
         if before is not None and MARK.encode() not in before:  # the user's own, or their version of ours
             change.after, change.state = before, "ok"
-            site = self.site(install)
-            spellings = (site.launcher, shell.join([site.launcher]), site.command(piece.event or "hook"))
-            if piece.event and not any(os.fsencode(spelling) in before for spelling in spellings):
-                change.state, change.blocked = "missing", _taken_event(piece, site)
+            found = (calls.in_command(line, self.places.home) for line in os.fsdecode(before).splitlines())
+            if piece.event and not any(call and self.places.works(call) for call in found):
+                change.state, change.blocked = "missing", _taken_event(piece, self.site(install))
             elif piece.file.endswith((".js", ".ts")) and not launchers.is_named_in(before):
                 change.state, change.blocked = "missing", f"{piece.file} is not ours; rename it and run `atlaso setup`"
-        self._add(change, install)
+        self._add(change, install, declare=piece.text)
 
     def _strip(self, install: Install, file: str) -> None:
         before = self._read_unshared(install, file)
@@ -182,6 +191,7 @@ class Plan:
             if launchers.is_named_in(before):
                 raise
             return  # broken, but with nothing of ours in it
+        self.left += [f"{disk.shown(file)}: {entry}" for entry in Document(file, before, self.places).other_entries()]
         if after != before:
             self._add(Change(install.tool, file, "our entries", before, after, "drift"), install)
 
@@ -190,6 +200,8 @@ class Plan:
         if before and MARK.encode() in before:
             mode = os.stat(file).st_mode & 0o777
             self._add(Change(install.tool, file, _purpose(file), before, None, "drift", mode), install)
+        elif before and b"atlaso" in before:
+            self.left.append(f"{disk.shown(file)}: your own {_purpose(file)}, which names atlaso")
 
     def _read_unshared(self, install: Install, file: str) -> bytes | None:
         return disk.read(file) if os.path.isfile(file) and not self._sharer(install, file) else None
@@ -199,8 +211,8 @@ class Plan:
         if content is None:
             return None
         original, backup = self.manifest.originals.get(file), self.manifest.backup_of(file)
-        document = Document(file, content, self.data_folder)
-        document.strip(Document(file, backup, self.data_folder).values)
+        document = Document(file, content, self.places)
+        document.strip(Document(file, backup, self.places).values)
         if backup is not None and original and fingerprint(document.content) == original.stripped:
             return backup
         made_by_us = not original.backup if original else document.content != content and not os.path.islink(file)
@@ -213,12 +225,14 @@ class Plan:
                 return other.tool
         return None
 
-    def _add(self, change: Change, install: Install | None = None) -> None:
+    def _add(self, change: Change, install: Install | None = None, declare: str = "") -> None:
         if change.action:
             if any(paths.real(other.file) == paths.real(change.file) for other in self.pending):
                 return  # a skills folder that two tools share
             if install and install.project and not paths.is_inside(change.file, install.project):
                 raise BadInput(f"{change.file} is behind a link that leaves the project; remove the link")
+            if install and disk.read_only_place(change.file):
+                _leave_to_the_user(change, install, declare)
         self.changes.append(change)
 
     def check_writable(self) -> None:
@@ -226,6 +240,16 @@ class Plan:
             reason = disk.why_unwritable(change.file)
             if reason:
                 raise StorageError(f"cannot {change.action} {change.file}, so nothing was changed: {reason}")
+
+
+def _leave_to_the_user(change: Change, install: Install, declare: str) -> None:
+    """A read-only file is made by something else, such as Nix, and only that can change it."""
+    if declare:
+        remedy = f"`{install.command('setup')} --dry-run` prints what to declare for it"
+    else:
+        remedy = f"take {'the file' if change.after is None else 'our entries'} out of whatever makes it"
+    change.blocked = f"{disk.shown(change.file)} is read-only; {remedy}"
+    change.after, change.declare = change.before, declare
 
 
 def _state(file: str, before: bytes | None, after: bytes, executable: bool) -> State:
@@ -243,7 +267,7 @@ def _taken_event(piece: OwnFile, site: InstallTarget) -> str:
     return (
         f"{piece.file} is your own hook, and the tool takes only one file an event in a folder, so ours is left out; "
         f"run `atlaso setup --tool {site.tool}` {elsewhere}, or have yours pipe its input to: "
-        f"{site.command(piece.event or '')}"
+        f"{shell.call(site.hook_argv(piece.event or ''))}"
     )
 
 

@@ -60,6 +60,15 @@ def files_holding(root: Path, rules: list[str]) -> list[Path]:
     return found
 
 
+def files_with_block(root: Path) -> list[Path]:
+    found = []
+    for path in (_file_of(root, target) for target in TARGETS):
+        with suppress(AtlasoError):
+            if _BEGIN.encode() in (disk.read(str(path)) or b""):
+                found.append(path)
+    return found
+
+
 def _file_of(root: Path, target: str) -> Path:
     return root / target / "atlaso.md" if target == ".clinerules" and not (root / target).is_file() else root / target
 

@@ -38,7 +38,7 @@ def installed(plan: Plan) -> list[Install]:
         if plan.manifest.find(tool, None):
             continue
         try:
-            left = Plan(plan.env, plan.data_folder).take_down([Install(tool)]).pending
+            left = Plan(plan.env, plan.data_folder).take_down([Install(tool)]).changes
         except AtlasoError:  # a broken file with something of ours in it, which the caller will name
             found.append(Install(tool))
             continue

@@ -1,5 +1,6 @@
 """Owner-only files that are either wholly written or not at all."""
 
+import errno
 import json
 import os
 import sys
@@ -69,7 +70,14 @@ def write(path: str, content: str | bytes | Iterable[str], mode: int = 0o600, *,
                 file.write(part if isinstance(part, bytes) else part.encode())
             file.flush()
             os.fsync(file.fileno())
-        replace(draft, path)
+        try:
+            replace(draft, path)
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            import shutil
+
+            shutil.copyfile(draft, path)  # a file that is mounted by itself, as in a container, cannot be replaced
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error.strerror}; free some space or mend its permissions") from None
     finally:

@@ -68,7 +68,7 @@ def script(words: list[str], comment: str) -> str:
     if sys.platform == "win32":  # without a byte order mark, Windows PowerShell reads a legacy code page
         present = f"Test-Path -LiteralPath {shell.quote_for_powershell(words[0])}"
         return f"\ufeff# {comment}\nif ({present}) {{ {shell.join(words)} }}\nexit 0\n"
-    return f"#!/bin/sh\n# {comment}\n[ -x {shlex.quote(words[0])} ] || exit 0\nexec {shlex.join(words)}\n"
+    return f"#!/bin/sh\n# {comment}\n{shell.if_present(words)}\n"
 
 
 if sys.platform == "win32":

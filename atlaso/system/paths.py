@@ -10,6 +10,12 @@ def home(env: Mapping[str, str]) -> str:
     return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 
+def from_home(path: str, env: Mapping[str, str]) -> str:
+    """Writes a path in the home folder with `~/`, so that it holds in any home. Windows's cmd would not expand that."""
+    prefix = os.path.join(os.path.normpath(home(env)), "")
+    return f"~/{path.removeprefix(prefix)}" if path.startswith(prefix) and sys.platform != "win32" else path
+
+
 def app_config(env: Mapping[str, str]) -> str:
     """Says where desktop programs such as VS Code keep their settings."""
     if sys.platform == "win32":

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 # Windows PowerShell may read a program's output in a legacy code page, so there only ASCII passes unharmed.
 GARBLES_OUTPUT = sys.platform == "win32"
-# Ends a command, so that it succeeds even if its program is gone.
-NEVER_FAIL = "; exit 0" if sys.platform == "win32" else " || true"
+# Ends a command, so that it succeeds even if its program is gone. Elsewhere `if_present` has seen to that.
+NEVER_FAIL = "; exit 0" if sys.platform == "win32" else ""
 
 _PLAIN = r"[\w./:~+-]+"  # means the same in cmd, PowerShell and Git Bash
 _QUOTE = "['‘’‚‛]"  # PowerShell takes each of these for a single quote
@@ -28,13 +28,27 @@ def split(command: str) -> list[str]:
     return split_powershell(command) if sys.platform == "win32" else shlex.split(command)
 
 
-def never_failing_group(command: str) -> str:
-    """Adds `NEVER_FAIL` so that the command still gets a here-document that a host appends. Windows is left out."""
-    return command if sys.platform == "win32" else f"({command}{NEVER_FAIL})"
+def call(words: Sequence[str]) -> str:
+    """Is `join`, but a `~/` that opens the program's path stays outside the quotes, for the shell to expand."""
+    return "~/" + join([words[0][2:], *words[1:]]) if words[0].startswith("~/") else join(words)
 
 
-def without_never_fail(command: str) -> str:
-    return command.removeprefix("(").removesuffix(f"{NEVER_FAIL})").removesuffix(NEVER_FAIL)
+def if_present(words: Sequence[str]) -> str:
+    """Gives a command that becomes the program, or succeeds in silence if that is absent.
+
+    The program comes last, where it gets a here-document that a host appends. Windows's shells share no such syntax.
+    """
+    return join(words) if sys.platform == "win32" else f"[ ! -x {call(words[:1])} ] || exec {call(words)}"
+
+
+def as_one_command(command: str) -> str:
+    """Wraps a command for a host that puts text of its own round it."""
+    return command if sys.platform == "win32" else join(["/bin/sh", "-c", command])
+
+
+def for_no_shell(words: Sequence[str]) -> list[str]:
+    """Gives arguments that find a program under `~/`. Hosts differ in the variables that they expand, if any."""
+    return ["/bin/sh", "-c", f"exec {call(words)}"] if words[0].startswith("~/") else list(words)
 
 
 def needs_powershell(command: str) -> bool:

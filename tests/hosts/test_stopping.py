@@ -194,5 +194,5 @@ def test_the_hook_fires_only_for_commands_and_edits(tool, machine):
 @pytest.mark.parametrize("tool", ["antigravity", "claude-code", "copilot", "gemini"])
 def test_where_a_failing_hook_would_deny_the_call_a_missing_launcher_is_no_failure(tool, machine):
     command = installed_hook(machine, tool, str(machine.write("shop/README", "").parent))["command"]
-    done = subprocess.run(["sh", "-c", command], capture_output=True)
-    assert (done.returncode, done.stdout) == (0, b"") and b"bin/hook" in done.stderr
+    done = subprocess.run(["/bin/sh", "-c", command], env=machine.env, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")

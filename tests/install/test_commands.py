@@ -49,7 +49,10 @@ def test_from_setup_to_uninstall_only_the_memories_are_left(box, machine):
     assert (bool(found["claude-code"]["last_seen"]), found["codex"]["last_seen"]) == (True, None)
     assert subprocess.check_output(["git", "status", "--porcelain", "--ignored"], cwd=project) == b""
 
-    box.run("uninstall")
+    box.run("rules", "add", "Never push to the release branch.", cwd=project)
+    box.run("rules", "sync", cwd=project)
+    left = box.run("uninstall").stdout.partition("Left in place:")[2]
+    assert "~/.atlaso: your memories" in left and "AGENTS.md: the block" in left and ": the program" in left
     assert machine.snapshot() == before
     assert not daemon_calls.is_running(str(box.data))
     assert not (box.data / "bin").exists()

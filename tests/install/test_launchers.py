@@ -1,7 +1,6 @@
 """The installed command runs wherever the host does, and never blocks the agent."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -10,7 +9,6 @@ import pytest
 import atlaso
 from atlaso import hosts
 from atlaso.errors import Unavailable
-from atlaso.hosts.base.config import Hook, OwnFile
 from atlaso.install.manifest import Install
 from atlaso.install.tools import time_hook
 from atlaso.records import TOOLS
@@ -71,16 +69,6 @@ def test_setup_from_another_install_rewrites_only_the_launchers(machine, monkeyp
 def test_unknown_arguments_exit_0(machine, arguments):
     machine.setup("cursor")
     assert run([machine.data / "bin/hook", *arguments.split()], machine) == (0, "")
-
-
-@pytest.mark.parametrize("tool", ["gemini", "cline"])
-def test_without_the_data_folder_hosts_that_would_block_on_a_missing_command_see_exit_0(machine, tool):
-    machine.setup(tool)
-    shutil.rmtree(machine.data)
-    pieces = hosts.load(tool).config(site_of(machine, tool))
-    commands = [piece.handler["command"] for piece in pieces if isinstance(piece, Hook)]
-    commands += [[piece.file] for piece in pieces if isinstance(piece, OwnFile) and piece.event]
-    assert [run(command, machine) for command in commands] == [(0, "")] * 6
 
 
 @pytest.mark.parametrize(

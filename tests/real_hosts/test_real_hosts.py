@@ -1,5 +1,6 @@
 """What single hosts do beyond the ring."""
 
+import re
 import shutil
 
 import pytest
@@ -8,12 +9,19 @@ from tests.real_hosts.conftest import sample
 from tests.real_hosts.drivers import DRIVERS
 
 
-@pytest.mark.parametrize("tool", ["gemini"])
-def test_the_host_that_blocks_on_a_missing_command_works_once_the_data_folder_is_gone(tool, desk):
+@pytest.mark.parametrize("tool", sample(DRIVERS))
+def test_hooks_and_server_are_found_from_the_home_folder_and_the_host_works_without_them(tool, desk):
+    wait = [desk.host.shell("sleep 3")] if tool == "opencode2" else []  # it asks its model before MCP is connected
+    desk.host.say("We always deploy with Kamal.", *wait, desk.host.mcp("remember", text="The canary is zebrafinch."))
+    assert {m["text"] for m in desk.memories() if m["kind"] == "note"} == {
+        "We always deploy with Kamal.",
+        "The canary is zebrafinch.",
+    }
     desk.atlaso("stop")
     shutil.rmtree(desk.home / ".atlaso")
     assert "Still there?" in desk.host.say("Still there?", desk.host.shell("touch ran"))[0]
     assert (desk.project / "ran").exists()
+    assert not re.search(r"(?i)hook.*(fail|error)|bin/hook", desk.host.output)
 
 
 @pytest.mark.parametrize("tool", ["codex"])

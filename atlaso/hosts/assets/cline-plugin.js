@@ -1,6 +1,5 @@
 // Written by `atlaso setup`. Remove this line to keep your own changes.
 // Cline's CLI gives its hook files no prompt, so this plugin passes each turn to the atlaso hook.
-import { homedir } from "node:os";
 // @RUN_HOOK@
 
 const { CLINE_DIR, CLINE_DATA_DIR, CLINE_SESSION_DATA_DIR } = process.env;

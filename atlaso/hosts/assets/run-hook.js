@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
+import { homedir } from "node:os";
 
-const LAUNCHER = "@LAUNCHER@";
+const LAUNCHER = "@LAUNCHER@".replace(/^~/, () => homedir());
 const TOOL = "@TOOL@";
 const GUARDED = new Set("@GUARDED@"); // the tools whose calls a binding rule may stop
 const TIMEOUT_MS = 1300; // a hook takes under a second, and a host may allow a callback with two calls only 3 s

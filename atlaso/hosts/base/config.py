@@ -26,6 +26,7 @@ class Hook(NamedTuple):
     handler: dict[str, Any]
     group: dict[str, Any] | None = None
     section: tuple[str, ...] = ("hooks",)
+    is_trusted: bool = False  # by its text, so a command that works is not reworded
 
 
 class McpEntry(NamedTuple):
@@ -35,6 +36,7 @@ class McpEntry(NamedTuple):
     section: str
     entry: dict[str, Any]
     approvals: dict[str, Any]  # more keys, each set only if it is absent
+    home_names: tuple[str, ...]  # what the host expands to the home folder in a command
 
 
 class Approvals(NamedTuple):
@@ -97,11 +99,12 @@ class InstallTarget:
 
     @property
     def launcher(self) -> str:
-        return launchers.path(self.data_folder, "hook")
+        return paths.from_home(launchers.path(self.data_folder, "hook"), self.env)
 
     @property
     def mcp_argv(self) -> list[str]:
-        return [launchers.path(self.data_folder, "atlaso"), "mcp", "--tool", self.tool]
+        program = paths.from_home(launchers.path(self.data_folder, "atlaso"), self.env)
+        return shell.for_no_shell([program, "mcp", "--tool", self.tool])
 
     @property
     def guarded_tools(self) -> list[str]:
@@ -109,7 +112,10 @@ class InstallTarget:
         return [*self.host.TOOLS["command"], *self.host.TOOLS["edit"]]
 
     def command(self, event: str) -> str:
-        return shell.join([paths.without_spaces(self.launcher), *self._arguments(event)])
+        return shell.if_present(self.hook_argv(event))
+
+    def hook_argv(self, event: str) -> list[str]:
+        return [paths.without_spaces(self.launcher), *self._arguments(event)]
 
     def _arguments(self, event: str) -> list[str]:
         if self.project and self.host.RUNS_BOTH_INSTALLS and self.host.EVENTS[event][0] == "start":
@@ -134,7 +140,7 @@ class InstallTarget:
         ]
 
     def bare_hook(self, file: str, event: str) -> Hook:
-        return Hook(file, event, {"command": self.command(event), "timeout": HOOK_SECONDS})
+        return Hook(file, event, {"command": shell.as_one_command(self.command(event)), "timeout": HOOK_SECONDS})
 
     def hook_script(self, file: str, event: str) -> OwnFile:
         comment = f"{MARK}. Remove this line to keep your own changes."
@@ -145,7 +151,7 @@ class InstallTarget:
         self, file: str, section: str = "mcpServers", approvals: dict[str, Any] | None = None, **keys: Any
     ) -> McpEntry:
         usual = {} if "command" in keys else {"command": self.mcp_argv[0], "args": self.mcp_argv[1:]}
-        return McpEntry(file, section, keys | usual, approvals or {})
+        return McpEntry(file, section, keys | usual, approvals or {}, self.host.HOME_NAMES)
 
     def approvals(self, file: str, path: tuple[str, str] = ("permissions", "allow")) -> Approvals:
         prefix, separator = self.host.MCP_NAMING

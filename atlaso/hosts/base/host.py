@@ -48,6 +48,7 @@ class Host:
     HEADLESS: ClassVar["Headless | None"] = None  # how the session writer calls a model through its program
     AFTER_SETUP = "Start a new session."  # what the user must do before hooks fire
     AFTER_UNINSTALL = ""  # said if the user has hooks of their own left
+    HOME_NAMES: ClassVar[Names] = ()  # what it expands to the home folder in an MCP server's command
 
     FOLDER: ClassVar[str]  # of its settings, from the home folder
     PROJECT_FOLDER: ClassVar[str]  # of a project's settings, from the project's root
@@ -308,6 +309,10 @@ class Host:
 
     def doubts(self, site: "InstallTarget") -> Iterator[str]:
         """Names for `doctor` what may be in the way, in settings that cannot be read from here."""
+        return iter(())
+
+    def leftovers(self, site: "InstallTarget") -> Iterator[str]:
+        """Names what the tool itself has saved about our entries, which `uninstall` leaves."""
         return iter(())
 
 

@@ -28,6 +28,7 @@ _SDK_VERSION = "1.0.0"
 
 class Cursor(Host):
     TITLE = "Cursor"
+    HOME_NAMES = ("${userHome}", "${env:HOME}")
     PROGRAMS = ("cursor", "cursor-agent")
     AFTER_SETUP = "Restart Cursor."
     FOLDER = PROJECT_FOLDER = ".cursor"
