@@ -52,7 +52,7 @@ class CopilotCall(Headless):
 
 class Copilot(Host):
     TITLE = "GitHub Copilot"
-    HOME_NAMES = ("${HOME}",)
+    HOME_NAMES = ("$HOME", "${HOME}")
     ALIASES = ("copilot-cli", "vscode", "vs-code")
     PROGRAMS = ("copilot",)
     HEADLESS = CopilotCall()

@@ -33,6 +33,7 @@ class PiCall(Headless):
 
 class Pi(PluginHost):
     TITLE = "Pi"
+    HOME_NAMES = ("~",)
     ASKS_BEFORE_MCP_CALLS = False
     PROGRAMS = ("pi",)
     HEADLESS = PiCall()
