@@ -41,11 +41,6 @@ def if_present(words: Sequence[str]) -> str:
     return join(words) if sys.platform == "win32" else f"[ ! -x {call(words[:1])} ] || exec {call(words)}"
 
 
-def as_one_command(command: str) -> str:
-    """Wraps a command for a host that puts text of its own round it."""
-    return command if sys.platform == "win32" else join(["/bin/sh", "-c", command])
-
-
 def for_no_shell(words: Sequence[str]) -> list[str]:
     """Gives arguments that find a program under `~/`. Hosts differ in the variables that they expand, if any."""
     return ["/bin/sh", "-c", f"exec {call(words)}"] if words[0].startswith("~/") else list(words)

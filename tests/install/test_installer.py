@@ -85,7 +85,7 @@ def test_each_hook_is_a_command_for_its_own_event(machine, tool):
     (file,) = [path for path in machine.home.glob(".*/*.json") if "hooks" in values(path)]
     for event, (entry,) in values(file)["hooks"].items():
         command = entry.get("hooks", [entry])[0]["command"]
-        assert command.rstrip("'").endswith(f"exec ~/.atlaso/bin/hook {tool} {event}")
+        assert command.endswith(f"exec ~/.atlaso/bin/hook {tool} {event}")
         assert hosts.load(tool).parse(event, {"session_id": "s"})
     others = {"cursor": {"version"}, "claude-code": {"permissions"}, "gemini": {"mcpServers", "tools"}}
     assert set(values(file)) == {"hooks", *others.get(tool, ())}

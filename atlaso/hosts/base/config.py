@@ -140,7 +140,7 @@ class InstallTarget:
         ]
 
     def bare_hook(self, file: str, event: str) -> Hook:
-        return Hook(file, event, {"command": shell.as_one_command(self.command(event)), "timeout": HOOK_SECONDS})
+        return Hook(file, event, {"command": self.command(event), "timeout": HOOK_SECONDS})
 
     def hook_script(self, file: str, event: str) -> OwnFile:
         comment = f"{MARK}. Remove this line to keep your own changes."
