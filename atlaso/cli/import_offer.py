@@ -18,6 +18,7 @@ from atlaso.cli.importing import ImportRun, import_run
 from atlaso.cli.writer import IN_CHAT_REQUEST, WriterRun, about_tokens
 from atlaso.errors import AtlasoError
 from atlaso.install.disk import shown
+from atlaso.notes.host_memories.following import memory_of
 from atlaso.notes.writer import choice
 from atlaso.recall import eligibility
 from atlaso.records import TRANSCRIPT, Record, one_line, timestamp
@@ -25,7 +26,7 @@ from atlaso.records.times import seconds_of
 from atlaso.settings import Settings
 from atlaso.store import Store, pauses
 from atlaso.store.account import account_for
-from atlaso.transfer import documents, other_memories, recent_chats
+from atlaso.transfer import claude_mem, documents, recent_chats
 from atlaso.transfer.recent_chats import RecentProject, Survey
 from atlaso.workspace import commits
 from atlaso.workspace.project import repository_of
@@ -105,28 +106,35 @@ class ImportOffer:
                 yield from _commits(project)
                 yield from _instruction_files(project)
         for tool in self._tools:
-            memories = other_memories.of_tool(tool, os.environ, lambda reason: None)
-            yield from self._memories(f"history:{tool}", f"{hosts.load(tool).TITLE}'s own memory", memories, left_out)
+            yield from self._own_memory(tool, left_out)
         with suppress(AtlasoError):
-            # The first folder stands for the one that the user is in, and here none does.
-            folders = [os.sep, *(folder.root for folder in self._store.projects.folders())]
-            memories = other_memories.of_claude_mem("", folders, os.environ, lambda reason: None)
-            yield from self._memories("offer:claude-mem", "claude-mem", memories, left_out)
+            path = claude_mem.usual_database(os.environ)
+            found = claude_mem.facts_in(path, self._store.projects, "", os.environ, lambda reason: None)
+            facts = [fact for fact in found if fact.project not in left_out]
+            if facts:
+                yield Source(
+                    "offer:claude-mem", f"claude-mem: {count(len(facts), 'note')}", lambda run: run.add_facts(facts)
+                )
 
-    def _memories(
-        self, mark: str, title: str, memories: Iterator[other_memories.Memory], left_out: Collection[str]
-    ) -> Iterator[Source]:
-        wanted = []
-        for memory in memories:
-            folder = self._store.projects.of_folder(memory.folder)
-            if not (folder and folder.project in left_out):
-                wanted.append(memory)
-        if wanted:
-            personal = sum(not memory.folder for memory in wanted)
-            about_you = f" ({personal:,} about you, for all projects)" if personal else ""
-            yield Source(
-                mark, f"{title}: {count(len(wanted), 'note')}{about_you}", lambda run: run.add_memories(wanted)
-            )
+    def _own_memory(self, tool: str, left_out: Collection[str]) -> Iterator[Source]:
+        if any(followed.tool == tool for followed in self._store.followed(self._account).all()):
+            return
+        memory = memory_of(tool, self._store, self._account, os.environ)
+        if not memory:
+            return
+        wanted = memory.wanted(left_out)
+        personal = sum(None in found.projects for found in wanted)
+        about_you = f" ({personal:,} for all projects)" if personal else ""
+        what = (
+            f"{count(len(wanted), 'note')}{about_you}, and what it writes later" if wanted else "what it writes later"
+        )
+
+        def add(run: ImportRun) -> None:
+            again = memory_of(tool, run.store, run.account, os.environ)  # the chats may have made more folders known
+            if again:
+                run.add_memory(again, left_out)
+
+        yield Source(f"offer:memory:{tool}", f"{hosts.load(tool).TITLE}'s own memory: {what}", add)
 
     def _ask_about_chats(self, projects: list[RecentProject], stray_chats: int) -> list[RecentProject]:
         say(f"\nYour chats of the last {DAYS} days:")

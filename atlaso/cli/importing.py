@@ -17,13 +17,14 @@ from atlaso.cli import common
 from atlaso.cli.common import at_terminal, count, current_project, daemon, say, settings, warn
 from atlaso.errors import BadInput
 from atlaso.notes.commits import MOST_COMMITS, History
+from atlaso.notes.host_memories.following import HostMemory, has_a_memory, memory_of
 from atlaso.notes.items import Fact, item_of_fact
 from atlaso.records import Record, one_line, record_id, scope_of, timestamp
 from atlaso.settings import Settings
 from atlaso.store import Store, project_of
 from atlaso.store.account import Account, account_for
 from atlaso.system import processes
-from atlaso.transfer import documents, exports, history, jsonl, other_memories, recent_chats
+from atlaso.transfer import claude_mem, documents, exports, history, jsonl, recent_chats
 from atlaso.transfer.importer import Importer
 from atlaso.transfer.places import Places
 from atlaso.workspace.git import Repository
@@ -51,7 +52,9 @@ def import_(
         Option("--personal/--this-project", help="For text with no scope. Default: the repository you are in."),
     ] = None,
     skip_personal: Annotated[bool, Option("--skip-personal", help="Leave personal notes out.")] = False,
-    follow: Annotated[bool, Option(help="With --from git: take later commits too.")] = True,
+    follow: Annotated[
+        bool, Option(help="With --from git or TOOL: take later commits, or changes to its memory, too.")
+    ] = True,
     days: Annotated[
         int | None, Option(metavar="N", help="With --from TOOL: only the chats of the last N days.")
     ] = None,
@@ -71,7 +74,7 @@ def import_(
     elif source == "claude-mem":
         _from_claude_mem(path, dry_run)
     elif source and not path:
-        _from_tool(common.tool_named(source), dry_run, skip_personal, days)
+        _from_tool(common.tool_named(source), dry_run, skip_personal, days, follow)
     elif source or not path:
         raise BadInput("say what to import: a FILE, or --from TOOL, git or claude-mem")
     elif personal and skip_personal:
@@ -133,8 +136,12 @@ class ImportRun(Importer):
                 "not named. Put it back where it was, if it is gone, and run this again from inside it"
             )
 
-    def add_memories(self, memories: Iterable[other_memories.Memory]) -> None:
-        self.add_facts(other_memories.facts_of(list(memories), self.store.projects))
+    def add_memory(self, memory: HostMemory, left_out: Collection[str] = (), follow: bool = True) -> None:
+        self.tally(memory.take_all(self.imported, left_out))
+        for problem in memory.problems:
+            warn(problem)
+        if not self.is_dry_run:
+            memory.set_following(follow)
 
     def add_source(self, name: str, project: str | None, facts: Iterable[Fact]) -> None:
         """Makes these facts all that the file says, in this project or, with None, in the personal notes."""
@@ -228,26 +235,29 @@ def _from_git(folder: str, dry_run: bool, follow: bool) -> None:
     say(f"Of {read}, only reverts and those that give a reason are kept.{later}")
 
 
-def _from_tool(tool: str, dry_run: bool, skip_personal: bool, days: int | None) -> None:
+def _from_tool(tool: str, dry_run: bool, skip_personal: bool, days: int | None, follow: bool) -> None:
     title, since = hosts.load(tool).TITLE, max(0, time.time() - days * 86_400) if days else 0
     Settings(os.environ, tool).require_privacy()
     transcripts = recent_chats.transcripts_since([tool], since, os.environ)
-    memories = [each for each in other_memories.of_tool(tool, os.environ, warn) if each.folder or not skip_personal]
-    if not (transcripts or memories):
+    if not (transcripts or has_a_memory(tool, os.environ)):
         when = f" of the last {count(days, 'day')}" if days else ""
         raise BadInput(f"no {title} transcripts{when} were found in this home folder; there is nothing to import")
-    personal = sum(not memory.folder for memory in memories)
-    if personal:
-        _announce_personal(f"{count(personal, 'personal note')} that {title} made about you")
     with import_run(dry_run) as run:
-        run.add_memories(memories)
-        run.add_chats(transcripts, since, skip_personal=skip_personal)
+        run.add_chats(transcripts, since, skip_personal=skip_personal)  # first, since it finds the projects' folders
+        memory = memory_of(tool, run.store, run.account, os.environ, personal=not skip_personal)
+        if memory:
+            personal = sum(None in found.projects for found in memory.wanted())
+            if personal:
+                _announce_personal(f"{count(personal, 'personal note')} from {title}'s memory")
+            run.add_memory(memory, follow=follow)
+    if memory and follow and not dry_run:
+        say(f"What {title} adds, corrects or deletes in its memory will follow by itself; `--no-follow` ends that.")
 
 
 def _from_claude_mem(database: str, dry_run: bool) -> None:
     with import_run(dry_run) as run:
-        folders = [project_root(os.getcwd()), *(folder.root for folder in run.store.projects.folders())]
-        run.add_memories(other_memories.of_claude_mem(database, folders, os.environ, warn))
+        path, here = database or claude_mem.usual_database(os.environ), project_root(os.getcwd())
+        run.add_facts(claude_mem.facts_in(path, run.store.projects, here, os.environ, warn))
 
 
 def _refuse_if_paused(project: str) -> None:

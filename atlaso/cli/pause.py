@@ -10,7 +10,9 @@ from typer import Option
 from atlaso import hosts
 from atlaso.cli.common import project_named_by, say, settings
 from atlaso.errors import BadInput, StorageError
+from atlaso.notes.host_memories.following import follow_all
 from atlaso.store import Store, pauses
+from atlaso.store.account import saved_account
 from atlaso.system import paths
 from atlaso.workspace.git import repository_at
 from atlaso.workspace.project import project_root
@@ -47,6 +49,7 @@ def pause(project: Project = None) -> None:
 def resume(project: Project = None) -> None:
     """End a pause. What was said meanwhile stays out of the memory."""
     names = [] if project is None else _names(project)
+    _hold_back_what_tools_wrote()
     now = pauses.read(settings().folder)
     if names and now.everywhere:
         raise BadInput("the memory is paused everywhere; run `atlaso resume` without --project")
@@ -60,6 +63,14 @@ def resume(project: Project = None) -> None:
             raise BadInput(f"{names[0]} is still paused, as part of {wider}; run `atlaso resume --project {wider}`")
     still = f" Still paused in {', '.join(rest)}." if rest else ""
     say(f"Resumed in {names[0]}.{still}" if names else f"Resumed.{still}")
+
+
+def _hold_back_what_tools_wrote() -> None:
+    """Looks at the tools' own memories while the pause still holds, which keeps what they wrote in it out."""
+    with suppress(StorageError), Store(settings().folder) as store:
+        account = saved_account(store.folder)
+        if account:
+            follow_all(store, account, os.environ)
 
 
 def _names(typed: str) -> list[str]:

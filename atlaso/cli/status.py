@@ -36,6 +36,7 @@ def status(as_json: Json = False) -> None:
         "Recall": _recall_line(report["embedding"]),
         "Outbox": f"{report['backlog']:,} waiting{dropped}",
         "Writer": f"\n{'':10}".join(_writer_lines(report["writer"])),
+        "Follows": ", ".join(f"{hosts.load(tool).TITLE}'s memory" for tool in report.get("following", ())),
         "Project": report["project"],
         "Paused": _paused_line(report),
         "Folder": report["folder"],

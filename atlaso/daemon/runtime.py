@@ -12,6 +12,7 @@ from atlaso.daemon.writer_loop import WriterLoop
 from atlaso.hooks import late
 from atlaso.notes.writer import programs
 from atlaso.store import Store
+from atlaso.sync.host_memories import HostMemories
 from atlaso.sync.loop import SyncLoop
 from atlaso.sync.repositories import Repositories
 
@@ -32,6 +33,7 @@ class Runtime:
         self.hook_recall = HookRecall(self.store, self.brains, self.sync_loop)
         self.writer = WriterLoop(self.store, self.brains, self.sync_loop)
         self.repositories = Repositories(self.store, self.brains, self.sync_loop)
+        self.host_memories = HostMemories(self.store, self.brains, self.sync_loop)
         self.hook_has_run = threading.Event()
         self._closing = threading.Lock()
         self._is_stopping = False
@@ -41,12 +43,14 @@ class Runtime:
         self._start_loop("closing turns", self._close_turns, self.hook_has_run)
         self._start_loop("session writer", self.writer.step, self.writer.woken)
         self._start_loop("looking at repositories", self.repositories.step, self.repositories.woken)
+        self._start_loop("following memories", self.host_memories.step, self.host_memories.woken)
         self._start_loop("sync", self.sync_loop.step, self.sync_loop.woken)
 
     def stop(self) -> None:
         self._is_stopping = True
-        for woken in (self.hook_has_run, self.writer.woken, self.repositories.woken, self.sync_loop.woken):
-            woken.set()
+        self.hook_has_run.set()
+        for loop in (self.writer, self.repositories, self.host_memories, self.sync_loop):
+            loop.woken.set()
         for name in ("closing turns", "sync"):  # the others may be waiting for a model or for git
             self._threads[name].join(1)
         programs.end_all()
@@ -78,6 +82,7 @@ class Runtime:
         self.close_due()
         self.writer.wake_if_soon_due()
         self.repositories.woken.set()
+        self.host_memories.woken.set()
         due = close.next_due(self.store)
         return None if due is None else max(0, due - time.time())
 

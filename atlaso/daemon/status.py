@@ -77,6 +77,7 @@ def report(store: Store, settings: Settings, ask_brain: Callable[[], Report] | N
         "set_aside": refusals,
         "held_back": sum(backlog.values()) if "protocol" in faults else 0,
         "dropped": int(marks.get("dropped", 0)),
+        "following": sorted({followed.tool for followed in store.followed(account).all()}),
         "paused": pauses.read(folder)._asdict(),
         "tools": {tool: _tool(folder, tool, account, marks) | {"backlog": backlog.get(tool, 0)} for tool in TOOLS},
         "problems": list(dict.fromkeys([*settings.warnings, *troubles])),

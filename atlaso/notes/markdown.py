@@ -30,6 +30,7 @@ _FILE_NAME = r"(?i)[\w .-]+\.mdc?|memory|notes|(?:agent|repository|project) (?:i
 class Entry(NamedTuple):
     headings: tuple[str, ...]  # outermost first
     text: str
+    lead: str = ""  # the paragraph that opens its list, with which its text begins
 
     @property
     def in_context(self) -> str:
@@ -84,7 +85,7 @@ def entries(document: str) -> Iterator[Entry]:
         else:
             for text in _texts(block):
                 if any(map(str.isalpha, text)) and not re.fullmatch(_POINTER, text):
-                    yield Entry(tuple(headings.values()), f"{lead} {text}".strip()[:MAX_TEXT])
+                    yield Entry(tuple(headings.values()), f"{lead} {text}".strip()[:MAX_TEXT], lead)
         lead = ""
 
 

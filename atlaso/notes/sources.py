@@ -38,7 +38,7 @@ class Sources:
     """The imported notes of one account, as they will be once the outbox is sent."""
 
     def __init__(self, store: Store, account: Account, *, dry_run: bool = False) -> None:
-        self._store, self._outbox, self._is_dry_run = store, store.outbox(account), dry_run
+        self._store, self._outbox, self.is_dry_run = store, store.outbox(account), dry_run
         self.notes = {note["id"]: note for note in (*store.local_copy(account).imports(), *self._outbox.imports())}
         self._ids_by_name: dict[str, set[str]] = {}
         for note in self.notes.values():
@@ -47,6 +47,10 @@ class Sources:
 
     def names(self, reaches: Callable[[Record], bool]) -> set[str]:
         return {name for name, ids in self._ids_by_name.items() if any(reaches(self.notes[id_]) for id_ in ids)}
+
+    def is_said(self, item: Item) -> bool:
+        note = self.notes.get(record_id(item["client_id"]))
+        return bool(note and note.get("imported_from"))
 
     def take(self, name: str, items: Iterable[Item], reaches: Callable[[Record], bool]) -> Counter[Outcome]:
         """Makes these items all that the source says. Only the notes that it `reaches` can be retired."""
@@ -92,7 +96,7 @@ class Sources:
 
     def _queue(self, item: Item, *, is_revision: bool) -> None:
         self.notes[record_id(item["client_id"])] = record_of(item)
-        if not self._is_dry_run:
+        if not self.is_dry_run:
             with self._store.db.transaction():
                 revision = self._store.journal.rising("import") if is_revision else 1
                 self._outbox.add({**item, "revision": revision}, None, bulk=True)

@@ -10,6 +10,7 @@ from atlaso.records.authority import is_vouched_for
 
 NO_BRANCH = "HEAD"  # of a chat outside a repository, or at a bare commit
 BACKING_DETAILS = ("kept_at", "edited_at", "confirmations", "always")  # in their JSON, if an import is not bare
+MEMORY_FILE_DETAILS = ("agent", "subject")  # both in its JSON, if it is a file of a tool's own memory
 GUESS = "picked from a chat by earlier rules, and not a standing statement"
 A_MENTION = "it resembles what was forgotten or edited away; see `atlaso mentions`"
 
@@ -64,7 +65,8 @@ def is_guess(record: Record) -> bool:
 def is_a_bare_import(note: Record) -> bool:
     """Says whether it comes from a commit or a document, and nobody has since said that it holds."""
     is_backed = is_vouched_for(note) or "confirmations" in note or note.get("applies") == "always"
-    return IMPORTED in note["tags"] and not is_backed
+    is_a_memory_file = note.get("writer") == "agent" and "subject" in note  # which its own tool lists too
+    return IMPORTED in note["tags"] and not (is_backed or is_a_memory_file)
 
 
 def is_briefed(note: Record) -> bool:

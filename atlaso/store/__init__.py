@@ -15,6 +15,7 @@ from atlaso.store.account import Account, saved_account
 from atlaso.store.backlog import Backlog, WriterLog
 from atlaso.store.counts import Counts
 from atlaso.store.database import DeviceDatabase, StoreLock, remove_database
+from atlaso.store.followed import FollowedMemories
 from atlaso.store.journal import Journal
 from atlaso.store.local_copy import LocalCopy
 from atlaso.store.outbox import Outbox
@@ -50,6 +51,9 @@ class Store:
 
     def backlog(self, account: Account | str) -> Backlog:
         return Backlog(self.db, _key(account))
+
+    def followed(self, account: Account) -> FollowedMemories:
+        return FollowedMemories(self.db, account.key)
 
     def writer_log(self, account: Account | str) -> WriterLog:
         return WriterLog(self.db, _key(account))

@@ -12,7 +12,7 @@ from atlaso.binding import is_binding
 from atlaso.errors import StorageError
 from atlaso.language import terms
 from atlaso.recall import anchors
-from atlaso.recall.eligibility import BACKING_DETAILS
+from atlaso.recall.eligibility import BACKING_DETAILS, MEMORY_FILE_DETAILS
 from atlaso.records import ALL_BANKS, COLUMNS, COMMIT, IMPORTED, Kind, Record, details_of, record_from
 from atlaso.records.episodes import searchable
 from atlaso.records.visibility import View
@@ -93,7 +93,8 @@ class LocalCopy:
     def notes_to_brief(self, view: View, limit: int) -> list[Record]:
         """Gives the latest, less bare imports, of which thousands would crowd out what was said."""
         is_backed = " OR ".join(f"instr(details, '\"{name}\"')" for name in BACKING_DETAILS)
-        where = f"kind = 'note' AND (NOT instr(tags, ?) OR {is_backed}) AND {_LATEST_IN_FORCE}"
+        is_a_file = " AND ".join(f"instr(details, '\"{name}\"')" for name in MEMORY_FILE_DETAILS)
+        where = f"kind = 'note' AND (NOT instr(tags, ?) OR {is_backed} OR {is_a_file}) AND {_LATEST_IN_FORCE}"
         return self._shown(view, where, json.dumps(IMPORTED), limit)
 
     def replaced_in(self, view: View, sessions: Sequence[str | None]) -> list[Record]:

@@ -109,6 +109,9 @@ OUTBOX: list[Migration] = [
         """CREATE TABLE tidyings (
             pk INTEGER PRIMARY KEY, account TEXT NOT NULL, labels TEXT NOT NULL, at REAL NOT NULL,
             made TEXT NOT NULL, removed TEXT NOT NULL)""",
+        """CREATE TABLE followed (
+            account TEXT, tool TEXT, folder TEXT, place TEXT NOT NULL, variables TEXT NOT NULL,
+            personal INTEGER NOT NULL, seen TEXT NOT NULL, PRIMARY KEY (account, tool, folder))""",
         "DROP INDEX items_held_back",
         "ALTER TABLE items DROP COLUMN lacks",
         "DELETE FROM marks WHERE name LIKE 'writer-use:%' OR name LIKE 'old-notes:%'",

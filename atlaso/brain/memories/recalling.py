@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, or_, select
+from sqlalchemy import Connection, Select, and_, or_, select
 
 from atlaso.brain.db import access
 from atlaso.brain.db.access import Condition
@@ -14,7 +14,7 @@ from atlaso.brain.memories.rows import NEWEST_FIRST, Row, fetch, has_detail, m, 
 from atlaso.brain.retrieval import Query
 from atlaso.language.repeats import gist
 from atlaso.recall import briefing, handoff, render
-from atlaso.recall.eligibility import BACKING_DETAILS
+from atlaso.recall.eligibility import BACKING_DETAILS, MEMORY_FILE_DETAILS
 from atlaso.recall.results import current_first
 from atlaso.recall.select import IN_THIS_CONTEXT
 from atlaso.records import IMPORTED, MANUAL, TRANSCRIPT, HeldBack, Kind, Record, details_of, record_from
@@ -31,7 +31,9 @@ _IS_KEY = or_(
     has_detail(*briefing.STANDING_TYPES, "command", "confirmations", "fetches", "kept_at", "always"),
 )
 # Thousands of commits would otherwise crowd out what was said.
-_IS_NO_BARE_IMPORT = or_(~has_tag(IMPORTED), m.kind == "rule", has_detail(*BACKING_DETAILS))
+_IS_NO_BARE_IMPORT = or_(
+    ~has_tag(IMPORTED), m.kind == "rule", has_detail(*BACKING_DETAILS), and_(*map(has_detail, MEMORY_FILE_DETAILS))
+)
 
 
 class Recalled(NamedTuple):

@@ -26,6 +26,8 @@ def sync(request: Request, retry: bool = False) -> dict[str, int]:
     outbox.retry_now(set_aside_too=retry)
     flush(request)
     runtime.repositories.look()
+    runtime.host_memories.look()
+    flush(request)
     _wait_for_index(request)
     flush(request)  # indexing may have replaced notes
     backlog = outbox.backlog()
