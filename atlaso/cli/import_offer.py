@@ -43,6 +43,7 @@ class Source(NamedTuple):
     mark: str  # set in the journal once the user has decided on it, so that it is offered only once
     description: str
     add: Callable[[ImportRun], object]
+    is_empty: bool = False  # so far, which is not worth a question of its own
 
 
 class ImportOffer:
@@ -73,7 +74,7 @@ class ImportOffer:
                     left_out.add(project.key)
                     self._backlog.leave_out(project.key)
         sources = [source for source in self._other_sources(projects, left_out) if source.mark not in marks]
-        sources = self._ask_about_sources(sources) if sources else []
+        sources = [] if all(source.is_empty for source in sources) else self._ask_about_sources(sources)
         if chosen:
             self._mark_known_notes()
         if sources or any(project.transcripts for project in chosen):
@@ -125,16 +126,15 @@ class ImportOffer:
         wanted = memory.wanted(left_out)
         personal = sum(None in found.projects for found in wanted)
         about_you = f" ({personal:,} for all projects)" if personal else ""
-        what = (
-            f"{count(len(wanted), 'note')}{about_you}, and what it writes later" if wanted else "what it writes later"
-        )
+        so_far = f"{count(len(wanted), 'note')}{about_you}, and " if wanted else ""
+        description = f"{hosts.load(tool).TITLE}'s own memory: {so_far}what it writes later"
 
         def add(run: ImportRun) -> None:
             again = memory_of(tool, run.store, run.account, os.environ)  # the chats may have made more folders known
             if again:
                 run.add_memory(again, left_out)
 
-        yield Source(f"offer:memory:{tool}", f"{hosts.load(tool).TITLE}'s own memory: {what}", add)
+        yield Source(f"offer:memory:{tool}", description, add, is_empty=not wanted)
 
     def _ask_about_chats(self, projects: list[RecentProject], stray_chats: int) -> list[RecentProject]:
         say(f"\nYour chats of the last {DAYS} days:")

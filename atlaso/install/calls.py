@@ -12,31 +12,7 @@ _WORD = re.compile(r"""(?:[^\s'"\\;&|()<>]|\\.|'[^']*'|"[^"]*")+""")
 _HOME = re.compile(r"(~|\$HOME|\$\{(env:)?HOME\}|\$\{userHome\}|\{env:HOME\}|\$env:USERPROFILE|%USERPROFILE%)(?=[/\\])")
 _SHELL_CALL = re.compile(r"(\S*/)?(ba|da|z)?sh -l?c")
 # These only keep a call from failing.
-_GUARD_WORDS = {
-    *[
-        "[",
-        "]",
-        "[[",
-        "]]",
-        "{",
-        "}",
-        "!",
-        "test",
-        "-x",
-        "-f",
-        "-e",
-        "if",
-        "then",
-        "fi",
-        "exec",
-        "true",
-        ":",
-        "exit",
-        "0",
-        "2",
-        "/dev/null",
-    ]
-}
+_GUARD_WORDS = set("[ ] [[ ]] { } ! test -x -f -e if then fi exec true : exit 0 2 /dev/null".split())  # noqa: SIM905
 
 
 class Call(NamedTuple):

@@ -188,3 +188,13 @@ def test_large_transcripts_are_sampled_and_the_estimate_is_close(box, monkeypatc
 )
 def test_numbers_are_read_as_people_type_them(typed, numbers):
     assert numbers_in(typed, 9) == numbers
+
+
+def test_a_tools_own_memory_is_followed_once_the_user_agrees(box, stand_in):
+    folder = box.home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(project(box, "shop"))) / "memory"
+    folder.mkdir(parents=True)
+    (folder / "MEMORY.md").write_text("- Money is in cents.\n")
+    assert "own memory: 1 note, and what it writes later" in box.answer("\nn\n", *SETUP).stdout
+    (folder / "MEMORY.md").write_text("- Money is in pence.\n")
+    box.run("sync")
+    assert [note["text"] for note in box.memories() if not note["replaced_by"]] == ["Money is in pence."]

@@ -75,7 +75,7 @@ class Sandbox:
         with open(keyboard, "w") as keys, open(terminal) as stdin:
             print(typed, file=keys, flush=True)
             options = {"cwd": cwd or self.home, "env": self.env | env, "capture_output": True, "encoding": "utf-8"}
-            return subprocess.run([PROGRAM, *map(str, args)], stdin=stdin, timeout=120, **options)
+            return subprocess.run([PROGRAM, *map(str, args)], stdin=stdin, timeout=60, **options)
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
