@@ -239,9 +239,12 @@ def _from_tool(tool: str, dry_run: bool, skip_personal: bool, days: int | None, 
     title, since = hosts.load(tool).TITLE, max(0, time.time() - days * 86_400) if days else 0
     Settings(os.environ, tool).require_privacy()
     transcripts = recent_chats.transcripts_since([tool], since, os.environ)
-    if not (transcripts or has_a_memory(tool, os.environ)):
+    if not transcripts:
         when = f" of the last {count(days, 'day')}" if days else ""
-        raise BadInput(f"no {title} transcripts{when} were found in this home folder; there is nothing to import")
+        none_found = f"no {title} transcripts{when} were found in this home folder"
+        if not has_a_memory(tool, os.environ):
+            raise BadInput(f"{none_found}; there is nothing to import")
+        warn(none_found)
     with import_run(dry_run) as run:
         run.add_chats(transcripts, since, skip_personal=skip_personal)  # first, since it finds the projects' folders
         memory = memory_of(tool, run.store, run.account, os.environ, personal=not skip_personal)
