@@ -69,11 +69,15 @@ class Journal:
         """Tells of a mishap that is over, and so is no fault once the user has heard of it."""
         self.report(f"once:{message}", message)
 
+    def tell_news(self, message: str) -> None:
+        """Tells once of something that went as it should, and so is never among the faults."""
+        self.report(f"once:news:{message}", message)
+
     def resolve(self, *names: str) -> None:
         self._db.run("DELETE FROM faults WHERE name IN ?", names)
 
     def faults(self) -> dict[str, str]:
-        return self._db.pairs("SELECT name, message FROM faults")
+        return self._db.pairs("SELECT name, message FROM faults WHERE name NOT LIKE 'once:news:%'")
 
     def take_notices(self, *, early: bool) -> list[str]:
         """`early` also takes the faults that have not lasted yet."""

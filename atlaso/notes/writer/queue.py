@@ -150,7 +150,7 @@ class WriterQueue:
             self._just_read[job.origin.settings.view] = job.origin
         if outcome.removed:
             project = job.origin.settings.project
-            self._store.journal.tell_once(f"the notes of {project} were tidied; `atlaso tidy --last` shows how")
+            self._store.journal.tell_news(f"the notes of {project} were tidied; `atlaso tidy --last` shows how")
         return outcome
 
     def _repeats_of_dropped(self, made: Sequence[Record]) -> list[str]:

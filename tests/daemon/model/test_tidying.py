@@ -45,13 +45,14 @@ def texts(stored):
     return {note["text"] for note in stored()}
 
 
-def test_it_merges_marks_and_drops_and_then_waits_for_more_to_change(box, model, sync, stored, tidy):
+def test_it_merges_marks_and_drops_and_then_waits_for_more_to_change(box, model, ask, sync, stored, tidy):
     merge = {"op": "merge", "notes": ["drafts", "500"], "text": MERGED, "subject": "Exports", "triggers": ["export"]}
     mark = {"op": "mark", "notes": ["billing"], "applies": "when", "subject": "Billing queue"}
     assert tidy(merge, mark, {"op": "drop", "notes": ["sidebar"], "reason": "finished"}) is None
     assert texts(stored) & {*FACTS, MERGED} == {MERGED, *FACTS[3:]}
     [merged] = [note for note in stored() if note["text"] == MERGED]
     assert (merged["applies"], len(merged["merged"]), merged["sources"]) == ("when", 2, [stored("episode")[0]["id"]])
+    assert ask("status")["problems"] == []
     chat = box.chat()
     briefing = chat.start()
     assert "] Billing queue" in briefing and "were tidied" in chat.shown
