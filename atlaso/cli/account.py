@@ -30,7 +30,7 @@ def connect(
     ] = None,
     from_hook: Annotated[bool, Option("--from-hook", hidden=True)] = False,
 ) -> None:
-    """Sign this device in to a brain, by approving a code in your browser."""
+    """Sign this device in to a brain, through your browser."""
     restore = tool_named(tool) if tool else None
     if from_hook:
         with signing_in(settings()) as signer:
@@ -63,7 +63,7 @@ def disconnect() -> None:
 
 
 def revoke(tool: Annotated[str, Argument(help=f"One of {common.TOOL_NAMES}.")]) -> None:
-    """Cut one tool off from the memory. The others go on."""
+    """Cut one tool off from the memory."""
     tool, folder = tool_named(tool), settings().folder
     account = saved_account(folder)
     revocations.record(folder, tool, None)

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and change nothing.")]
-Personal = Annotated[bool, Option("--personal", help="For all projects, not only this one.")]
-Limit = Annotated[int, Option("--limit", "-n", help="How many at most, up to 100.")]
+Personal = Annotated[bool, Option("--personal", help="For all projects.")]
+Limit = Annotated[int, Option("--limit", "-n", help="How many, up to 100.")]
 Ids = Annotated[list[str], Argument(metavar="ID...")]
 OptionalIds = Annotated[list[str] | None, Argument(metavar="[ID]...")]
 TOOL_NAMES = ", ".join(TOOLS)

@@ -20,8 +20,8 @@ from atlaso.store.account import saved_account
 from atlaso.system import files, processes
 
 app = Typer(help="Read and change settings.", no_args_is_help=True)
-Key = Annotated[str, Argument(help="A setting's name, as `atlaso config get` lists them.")]
-Tool = Annotated[str | None, Option(help=f"For one tool only: {TOOL_NAMES}.")]
+Key = Annotated[str, Argument(help="A setting's name.")]
+Tool = Annotated[str | None, Option(help=f"One of {TOOL_NAMES}. Default: all.")]
 
 _ELSEWHERE = {"server": "run `atlaso connect --server URL`", "token": "set ATLASO_TOKEN and run `atlaso connect`"}
 
@@ -30,7 +30,7 @@ _ELSEWHERE = {"server": "run `atlaso connect --server URL`", "token": "set ATLAS
 def get(
     key: Annotated[str | None, Argument(help="Default: all.")] = None, tool: Tool = None, as_json: Json = False
 ) -> None:
-    """Show settings as they apply now, and where each value comes from. Secrets are hidden."""
+    """Show the settings and their sources, with secrets hidden."""
     settings()  # for its warnings
     loaded = Settings(os.environ, tool and tool_named(tool))
     rows = [_state(row, loaded) for row in ([_row(key)] if key else TABLE.values())]
@@ -39,17 +39,18 @@ def get(
     elif key:
         say(_as_text(rows[0]["value"]))
     else:
+        width = max(map(len, TABLE))
         for row in rows:
-            say(f"{row['key']:18} {_as_text(row['value']):26} {row['source']}")
+            say(f"{row['key']:{width}} {_as_text(row['value']):26} {row['source']}")
 
 
 @app.command("set")
 def set_(
     key: Key,
-    value: Annotated[str | None, Argument(help="For llm_key, leave it out to give it on stdin.")] = None,
+    value: Annotated[str | None, Argument(help="Without it, llm_key is read from stdin.")] = None,
     tool: Tool = None,
 ) -> None:
-    """Save a setting in config.toml. Your comments there are kept."""
+    """Save a setting in config.toml, keeping your comments."""
     row = _row(key)
     if row.key in _ELSEWHERE:
         raise BadInput(f"{row.key} is not set here; {_ELSEWHERE[row.key]}")

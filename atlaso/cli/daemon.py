@@ -19,12 +19,12 @@ def start() -> None:
 
 
 def stop() -> None:
-    """Stop the daemon, and wait until it is gone. The next hook starts it again."""
+    """Stop the daemon until the next hook or command."""
     say("The daemon has stopped." if processes.stop_daemon(settings().folder) else "The daemon was not running.")
 
 
 def restart() -> None:
-    """Stop the daemon and start it again."""
+    """Restart the daemon."""
     processes.stop_daemon(settings().folder)
     start()
 
@@ -39,6 +39,6 @@ def ui() -> None:
     open_browser(address)
 
 
-def mcp(tool: Annotated[str, Option(help=f"Whose credential to use: {TOOL_NAMES}.")]) -> None:
-    """Serve MCP on stdin and stdout. `atlaso setup` registers this with each tool."""
+def mcp(tool: Annotated[str, Option(help=f"One of {TOOL_NAMES}.")]) -> None:
+    """Serve MCP on stdin and stdout, with one tool's credential."""
     McpServer(tool_named(tool), sys.stdout.buffer).serve(sys.stdin.buffer)

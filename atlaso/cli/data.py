@@ -17,7 +17,7 @@ from atlaso.system import files
 from atlaso.transfer import exports
 
 projects = Typer()
-Project = Annotated[str, Argument(help="Its key, its name or its folder.")]
+Project = Annotated[str, Argument(help="A key, name or folder.")]
 
 
 def export(
@@ -25,10 +25,10 @@ def export(
     format_: Annotated[
         Literal["jsonl", "markdown"] | None, Option("--format", help="Default: markdown for a .md file, else jsonl.")
     ] = None,
-    project: Annotated[str | None, Option(metavar="KEY", help="Only this project: `.`, a folder, or a key.")] = None,
+    project: Annotated[str | None, Option(metavar="KEY", help="Only this project, by key or folder.")] = None,
     personal: Annotated[bool, Option("--personal", help="With --project: your personal notes too.")] = False,
 ) -> None:
-    """Write out every memory, of every project and bank, or one project's."""
+    """Write out the memories of every project and bank."""
     if personal and project is None:
         raise BadInput("--personal goes with --project; without that, personal notes are exported anyway")
     account = common.synced_account("this export is of the local copy, which may be behind")
@@ -54,7 +54,7 @@ def export(
 
 
 def stats(as_json: Json = False) -> None:
-    """Say what the memory did this week, and count the memories by kind, scope, tool and bank."""
+    """Show this week's activity, and count the memories."""
     found = daemon().stats()
     found["disk_bytes"] = 0
     for folder, _, names in os.walk(settings().folder):
@@ -89,13 +89,11 @@ def _say_week(found: dict[str, Any]) -> None:
 
 
 def cleanup(
-    days: Annotated[
-        int | None, Option(help="Keep observations this many days. Default: the observation_days setting.")
-    ] = None,
+    days: Annotated[int | None, Option(help="Days to keep observations. Default: observation_days.")] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Delete old observations and episodes, and free their disk space. Notes, rules and summaries stay."""
+    """Delete old observations and episodes, and free their disk space."""
     if days is None:
         days = settings().observation_days or None
     ages = [] if days is None else [f"observations older than {count(days, 'day')}"]
@@ -114,7 +112,7 @@ def cleanup(
 
 
 def scrub() -> None:
-    """Copy stdin to stdout without its secrets, to see what would be stored."""
+    """Copy stdin to stdout without its secrets."""
     content = sys.stdin.buffer.read()
     encoding = files.encoding_of(content)
     text = content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace")
@@ -124,7 +122,7 @@ def scrub() -> None:
 
 @projects.callback(invoke_without_command=True)
 def list_projects(context: Context, as_json: Json = False) -> None:
-    """List the projects that have memories. A star marks the one that you are in."""
+    """List the projects that have memories. A star marks this one."""
     if context.invoked_subcommand:
         return
     found = daemon().projects()
@@ -141,7 +139,7 @@ def list_projects(context: Context, as_json: Json = False) -> None:
 
 @projects.command()
 def merge(source: Project, target: Project, yes: Yes = False) -> None:
-    """Move one project's memories into another. Its folders belong to that one from then on."""
+    """Move one project's memories and folders into another."""
     if at_terminal() and not confirm(f"Move all of {source} into {target}? They cannot be parted again.", yes, False):
         raise BadInput("nothing was moved")
     source, target, moved = daemon().merge_projects(_absolute(source), _absolute(target))

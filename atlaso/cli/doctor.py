@@ -47,12 +47,10 @@ class Checkup:
 
 
 def doctor(
-    live: Annotated[
-        str | None, Option(metavar="TOOL", help="Find out, from one prompt of yours, what reaches its model.")
-    ] = None,
+    live: Annotated[str | None, Option(metavar="TOOL", help="Test with one prompt what reaches its model.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Check the brain and each tool's hooks, and say how to mend what is wrong."""
+    """Check the brain and the hooks, and suggest remedies."""
     plan = Plan(os.environ, settings().folder)
     installs = tools.installed(plan)
     if live is not None:
@@ -157,7 +155,7 @@ def _check_writer(tool: str, checkup: Checkup, in_the_daemon: dict[str, str]) ->
 
 
 def _print(tool: str, checkup: Checkup) -> None:
-    say(f"{hosts.load(tool).TITLE}: {'installed' if checkup.installed else 'not installed'}")
+    say(f"{hosts.load(tool).TITLE}: {'set up' if checkup.installed else 'not set up'}")
     if checkup.installed:
         seen = f"{short_time(checkup.last_seen, seconds=True)} UTC" if checkup.last_seen else "never"
         say(f"  last seen firing  {seen}")
@@ -168,7 +166,7 @@ def _print(tool: str, checkup: Checkup) -> None:
     for problem in checkup.problems:
         say(f"  problem: {problem}")
     for hint in checkup.hints:
-        say(f"  note: {hint}")
+        say(f"  hint: {hint}")
 
 
 def _live_test(tool: str, installs: list[Install], as_json: bool) -> None:

@@ -20,7 +20,7 @@ Date = Annotated[str | None, Option(metavar="DATE", help="An ISO 8601 date or ti
 
 
 def search(
-    query: Annotated[list[str] | None, Argument(help="Words. Leave them out to list by date.")] = None,
+    query: Annotated[list[str] | None, Argument(help="Without words, it lists by date.")] = None,
     project: Annotated[
         str | None, Option(metavar="KEY", help="Only this project, by key, name or folder, and personal notes.")
     ] = None,
@@ -57,11 +57,11 @@ def search(
 
 
 def sessions(
-    limit: Annotated[int, Option("--limit", "-n", help="How many at most.")] = 20,
-    all_projects: Annotated[bool, Option("--all", help="Of every project, not only this one.")] = False,
+    limit: Annotated[int, Option("--limit", "-n", help="How many.")] = 20,
+    all_projects: Annotated[bool, Option("--all", help="Of every project.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List the latest chats with any agent, and what each was about."""
+    """List the latest chats and their subjects."""
     chats = daemon(client().project).sessions(limit, all_projects)
     if as_json:
         emit_json(chats)
@@ -84,10 +84,10 @@ def sessions(
 
 
 def show(
-    id_: Annotated[str, Argument(metavar="ID", help="A memory's or a session's id, or its beginning.")],
+    id_: Annotated[str, Argument(metavar="ID", help="An id, or its beginning.")],
     as_json: Json = False,
 ) -> None:
-    """Show a memory in full, with its sources and what it replaced; or all of a session."""
+    """Show a session, or a memory with its sources and what it replaced."""
     operations = daemon(client().project)
     try:
         found = operations.provenance(id_)
@@ -152,7 +152,7 @@ def _indented(text: str) -> str:
 
 
 def handoff(as_json: Json = False) -> None:
-    """Print where the latest work on this branch stopped, to paste into a tool that has no hooks."""
+    """Print where the latest work on this branch stopped."""
     repository = repository_of(os.getcwd())
     branch = valid_unicode(repository.branch() or "") if repository else ""
     record = daemon(client().project).handoff(branch)
@@ -169,7 +169,7 @@ def why(
     limit: Annotated[int, Option("--limit", "-n", min=1, max=KEPT_INJECTIONS, help="How many.")] = 3,
     as_json: Json = False,
 ) -> None:
-    """Show the notes that agents were last given, their scores, and what was held back."""
+    """Show what agents were last given, with scores, and what was held back."""
     injections = daemon().injections(limit)
     if as_json:
         emit_json(injections)

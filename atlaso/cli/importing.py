@@ -37,30 +37,24 @@ def import_(
     files: Annotated[
         list[Path] | None,
         Argument(
-            help="Markdown files or folders of them, a claude-mem database, JSON Lines, or - for those on stdin."
+            help="Markdown files or folders, a claude-mem database, or JSON Lines (- for stdin)."
             " With --from git, a folder."
         ),
     ] = None,
     source: Annotated[
         str,
-        Option(
-            "--from", metavar="SOURCE", help="git, claude-mem, or a tool, for its earlier chats and its own memory."
-        ),
+        Option("--from", metavar="SOURCE", help="git, claude-mem, or a tool, for its chats and memory."),
     ] = "",
     personal: Annotated[
         bool | None,
-        Option("--personal/--this-project", help="For text with no scope. Default: the repository you are in."),
+        Option("--personal/--this-project", help="For text with no scope. Default: this repository."),
     ] = None,
     skip_personal: Annotated[bool, Option("--skip-personal", help="Leave personal notes out.")] = False,
-    follow: Annotated[
-        bool, Option(help="With --from git or TOOL: take later commits, or changes to its memory, too.")
-    ] = True,
-    days: Annotated[
-        int | None, Option(metavar="N", help="With --from TOOL: only the chats of the last N days.")
-    ] = None,
+    follow: Annotated[bool, Option(help="With --from git or TOOL: also take later commits or memories.")] = True,
+    days: Annotated[int | None, Option(metavar="N", help="With --from TOOL: only the last N days' chats.")] = None,
     dry_run: common.DryRun = False,
 ) -> None:
-    """Bring memories in. Repeating it adds no duplicates, and what you forgot stays forgotten."""
+    """Bring memories in, except duplicates and what you forgot."""
     source, paths = source.strip().lower().replace("_", "-"), [str(file) for file in files or ()]
     path = paths[0] if paths else ""
     if not source and path.lower().endswith((".db", ".sqlite", ".sqlite3")):

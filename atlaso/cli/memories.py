@@ -15,7 +15,7 @@ from atlaso.system import files
 
 
 def remember(
-    text: Annotated[list[str], Argument(help="What to remember, or - to read it from stdin.")],
+    text: Annotated[list[str], Argument(help="The note, or - for stdin.")],
     personal: common.Personal = False,
     tag: Annotated[list[str] | None, Option(help="A tag. Repeat it for more.")] = None,
     on_command: Annotated[
@@ -46,7 +46,7 @@ def recent(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """List the newest of this project's notes and your personal ones."""
+    """List the newest project and personal notes."""
     kinds = cast(list[Kind], [name.lower() for name in kind or ("note", "rule")])
     found = client().recent(limit=limit, kinds=kinds)
     common.show_found(found, as_json, "Nothing yet. Chat with an agent, or `atlaso remember`.")
@@ -54,7 +54,7 @@ def recent(
 
 def edit(
     id_: Annotated[str, Argument(metavar="ID")],
-    text: Annotated[list[str] | None, Argument(help="The new text, or - to read it from stdin.")] = None,
+    text: Annotated[list[str] | None, Argument(help="The new text, or - for stdin.")] = None,
     scope: Annotated[
         Literal["personal", "project"] | None, Option(help="Make it personal, or move it to this project.")
     ] = None,
@@ -100,11 +100,15 @@ def forget(
 
 
 def mentions(
-    erase: Annotated[list[str] | None, Option(metavar="ID", help="Erase this sentence for good. Repeat it.")] = None,
-    keep: Annotated[list[str] | None, Option(metavar="ID", help="Let agents be given it again. Repeat it.")] = None,
+    erase: Annotated[
+        list[str] | None, Option(metavar="ID", help="Erase this sentence for good. Repeat it for more.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="ID", help="Let agents be given it again. Repeat it for more.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Erase or keep the sentences of chats that resemble what you forgot or edited."""
+    """Review chat sentences that resemble what you forgot or edited."""
     if erase or keep:
         _settle_mentions(erase or [], keep or [], as_json)
         return
@@ -118,13 +122,13 @@ def mentions(
 
 
 def review(
-    new: Annotated[bool, Option("--new", help="Also the notes that you have not looked at yet.")] = False,
+    new: Annotated[bool, Option("--new", help="Also notes that you have not reviewed.")] = False,
     keep: Annotated[
-        list[str] | None, Option(metavar="ID", help="Keep this note, and decline its proposal. Repeat it.")
+        list[str] | None, Option(metavar="ID", help="Keep this note, and decline its proposal. Repeat it for more.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Accept or decline proposed rules, and keep, mend or drop the notes that may be outdated or are long unused."""
+    """Go through proposed rules, and notes that seem outdated or unused."""
     operations = daemon(client().project)
     if keep:
         operations.keep(keep)

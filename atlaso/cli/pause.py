@@ -24,7 +24,7 @@ Project = Annotated[
     Option(
         "--project",
         metavar="PROJECT",
-        help="Only this project, with all below it: its key, its name or a folder, such as `.`.",
+        help="Only this project (key, name or folder) and all below it.",
     ),
 ]
 

@@ -49,10 +49,10 @@ _UNITS = {
 
 Id = Annotated[str, Argument(metavar="ID")]
 Block = Annotated[
-    list[str] | None, Option(metavar="COMMAND", help="Stop an agent from running this command. Repeat it for more.")
+    list[str] | None, Option(metavar="COMMAND", help="Stop agents running this command. Repeat it for more.")
 ]
 Protect = Annotated[
-    list[str] | None, Option(metavar="GLOB", help="Stop an agent from editing these files. Repeat it for more.")
+    list[str] | None, Option(metavar="GLOB", help="Stop agents editing these files. Repeat it for more.")
 ]
 
 
@@ -63,7 +63,7 @@ def add(
     block: Block = None,
     protect: Protect = None,
 ) -> None:
-    """Add a rule. With --block or --protect it is binding: the call is denied, and the agent is given the rule."""
+    """Add a rule. With --block or --protect it is binding."""
     if block or protect:
         refuse_an_agent()
     began = timestamp(time.time())
@@ -92,14 +92,14 @@ def lift(
     id_: Id,
     duration: Annotated[str, Option("--for", metavar="TIME", help="Such as 10m, 2h or 1d; at most 30d.")] = "1h",
 ) -> None:
-    """Let calls through that a rule would stop, for a while. It then binds again by itself."""
+    """Let a rule stop nothing for a while."""
     refuse_an_agent()
     say_changed("Lifted", _operations().lift(id_, _seconds(duration)))
 
 
 @app.command()
 def accept(id_: Id) -> None:
-    """Make a proposed rule, an imported one or a team's your own, with what it would stop."""
+    """Adopt a proposed, imported or team rule, with what it stops."""
     refuse_an_agent()
     say_changed("Accepted", _operations().accept_rule(id_))
 
@@ -126,7 +126,7 @@ def remove(ids: Ids) -> None:
 
 
 def pin(ids: Ids) -> None:
-    """Make notes standing rules, which every session is given at its start."""
+    """Make notes rules, which every chat is given."""
     pinned = client().pin(ids)
     say("\n".join([f"Pinned {count(len(pinned), 'note')}:", *map(describe, pinned)]))
 
@@ -142,7 +142,7 @@ def unpin(ids: Ids) -> None:
 def sync(
     target: Annotated[
         list[str] | None,
-        Option(help="AGENTS.md, CLAUDE.md, .clinerules or cursor. Default: those that the project has."),
+        Option(help="AGENTS.md, CLAUDE.md, .clinerules or cursor. Default: those present."),
     ] = None,
     personal: Annotated[
         bool, Option("--personal", help="Write your personal rules too, though others may read these files.")

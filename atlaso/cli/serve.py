@@ -25,14 +25,12 @@ def serve(
         str | None,
         Option(envvar="ATLASO_DATABASE", help="A postgresql:// URL or an SQLite file; else a file in the data folder."),
     ] = None,
-    public_url: Annotated[
-        str | None, Option(envvar="ATLASO_PUBLIC_URL", help="The https address at which people reach this brain.")
-    ] = None,
+    public_url: Annotated[str | None, Option(envvar="ATLASO_PUBLIC_URL", help="This brain's https address.")] = None,
     trusted_proxy: Annotated[
         list[str] | None,
         Option(
             envvar="ATLASO_TRUSTED_PROXIES",
-            help="An address or network whose X-Forwarded-For is believed; else loopback. May be repeated.",
+            help="An address or network whose X-Forwarded-For is believed; else loopback. Repeat it for more.",
         ),
     ] = None,
     rate_limit: Annotated[
@@ -47,7 +45,7 @@ def serve(
             envvar="ATLASO_WORKERS",
             min=1,
             max=64,
-            help="Processes, at best one for each core. More than 1 needs PostgreSQL.",
+            help="Processes, ideally one per core. Several need PostgreSQL.",
         ),
     ] = 1,
     oidc_issuer: Annotated[
@@ -67,7 +65,7 @@ def serve(
         str, Option(envvar="ATLASO_OIDC_GROUPS_CLAIM", help="The claim that lists a person's groups.")
     ] = SingleSignOn.groups_claim,
 ) -> None:
-    """Run a brain that other machines can connect to."""
+    """Run a brain for other machines."""
     config = Config(
         public_url=_origin(public_url) if public_url else None,
         rate_limit=rate_limit,

@@ -32,11 +32,11 @@ def setup(
     server: Annotated[str | None, Option(metavar="URL", help="Use a remote brain.")] = None,
     project: Annotated[Path | None, Option(metavar="DIR", help="Install in this project only.")] = None,
     cursor_plugin: Annotated[
-        bool | None, Option(help="Give Cursor its MCP server and skill in a plugin. Default: as before.")
+        bool | None, Option(help="Put Cursor's MCP server and skill in a plugin. Default: as before.")
     ] = None,
     writer: Annotated[
         WriterChoice | None,
-        Option(help="The model that writes notes: each tool's own, or one for all. It is tried once. Default: ask."),
+        Option(help="Test and save the model that writes notes. Default: ask."),
     ] = None,
     verify: Annotated[bool, Option("--verify", help="Report each file as ok, drift or missing.")] = False,
     dry_run: DryRun = False,

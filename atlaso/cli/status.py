@@ -18,7 +18,7 @@ from atlaso.system import processes, shell
 
 
 def status(as_json: Json = False) -> None:
-    """Show the brain, the daemon, each tool's activity, and anything that is wrong."""
+    """Show the brain, the daemon, each tool's activity and any problems."""
     report = gather()
     if as_json:
         emit_json(report)

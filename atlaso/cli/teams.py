@@ -11,7 +11,7 @@ from atlaso.records import one_line
 
 def share(
     ids: OptionalIds = None,
-    team: Annotated[str | None, Option(help="The team. Needed only if you are in several.")] = None,
+    team: Annotated[str | None, Option(help="Needed if you are in several.")] = None,
     auto: Annotated[bool, Option("--auto", help="Share this project's future notes.")] = False,
 ) -> None:
     """Share notes of a project with a team."""
@@ -30,7 +30,7 @@ def share(
 
 def unshare(
     ids: OptionalIds = None,
-    team: Annotated[str | None, Option(help="The team. Default: all of yours.")] = None,
+    team: Annotated[str | None, Option(help="Default: all of yours.")] = None,
     auto: Annotated[bool, Option("--auto", help="Stop sharing this project's future notes.")] = False,
 ) -> None:
     """Take notes back from a team. A maintainer can take out anyone's. The author keeps their own."""
@@ -48,7 +48,7 @@ def hide(
     ids: Ids,
     undo: Annotated[bool, Option("--undo", help="Show them again. The Team page lists hidden notes.")] = False,
 ) -> None:
-    """Keep a team's notes from your own agents. The rest of the team still gets them."""
+    """Keep a team's notes from your own agents only."""
     _report(daemon().hide(ids, not undo), "Showing" if undo else "Hid", "no note of your teams has the id")
 
 

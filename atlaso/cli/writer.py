@@ -80,8 +80,8 @@ class WriterRun:
             warn(self._failure)
 
 
-def sync(retry: Annotated[bool, Option("--retry", help="Also send the items that were set aside.")] = False) -> None:
-    """Send all that waits, have the session writer read what it has not, and bring the local copy up to date."""
+def sync(retry: Annotated[bool, Option("--retry", help="Also send items that the brain refused.")] = False) -> None:
+    """Send what waits, run the session writer and update the local copy."""
     synced = daemon().sync(retry=retry)
     run = WriterRun()  # the writer's trouble is no failure of the sync, since it will try again
     try:
@@ -101,10 +101,10 @@ def sync(retry: Annotated[bool, Option("--retry", help="Also send the items that
 
 def tidy(
     last: Annotated[bool, Option("--last", help="Only show the latest tidying.")] = False,
-    undo: Annotated[bool, Option("--undo", help="Undo the latest tidying. Repeat it for the one before.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Undo the latest tidying that still stands.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Have the session writer merge this project's notes by subject, and drop those that are over."""
+    """Have the session writer merge this project's notes, and drop finished ones."""
     if last and undo:
         raise BadInput("give --last or --undo, not both")
     operations = daemon(common.current_project())

@@ -39,8 +39,8 @@ class Setting(Generic[T]):
 
 
 class Settings:
-    server = Setting("", parsers.server, "The brain's URL; the embedded brain if none was ever given.")
-    token = Setting("", parsers.text, "A shared token from `atlaso admin`, for an unattended machine.", secret=True)
+    server = Setting("", parsers.server, "The brain's URL, saved by `atlaso connect`; else the embedded brain.")
+    token = Setting("", parsers.text, "An unattended machine's token, from `atlaso admin issue-token`.", secret=True)
     no_connect = Setting(False, parsers.switch, "Never start a sign-in from a hook. `CI` has the same effect.")
     no_browser = Setting(False, parsers.switch, "Never open a browser.")
     keyring = Setting("auto", parsers.keyring_mode, "Use the OS keyring: `auto`, `1` (required) or `0` (files).")
@@ -78,7 +78,7 @@ class Settings:
     writer = Setting(
         "off",
         parsers.choice(*get_args(WriterChoice)),
-        "The [writer's model](writer-models.md): `off`, `own` (each tool's program), one such as `claude`, or `llm`.",
+        "The [writer's model](writer.md): `off`, `own` (each tool's program), one such as `claude`, or `llm`.",
     )
     writer_model = Setting("", parsers.text, "The model that the writer's program asks, in place of its cheapest.")
     writer_daily_calls = Setting(200, parsers.number(0, 100_000), "The most calls that the writer makes in a day.")

@@ -170,4 +170,4 @@ def _tool_with_a_writer(request: Request) -> str:
             "no tool that is used in this project can run the session writer by itself. Its agent tidies when enough "
             'has changed, if you type "update my atlaso notes" in a chat; or name a model with the setting `writer`'
         )
-    raise BadInput("tidying needs the session writer, which is off; turn it on with `atlaso config set writer own`")
+    raise BadInput("tidying needs the session writer, which is off; turn it on with `atlaso setup --writer own`")
