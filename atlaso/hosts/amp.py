@@ -1,4 +1,7 @@
-"""Amp. Its hooks are the callbacks of a plugin, which sends payloads in Claude Code's shape."""
+"""Amp. Its hooks are the callbacks of a plugin, which sends payloads in Claude Code's shape.
+
+The plugin follows `amp plugins show-docs` of September 2026. Amp loads it, but no turn has been run there.
+"""
 
 import os
 from collections.abc import Iterator

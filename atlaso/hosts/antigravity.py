@@ -1,4 +1,7 @@
-"""Google Antigravity. Its hooks have no prompt, result or reply, so those are read from its log."""
+"""Google Antigravity. Its hooks have no prompt, result or reply, so those are read from its log.
+
+This follows what other projects report of its CLI, releases 1.0 to 1.3.
+"""
 
 import json
 import os

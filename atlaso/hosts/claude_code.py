@@ -133,7 +133,10 @@ class ClaudeCode(Host):
             yield command
 
     def tree(self, path: str, start: int) -> Iterator[TreeRow]:
-        """Older releases began a new root in the same file for another session, and for `/clear`."""
+        """Older releases began a new root in the same file for another session, and for `/clear`.
+
+        Two terminals that resume one chat make a new branch too, which cannot be told from a rewind.
+        """
         session = None
         for row in transcripts.rows(path, start, b'"parentUuid"', b'"rewound"'):
             if row.get("isSidechain"):

@@ -1,4 +1,7 @@
-"""Cline: the VS Code extension through hook files, and the CLI through a plugin, because its files get no prompt."""
+"""Cline: the VS Code extension through hook files, and the CLI through a plugin, because its files get no prompt.
+
+The extension's part follows its source at 4.1.13.
+"""
 
 import json
 import os

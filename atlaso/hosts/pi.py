@@ -47,7 +47,10 @@ class Pi(PluginHost):
     TRANSCRIPTS = ("**/*.jsonl",)
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
-        """The extension says whether Pi has an interface, as it has in a terminal and under an editor."""
+        """The extension says whether Pi has an interface, as it has in a terminal and under an editor.
+
+        No transcript says so, and an import therefore takes a run that the hooks did not see for a person's.
+        """
         return payload.get("shows") is False
 
     def unwrapped(self, content: object) -> str:

@@ -1,4 +1,8 @@
-"""Command lines, for the shell that will read them."""
+"""Command lines, for the shell that will read them.
+
+On Windows, Cursor, Copilot, Gemini CLI and Cline's extension start hooks through PowerShell, and Codex does unless its
+session has no shell. Claude Code and Qwen Code use Git Bash or cmd, and plugins no shell. Droid's shell is not known.
+"""
 
 import os
 import re

@@ -1,6 +1,7 @@
-"""What every host must do. A new one needs a script in `sessions.py`, a row in the docs' table and a page."""
+"""What every host must do. A new one needs a script in `sessions.py`, a row in the docs' table and a section."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -111,23 +112,23 @@ def test_setup_is_verified_and_uninstall_leaves_nothing(tool, for_project, machi
 
 @every_host
 def test_the_table_in_the_docs_is_true(tool, machine):
-    """The ring of real hosts checks the other columns, for those that it runs."""
+    """The ring of real hosts checks the other features, for those that it runs."""
     host, row = hosts.load(tool), host_table.table()[tool]
     entries = host.config(machine.plan().site(Install(tool)))
     (server,) = [entry for entry in entries if isinstance(entry, McpEntry)]
     approved = json.dumps([server.approvals, *(entry.names for entry in entries if isinstance(entry, Approvals))])
     assert "forget" not in approved
+    tested = [driver.version() for driver in DRIVERS.values() if driver.tool == tool]
+    assert re.findall(r"\d[\d.]+", row["Release tested"]) == tested
     facts = {
-        "Run for real": any(driver.tool == tool for driver in DRIVERS.values()),
+        "Writer": host.HEADLESS is not None,
         "Line": host.SHOWS_LINES,
         "Approvals": "remember" in approved,
     }
-    if not facts["Run for real"]:
+    if not tested:
         facts["Subagents"] = any(kind == "subagent" for kind, _ in host.EVENTS.values())
-    assert {column: host_table.documented(tool, column) for column in facts} == facts
-    for name in (name for name, driver in DRIVERS.items() if driver.tool == tool):
-        assert DRIVERS[name].version() in row["Run for real"]
-    assert host_table.PAGE.with_name(f"{tool}.md").read_text(encoding="utf-8").startswith(f"# {host.TITLE}\n")
+    assert {feature: host_table.documented(tool, feature) for feature in facts} == facts
+    assert f"\n### {host.TITLE}\n" in host_table.PAGE.read_text(encoding="utf-8")
 
 
 def test_the_table_has_no_other_tool():

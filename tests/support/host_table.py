@@ -6,12 +6,18 @@ from pathlib import Path
 PAGE = Path(__file__).parent.parent.parent / "docs/tools/README.md"
 
 
+def _what_works():
+    return PAGE.read_text(encoding="utf-8").partition("## What works")[2].partition("\n## ")[0]
+
+
 def table():
     """Each tool's cells, by the column's heading."""
-    lines = PAGE.read_text(encoding="utf-8").partition("## What works")[2].strip().partition("\n\n")[0].splitlines()
-    headings, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("|"))
-    return {re.search(r"\((.+)\.md\)", row[0])[1]: dict(zip(headings, row, strict=True)) for row in rows}
+    lines = [line for line in _what_works().splitlines() if line.startswith("|")]
+    headings, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return {re.match(r"\[(.+)\]", row[0])[1]: dict(zip(headings, row, strict=True)) for row in rows}
 
 
-def documented(tool, column):
-    return table()[tool][column].startswith("yes")
+def documented(tool, feature):
+    """Says whether the page promises this feature in this tool."""
+    assert f"**{feature}**" in _what_works()
+    return feature not in re.findall(r"\w+", table()[tool]["Lacks"])

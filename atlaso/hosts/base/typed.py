@@ -76,7 +76,10 @@ def _answer(value: object, note: str) -> str:
 
 
 def without_template(prompt: str, folders: Iterable[str]) -> str:
-    """Gives `/name` and its arguments if the prompt is a saved template that the host has filled in."""
+    """Gives `/name` and its arguments if the prompt is a saved template that the host has filled in.
+
+    The prompt is compared with the file, so a template that has changed since an old chat passes for the user's words.
+    """
     if len(prompt) < _LEAST_TEMPLATE:
         return prompt
     unix_prompt = prompt.replace("\r\n", "\n")

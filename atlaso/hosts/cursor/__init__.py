@@ -94,7 +94,7 @@ class Cursor(Host):
         return event._replace(reads=tuple(filter(None, attached)))
 
     def is_scripted(self, kind: EventKind, payload: Payload, env: Env) -> bool | None:
-        """A chat of the CLI is a script's until a prompt is reported."""
+        """A chat of the CLI is a script's until a prompt is reported. An import cannot tell."""
         if kind == "start" and _numbers(text(payload, "cursor_version")) >= _CLI_REPORTS_PROMPTS:
             return True
         return False if kind == "prompt" else None
