@@ -82,7 +82,7 @@ def keyed(
         said = text_digest(prompt)
         key = turn_key(prompt, turn.turn, times_said[turn.session, said])
         times_said[turn.session, said] += 1
-        mark = _kept_by_a_fork(turn)
+        mark = _kept_by_a_fork(turn)  # a turn belongs to the first session in which this device saw it
         if mark and not store.turns.claim(digest(tool, mark, said), turn.session):
             continue
         if is_helpers_prompt(turn.prompt):

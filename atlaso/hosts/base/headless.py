@@ -45,7 +45,9 @@ class ProgramRun(NamedTuple):
 
 class ProgramAnswer(NamedTuple):
     text: str = ""
-    tokens: int = 0  # sent and received; 0 if the program does not say
+    # Sent and received; 0 if the program does not say. That includes what it adds to each request: 10 to 15 KB for
+    # Codex and Copilot, about 7 KB for Droid and Qwen Code, and under 3 KB for the others.
+    tokens: int = 0
     error: str = ""
 
 

@@ -15,7 +15,7 @@ _WORDS = r"([^\s\"'`;=$<{(\[]{1,40}+(?: [^\s\"'`;=#&|<>,./\\:(){}\[\]-][^\s\"'`;
 _ASSIGNED = rf"(=| = |: | : |：){_WORDS}(?=[ \t]*+(?:[\r\n#]|\Z)|;)"
 _TOLD = rf"(?: for [\w -]{{1,30}}?)? (?:is|ist|lautet|est|es|é|è):? {_WORDS}"
 _GOES_ON = r" (?:and|but|for|on|in|if|so|-)\b|[.,;](?:\s|\Z)|[\r\n]|\Z"
-# `PASSWORD=... npm start` is a variable for one command.
+# `PASSWORD=... npm start` is a variable for one command. A program that is not listed is scrubbed as a passphrase.
 _PROGRAMS = words(
     """
     psql pg_dump pg_restore mysql npm npx pnpm yarn bun node deno python python3 pytest uv poetry make docker podman go
