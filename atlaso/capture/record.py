@@ -4,7 +4,7 @@ import time
 
 from atlaso.hosts import load
 from atlaso.hosts.base.events import Event
-from atlaso.records import FAILED, digest
+from atlaso.records import FAILED, SAVED_HERE, digest
 from atlaso.store import Store
 from atlaso.store.backlog import AFTER_THE_END
 from atlaso.store.sessions import Session
@@ -28,6 +28,8 @@ def record(store: Store, session: Session, event: Event) -> None:
         store.backlog(session.account).read_soon(session.origin, AFTER_THE_END)
     elif event.is_the_writers:
         _leave_out_writers_turn(store, session, event)
+    if event.remembered and not (event.may_be_subagent and event.agent):  # or its chat is only the likeliest one
+        _claim_notes(store, session, event)
     has_work = session.settings.observations and (event.actions or event.todos is not None or event.plan)
     if has_work:
         _add_work(store, session, event)
@@ -116,6 +118,14 @@ def _add_work(store: Store, session: Session, event: Event) -> None:
     if turn and not turn.is_erased:
         done["branch"] = session.settings.branch
         store.turns.set_work(turn, done, now + (_SUMMARY_LAG if turn.reply_source else OPEN_SECONDS))
+
+
+def _claim_notes(store: Store, session: Session, event: Event) -> None:
+    """Tells the brain that the agent saved these notes in this chat."""
+    for id_ in event.remembered:
+        client_id = digest(session.tool, session.id, "saved", id_)
+        claim = session.origin.item(client_id, "note", "Saved in this chat.", time.time(), tags=[SAVED_HERE])
+        store.outbox(session.account).add({**claim, "writer": "agent", "confirms": id_}, session.tool)
 
 
 def _leave_out_writers_turn(store: Store, session: Session, event: Event) -> None:

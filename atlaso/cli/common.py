@@ -16,8 +16,9 @@ from atlaso.binding.rules import described
 from atlaso.client.daemon_calls import daemon_in
 from atlaso.client.public import Client, Found
 from atlaso.errors import SignedOut, StorageError, Unavailable
-from atlaso.recall.render import branch_mark, checked_text, origin
-from atlaso.records import TOOLS, Record, one_line, replacement, writer_of
+from atlaso.recall import provenance
+from atlaso.recall.render import branch_mark, checked_text
+from atlaso.records import TOOLS, Record, one_line, replacement
 from atlaso.settings import Settings
 from atlaso.store import known_projects, pauses, project_of
 from atlaso.store.account import Account, account_for, why_offline
@@ -37,9 +38,6 @@ Limit = Annotated[int, Option("--limit", "-n", help="How many, up to 100.")]
 Ids = Annotated[list[str], Argument(metavar="ID...")]
 OptionalIds = Annotated[list[str] | None, Argument(metavar="[ID]...")]
 TOOL_NAMES = ", ".join(TOOLS)
-
-_WRITERS = {"user": "by you", "session": "by the session writer", "agent": "by an agent"}
-_ORIGINS = {"user": "your words in a chat", "commit": "from a commit", "imported": "imported"}
 
 
 @cache
@@ -137,8 +135,7 @@ def describe(record: Record, *, with_project: bool = False, with_writer: bool = 
     if "team" in record:
         marks.append(f"{record.get('author')} in team {record['team']}")
     elif with_writer and record["kind"] == "note":
-        writer = _WRITERS.get(writer_of(record)) or _ORIGINS.get(origin(record), "picked from a chat")
-        marks += [record.get("type"), writer]
+        marks += [record.get("type"), provenance.in_brief(record)]
     marks += [branch_mark(record), replacement(record), described(record)]
     marks += [f"with `{command}`" for command in record.get("on_commands", ())]
     listed = ", ".join(mark for mark in marks if mark)

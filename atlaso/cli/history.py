@@ -9,13 +9,15 @@ from atlaso.cli import common
 from atlaso.cli.common import Json, client, count, daemon, describe, emit_json, say, short_time, warn
 from atlaso.client.public import Client
 from atlaso.errors import BadInput, NotFound
-from atlaso.records import KINDS, Kind, Record, details_of, one_line, replacement, writer_of
+from atlaso.recall import provenance
+from atlaso.records import KINDS, Kind, Record, details_of, one_line, replacement
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.store.journal import KEPT_INJECTIONS
 from atlaso.workspace.project import repository_of
 
 _ID_WIDTH = 8  # of a session's id, unless more is needed to tell two apart
 _ABOUT_WIDTH = 70
+_SAID_OTHERWISE = ("sources", "writer", "imported_from", "unsaid_by", "unsaid_at")
 Date = Annotated[str | None, Option(metavar="DATE", help="An ISO 8601 date or time, inclusive.")]
 
 
@@ -130,14 +132,14 @@ def _show_in_full(record: Record) -> None:
         "project": record["project"] or "personal",
         "said": f"{short_time(record['stated_at'])} UTC",
         "status": replacement(record),
-        "writer": writer_of(record) if record["kind"] in ("note", "rule") else None,
+        "origin": provenance.in_full(record),
         **{name: record.get(name) for name in ("bank", "tool", "session")},
         "tags": [tag for tag in record["tags"] if not tag.startswith(("scope:", "project:"))],
         **details_of(record),
     }
     say(f"{record['id']}\n{_indented(record['text'])}\n")
     for name, value in facts.items():
-        if value and name != "sources":
+        if value and name not in _SAID_OTHERWISE:
             text = ", ".join(value) if isinstance(value, list) else str(value)
             say(f"{name.replace('_', ' ').capitalize():14}{one_line(text)}")
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from atlaso.client.public import Found
-from atlaso.recall import render
+from atlaso.recall import provenance, render
 from atlaso.records import Record, one_line, plain_id, replacement
 from atlaso.settings.table import data_folder
 from atlaso.store.account import why_offline
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _SNIPPET, _OF_AN_ACTION = 110, 56  # characters
 _HEAD = 24
+_USER = "the user"
 NOTHING = "Nothing found."
 
 
@@ -39,7 +40,7 @@ def timeline(found: Found, centre: str) -> str:
     def entry(record: Record) -> str:
         mark = "* " if record["id"].startswith(plain_id(centre)) else ""
         when = record["stated_at"][:16].replace("T", " ")
-        return f"{mark}{record['id']} {when} {record['kind']} {snippets[record['id']]}"
+        return f"{mark}{record['id']} {when} {record['kind']} {_state(record)}{snippets[record['id']]}"
 
     return _answer(found, [entry(record) for record in found.records])
 
@@ -53,10 +54,10 @@ def notes(found: Found) -> str:
 
 
 def full(found: Found, wanted: list[str]) -> str:
-    lines = [
-        json.dumps({name: value for name, value in record.items() if value and name != "client_id"}, ensure_ascii=False)
-        for record in found.records
-    ]
+    lines = []
+    for record in found.records:
+        fields = {**record, "client_id": None, "origin": provenance.in_full(record, _USER)}
+        lines.append(json.dumps({name: value for name, value in fields.items() if value}, ensure_ascii=False))
     missing = sum(not any(r["id"].startswith(id_) for r in found.records) for id_ in set(map(plain_id, wanted)))
     remark = f"\n{missing} of the ids are unknown or forgotten." if missing and lines else ""
     return _answer(found, lines) + remark
@@ -91,7 +92,9 @@ def _answer(found: Found, lines: list[str]) -> str:
 
 
 def _state(record: Record) -> str:
-    marks = "; ".join(filter(None, [replacement(record), render.branch_mark(record)]))
+    marks = "; ".join(
+        filter(None, [provenance.in_brief(record, _USER), replacement(record), render.branch_mark(record)])
+    )
     return f"({marks}) " if marks else ""
 
 

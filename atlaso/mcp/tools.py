@@ -1,6 +1,7 @@
 """The tools. Each is a call on `atlaso.Client`, so it runs on the same credential as that tool's hooks."""
 
 import json
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple
@@ -13,7 +14,7 @@ from atlaso.mcp import answers
 from atlaso.mcp.arguments import JSON_TEXT, checked, schema_of
 from atlaso.mcp.reach import EVERY_PROJECT, McpCall
 from atlaso.recall import render
-from atlaso.records import Kind, NoteType, Record
+from atlaso.records import Kind, NoteType, Record, timestamp
 
 INSTRUCTIONS = """\
 The user's long-term memory, shared by all their coding agents. Call `recall` before you assume a convention, \
@@ -135,7 +136,7 @@ def remember(
     where = call.to_write(project, files or ())
     if replaces:
         call.require_own(replaces)
-    memory = call.memory(where)
+    memory, began = call.memory(where), timestamp(time.time())
     remembered = memory.remember(
         text,
         type=type,
@@ -145,7 +146,9 @@ def remember(
         subject=subject,
         triggers=triggers or (),
     )
-    said = f"Remembered as {remembered.record['id']} for {where.project}."
+    # A hook that sees the first wording ties the note to its chat; see `hosts.base.actions.notes_saved_by`.
+    outcome = "Remembered" if remembered.record["stated_at"] >= began else "Already remembered"
+    said = f"{outcome} as {remembered.record['id']} for {where.project}."
     if replaces:
         said += f" It replaces {', '.join(replaces)}."
     if not remembered.sent:

@@ -135,6 +135,7 @@ class History:
         for commit, facts in found.items():
             files = [path for path in touched.get(commit.hash, []) if path in present]
             for fact in facts:
+                fact.details["commits"] = [commit.hash[:8]]
                 fact.details["files"] = files if len(files) <= FEW_FILES else []
             items = _items(facts, settings) if files or not touched.get(commit.hash) else []
             undone = self._notes_undone_by(commit, reverts, settings)

@@ -77,6 +77,7 @@ class Sources:
         item = cast(Item, {**item_of(note), "restored": False, "imported_from": others})
         if not others:
             item["replaced_by"], item["unsaid_at"] = RETIRED, timestamp(time.time())
+            item["unsaid_by"] = name
         self._queue(item, is_revision=True)
         return not others and not note["replaced_by"]
 

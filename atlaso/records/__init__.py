@@ -53,11 +53,13 @@ TRANSCRIPT = "transcript"  # a whole turn, kept with `capture = "full"`
 FAILED = "failed"  # an observation of a failure
 UNFINISHED = "unfinished"  # a summary that leaves work to do
 COMMIT = "from:git"  # a note made from a commit
+CLAUDE_MEM = "from:claude-mem"  # a note from that program's database
+SAVED_HERE = "source:this-chat"  # on an item that `confirms` an agent's note only to name the chat that saved it
 STATEMENT = "source:statement"  # a note that holds what the user said is to hold from now on
 SCRIPT = "source:script"  # from a turn that a script began, and not a person
 IMPORTED = "from:import"  # a note from a commit, a document or another memory; it replaces nothing
 
-_RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT, IMPORTED)
+_RESERVED = (MANUAL, TRANSCRIPT, FAILED, UNFINISHED, COMMIT, CLAUDE_MEM, IMPORTED)
 _RESERVED_PREFIXES = ("scope:", "project:", "polarity:", "source:", "action:")
 
 # There is one tool for each module in `atlaso/hosts`, so adding a file there adds a tool.
@@ -92,7 +94,7 @@ class Details(TypedDict, total=False):
     files: list[str]  # from the repository's root
     commands: list[str]
     failures: list[str]  # the commands that still failed when an episode ended, each with the line that says why
-    commits: list[str]  # each a hash and a message
+    commits: list[str]  # each a hash and a message; of a note from a commit, the hash alone
     plan: list[str]  # the ids of the observations that hold an episode's plan, in order
     todo: list[str]  # the agent's own list, as an episode left it
     errors: list[str]  # signatures of the failures that it explains
@@ -107,7 +109,8 @@ class Details(TypedDict, total=False):
     kept_at: str  # when the user last reviewed it and kept it
     loaded_by: list[str]  # the tools that read it from a file of their own, and so are not given it
     imported_from: list[str]  # the files that say it; see `notes.sources`
-    unsaid_at: str  # when it was retired because the last of those no longer said it
+    unsaid_by: str  # the last of those, once it no longer says it
+    unsaid_at: str  # when it was retired for that reason
     confirmations: int  # how often it was said again; the brain counts
     confirmed_at: str
     fetches: int  # how often an agent has asked for it by its id; the brain counts

@@ -272,7 +272,8 @@ class Sessions:
 
     def outdate(self, account: str, records: Sequence[Record]) -> None:
         """These were changed or removed. Each chat that was given one is told so with its next prompt."""
-        said_in = {record["id"]: record["session"] for record in records}
+        # An agent has seen the note that it saved itself, so its own chat is told too.
+        said_in = {record["id"]: None if record.get("writer") == "agent" else record["session"] for record in records}
         with self._db.transaction():
             for row in self._db.rows("SELECT * FROM sessions WHERE account = ? AND given != '[]'", account):
                 given = json.loads(row["given"])

@@ -14,7 +14,7 @@ from atlaso.hosts.base.payload import decoded, first_text, items
 from atlaso.language.sentences import join, shorten
 from atlaso.notes.host_memories.locations import expanded, workspace_of
 from atlaso.notes.items import Fact
-from atlaso.records import Details
+from atlaso.records import CLAUDE_MEM, Details
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.store.projects import Projects
 from atlaso.system import files, paths
@@ -66,7 +66,7 @@ def facts_in(path: str, projects: Projects, here: str, env: Env, skip: Callable[
         details = Details(type="decision" if row.get("type") == "decision" else "gotcha", files=own_files)
         details["writer"] = "agent"
         seconds = at / 1000 if at > 1e11 else at
-        yield Fact(shorten(scrub(text), LONGEST), seconds, details, place.project, ("source:agent",))
+        yield Fact(shorten(scrub(text), LONGEST), seconds, details, place.project, ("source:agent", CLAUDE_MEM))
 
 
 def lessons(path: str) -> Iterator[dict[str, object]]:

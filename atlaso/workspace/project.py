@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from atlaso.errors import BadInput
+from atlaso.records import NO_PROJECT, one_line
 from atlaso.system import paths
 from atlaso.system.files import read_text
 from atlaso.workspace.git import Repository, repository_at
@@ -156,6 +157,32 @@ def project_named(typed: str, known: Collection[str]) -> str:
     if not found:
         raise BadInput(f"{typed!r} is no project that is known here; give its folder, or a key from `atlaso projects`")
     return found.pop()
+
+
+def short_project(key: str) -> str:
+    """Leaves out the host, which most of a person's projects share."""
+    host, _, rest = key.partition("/")
+    return rest if rest and "." in host else key
+
+
+def checked_new_name(typed: str, source: str, taken: Mapping[str, str]) -> str:
+    """Refuses a name that reads like another project's. `taken` gives the project of each present and former key.
+
+    A former key stays taken because folders still have it, and their chats would go to the renamed project.
+    """
+    name = one_line(typed)
+    if not 0 < len(name) <= MAX_KEY:
+        raise BadInput(f"the new name must have 1 to {MAX_KEY} characters")
+    if name == source:
+        raise BadInput(f"the project has the name {name} already")
+    if name.casefold() in ("personal", "no project", NO_PROJECT, "*", "."):
+        raise BadInput(f"the name {name} has a meaning of its own here; choose another")
+    for key, project in taken.items():
+        is_alike = key == project and short_project(key).casefold() == short_project(name).casefold()
+        if project != source and (is_alike or key == name):
+            clash = f"there is a project {key} already" if is_alike else f"that was the name of the project {project}"
+            raise BadInput(f"{clash}; choose another name, or merge the two")
+    return name
 
 
 def _normal_remote(url: str, follow_ssh_alias: bool) -> str | None:

@@ -70,7 +70,11 @@ def test_the_agent_may_remember_without_asking_and_may_not_forget(tool, desk):
     host = desk.host
     steps = host.mcp("remember", text="The canary host is zebrafinch."), host.mcp("forget", ids=["abcdef12"])
     assert "No memory has" not in host.say("Note the canary host", *steps)[-1]
-    assert [m["text"] for m in desk.memories() if m["kind"] == "note"] == ["The canary host is zebrafinch."]
+    stored = desk.memories()
+    (chat,) = {m["session"] for m in stored if m["kind"] == "episode"}
+    assert [(m["text"], m["session"]) for m in stored if m["kind"] == "note"] == [
+        ("The canary host is zebrafinch.", chat)
+    ]
 
 
 @pytest.mark.parametrize("tool", sample(DRIVERS))

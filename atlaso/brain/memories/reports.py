@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Executable, Select, func, select
 
 from atlaso.brain.db.database import Database
-from atlaso.brain.db.schema import tombstones
+from atlaso.brain.db.schema import project_moves, tombstones
 from atlaso.brain.memories import reading
 from atlaso.brain.memories.rows import IS_NOTE_OR_RULE, NEWEST_FIRST, OLDEST_FIRST, m, owned, records
 from atlaso.recall.summary import title as title_of
@@ -32,6 +32,12 @@ class SessionReport(NamedTuple):
     last_at: str
 
 
+class ProjectReport(NamedTuple):
+    key: str
+    counts: Counter[str]  # by kind
+    last_at: str
+
+
 class Day(NamedTuple):
     label: str
     kept: int
@@ -44,6 +50,19 @@ class Reports:
 
     def projects(self, user_id: str, teams: Sequence[str] = ()) -> list[str]:
         return sorted(self._values(select(m.project).where(m.user_id.in_([user_id, *teams])).distinct()))
+
+    def project_reports(self, user_id: str) -> list[ProjectReport]:
+        """Gives first the one that was active last."""
+        query = _of(user_id, m.project, m.kind, func.count(), func.max(m.stated_at)).group_by(m.project, m.kind)
+        found: dict[str, ProjectReport] = {}
+        for key, kind, number, last_at in sorted(self._all(query), key=lambda row: row[-1], reverse=True):
+            if key:
+                found.setdefault(key, ProjectReport(key, Counter(), last_at)).counts[kind] = number
+        return list(found.values())
+
+    def moved_projects(self, user_id: str) -> dict[str, str]:
+        """Gives the present key for each former one."""
+        return dict(self._all(select(*project_moves.c["source", "target"]).filter_by(user_id=user_id).order_by("at")))
 
     def latest_project(self, user_id: str) -> str | None:
         recent = self._values(_of(user_id, m.project).order_by(*NEWEST_FIRST).limit(100))

@@ -11,12 +11,13 @@ from atlaso.brain.memories import counting, cutting, deleting, proposing
 from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft, as_users_words, draft
 from atlaso.brain.memories.editing import bind
 from atlaso.brain.memories.requests import Clock
-from atlaso.brain.memories.rows import INDEXED, Row, Transaction, changed, pick
+from atlaso.brain.memories.rows import INDEXED, Row, Transaction, changed, pick, to_record
 from atlaso.brain.memories.service import Service
 from atlaso.brain.retrieval.tables import once_replaced
 from atlaso.errors import BadInput
 from atlaso.forgetting import mentions
 from atlaso.language.repeats import gist
+from atlaso.recall import provenance
 from atlaso.records import (
     DETAILS,
     IMPORTED,
@@ -25,6 +26,7 @@ from atlaso.records import (
     MAX_TAGS,
     MAX_TEXT,
     RETIRED,
+    SAVED_HERE,
     STATEMENT,
     TOLD_BY_A_SOURCE,
     authority,
@@ -189,6 +191,10 @@ class Intake:
         note = self._named(item.confirms or item.retires or item.rebinds)
         if not note:
             return _rejected(new, _UNKNOWN)
+        if SAVED_HERE in new["tags"]:
+            if provenance.lacks_its_chat(to_record(note)) and note["tool"] == new["tool"]:
+                self._stored[note["id"]] = self._tx.rewrite(note, pick(new, "session"), reindex=True)
+            return _already_held(new, note)
         if item.retires and "proposed" in note and writer_of(new) == "session" and "quotes" not in new:
             return _already_held(new, note)  # a tidying that had not seen the proposal
         if item.retires:
@@ -329,7 +335,7 @@ def _changes_by_revising(stored: Row, new: Row) -> Row:
 
 def _changes_by_its_source(stored: Row, new: Row) -> Row:
     """A file's word does not change a note that the user has edited, pinned or said in a chat."""
-    changes = pick(new, "imported_from", "revision")
+    changes = pick(new, "imported_from", "unsaid_by", "revision")
     if stored["edited"] or stored["kind"] == "rule" or writer_of(stored) == "user" or "sources" in stored:
         return changes
     if "unsaid_at" in new:

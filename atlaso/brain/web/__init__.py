@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from atlaso.brain.web import activity, devices, live, login, memories, recall, review, rules, teams  # noqa: F401
+from atlaso.brain.web import activity, devices, live, login, memories, projects, recall, review, rules, teams  # noqa: F401
 from atlaso.brain.web.rendering import static_files
 from atlaso.brain.web.visit import PAGES as PAGES  # each module above has added its own
 from atlaso.brain.web.visit import PageRoute, Visit, page

@@ -1,4 +1,4 @@
-"""What has happened: the overview, the sessions and the projects."""
+"""What has happened: the overview and the sessions."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -7,9 +7,9 @@ from itertools import count
 from starlette.responses import Response
 
 from atlaso.brain.accounts import devices
-from atlaso.brain.memories.requests import MoveProject, Search
-from atlaso.brain.web.visit import Visit, form, page
-from atlaso.errors import BadInput, NotFound
+from atlaso.brain.memories.requests import Search
+from atlaso.brain.web.visit import Visit, page
+from atlaso.errors import NotFound
 from atlaso.records import ALL_BANKS, week
 
 DAYS = 30
@@ -67,20 +67,3 @@ def show_session(visit: Visit) -> Response:
     )
     steps, has_more = visit.memories.search(visit.user_id, latest)
     return visit.render("session.html", session=session, steps=steps[::-1], has_more=has_more)
-
-
-@page("/projects")
-def projects(visit: Visit) -> Response:
-    return visit.render("projects.html", found=visit.memories.projects(visit.user_id))
-
-
-@form("/projects")
-def move(visit: Visit) -> Response:
-    source, name = visit.field("source"), visit.field("name")
-    known = {row["project"] for row in visit.memories.projects(visit.user_id)}
-    if name in known and source in known:
-        raise BadInput(f"there is a project {name} already; merge the two, or choose another name")
-    if source in known:  # else this form was sent twice
-        wanted = {"source": source, "target": name or visit.field("target"), "lasting": True}
-        visit.memories.move_project(visit.user_id, MoveProject.parse(wanted))
-    return visit.go_back("reviewed")

@@ -9,11 +9,12 @@ from atlaso.brain.memories.reading import Page
 from atlaso.brain.memories.requests import MAX_PAGE, Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal
-from atlaso.brain.web.rendering import TOOL_NAMES, project_names, short_project, version
+from atlaso.brain.web.rendering import TOOL_NAMES, project_names, version
 from atlaso.brain.web.review import go_to_mentions_or_back
 from atlaso.brain.web.visit import Visit, form, page
 from atlaso.errors import BadInput
 from atlaso.records import ALL_BANKS, Record, Scope, scope_tags
+from atlaso.workspace.project import short_project
 
 PAGE_SIZE = 30
 FILTERS = ("project", "scope", "tool", "kind", "since", "until")

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -12,8 +12,10 @@ from zlib import crc32
 
 from atlaso import hosts, records
 from atlaso.binding import accepting, is_binding, rules
+from atlaso.recall import provenance
 from atlaso.recall.eligibility import has_ended
 from atlaso.records import episodes
+from atlaso.workspace.project import short_project
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -56,10 +58,8 @@ def sentences(message: str) -> str:
     return " ".join(f"{part[:1].upper()}{part[1:]}." for part in message.split("; "))
 
 
-def short_project(key: str) -> str:
-    """Leaves out the host, which most of a person's projects share."""
-    host, _, rest = key.partition("/")
-    return rest if rest and "." in host else key
+def tool_name(tool: str) -> str:
+    return TOOL_NAMES.get(tool, tool)
 
 
 def project_names(keys: list[str]) -> dict[str, str]:
@@ -96,6 +96,7 @@ def _environment() -> "Environment":
         ago=ago,
         binding_version=accepting.version,
         counted=counted,
+        digest=records.digest,
         exchange=episodes.split,
         matches=matches,
         offer=rules.proposed,
@@ -103,14 +104,16 @@ def _environment() -> "Environment":
         short_project=short_project,
         thousands="{:,}".format,
         version=version,
-        writer=records.writer_of,
-        tool_name=lambda tool: TOOL_NAMES.get(tool, tool),
+        origin=partial(provenance.in_brief, tool_name=tool_name),
+        tool_name=tool_name,
     )
     environment.tests.update(
         accepted=accepting.is_accepted,
         binding=is_binding,
         in_force=lambda record: not record["replaced_by"] and not has_ended(record),
         lifted=rules.is_lifted,
+        imported=lambda record: records.IMPORTED in record["tags"],
+        of_an_unknown_chat=provenance.lacks_its_chat,
     )
     environment.globals.update(
         link=link, MAX_TEXT=records.MAX_TEXT, RETIRED=records.RETIRED, assets=crc32(b"".join(static_files().values()))

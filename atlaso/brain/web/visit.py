@@ -38,6 +38,8 @@ CONFIRMATIONS = {
     "restored": "It is current again.",
     "forgotten": "Forgotten.",
     "erased": "Erased.",
+    "project-renamed": "Project renamed.",
+    "projects-merged": "Projects merged.",
     "kept": "Kept. Agents may be given it again.",
     "traces-left": "Removed, but traces are still in the brain's files. It keeps trying to clear them.",
     "added": "Rule added.",

@@ -5,8 +5,7 @@ from collections import defaultdict
 
 from atlaso.daemon.operations.request import Request
 from atlaso.errors import BadInput
-from atlaso.settings import parsers
-from atlaso.workspace.project import project_named
+from atlaso.workspace.project import checked_new_name, project_named
 
 
 def merge_projects(request: Request, source: str, target: str) -> tuple[str, str, int]:
@@ -18,13 +17,12 @@ def merge_projects(request: Request, source: str, target: str) -> tuple[str, str
 
 def rename_project(request: Request, source: str, name: str) -> tuple[str, str, int]:
     known = _known(request)
-    try:
-        name = parsers.name(request.text(name, "the new name", 1000))
-    except ValueError as error:
-        raise BadInput(f"the new name {error}") from None
-    if name in known:
-        raise BadInput(f"there is a project {name} already; `atlaso projects merge` joins the two")
-    return _move(request, request.store.projects.of_key(project_named(source, known)), name)
+    of_key, name = request.store.projects.of_key, request.text(name, "the new name", 1000)
+    source = of_key(project_named(source, known))
+    taken = {key: key for key in known}
+    if of_key(name) != name:
+        taken.setdefault(name, of_key(name))
+    return _move(request, source, checked_new_name(name, source, taken))
 
 
 def likely_splits(request: Request) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ from atlaso.credentials.vault import Vault
 from atlaso.errors import Unavailable
 from atlaso.notes.writer import endpoint
 from atlaso.notes.writer.calls import ModelCall
+from atlaso.recall import provenance
 from atlaso.records import Record
 from atlaso.scrubbing.cleaning import clean
 from atlaso.settings import Settings
@@ -24,6 +25,7 @@ _TASK = (
 def reasoned_answer(settings: Settings, vault: Vault, topic: str, records: list[Record]) -> str:
     notes = [
         {"id": r["id"], "date": r["stated_at"][:10], "replaced": bool(r["replaced_by"]), "text": r["text"]}
+        | ({"origin": provenance.in_brief(r)} if "team" in r else {})
         for r in records
     ]
     content = json.dumps({"topic": topic, "notes": notes}, ensure_ascii=False)

@@ -32,6 +32,8 @@ _DELETERS = ("Delete", "delete_file")
 _WORD = r"""'[^']*+'|"[^"]*+"|&&|\|\||[;|\n]|[^\s;|&'"]++"""
 _PATH_WORD = r"""'([^'\n]*+)'|"([^"\n]*+)"|([^\s;|&<>()='"]++)"""
 _WRITERS_TOOL = rf"{MCP_SERVER}[\W_]{{1,3}}(?:unread_chats|submit_notes)"
+_SAVING_TOOL = r"(?<![a-z])(?:remember|other_project)$"
+_REMEMBERED = r'(?m)(?:^"?|": ?")Remembered as ([\da-z]{12}) for '  # how `mcp/tools.py` begins, if the note is new
 _STOPPED = r"Not run, because [^:\n]{0,60}binding rule"  # how `hooks/guard.py` begins its reason
 _READERS = ("cat", "bat", "nl", "head", "tail", "less", "sed", "Get-Content")
 
@@ -127,6 +129,17 @@ def is_the_writers(call: ToolCall) -> bool:
     server = first_text(given, "server", "server_name", "ServerName")
     tool = first_text(given, "toolName", "tool_name", "ToolName")
     return bool(re.search(f"{_WRITERS_TOOL}$", f"{server} {tool}" if server and tool else call.name))
+
+
+def notes_saved_by(call: ToolCall) -> list[str]:
+    """Reads their ids from the answer of `remember`. The MCP server is not told which chat calls it, but a hook is."""
+    given = decoded(call.given)
+    is_in_a_script = call.name == "execute" and f"tools.{MCP_SERVER}" in text(given, "code")
+    if not (
+        is_in_a_script or re.search(_SAVING_TOOL, first_text(given, "toolName", "tool_name", "ToolName") or call.name)
+    ):
+        return []
+    return list(dict.fromkeys(re.findall(_REMEMBERED, "\n".join([call.output, *_strings(call.result, 0)]))))
 
 
 def with_exit_code(call: ToolCall, pattern: str) -> ToolCall:

@@ -77,6 +77,7 @@ class Event(NamedTuple):
     agent: str | None = None  # the subagent that starts or acts; its context is not the session's
     task: str = ""  # the agent's words, never the user's; empty if the host does not give them
     may_be_subagent: bool = False  # if `session` is new, it is a subagent's id, and the host has not said whose
+    remembered: tuple[str, ...] = ()  # the ids of the new notes that the action saved through atlaso's MCP server
     is_the_writers: bool = False  # the action shows that this turn's agent works as the session writer
     scripted: bool | None = None  # a script sends the prompts; None if this call does not show who does
 

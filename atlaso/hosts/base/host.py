@@ -186,6 +186,7 @@ class Host:
         if len(calls) == 1 and work.scripts and (named := actions.working_folder(calls[0])):
             here = os.path.normpath(os.path.join(event.cwd or event.workspace or "", named))
             event = event._replace(cwd=None if here == event.workspace else here)
+        event = event._replace(remembered=tuple(id_ for call in calls for id_ in actions.notes_saved_by(call)))
         return event._replace(shown=shown, is_the_writers=any(map(actions.is_the_writers, calls)), **work._asdict())
 
     def work(self, call: ToolCall) -> ToolWork:

@@ -137,7 +137,7 @@ class HostMemory:
         readers = {self._followed.tool, *(other for other, texts in self._instructions.items() if text in texts)}
         details = Details(**found.memory.details) | Details(writer="agent", loaded_by=sorted(readers))
         made = [item_of_fact(Fact(text, at, details, key, ("source:agent",)), self._settings) for key in found.projects]
-        items = [item for item in made if item]
+        items: list[Item] = [{**item, "tool": self._followed.tool} for item in made if item]
         if is_withheld or self._store.journal.mark(held):
             items = [item for item in items if sources.is_said(item)]
             if not items and not sources.is_dry_run:

@@ -41,6 +41,7 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(site, page, axe, lo
         "/review",
         "/team",
         "/overview",
+        "/projects",
         "/devices",
         "/?q=staging+npm&kind=all",
     ):
