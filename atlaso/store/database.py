@@ -218,7 +218,7 @@ class DeviceDatabase:
             link.execute("PRAGMA secure_delete = ON")
             if self._version(link) < len(self._migrations):
                 self._migrate(link)
-            link.execute("PRAGMA synchronous = NORMAL")
+            link.execute("PRAGMA synchronous = NORMAL")  # a power cut may lose commits, but corrupts nothing
             link.execute("PRAGMA journal_size_limit = 4194304")
         except BaseException:
             link.close()

@@ -13,6 +13,7 @@ from atlaso.brain.api.rate_limit import RateLimit
 from atlaso.brain.config import Config
 from atlaso.brain.memories import requests
 from atlaso.brain.refusal import Refusal
+from atlaso.records import COLUMNS, DETAILS, Item
 from tests.support.brain import MEMORY_ROUTES, LocalBrain, item
 
 JSON = {"Content-Type": "application/json"}
@@ -55,6 +56,21 @@ def test_the_description_gives_each_routes_fields_and_needs_no_token(brain):
     body = described["paths"]["/v1/recall"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     recall = described["components"]["schemas"][body["$ref"].rpartition("/")[2]]
     assert (recall["required"], recall["properties"]["mode"]["enum"]) == (["q"], ["inject", "search"])
+
+
+def test_the_description_gives_an_items_fields_and_the_default_of_each_recall(brain):
+    described = brain.client().get("/openapi.json").json()
+    schemas = described["components"]["schemas"]
+    item = schemas["NewItems"]["properties"]["items"]["items"]
+    assert item["required"] == ["client_id", "text"]
+    assert set(Item.__annotations__) - set(DETAILS) <= set(item["properties"])
+    by_url = {one["name"]: one["schema"] for one in described["paths"]["/v1/recall"]["get"]["parameters"]}
+    assert (by_url["mode"]["default"], schemas["Recall"]["properties"]["mode"]["default"]) == ("inject", "search")
+
+
+def test_the_docs_name_every_field_of_a_record():
+    page = (Path(__file__).parents[2] / "docs/records.md").read_text(encoding="utf-8")
+    assert [name for name in (*COLUMNS, *DETAILS) if f"`{name}`" not in page] == []
 
 
 def test_every_refusal_is_marked_and_names_its_cause(ada):

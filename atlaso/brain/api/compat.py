@@ -7,11 +7,15 @@ from typing import Annotated, Any
 from fastapi import Query
 
 from atlaso.brain.api.routing import Call, Reply, json_router
-from atlaso.brain.memories.requests import Recall
+from atlaso.brain.memories.requests import Mode, Recall
 from atlaso.errors import BadInput
 from atlaso.records import Record
 
 router = json_router()
+
+
+class ConnectorRecall(Recall):
+    mode: Mode = "inject"  # the connectors put all that they get before the model
 
 
 def records(found: Iterable[Record]) -> list[dict[str, Any]]:
@@ -30,11 +34,9 @@ def plain_item(item: Any) -> Any:
 
 
 @router.get("/v1/recall")
-def recall_by_url(call: Call, asked: Annotated[Recall, Query()]) -> Reply:
+def recall_by_url(call: Call, asked: Annotated[ConnectorRecall, Query()]) -> Reply:
     """Prefer the POST: a proxy's log would hold this one's prompt."""
     asked.episodes &= not call.is_core
-    if "mode" not in asked.model_fields_set:  # the connectors put all that they get before the model
-        asked.mode = "inject"
     found = call.memories.recall(call.user_id, asked)
     return {"results": records(found.results), "additional_context": found.additional_context}
 

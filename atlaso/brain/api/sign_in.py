@@ -70,6 +70,11 @@ def describe_server(request: Request) -> Reply:
 
 @public_router.post("/oauth/device", openapi_extra=_form_of("label", "tool", "device_id", "restore_tool"))
 def request_code(request: Request, form: Form) -> Response:
+    """Ask for a code. The approval page shows `label` and `tool`.
+
+    If its own user approves, `device_id` keeps that device, with its tools' tokens and its revocations. `restore_tool`
+    then lifts one of those.
+    """
     if not request.app.state.config.embedded:
         limits.spend(request.app.state.database, limits.CODE_REQUESTS, limits.network_of(sender(request)))
     return _server(request).create_endpoint_response("device_authorization", form)
@@ -99,6 +104,10 @@ def mint(call: SharedTokenCall, asked: Mint) -> Reply:
 
 @router.get("/v1/devices")
 def list_devices(call: SharedTokenCall) -> Reply:
+    """The user's devices, each as `{id, label, current, signed_in, created_at, last_used_at, tools}`.
+
+    A tool is `{tool, revoked, own_token, last_used_at, last_capture_at}`.
+    """
     found = devices.listing(call.database, call.user_id)
     return {"devices": [{**device, "current": device["id"] == call.caller.device_id} for device in found]}
 

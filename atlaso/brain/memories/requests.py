@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SkipValidation, ValidationError, model_validator
 
 from atlaso import records
 from atlaso.errors import BadInput
@@ -61,8 +61,10 @@ Tags = Annotated[list[Name], Field(max_length=MAX_TAGS)]
 Question = Annotated[Text, AfterValidator(_head_and_tail)]
 Start = Annotated[str, AfterValidator(lambda value: timestamp(seconds_of(value)))]
 End = Annotated[str, AfterValidator(lambda value: timestamp(seconds_of(value, end_of_day=True)))]
+SentAt = Annotated[Start | None, Field(description="The sender's clock. Over 5 minutes off, it is corrected.")]
 Kind = Annotated[records.Kind, BeforeValidator(_word)]
 Scope = Annotated[records.Scope, BeforeValidator(_word)]
+Mode = Annotated[Literal["inject", "search"], BeforeValidator(_word)]
 Results = Annotated[int, Field(ge=1), _at_most(MAX_RESULTS)]
 PageSize = Annotated[int, Field(ge=1), _at_most(MAX_PAGE)]
 Count = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
@@ -105,12 +107,27 @@ def bad_fields(problems: Sequence[Any]) -> BadInput:
     return BadInput("; ".join(described))
 
 
-class NewItems(RequestBody):
-    items: Annotated[list[Any], Field(max_length=MAX_BATCH)]
-    sent_at: Start | None = None
-
-
 class NewItem(RequestBody):
+    """A memory to store. It may also have any of a record's details.
+
+    `tool` is by default the caller's. `captured_at` becomes `stated_at`, and is never later than now. A higher
+    `revision` rewrites the record, unless its user has edited it. The tag `manual` keeps it from being merged, or
+    replaced by an item that does not name it.
+
+    `replaces` lists the notes that it makes untrue. On an agent's words, the session writer cannot replace a note in
+    the user's words, unless a lower writer made it. A note that the user brought back yields only to their later words.
+
+    With `confirms`, `retires` or `rebinds`, the item is not stored, and acts on the note with that id. A note that is
+    confirmed, or only said again, gains `confirmed_at`, the item's `sources`, the details that it lacks, and one of
+    `confirmations` unless the session is its own. With `confirms` it gains the tags too. The user's item makes the note
+    theirs if it has the same words, and otherwise only keeps it: that sets `kept_at`, and clears `missing` and any
+    proposal. `rebinds` makes it the user's rule, with exactly this item's `blocks`, `protects` and `lifted_until`, and
+    no proposal.
+
+    A `restored` item is neither merged nor made to replace another, and keeps its `replaced_by`. To a record that is
+    held already, it brings only a later edit, replacement or confirmation.
+    """
+
     client_id: Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern="^[^\x00]*$")]
     text: Text
     tags: Tags = []
@@ -130,6 +147,12 @@ class NewItem(RequestBody):
     ends_at: End | None = None
     confirmed_at: Start | None = None
     edited_at: Start | None = None
+
+
+class NewItems(RequestBody):
+    # Each item is checked later, by itself, so that a bad one does not fail the others.
+    items: Annotated[list[SkipValidation[NewItem]], Field(max_length=MAX_BATCH)]
+    sent_at: SentAt = None
 
 
 class WithTeams(RequestBody):
@@ -168,7 +191,7 @@ class InChat(InBank):
 class Recall(InChat):
     q: Question
     limit: Results = 5
-    mode: Annotated[Literal["inject", "search"], BeforeValidator(_word)] = "search"
+    mode: Mode = "search"
     exclude: Annotated[list[Id], Field(max_length=MAX_EXCLUDED)] = []
     budget: Annotated[Literal["low", "mid", "high"], BeforeValidator(_word)] = "mid"
     max_tokens: Count | None = None
@@ -246,7 +269,7 @@ class Forget(InBank):
     session: Name = ""
     project: Name = ""
     until: End | None = None
-    sent_at: Start | None = None
+    sent_at: SentAt = None
     even_unknown: bool = False  # ids that this brain lacks are refused from now on too
     with_originals: bool = True  # a merged note among `ids` takes along the notes that it was made from
     # Present if `ids` is the history of turns that the user took back. It names the notes that those turns stated.
@@ -267,7 +290,7 @@ class Mentions(RequestBody):
 class Cleanup(RequestBody):
     observations_before: Start | None = None
     episodes_before: Start | None = None
-    sent_at: Start | None = None
+    sent_at: SentAt = None
     dry_run: bool = False
     compact: bool = True
 
