@@ -26,7 +26,10 @@ def in_config(plan: Plan, removed: Sequence[Install]) -> Iterator[str]:
 def elsewhere(data_folder: str) -> Iterator[str]:
     """Names what stays when the last tool has gone."""
     if os.path.isdir(data_folder):
-        yield f"{shown(data_folder)}: your memories, settings and credentials; delete it to erase them here"
+        if os.listdir(data_folder) == ["install"]:  # it had been deleted, and `uninstall` made this again for its lock
+            yield f"{shown(data_folder)}: holds no memories, and can be deleted"
+        else:
+            yield f"{shown(data_folder)}: your memories, settings and credentials; delete it to erase them here"
     with suppress(AtlasoError):  # a damaged data folder must not stop its removal
         account = saved_account(data_folder)
         if account and account.signed_in and not account.embedded:

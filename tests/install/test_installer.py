@@ -9,7 +9,7 @@ import pytest
 from atlaso import hosts
 from atlaso.cli.common import tools_named
 from atlaso.errors import BadInput, StorageError, Unavailable
-from atlaso.install import disk, tools
+from atlaso.install import disk, leftovers, tools
 from atlaso.install.manifest import Install
 from atlaso.install.plan import apply
 from atlaso.records import TOOLS
@@ -226,6 +226,7 @@ def test_uninstall_works_after_the_data_folder_was_deleted(machine):
     machine.setup(*TOOLS)
     shutil.rmtree(machine.data)
     machine.uninstall()
+    assert "holds no memories" in next(leftovers.elsewhere(str(machine.data)))
     assert [file for file in machine.snapshot() if file.is_file()] == [path]
     assert path.read_text() == THEIRS[".claude/settings.json"]
 
