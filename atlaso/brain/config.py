@@ -7,6 +7,7 @@ from typing import Any
 from atlaso.settings import Settings
 
 DEFAULT_RATE_LIMIT = 3_000
+MULTI_TENANT = ("/common/v2.0", "/organizations/v2.0")  # the ends of the issuers that all Entra ID tenants share
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,10 @@ class SingleSignOn:
     client_secret: str = field(default="", repr=False)
     scopes: str = "openid email profile"
     groups_claim: str = "groups"
+
+    @property
+    def is_multi_tenant(self) -> bool:
+        return self.issuer.endswith(MULTI_TENANT)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from atlaso.brain.config import MULTI_TENANT
 from atlaso.cli.common import Json, at_terminal, confirm, count, emit_json, prompt, say, warn
 from atlaso.cli.serve import checked_url
 from atlaso.errors import BadInput, NotFound
@@ -59,9 +60,9 @@ def list_users(url: Url = None, as_json: Annotated[bool, Option("--json", help="
 
     with _opened(url) as database:
         found = users.listing(database)
-    if as_json:
-        emit_json(found)
-        return
+        if as_json:  # `link-user` needs the subject, which Entra ID shows nowhere
+            emit_json([user | {"identities": users.identities_of(database, user["id"])} for user in found])
+            return
     width = max((len(user["name"]) for user in found), default=0)
     for user in found:
         used = f"last used {user['last_used_at'][:10]}" if user["last_used_at"] else "never used"
@@ -80,6 +81,8 @@ def remove_user(name: Name, yes: Yes = False, url: Url = None) -> None:
         held = count(memories.count(user.id), "memory")
         for team, shared in teams.shared_by(database, user).items():
             say(f"The team {team} keeps the {count(shared, 'note')} that {user.name} shared, under that name.")
+        if users.identities_of(database, user.id):
+            warn(f"single sign-on gives {user.name} a new account, with their groups' teams; bar them at the provider")
         if not confirm(f"Remove {user.name} and their {held} for good?", yes, default=False):
             raise BadInput(f"{user.name} was not removed; add --yes to remove them and their {held}")
         # Devices first, so that nothing new arrives; the user last, so that a run cut short can be repeated.
@@ -111,9 +114,12 @@ def link_user(
     """Let a user who exists already log in through single sign-on."""
     from atlaso.brain.accounts import users
 
+    issuer, subject = checked_url(issuer, "--issuer"), subject.strip()
+    if not subject or issuer.endswith(MULTI_TENANT):
+        raise BadInput("give the --subject, and the --issuer of the person's own tenant; see `list-users --json`")
     with _opened(url) as database:
         user = users.named(database, name)
-        users.link(database, user, checked_url(issuer, "--issuer"), subject.strip())
+        users.link(database, user, issuer, subject)
     say(f"That account at the provider now logs in as {user.name}.")
 
 
@@ -208,9 +214,15 @@ def remove_member(team: TeamName, name: Name, url: Url = None) -> None:
         found, user = teams.named(database, team), users.named(database, name)
         teams.remove_member(database, found, user)
         shared = teams.shared_by(database, user).get(found.name, 0)
+        groups = teams.groups_of(database, found) if users.identities_of(database, user.id) else []
     say(f"Removed {user.name} from {found.name}. Their devices drop its notes at their next sync.")
     if shared:
         say(f"The team keeps the {count(shared, 'note')} that they had shared.")
+    if groups:
+        warn(
+            f"their next single sign-on adds {user.name} back while they are in the group {' or '.join(groups)}; "
+            "remove them from it at the provider too"
+        )
 
 
 @app.command()

@@ -105,9 +105,13 @@ def _single_sign_on(issuer: str, client_id: str, domains: str, scopes: str, grou
         raise BadInput("single sign-on needs --oidc-issuer, --oidc-client-id and --oidc-domains; give all three")
     secret = os.environ.get("ATLASO_OIDC_CLIENT_SECRET", "").strip()
     asked = " ".join(dict.fromkeys(["openid", *scopes.replace(",", " ").split()]))
-    return SingleSignOn(
-        checked_url(issuer, "--oidc-issuer"), client_id.strip(), allowed, secret, asked, groups_claim.strip()
-    )
+    issuer = checked_url(issuer, "--oidc-issuer")
+    config = SingleSignOn(issuer, client_id.strip(), allowed, secret, asked, groups_claim.strip())
+    if config.is_multi_tenant and "*" in allowed:
+        raise BadInput(
+            "--oidc-domains * would admit every Microsoft account; list domains, or use your tenant's issuer"
+        )
+    return config
 
 
 def checked_url(typed: str, flag: str) -> str:

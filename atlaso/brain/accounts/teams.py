@@ -70,6 +70,13 @@ def listing(database: Database, only: Collection[str] | None = None) -> list[dic
     return list(found.values())
 
 
+def groups_of(database: Database, team: Team) -> list[str]:
+    """Gives the single sign-on groups whose people join the team at a login."""
+    with database.read() as conn:
+        row = conn.execute(select(teams.c.member_group, teams.c.maintainer_group).where(teams.c.id == team.id)).one()
+    return [group for group in dict.fromkeys(row) if group]
+
+
 def role(is_maintainer: bool) -> str:
     return "maintainer" if is_maintainer else "member"
 

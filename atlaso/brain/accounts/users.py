@@ -79,6 +79,13 @@ def link(database: Database, user: User, issuer: str, subject: str) -> None:
         conn.execute(linking.on_conflict_do_update(index_elements=["issuer", "subject"], set_={"user_id": user.id}))
 
 
+def identities_of(database: Database, user_id: str) -> list[dict[str, str]]:
+    """Gives the issuer and subject of each account at a provider that logs in as this user."""
+    query = select(identities.c.issuer, identities.c.subject).where(identities.c.user_id == user_id)
+    with database.read() as conn:
+        return [dict(row) for row in conn.execute(query).mappings()]
+
+
 def named(database: Database, name: str) -> User:
     row = _row(database, name)
     if row is None:

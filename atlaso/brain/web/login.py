@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
+from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
 from atlaso.brain.accounts import logins
@@ -12,7 +13,7 @@ from atlaso.brain.config import SingleSignOn
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web import guard
 from atlaso.brain.web.rendering import link
-from atlaso.brain.web.visit import Visit, form, local_path, page, refused
+from atlaso.brain.web.visit import Visit, form, page, refused
 from atlaso.errors import NotFound
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def log_in(visit: Visit) -> Response:
 def go_to_provider(visit: Visit) -> Response:
     secret = new_token()
     try:
-        response = visit.go(_attempt(visit, secret).address())
+        response = visit.go(_attempt(visit, secret).address(switch_account=bool(visit.field("switch"))))
     except Refusal as refusal:
         return refused(visit, refusal, "login.html")
     guard.set_cookie(visit.request, response, "sso", f"{secret}.{quote(visit.back, safe='')}", SSO_SECONDS, lax=True)
@@ -56,12 +57,14 @@ def come_from_provider(visit: Visit) -> Response:
     from atlaso.brain.accounts import sso
 
     secret, _, back = guard.cookie(visit.request, "sso").partition(".")
+    answer = visit.fields
+    visit.fields = QueryParams(back=unquote(back))  # so that another try still leads to the device's code
     try:
-        claims = _attempt(visit, secret or new_token()).claims(visit.fields)
+        claims = _attempt(visit, secret or new_token()).claims(answer)
         user = sso.user_of(visit.database, _provider(visit), claims)
     except Refusal as refusal:
-        return refused(visit, refusal, "login.html")
-    response = visit.render("opening.html", to=local_path(unquote(back)))
+        return refused(visit, refusal, "login.html", not_admitted=refusal.cause == "not_admitted")
+    response = visit.render("opening.html", to=visit.back)
     guard.set_cookie(visit.request, response, "login", logins.start(visit.database, user.id), logins.LIFETIME)
     guard.set_cookie(visit.request, response, "sso", "")
     return response
@@ -83,7 +86,7 @@ def open_link(visit: Visit) -> Response:
 @form("/logout")
 def log_out(visit: Visit) -> Response:
     logins.end(visit.database, visit.secret)
-    response = visit.go(link("/login", back=visit.field("back")))
+    response = visit.go(link("/login", back=visit.field("back"), switch=visit.field("switch")))
     guard.set_cookie(visit.request, response, "login", "")
     return response
 

@@ -52,6 +52,9 @@ def test_a_device_is_approved_after_a_login_at_a_real_provider(provider, serve, 
     def log_in(page, address, subject):
         page.goto(address)
         page.get_by_role("link", name="Log in with single sign-on").click()
+        enter(page, subject)
+
+    def enter(page, subject):
         page.locator("[name=login]").fill(subject)
         page.locator("[name=password]").fill("any")
         page.keyboard.press("Enter")
@@ -66,7 +69,10 @@ def test_a_device_is_approved_after_a_login_at_a_real_provider(provider, serve, 
         assert poll(device, asked).json()["user_name"] == "ada@fernhill.test"
     with chromium.new_context() as context:
         log_in(page := context.new_page(), served.url, "u2")
-        expect(page.get_by_role("alert")).to_contain_text("only verified addresses")
+        expect(page.get_by_role("alert")).to_contain_text("does not confirm that the account ada@fernhill.test belongs")
+        page.get_by_role("link", name="Use another account").click()
+        enter(page, "u1")
+        expect(page.get_by_role("banner")).to_contain_text("ada@fernhill.test")
     (team,) = json.loads(served.admin("list-teams", "--json").stdout)
     assert team["members"] == [{"name": "ada@fernhill.test", "role": "maintainer"}]
 

@@ -42,7 +42,7 @@ def test_log_in_approve_revoke_deny_and_restore(site, tab, box):
         tab.get_by_label("Code").fill(code.lower())
         tab.keyboard.press("Enter")
         expect(tab.get_by_text("Approving as ada")).to_be_visible()
-        tab.get_by_role("button", name="Log out").click()
+        tab.get_by_role("button", name="Switch account").click()
         tab.get_by_label("Name").fill("ada")
         tab.get_by_label("Password").fill(PASSWORD)
         tab.keyboard.press("Enter")
