@@ -11,6 +11,7 @@ from atlaso.records import MAX_DETAIL_ENTRIES, Fields, timestamp
 
 FIELDS = ("blocks", "protects", "lifted_until")
 PROPOSAL_FIELDS = ("proposed", "would_block", "would_protect")
+ON_EVERY_BRANCH = dict.fromkeys(("branch", "abandoned_at", "replaced_on"))  # the changes to a note that becomes a rule
 LONGEST_LIFT_SECONDS = 30 * 86_400
 ONLY_THE_USER = "only the user can make, change or lift a binding rule, in a terminal of their own or in the viewer"
 
@@ -54,8 +55,7 @@ def proposed(record: Fields) -> Binding:
 def changes_by_binding(binding: Binding) -> dict[str, Any]:
     """Gives the fields of a note or a rule that its user has bound so. An empty value removes one."""
     own = {"blocks": list(binding.blocks), "protects": list(binding.protects), "lifted_until": binding.lifted_until}
-    on_every_branch = dict.fromkeys(("branch", "abandoned_at", "replaced_on"))
-    return {"kind": "rule", "writer": "user", **dict.fromkeys(PROPOSAL_FIELDS), **on_every_branch, **own}
+    return {"kind": "rule", "writer": "user", **dict.fromkeys(PROPOSAL_FIELDS), **ON_EVERY_BRANCH, **own}
 
 
 def as_a_proposal(fields: Fields) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Context, Option, Typer
 
 from atlaso import capture
-from atlaso.cli import common
+from atlaso.cli import common, outcomes
 from atlaso.cli.common import DryRun, Json, Yes, at_terminal, confirm, count, daemon, emit_json, say, settings
 from atlaso.errors import BadInput
 from atlaso.records import one_line, week
@@ -142,15 +142,19 @@ def merge(source: Project, target: Project, yes: Yes = False) -> None:
     """Move one project's memories and folders into another."""
     if at_terminal() and not confirm(f"Move all of {source} into {target}? They cannot be parted again.", yes, False):
         raise BadInput("nothing was moved")
+    shared = daemon().shares()
     source, target, moved = daemon().merge_projects(_absolute(source), _absolute(target))
     say(f"Moved {count(moved, 'memory')} from {source} into {target}.")
+    outcomes.say_effects_of_a_move(shared)
 
 
 @projects.command()
 def rename(source: Project, name: Annotated[str, Argument(help="Its new key.")]) -> None:
     """Give a project another key."""
+    shared = daemon().shares()
     source, name, moved = daemon().rename_project(_absolute(source), name)
     say(f"Renamed {source} to {name}, with its {count(moved, 'memory')}.")
+    outcomes.say_effects_of_a_move(shared)
 
 
 def _absolute(project: str) -> str:

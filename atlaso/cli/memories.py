@@ -6,11 +6,11 @@ from typing import Annotated, Literal, cast
 
 from typer import Abort, Argument, Option
 
-from atlaso.cli import common, proposals
+from atlaso.cli import common, outcomes, proposals
 from atlaso.cli.common import Json, Limit, at_terminal, client, count, daemon, describe, emit_json, prompt, say
 from atlaso.errors import BadInput, NotFound
 from atlaso.forgetting.mentions import Mention
-from atlaso.records import Kind, one_line
+from atlaso.records import Kind, Record, Scope, one_line
 from atlaso.system import files
 
 
@@ -61,13 +61,28 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Correct a memory. Its old text is erased."""
-    record = client().edit(id_, text=_words(text) if text else None, scope=scope)
+    record = _edit(id_, _words(text) if text else None, scope, quiet=as_json)
     likely = daemon().likely_mentions([record["id"]]) if text else []
     if as_json:
         emit_json({**record, "mentions": likely})
-        return
-    say(describe(record))
-    _offer_mentions(likely)
+    else:
+        _offer_mentions(likely)
+
+
+def _edit(id_: str, text: str | None, scope: Scope | None = None, quiet: bool = False) -> Record:
+    """With `quiet`, nothing goes to standard output."""
+    before, shared = client().get([id_]).records, daemon().shares()
+    record = client().edit(id_, text=text, scope=scope)
+    tell = common.warn if quiet else say
+    if not quiet:
+        say(describe(record))
+    if any((old["text"], old["project"]) == (record["text"], record["project"]) for old in before):
+        tell("Nothing changed: it is like that already.")
+        return record
+    outcomes.say_effects_on_teams(shared, [record["id"]], tell)
+    if record["kind"] == "rule":
+        outcomes.warn_of_rules_left_out()
+    return record
 
 
 def forget(
@@ -88,7 +103,7 @@ def forget(
     if as_json:
         emit_json(forgotten._asdict())
     elif forgotten.ids:
-        _say_erased("Forgot", count(len(forgotten.ids), "memory"), forgotten.remaining)
+        outcomes.say_erased("Forgot", count(len(forgotten.ids), "memory"), forgotten.remaining)
         common.say_if_unsent(forgotten.sent)
         for id_ in forgotten.merged:
             say(f"The merged note {id_} held those words, and went too. Its other originals are in force again.")
@@ -131,8 +146,9 @@ def review(
     """Go through proposed rules, and notes that seem outdated or unused."""
     operations = daemon(client().project)
     if keep:
-        operations.keep(keep)
+        sent = operations.keep(keep)
         say(f"Kept {count(len(set(keep)), 'note')}.")
+        common.say_if_unsent(sent)
         return
     entries = operations.review(new)
     if as_json:
@@ -167,13 +183,13 @@ def review(
         id_ = entry["record"]["id"]
         match _choose("[k]eep, [m]end, [d]rop for good", "keep", "mend", "drop"):
             case "keep":
-                operations.keep([id_])
+                common.say_if_unsent(operations.keep([id_]))
             case "mend":
                 text = prompt("New text (empty to skip)", "", show_default=False).strip()
                 if text:
-                    client().edit(id_, text=text)
+                    _edit(id_, text)
             case "drop":
-                client().forget([id_])
+                proposals.drop(id_)
             case "quit":
                 break
 
@@ -215,16 +231,9 @@ def _settle_mentions(erase: list[str], keep: list[str], as_json: bool = False) -
         emit_json({"erased": erase, "kept": keep, "remaining": remaining})
         return
     if erase:
-        _say_erased("Erased", count(len(set(erase)), "sentence"), remaining)
+        outcomes.say_erased("Erased", count(len(set(erase)), "sentence"), remaining)
     if keep:
         say(f"Kept {count(len(set(keep)), 'sentence')}.")
-
-
-def _say_erased(verb: str, what: str, remaining: Sequence[str]) -> None:
-    if remaining:
-        say("\n- ".join([f"Took {what} out of use here, but the text is not gone yet:", *remaining]))
-    else:
-        say(f"{verb} {what}.")
 
 
 def _is_interactive() -> bool:

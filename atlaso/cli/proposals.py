@@ -6,6 +6,7 @@ import typer
 
 from atlaso.binding import accepting, rules
 from atlaso.binding.accepting import Proposal
+from atlaso.cli import outcomes
 from atlaso.cli.common import client, confirm, count, daemon, say, say_if_unsent, short_time, warn
 from atlaso.cli.rules import refuse_an_agent, say_changed
 from atlaso.errors import BadInput, NotFound
@@ -41,13 +42,25 @@ def decide(record: Record, last_key: str) -> str:
         else:
             say_changed("Accepted", reply)
     elif key == "n":
-        operations.keep([record["id"]])
-        say(f"Declined. It stays a {record['kind']}.")
+        try:
+            sent = operations.keep([record["id"]])
+        except NotFound:
+            say("Nothing changed: that was forgotten already.")
+        else:
+            say(f"Declined. It stays a {record['kind']}.")
+            say_if_unsent(sent)
     elif key == "d" and confirm("Forget it for good?", default=False):
-        sent = client().forget([record["id"]]).sent
-        say("Forgot it.")
-        say_if_unsent(sent)
+        drop(record["id"])
     return key
+
+
+def drop(id_: str) -> None:
+    forgotten = client().forget([id_])
+    if forgotten.ids:
+        outcomes.say_erased("Forgot", "it", forgotten.remaining)
+        say_if_unsent(forgotten.sent)
+    else:
+        say("That was forgotten already.")
 
 
 def _read_key(last_key: str) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +10,7 @@ from typer import Argument, Option, Typer
 from atlaso import hosts
 from atlaso.binding import is_binding
 from atlaso.binding.rules import LONGEST_LIFT_SECONDS, ONLY_THE_USER, is_lifted
+from atlaso.cli import outcomes
 from atlaso.cli.common import (
     DryRun,
     Ids,
@@ -30,7 +30,7 @@ from atlaso.client.public import Found
 from atlaso.errors import BadInput, NotFound, Unavailable
 from atlaso.install.manifest import Manifest
 from atlaso.install.rules_block import files_holding, sync_rules
-from atlaso.records import Record, plain_id, timestamp
+from atlaso.records import Record, plain_id
 from atlaso.system import paths
 from atlaso.workspace.project import project_root
 
@@ -66,11 +66,12 @@ def add(
     """Add a rule. With --block or --protect it is binding."""
     if block or protect:
         refuse_an_agent()
-    began = timestamp(time.time())
     reply = _operations().add_rule(" ".join(text), personal, block or [], _from_root(protect or []))
-    rule = reply["record"]
-    done = "Added a rule" if rule["stated_at"] >= began else "That is a rule already,"
-    say_changed(f"{done} for {rule['project'] or 'all projects'}", reply)
+    place = f"for {reply['record']['project'] or 'all projects'}"
+    if reply.get("is_wider"):
+        say_changed(f"That is a rule already, {place}, and it now stops these", reply)
+    else:
+        say_changed(f"Added a rule {place}" if reply["is_new"] else f"That is a rule already, {place}", reply)
 
 
 @app.command()
@@ -108,6 +109,7 @@ def accept(id_: Id) -> None:
 def list_(as_json: Json = False) -> None:
     """List this project's rules and your personal ones."""
     show_found(_rules_in_force(), as_json, "No rules. Add one with `atlaso rules add`.")
+    outcomes.warn_of_rules_left_out()
 
 
 @app.command()
@@ -120,22 +122,35 @@ def remove(ids: Ids) -> None:
     if any(map(is_binding, rules)):
         refuse_an_agent()
     forgotten = client().forget(ids)
-    say(f"Removed {count(len(forgotten.ids), 'rule')}.")
+    outcomes.say_erased("Removed", count(len(forgotten.ids), "rule"), forgotten.remaining)
     say_if_unsent(forgotten.sent)
     _name_outdated_files(rules)
 
 
 def pin(ids: Ids) -> None:
     """Make notes rules, which every chat is given."""
-    pinned = client().pin(ids)
-    say("\n".join([f"Pinned {count(len(pinned), 'note')}:", *map(describe, pinned)]))
+    _pin(ids, pinned=True)
+    outcomes.warn_of_rules_left_out()
 
 
 def unpin(ids: Ids) -> None:
     """Make rules ordinary notes again."""
-    notes = client().pin(ids, pinned=False)
-    say("\n".join([f"Unpinned {count(len(notes), 'note')}:", *map(describe, notes)]))
-    _name_outdated_files(notes)
+    _name_outdated_files(_pin(ids, pinned=False))
+
+
+def _pin(ids: list[str], pinned: bool) -> list[Record]:
+    pages = (client().get(ids[first : first + _PAGE]).records for first in range(0, len(ids), _PAGE))
+    kinds = {record["id"]: record["kind"] for page in pages for record in page}
+    records = client().pin(ids, pinned=pinned)
+    changed = [record for record in records if record["kind"] != kinds.get(record["id"])]
+    if changed:
+        say(
+            "\n".join([f"{'Pinned' if pinned else 'Unpinned'} {count(len(changed), 'note')}:", *map(describe, changed)])
+        )
+    for record in records:
+        if record not in changed:
+            say(f"{record['id']} is a {record['kind']} already.")
+    return records
 
 
 @app.command()
@@ -198,6 +213,7 @@ def _seconds(typed: str) -> int:
 def say_changed(outcome: str, reply: dict[str, Any]) -> None:
     say(f"{outcome}:\n{describe(reply['record'])}")
     say_if_unsent(reply["sent"])
+    outcomes.warn_of_rules_left_out()
     if is_binding(reply["record"]) and not is_lifted(reply["record"]):
         say("This stops an agent's mistakes. It is no sandbox: a script or another program can still do the same.")
         _warn_of_unguarded_tools()

@@ -4,9 +4,13 @@ from typing import Annotated
 
 from typer import Option
 
+from atlaso.cli import outcomes
 from atlaso.cli.common import Ids, Json, OptionalIds, client, count, daemon, emit_json, say
 from atlaso.errors import BadInput, NotFound
-from atlaso.records import one_line
+from atlaso.records import one_line, plain_id, shares
+
+_MOST_LISTED = 50
+_STATES = {"waiting": "waits for approval", "declined": "declined", "removed": "taken out by a maintainer"}
 
 
 def share(
@@ -20,8 +24,17 @@ def share(
     if auto:
         project = operations.share_automatically(team, True)
         say(f"Your new notes in {project} go to {team} from now on. Older notes and work history do not.")
+        joined = (one for one in operations.teams() if one["name"] == team.strip().lower())
+        if any(one["needs_approval"] and one["role"] != "maintainer" for one in joined):
+            say("Each waits for a maintainer's approval.")
         return
-    states = list(operations.share(ids or [], team).values())
+    before = {(one["id"], one["team"]): one["state"] for one in operations.shares()}
+    states = []
+    for id_, state in operations.share(ids or [], team).items():
+        if before.get((id_, team.strip().lower())) == state:
+            say(f"{id_} is shared with {team} already." if state == "shared" else f"{id_} waits for approval already.")
+        else:
+            states.append(state)
     if "shared" in states:
         say(f"Shared {count(states.count('shared'), 'note')} with {team}.")
     if "waiting" in states:
@@ -41,7 +54,10 @@ def unshare(
             say(f"Your new notes in {operations.share_automatically(name, False)} do not go to {name}.")
         say("What is shared already stays so.")
         return
-    _report(operations.unshare(ids or [], team), "Unshared", "no shared note has the id")
+    prefixes = tuple(map(plain_id, ids or []))
+    kept = [one for one in operations.shares() if one["state"] == "kept" and one["id"].startswith(prefixes)]
+    outcomes.say_effects_on_teams(kept, [one["id"] for one in kept])
+    _report(operations.unshare(ids or [], team), "Unshared", "no note that is shared with your teams has the id")
 
 
 def hide(
@@ -53,8 +69,11 @@ def hide(
 
 
 def teams(as_json: Json = False) -> None:
-    """List your teams, and the projects that you share automatically."""
-    found = daemon().teams()
+    """List your teams, the projects that you share automatically, and your notes that wait or were turned down."""
+    found, offered = daemon().teams(), daemon().shares()
+    for team in found:
+        waiting = [one for one in offered if (one["team"], one["state"]) == (team["name"], "waiting")]
+        team["offers"] = [*waiting, *shares.lately_turned_down(offered, team["name"])]
     if as_json:
         emit_json(found)
         return
@@ -65,6 +84,13 @@ def teams(as_json: Json = False) -> None:
         say(one_line(f"{team['name']} ({team['role']}): {', '.join(facts)}"))
         for project in team["auto"]:
             say(f"  gets your new notes in {one_line(project)}")
+        listed = team["offers"][:_MOST_LISTED]
+        notes = client().get([one["id"] for one in listed]).records if listed else []
+        texts = {note["id"]: one_line(note["text"]) for note in notes}
+        for one in listed:
+            say(f"  {_STATES[one['state']]}: {one['id']} {texts.get(one['id'], '')}")
+        if len(team["offers"]) > len(listed):
+            say(f"  and {len(team['offers']) - len(listed):,} more, which --json lists")
     if not found:
         say("You are in no team. Whoever runs the brain can add you, with `atlaso admin add-member`.")
 

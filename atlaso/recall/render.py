@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from atlaso.language.sentences import shorten
+from atlaso.recall.rule_checks import is_too_long
 from atlaso.records import COMMIT, IMPORTED, SHORT_ID, TRUNKS, Record, one_line, outdated, writer_of
 
 TAG = "atlaso-memory"
@@ -28,6 +29,7 @@ _FOOT = f"</{TAG}>"
 _KINDS = {"rule": "standing rule", "summary": "earlier session", "observation": "action", "episode": "earlier chat"}
 _LONGEST_SUBJECT = 50  # characters, for a note that has none of its own
 _RULES_NAMED = 10  # of those that do not fit
+_SPARED_BY_A_LONG_RULE = 600  # bytes, about what the longest allowed rule leaves of a default block
 # Any closing tag, and opening tags named as ours and the hosts' wrappers are. `List<String>` stays readable.
 _DELIMITER = re.compile(r"[<＜](?= ?(?:/|atlaso|system|[a-z]+[-_][a-z]))", re.IGNORECASE)
 
@@ -35,6 +37,12 @@ _DELIMITER = re.compile(r"[<＜](?= ?(?:/|atlaso|system|[a-z]+[-_][a-z]))", re.I
 class Block(NamedTuple):
     text: str
     ids: list[str]
+
+
+class RuleFit(NamedTuple):
+    left_out: set[str]  # the ids of the rules that do not fit
+    notice: str  # which names them
+    spare: int  # bytes
 
 
 def line(record: Record) -> str:
@@ -105,18 +113,28 @@ def block(
     warning = _OUTDATED.format(", ".join(id_[:SHORT_ID] for id_ in outdated)) if outdated else ""
     if any(record["id"] in outdated for record in records):
         warning += _GIVEN_AGAIN
-    room, notice = room_for_lines(max_tokens, with_rules=bool(rules)) - len(warning), ""
-    if 4 * len(advice) > room - sum(map(size, rules)):
+    room = room_for_lines(max_tokens, with_rules=bool(rules)) - len(warning)
+    left_out, notice, spare = fit_rules(rules, room)
+    if 4 * len(advice) > spare:
         advice = ""
-    if sum(map(size, rules)) > room >= len(_left_out(rules)):
-        chosen = fitting(rules, room - len(_left_out(rules)))
-        notice = _left_out([rule for rule in rules if rule not in chosen])
-    else:
-        chosen = fitting(offered, room - len(advice))
+    chosen = fitting((record for record in offered if record["id"] not in left_out), room - len(notice + advice))
     heading = _RULES if any(origin(record) == _KINDS["rule"] for record in chosen) else ""
     subjects = _subjects(listed, room - len(notice + advice) - sum(map(size, chosen)))
     body = "".join([heading, warning, *map(line, chosen), notice, subjects, advice])
     return Block(body and _HEAD + body + _FOOT, [record["id"] for record in chosen])
+
+
+def fit_rules(rules: Sequence[Record], room: int) -> RuleFit:
+    """Shorter rules come first, so that one long rule takes neither their room nor all of the notes'."""
+    possible = [rule for rule in rules if not is_too_long(rule["text"]) or size(rule) <= room - _SPARED_BY_A_LONG_RULE]
+    needed = sum(map(size, possible))
+    if len(possible) == len(rules) and needed <= room:
+        return RuleFit(set(), "", room - needed)
+    for_notice = len(_left_out(rules)) if len(_left_out(rules)) <= room else 0
+    given = fitting(sorted(possible, key=size), room - for_notice)
+    left_out = {rule["id"] for rule in rules} - {rule["id"] for rule in given}
+    notice = _left_out([rule for rule in rules if rule["id"] in left_out]) if for_notice else ""
+    return RuleFit(left_out, notice, room - len(notice) - sum(map(size, given)))
 
 
 def subject(note: Record) -> str:

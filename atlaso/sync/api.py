@@ -25,6 +25,7 @@ from atlaso.records import (
     timestamp,
     week,
 )
+from atlaso.records.shares import Share
 from atlaso.records.visibility import Move
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub_stored
@@ -293,6 +294,10 @@ class BrainApi:
 
     def teams(self) -> list[Fields]:
         return _objects_in(self._call("GET", "/v1/teams"), "teams")
+
+    def shares(self) -> list[Share]:
+        found = _objects_in(self._call("GET", "/v1/shares"), "shares")
+        return [cast(Share, {name: one_line(str(one.get(name))) for name in Share.__annotations__}) for one in found]
 
     def share(self, team: str, ids: Sequence[str]) -> dict[str, str]:
         """Gives each note's state, `shared` or `waiting`, by its id."""

@@ -125,3 +125,17 @@ def test_a_briefing_keeps_to_its_size(shapes, tokens):
     text, ids = block_of(*notes, tokens=tokens)
     assert len(text.encode()) <= min(render.MAX_BYTES, (tokens or render.MAX_BYTES) * render.BYTES_PER_TOKEN)
     assert all(note["applies"] == "always" and f"{note['text']}\n" in text for note in notes if note["id"] in ids)
+
+
+@pytest.mark.parametrize("length", [3_900, 4_000, 4_050, 4_400, 4_650, 5_000, 8_000])
+def test_a_long_rule_never_empties_the_briefing(length):
+    long, short = record("x" * length, kind="rule"), record("Use tabs.", 9, kind="rule")
+    note, work = said("Money is in cents."), record("Goal: pay.", kind="summary", session="s")
+    block = block_of(long, short, note, work, tokens=1250)
+    assert {short["id"], note["id"], work["id"]} <= set(block.ids) and len(block.text.encode()) <= 5_000
+    assert long["id"][: render.SHORT_ID] in block.text and (long["id"] in block.ids or length > 4_000)
+    assert briefing.rules_left_out([long, short], 1250) == {long["id"]} - set(block.ids)
+
+
+def test_the_same_rule_is_given_once():
+    assert briefed(record("Use tabs.", kind="rule"), record("use tabs", 9, kind="rule")) == ["Use tabs."]

@@ -52,7 +52,7 @@ def sign_in(
     conn: Connection, user_id: str, token: str, label: str, device_id: str | None, restore_tool: str | None
 ) -> str:
     """Make `token` the shared token of that device if it is this user's, else of a new one. Gives the device's id."""
-    if not (device_id and _lock(conn, user_id, device_id)):
+    if not (device_id and _lock(conn, user_id, device_id, even_removed=True)):
         device_id, now = new_id(), timestamp(time.time())
         conn.execute(insert(devices).values(id=device_id, user_id=user_id, label=label, created_at=now))
     _set(conn, device_id, SHARED, token_hash=hashed(token))
@@ -81,10 +81,14 @@ def mint(database: Database, user_id: str, device_id: str, shared_token: str, to
     return token
 
 
-def revoke_tool(database: Database, user_id: str, device_id: str, tool: str) -> None:
+def revoke_tool(database: Database, user_id: str, device_id: str, tool: str) -> bool:
+    """Gives False if it was revoked already."""
     with database.write() as conn:
         _require(conn, user_id, device_id)
+        if conn.scalar(select(connections.c.revoked_at).where(_is(device_id, tool))):
+            return False
         _set(conn, device_id, tool, token_hash=None, revoked_at=timestamp(time.time()))
+    return True
 
 
 def revocations(database: Database, device_id: str) -> dict[str, float]:
@@ -95,24 +99,35 @@ def revocations(database: Database, device_id: str) -> dict[str, float]:
     return {tool: max(0, time.time() - seconds_of(at)) for tool, at in rows}
 
 
-def sign_out(database: Database, user_id: str, device_id: str) -> None:
-    """End every token of the device. Its revocations stay."""
+def sign_out(database: Database, user_id: str, device_id: str) -> bool:
+    """Ends every token of the device, and gives False if it had none. Its revocations stay."""
+    tokens = connections.c.device_id == device_id, connections.c.token_hash.is_not(None)
     with database.write() as conn:
         _require(conn, user_id, device_id)
-        conn.execute(update(connections).where(connections.c.device_id == device_id).values(token_hash=None))
+        return conn.execute(update(connections).where(*tokens).values(token_hash=None)).rowcount > 0
 
 
-def rename(database: Database, user_id: str, device_id: str, label: str) -> None:
+def rename(database: Database, user_id: str, device_id: str, label: str) -> bool:
+    """Gives False if it had that name already."""
+    change = update(devices).where(devices.c.id == device_id, devices.c.label != clean_label(label))
     with database.write() as conn:
         _require(conn, user_id, device_id)
-        conn.execute(update(devices).where(devices.c.id == device_id).values(label=clean_label(label)))
+        return conn.execute(change.values(label=clean_label(label))).rowcount > 0
 
 
-def remove(database: Database, user_id: str, device_id: str) -> None:
-    """Removes a device with its tokens and its revocations. One that is gone already is no error."""
+def remove(database: Database, user_id: str, device_id: str) -> bool:
+    """Removes a device with its tokens, and says whether it has revocations.
+
+    Those stay, since it may not have heard of them. A device with no row for its shared token counts as removed.
+    """
+    own = connections.c.device_id == device_id
     with database.write() as conn:
-        if _lock(conn, user_id, device_id):
+        _require(conn, user_id, device_id)
+        conn.execute(delete(connections).where(own, connections.c.revoked_at.is_(None)))
+        has_revocations = conn.scalar(select(connections.c.tool).where(own).limit(1)) is not None
+        if not has_revocations:
             conn.execute(delete(devices).where(devices.c.id == device_id))
+    return has_revocations
 
 
 def remove_all(database: Database, user_id: str) -> None:
@@ -139,17 +154,19 @@ def record_use(database: Database, user_id: str, device_id: str, tool: str, colu
             _set(conn, device_id, tool, **{column: when})
 
 
-def listing(database: Database, user_id: str) -> list[dict[str, Any]]:
+def listing(database: Database, user_id: str, even_removed: bool = False) -> list[dict[str, Any]]:
     """Lists the user's devices as `GET /v1/devices` does: signed-in ones first, then by last use."""
     query = select(devices, connections).join(connections).where(devices.c.user_id == user_id)
     found: dict[str, dict[str, Any]] = {}
     with database.read() as conn:
         for row in conn.execute(query.order_by(connections.c.tool)):  # so a device's own row comes first
             has_token = row.token_hash is not None
-            if row.tool == SHARED:
+            if row.id not in found:
+                if row.tool != SHARED and not even_removed:
+                    continue
                 device = {"id": row.id, "label": row.label, "created_at": row.created_at, "signed_in": has_token}
                 found[row.id] = {**device, "last_used_at": None, "tools": []}
-            else:
+            if row.tool != SHARED:
                 tool = {"tool": row.tool, "revoked": row.revoked_at is not None, "own_token": has_token}
                 times = {"last_used_at": row.last_used_at, "last_capture_at": row.last_capture_at}
                 found[row.id]["tools"].append(tool | times)
@@ -162,10 +179,12 @@ def _is(device_id: str, tool: str) -> ColumnElement[bool]:
     return (connections.c.device_id == device_id) & (connections.c.tool == tool)
 
 
-def _lock(conn: Connection, user_id: str, device_id: str) -> bool:
+def _lock(conn: Connection, user_id: str, device_id: str, even_removed: bool = False) -> bool:
     """Locks the device's row, and says whether the user has this device."""
     owned = select(devices.c.id).where(devices.c.id == device_id, devices.c.user_id == user_id)
-    return is_id(device_id) and conn.scalar(owned.with_for_update()) is not None
+    if not is_id(device_id) or conn.scalar(owned.with_for_update()) is None:
+        return False
+    return even_removed or conn.execute(select(connections.c.tool).where(_is(device_id, SHARED))).first() is not None
 
 
 def _require(conn: Connection, user_id: str, device_id: str) -> None:

@@ -267,6 +267,12 @@ def list_teams(call: Call) -> Reply:
     return {"teams": call.memories.team_reports.describe(call.user_id)}
 
 
+@router.get("/v1/shares")
+def list_shares(call: Call) -> Reply:
+    """What has become of each note that the caller offered to a team."""
+    return {"shares": call.memories.team_reports.shares_of(call.user_id)}
+
+
 @router.get("/v1/teams/{team}/sync")
 def sync_team(call: Call, team: str, asked: Annotated[requests.Changes, Query()]) -> Reply:
     """What changed among a team's notes after the cursor `since`.

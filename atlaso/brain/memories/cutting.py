@@ -37,17 +37,19 @@ def withdraw(tx: Transaction, gone: Iterable[tuple[Row, str | None]]) -> list[st
     return cutter.finish()
 
 
-def settle(tx: Transaction, erase: Collection[str], keep: Collection[str]) -> None:
-    """Erases or keeps the mentions that have these ids."""
-    cutter = _Cutter(tx)
+def settle(tx: Transaction, erase: Collection[str], keep: Collection[str]) -> bool:
+    """Erases or keeps the mentions that have these ids. Says whether any of them still waited."""
+    cutter, is_changed = _Cutter(tx), False
     for row in tx.by_ids({id_.partition("-")[0] for id_ in (*erase, *keep)}).values():
         changes = mentions.settled(row, erase, keep)
         if changes:
+            is_changed = True
             # A later revision from the device that still holds the turn must not put the sentence back.
             cutter.save(row, {**changes, "edited": row["edited"] or "text" in changes})
             if row["kind"] == "episode":
                 cutter.revisit_chat(row)
     cutter.finish()
+    return is_changed
 
 
 def recent_withdrawals(tx: Transaction, stated_since: str) -> list[Withdrawal]:

@@ -1,6 +1,6 @@
 """Changes that a user or a client asks for: to one record, to a whole project, or to a branch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import delete, insert, update
 
@@ -14,6 +14,7 @@ from atlaso.brain.memories.service import Service
 from atlaso.brain.refusal import Refusal
 from atlaso.errors import BadInput
 from atlaso.forgetting import mentions
+from atlaso.recall import rule_checks
 from atlaso.records import MAX_TEXT, RETIRED, Record
 from atlaso.records.visibility import moved_bank
 
@@ -22,7 +23,9 @@ class Editing(Service):
     def edit_own(self, user_id: str, record_id: str, request: Edit) -> Record:
         with self.write(user_id) as tx:
             row = tx.one(record_id)
-            edited = tx.update(row, _asked_changes(row, request, tx.now))
+            changes = _asked_changes(row, request, tx.now)
+            require_givable(tx, row, changes)
+            edited = tx.update(row, changes)
             if edited["text"] != row["text"]:
                 tx.schedule_vacuum()
                 deleting.ban_imports(tx, [row])
@@ -41,6 +44,7 @@ class Editing(Service):
                 raise BadInput("only a note or a rule that still holds can bind")
             if accepting.version(to_record(row)) != seen:
                 raise Refusal(409, "conflict", accepting.CHANGED)
+            require_givable(tx, row, {"kind": "rule"})
             return to_record(bind(tx, row, binding))
 
     def binding_rules(self, user_id: str) -> list[Record]:
@@ -88,6 +92,16 @@ def bind(tx: Transaction, row: Row, binding: rules.Binding) -> Row:
     return tx.rewrite(row, rules.changes_by_binding(binding) | by_the_user)
 
 
+def require_givable(tx: Transaction, row: Row, changes: Row) -> None:
+    after = changed(row, changes)
+    rule_checks.require_givable(to_record(row), to_record(after), rules_beside(tx, after))
+
+
+def rules_beside(tx: Transaction, row: Row) -> Iterator[Record]:
+    """Gives the rules of that row's project and bank. They are read only once they are asked for."""
+    yield from map(to_record, tx.find(m.kind == "rule", m.project == row["project"], m.bank == row["bank"]))
+
+
 def _asked_changes(row: Row, request: Edit, now: str) -> Row:
     scope = request.scope or ("project" if request.project else row["scope"])
     project = (request.project or row["project"]) if scope == "project" else None
@@ -106,6 +120,8 @@ def _asked_changes(row: Row, request: Edit, now: str) -> Row:
     changes |= {**details, "edited": True, "edited_at": now}
     if changes["kind"] != row["kind"]:  # a rule that is pinned again does not bind unasked
         changes |= dict.fromkeys((*rules.FIELDS, *rules.PROPOSAL_FIELDS))
+        if changes["kind"] == "rule":
+            changes |= rules.ON_EVERY_BRANCH
     is_reworded = changes["text"] != row["text"]
     if is_reworded:  # these were said of the old text
         changes |= {"missing": [], "moved": [], **mentions.labels_after_edit(changed(row, details), changes["text"])}

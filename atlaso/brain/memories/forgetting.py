@@ -62,12 +62,14 @@ class Forgetting(Service):
         with self.database.read() as conn:
             return listed(records(conn, owned(user_id, has_detail("mentions")).order_by(*NEWEST_FIRST)), notes)
 
-    def settle_mentions(self, user_id: str, request: Mentions) -> None:
+    def settle_mentions(self, user_id: str, request: Mentions) -> bool:
+        """Says whether any of them still waited."""
         with self.write(user_id) as tx:
-            cutting.settle(tx, request.erase, request.keep)
+            is_changed = cutting.settle(tx, request.erase, request.keep)
             if request.erase:
                 tx.schedule_vacuum()
         self.vacuum.run()
+        return is_changed
 
     def has_traces(self) -> bool:
         """Says whether removed text may still be in the brain's files."""

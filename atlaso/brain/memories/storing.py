@@ -9,7 +9,7 @@ from atlaso.binding import is_binding, rules
 from atlaso.brain.db.schema import repeats, tombstones
 from atlaso.brain.memories import counting, cutting, deleting, proposing
 from atlaso.brain.memories.drafts import KEPT_BY_THE_BRAIN, Draft, as_users_words, draft
-from atlaso.brain.memories.editing import bind
+from atlaso.brain.memories.editing import bind, rules_beside
 from atlaso.brain.memories.requests import Clock
 from atlaso.brain.memories.rows import INDEXED, Row, Transaction, changed, pick, to_record
 from atlaso.brain.memories.service import Service
@@ -17,7 +17,7 @@ from atlaso.brain.retrieval.tables import once_replaced
 from atlaso.errors import BadInput
 from atlaso.forgetting import mentions
 from atlaso.language.repeats import gist
-from atlaso.recall import provenance
+from atlaso.recall import provenance, rule_checks
 from atlaso.records import (
     DETAILS,
     IMPORTED,
@@ -116,6 +116,8 @@ class Intake:
             outcome["reason"] = "forgotten"
         if len(item.text) > MAX_TEXT:
             outcome["warning"] = f"the text was cut to {MAX_TEXT:,} characters"
+        elif new["kind"] == "rule" and rule_checks.is_too_long(new["text"]):  # an import or an outbox must lose nothing
+            outcome["warning"] = f"a briefing may have no room for a rule of over {rule_checks.MAX_RULE_BYTES:,} bytes"
         if item.replaces and outcome["status"] == "added":
             self.flush()
             for id_ in item.replaces:
@@ -218,6 +220,11 @@ class Intake:
         survivor, revision = self._repeats.get(new["id"], ("", -1))
         if new["revision"] <= revision:
             return self._stored[survivor]
+        if new["kind"] == "rule" and not (new["restored"] or new.keys() & {*rules.FIELDS, *rules.PROPOSAL_FIELDS}):
+            self.flush()  # two devices may each have added it while they were offline
+            twin = rule_checks.twin_of(new["text"], new["project"], rules_beside(self._tx, new))
+            if twin and twin.get("ends_at") == new.get("ends_at"):
+                return self._confirm(self._tx.one(twin["id"]), new, by_name=False)
         if new["restored"] or MANUAL in new["tags"] or new["kind"] not in ("note", "rule"):
             return None
         said = gist(new["text"])

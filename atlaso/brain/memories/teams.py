@@ -6,9 +6,9 @@ A lack of rights is answered with 400, since clients read 403 as a verdict on th
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, Select, delete, exists, func, select
 
 from atlaso.brain.accounts import teams
 from atlaso.brain.accounts.tables import upsert, users
@@ -18,7 +18,9 @@ from atlaso.brain.db.access import Member
 from atlaso.brain.db.database import Database
 from atlaso.brain.db.schema import memories
 from atlaso.brain.db.team_tables import auto_shares, events, hidden, shares
+from atlaso.brain.db.team_tables import teams as team_table
 from atlaso.brain.memories import drafts
+from atlaso.brain.memories.editing import require_givable
 from atlaso.brain.memories.following import FeedPage, read_feed
 from atlaso.brain.memories.requests import Changes, Edit
 from atlaso.brain.memories.rows import NEWEST_FIRST, Row, Rows, Transaction, fetch, m, no_such_memory, to_record
@@ -27,8 +29,11 @@ from atlaso.brain.memories.sharing import Sharing, follow_feed, obstacle, offers
 from atlaso.brain.refusal import Refusal
 from atlaso.errors import BadInput, NotFound
 from atlaso.records import MAX_TEXT, NO_PROJECT, Record
+from atlaso.records.shares import Share, State
 
 MOST_WAITING = MOST_EVENTS = 50
+
+Decision = Literal["approved", "declined", "approved-already", "declined-already", "offer-gone"]
 
 
 class TeamNote(NamedTuple):
@@ -91,25 +96,30 @@ class TeamNotes:
             starting = upsert(tx.conn, auto_shares).values(**row, since=tx.now).on_conflict_do_nothing()
             tx.conn.execute(starting if on else delete(auto_shares).filter_by(**row))
 
-    def decide(self, user_id: str, team: str, share_id: str, seen: str, approved: bool) -> None:
-        """`seen` is the digest of the note as the maintainer read it. A second decision changes nothing."""
-        query = select(shares, users.c.name).where(shares.c.id == share_id, users.c.id == shares.c.author_id)
+    def decide(self, user_id: str, team: str, share_id: str, seen: str, approved: bool) -> Decision:
+        """`seen` is the digest of the note as the maintainer read it. The first decision stands."""
+        query = _with_last_event(users.c.name).join(users, users.c.id == shares.c.author_id)
         with self._service.database.read() as conn:
-            author_id = conn.scalar(query.with_only_columns(shares.c.author_id))
+            author_id = conn.scalar(select(shares.c.author_id).where(shares.c.id == share_id))
         with self._service.write(author_id or user_id) as authors_tx:
             sharing = _in_team(authors_tx, team, user_id)
             if not sharing.member.is_maintainer:
                 raise BadInput("only a maintainer can approve or decline a note")
-            waiting = query.where(shares.c.team_id == sharing.member.team_id, shares.c.state == "waiting")
-            for row in sharing.conn.execute(waiting).all():
-                share = row._asdict()
-                if not approved:
-                    sharing.end(share, "declined")
-                elif share["origin_digest"] != seen:
-                    raise Refusal(409, "conflict", "its author has changed this note; look at it again first")
-                else:
-                    sharing.publish(authors_tx.one(share["origin"]), share, share["name"])
-                    sharing.log("approved", share)
+            asked = query.where(shares.c.id == share_id, shares.c.team_id == sharing.member.team_id)
+            row = sharing.conn.execute(asked).first()
+            if row and row.state == "shared":
+                return "approved-already"
+            if not row or row.state == "ended":
+                return "declined-already" if row and row.what == "declined" else "offer-gone"
+            share = row._asdict()
+            if share["origin_digest"] != seen:
+                raise Refusal(409, "conflict", "its author has changed this note; look at it again first")
+            if not approved:
+                sharing.end(share, "declined")
+                return "declined"
+            sharing.publish(authors_tx.one(share["origin"]), share, share["name"])
+            sharing.log("approved", share)
+            return "approved"
 
     def edit(self, user_id: str, id_: str, request: Edit) -> Record:
         with self._service.write(user_id) as tx:
@@ -124,6 +134,7 @@ class TeamNotes:
                         "only a maintainer can change this; an author edits their own note, and anyone can hide one"
                     )
                 changes = {name: value for name, value in asked.items() if value != copy[name]}
+                require_givable(sharing, copy, changes)
                 return to_record(sharing.change(share, copy, changes, _in_words(changes)) if changes else copy)
         raise no_such_memory()
 
@@ -233,15 +244,24 @@ class TeamReports:
             found = fetch(conn, query.where(*own).order_by(m.stated_at).limit(MOST_WAITING))
         return [Offer(row["share"], row["name"], row["origin_digest"], to_record(row)) for row in found]
 
+    def shares_of(self, user_id: str, ids: Sequence[str] | None = None) -> list[Share]:
+        """Gives the latest first, of these notes of the user's or of all. What they took back is left out."""
+        teams_now = {member.team_id: member for member in self.memberships(user_id)}
+        query = _with_last_event(team_table.c.name).join(team_table, team_table.c.id == shares.c.team_id)
+        still_holds = exists().where(m.user_id == user_id, m.id == shares.c.origin, m.replaced_by.is_(None))
+        query = query.where(shares.c.author_id == user_id, (shares.c.state != "ended") | still_holds)
+        if ids is not None:
+            query = query.where(shares.c.origin.in_(ids))
+        with self._database.read() as conn:
+            rows = conn.execute(query.order_by(events.c.pk.desc())).all()
+        states = ((row, _state_of(row._asdict(), teams_now.get(row.team_id))) for row in rows)
+        return [Share(id=row.origin, team=row.name, state=state, at=row.at) for row, state in states if state]
+
     def offered(self, user_id: str, ids: list[str]) -> dict[str, dict[str, str]]:
-        """Gives the state of each of the user's own notes in each team that has it or is asked to."""
-        names = {member.team_id: member.team for member in self.memberships(user_id)}
+        """Gives the same by note and by team."""
         found: dict[str, dict[str, str]] = defaultdict(dict)
-        if names:
-            own = (shares.c.author_id == user_id, shares.c.origin.in_(ids), shares.c.team_id.in_(names))
-            with self._database.read() as conn:
-                for row in conn.execute(select(shares).where(*own, shares.c.state != "ended")):
-                    found[row.origin][names[row.team_id]] = row.state
+        for share in self.shares_of(user_id, ids):
+            found[share["id"]][share["team"]] = share["state"]
         return found
 
     def history(self, member: Member, note_id: str | None = None) -> list[HistoryEntry]:
@@ -253,6 +273,24 @@ class TeamReports:
         with self._database.read() as conn:
             found = conn.execute(query.order_by(events.c.pk.desc()).limit(MOST_EVENTS)).all()
         return [HistoryEntry(row.at, row.who, row.what, bool(row.share), row.copy) for row in found]
+
+
+def _with_last_event(*columns: ColumnElement[Any]) -> Select[Any]:
+    """Selects shares, each with its latest event, which tells why one has ended."""
+    own = events.alias()
+    last = select(func.max(own.c.pk)).where(own.c.share == shares.c.id).correlate(shares).scalar_subquery()
+    query = select(shares, events.c.who, events.c.what, events.c.at, *columns)
+    return query.join_from(shares, events, events.c.pk == last)
+
+
+def _state_of(share: Row, author: Member | None) -> State | None:
+    if not author:
+        return "kept" if share["state"] == "shared" else None
+    if share["state"] != "ended":
+        return "shared" if share["state"] == "shared" else "waiting"
+    if share["what"] == "unshared" and share["who"] != author.name:
+        return "removed"
+    return "declined" if share["what"] == "declined" else None
 
 
 def _no_such_team() -> NotFound:

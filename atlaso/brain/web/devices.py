@@ -1,5 +1,7 @@
 """Approving a device, and revoking it or one of its tools."""
 
+from contextlib import suppress
+
 from starlette.responses import Response
 
 from atlaso.brain.accounts import codes, devices, limits
@@ -22,7 +24,8 @@ def show_request(visit: Visit) -> Response:
         asker = _look_up(visit)
     except (NotFound, Refusal) as error:
         return refused(visit, error, "enter_code.html")
-    known = next((one for one in devices.listing(visit.database, visit.user_id) if one["id"] == asker.device_id), None)
+    found = devices.listing(visit.database, visit.user_id, even_removed=True)
+    known = next((one for one in found if one["id"] == asker.device_id), None)
     revoked = [tool["tool"] for tool in known["tools"] if tool["revoked"]] if known else []
     code = codes.normal_code(visit.field("user_code"))
     return visit.render("approve.html", code=code, asker=asker, known=known, revoked=revoked)
@@ -38,7 +41,7 @@ def decide(visit: Visit) -> Response:
     except (NotFound, Refusal) as error:
         if not codes.decided_by(visit.database, code, visit.user_id):  # by the first half of a double click
             return refused(visit, error, "enter_code.html")
-    return visit.go(link("/device", user_code=code))
+    return visit.go(link("/device", user_code=code, chose=visit.field("decision")))
 
 
 @page("/devices")
@@ -49,28 +52,37 @@ def list_devices(visit: Visit) -> Response:
 
 @form("/devices/{id}/revoke")
 def revoke_tool(visit: Visit) -> Response:
-    devices.revoke_tool(visit.database, visit.user_id, visit.field("id"), devices.tool_name(visit.field("tool")))
-    return visit.go_back("revoked")
+    with suppress(NotFound):
+        tool = devices.tool_name(visit.field("tool"))
+        is_done = devices.revoke_tool(visit.database, visit.user_id, visit.field("id"), tool)
+        return visit.go_back("revoked" if is_done else "revoked-already")
+    return visit.go_back("device-gone")
 
 
 @form("/devices/{id}/sign-out")
 def sign_out(visit: Visit) -> Response:
-    devices.sign_out(visit.database, visit.user_id, visit.field("id"))
-    return visit.go_back("signed-out")
+    with suppress(NotFound):
+        is_done = devices.sign_out(visit.database, visit.user_id, visit.field("id"))
+        return visit.go_back("signed-out" if is_done else "signed-out-already")
+    return visit.go_back("device-gone")
 
 
 @form("/devices/{id}/rename")
 def rename(visit: Visit) -> Response:
     if not visit.field("label"):
         raise BadInput("the name is empty; give the device one")
-    devices.rename(visit.database, visit.user_id, visit.field("id"), visit.field("label"))
-    return visit.go_back("renamed")
+    with suppress(NotFound):
+        is_done = devices.rename(visit.database, visit.user_id, visit.field("id"), visit.field("label"))
+        return visit.go_back("renamed" if is_done else "named-already")
+    return visit.go_back("device-gone")
 
 
 @form("/devices/{id}/remove")
 def remove(visit: Visit) -> Response:
-    devices.remove(visit.database, visit.user_id, visit.field("id"))
-    return visit.go_back("removed")
+    with suppress(NotFound):
+        has_revocations = devices.remove(visit.database, visit.user_id, visit.field("id"))
+        return visit.go_back("removed-still-revoked" if has_revocations else "removed")
+    return visit.go_back("device-gone")
 
 
 def _look_up(visit: Visit) -> codes.Asker:

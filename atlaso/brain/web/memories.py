@@ -4,11 +4,13 @@ from typing import Any
 
 from starlette.responses import Response
 
+from atlaso.binding import is_binding
 from atlaso.brain.accounts import devices
 from atlaso.brain.memories.reading import Page
 from atlaso.brain.memories.requests import MAX_PAGE, Edit, Forget, Search
 from atlaso.brain.memories.rows import no_such_memory
 from atlaso.brain.refusal import Refusal
+from atlaso.brain.web import outcomes
 from atlaso.brain.web.rendering import TOOL_NAMES, project_names, version
 from atlaso.brain.web.review import go_to_mentions_or_back
 from atlaso.brain.web.visit import Visit, form, page
@@ -79,30 +81,43 @@ def edit(visit: Visit) -> Response:
     # The second half of a double click is stale too, but asks for what is there.
     if is_stale and version(record) != version({**record, "text": text, "scope": scope, "project": project}):
         raise Refusal(409, "conflict", "this memory was changed after you opened the form; look at it again first")
+    if not is_stale and version(record) == version({**record, "text": text, "scope": scope, "project": project}):
+        return visit.go_back("unchanged")
     return _change(visit, "saved", text=text, scope=scope if project or scope == "personal" else None, project=project)
 
 
 @form("/memories/{id}/pin")
 def pin(visit: Visit) -> Response:
+    if asked_record(visit)["kind"] == "rule":
+        return visit.go_back("added-already")
     return _change(visit, "pinned", kind="rule")
 
 
 @form("/memories/{id}/unpin")
 def unpin(visit: Visit) -> Response:
-    return _change(visit, "unpinned", kind="note")
+    record = asked_record(visit)
+    if record["kind"] == "note":
+        return visit.go_back("note-already")
+    return _change(visit, "unpinned-unbound" if is_binding(record) else "unpinned", kind="note")
 
 
 @form("/memories/{id}/restore")
 def restore(visit: Visit) -> Response:
+    record = asked_record(visit)
+    if not record["replaced_by"] and "replaced_on" not in record:
+        return visit.go_back("current-already")
     return _change(visit, "restored", replaced_by=None)
 
 
 @form("/memories/{id}/forget")
 def forget(visit: Visit) -> Response:
-    gone = visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]})).forgotten
+    gone, derived = visit.memories.forget(visit.user_id, Forget.parse({"ids": [visit.field("id")]}))
     if not gone and not visit.reports.was_forgotten(visit.user_id, visit.field("id")):  # by a first click
         raise no_such_memory()
-    return go_to_mentions_or_back(visit, gone, "traces-left" if visit.memories.has_traces() else "forgotten")
+    done = outcomes.of_forgetting(
+        visit, [visit.field("id"), *gone, *derived], "forgotten" if gone else "forgotten-already"
+    )
+    return go_to_mentions_or_back(visit, gone, done)
 
 
 def search_page(visit: Visit, filters: dict[str, str | None], **asked: object) -> Page:
@@ -145,7 +160,12 @@ def asked_record(visit: Visit) -> Record:
 
 
 def _change(visit: Visit, done: str, **changes: object) -> Response:
+    shared = visit.memories.team_reports.shares_of(visit.user_id, [visit.field("id")]) if "text" in changes else []
+    left_out = visit.find_rules_left_out()
     record = visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes), wait=False, teams=True)
+    if record["kind"] == "rule":
+        done = outcomes.of_a_rule(visit, record["id"], left_out, done)
+    done = outcomes.of_saving(visit, shared, done)
     return go_to_mentions_or_back(visit, [record["id"]] if "text" in changes else [], done)
 
 

@@ -108,13 +108,15 @@ def list_mentions(visit: Visit) -> Response:
 
 @form("/mentions/{id}/erase")
 def erase(visit: Visit) -> Response:
-    visit.memories.settle_mentions(visit.user_id, Mentions.parse({"erase": [visit.field("id")]}))
+    if not visit.memories.settle_mentions(visit.user_id, Mentions.parse({"erase": [visit.field("id")]})):
+        return visit.go_back("mention-gone")
     return visit.go_back("traces-left" if visit.memories.has_traces() else "erased")
 
 
 @form("/mentions/{id}/keep")
 def keep(visit: Visit) -> Response:
-    visit.memories.settle_mentions(visit.user_id, Mentions.parse({"keep": [visit.field("id")]}))
+    if not visit.memories.settle_mentions(visit.user_id, Mentions.parse({"keep": [visit.field("id")]})):
+        return visit.go_back("mention-gone")
     return visit.go_back("kept")
 
 

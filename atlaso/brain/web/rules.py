@@ -11,9 +11,11 @@ from atlaso.binding.rules import Binding
 from atlaso.brain.accounts.tokens import new_id
 from atlaso.brain.memories.requests import MAX_PAGE, Search
 from atlaso.brain.refusal import Refusal
+from atlaso.brain.web import outcomes
 from atlaso.brain.web.memories import asked_record, chosen_place, projects_of, search_page, sharing_of
 from atlaso.brain.web.visit import Visit, form, page, refused
 from atlaso.errors import BadInput
+from atlaso.recall import rule_checks
 from atlaso.recall.eligibility import has_ended
 from atlaso.records import MANUAL, Record, Scope, digest, record_id, scope_tags, timestamp
 
@@ -41,7 +43,7 @@ def show_binding(visit: Visit) -> Response:
 
 @form("/memories/{id}/bind")
 def bind(visit: Visit) -> Response:
-    record = _bindable(visit)
+    record, left_out = _bindable(visit), visit.find_rules_left_out()
     try:
         binding = _typed_binding(visit)
         stops = bool(binding.blocks or binding.protects)
@@ -54,7 +56,8 @@ def bind(visit: Visit) -> Response:
             visit.memories.bind(visit.user_id, record["id"], binding, visit.field("seen"))
     except (BadInput, Refusal) as error:
         return refused(visit, error, "bind.html", **_binding_page(visit))
-    return visit.go_back("bound" if stops else "unbound")
+    done = "bound" if stops else "unbound"
+    return visit.go_back(outcomes.of_a_rule(visit, record["id"], left_out, done) if record["kind"] == "note" else done)
 
 
 @form("/memories/{id}/lift")
@@ -67,6 +70,9 @@ def lift(visit: Visit) -> Response:
 
 @form("/memories/{id}/end-lift")
 def end_lift(visit: Visit) -> Response:
+    rule = _bindable(visit)
+    if is_binding(rule) and not rules.is_lifted(rule):
+        return visit.go_back("binds-already")
     _set_lift(visit, "")
     return visit.go_back("bound")
 
@@ -77,8 +83,8 @@ def accept_from_team(visit: Visit) -> Response:
     binding = rules.proposed(shared)
     if "team" not in shared or visit.field("seen") != accepting.version(shared) or not any(binding):
         return refused(visit, Refusal(409, "conflict", accepting.CHANGED), "bind.html", **_binding_page(visit))
-    _add(visit, shared["text"], "project", shared["project"], binding)
-    return visit.go_back("accepted")
+    done = _add(visit, shared["text"], "project", shared["project"], binding)
+    return visit.go_back("accepted" if done == "added" else done)
 
 
 def _rules_page(visit: Visit) -> dict[str, Any]:
@@ -130,18 +136,19 @@ def _typed_binding(visit: Visit) -> Binding:
 
 def _add(visit: Visit, text: str, scope: Scope, project: str | None, binding: Binding) -> str:
     """Adds a rule, or binds the one that has these words. Gives the key of the message that says which."""
+    rule_checks.require_short(text)
     # The id comes with the form, so that a double click adds one rule.
     client_id = f"viewer:{digest(visit.field('form_id') or new_id(), text, project, binding)}"
     bank = visit.settings.bank_for(None, project, None) if visit.settings else None
     there = Search(scope=scope, project=project or "", bank=bank or "", kinds=["rule"], limit=MAX_PAGE)
-    for rule in visit.memories.search(visit.user_id, there).results:
-        is_in_force = not rule["replaced_by"] and not has_ended(rule)
-        if rule["text"] == text and is_in_force and rule["id"] != record_id(client_id):
-            if not any(binding):
-                return "added-already"
-            wider = Binding.of(rule).adding(binding.blocks, binding.protects)
-            visit.memories.bind(visit.user_id, rule["id"], wider, accepting.version(rule))
-            return "widened"
+    twin = rule_checks.twin_of(text, project, visit.memories.search(visit.user_id, there).results)
+    if twin and twin["id"] != record_id(client_id):
+        wider = Binding.of(twin).adding(binding.blocks, binding.protects)
+        if not any(binding) or wider == Binding.of(twin):
+            return "added-already"
+        visit.memories.bind(visit.user_id, twin["id"], wider, accepting.version(twin))
+        return "widened"
+    notes = visit.memories.search(visit.user_id, there.model_copy(update={"kinds": ["note"]})).results
     item = {
         "client_id": client_id,
         "text": text,
@@ -149,8 +156,14 @@ def _add(visit: Visit, text: str, scope: Scope, project: str | None, binding: Bi
         "bank": bank,
         **binding._asdict(),
         "lifted_until": None,
+        "replaces": [note["id"] for note in notes if note["text"] == text][:1],  # or a chat would be given both
     }
+    left_out = visit.find_rules_left_out()
     (outcome,) = visit.memories.store(visit.user_id, [{**item, "tags": [MANUAL, *scope_tags(scope, project)]}])
-    if outcome["status"] not in ("added", "duplicate"):
-        raise BadInput(outcome.get("reason") or "this form was used already; reload the page and add the rule again")
-    return "added"
+    if outcome["status"] == "invalid":
+        raise BadInput(outcome["reason"])
+    if outcome["status"] == "rejected":
+        raise BadInput("the rule that this form added has been forgotten; press the button again to add it anew")
+    if outcome["id"] != record_id(client_id):  # another tab was a moment earlier
+        return "added-already"
+    return outcomes.of_a_rule(visit, record_id(client_id), left_out, "added")

@@ -19,11 +19,13 @@ from atlaso.brain.config import Config
 from atlaso.brain.db.access import Member
 from atlaso.brain.db.database import Database
 from atlaso.brain.memories import Memories, Reports
+from atlaso.brain.memories.requests import MAX_PAGE, Search
 from atlaso.brain.refusal import Refusal, as_refusal
 from atlaso.brain.web import guard, rendering
 from atlaso.brain.web.rendering import link
 from atlaso.errors import AtlasoError, BadInput
-from atlaso.records import MAX_TEXT, Record
+from atlaso.recall import briefing
+from atlaso.records import ALL_BANKS, MAX_TEXT, Record
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
 
@@ -35,35 +37,66 @@ CONFIRMATIONS = {
     "saved": "Saved.",
     "pinned": "Pinned as a rule.",
     "unpinned": "It is a note again.",
+    "unpinned-unbound": "It is a note again, and stops nothing.",
     "restored": "It is current again.",
     "forgotten": "Forgotten.",
     "erased": "Erased.",
     "project-renamed": "Project renamed.",
     "projects-merged": "Projects merged.",
     "kept": "Kept. Agents may be given it again.",
-    "traces-left": "Removed, but traces are still in the brain's files. It keeps trying to clear them.",
     "added": "Rule added.",
-    "added-already": "That is a rule already.",
     "widened": "That was a rule already. It now stops these.",
     "bound": "It binds now.",
     "unbound": "It stays a rule, and stops nothing.",
     "lifted": "Lifted. It binds again by itself.",
     "accepted": "Accepted. It is your rule now.",
     "accepted-plain": "It is your rule now, and stops nothing.",
-    "decided-already": "That is no longer proposed.",
     "reviewed": "Done.",
     "reviewed-some": "Done, but for notes that changed meanwhile. They are still here.",
     "shared": "Shared.",
     "waiting": "Offered. A maintainer must approve it.",
     "unshared": "No longer shared.",
+    "offer-withdrawn": "Offer withdrawn.",
+    "auto-on": "Your new notes in that project are shared from now on.",
+    "auto-on-waiting": "Your new notes in that project are offered from now on. A maintainer must approve each.",
+    "auto-off": "Your new notes in that project stay yours. What is shared already stays so.",
     "approved": "Approved.",
     "declined": "Declined.",
     "hidden": "Hidden for you.",
-    "shown": "Your agents get it again.",
+    "shown": "No longer hidden.",
     "revoked": "Tool revoked.",
     "signed-out": "Device signed out.",
     "renamed": "Device renamed.",
     "removed": "Device removed.",
+    "removed-still-revoked": "Device removed. Its revoked tools stay revoked if it connects again.",
+}
+# Nothing changed, or not only what the button said.
+CAVEATS = {
+    "unchanged": "Nothing changed: it is like that already.",
+    "added-already": "That is a rule already.",
+    "note-already": "That is a note already.",
+    "binds-already": "That binds already: its lift had ended.",
+    "current-already": "That is current already.",
+    "forgotten-already": "That was forgotten already.",
+    "traces-left": "Removed, but traces are still in the brain's files. It keeps trying to clear them.",
+    "rule-no-room": "The rule is saved, but a briefing has no room for it. Shorten it, or unpin others.",
+    "rules-no-room": "The rule is saved, but a briefing has no room for some others. The Rules page marks them.",
+    "decided-already": "Nothing changed: that is no longer proposed.",
+    "mention-gone": "Nothing changed: that sentence was kept or erased already.",
+    "approved-already": "Nothing changed: it was approved already, so the team has it.",
+    "declined-already": "Nothing changed: it was declined already, so the team does not have it.",
+    "offer-gone": "Nothing changed: that note is no longer offered.",
+    "shared-already": "That is shared already.",
+    "waiting-already": "That is offered already, and waits for a maintainer.",
+    "not-shared": "Nothing changed: that note had left the team already.",
+    "saved-withdrawn": "Saved. It is withdrawn from your team until a maintainer approves it again.",
+    "saved-unshared": "Saved. It is personal now, so it is no longer shared.",
+    "saved-kept": "Saved for you. A team that you have left keeps its copy as it was.",
+    "forgotten-kept": "Forgotten for you. A team that you have left keeps its copy, until a maintainer unshares it.",
+    "revoked-already": "That tool was revoked already.",
+    "signed-out-already": "That device was signed out already.",
+    "named-already": "The device has that name already.",
+    "device-gone": "Nothing changed: that device had been removed.",
 }
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
@@ -97,6 +130,17 @@ class Visit:
     @cached_property
     def binding_rules(self) -> list[Record]:
         return self.memories.binding_rules(self.user_id)
+
+    def find_rules_left_out(self) -> set[str]:
+        """Gives the ids of the rules for which a briefing has no room. A served brain assumes the default size."""
+        asked = Search(all_projects=True, bank=ALL_BANKS, teams=True, kinds=["rule"], limit=MAX_PAGE)
+        max_tokens = self.settings.recall_max_tokens if self.settings else Settings.recall_max_tokens.default
+        return briefing.rules_left_out(self.memories.search(self.user_id, asked).results, max_tokens)
+
+    @cached_property
+    def rules_left_out(self) -> set[str]:
+        """A page asks once for each rule that it shows."""
+        return self.find_rules_left_out()
 
     @cached_property
     def settings(self) -> Settings | None:
@@ -148,7 +192,12 @@ class Visit:
         # Before a login, forms are tied to a cookie of their own.
         secret = self.secret if self.user else guard.cookie(self.request, "form") or new_token()
         done = guard.cookie(self.request, "done")
-        common = {"visit": self, "token": guard.form_token(secret), "done": CONFIRMATIONS.get(done)}
+        common = {
+            "visit": self,
+            "token": guard.form_token(secret),
+            "done": CONFIRMATIONS.get(done),
+            "caveat": CAVEATS.get(done),
+        }
         response = HTMLResponse(rendering.render(template, common | values), status)
         if not self.user and not guard.cookie(self.request, "form"):
             guard.set_cookie(self.request, response, "form", secret)

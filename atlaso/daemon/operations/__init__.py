@@ -70,6 +70,7 @@ class Operations(Request):
     cleanup = removing.cleanup
 
     teams = sharing.teams
+    shares = sharing.shares
     share = sharing.share
     share_automatically = sharing.share_automatically
     unshare = sharing.unshare

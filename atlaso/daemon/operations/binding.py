@@ -7,12 +7,15 @@ from typing import Any, cast
 from atlaso.binding import accepting, is_binding, rules
 from atlaso.binding.rules import Binding
 from atlaso.daemon.operations.request import Request, bounded
-from atlaso.daemon.operations.writing import remember
+from atlaso.daemon.operations.writing import own_rules, remember
 from atlaso.errors import BadInput, NotFound
+from atlaso.recall import rule_checks
 from atlaso.records import Item, Record, details_of, digest, record_from, replacement, scope_tags, timestamp
 from atlaso.scrubbing.scrubber import scrub
 
-Reply = dict[str, Any]  # the rule as `record`, and whether it is `sent`
+Reply = dict[
+    str, Any
+]  # the rule as `record`, whether it is `sent`, and from `add_rule` whether it `is_new` or `is_wider`
 
 
 def add_rule(request: Request, text: str, personal: bool, commands: list[str], globs: list[str]) -> Reply:
@@ -21,7 +24,7 @@ def add_rule(request: Request, text: str, personal: bool, commands: list[str], g
     rule = reply["record"]
     wanted = _checked(request, Binding.of(rule), commands, globs)
     if (commands or globs) and wanted != Binding.of(rule):  # it was a rule already
-        return _rebind(request, rule, wanted)
+        return {**_rebind(request, rule, wanted), "is_new": False, "is_wider": True}
     return reply
 
 
@@ -100,6 +103,7 @@ def _rebind(request: Request, rule: Record, binding: Binding) -> Reply:
     changes = rules.changes_by_binding(binding)
     fields = {**rule, **changes}
     changed = record_from(fields, details_of(fields))
+    rule_checks.require_givable(rule, changed, own_rules(request))
     change = Item(
         client_id=digest("bind", rule["id"], time.time_ns()),
         text="Bound.",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 from atlaso import hosts
 from atlaso.capture import close
 from atlaso.daemon.operations.request import Request, bounded
+from atlaso.daemon.operations.sharing import shares
 from atlaso.errors import AtlasoError, BadInput, NotFound, SignedOut, Unavailable
 from atlaso.forgetting import mentions, merges
 from atlaso.forgetting.mentions import Mention
@@ -70,7 +71,7 @@ def forget(request: Request, ids: list[str], session: str | None, project: str |
         "sent": sent,
         "merged": [id_ for id_ in _ids(merged) if id_ not in found],
         "mentions": likely_mentions(request, found) if found else [],
-        "remaining": _remaining(request),
+        "remaining": [*_remaining(request), *(_kept_by_teams(request, {*found, *_ids(merged)}) if sent else ())],
     }
 
 
@@ -165,6 +166,13 @@ def _remaining(request: Request) -> list[str]:
             found.append("the brain did not confirm that its files are clear")
     warning = erasing.set_aside_warning(store)
     return [*found, warning] if warning else found
+
+
+def _kept_by_teams(request: Request, ids: set[str]) -> list[str]:
+    teams = {share["team"] for share in shares(request) if share["state"] == "kept" and share["id"] in ids}
+    return [
+        f"the team {team}, which you have left, keeps a copy until a maintainer unshares it" for team in sorted(teams)
+    ]
 
 
 def _release_originals(request: Request, merged: list[Record]) -> None:

@@ -14,16 +14,17 @@ def review(request: Request, new: bool) -> list[Reviewed]:
     return request.brain(timeout=60).review(request.project, new=new)
 
 
-def keep(request: Request, ids: list[str]) -> None:
-    """The user vouches for these notes as they are."""
+def keep(request: Request, ids: list[str]) -> bool:
+    """The user vouches for these notes as they are. Returns whether the brain has heard."""
+    request.sync_once()  # one may have been forgotten elsewhere
     ids = request.full_ids(ids)
-    notes = {r["id"]: r for r in request.local_copy.get(ids) if r["kind"] in ("note", "rule")}
+    notes = {r["id"]: r for r in request.local_copy.get(ids) if r["kind"] in ("note", "rule") and "team" not in r}
     unknown = [id_ for id_ in ids if id_ not in notes]
     if unknown:
-        raise NotFound(f"no note has the id {', '.join(unknown)}; `atlaso review` shows ids")
+        raise NotFound(f"no note of yours has the id {', '.join(unknown)}; `atlaso review` shows ids")
     for note in notes.values():
         request.outbox.add({**_users_word_on(note, "Kept."), "confirms": note["id"]}, None)
-    request.sync_once()
+    return request.sync_once()
 
 
 def drop_notes(request: Request, ids: list[str]) -> None:

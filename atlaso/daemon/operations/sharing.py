@@ -1,12 +1,23 @@
 """Operations on what is shared with teams. Each needs the brain, which alone knows who may do what."""
 
+from contextlib import suppress
+
 from atlaso.daemon.operations.request import Request
-from atlaso.errors import BadInput
+from atlaso.errors import AtlasoError, BadInput
+from atlaso.records.shares import Share
 from atlaso.sync.api import BrainApi, Fields
 
 
 def teams(request: Request) -> list[Fields]:
     return _brain(request).teams()
+
+
+def shares(request: Request) -> list[Share]:
+    """Gives none if the brain cannot tell, since they only add to the report of some other change."""
+    if not request.account.embedded:
+        with suppress(AtlasoError):
+            return request.brain().shares()
+    return []
 
 
 def share(request: Request, ids: list[str], team: str) -> dict[str, str]:

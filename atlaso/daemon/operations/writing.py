@@ -11,6 +11,7 @@ from atlaso.capture.roots import placed
 from atlaso.daemon.operations.request import Request, bounded
 from atlaso.errors import BadInput, NotFound
 from atlaso.notes.items import Remembered, item_of_remembered, tied_to
+from atlaso.recall import rule_checks
 from atlaso.records import (
     MAX_BATCH,
     MAX_DETAIL_ENTRIES,
@@ -49,6 +50,8 @@ def remember(
     if request.tool:
         text, tags, details, left_out = _without_secrets(request, request.tool, text, tags, details)
     text = request.whole_text(text)
+    if rule:
+        rule_checks.require_short(text)
     kind: Kind = "rule" if rule else "note"
     scope: Scope = "personal" if personal else "project"
     try:
@@ -66,6 +69,7 @@ def remember(
         item |= {"blocks": list(binding.blocks), "protects": list(binding.protects)}
     outbox = store.outbox(account)
     record = _stored_already(request, text, kind, scope)
+    is_new = not record
     if rule and not record and (note := _stored_already(request, text, "note", scope)):
         replaces = [*replaces, note["id"]]  # or a chat would be given both
     if replaces or not record:
@@ -83,7 +87,7 @@ def remember(
     if request.tool and revocations.is_revoked(store.folder, request.tool):
         erasing.discard_captures(store, account, request.tool, since=began)
         request.refuse_if_revoked()
-    return {"record": record, "sent": not outbox.holds(record["id"]), "left_out": left_out}
+    return {"record": record, "sent": not outbox.holds(record["id"]), "left_out": left_out, "is_new": is_new}
 
 
 def _without_secrets(
@@ -101,18 +105,22 @@ def _without_secrets(
 
 
 def _stored_already(request: Request, text: str, kind: Kind, scope: Scope) -> Record | None:
-    """Rules are few, and each is in every briefing, so one that differs only in case or punctuation is the same."""
-    copy, view = request.local_copy, request.view
     if kind == "rule":
         request.sync_once()  # another device may have added it
-
-    def wording(said: str) -> object:
-        return [word.rstrip(".,;!") for word in said.casefold().split()] if kind == "rule" else said
-
-    stored = copy.newest(view, kind, _MOST_RULES) if kind == "rule" else copy.with_text(view, kind, text)
-    known = chain(stored, filter(view.shows, request.outbox.unsent_notes(held=())))
-    same = (r for r in known if (wording(r["text"]), r["kind"], r["scope"]) == (wording(text), kind, scope))
+        return rule_checks.twin_of(text, request.project if scope == "project" else None, own_rules(request))
+    view = request.view
+    known = chain(
+        request.local_copy.with_text(view, kind, text), filter(view.shows, request.outbox.unsent_notes(held=()))
+    )
+    same = (record for record in known if (record["text"], record["kind"], record["scope"]) == (text, kind, scope))
     return next((record for record in same if "team" not in record), None)
+
+
+def own_rules(request: Request) -> list[Record]:
+    """Gives the user's rules that hold in the caller's project, sent or not."""
+    unsent = filter(request.view.shows, request.outbox.unsent_notes(held=()))
+    known = chain(request.local_copy.newest(request.view, "rule", _MOST_RULES), unsent)
+    return [record for record in known if record["kind"] == "rule" and "team" not in record]
 
 
 def _replaceable(request: Request, given: Sequence[str], new: Record) -> list[str]:
@@ -151,6 +159,7 @@ def pin(request: Request, ids: list[str], pinned: bool) -> list[Record]:
     found = brain.get(ids)
     if unknown := [id_ for id_ in ids if not any(record["id"].startswith(id_) for record in found)]:
         raise NotFound(f"no memory has the id {', '.join(unknown)}; `atlaso recent` shows ids")
+    known = own_rules(request)
     for record in found:
         if "team" in record:
             raise BadInput(f"{record['id']} is a team's note, which is pinned on the team's page in the viewer")
@@ -158,6 +167,10 @@ def pin(request: Request, ids: list[str], pinned: bool) -> list[Record]:
             raise BadInput(f"{record['id']} is no note, but a record of a chat; `atlaso rules add` makes a rule")
         if pinned and record["replaced_by"]:
             raise BadInput(f"{record['id']} is {replacement(record)}, so no chat would be given it")
+        if pinned:
+            as_a_rule: Record = {**record, "kind": "rule"}
+            rule_checks.require_givable(record, as_a_rule, known)
+            known.append(as_a_rule)
     changed = [brain.edit(record["id"], kind="rule" if pinned else "note") for record in found]
     request.sync_once()
     return changed
