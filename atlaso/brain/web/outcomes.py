@@ -14,6 +14,12 @@ def of_saving(visit: Visit, before: Sequence[Share], done: str) -> str:
     return f"saved-{effects[0][0]}" if effects else done
 
 
+def of_moving(visit: Visit, before: Sequence[Share], done: str) -> str:
+    after = visit.memories.team_reports.shares_of(visit.user_id)
+    effects = shares.effects(before, after, {share["id"] for share in before})
+    return "moved-withdrawn" if any(effect == "withdrawn" for effect, _ in effects) else done
+
+
 def of_forgetting(visit: Visit, ids: Collection[str], done: str) -> str:
     if any(share["state"] == "kept" for share in visit.memories.team_reports.shares_of(visit.user_id, list(ids))):
         return "forgotten-kept"

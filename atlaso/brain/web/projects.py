@@ -5,6 +5,7 @@ from typing import Any
 from starlette.responses import Response
 
 from atlaso.brain.memories.requests import MoveProject
+from atlaso.brain.web import outcomes
 from atlaso.brain.web.rendering import project_names
 from atlaso.brain.web.visit import Visit, form, page, refused
 from atlaso.errors import BadInput
@@ -34,8 +35,9 @@ def rename_or_merge(visit: Visit) -> Response:
         move = MoveProject.parse({"source": source, "target": target, "lasting": True})
     except BadInput as error:
         return refused(visit, error, "projects.html", **_listing(visit))
+    shared = visit.memories.team_reports.shares_of(visit.user_id)
     visit.memories.move_project(visit.user_id, move)
-    return visit.go_back(done)
+    return visit.go_back(outcomes.of_moving(visit, shared, done))
 
 
 def _listing(visit: Visit) -> dict[str, Any]:

@@ -92,6 +92,7 @@ CAVEATS = {
     "saved-withdrawn": "Saved. It is withdrawn from your team until a maintainer approves it again.",
     "saved-unshared": "Saved. It is personal now, so it is no longer shared.",
     "saved-kept": "Saved for you. A team that you have left keeps its copy as it was.",
+    "moved-withdrawn": "Moved. Its shared notes are withdrawn until a maintainer approves them again.",
     "forgotten-kept": "Forgotten for you. A team that you have left keeps its copy, until a maintainer unshares it.",
     "revoked-already": "That tool was revoked already.",
     "signed-out-already": "That device was signed out already.",
