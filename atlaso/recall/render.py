@@ -29,6 +29,7 @@ _FOOT = f"</{TAG}>"
 _KINDS = {"rule": "standing rule", "summary": "earlier session", "observation": "action", "episode": "earlier chat"}
 _LONGEST_SUBJECT = 50  # characters, for a note that has none of its own
 _RULES_NAMED = 10  # of those that do not fit
+_SCRAP = 200  # bytes; in less, only the shortest note would be given, and seem to have taken a rule's place
 _SPARED_BY_A_LONG_RULE = 600  # bytes, about what the longest allowed rule leaves of a default block
 # Any closing tag, and opening tags named as ours and the hosts' wrappers are. `List<String>` stays readable.
 _DELIMITER = re.compile(r"[<＜](?= ?(?:/|atlaso|system|[a-z]+[-_][a-z]))", re.IGNORECASE)
@@ -117,6 +118,8 @@ def block(
     left_out, notice, spare = fit_rules(rules, room)
     if 4 * len(advice) > spare:
         advice = ""
+    if left_out and spare < _SCRAP:
+        offered = rules
     chosen = fitting((record for record in offered if record["id"] not in left_out), room - len(notice + advice))
     heading = _RULES if any(origin(record) == _KINDS["rule"] for record in chosen) else ""
     subjects = _subjects(listed, room - len(notice + advice) - sum(map(size, chosen)))
