@@ -21,7 +21,7 @@ def keep(request: Request, ids: list[str]) -> bool:
     notes = {r["id"]: r for r in request.local_copy.get(ids) if r["kind"] in ("note", "rule") and "team" not in r}
     unknown = [id_ for id_ in ids if id_ not in notes]
     if unknown:
-        raise NotFound(f"no note of yours has the id {', '.join(unknown)}; `atlaso review` shows ids")
+        raise NotFound(f"no note has the id {', '.join(unknown)} among your own; `atlaso review` shows ids")
     for note in notes.values():
         request.outbox.add({**_users_word_on(note, "Kept."), "confirms": note["id"]}, None)
     return request.sync_once()
