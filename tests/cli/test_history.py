@@ -45,4 +45,4 @@ def test_a_rule_is_there_once_and_taking_it_away_names_the_files_that_still_have
 def test_recent_shows_who_wrote_each_note_and_its_type(shell):
     shell.chat().turn(DECISION)
     shell.run("sync")
-    assert f"[project, decision, your words in a chat] {DECISION}" in shell.run("recent").stdout
+    assert f"[project, decision, said by you] {DECISION}" in shell.run("recent").stdout

@@ -49,6 +49,9 @@ def test_notes_follow_a_first_remote_a_fork_and_a_merge(box, shop):
     box.run("projects", "merge", "oldco/shop", ".", cwd=shop.root)
     box.run("projects", "rename", ".", "the-shop", cwd=shop.root)
     assert projects(box) == {"the-shop"} and "zebrafinch" in briefing(box, shop.root)
+    other = box.project("acme/other")
+    for name, reason in (("The-Shop", "there is a project the-shop already"), (f"{HOST}/acme/shop", "was the name of")):
+        assert reason in box.run("projects", "rename", ".", name, cwd=other, check=False).stderr
     assert "name two" in box.run("projects", "merge", ".", "the-shop", cwd=shop.root, check=False).stderr
 
 
