@@ -107,6 +107,7 @@ class Details(TypedDict, total=False):
     missing: list[str]  # the files and symbols that it is about, and that the code no longer has
     read_until: str  # of a summary: the time of the last episode that the session writer has read
     kept_at: str  # when the user last reviewed it and kept it
+    forget_at: str  # when the brain will forget it, unless the user undoes its drop in Review
     loaded_by: list[str]  # the tools that read it from a file of their own, and so are not given it
     imported_from: list[str]  # the files that say it; see `notes.sources`
     unsaid_by: str  # the last of those, once it no longer says it

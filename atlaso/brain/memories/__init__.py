@@ -4,9 +4,9 @@ import threading
 
 from atlaso.brain.db.database import Database
 from atlaso.brain.memories.counting import Counting
+from atlaso.brain.memories.dropping import Dropping
 from atlaso.brain.memories.editing import Editing
 from atlaso.brain.memories.following import Following
-from atlaso.brain.memories.forgetting import Forgetting
 from atlaso.brain.memories.proposals import Proposals
 from atlaso.brain.memories.recalling import Recalling
 from atlaso.brain.memories.reports import Reports
@@ -19,7 +19,7 @@ from atlaso.records import Record
 __all__ = ["Memories", "Reports"]
 
 
-class Memories(Storing, Recalling, Following, Editing, Forgetting, Counting, Proposals):
+class Memories(Storing, Recalling, Following, Editing, Dropping, Counting, Proposals):
     def __init__(self, database: Database, retrieval: Retrieval, stopping: threading.Event | None = None) -> None:
         super().__init__(database, retrieval, stopping or threading.Event())
         self.team_notes, self.team_reports = TeamNotes(self), TeamReports(database)

@@ -23,7 +23,7 @@ from atlaso.records import (
 from atlaso.scrubbing.cleaning import valid_unicode
 from atlaso.scrubbing.scrubber import scrub, scrub_to
 
-KEPT_BY_THE_BRAIN = ("confirmations", "confirmed_at", "fetches", "edited_at", "kept_at")
+KEPT_BY_THE_BRAIN = ("confirmations", "confirmed_at", "fetches", "edited_at", "kept_at", "forget_at")
 _SET_BY_SHARING = {"team": None, "author": None}  # so that no note passes for a teammate's
 
 
@@ -43,6 +43,7 @@ def draft(user_id: str, fields: object, tool: str | None, clock: Clock) -> Draft
     given = {**cast(dict[str, Any], fields), **times, "ends_at": item.ends_at, "lifted_until": item.lifted_until}
     if tool and (item.rebinds or any(map(given.get, rules.FIELDS))):
         raise BadInput(rules.ONLY_THE_USER)
+    given["forget_at"] = None  # nothing would finish the drop of a restored note, and it may have been undone
     details = _checked(given if item.restored else given | dict.fromkeys(KEPT_BY_THE_BRAIN))
     scope, project = scope_of(tags)
     own_id = record_id(item.client_id)

@@ -153,7 +153,7 @@ def review_queue(conn: Connection, where: Sequence[Condition]) -> list[ToReview]
             entries.append(ToReview(note["id"], _PROPOSED[note["proposed"]], (), is_proposal=True))
     for row in fetch(conn, query):
         note = record_from(row, details_of(row))
-        if has_ended(note) or is_proposal(note):
+        if has_ended(note) or is_proposal(note) or "forget_at" in note:
             continue
         # Time is counted to the project's latest note, so that a project at rest does not fill the queue.
         reason = _reason_to_review(note, latest.setdefault(note["project"], note["stated_at"]), row["last_day"] or "")

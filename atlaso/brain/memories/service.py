@@ -24,6 +24,7 @@ _COUNT_USES = text(
 class Service:
     def __init__(self, database: Database, retrieval: Retrieval, stopping: threading.Event) -> None:
         self.database, self.retrieval, self.vacuum = database, retrieval, Vacuum(database, stopping)
+        self.stopping = stopping
         self._unsaved_uses: dict[str, set[str]] = {}
 
     def start(self) -> None:

@@ -176,10 +176,10 @@ class TeamReports:
             found = access.memberships(conn, user_id)
             return [{"id": one.team_id, "name": one.team, "head": feed.head(conn, one.team_id)} for one in found]
 
-    def head(self, user_id: str) -> int:
-        """Gives a number that changes whenever the user's memories or their teams' do."""
+    def own_and_team_heads(self, user_id: str) -> list[tuple[str, int]]:
+        """Gives each feed that the user reads, and how far it has come."""
         with self._database.read() as conn:
-            return sum(feed.head(conn, owner) for owner in access.reader(conn, user_id, True).owners)
+            return sorted((owner, feed.head(conn, owner)) for owner in access.reader(conn, user_id, True).owners)
 
     def describe(self, user_id: str) -> list[dict[str, Any]]:
         own = {member.team_id: member for member in self.memberships(user_id)}

@@ -38,7 +38,8 @@ def check_form(request: Request, secret: str, sent: str) -> None:
     ours = (None, f"http://{host}", f"https://{host}", f"{public.scheme}://{public.netloc}")
     signed = secret and hmac.compare_digest(form_token(secret).encode(), sent.encode())
     if not signed or request.headers.get("origin") not in ours:
-        raise Refusal(403, "bad_form", "this form is out of date or from another site; reload its page and try again")
+        cause = "this form is from an earlier login or another site, so nothing was changed"
+        raise Refusal(403, "bad_form", f"{cause}; reload its page and try again")
 
 
 def form_token(secret: str) -> str:

@@ -6,10 +6,11 @@ from starlette.responses import Response
 
 from atlaso.binding import accepting, rules
 from atlaso.brain.accounts.tokens import new_id
-from atlaso.brain.memories.requests import Edit, Forget, Mentions
+from atlaso.brain.memories.dropping import UNDO_SECONDS
+from atlaso.brain.memories.requests import MAX_IDS, Edit, Mentions
 from atlaso.brain.refusal import Refusal
 from atlaso.brain.web.rendering import project_names, version
-from atlaso.brain.web.visit import Visit, form, page
+from atlaso.brain.web.visit import Visit, form, local_path, page, refused
 from atlaso.errors import BadInput
 from atlaso.records import Item, Record, digest, scope_tags
 
@@ -21,6 +22,9 @@ MENTIONS_A_PAGE = 30
 def show_queue(visit: Visit) -> Response:
     start = visit.offset(NOTES_A_PAGE)
     queue = visit.reports.to_review(visit.user_id, visit.field("project"))
+    if start and start >= len(queue):
+        return visit.go(visit.turn_to((len(queue) + NOTES_A_PAGE - 1) // NOTES_A_PAGE))
+    other_projects = visit.reports.to_review(visit.user_id) if visit.field("project") else []
     page = queue[start : start + NOTES_A_PAGE]
     ids = [id_ for one in page for id_ in (one.id, *one.sources[:1])]
     found = {record["id"]: record for record in visit.memories.get(visit.user_id, ids)}
@@ -32,6 +36,10 @@ def show_queue(visit: Visit) -> Response:
         queue=[one for one in page if not one.is_proposal],
         records_by_id=found,
         waiting=sum(not one.is_proposal for one in queue),
+        all_waiting=sorted({one.id for one in (*queue, *other_projects) if not one.is_proposal}),
+        dropped=visit.memories.dropped(visit.user_id),
+        undo_seconds=round(UNDO_SECONDS),
+        mentions=len(visit.memories.mentions(visit.user_id)),
         has_more=len(queue) > start + NOTES_A_PAGE,
         projects=project_names(visit.reports.projects(visit.user_id)),
         form_id=new_id(),
@@ -40,29 +48,56 @@ def show_queue(visit: Visit) -> Response:
 
 @form("/review")
 def apply(visit: Visit) -> Response:
-    kept, mended, dropped, stale = [], {}, [], False
-    for note in visit.memories.get(visit.user_id, visit.fields.getlist("note")[:NOTES_A_PAGE]):
+    """Applies the choices made on any page of the queue, and asks first if they drop a note."""
+    kept, mended, dropped, stale, unsaved = [], {}, [], False, []
+    for note in visit.memories.get(visit.user_id, _notes_named(visit)):
         id_, seen = note["id"], visit.field(f"seen-{note['id']}")
         choice, typed = visit.field(f"choice-{id_}"), version({**note, "text": visit.field(f"text-{id_}")})
         is_mended = f"text-{id_}" in visit.fields and typed != seen
         if version(note) not in (seen, typed) or accepting.is_proposal(note):  # keeping would decline it unseen
             stale = stale or is_mended or bool(choice)
+            if is_mended and choice == "keep":
+                unsaved.append(visit.field(f"text-{id_}"))
         elif choice == "drop":
-            dropped.append(id_)
+            dropped.append(note)
         elif is_mended or choice == "keep":
             kept.append(_confirmation(visit, note))
             if is_mended:
                 mended[id_] = visit.memory_text(f"text-{id_}")
+    if dropped and not visit.field("confirmed"):
+        return visit.render(
+            "confirm_drop.html",
+            dropped=dropped,
+            kept=len(kept),
+            undo_seconds=round(UNDO_SECONDS),
+            came_from=local_path(visit.field("here")),
+        )
     for id_, text in mended.items():
         visit.memories.edit(visit.user_id, id_, Edit.parse({"text": text}), wait=False)
     visit.memories.store(visit.user_id, kept)
     if dropped:
-        visit.memories.forget(visit.user_id, Forget.parse({"ids": dropped}))
+        visit.memories.drop(visit.user_id, [note["id"] for note in dropped], visit.config.on_form)
+    if unsaved:
+        problem = "a note that you mended was changed meanwhile, so your text was not saved; the rest was applied"
+        return refused(visit, Refusal(409, "conflict", problem), "error.html", typed=unsaved)
     if stale:
         return visit.go_back("reviewed-some")
-    return go_to_mentions_or_back(
-        visit, [*dropped, *mended], "traces-left" if dropped and visit.memories.has_traces() else "reviewed"
-    )
+    if dropped:
+        return visit.go_back()  # the page says what will be forgotten, beside Undo
+    return go_to_mentions_or_back(visit, list(mended), "reviewed" if kept else "reviewed-none")
+
+
+@form("/review/undo")
+def undo_drop(visit: Visit) -> Response:
+    is_undone = visit.memories.undo_drop(visit.user_id, _notes_named(visit))
+    return visit.go_back("drop-undone" if is_undone else "drop-stands")
+
+
+def _notes_named(visit: Visit) -> list[str]:
+    ids = visit.fields.getlist("note")
+    if len(ids) > MAX_IDS:
+        raise BadInput(f"that is over {MAX_IDS:,} notes, so nothing was changed; leave some for later")
+    return ids
 
 
 @form("/review/{id}/{decision}")

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from atlaso.brain.accounts import logins
+from atlaso.brain.accounts import devices, logins
 from atlaso.brain.accounts.tokens import new_token
 from atlaso.brain.accounts.users import User
 from atlaso.brain.config import Config
@@ -25,7 +25,7 @@ from atlaso.brain.web import guard, rendering
 from atlaso.brain.web.rendering import link
 from atlaso.errors import AtlasoError, BadInput
 from atlaso.recall import briefing
-from atlaso.records import ALL_BANKS, MAX_TEXT, Record
+from atlaso.records import ALL_BANKS, MAX_TEXT, Record, digest
 from atlaso.scrubbing.scrubber import scrub
 from atlaso.settings import Settings
 
@@ -52,6 +52,9 @@ CONFIRMATIONS = {
     "accepted": "Accepted. It is your rule now.",
     "accepted-plain": "It is your rule now, and stops nothing.",
     "reviewed": "Done.",
+    "reviewed-none": "Nothing was changed. Keep, mend or drop a note first.",
+    "drop-undone": "Undone. Nothing was forgotten.",
+    "drop-stands": "Too late: what was dropped over half a minute ago is forgotten.",
     "reviewed-some": "Done, but for notes that changed meanwhile. They are still here.",
     "shared": "Shared.",
     "waiting": "Offered. A maintainer must approve it.",
@@ -117,7 +120,7 @@ class Visit:
         self.secret = guard.cookie(request, "login")
         self.user: User | None = None
         self.fields = request.query_params
-        self.head = 0  # how far the user's memories had come before this page read any
+        self.head = ""  # what `head_of` gave before this page read anything
 
     @property
     def user_id(self) -> str:
@@ -161,6 +164,10 @@ class Visit:
         """Names the page that a form came from."""
         return local_path(self.field("back"))
 
+    def head_of(self, user: User) -> str:
+        """Gives a digest that changes whenever the user's memories, teams or devices do."""
+        return digest(self.memories.team_reports.own_and_team_heads(user.id), devices.listing(self.database, user.id))
+
     def field(self, name: str) -> str:
         """Reads a field from the path, else from the form of a POST or the query of a GET."""
         value: str = self.request.path_params.get(name) or self.fields.get(name, "")
@@ -192,7 +199,8 @@ class Visit:
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
         # Before a login, forms are tied to a cookie of their own.
         secret = self.secret if self.user else guard.cookie(self.request, "form") or new_token()
-        done = guard.cookie(self.request, "done")
+        # A live update must not use up the message that a form has left for the next page.
+        done = "" if "x-live-update" in self.request.headers else guard.cookie(self.request, "done")
         common = {
             "visit": self,
             "token": guard.form_token(secret),
@@ -250,7 +258,7 @@ class PageRoute(Route):
             visit.user = logins.user_of(visit.database, visit.secret)
             if not visit.user:
                 return _ask_for_login(visit, posted=body is not None)
-            visit.head = visit.memories.team_reports.head(visit.user_id)
+            visit.head = visit.head_of(visit.user)
         if body is not None:
             secret = visit.secret if visit.user else guard.cookie(visit.request, "form")
             guard.check_form(visit.request, secret, visit.field("token"))

@@ -1,10 +1,12 @@
-// The review page's keys. Its form works without them.
+// The review page's keys, and its choices across pages. Its form works without them.
 const HOLD_MS = 1000;
 const main = document.querySelector("main");
 const places = () => [...document.querySelectorAll(".proposal, .verdict")];
 const rows = () => [...document.querySelectorAll(".verdict")];
 const choiceOf = (row) => row.querySelector(":checked").value;
-const isMended = (row) => row.querySelector("textarea").value !== row.querySelector("textarea").defaultValue;
+const textOf = (row) => row.querySelector("textarea");
+const seenOf = (row) => row.querySelector("[name^=seen]").value;
+const isMended = (row) => textOf(row).value !== textOf(row).defaultValue;
 
 function choose(row, value) {
   row.querySelector(`[type=radio][value="${value}"]`).checked = true;
@@ -77,15 +79,69 @@ main.addEventListener("submit", (event) => {
   request.send(new URLSearchParams(new FormData(form)));
 });
 
+// By note: the choice, the mended text if there is one, and the version that they were made on.
+const choices = new Map(JSON.parse(sessionStorage.choices ?? "[]"));
+const changedMeanwhile = new Set();
+const elsewhere = () => [...choices].filter(([id]) => !document.getElementById(`review-${id}`));
+
+function saveChoices() {
+  for (const row of rows()) {
+    const made = { choice: choiceOf(row), seen: seenOf(row), text: isMended(row) ? textOf(row).value : null };
+    if (made.choice || made.text !== null) choices.set(row.dataset.memory, made);
+    else choices.delete(row.dataset.memory);
+  }
+  if (sessionStorage.user) sessionStorage.choices = JSON.stringify([...choices]);
+  showTally();
+}
+
+function restoreChoices() {
+  const waiting = new Set(document.querySelector("[data-waiting]").dataset.waiting.split(" "));
+  for (const [id, { text, isSent }] of elsewhere().filter(([id]) => !waiting.has(id))) {
+    if (text && !isSent) document.dispatchEvent(new CustomEvent("orphaned", { detail: text }));
+    choices.delete(id);
+  }
+  for (const row of rows()) {
+    const made = choices.get(row.dataset.memory);
+    if (!waiting.has(row.dataset.memory) && !isMended(row) && !textOf(row).matches(":focus")) {
+      choices.delete(row.dataset.memory); // it was decided in another tab
+      row.remove();
+    } else if (made) {
+      if (made.text !== null && textOf(row).value !== made.text) textOf(row).value = made.text;
+      // A choice holds only for the words that it was made on.
+      const isStale = made.seen !== seenOf(row);
+      choose(row, isStale ? "" : made.choice);
+      if (isStale) changedMeanwhile.add(row.dataset.memory);
+    }
+    const notice = row.querySelector(".notice");
+    notice.hidden = !changedMeanwhile.has(row.dataset.memory);
+    notice.textContent = notice.hidden ? "" : `This note changed after your choice. It now says: ${textOf(row).defaultValue}`;
+  }
+  saveChoices();
+}
+
+main.addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches(".review")) return;
+  for (const made of choices.values()) made.isSent = true;
+  sessionStorage.choices = JSON.stringify([...choices]);
+  for (const [id, { choice, seen, text }] of elsewhere()) {
+    formData.append("note", id);
+    formData.append(`choice-${id}`, choice);
+    formData.append(`seen-${id}`, seen);
+    if (text !== null) formData.append(`text-${id}`, text);
+  }
+});
+
 function showTally() {
   showProposals();
   const button = document.querySelector(".apply button");
   if (!button) return;
   document.querySelector(".keys").hidden = false;
-  const fates = rows().map((row) => (isMended(row) && choiceOf(row) !== "drop" ? "mend" : choiceOf(row)));
+  const fates = [...choices.values()].map(({ choice, text }) => (text !== null && choice !== "drop" ? "mend" : choice));
   const counts = ["keep", "mend", "drop"].map((fate) => [fate, fates.filter((one) => one === fate).length]);
   const said = counts.filter(([, count]) => count).map((pair) => pair.join(" "));
   button.textContent = said.length ? `Apply: ${said.join(", ")}` : "Apply";
+  const away = elsewhere().length;
+  document.querySelector(".elsewhere").textContent = away ? `Apply includes ${away} from other pages.` : "";
 }
 
 const KEYS = {
@@ -93,39 +149,51 @@ const KEYS = {
   k: (row) => move(row, -1),
   y: (row) => (choose(row, "keep"), move(row, 1)),
   d: (row) => (choose(row, "drop"), move(row, 1)),
-  u: (row) => (choose(row, ""), row.querySelector("textarea").value = row.querySelector("textarea").defaultValue),
+  u: (row) => (choose(row, ""), textOf(row).value = textOf(row).defaultValue),
   a: () => rows().forEach((row) => choiceOf(row) || choose(row, "keep")),
   e: (row) => {
-    const text = row.querySelector("textarea");
+    const text = textOf(row);
     text.focus();
     text.setSelectionRange(text.value.length, text.value.length);
   },
 };
 
+// Outside a row, a key that follows close on another belongs to a word whose field has gone.
+let strayKeyAt = -Infinity;
+
+function enterList(event) {
+  const isInAWord = performance.now() - strayKeyAt < HOLD_MS;
+  if (isInAWord || !["j", "k"].includes(event.key) || !places().length) {
+    strayKeyAt = performance.now();
+    return;
+  }
+  hold();
+  goTo(places().find(isInView) ?? places()[0]); // this key only shows where the next one will act
+}
+
 document.addEventListener("keydown", (event) => {
-  if (document.querySelector(":popover-open")) return;
+  if (document.querySelector(":popover-open") || event.isComposing) return;
   const row = event.target.closest(".proposal, .verdict");
   if (event.ctrlKey || event.metaKey || event.altKey) {
     // In a field, viewer.js sends the form.
     if (event.key === "Enter" && !event.target.matches("input, textarea, select")) document.querySelector("form.review")?.requestSubmit();
   } else if (event.target.matches("textarea, select")) {
+    strayKeyAt = performance.now();
     if (event.key === "Escape") row?.focus();
-  } else if (row?.matches(".proposal") && !["j", "k"].includes(event.key)) {
+  } else if (!row) {
+    if (event.key.length === 1) enterList(event);
+  } else if (row.matches(".proposal") && !["j", "k"].includes(event.key)) {
     pressOnProposal(row, event);
-  } else if (!row && /^[jkyduaebpn]$/.test(event.key) && places().length) {
-    event.preventDefault();
-    hold();
-    goTo(places()[0]); // the first key only shows where the next one will act
-  } else if (row && Object.hasOwn(KEYS, event.key)) {
+  } else if (Object.hasOwn(KEYS, event.key)) {
     event.preventDefault();
     KEYS[event.key](row);
-    showTally();
+    saveChoices();
   }
 });
 document.addEventListener("input", ({ target }) => {
   if (target.matches(".verdict textarea")) choose(target.closest(".verdict"), "keep");
-  showTally();
+  saveChoices();
 });
-document.addEventListener("change", showTally);
+document.addEventListener("redrawn", restoreChoices);
+restoreChoices();
 places()[0]?.focus({ preventScroll: true });
-showTally();
