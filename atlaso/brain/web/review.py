@@ -9,6 +9,7 @@ from atlaso.brain.accounts.tokens import new_id
 from atlaso.brain.memories.dropping import UNDO_SECONDS
 from atlaso.brain.memories.requests import MAX_IDS, Edit, Mentions
 from atlaso.brain.refusal import Refusal
+from atlaso.brain.web import outcomes
 from atlaso.brain.web.rendering import project_names, version
 from atlaso.brain.web.visit import Visit, form, local_path, page, refused
 from atlaso.errors import BadInput
@@ -68,10 +69,12 @@ def apply(visit: Visit) -> Response:
         return visit.render(
             "confirm_drop.html",
             dropped=dropped,
+            offered=visit.memories.team_reports.offered(visit.user_id, [note["id"] for note in dropped]),
             kept=len(kept),
             undo_seconds=round(UNDO_SECONDS),
             came_from=local_path(visit.field("here")),
         )
+    shared = visit.memories.team_reports.shares_of(visit.user_id, list(mended))
     for id_, text in mended.items():
         visit.memories.edit(visit.user_id, id_, Edit.parse({"text": text}), wait=False)
     visit.memories.store(visit.user_id, kept)
@@ -82,9 +85,10 @@ def apply(visit: Visit) -> Response:
         return refused(visit, Refusal(409, "conflict", problem), "error.html", typed=unsaved)
     if stale:
         return visit.go_back("reviewed-some")
-    if dropped:
-        return visit.go_back()  # the page says what will be forgotten, beside Undo
-    return go_to_mentions_or_back(visit, list(mended), "reviewed" if kept else "reviewed-none")
+    if dropped:  # the page says what will be forgotten, beside Undo
+        return visit.go_back(outcomes.of_saving(visit, shared, ""))
+    done = outcomes.of_saving(visit, shared, "reviewed" if kept else "reviewed-none")
+    return go_to_mentions_or_back(visit, list(mended), done)
 
 
 @form("/review/undo")
