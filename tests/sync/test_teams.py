@@ -112,3 +112,11 @@ def test_a_teams_rule_binds_a_member_who_accepts_it_and_no_teammate_can_then_lif
     device.sync()
     chat.send("PreToolUse", **call)
     assert chat.output["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+def test_an_agent_that_forgets_a_note_is_told_that_a_former_team_keeps_it(local_brain, team, device, ada):
+    id_ = ada.add("Deploy on Fridays.", project=PROJECT)
+    ada.ask(f"/v1/teams/{team}/share", ids=[id_])
+    leave(local_brain, ada, team)
+    forgotten = device.ask("forget", tool="cursor", ids=[id_], session=None, project=None)
+    assert forgotten["ids"] == [id_] and f"the team {team}, which you have left" in forgotten["remaining"][-1]

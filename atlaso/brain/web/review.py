@@ -33,6 +33,7 @@ def show_queue(visit: Visit) -> Response:
     return visit.render(
         "review.html",
         proposed=proposed,
+        offered=visit.memories.team_reports.offered(visit.user_id, [one.id for one in page]),
         evidence=visit.memories.evidence(visit.user_id, [found[one.id] for one in proposed]),
         queue=[one for one in page if not one.is_proposal],
         records_by_id=found,
@@ -51,7 +52,9 @@ def show_queue(visit: Visit) -> Response:
 def apply(visit: Visit) -> Response:
     """Applies the choices made on any page of the queue, and asks first if they drop a note."""
     kept, mended, dropped, stale, unsaved = [], {}, [], False, []
-    for note in visit.memories.get(visit.user_id, _notes_named(visit)):
+    notes = visit.memories.get(visit.user_id, _notes_named(visit))
+    gone = set(_notes_named(visit)) - {note["id"] for note in notes}
+    for note in notes:
         id_, seen = note["id"], visit.field(f"seen-{note['id']}")
         choice, typed = visit.field(f"choice-{id_}"), version({**note, "text": visit.field(f"text-{id_}")})
         is_mended = f"text-{id_}" in visit.fields and typed != seen
@@ -85,6 +88,8 @@ def apply(visit: Visit) -> Response:
         return refused(visit, Refusal(409, "conflict", problem), "error.html", typed=unsaved)
     if stale:
         return visit.go_back("reviewed-some")
+    if any(visit.field(f"choice-{id_}") for id_ in gone):
+        return visit.go_back("reviewed-gone")
     if dropped:  # the page says what will be forgotten, beside Undo
         return visit.go_back(outcomes.of_saving(visit, shared, ""))
     done = outcomes.of_saving(visit, shared, "reviewed" if kept else "reviewed-none")
@@ -112,13 +117,14 @@ def decide_on_proposal(visit: Visit) -> Response:
     note, seen = found[0], visit.field("seen")
     if seen != accepting.version(note):
         raise Refusal(409, "conflict", accepting.CHANGED)
+    left_out = visit.find_rules_left_out()
     match visit.field("decision"):
         case "accept":
             visit.memories.bind(visit.user_id, note["id"], rules.proposed(note), seen)
-            return visit.go_back("accepted")
+            return visit.go_back(outcomes.of_a_rule(visit, note["id"], left_out, "accepted"))
         case "plain":
             visit.memories.bind(visit.user_id, note["id"], rules.Binding(), seen)
-            return visit.go_back("accepted-plain")
+            return visit.go_back(outcomes.of_a_rule(visit, note["id"], left_out, "accepted-plain"))
         case "decline":
             visit.memories.store(visit.user_id, [_confirmation(visit, note)])
             return visit.go_back("declined")

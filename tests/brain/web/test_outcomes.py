@@ -195,3 +195,12 @@ def test_a_removed_device_keeps_its_revocations_and_its_forms_say_so(site, still
     press(still, "Remove laptop")
     in_dialog(still, "Remove")
     says(still, "Nothing changed: that device had been removed.")
+
+
+def test_a_review_does_not_claim_to_have_kept_a_note_that_is_gone(site, still):
+    id_ = site.ada.add("The cache is in /tmp.", project="p", tags=[], writer="agent")
+    still.goto(f"{site.url}/review")
+    still.keyboard.press("a")
+    site.ada.delete(f"/v1/memories/{id_}")
+    still.keyboard.press("Control+Enter")
+    says(still, "had been forgotten meanwhile")

@@ -221,3 +221,13 @@ def test_sessions_are_listed_latest_first_under_their_goal_or_first_note(brain, 
 @given(st.text(), st.text())
 def test_marking_matches_keeps_every_character(text, query):
     assert "".join(rendering.matches(text, query)) == text
+
+
+def test_a_removed_device_comes_back_with_its_revocations(brain, ada, logged_in):
+    device = ada.read("/v1/me")["device_id"]
+    submit(logged_in, f"/devices/{device}/revoke", tool="cursor")
+    submit(logged_in, f"/devices/{device}/remove")
+    assert "No devices yet" in logged_in.get("/devices").text and ada.get("/v1/me").status_code == 401
+    token = sign_in(brain, ada.user_id, device_id=device)["access_token"]
+    (back,) = brain.client(token).get("/v1/devices").json()["devices"]
+    assert [(tool["tool"], tool["revoked"]) for tool in back["tools"]] == [("cursor", True)]
