@@ -152,10 +152,12 @@ class SessionDigest:
         is_only_an_id = bool(re.search(_AN_ID, typed)) and len(typed.split()) <= _BESIDE_AN_ID
         if requests.is_chore(typed) or is_only_an_id or not terms.query_terms(typed):
             return False
+        if "files" not in episode and standing.is_statement(typed):  # it is a note, and no work
+            return False
         is_order = requests.is_order(typed)
         if not self.goal and not self.files:
             self.goal = typed
-        elif self._is_new_work(typed, episode) and not self._goes_on_with_open_work(episode, is_order):
+        elif requests.stands_alone(typed) and not self._goes_on_with_open_work(episode, is_order):
             self._start(typed)
         self.request = typed
         return is_order
@@ -167,10 +169,6 @@ class SessionDigest:
         self.request = typed
         ids = episode.get("plan") or [episode["id"]]
         self._plan = f"atlaso's `get` has it whole: {' '.join(f'[{id_[:SHORT_ID]}]' for id_ in ids)}"
-
-    def _is_new_work(self, typed: str, episode: Record) -> bool:
-        """A standing statement is no new work, unless the agent then changed files."""
-        return requests.stands_alone(typed) and ("files" in episode or not standing.is_statement(typed))
 
     def _goes_on_with_open_work(self, episode: Record, is_order: bool) -> bool:
         """While work is open, only an order that leads to other files or another list turns away from it."""

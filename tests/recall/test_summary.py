@@ -94,7 +94,13 @@ def test_what_was_reverted_or_cancelled_is_named_as_dropped():
 
 
 @pytest.mark.parametrize(
-    "chat", [turn("is this thing on?", ""), turn("what does colours.py do?", "It holds a constant.")]
+    "chat",
+    [
+        turn("is this thing on?", ""),
+        turn("what does colours.py do?", "It holds a constant."),
+        turn("In all my projects, I want British English.", "Understood."),
+        turn("From now on, use tabs in this repo.", "Understood, I will use tabs from now on."),
+    ],
 )
 def test_a_chat_that_came_to_nothing_has_no_summary(chat):
     assert summarise([chat]) == ""
