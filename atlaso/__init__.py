@@ -4,7 +4,7 @@ The public Python API is the names in `__all__`, the exceptions in `atlaso.error
 Every other module and name is private and may change in any release.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AtlasoError", "Client", "Record", "__version__"]
 
 # Every hook runs this file, so it imports nothing, not even `typing`.
