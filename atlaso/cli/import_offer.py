@@ -134,7 +134,7 @@ class ImportOffer:
             if again:
                 run.add_memory(again, left_out)
 
-        yield Source(f"offer:memory:{tool}", description, add, is_empty=not wanted)
+        yield Source(f"offer:memory:{self._account.key}:{tool}", description, add, is_empty=not wanted)
 
     def _ask_about_chats(self, projects: list[RecentProject], stray_chats: int) -> list[RecentProject]:
         say(f"\nYour chats of the last {DAYS} days:")

@@ -178,6 +178,10 @@ def test_what_is_written_in_a_pause_stays_out_until_it_is_imported(home):
     write(folder / "MEMORY.md", "- Before.\n- During.\n")
     assert [text for text, _ in home.follow()] == ["Before."]
     pauses.write(home.store.folder, pauses.Pauses())
+    dry_run = memory_of("claude-code", home.store, ACCOUNT, home.env).take_all(
+        Sources(home.store, ACCOUNT, dry_run=True)
+    )
+    assert dry_run == {"new": 1, "known": 1}
     write(folder / "MEMORY.md", "- Before.\n- During.\n- After.\n")
     assert [text for text, _ in home.follow()] == ["After.", "Before."]
     assert len(home.take("claude-code")) == 3

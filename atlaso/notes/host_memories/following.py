@@ -83,7 +83,8 @@ class HostMemory:
 
     def take_all(self, sources: Sources, left_out: Collection[str] = ()) -> Counter[Outcome]:
         """Imports it because the user asked, and so also takes what was written during a pause that is over."""
-        self._store.journal.release_claims(self._held(""))
+        if not sources.is_dry_run:
+            self._store.journal.release_claims(self._held(""))
         outcomes = self._take(sources, self.files, lambda found: self._is_withheld(found, left_out))
         projects = {project for found in self.wanted(left_out) for project in found.projects}
         for note in list(sources.notes.values()):  # those that were stored before notes knew their sources
@@ -138,7 +139,7 @@ class HostMemory:
         details = Details(**found.memory.details) | Details(writer="agent", loaded_by=sorted(readers))
         made = [item_of_fact(Fact(text, at, details, key, ("source:agent",)), self._settings) for key in found.projects]
         items: list[Item] = [{**item, "tool": self._followed.tool} for item in made if item]
-        if is_withheld or self._store.journal.mark(held):
+        if is_withheld or (not sources.is_dry_run and self._store.journal.mark(held)):
             items = [item for item in items if sources.is_said(item)]
             if not items and not sources.is_dry_run:
                 self._store.journal.stamp(held)
