@@ -30,6 +30,7 @@ class HostMemories:
         if wait > 0:
             return wait
         with suppress(AtlasoError):  # a pause that cannot be read, which hooks report
-            self.look()
+            if not self._sync_loop.away:  # or the local copy may lack a note that is to be retired
+                self.look()
         self._next_look = time.monotonic() + _AT_MOST_EVERY
         return _AT_LEAST_EVERY

@@ -101,18 +101,21 @@ class HostMemory:
             self._store.followed(self._account).end(self._followed.tool)
 
     def follow(self) -> Counter[Outcome]:
-        seen, tool = self._followed.seen, self._followed.tool
+        seen = self._followed.seen
         if self._stamps == seen or not os.path.isdir(self._followed.folder):
             return Counter()
-        is_off = self._settings.disabled or not self._settings.auto_capture
-        is_off = (
-            is_off or pauses.read(self._store.folder).everywhere or revocations.is_revoked(self._store.folder, tool)
-        )
+        is_off = self._is_capture_off()
         changed = [file for file in self.files if seen.get(file.path) != self._stamps.get(file.path)]
         sources = Sources(self._store, self._account)
         outcomes = self._take(sources, changed, lambda found: is_off or self._is_withheld(found, ()))
         self._store.followed(self._account).note_seen(self._followed, self._stamps)
         return outcomes
+
+    def _is_capture_off(self) -> bool:
+        if self._settings.disabled or not self._settings.auto_capture:
+            return True
+        folder = self._store.folder
+        return pauses.read(folder).everywhere or revocations.is_revoked(folder, self._followed.tool)
 
     def _take(
         self, sources: Sources, files: Sequence[MemoryFile], is_withheld: Callable[[Found], bool]
