@@ -131,13 +131,13 @@ def test_an_imported_loop_of_successors_is_broken(ada):
 
 def test_an_edit_changes_text_kind_and_place(ada):
     path = f"/v1/memories/{ada.add('We lint with flake8.', project='shop', replaced_by='somewhere')}"
-    record = ada.patch(path, json={"text": "We lint with ruff.", "kind": "rule", "scope": "personal"}).json()
-    assert (record["kind"], record["project"], record["tags"]) == ("rule", None, ["manual", "scope:personal"])
+    record = ada.patch(path, json={"text": "We lint with ruff.", "scope": "personal"}).json()
+    assert (record["kind"], record["project"], record["tags"]) == ("note", None, ["manual", "scope:personal"])
     assert record["retracted"] and ada.recall("ruff") and not ada.recall("flake8", project="shop")
-    for refused in ({}, {"text": " "}, {"scope": "project"}, {"replaced_by": "other"}):
+    for refused in ({}, {"text": " "}, {"scope": "project"}, {"replaced_by": "other"}, {"kind": "rule"}):
         assert ada.patch(path, json=refused).status_code == 400
-    record = ada.patch(path, json={"project": "blog", "replaced_by": None}).json()
-    assert (record["scope"], record["project"], record["replaced_by"]) == ("project", "blog", None)
+    record = ada.patch(path, json={"project": "blog", "replaced_by": None, "kind": "rule"}).json()
+    assert (record["kind"], record["project"], record["replaced_by"]) == ("rule", "blog", None)
     assert ada.recall("ruff", project="blog") and not ada.recall("ruff")
 
 

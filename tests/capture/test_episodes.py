@@ -74,7 +74,10 @@ def test_of_pasted_bulk_only_a_quoted_gist_is_kept(bench):
 
 
 def test_without_episodes_notes_and_the_summary_are_still_made(bench):
-    bench.chat(ATLASO_EPISODES="false").turn(PNPM, "The lock file is now pnpm-lock.yaml.")
+    chat = bench.chat(ATLASO_EPISODES="false")
+    chat.ask(PNPM)
+    chat.edited("package.json")
+    chat.reply("The lock file is now pnpm-lock.yaml.")
     [note], [summary] = bench.queued(), bench.queued("summary")
     assert not bench.queued("episode") and "sources" not in note and "pnpm-lock.yaml" in summary["text"]
 

@@ -82,7 +82,10 @@ def test_a_start_that_cursor_reports_to_two_hooks_gives_one_briefing(bench):
 
 
 def test_a_briefing_says_a_decision_once_though_it_was_also_its_sessions_goal(bench):
-    bench.chat().turn(PNPM, "The lock file is now pnpm-lock.yaml.")
+    chat = bench.chat()
+    chat.ask(PNPM)
+    chat.edited("package.json")
+    chat.reply("The lock file is now pnpm-lock.yaml.")
     briefing = bench.chat().start()
     assert briefing.count(PNPM) == 1 and "pnpm-lock.yaml" in briefing
 

@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from atlaso import hosts
+from atlaso.hosts.base.events import Action
 from atlaso.settings import Settings
 from atlaso.store import pauses
 from atlaso.transfer.history import items_in
@@ -151,7 +152,9 @@ def test_the_calls_in_an_older_codex_rollout_keep_a_pause(way, bench, lab):
     write(path, *({"type": kind, "payload": body} for kind, body in rows))
     assert len(imported(bench, "codex")[0]) == (way == "none")
     if way == "none":
-        assert next(hosts.load("codex").read_transcript(str(path))).actions == (("command", "make", True, "bad", 2),)
+        assert next(hosts.load("codex").read_transcript(str(path))).actions == (
+            Action("command", "make", True, "bad", 2),
+        )
 
 
 def test_an_older_cline_task_is_placed_by_its_request_and_its_work_keeps_a_pause(bench, lab):

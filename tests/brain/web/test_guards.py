@@ -137,9 +137,14 @@ def test_nothing_of_another_user_is_seen_or_changed(brain, logged_in):
     assert logged_in.get(f"/memories/{theirs}").status_code == 404
     assert logged_in.get("/session?id=secret-session").status_code == 404
     changes = [f"/memories/{theirs}/{verb}" for verb in ("edit", "pin", "unpin", "restore", "forget")]
-    for path in (*changes, f"/devices/{device}/revoke", f"/devices/{device}/sign-out"):
-        assert submit(logged_in, path, text="Mine now.", scope="personal", tool="cursor").status_code == 404, path
+    for path in changes:
+        assert submit(logged_in, path, text="Mine now.", scope="personal").status_code == 404, path
+    for verb in ("revoke", "sign-out", "rename", "remove"):
+        reply = submit(logged_in, f"/devices/{device}/{verb}", tool="cursor", label="Mine now")
+        assert "device-gone" in str(reply.headers), verb
     assert bo.everything() == before
+    (listed,) = bo.read("/v1/devices")["devices"]
+    assert listed["label"] != "Mine now" and not any(tool["revoked"] for tool in listed["tools"])
 
 
 def test_a_brain_that_shows_no_page_and_signs_nobody_in_loads_none_of_their_libraries():
