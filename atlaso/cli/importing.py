@@ -139,7 +139,7 @@ class ImportRun(Importer):
 
     def add_source(self, name: str, project: str | None, facts: Iterable[Fact]) -> None:
         """Makes these facts all that the file says, in this project or, with None, in the personal notes."""
-        items = filter(None, (item_of_fact(fact, settings()) for fact in facts))
+        items = filter(None, (self.imported.item_of(fact, settings()) for fact in facts))
         self.tally(self.imported.take(name, items, _notes_of(project)))
 
     def add_documents(self, reader: documents.Documents, paths: Sequence[str]) -> list[str]:
@@ -171,7 +171,7 @@ class ImportRun(Importer):
 
     def _retire_fragments(self, reader: documents.Documents, path: str) -> None:
         """Earlier releases stored a decision record item by item, and with no source."""
-        for item in filter(None, (item_of_fact(fact, settings()) for fact in reader.fragments_of(path))):
+        for item in filter(None, (self.imported.item_of(fact, settings()) for fact in reader.fragments_of(path))):
             note = self.imported.notes.get(record_id(item["client_id"]))
             if note and not note.get("imported_from") and not note["replaced_by"]:
                 self.retired += self.imported.unsay(note, "")

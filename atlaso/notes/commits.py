@@ -168,15 +168,21 @@ class History:
         """Gives the id and the item of each that is stored and still stands, or waits to be sent."""
         facts = [fact for earlier in reverts.overtaken_by(commit) for fact in self._facts(earlier, reverts, settings)]
         undone = []
-        for item in _items(facts, settings):
-            id_ = record_id(item["client_id"])
-            if any(not note["replaced_by"] for note in self._copy.get([id_])) or self._outbox.holds(id_):
-                undone.append((id_, item))
+        for fact in facts:
+            for id_ in self._ids_of(fact, settings):
+                if any(not note["replaced_by"] for note in self._copy.get([id_])) or self._outbox.holds(id_):
+                    undone += [(id_, item) for item in _items([fact], settings)]
         return undone
 
     def _was_forgotten(self, commit: commits.Commit, reverts: Reverts, settings: Settings) -> bool:
-        items = _items(self._facts(commit, reverts, settings), settings)
-        return any(self._outbox.was_forgotten(record_id(item["client_id"])) for item in items)
+        facts = self._facts(commit, reverts, settings)
+        return any(self._outbox.was_forgotten(id_) for fact in facts for id_ in self._ids_of(fact, settings))
+
+    def _ids_of(self, fact: Fact, settings: Settings) -> list[str]:
+        """Gives the id of its note under each key that the project has had."""
+        keys = [self._project, *self._store.projects.former_keys(self._project)]
+        items = _items([fact._replace(project=key) for key in keys], settings)
+        return [record_id(item["client_id"]) for item in items]
 
     def _is_new(self, item: Item) -> bool:
         id_ = record_id(item["client_id"])

@@ -11,6 +11,7 @@ from atlaso import records
 from atlaso.binding import matching
 from atlaso.errors import BadInput
 from atlaso.language import failures
+from atlaso.language.sentences import shorten
 from atlaso.recall import anchors, summary
 from atlaso.records import MAX_TEXT, Details, Item, Kind, Scope, details_of, digest, scope_tags, timestamp
 from atlaso.records.episodes import Episode
@@ -24,7 +25,7 @@ from atlaso.workspace.project import package_of
 
 Source = Literal["user", "agent"]
 
-
+_LONGEST_SUBJECT = 160
 _OPEN = r"(?i)\b(?:undecided|tbd|not (?:yet )?decided|haven['’]t decided|open question)\b|^todo\b|\?$"
 _WARNS = (
     r"(?i)\b(?:never|avoid|careful|(?:do|must|should) not|(?:do|must|should)n['’]?t|fails?|breaks?"
@@ -110,10 +111,14 @@ def item_of_fact(fact: Fact, settings: Settings) -> Item | None:
     bank = settings.bank_for(None, fact.project, None)
     scope = scope_tags("project" if fact.project else "personal", fact.project)
     tags = [*scope, records.IMPORTED, *fact.tags, polarity_tag(text)]
-    item = Item(
-        client_id=digest("imported", fact.project, bank, known_as), text=text, kind="note", tags=tags, bank=bank
-    )
-    return cast(Item, {**item, "captured_at": timestamp(fact.at), **details_of(fact.details)})
+    item = Item(client_id=import_id(fact.project, known_as, settings), text=text, kind="note", tags=tags, bank=bank)
+    subject = scrub(valid_unicode(fact.details.get("subject", "")), settings.scrub_patterns)
+    details = details_of({**fact.details, "subject": shorten(subject, _LONGEST_SUBJECT)})
+    return cast(Item, {**item, "captured_at": timestamp(fact.at), **details})
+
+
+def import_id(project: str | None, wording: str, settings: Settings) -> str:
+    return digest("imported", project, settings.bank_for(None, project, None), wording)
 
 
 class Remembered(NamedTuple):

@@ -51,9 +51,24 @@ def read(path: str) -> str:
 
 
 def front_matter(document: str) -> dict[str, str]:
+    """Gives each field on one line, at whatever depth it stands. It is often not valid YAML."""
     found = re.match(_FRONT_MATTER, document)
-    fields = re.findall(r"(?m)^ *(\w+): *(.+?) *$", found[1]) if found else []
-    return {name.lower(): value.strip("\"'") for name, value in fields}
+    fields, name, depth = {"": ""}, "", 0
+    for indent, line in re.findall(r"(?m)^([ \t]*)([^#\s].*)", found[1] if found else ""):
+        field = re.match(r"(\w[\w-]*):(.*)", line)
+        if field and not (fields[name] and len(indent) > depth):
+            name, depth = field[1].lower(), len(indent)
+            fields[name] = field[2].strip()
+        elif len(indent) > depth or line.startswith("- "):
+            fields[name] += " " + line.strip().removeprefix("- ")
+    return {name: _scalar(value.strip()) for name, value in fields.items() if name and value}
+
+
+def _scalar(value: str) -> str:
+    quoted = re.fullmatch(r"""(["'])(.*)\1""", value)
+    if quoted:
+        return re.sub(r'\\(["\\])', r"\1", quoted[2]) if quoted[1] == '"' else quoted[2].replace("''", "'")
+    return re.sub(r"^[>|][-+\d]*(?: |$)", "", value)
 
 
 def body(document: str) -> str:

@@ -3,11 +3,14 @@
 A note names every file that says it. It is retired when the last of them stops, and comes back if one says it again.
 """
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Literal, cast
 
+from atlaso.notes.items import Fact, import_id, item_of_fact
 from atlaso.records import (
     MAX_DETAIL_ENTRIES,
     MAX_NAME,
@@ -20,8 +23,10 @@ from atlaso.records import (
     one_line,
     record_id,
     record_of,
+    scope_of,
     timestamp,
 )
+from atlaso.settings import Settings
 from atlaso.store import Store
 from atlaso.store.account import Account
 
@@ -40,6 +45,7 @@ class Sources:
     def __init__(self, store: Store, account: Account, *, dry_run: bool = False) -> None:
         self._store, self._outbox, self.is_dry_run = store, store.outbox(account), dry_run
         self.notes = {note["id"]: note for note in (*store.local_copy(account).imports(), *self._outbox.imports())}
+        self._former_keys = cache(store.projects.former_keys)
         self._ids_by_name: dict[str, set[str]] = {}
         for note in self.notes.values():
             for name in note.get("imported_from", ()):
@@ -47,6 +53,33 @@ class Sources:
 
     def names(self, reaches: Callable[[Record], bool]) -> set[str]:
         return {name for name, ids in self._ids_by_name.items() if any(reaches(self.notes[id_]) for id_ in ids)}
+
+    def item_of(self, fact: Fact, settings: Settings) -> Item | None:
+        """A note that was imported under a former key of its project is still the same note."""
+        item = item_of_fact(fact, settings)
+        for key in self._former_keys(fact.project) if fact.project else ():
+            former = item_of_fact(fact._replace(project=key), settings)
+            if item and former and self._is_known(former) and not self._is_known(item):
+                item["client_id"] = former["client_id"]
+        return item
+
+    def _is_known(self, item: Item) -> bool:
+        id_ = record_id(item["client_id"])
+        return id_ in self.notes or self._outbox.was_forgotten(id_)
+
+    def only_adds_to_a_withdrawn_note(self, item: Item, settings: Settings) -> bool:
+        """Says whether a new note begins or ends with the whole of one that the user forgot or reworded."""
+        if self._is_known(item):
+            return False
+        text, project = item["text"], scope_of(item["tags"])[1]
+        keys = [project, *(self._former_keys(project) if project else ())]
+        for stop in re.finditer(r"[.!?;:] |[。！？]", text):
+            for part in (text[: stop.start()], text[: stop.start() + 1], text[stop.end() :]):
+                for id_ in (record_id(import_id(key, part, settings)) for key in keys):
+                    note = self.notes.get(id_)
+                    if self._outbox.was_forgotten(id_) or (note and "edited_at" in note and note["text"] != part):
+                        return True
+        return False
 
     def is_said(self, item: Item) -> bool:
         note = self.notes.get(record_id(item["client_id"]))
@@ -79,7 +112,8 @@ class Sources:
             item["replaced_by"], item["unsaid_at"] = RETIRED, timestamp(time.time())
             item["unsaid_by"] = name
         self._queue(item, is_revision=True)
-        return not others and not note["replaced_by"]
+        is_the_users = "edited_at" in note or "sources" in note or note.get("writer") == "user"
+        return not (others or note["replaced_by"] or is_the_users)
 
     def _say(self, item: Item, name: str, note: Record | None) -> Outcome:
         if not note:

@@ -29,6 +29,8 @@ class FollowedMemories:
     def put(self, followed: Followed) -> None:
         tool, folder, place, variables, personal, seen = followed
         values = tool, folder, place, json.dumps(variables), personal, json.dumps(seen)
+        # A folder that was moved has kept its place.
+        self._db.run("DELETE FROM followed WHERE account = ? AND tool = ? AND place = ?", self._account, tool, place)
         self._db.run("REPLACE INTO followed VALUES (?, ?, ?, ?, ?, ?, ?)", self._account, *values)
 
     def note_seen(self, followed: Followed, seen: dict[str, str]) -> None:

@@ -105,8 +105,15 @@ class Projects:
         return key
 
     def in_window(self, key: str) -> list[str]:
+        return self._marked(f"window:{key} ")
+
+    def former_keys(self, project: str) -> list[str]:
+        """Gives the keys whose memories were moved into it. An imported note keeps the id that it had there."""
+        return self._marked(f"former:{project} ")
+
+    def _marked(self, prefix: str) -> list[str]:
         sql = "SELECT substr(name, length(?1) + 1) FROM marks WHERE substr(name, 1, length(?1)) = ?1"
-        return self._db.column(sql, f"window:{key} ")
+        return self._db.column(sql, prefix)
 
     def pending_moves(self) -> dict[str, str]:
         return self._db.pairs("SELECT source, target FROM pending_moves ORDER BY rowid")
@@ -119,6 +126,7 @@ class Projects:
         with self._db.transaction():
             for move in moves:
                 source, target = move["source"], move["target"]
+                self._db.run("INSERT OR IGNORE INTO marks VALUES (?, ?)", f"former:{target} {source}", time.time())
                 # A clone made after a rename, of what now has the old name, is not the renamed project.
                 sql = "UPDATE folders SET project = ? WHERE project = ? AND (? OR seen_at <= ?)"
                 is_news = self._db.run(sql, target, source, move["lasting"], move["at"]) > 0

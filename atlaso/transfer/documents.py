@@ -16,6 +16,7 @@ from atlaso.notes.items import Fact
 from atlaso.recall import anchors
 from atlaso.records import Details, timestamp
 from atlaso.scrubbing.scrubber import scrub
+from atlaso.settings import Settings
 from atlaso.transfer.decision_records import DecisionRecord, split_records
 from atlaso.workspace import commits
 
@@ -72,6 +73,7 @@ class Documents:
 
     def __init__(self, project: str | None, root: str, env: Mapping[str, str]) -> None:
         self.project, self._root, self._env = project, os.path.realpath(root) if project else "", env
+        self._patterns = Settings(env).scrub_patterns
         self._records: dict[str, dict[str, list[DecisionRecord]]] = {}
         # What the user is told at the end:
         self.readers: set[str] = set()  # the tools that load some of it by themselves
@@ -130,9 +132,8 @@ class Documents:
             record = record._replace(status="superseded")
         at = min(record.at or self._added_at(path), time.time())
         text = f"{record.text} ({self.name_of(path)})"
-        details = Details(
-            type="decision", subject=shorten(record.title, 60), applies="when", files=self._files_in(text)
-        )
+        subject = shorten(scrub(record.title, self._patterns), 60)  # scrubbed first, or half of a match would stay
+        details = Details(type="decision", subject=subject, applies="when", files=self._files_in(text))
         if not record.stands:  # a search still finds it
             details["ends_at"] = timestamp(at)
             self.not_in_force.add(text)

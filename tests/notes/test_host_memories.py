@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -244,3 +245,118 @@ def test_other_tools_follow_what_a_tool_adds_corrects_and_deletes(box):
     write(folder / "later.md", topic("Never use Tern."))
     box.run("sync")
     assert not notes(box.memories(), "Tern")
+
+
+@pytest.mark.parametrize(
+    "description",
+    ['>-\n  Say "hi"\n  type: first', '"Say \\"hi\\"\n  type: first"', 'Say "hi"\n  type: first'],
+)
+def test_a_description_may_take_several_lines(home, description):
+    document = f"\ufeff---\ntype: feedback\n# a remark\ndescription: {description}\n---\nGreet people.\n"
+    write(folder_of(home.path, home.shop) / "a.md", document.replace("\n", "\r\n"))
+    home.take("claude-code")
+    assert [(note["subject"], note["applies"]) for note in home.notes()] == [('Say "hi" type: first', "always")]
+
+
+def test_the_users_patterns_scrub_a_subject_before_it_is_shortened(home):
+    home.env["ATLASO_SCRUB_PATTERNS"] = r"Halvorsen \d+"
+    write(
+        folder_of(home.path, home.shop) / "a.md", f"---\ndescription: {'word ' * 29}Halvorsen 123456789\n---\nBill.\n"
+    )
+    write(folder_of(home.path, home.shop) / "Halvorsen_7.md", "Call first.\n")
+    assert len(home.take("claude-code")) == 2 and "Halvorsen" not in json.dumps([n["subject"] for n in home.notes()])
+
+
+def test_settings_may_have_comments(home):
+    write(home.path / ".qwen/settings.json", '{\n  // moved\n  "advanced": {"runtimeOutputDir": "~/run"}\n}')
+    write(folder_of(home.path, home.shop, "run") / "a.md", topic("Money is in cents."))
+    write(home.path / ".gemini/settings.json", '/* mine */ {"context": {"fileName": "MINE.md"}}')
+    write(home.path / ".gemini/MINE.md", "- Be brief.\n")
+    home.take("qwen")
+    assert home.take("gemini") == [("Be brief.", ""), ("Money is in cents.", "web-shop.v2")]
+
+
+def test_a_note_of_a_shared_folder_stays_in_its_project_when_its_chat_is_deleted(home):
+    write(home.path / ".claude/settings.json", json.dumps({"autoMemoryDirectory": "~/all"}))
+    chat = folder_of(home.path, home.shop).with_name("chat-1.jsonl")
+    write(chat, "")
+    write(home.path / "all/a.md", topic("Use cents.", more="  originSessionId: chat-1\n").replace("\n", "\r\n"))
+    assert home.take("claude-code") == [("Use cents.", "web-shop.v2")]
+    chat.unlink()
+    assert home.follow() == [("Use cents.", "web-shop.v2")]
+    home.store.projects.root_of_chat("claude-code", "chat-1", str(home.shop))
+    write(home.path / "all/a.md", topic("Use whole cents.", more="  originSessionId: chat-1\n"))
+    assert home.follow() == [("Use whole cents.", "web-shop.v2")]
+
+
+def test_a_lesson_is_retired_though_all_that_are_left_cannot_be_placed(home):
+    group = "# Task Group: a\napplies_to: cwd={}\n\n## Reusable knowledge\n\n- {}\n\n".format
+    write(home.path / ".codex/memories/MEMORY.md", group(home.shop, "Round up.") + group("/srv/gone", "Lost."))
+    assert len(home.take("codex")) == 1
+    write(home.path / ".codex/memories/MEMORY.md", group("/srv/gone", "Lost."))
+    assert not home.follow()
+
+
+def test_a_tools_folder_that_was_moved_still_corrects_its_notes(home):
+    write(folder_of(home.path, home.shop) / "a.md", topic("Merge with Heron."))
+    home.take("claude-code")
+    home.env["CLAUDE_CONFIG_DIR"] = str((home.path / ".claude").rename(home.path / "moved"))
+    home.take("claude-code")
+    write(folder_of(home.path, home.shop, "moved") / "a.md", topic("Merge with Quince."))
+    assert home.follow() == [("Merge with Quince.", "web-shop.v2")]
+    assert len(home.store.followed(ACCOUNT).all()) == 1
+
+
+def test_a_file_of_a_pause_stays_out_when_it_grows_but_holds_back_no_other_project(home):
+    pauses.change(home.store.folder, adding=str(home.ledger))
+    write(folder_of(home.path, home.ledger) / "a.md", topic("Hide Halvorsen."))
+    for project in (home.ledger, home.shop):
+        write(folder_of(home.path, project) / "MEMORY.md", "- Use pnpm.\n")
+    assert home.take("claude-code") == [("Use pnpm.", "web-shop.v2")]
+    pauses.write(home.store.folder, pauses.Pauses())
+    write(folder_of(home.path, home.ledger) / "a.md", topic("Hide Halvorsen. Always."))
+    assert len(home.follow()) == 1
+    assert len(home.take("claude-code")) == 3
+
+
+def test_forgets_edits_and_reverts_hold_when_files_grow_and_the_remote_changes(box):
+    box.setup("claude-code", "codex")
+    shop = box.project()
+    folder = folder_of(box.home, shop)
+    for name, text in {"a": "Tapir has the pager.", "b": "Deploy on Fridays.", "c": "Merge with Heron."}.items():
+        write(folder / f"{name}.md", topic(text))
+
+    def git(*words):
+        author = ["-c", "user.name=Dev", "-c", "user.email=dev@example.test"]
+        subprocess.run(["git", *author, *words], cwd=shop, env=box.env, check=True, capture_output=True)
+
+    git("commit", "--allow-empty", "-m", "Pool sockets (#7)\n\nBecause one for each call exhausted the ports.")
+    box.run("import", "--from", "git", str(shop))
+    box.run("import", "--from", "claude-code")
+    stored = box.memories()
+    box.run("forget", notes(stored, "Tapir")[0]["id"])
+    box.run("edit", notes(stored, "Fridays")[0]["id"], "Deploy on Mondays.")
+    assert "Mondays" in box.chat().start()
+
+    git("remote", "set-url", "origin", "git@git.example.test:acme/renamed.git")
+    box.run("sync")
+    git("commit", "--allow-empty", "-m", "Go back\n\nReverts #7")
+    write(folder / "a.md", topic("Tapir has the pager.\n\nAsk before noon."))
+    write(folder / "b.md", topic("Tag first.\n\nDeploy on Fridays."))
+    assert "Imported 0 memories; 1 already known." in box.run("import", "--from", "claude-code").stdout
+    box.run("sync")
+    standing = {note["text"] for note in notes(box.memories()) if not note["replaced_by"]}
+    assert standing == {"Deploy on Mondays.", "Merge with Heron."}
+
+
+def test_what_a_chat_with_capture_off_writes_stays_out(box):
+    box.setup("claude-code")
+    box.run("import", "--from", "claude-code")
+    chat, folder = box.chat(), folder_of(box.home, box.project())
+    box.env["ATLASO_DISABLED"] = "1"
+    chat.turn("this stays between us")
+    del box.env["ATLASO_DISABLED"]
+    write(folder / "a.md", topic("Hide Halvorsen.", more=f"  originSessionId: {chat.session}\n"))
+    write(folder / "b.md", topic("Merge with Heron.", more="  originSessionId: another\n"))
+    box.run("sync")
+    assert [note["text"] for note in notes(box.memories())] == ["Merge with Heron."]

@@ -125,6 +125,7 @@ def _asked_changes(row: Row, request: Edit, now: str) -> Row:
     is_reworded = changes["text"] != row["text"]
     if is_reworded:  # these were said of the old text
         changes |= {"missing": [], "moved": [], **mentions.labels_after_edit(changed(row, details), changes["text"])}
+        changes["loaded_by"] = []  # a tool whose own file has the old text needs the correction most
     if not mentions.is_history(row):  # the user has made it their own
         changes["mentions"] = []
     if changes["kind"] in ("note", "rule") and (is_reworded or changes["kind"] != row["kind"]):

@@ -13,9 +13,9 @@ from atlaso import hosts
 from atlaso.errors import BadInput
 from atlaso.language.prompts import key_words
 from atlaso.notes import markdown
-from atlaso.notes.host_memories.locations import FINDERS, VARIABLES, Env, MemoryFile
+from atlaso.notes.host_memories.locations import FINDERS, VARIABLES, Env, MemoryFile, chat_that_wrote
 from atlaso.notes.host_memories.reading import Memory, memories_in, names
-from atlaso.notes.items import Fact, item_of_fact
+from atlaso.notes.items import Fact
 from atlaso.notes.sources import Outcome, Sources, stored_name
 from atlaso.records import Details, Item, digest
 from atlaso.scrubbing.scrubber import scrub
@@ -32,6 +32,7 @@ class Found(NamedTuple):
     """One note of a file, and where it belongs."""
 
     memory: Memory
+    path: str
     projects: Sequence[str | None]  # None stands for the personal notes; it is empty if it cannot be placed
     is_paused: bool
 
@@ -48,7 +49,10 @@ def memory_of(tool: str, store: Store, account: Account, env: Env, *, personal: 
     folder = hosts.load(tool).folder(env)
     # Two devices may have one name and the same paths, and must not retire each other's notes.
     place = f"{socket.gethostname()}-{digest(folder, os.stat(folder).st_ino)[:4]}"
-    place = next((each.place for each in store.followed(account).all() if each[:2] == (tool, folder)), place)
+    earlier = [each for each in store.followed(account).all() if each.tool == tool]
+    same = [each for each in earlier if each.folder == folder]
+    moved_here = [each for each in earlier if not os.path.isdir(each.folder)]
+    place = next((each.place for each in same or moved_here), place)
     variables = {name: env[name] for name in VARIABLES if name in env}
     followed = Followed(tool, folder, place, variables, personal, {})
     return HostMemory(store, account, Settings(env, tool, store.folder), followed)
@@ -107,9 +111,18 @@ class HostMemory:
         is_off = self._is_capture_off()
         changed = [file for file in self.files if seen.get(file.path) != self._stamps.get(file.path)]
         sources = Sources(self._store, self._account)
-        outcomes = self._take(sources, changed, lambda found: is_off or self._is_withheld(found, ()))
+        outcomes = self._take(
+            sources, changed, lambda found: is_off or self._is_withheld(found, ()) or self._was_kept_out(found)
+        )
         self._store.followed(self._account).note_seen(self._followed, self._stamps)
         return outcomes
+
+    def _was_kept_out(self, found: Found) -> bool:
+        """Says whether it was withheld before, or is new and from a chat in which capture was off."""
+        if any(map(self._store.journal.mark, self._holds(found))):
+            return True
+        session = "" if found.path in self._followed.seen else chat_that_wrote(found.path)
+        return bool(session) and self._store.sessions.is_off_the_record(self._followed.tool, session)
 
     def _is_capture_off(self) -> bool:
         if self._settings.disabled or not self._settings.auto_capture:
@@ -123,7 +136,9 @@ class HostMemory:
         outcomes = Counter[Outcome]()
         for file in files:
             found = self._read(file)
-            if found is None or (found and not any(each.projects or each.is_paused for each in found)):
+            if found is None:
+                continue
+            if file.workspaces is not None and found and not any(each.projects or each.is_paused for each in found):
                 continue  # its project may be on a disk that is away
             items: list[Item] = []
             for place, each in enumerate(found):  # a briefing has the latest first, which must be the file's first
@@ -137,15 +152,19 @@ class HostMemory:
 
     def _items(self, found: Found, at: float, is_withheld: bool, sources: Sources) -> list[Item]:
         """What is withheld now stays out later too. A note that was taken before then stays in."""
-        text, held = found.memory.text, self._held(digest(found.memory.text))
+        text = found.memory.text
         readers = {self._followed.tool, *(other for other, texts in self._instructions.items() if text in texts)}
         details = Details(**found.memory.details) | Details(writer="agent", loaded_by=sorted(readers))
-        made = [item_of_fact(Fact(text, at, details, key, ("source:agent",)), self._settings) for key in found.projects]
+        facts = [Fact(text, at, details, key, ("source:agent",)) for key in found.projects]
+        made = [sources.item_of(fact, self._settings) for fact in facts]
         items: list[Item] = [{**item, "tool": self._followed.tool} for item in made if item]
-        if is_withheld or (not sources.is_dry_run and self._store.journal.mark(held)):
+        if found.memory.is_a_whole_file:
+            items = [item for item in items if not sources.only_adds_to_a_withdrawn_note(item, self._settings)]
+        if is_withheld:
             items = [item for item in items if sources.is_said(item)]
             if not items and not sources.is_dry_run:
-                self._store.journal.stamp(held)
+                for held in self._holds(found):
+                    self._store.journal.stamp(held)
         return items
 
     def _is_withheld(self, found: Found, left_out: Collection[str]) -> bool:
@@ -196,12 +215,19 @@ class HostMemory:
 
     def _place(self, memory: Memory, file: MemoryFile) -> Found:
         if memory.workspaces is None:
-            return Found(memory, [None], False)
-        projects = list(dict.fromkeys(filter(None, map(self._project_of, memory.workspaces))))
-        is_paused = self._paused.cover_any(memory.workspaces) or any(map(self._paused.cover, projects))
+            return Found(memory, file.path, [None], False)
+        workspaces = memory.workspaces or self._where_its_chat_ran(file)
+        projects = list(dict.fromkeys(filter(None, map(self._project_of, workspaces))))
+        is_paused = self._paused.cover_any(workspaces) or any(map(self._paused.cover, projects))
         if file.workspaces is None and file.layout != "handbook":
             is_paused = is_paused or any(names(memory.text, name) for name in self._paused_names)
-        return Found(memory, projects, is_paused)
+        return Found(memory, file.path, projects, is_paused)
+
+    def _where_its_chat_ran(self, file: MemoryFile) -> list[str]:
+        """A hook may have seen the chat whose transcript is gone."""
+        session = chat_that_wrote(file.path)
+        root = session and self._store.projects.root_of_chat(self._followed.tool, session, None)
+        return [root] if root else []
 
     def _find_project(self, workspace: str) -> str | None:
         """A folder that is gone counts only if this device knew its project."""
@@ -224,6 +250,11 @@ class HostMemory:
         below = paths.relative(file.path, paths.home(self._followed.variables))
         path = scrub(f"~/{below}" if below else file.path, self._settings.scrub_patterns)
         return stored_name(f"{path} on {self._followed.place}")
+
+    def _holds(self, found: Found) -> list[str]:
+        """A file that is one note is held by its path too, since a later version still has what was withheld."""
+        keys = [found.memory.text, found.path] if found.memory.is_a_whole_file else [found.memory.text]
+        return [self._held(digest(key)) for key in keys]
 
     def _held(self, key: str) -> str:
         return f"held-memory:{self._followed.tool}:{key}"

@@ -10,9 +10,10 @@ from glob import escape, glob
 from typing import Literal, NamedTuple
 
 from atlaso import hosts
-from atlaso.hosts.base.payload import at, decoded, text
+from atlaso.errors import BadInput
+from atlaso.hosts.base.payload import at, text
 from atlaso.notes import markdown
-from atlaso.system import files, paths
+from atlaso.system import files, jsonc, paths
 
 Env = Mapping[str, str]
 Layout = Literal["topic", "instructions", "handbook", "summary"]
@@ -62,9 +63,17 @@ def _is_a_memory(file: MemoryFile) -> bool:
 
 def _where_written(path: str, workspaces: Mapping[str, str]) -> list[str] | None:
     """Places a file of a folder that all projects share, by the chat that wrote it."""
-    session = _fields(path).get("originsessionid")
-    chats = [folder for folder in workspaces if os.path.isfile(f"{folder}/{session}.jsonl")] if session else []
-    return [workspaces[folder] for folder in chats if workspaces[folder]] if chats else None
+    session = chat_that_wrote(path)
+    if not session:
+        return None
+    # Claude Code deletes old transcripts, which must not make a project's note a personal one.
+    chats = [folder for folder in workspaces if os.path.isfile(f"{folder}/{session}.jsonl")]
+    return [workspaces[folder] for folder in chats if workspaces[folder]]
+
+
+def chat_that_wrote(path: str) -> str:
+    """Gives the session that a file names as its origin, or ""."""
+    return _fields(path).get("originsessionid", "")
 
 
 def _codex(env: Env, roots: Sequence[str]) -> Iterator[MemoryFile]:
@@ -79,7 +88,7 @@ def _codex(env: Env, roots: Sequence[str]) -> Iterator[MemoryFile]:
 
 def _gemini(env: Env, roots: Sequence[str]) -> Iterator[MemoryFile]:
     home = hosts.load("gemini").folder(env)
-    renamed = at(decoded(files.read_text(f"{home}/settings.json")), "context", "fileName")
+    renamed = at(_settings_in(f"{home}/settings.json"), "context", "fileName")
     for name in dict.fromkeys([text(renamed), text(renamed, 0), "GEMINI.md"]):
         if name and os.path.isfile(os.path.join(home, name)):
             yield MemoryFile(os.path.join(home, name), "instructions", None)
@@ -156,12 +165,21 @@ def expanded(path: str, env: Env) -> str:
 
 def _setting(env: Env, file: str, *keys: str) -> str:
     """Gives the folder that a setting names, or "". The tools ignore a relative one."""
-    folder = expanded(text(decoded(files.read_text(file)), *keys), env)
+    folder = expanded(text(_settings_in(file), *keys), env)
     return os.path.normpath(folder) if os.path.isabs(folder) and "\0" not in folder else ""
 
 
+def _settings_in(file: str) -> object:
+    """Gemini CLI and Qwen Code allow comments there."""
+    with suppress(ValueError):
+        return jsonc.loads(files.read_text(file))
+    return None
+
+
 def _fields(path: str) -> dict[str, str]:
-    return markdown.front_matter(files.read_text(path, 4_000))
+    with suppress(OSError, BadInput):
+        return markdown.front_matter(markdown.read(path) if os.path.isfile(path) else "")
+    return {}
 
 
 def _matching(folder: str, pattern: str) -> list[str]:

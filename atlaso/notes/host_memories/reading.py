@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from atlaso.language.sentences import join, shorten
+from atlaso.language.sentences import join
 from atlaso.notes import markdown
 from atlaso.notes.host_memories.locations import Env, MemoryFile, expanded
 from atlaso.notes.markdown import Entry
@@ -19,7 +19,6 @@ from atlaso.scrubbing.scrubber import scrub
 from atlaso.system import paths
 
 SHORT = 1_200  # characters; no more of one file is given in every chat
-_LONGEST_SUBJECT = 160
 
 _TOPIC_TYPES: dict[str, NoteType] = {"user": "preference", "feedback": "convention", "reference": "environment"}
 _INSTRUCTIONS = ("user", "feedback")
@@ -48,6 +47,10 @@ class Memory(NamedTuple):
     details: Details
     workspaces: Sequence[str] | None  # None for a personal one, and empty if they are not known
 
+    @property
+    def is_a_whole_file(self) -> bool:
+        return "subject" in self.details
+
 
 def memories_in(file: MemoryFile, env: Env, roots: Sequence[str]) -> list[Memory]:
     """`roots` are the projects that this device knows, of which a file for all projects may name one."""
@@ -69,13 +72,12 @@ def memories_in(file: MemoryFile, env: Env, roots: Sequence[str]) -> list[Memory
 def _topic(document: str, fields: Mapping[str, str], file_name: str) -> Iterator[tuple[str, Details]]:
     """A file is one note. A long one with no front matter is a collection, and each of its sections is a note."""
     entries, kind = list(markdown.entries(document)), fields.get("type", "").lower()
-    described = fields.get("description", "").strip(">|-")
+    described = fields.get("description", "")
     title = fields.get("name") or re.sub("[-_]", " ", file_name)
     whole, type_ = _prose(entries) or described, _TOPIC_TYPES.get(kind, "decision")
     if len(whole) <= (MAX_TEXT if fields else SHORT):
         is_given_whole = len(whole) <= SHORT and kind in (*_INSTRUCTIONS, "")
-        subject = shorten(described or title, _LONGEST_SUBJECT)
-        yield whole, Details(type=type_, subject=subject, applies="always" if is_given_whole else "when")
+        yield whole, Details(type=type_, subject=described or title, applies="always" if is_given_whole else "when")
         return
     for _, section in groupby(entries, lambda entry: entry.headings):
         for part in _parts(section):
