@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from atlaso.language.sentences import join, shorten, split
-from atlaso.notes.items import Fact, item_of_fact
+from atlaso.notes.items import Fact, item_across_moves
 from atlaso.notes.pasted import is_machine_line
 from atlaso.notes.reverts import Reverts, may_undo, named_subject
 from atlaso.records import COMMIT, Details, Item, digest, record_id
@@ -87,7 +87,7 @@ class History:
     def __init__(self, store: Store, account: Account, repository: Repository, project: str) -> None:
         self._store, self._repository, self._project = store, repository, project
         self._outbox, self._copy = store.outbox(account), store.local_copy(account)
-        self._root = repository.root
+        self._root, self._former_keys = repository.root, store.projects.former_keys(project)
         self._mark = f"commits:{account.key}:{repository.main_root}"  # how many have been read; 0 if none will be
 
     @cached_property
@@ -137,7 +137,7 @@ class History:
             for fact in facts:
                 fact.details["commits"] = [commit.hash[:8]]
                 fact.details["files"] = files if len(files) <= FEW_FILES else []
-            items = _items(facts, settings) if files or not touched.get(commit.hash) else []
+            items = self._items(facts, settings) if files or not touched.get(commit.hash) else []
             undone = self._notes_undone_by(commit, reverts, settings)
             if undone and items and self._is_new(items[0]):
                 items[0]["replaces"], undone = [id_ for id_, _ in undone[:_MOST_REPLACED]], undone[_MOST_REPLACED:]
@@ -168,21 +168,19 @@ class History:
         """Gives the id and the item of each that is stored and still stands, or waits to be sent."""
         facts = [fact for earlier in reverts.overtaken_by(commit) for fact in self._facts(earlier, reverts, settings)]
         undone = []
-        for fact in facts:
-            for id_ in self._ids_of(fact, settings):
-                if any(not note["replaced_by"] for note in self._copy.get([id_])) or self._outbox.holds(id_):
-                    undone += [(id_, item) for item in _items([fact], settings)]
+        for item in self._items(facts, settings):
+            id_ = record_id(item["client_id"])
+            if any(not note["replaced_by"] for note in self._copy.get([id_])) or self._outbox.holds(id_):
+                undone.append((id_, item))
         return undone
 
     def _was_forgotten(self, commit: commits.Commit, reverts: Reverts, settings: Settings) -> bool:
-        facts = self._facts(commit, reverts, settings)
-        return any(self._outbox.was_forgotten(id_) for fact in facts for id_ in self._ids_of(fact, settings))
+        items = self._items(self._facts(commit, reverts, settings), settings)
+        return any(self._outbox.was_forgotten(record_id(item["client_id"])) for item in items)
 
-    def _ids_of(self, fact: Fact, settings: Settings) -> list[str]:
-        """Gives the id of its note under each key that the project has had."""
-        keys = [self._project, *self._store.projects.former_keys(self._project)]
-        items = _items([fact._replace(project=key) for key in keys], settings)
-        return [record_id(item["client_id"]) for item in items]
+    def _items(self, facts: list[Fact], settings: Settings) -> list[Item]:
+        items = (item_across_moves(fact, settings, self._former_keys, self._is_new) for fact in facts)
+        return list(filter(None, items))
 
     def _is_new(self, item: Item) -> bool:
         id_ = record_id(item["client_id"])
@@ -190,10 +188,6 @@ class History:
 
     def _read_so_far(self) -> int:
         return int(self._store.journal.mark(self._mark) or 0)
-
-
-def _items(facts: list[Fact], settings: Settings) -> list[Item]:
-    return [item for fact in facts if (item := item_of_fact(fact, settings))]
 
 
 def _text(commit: commits.Commit, longest: int = MAX_NOTE, *, as_written: bool = False) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, NamedTuple, cast
 
@@ -115,6 +115,18 @@ def item_of_fact(fact: Fact, settings: Settings) -> Item | None:
     subject = scrub(valid_unicode(fact.details.get("subject", "")), settings.scrub_patterns)
     details = details_of({**fact.details, "subject": shorten(subject, _LONGEST_SUBJECT)})
     return cast(Item, {**item, "captured_at": timestamp(fact.at), **details})
+
+
+def item_across_moves(
+    fact: Fact, settings: Settings, former_keys: Sequence[str], is_new: Callable[[Item], bool]
+) -> Item | None:
+    """A note that was imported under a former key of its project keeps the id that it had there."""
+    item = item_of_fact(fact, settings)
+    for key in former_keys:
+        former = item_of_fact(fact._replace(project=key), settings)
+        if item and former and is_new(item) and not is_new(former):
+            item["client_id"] = former["client_id"]
+    return item
 
 
 def import_id(project: str | None, wording: str, settings: Settings) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Literal, cast
 
-from atlaso.notes.items import Fact, import_id, item_of_fact
+from atlaso.notes.items import Fact, import_id, item_across_moves
 from atlaso.records import (
     MAX_DETAIL_ENTRIES,
     MAX_NAME,
@@ -55,21 +55,15 @@ class Sources:
         return {name for name, ids in self._ids_by_name.items() if any(reaches(self.notes[id_]) for id_ in ids)}
 
     def item_of(self, fact: Fact, settings: Settings) -> Item | None:
-        """A note that was imported under a former key of its project is still the same note."""
-        item = item_of_fact(fact, settings)
-        for key in self._former_keys(fact.project) if fact.project else ():
-            former = item_of_fact(fact._replace(project=key), settings)
-            if item and former and self._is_known(former) and not self._is_known(item):
-                item["client_id"] = former["client_id"]
-        return item
+        return item_across_moves(fact, settings, self._former_keys(fact.project) if fact.project else (), self._is_new)
 
-    def _is_known(self, item: Item) -> bool:
+    def _is_new(self, item: Item) -> bool:
         id_ = record_id(item["client_id"])
-        return id_ in self.notes or self._outbox.was_forgotten(id_)
+        return id_ not in self.notes and not self._outbox.was_forgotten(id_)
 
     def only_adds_to_a_withdrawn_note(self, item: Item, settings: Settings) -> bool:
         """Says whether a new note begins or ends with the whole of one that the user forgot or reworded."""
-        if self._is_known(item):
+        if not self._is_new(item):
             return False
         text, project = item["text"], scope_of(item["tags"])[1]
         keys = [project, *(self._former_keys(project) if project else ())]

@@ -58,7 +58,8 @@ def facts_in(path: str, projects: Projects, here: str, env: Env, skip: Callable[
         if not (folder and place and isinstance(at, int | float)):
             continue
         modified = [os.path.join(folder, file) for file in _strings(row.get("files_modified"))]
-        if paused.cover_any([*modified, *_strings(row.get("files_read"))]):
+        read = [os.path.join(folder, file) for file in _strings(row.get("files_read"))]
+        if paused.cover_any([*modified, *read]):
             continue
         told = _strings(row.get("facts")) or [str(row.get("narrative") or row.get("text") or "")]
         text = shorten(join([part for part in (str(row.get("title") or ""), *told) if part]), 4 * LONGEST)

@@ -340,6 +340,7 @@ def test_forgets_edits_and_reverts_hold_when_files_grow_and_the_remote_changes(b
 
     git("remote", "set-url", "origin", "git@git.example.test:acme/renamed.git")
     box.run("sync")
+    assert "Imported 0 memories; 1 already known." in box.run("import", "--from", "git", str(shop)).stdout
     git("commit", "--allow-empty", "-m", "Go back\n\nReverts #7")
     write(folder / "a.md", topic("Tapir has the pager.\n\nAsk before noon."))
     write(folder / "b.md", topic("Tag first.\n\nDeploy on Fridays."))

@@ -29,6 +29,10 @@ def test_decisions_and_traps_are_read_for_folders_that_are_known_and_not_paused(
         )
         values = [(*row[:3], *map(json.dumps, row[3:])) for row in rows]
         db.executemany("INSERT INTO observations VALUES (?, ?, ?, ?, ?, ?, 1760000000000)", values)
+        db.execute("ALTER TABLE observations ADD files_read")
+        db.execute(
+            "INSERT INTO observations VALUES ('shop', 'decision', 'Read it', '', '', '', 1, ?)", ['["../ledger/a"]']
+        )
     shop.mkdir()
     ledger.mkdir()
     skipped = []
