@@ -127,3 +127,38 @@ def test_devices_is_on_a_phones_screen_and_is_live_only_while_updates_arrive(sit
     expect(page.locator(".live")).to_have_text("Live")
     page.keyboard.type("top\n")
     expect(page.get_by_role("heading", name="desktop")).to_be_visible()
+
+
+def test_a_draft_outlasts_another_form_of_its_page_and_leaves_the_message_in_sight(site, page):
+    site.ada.add("Use tabs.", kind="rule")
+    page.goto(f"{site.url}/rules")
+    page.get_by_label("New rule").fill("Half a rule")
+    press(page, "Unpin")
+    expect(page.get_by_label("What you typed")).to_have_value("Half a rule")
+    message = page.get_by_role("status").bounding_box()
+    assert message["y"] + message["height"] < page.locator(".rescued").bounding_box()["y"]
+    press(page, "Discard")
+    page.get_by_label("New rule").fill("A whole rule.")
+    press(page, "Add rule")
+    expect(page.get_by_role("link", name="A whole rule.")).to_be_visible()
+    expect(page.get_by_label("What you typed")).to_be_hidden()
+    page.get_by_label("New rule").fill("x" * 4001)
+    press(page, "Add rule")
+    expect(page.get_by_role("alert")).to_contain_text("at most 4,000 bytes")
+    press(page, "Unpin")
+    expect(page.get_by_label("What you typed")).to_have_value("x" * 4001)
+
+
+def test_a_mend_on_another_page_is_given_back_after_a_cancelled_apply(site, page):
+    add_notes(site, 26, writer="gate")
+    page.goto(f"{site.url}/review")
+    id_ = page.locator(".verdict").first.get_attribute("data-memory")
+    page.locator(".verdict textarea").first.fill("Mended.")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".elsewhere")).to_contain_text("1 from other pages")
+    page.keyboard.press("d")
+    page.keyboard.press("Control+Enter")
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.locator(".elsewhere")).to_contain_text("1 from other pages")
+    site.ada.delete(f"/v1/memories/{id_}")
+    expect(page.get_by_label("What you typed")).to_have_value("Mended.")

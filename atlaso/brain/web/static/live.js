@@ -18,7 +18,8 @@ function isChanged(field) {
 }
 
 const TEXT_FIELDS = "textarea, input:not([type]), input[type=text]";
-const draftsIn = (root) => all(root, TEXT_FIELDS).filter((field) => isChanged(field) && field.value.trim());
+const isUnsaved = (field) => isChanged(field) || field.matches("[data-refused]"); // a refused form comes back filled in
+const draftsIn = (root) => all(root, TEXT_FIELDS).filter((field) => isUnsaved(field) && field.value.trim());
 const hasChanges = (element) => all(element, "input, select, textarea").some(isChanged);
 
 function hasSelection(node) {
@@ -46,6 +47,12 @@ function offerBack(texts, reason) {
   card.querySelector("p").textContent = reason;
   card.hidden = false;
   return field;
+}
+
+// Hands the drafts to the tab's next page, but for those of the form that is being sent. Review keeps its own.
+function saveDrafts(reason, sent) {
+  const texts = draftsIn(document).filter((field) => !field.closest(".verdict") && field.form !== sent).map((field) => field.value);
+  if (texts.length && sessionStorage.user) sessionStorage.unsaved = JSON.stringify({ texts, reason });
 }
 
 // Changing the page in place.
@@ -168,8 +175,7 @@ function useToken(token) {
 function leave() {
   if (isLeaving) return;
   isLeaving = true;
-  const unsaved = draftsIn(document).filter((field) => !field.closest(".verdict")); // review.js saves those
-  if (unsaved.length && sessionStorage.user) sessionStorage.unsaved = JSON.stringify(unsaved.map((field) => field.value));
+  saveDrafts("Your login ended before you saved this.");
   document.body.replaceChildren();
   history.replaceState(null, "");
   location.replace(location.pathname + location.search);
@@ -303,7 +309,8 @@ function claimStorage() {
     card.querySelector("textarea").value = "";
   });
   document.addEventListener("orphaned", ({ detail }) => offerBack([detail], "A note that you mended no longer waits here. This is what you typed."));
-  if (sessionStorage.unsaved) offerBack(JSON.parse(sessionStorage.unsaved), "Your login ended before you saved this.");
+  const { texts, reason } = JSON.parse(sessionStorage.unsaved ?? "{}");
+  if (texts) offerBack(texts, reason);
   delete sessionStorage.unsaved;
 }
 
@@ -323,7 +330,7 @@ if (frame) {
     if (defaultPrevented) return;
     isLeaving = true;
     setTimeout(() => (isLeaving = false), SILENCE_MS); // the user may stop the page from loading
-    if (!target.matches("[action='/logout']")) return;
+    if (!target.matches("[action='/logout']")) return saveDrafts("You typed this, and have not saved it.", target);
     sessionStorage.clear();
     tabs.postMessage({ isLoggingOut: true });
   });

@@ -100,6 +100,7 @@ function restoreChoices() {
     if (text && !isSent) document.dispatchEvent(new CustomEvent("orphaned", { detail: text }));
     choices.delete(id);
   }
+  for (const made of choices.values()) made.isSent = false; // it still waits, as after a Cancel
   for (const row of rows()) {
     const made = choices.get(row.dataset.memory);
     if (!waiting.has(row.dataset.memory) && !isMended(row) && !textOf(row).matches(":focus")) {
