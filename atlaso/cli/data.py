@@ -145,7 +145,7 @@ def merge(source: Project, target: Project, yes: Yes = False) -> None:
     shared = daemon().shares()
     source, target, moved = daemon().merge_projects(_absolute(source), _absolute(target))
     say(f"Moved {count(moved, 'memory')} from {source} into {target}.")
-    outcomes.say_effects_of_a_move(shared)
+    outcomes.say_effects_on_shared_notes(shared)
 
 
 @projects.command()
@@ -154,7 +154,7 @@ def rename(source: Project, name: Annotated[str, Argument(help="Its new key.")])
     shared = daemon().shares()
     source, name, moved = daemon().rename_project(_absolute(source), name)
     say(f"Renamed {source} to {name}, with its {count(moved, 'memory')}.")
-    outcomes.say_effects_of_a_move(shared)
+    outcomes.say_effects_on_shared_notes(shared)
 
 
 def _absolute(project: str) -> str:

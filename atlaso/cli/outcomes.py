@@ -14,6 +14,7 @@ _MOST_RULES = 100
 _EFFECTS = {
     "withdrawn": "That withdrew {notes} from {team}, until a maintainer approves the change.",
     "unshared": "That took {notes} out of {team}.",
+    "retired": "That retired the copy of {notes} in {team}, whose agents no longer get it.",
     "kept": "You have left {team}, so it keeps its copy of {notes} unchanged. A maintainer there can unshare it.",
 }
 
@@ -32,7 +33,7 @@ def say_effects_on_teams(before: Sequence[Share], ids: Collection[str], tell: Ca
             tell(_EFFECTS[effect].format(notes=count(number, "note"), team=team))
 
 
-def say_effects_of_a_move(before: Sequence[Share]) -> None:
+def say_effects_on_shared_notes(before: Sequence[Share]) -> None:
     say_effects_on_teams(before, {share["id"] for share in before if share["state"] == "shared"})
 
 

@@ -66,12 +66,14 @@ def add(
     """Add a rule. With --block or --protect it is binding."""
     if block or protect:
         refuse_an_agent()
+    shared = _operations().shares()  # the rule replaces a note in the same words
     reply = _operations().add_rule(" ".join(text), personal, block or [], _from_root(protect or []))
     place = f"for {reply['record']['project'] or 'all projects'}"
     if reply.get("is_wider"):
         say_changed(f"That is a rule already, {place}, and it now stops these", reply)
     else:
         say_changed(f"Added a rule {place}" if reply["is_new"] else f"That is a rule already, {place}", reply)
+    outcomes.say_effects_on_shared_notes(shared)
 
 
 @app.command()

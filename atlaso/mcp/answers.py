@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from atlaso.client.public import Found
 from atlaso.recall import provenance, render
-from atlaso.records import Record, one_line, plain_id, replacement
+from atlaso.records import Record, one_line, plain_id, replacement, shares
+from atlaso.records.shares import Share
 from atlaso.settings.table import data_folder
 from atlaso.store.account import why_offline
 
@@ -18,6 +19,11 @@ _SNIPPET, _OF_AN_ACTION = 110, 56  # characters
 _HEAD = 24
 _USER = "the user"
 NOTHING = "Nothing found."
+_EFFECTS_OF_REPLACING = {
+    "retired": "That retired the copy in team {team}, whose agents no longer get it.",
+    "unshared": "That withdrew the old note's offer to team {team}.",
+    "kept": "The user has left team {team}, which keeps its copy of the old note in force.",
+}
 
 
 def index(found: Found, next_offset: int | None = None, *, with_projects: bool = False) -> str:
@@ -61,6 +67,18 @@ def full(found: Found, wanted: list[str]) -> str:
     missing = sum(not any(r["id"].startswith(id_) for r in found.records) for id_ in set(map(plain_id, wanted)))
     remark = f"\n{missing} of the ids are unknown or forgotten." if missing and lines else ""
     return _answer(found, lines) + remark
+
+
+def effects_on_teams(before: list[Share], after: list[Share], new_id: str) -> str:
+    """Tells what replacing notes did to their copies. `before` are those notes' shares as they were until then."""
+    said = ""
+    having_it = {share["team"] for share in after if share["id"] == new_id}  # by automatic sharing
+    for effect, team in dict.fromkeys(shares.effects(before, after, {share["id"] for share in before})):
+        if effect in _EFFECTS_OF_REPLACING:
+            said += " " + _EFFECTS_OF_REPLACING[effect].format(team=team)
+            if effect != "kept" and team not in having_it:
+                said += f" The new note is not shared; tell the user, who can `atlaso share {new_id} --team {team}`."
+    return said
 
 
 def offer(job: "Assignment | None") -> str:

@@ -14,7 +14,7 @@ from atlaso.mcp import answers
 from atlaso.mcp.arguments import JSON_TEXT, checked, schema_of
 from atlaso.mcp.reach import EVERY_PROJECT, McpCall
 from atlaso.recall import render
-from atlaso.records import Kind, NoteType, Record, timestamp
+from atlaso.records import Kind, NoteType, Record, plain_id, timestamp
 
 INSTRUCTIONS = """\
 The user's long-term memory, shared by all their coding agents. Call `recall` before you assume a convention, \
@@ -136,6 +136,8 @@ def remember(
     where = call.to_write(project, files or ())
     if replaces:
         call.require_own(replaces)
+    prefixes = tuple(map(plain_id, replaces or ()))
+    shared = [share for share in call.daemon(where).shares() if share["id"].startswith(prefixes)] if replaces else []
     memory, began = call.memory(where), timestamp(time.time())
     remembered = memory.remember(
         text,
@@ -153,6 +155,8 @@ def remember(
         said += f" It replaces {', '.join(replaces)}."
     if not remembered.sent:
         said += " It is queued for the brain."
+    elif shared:
+        said += answers.effects_on_teams(shared, call.daemon(where).shares(), remembered.record["id"])
     if remembered.left_out:
         said += f" Secrets or private text were left out of its {', '.join(remembered.left_out)}."
     similar = _similar(memory, remembered.record)

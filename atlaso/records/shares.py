@@ -6,9 +6,10 @@ from typing import Literal, TypedDict
 
 from atlaso.records import timestamp
 
-# `removed` is by a maintainer. `kept` is by a team that the user has left, whose copy follows the note no more.
-State = Literal["shared", "waiting", "declined", "removed", "kept"]
-Effect = Literal["withdrawn", "unshared", "kept"]
+# `removed` is by a maintainer. A `retired` copy is still the team's, but its note was replaced.
+# `kept` is by a team that the user has left, whose copy follows the note no more.
+State = Literal["shared", "waiting", "declined", "removed", "retired", "kept"]
+Effect = Literal["withdrawn", "unshared", "retired", "kept"]
 
 _DAYS_LISTED = 30
 
@@ -36,6 +37,8 @@ def effects(before: Sequence[Share], after: Sequence[Share], ids: Collection[str
             found.append(("kept", share["team"]))
         elif (share["state"], state) == ("shared", "waiting"):
             found.append(("withdrawn", share["team"]))
+        elif (share["state"], state) == ("shared", "retired"):
+            found.append(("retired", share["team"]))
         elif share["state"] in ("shared", "waiting") and not state:
             found.append(("unshared", share["team"]))
     return found

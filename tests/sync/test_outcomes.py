@@ -8,6 +8,7 @@ from atlaso.cli import teams as team_commands
 from atlaso.client import public
 from atlaso.daemon.operations import Operations
 from atlaso.errors import BadInput
+from atlaso.mcp import reach, tools
 from tests.brain.teams.conftest import join, leave
 from tests.sync.rig import OFFLINE, PROJECT, new_name, texts
 
@@ -25,7 +26,7 @@ class Direct:
 
 @pytest.fixture
 def run(device, monkeypatch, capsys):
-    for module in (common, public, rules):
+    for module in (common, public, reach, rules):
         monkeypatch.setattr(module, "daemon_in", lambda *_, **__: Direct(device))
 
     def output(command, *given, **named):
@@ -59,6 +60,30 @@ def test_an_author_is_told_what_became_of_a_shared_note(local_brain, run, ada, b
     assert f"You have left {team.name}" in run(memories.edit, id_, ["Deploy on Sundays."])
     said = run(memories.forget, [id_])
     assert f"{team.name}, which you have left, keeps a copy" in said and "Forgot" not in said
+
+
+def test_replacing_a_shared_note_says_that_the_teams_copy_is_retired(local_brain, run, ada):
+    team = teams.add(local_brain.database, new_name()).name
+    join(local_brain, ada, team)
+
+    def shared(text):
+        id_ = ada.add(text, project=PROJECT, tags=[], writer="agent")
+        ada.ask(f"/v1/teams/{team}/share", ids=[id_])
+        return id_
+
+    def remember(text, old):
+        call = reach.McpCall("claude-code", [])
+        call.to_write = call.require_own = lambda *_: reach.Where(PROJECT)
+        return tools.remember(call, text, replaces=[old[:6]])
+
+    shared("Use tabs.")
+    assert f"retired the copy of 1 note in {team}" in run(rules.add, ["Use tabs."])
+    said = remember("The port is 2.", shared("The port is 1."))
+    assert f"retired the copy in team {team}" in said and "The new note is not shared" in said
+    assert "team" not in remember("Use Typst.", ada.add("Use LaTeX.", project=PROJECT, tags=[], writer="agent"))
+    old = shared("Deploy on Fridays.")
+    leave(local_brain, ada, team)
+    assert f"has left team {team}, which keeps its copy" in remember("Deploy on Mondays.", old)
 
 
 def test_a_rule_that_is_too_long_or_there_already_is_refused_wherever_it_is_made(run, ada):

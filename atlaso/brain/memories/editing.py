@@ -18,6 +18,8 @@ from atlaso.recall import rule_checks
 from atlaso.records import MAX_TEXT, RETIRED, Record
 from atlaso.records.visibility import moved_bank
 
+_ENDS_A_DROP = {"forget_at": None}  # or the user's work on a note would be forgotten with it a moment later
+
 
 class Editing(Service):
     def edit_own(self, user_id: str, record_id: str, request: Edit) -> Record:
@@ -89,7 +91,7 @@ class Editing(Service):
 def bind(tx: Transaction, row: Row, binding: rules.Binding) -> Row:
     """Makes a note or a rule its user's rule, which stops exactly this."""
     by_the_user = {"edited": True, "edited_at": tx.now, "tags": drafts.as_users_words(row["tags"]), "mentions": []}
-    return tx.rewrite(row, rules.changes_by_binding(binding) | by_the_user)
+    return tx.rewrite(row, rules.changes_by_binding(binding) | by_the_user | _ENDS_A_DROP)
 
 
 def require_givable(tx: Transaction, row: Row, changes: Row) -> None:
@@ -117,7 +119,7 @@ def _asked_changes(row: Row, request: Edit, now: str) -> Row:
         return details  # alone they are a client's upkeep, and not the user's word
     if request.brings_back:
         details.setdefault("replaced_on", [])
-    changes |= {**details, "edited": True, "edited_at": now}
+    changes |= {**details, "edited": True, "edited_at": now, **_ENDS_A_DROP}
     if changes["kind"] != row["kind"]:  # a rule that is pinned again does not bind unasked
         changes |= dict.fromkeys((*rules.FIELDS, *rules.PROPOSAL_FIELDS))
         if changes["kind"] == "rule":

@@ -301,6 +301,7 @@ def _changes_by_confirming(note: Row, new: Row, *, with_tags: bool) -> Row:
     """The note gains the item's sources and any details that it lacks. Its writer stays whoever worded it."""
     writer, has_same_words = writer_of(new), gist(new["text"]) == gist(note["text"])
     kept = {"kept_at": max(note.get("kept_at", ""), new["stated_at"]), "missing": [], "mentions": []}
+    kept["forget_at"] = None  # keeping a note undoes its drop
     if writer == "user" and not has_same_words:  # the user kept it in a review, which declines a proposal
         return kept | dict.fromkeys(rules.PROPOSAL_FIELDS)
     changes = pick(new | note, *_FILLED_IN)

@@ -247,7 +247,9 @@ class TeamReports:
     def shares_of(self, user_id: str, ids: Sequence[str] | None = None) -> list[Share]:
         """Gives the latest first, of these notes of the user's or of all. What they took back is left out."""
         teams_now = {member.team_id: member for member in self.memberships(user_id)}
-        query = _with_last_event(team_table.c.name).join(team_table, team_table.c.id == shares.c.team_id)
+        is_retired = exists().where(m.user_id == shares.c.team_id, m.id == shares.c.copy, m.replaced_by.is_not(None))
+        query = _with_last_event(team_table.c.name, is_retired.label("is_retired"))
+        query = query.join(team_table, team_table.c.id == shares.c.team_id)
         still_holds = exists().where(m.user_id == user_id, m.id == shares.c.origin, m.replaced_by.is_(None))
         query = query.where(shares.c.author_id == user_id, (shares.c.state != "ended") | still_holds)
         if ids is not None:
@@ -286,6 +288,8 @@ def _with_last_event(*columns: ColumnElement[Any]) -> Select[Any]:
 def _state_of(share: Row, author: Member | None) -> State | None:
     if not author:
         return "kept" if share["state"] == "shared" else None
+    if share["is_retired"]:
+        return "retired"
     if share["state"] != "ended":
         return "shared" if share["state"] == "shared" else "waiting"
     if share["what"] == "unshared" and share["who"] != author.name:

@@ -165,6 +165,8 @@ def _change(visit: Visit, done: str, **changes: object) -> Response:
     record = visit.memories.edit(visit.user_id, visit.field("id"), Edit.parse(changes), wait=False, teams=True)
     if record["kind"] == "rule":
         done = outcomes.of_a_rule(visit, record["id"], left_out, done)
+    if "text" in changes and record["replaced_by"]:
+        done = "saved-replaced"
     done = outcomes.of_saving(visit, shared, done)
     return go_to_mentions_or_back(visit, [record["id"]] if "text" in changes else [], done)
 

@@ -20,6 +20,11 @@ def of_moving(visit: Visit, before: Sequence[Share], done: str) -> str:
     return "moved-withdrawn" if any(effect == "withdrawn" for effect, _ in effects) else done
 
 
+def of_replacing(before: Sequence[Share], done: str) -> str:
+    """`before` are the shares of the note that a new rule has replaced."""
+    return "added-retired" if any(share["state"] in ("shared", "waiting") for share in before) else done
+
+
 def of_forgetting(visit: Visit, ids: Collection[str], done: str) -> str:
     if any(share["state"] == "kept" for share in visit.memories.team_reports.shares_of(visit.user_id, list(ids))):
         return "forgotten-kept"

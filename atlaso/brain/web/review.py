@@ -51,9 +51,11 @@ def show_queue(visit: Visit) -> Response:
 @form("/review")
 def apply(visit: Visit) -> Response:
     """Applies the choices made on any page of the queue, and asks first if they drop a note."""
-    kept, mended, dropped, stale, unsaved = [], {}, [], False, []
-    notes = visit.memories.get(visit.user_id, _notes_named(visit))
-    gone = set(_notes_named(visit)) - {note["id"] for note in notes}
+    kept, mended, dropped, stale = [], {}, [], False
+    found = visit.memories.get(visit.user_id, _notes_named(visit))
+    notes = [note for note in found if not note["replaced_by"] or visit.field(f"choice-{note['id']}") == "drop"]
+    gone = sorted(set(_notes_named(visit)) - {note["id"] for note in notes})
+    unsaved = [visit.field(f"text-{id_}") for id_ in gone if _was_mended(visit, id_)]
     for note in notes:
         id_, seen = note["id"], visit.field(f"seen-{note['id']}")
         choice, typed = visit.field(f"choice-{id_}"), version({**note, "text": visit.field(f"text-{id_}")})
@@ -84,12 +86,12 @@ def apply(visit: Visit) -> Response:
     if dropped:
         visit.memories.drop(visit.user_id, [note["id"] for note in dropped], visit.config.on_form)
     if unsaved:
-        problem = "a note that you mended was changed meanwhile, so your text was not saved; the rest was applied"
+        problem = "a note that you mended has changed or gone, so your text was not saved; the rest was applied"
         return refused(visit, Refusal(409, "conflict", problem), "error.html", typed=unsaved)
     if stale:
-        return visit.go_back("reviewed-some")
+        return visit.go_back(outcomes.of_saving(visit, shared, "reviewed-some"))
     if any(visit.field(f"choice-{id_}") for id_ in gone):
-        return visit.go_back("reviewed-gone")
+        return visit.go_back(outcomes.of_saving(visit, shared, "reviewed-gone"))
     if dropped:  # the page says what will be forgotten, beside Undo
         return visit.go_back(outcomes.of_saving(visit, shared, ""))
     done = outcomes.of_saving(visit, shared, "reviewed" if kept else "reviewed-none")
@@ -100,6 +102,12 @@ def apply(visit: Visit) -> Response:
 def undo_drop(visit: Visit) -> Response:
     is_undone = visit.memories.undo_drop(visit.user_id, _notes_named(visit))
     return visit.go_back("drop-undone" if is_undone else "drop-stands")
+
+
+def _was_mended(visit: Visit, id_: str) -> bool:
+    """Tells it from the form alone, for a note that is gone."""
+    text = visit.field(f"text-{id_}")
+    return bool(text) and visit.field(f"choice-{id_}") != "drop" and digest(text) != visit.field(f"shown-{id_}")
 
 
 def _notes_named(visit: Visit) -> list[str]:

@@ -149,6 +149,8 @@ def _add(visit: Visit, text: str, scope: Scope, project: str | None, binding: Bi
         visit.memories.bind(visit.user_id, twin["id"], wider, accepting.version(twin))
         return "widened"
     notes = visit.memories.search(visit.user_id, there.model_copy(update={"kinds": ["note"]})).results
+    replaced = [note["id"] for note in notes if note["text"] == text][:1]  # or a chat would be given both
+    shared = visit.memories.team_reports.shares_of(visit.user_id, replaced)
     item = {
         "client_id": client_id,
         "text": text,
@@ -156,7 +158,7 @@ def _add(visit: Visit, text: str, scope: Scope, project: str | None, binding: Bi
         "bank": bank,
         **binding._asdict(),
         "lifted_until": None,
-        "replaces": [note["id"] for note in notes if note["text"] == text][:1],  # or a chat would be given both
+        "replaces": replaced,
     }
     left_out = visit.find_rules_left_out()
     (outcome,) = visit.memories.store(visit.user_id, [{**item, "tags": [MANUAL, *scope_tags(scope, project)]}])
@@ -166,4 +168,4 @@ def _add(visit: Visit, text: str, scope: Scope, project: str | None, binding: Bi
         raise BadInput("the rule that this form added has been forgotten; press the button again to add it anew")
     if outcome["id"] != record_id(client_id):  # another tab was a moment earlier
         return "added-already"
-    return outcomes.of_a_rule(visit, record_id(client_id), left_out, "added")
+    return outcomes.of_replacing(shared, outcomes.of_a_rule(visit, record_id(client_id), left_out, "added"))

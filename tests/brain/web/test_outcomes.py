@@ -203,4 +203,70 @@ def test_a_review_does_not_claim_to_have_kept_a_note_that_is_gone(site, still):
     still.keyboard.press("a")
     site.ada.delete(f"/v1/memories/{id_}")
     still.keyboard.press("Control+Enter")
-    says(still, "had been forgotten meanwhile")
+    says(still, "had been forgotten or replaced meanwhile")
+
+
+@pytest.mark.parametrize("fate", ["forgotten", "replaced"])
+def test_a_review_gives_back_the_mend_of_a_note_that_is_gone(site, still, fate):
+    ids = [
+        site.ada.add(text, project="p", tags=[], writer="agent") for text in ("The port is 1.", "Use Typst.\r\nOnly.")
+    ]
+    still.goto(f"{site.url}/review")
+    still.keyboard.press("a")
+    still.locator(f"#review-{ids[0]} textarea").fill("The port is 3.")
+    if fate == "replaced":
+        site.ada.store(item("The port is 2.", "p", replaces=ids))
+    else:
+        for id_ in ids:
+            site.ada.delete(f"/v1/memories/{id_}")
+    still.keyboard.press("Control+Enter")
+    expect(still.get_by_role("alert")).to_contain_text("your text was not saved")
+    expect(still.get_by_label("What you typed")).to_have_value("The port is 3.")
+
+
+def test_an_edit_says_that_its_note_was_replaced_meanwhile(site, still):
+    id_ = site.ada.add("The port is 1.", project="p")
+    still.goto(site.url)
+    press(still, "Edit")
+    still.get_by_label("Text").fill("The port is 3.")
+    site.ada.store(item("The port is 2.", "p", replaces=[id_]))
+    in_dialog(still, "Save")
+    says(still, "has been replaced, so no agent is given it")
+
+
+def test_a_rule_in_the_words_of_a_shared_note_says_that_the_team_loses_it(site, mia, still):
+    id_ = offer(site.ada, "Use tabs.")
+    decide(site, mia, True)
+    still.goto(f"{site.url}/rules")
+    still.get_by_label("New rule").fill("Use tabs.")
+    still.get_by_label("Applies to").select_option("p")
+    press(still, "Add rule")
+    says(still, "your team has neither until you share it")
+    assert briefing(mia) == ""
+    still.goto(f"{site.url}/memories/{id_}")
+    expect(still.get_by_text("Retired in shop")).to_be_visible()
+    press(still.locator(".lone"), "Undo replacement")
+    expect(still.get_by_text("Shared with shop")).to_be_visible()
+
+
+def test_a_dropped_note_is_marked_and_stays_if_it_is_edited_pinned_bound_or_kept(site, still):
+    memories, user = site.app.state.memories, site.ada.user_id
+    texts = ("Alpha.", "Bravo.", "Charlie.", "Delta.", "Echo.")
+    kept, edited, pinned, bound, left = ids = [site.ada.add(text, tags=[], writer="agent") for text in texts]
+    still.goto(f"{site.url}/review")
+    memories.drop(user, ids)
+    still.locator(f"#review-{kept}").get_by_text("Keep").click()
+    press(still, "Apply: keep 1")
+    says(still, "Done.")
+    still.goto(f"{site.url}/memories/{edited}")
+    expect(still.get_by_text("Dropped in Review")).to_be_visible()
+    press(still, "Edit")
+    still.get_by_label("Text").fill("Better.")
+    in_dialog(still, "Save")
+    says(still, "Saved.")
+    site.ada.patch(f"/v1/memories/{pinned}", json={"kind": "rule"})
+    still.goto(f"{site.url}/memories/{bound}/bind")
+    still.get_by_label("Commands to block").fill("make seed")
+    press(still, "Make it binding")
+    says(still, "It binds now.")
+    assert memories.dropped(user) == [left]
