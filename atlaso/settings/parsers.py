@@ -58,7 +58,7 @@ def number(least: int, most: int) -> Callable[[object], int]:
 
 
 def tags(raw: object) -> tuple[str, ...]:
-    listed = raw if isinstance(raw, list) else text(raw).split(",")
+    listed = raw if isinstance(raw, list) else _typed_list(text(raw)) or text(raw).split(",")
     found = tuple(name(tag) for tag in listed if text(tag))
     if len(found) > 16:
         raise ValueError("must be at most 16 tags")
@@ -70,7 +70,7 @@ def tags(raw: object) -> tuple[str, ...]:
 
 def patterns(raw: object) -> tuple[str, ...]:
     listed = raw if isinstance(raw, list) else text(raw).splitlines()
-    found = tuple(text(pattern) for pattern in listed if text(pattern))
+    found = tuple(pattern for entry in map(text, listed) for pattern in _typed_list(entry) or [entry] if pattern)
     for place, pattern in enumerate(found, 1):
         if "\b" in pattern:  # what TOML makes of a word boundary between double quotes
             raise ValueError(f"must be in single quotes, and number {place} is not, so its \\b became a backspace")
@@ -79,6 +79,14 @@ def patterns(raw: object) -> tuple[str, ...]:
         except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"must be regular expressions, and number {place} is not: {error}") from None
     return found
+
+
+def _typed_list(value: str) -> list[str]:
+    """Reads `['a', "b"]` from a command line or a variable. As one pattern, it would match single letters."""
+    entry = r"""'[^']*'|"[^"]*\""""
+    if not re.fullmatch(rf"\[\s*(?:(?:{entry})\s*(?:,\s*)?)+\]", value):
+        return []
+    return [one[1:-1].replace("\\\\", "\\") if one[0] == '"' else one[1:-1] for one in re.findall(entry, value)]
 
 
 def bank(raw: object) -> str:
