@@ -116,3 +116,17 @@ def test_the_data_folder_has_two_names():
     assert data_folder({"HOME": "/h"}) == "/h/.atlaso"
     assert data_folder({"HOME": "/h", "ATLASO_PATH": "~/b"}) == "/h/b"
     assert data_folder({"ATLASO_GLOBAL_PATH": "/a", "ATLASO_PATH": "/b"}) == "/a"
+
+
+@pytest.mark.parametrize(
+    ("typed", "patterns"),
+    [
+        (r"""['EMP-\d{6}', "Halvorsen"]""", (r"EMP-\d{6}", "Halvorsen")),
+        (r'["EMP-\d+"]', (r"EMP-\d+",)),
+        (r'["EMP-\\d+",]', (r"EMP-\d+",)),
+        ("""["']key["']""", ("""["']key["']""",)),
+        ("[A-Z]{3}\n[0-9]", ("[A-Z]{3}", "[0-9]")),
+    ],
+)
+def test_patterns_that_are_typed_as_a_list_are_read_as_one(tmp_path, typed, patterns):
+    assert Settings({"ATLASO_SCRUB_PATTERNS": typed}, folder=str(tmp_path)).scrub_patterns == patterns
