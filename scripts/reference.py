@@ -23,8 +23,8 @@ A command works on the project of the working directory, and asks nothing withou
 exit code and one line that gives the cause and the remedy. `atlaso --version` prints the version, and
 `atlaso --install-completion` sets up your shell.
 
-`--json` prints JSON, `--yes` asks nothing, and `--dry-run` only shows what would happen. Any other option beside a
-command is as last explained above. An option that ends in `...` can be repeated."""
+`--json` prints JSON, `--yes` asks nothing, and `--dry-run` only shows what would happen. Any other option that a
+command "also takes" is as last explained above. An option that ends in `...` can be repeated."""
 
 SETTINGS = """# Settings
 
@@ -48,9 +48,7 @@ A bad value gives a warning, and the default. Privacy has no default to fall bac
 and commands that take text refuse, while the file cannot be read or one of these is bad or misspelt: `disabled`,
 `auto_capture`, `auto_recall`, `observations`, `episodes`, `scrub_patterns`, `bank`, `project`. Each new chat says so.
 
-## Every setting
-
-Defaults are in parentheses."""
+## Every setting"""
 
 
 def shown(value):
@@ -71,7 +69,7 @@ def spelling(parameter):
     if parameter.param_type_name == "argument":
         value += "..." if parameter.nargs == -1 and not parameter.metavar else ""
         return value if parameter.required or value.startswith("[") else f"[{value}]"
-    names = "/".join((*sorted(parameter.opts, key=len), *parameter.secondary_opts))
+    names = ", ".join((*parameter.opts, *parameter.secondary_opts))
     if parameter.is_flag:
         return names
     if get_origin(kind) is Literal:
@@ -95,18 +93,19 @@ def meaning_of(parameter):
 
 def section(path, command, explained):
     """`explained` holds the latest meaning that the page has given to each name."""
-    usage, rows = [path], []
+    usage, known, rows = [path], [], []
     for parameter in (each for each in command.params if not each.hidden):
         name, meaning = spelling(parameter), meaning_of(parameter)
         is_known = meaning in ("", explained.get(name)) or meaning in EXPLAINED_AT_THE_TOP
         if parameter.param_type_name == "argument":
             usage.append(name)
         elif is_known:
-            usage.append(name if parameter.required else f"[{name}]")
+            known.append(f"`{name}`")
         if not is_known:
             explained[name] = meaning
             rows.append(f"- `{name}`: {meaning}")
-    return filter(None, [f"**`{' '.join(usage)}`** {inspect.cleandoc(command.help)}", "\n".join(rows)])
+    also = f" Also takes {', '.join(known)}." if known else ""
+    return filter(None, [f"### {' '.join(usage)}", inspect.cleandoc(command.help) + also, "\n".join(rows)])
 
 
 def commands_page():
