@@ -24,13 +24,14 @@ class Places:
         self._unplaced: dict[Chat, float] = {}  # with the time of its last turn
 
     def of_folder(self, workspace: str | None, remote: str | None = None) -> Folder | None:
-        """Gives None for a folder that is gone or on another system, unless its project is known all the same."""
+        """A folder that is gone, and whose project is unknown, may have been a clone of a paused one, if any is."""
         projects = self._store.projects
         folder = projects.of_folder(workspace, remote)
         if not folder or os.path.isdir(folder.root):
             return folder
-        is_made_up = folder.project == project_key(workspace) and not projects.roots_of(folder.project)
-        return None if is_made_up and not projects.paused().cover_any([folder.root]) else folder
+        paused = projects.paused(everywhere_too=False)
+        is_unknown = folder.project == project_key(workspace) and not projects.roots_of(folder.project)
+        return None if is_unknown and paused and not paused.cover_any([folder.root]) else folder
 
     def workspace_of(self, tool: str, session: str, path: str) -> str | None:
         """Finds the folder of a chat whose transcript does not state it. A hook may have seen where it began."""

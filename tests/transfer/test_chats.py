@@ -94,14 +94,18 @@ def test_a_hash_of_a_folder_that_is_new_here_is_found_by_the_files_that_its_chat
     assert [project for project, _ in imported(bench, "gemini")[0]] == [SHOP]
 
 
-def test_a_deleted_folder_makes_no_project_unless_it_was_known(bench):
+def test_a_deleted_folder_that_was_never_known_is_left_out_while_any_project_is_paused(bench):
     known = bench.root / "known"
     known.mkdir()
     project = bench.store.projects.of_folder(str(known)).project
     known.rmdir()
     claude_chat(bench, "a", known, SAID, REPLY)
     claude_chat(bench, "b", bench.root / "gone", SAID, REPLY)
+    pauses.change(bench.store.folder, adding=LAB)
     assert imported(bench, "claude-code") == ([(project, f"User: {SAID}\nAgent: {REPLY}")], 1)
+    pauses.change(bench.store.folder, without=LAB)
+    episodes, unplaced = imported(bench, "claude-code")
+    assert any(key.startswith("gone-") for key, _ in episodes) and not unplaced
 
 
 def test_helper_chats_are_not_imported_and_a_pasted_prompt_costs_only_its_turn(bench):
